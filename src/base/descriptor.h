@@ -1,0 +1,30 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <utility>
+
+namespace unkern::base {
+
+/// Owns a file descriptor; a negative one is none.
+class Descriptor {
+ public:
+  explicit Descriptor(int fd = -1) : fd_(fd) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { reset(); }
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+
+  /// Closes the descriptor held and takes `fd`. False if closing reported an error.
+  bool reset(int fd = -1) {
+    const int old = std::exchange(fd_, fd);
+    return old < 0 || ::close(old) == 0;
+  }
+
+ private:
+  int fd_;
+};
+
+}  // namespace unkern::base

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+
+namespace unkern::base {
+
+/// The bytes of a file: mapped if it is a regular one, read to its end otherwise.
+class InputFile {
+ public:
+  /// "-" is standard input. Throws Error.
+  explicit InputFile(const std::filesystem::path& path);
+  InputFile(std::vector<std::uint8_t> content, std::string name);
+
+  Bytes bytes() const {
+    return mapping_ ? Bytes(mapping_.get(), mapping_.get_deleter().size) : content_;
+  }
+
+  /// What messages call the file; safe to print.
+  const std::string& name() const { return name_; }
+
+ private:
+  struct Unmap {
+    std::size_t size;
+    void operator()(std::uint8_t* start) const;
+  };
+
+  std::string name_;
+  std::unique_ptr<std::uint8_t, Unmap> mapping_{nullptr, Unmap{0}};
+  std::vector<std::uint8_t> content_;
+};
+
+}  // namespace unkern::base
