@@ -22,7 +22,7 @@ class OrderedLoop {
   OrderedLoop(std::size_t count, unsigned threads);
 
   std::size_t workers() const { return workers_; }
-  std::size_t slots() const { return workers_ * kSlotsPerWorker; }
+  std::size_t slots() const { return 2 * workers_ + kSpareSlots; }
 
   /// `produce` runs concurrently; `consume` for one task at a time, in order. The first exception
   /// from either stops the loop and is thrown again here.
@@ -30,7 +30,7 @@ class OrderedLoop {
 
  private:
   // How far the other workers may run ahead of one slow task.
-  static constexpr std::size_t kSlotsPerWorker = 8;
+  static constexpr std::size_t kSpareSlots = 16;
 
   std::size_t count_;
   std::size_t workers_;

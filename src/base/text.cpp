@@ -17,14 +17,24 @@ constexpr auto kInBareName = [] {
 
 bool is_printable(char c) { return c >= ' ' && c <= '~'; }
 
-void append_printable(std::string& out, char c) {
+void append_printable(std::string& out, char c, std::string_view escape) {
   if (is_printable(c)) {
     out += c;
     return;
   }
   constexpr std::string_view kDigits = "0123456789abcdef";
   const auto byte = static_cast<unsigned char>(c);
-  out += {'\\', 'x', kDigits[byte >> 4], kDigits[byte & 15]};
+  out.append(escape).append({kDigits[byte >> 4], kDigits[byte & 15]});
+}
+
+std::string quote(std::string_view text, std::string_view escape) {
+  std::string out = "\"";
+  for (const char c : text) {
+    if (c == '"' || c == '\\') out += '\\';
+    append_printable(out, c, escape);
+  }
+  out += '"';
+  return out;
 }
 
 }  // namespace
@@ -32,7 +42,7 @@ void append_printable(std::string& out, char c) {
 std::string printable(std::string_view text) {
   if (std::ranges::all_of(text, is_printable)) return std::string(text);
   std::string out;
-  for (const char c : text) append_printable(out, c);
+  for (const char c : text) append_printable(out, c, "\\x");
   return out;
 }
 
@@ -40,12 +50,9 @@ std::string quote_name(std::string_view name) {
   if (!name.empty() && std::ranges::all_of(name, [](unsigned char c) { return kInBareName[c]; })) {
     return std::string(name);
   }
-  std::string out = "\"";
-  for (const char c : name) {
-    if (c == '"' || c == '\\') out += '\\';
-    append_printable(out, c);
-  }
-  return out += '"';
+  return quote(name, "\\x");
 }
+
+std::string quote_json(std::string_view text) { return quote(text, "\\u00"); }
 
 }  // namespace unkern::base

@@ -4,8 +4,10 @@
 #include <charconv>
 #include <concepts>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace unkern::base {
 
@@ -52,5 +54,30 @@ std::string printable(std::string_view text);
 /// `name` as one token: itself if it is made of [A-Za-z0-9_$.], otherwise in double quotes with
 /// \", \\ and \xNN escapes.
 std::string quote_name(std::string_view name);
+
+/// `text` as a JSON string. It need not be UTF-8, so each byte outside ASCII becomes \u00NN.
+std::string quote_json(std::string_view text);
+
+/// "1 image", "2 images".
+inline std::string counted(std::uint64_t count, std::string_view noun) {
+  return concat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+template <typename Range>
+std::string join(const Range& pieces, std::string_view separator) {
+  std::string text;
+  std::string_view before;
+  for (const auto& piece : pieces) put(text, std::exchange(before, separator), piece);
+  return text;
+}
+
+/// The number that is the whole of `text`, if it is one and fits.
+inline std::optional<std::uint64_t> parse_number(std::string_view text, int radix = 10) {
+  std::uint64_t number = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number, radix);
+  if (error != std::errc() || stop != end) return std::nullopt;
+  return number;
+}
 
 }  // namespace unkern::base
