@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace unkern {
+
+enum class ImageKind {
+  kCubin,
+  kPtx,
+  kLto,
+  kOther,    ///< a sound entry of a kind that unkern does not read
+  kDamaged,  ///< keeps its number, so that damage does not renumber the images after it
+};
+
+enum class Compression { kNone, kLz4, kZstd, kUnknown };
+
+std::string_view to_string(ImageKind kind);
+std::string_view to_string(Compression compression);
+
+/// What a file says about one piece of device code, without unpacking it.
+/// The views live as long as the Binary.
+struct Image {
+  std::size_t index = 0;  ///< from 0, in file order
+  ImageKind kind = ImageKind::kDamaged;
+  std::string arch;               ///< "sm_90a"
+  std::uint64_t size = 0;         ///< unpacked
+  std::uint64_t offset = 0;       ///< of the stored bytes, in the file
+  std::uint64_t stored_size = 0;  ///< packed
+  Compression compression = Compression::kNone;
+  std::string_view member;   ///< the archive member that holds it, if any
+  std::string_view section;  ///< the host section that holds it, if any
+};
+
+}  // namespace unkern

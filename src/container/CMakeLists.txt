@@ -1,0 +1,7 @@
+# The archives where there are some: each shared library adds to the command's start-up time.
+find_library(ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
+find_library(LZ4_LIBRARY NAMES liblz4.a lz4 REQUIRED)
+
+add_library(unkern_container STATIC archive.cpp contents.cpp fatbin.cpp image.cpp unpack.cpp)
+target_link_libraries(unkern_container
+  PUBLIC unkern_base PRIVATE unkern_elf ${ZSTD_LIBRARY} ${LZ4_LIBRARY})

@@ -1,0 +1,78 @@
+#include "container/archive.h"
+
+#include <ar.h>
+
+#include <algorithm>
+#include <cstddef>
+
+#include "base/fail.h"
+
+namespace unkern::container {
+namespace {
+
+std::string_view trim_end(std::string_view text, char padding) {
+  return text.substr(0, text.find_last_not_of(padding) + 1);
+}
+
+std::uint64_t decimal(std::string_view text, std::string_view what) {
+  const auto number = base::parse_number(text);
+  if (!number) base::fail(what, " is not a number");
+  return *number;
+}
+
+/// The member at `offset`, with the name that its header holds.
+Member read_member(Bytes archive, std::size_t offset) {
+  const std::string_view header = as_text(base::slice(archive, offset, sizeof(ar_hdr), "header"));
+  if (!header.ends_with(ARFMAG)) base::fail("its header has no end mark");
+  const auto field = [&](std::size_t start, std::size_t size) {
+    return trim_end(header.substr(start, size), ' ');
+  };
+  const auto size = decimal(field(offsetof(ar_hdr, ar_size), sizeof(ar_hdr::ar_size)), "its size");
+  return {field(0, sizeof(ar_hdr::ar_name)),
+          base::slice(archive, offset + sizeof(ar_hdr), size, "content")};
+}
+
+bool is_symbol_table(std::string_view name) { return name == "/" || name == "/SYM64/"; }
+
+}  // namespace
+
+bool is_archive(Bytes bytes) { return as_text(bytes).starts_with(ARMAG); }
+
+bool is_thin_archive(Bytes bytes) { return as_text(bytes).starts_with("!<thin>\n"); }
+
+ArchiveReader::ArchiveReader(Bytes archive) : archive_(archive), offset_(SARMAG) {}
+
+std::optional<Member> ArchiveReader::next() {
+  const auto place = [&] { return base::concat("archive member at ", base::Hex{offset_}); };
+  std::optional<Member> found;
+  while (!found && offset_ < archive_.size()) {
+    base::within(place, [&] {
+      const Member member = read_member(archive_, offset_);
+      if (member.name == "//") {
+        long_names_ = as_text(member.data);
+      } else if (!is_symbol_table(member.name)) {
+        found = with_full_name(member);
+      }
+      const std::size_t end = offset_ + sizeof(ar_hdr) + member.data.size();
+      offset_ = std::min(end + end % 2, archive_.size());
+    });
+  }
+  return found;
+}
+
+Member ArchiveReader::with_full_name(Member member) const {
+  auto& [name, data] = member;
+  if (name.starts_with("#1/")) {  // BSD: the name leads the content
+    const std::uint64_t length = decimal(name.substr(3), "its name's length");
+    name = trim_end(as_text(base::slice(data, 0, length, "name")), '\0');
+    data = data.subspan(length);
+  } else if (name.starts_with('/')) {  // GNU: the name is a line of the name table
+    const std::uint64_t start = decimal(name.substr(1), "its name's offset");
+    if (start >= long_names_.size()) base::fail("its name lies past the end of the name table");
+    name = long_names_.substr(start, long_names_.find('\n', start) - start);
+  }
+  name = trim_end(name, '/');
+  return member;
+}
+
+}  // namespace unkern::container

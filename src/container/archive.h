@@ -1,0 +1,40 @@
+// Static archives, with GNU or BSD member names.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "base/bytes.h"
+
+namespace unkern::container {
+
+struct Member {
+  std::string_view name;
+  Bytes data;
+};
+
+bool is_archive(Bytes bytes);
+
+/// A thin archive holds only the paths of its members.
+bool is_thin_archive(Bytes bytes);
+
+/// Steps through an archive's members, passing over its symbol and name tables.
+class ArchiveReader {
+ public:
+  explicit ArchiveReader(Bytes archive);
+
+  /// None at the end. Throws Error at a broken header, and stays there.
+  std::optional<Member> next();
+
+  /// What has not been read yet.
+  Bytes rest() const { return archive_.subspan(offset_); }
+
+ private:
+  Member with_full_name(Member member) const;
+
+  Bytes archive_;
+  std::size_t offset_;
+  std::string_view long_names_;
+};
+
+}  // namespace unkern::container

@@ -1,0 +1,193 @@
+#include "container/contents.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "container/archive.h"
+#include "elf/file.h"
+
+namespace unkern::container {
+namespace {
+
+using base::concat;
+using base::Hex;
+
+constexpr std::string_view kLinkedSection = ".nv_fatbin";
+constexpr std::string_view kRelocatableSection = "__nv_relfatbin";
+
+bool is_fatbin_section(const elf::Section& section) {
+  return section.name == kLinkedSection || section.name == kRelocatableSection;
+}
+
+/// Code, unwind tables and debug information are large, and no place for a fatbin.
+bool may_hold_fatbins(const elf::Section& section) {
+  return section.type == SHT_PROGBITS && (section.flags & SHF_EXECINSTR) == 0 &&
+         !section.name.starts_with(".eh_frame") && !section.name.starts_with(".debug_");
+}
+
+/// Works in offsets from the start of the file, so that every message gives a place in it.
+class Finder {
+ public:
+  explicit Finder(Bytes file) : file_(file) {}
+
+  Contents run() && {
+    if (is_archive(file_)) {
+      read_archive();
+    } else if (is_thin_archive(file_)) {
+      note("a thin archive holds only the paths of its members; name those files instead");
+    } else {
+      read_object(file_);
+    }
+    return std::move(contents_);
+  }
+
+ private:
+  std::size_t start_of(Bytes part) const { return part.data() - file_.data(); }
+  Bytes up_to_end_of(Bytes part) const { return file_.first(start_of(part) + part.size()); }
+
+  void note(std::string_view problem) {
+    std::string& message = contents_.damage.emplace_back();
+    if (!member_.empty()) base::put(message, "member ", base::printable(member_), ": ");
+    if (!section_.empty()) base::put(message, base::printable(section_), ": ");
+    message += problem;
+  }
+
+  /// Runs `action`; if it finds damage, notes that and returns false.
+  template <typename Action>
+  bool attempt(const Action& action) {
+    try {
+      action();
+      return true;
+    } catch (const Error& error) {
+      note(error.what());
+      return false;
+    }
+  }
+
+  void add(Image image, Bytes payload, const std::optional<FatbinEntry>& entry = {}) {
+    image.index = contents_.images.size();
+    image.offset = start_of(payload);
+    image.member = member_;
+    image.section = section_;
+    contents_.images.push_back(std::move(image));
+    contents_.storage.push_back({payload, entry, contents_.members.size(), superseded_});
+  }
+
+  void read_archive() {
+    ArchiveReader reader(file_);
+    const bool sound = attempt([&] {
+      while (const auto member = reader.next()) {
+        member_ = contents_.members.emplace_back(member->name);
+        read_object(member->data);
+        member_ = {};
+      }
+    });
+    if (!sound) search(reader.rest());
+  }
+
+  void read_object(Bytes object) {
+    const auto machine = elf::peek_machine(object);
+    if (machine == EM_CUDA) {
+      add({.kind = ImageKind::kCubin, .size = object.size(), .stored_size = object.size()}, object);
+    } else if (machine) {
+      read_host_file(object);
+    } else if (has_fatbin_magic(object)) {
+      const Bytes bytes = up_to_end_of(object);
+      search(bytes.subspan(read_fatbin(bytes, start_of(object))));
+    } else {
+      search(object);
+    }
+  }
+
+  void read_host_file(Bytes object) {
+    std::vector<std::pair<elf::Section, Bytes>> sections;
+    bool has_linked_code = false;
+    const bool sound = attempt([&] {
+      const elf::File host(object);
+      has_linked_code = host.find(kLinkedSection) != nullptr;
+      for (const elf::Section& section : host.sections()) {
+        if (section.type == SHT_NOBITS || section.size == 0) continue;
+        if (is_fatbin_section(section) || may_hold_fatbins(section)) {
+          sections.emplace_back(section, host.data(section));
+        }
+      }
+    });
+    // The section table comes last, so it is the first thing that a truncated file loses.
+    if (!sound || sections.empty()) return search(object);
+
+    std::ranges::stable_sort(sections, {}, [](const auto& item) { return item.first.offset; });
+    std::uint64_t covered = 0;
+    for (const auto& [section, data] : sections) {
+      section_ = section.name;
+      superseded_ = has_linked_code && section.name == kRelocatableSection;
+      if (section.offset < covered) note(concat("at ", Hex{section.offset}, ": sections overlap"));
+      if (section.offset + section.size <= covered) continue;
+      const Bytes unseen = data.subspan(std::max(covered, section.offset) - section.offset);
+      is_fatbin_section(section) ? read_fatbin_section(unseen) : search(unseen);
+      covered = section.offset + section.size;
+    }
+    section_ = {};
+    superseded_ = false;
+  }
+
+  /// Here, anything but fatbins and the zeros that align them is damage.
+  void read_fatbin_section(Bytes section) {
+    const Bytes bytes = up_to_end_of(section);
+    std::size_t offset = start_of(section);
+    while ((offset = as_text(bytes).find_first_not_of('\0', offset)) != std::string_view::npos) {
+      offset = read_fatbin(bytes, offset);
+    }
+  }
+
+  void search(Bytes data) {
+    const Bytes bytes = up_to_end_of(data);
+    std::size_t offset = start_of(data);
+    while ((offset = find_fatbin(bytes, offset)) < bytes.size()) {
+      offset = read_fatbin(bytes, offset);
+    }
+  }
+
+  /// Returns where to go on.
+  std::size_t read_fatbin(Bytes bytes, std::size_t start) {
+    FatbinHeader header{};
+    if (!attempt([&] { header = read_fatbin_header(bytes, start); })) {
+      return find_fatbin(bytes, start + 1);
+    }
+    std::size_t offset = start + sizeof header;
+    std::size_t end = offset + header.entries_size;
+    if (!base::fits(bytes, offset, header.entries_size)) {
+      note(concat("fatbin at ", Hex{start}, ": ", header.entries_size,
+                  " bytes run past the end at ", Hex{bytes.size()}));
+      end = find_fatbin(bytes, offset);
+    }
+    while (offset < end) offset = read_image(bytes.first(end), offset);
+    return end;
+  }
+
+  /// Returns where the next entry starts.
+  std::size_t read_image(Bytes bytes, std::size_t offset) {
+    try {
+      const FatbinEntry entry = read_entry(bytes, offset);
+      add(describe(entry), entry.payload, entry);
+      return offset + entry.size();
+    } catch (const Error& error) {
+      note(concat("image ", contents_.images.size(), " at ", Hex{offset}, ": ", error.what()));
+      add({.kind = ImageKind::kDamaged}, bytes.subspan(offset, 0));
+      return find_entry(bytes, offset + sizeof(EntryHeader));
+    }
+  }
+
+  Bytes file_;
+  Contents contents_;
+
+  // Where the images being found are.
+  std::string_view member_;
+  std::string_view section_;
+  bool superseded_ = false;
+};
+
+}  // namespace
+
+Contents find_contents(Bytes file) { return Finder(file).run(); }
+
+}  // namespace unkern::container

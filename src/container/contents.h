@@ -1,0 +1,32 @@
+// Finding the images in a file of any kind.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <unkern/image.h>
+
+#include "container/fatbin.h"
+
+namespace unkern::container {
+
+/// How an image is stored, beyond what Image tells every user.
+struct Storage {
+  Bytes payload;
+  std::optional<FatbinEntry> entry;  // none for a bare cubin
+  std::size_t members_begun = 0;     // how many archive members start before it
+  bool superseded = false;           // relocatable code, in a file that also holds it linked
+};
+
+struct Contents {
+  std::vector<Image> images;     // a bare cubin's architecture is left empty
+  std::vector<Storage> storage;  // one for each image
+  std::vector<std::string_view> members;
+  std::vector<std::string> damage;  // place and cause, without the file's name
+};
+
+/// Unpacks nothing and throws nothing: it notes what is broken and carries on behind it.
+Contents find_contents(Bytes file);
+
+}  // namespace unkern::container

@@ -1,0 +1,154 @@
+#include "container/fatbin.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/fail.h"
+#include "container/unpack.h"
+
+namespace unkern::container {
+namespace {
+
+using base::fail;
+using base::Hex;
+
+// The magic number 0xba55ed50, version 1 and a header size of 16.
+constexpr std::string_view kSignature("\x50\xed\x55\xba\x01\x00\x10\x00", 8);
+constexpr std::string_view kMagic = kSignature.substr(0, 4);
+constexpr std::uint16_t kEntryVersion = 0x101;
+constexpr std::size_t kEntryAlignment = 8;
+
+bool is_credible_entry(Bytes bytes, std::size_t offset) {
+  if (!base::fits(bytes, offset, sizeof(EntryHeader))) return false;
+  const auto header = base::read<EntryHeader>(bytes, offset, "entry");
+  return header.version == kEntryVersion && std::has_single_bit(header.kind) &&
+         header.header_size >= sizeof(EntryHeader) && header.header_size % kEntryAlignment == 0 &&
+         base::fits(bytes, offset, header.header_size);
+}
+
+/// Hundreds of megabytes pass through here. Written without branches so that the compiler turns
+/// it into vector compares, which test every alignment as fast as memory delivers.
+template <std::size_t kSize>
+bool may_hold_magic(const char* block) {
+  std::uint8_t hits = 0;
+  for (std::size_t i = 0; i < kSize; ++i) {
+    hits |= static_cast<std::uint8_t>((block[i + 1] == kMagic[1]) & (block[i + 3] == kMagic[3]));
+  }
+  return hits != 0;
+}
+
+std::size_t find_signature(std::string_view text, std::size_t from) {
+  constexpr std::size_t kBlock = 256;
+  constexpr std::size_t kReach = kBlock + kSignature.size() - 1;
+  for (; from + kReach <= text.size(); from += kBlock) {
+    if (!may_hold_magic<kBlock>(text.data() + from)) continue;
+    const std::size_t found = text.substr(from, kReach).find(kSignature);
+    if (found != std::string_view::npos) return from + found;
+  }
+  return std::min(text.find(kSignature, from), text.size());
+}
+
+std::string_view read_text(Bytes header, std::uint32_t offset, std::uint32_t size,
+                           std::string_view what) {
+  const std::string_view text = size == 0 ? "" : as_text(base::slice(header, offset, size, what));
+  return text.substr(0, text.find('\0'));
+}
+
+ImageKind kind_of(const EntryHeader& header) {
+  switch (header.kind) {
+    case EntryHeader::kElf:
+      return ImageKind::kCubin;
+    case EntryHeader::kPtx:
+    case EntryHeader::kRelocatablePtx:
+      return ImageKind::kPtx;
+    case EntryHeader::kNvvm:
+      return ImageKind::kLto;
+    default:
+      return ImageKind::kOther;
+  }
+}
+
+Compression compression_of(const EntryHeader& header) {
+  switch (header.flags & EntryHeader::kAnyCompression) {
+    case 0:
+      return Compression::kNone;
+    case EntryHeader::kLz4:
+      return Compression::kLz4;
+    case EntryHeader::kZstd:
+      return Compression::kZstd;
+    default:
+      return Compression::kUnknown;
+  }
+}
+
+std::string_view arch_suffix(const EntryHeader& header) {
+  if (header.has(EntryHeader::kArchSpecific)) return "a";
+  return header.has(EntryHeader::kFamilySpecific) ? "f" : "";
+}
+
+}  // namespace
+
+bool has_fatbin_magic(Bytes bytes) { return as_text(bytes).starts_with(kMagic); }
+
+std::size_t find_fatbin(Bytes bytes, std::size_t from) {
+  for (;; ++from) {
+    from = find_signature(as_text(bytes), from);
+    if (from == bytes.size() || is_credible_entry(bytes, from + sizeof(FatbinHeader))) return from;
+  }
+}
+
+std::size_t find_entry(Bytes bytes, std::size_t from) {
+  while (from < bytes.size() && !is_credible_entry(bytes, from)) from += kEntryAlignment;
+  return std::min(from, bytes.size());
+}
+
+FatbinHeader read_fatbin_header(Bytes bytes, std::size_t offset) {
+  const auto header = base::read<FatbinHeader>(bytes, offset, "fatbin header");
+  const Bytes start = bytes.subspan(offset);
+  if (!has_fatbin_magic(start)) fail("fatbin at ", Hex{offset}, ": wrong magic number");
+  if (!as_text(start).starts_with(kSignature)) {
+    fail("fatbin at ", Hex{offset}, ": unknown version ", header.version, " with a header of ",
+         header.header_size, " bytes");
+  }
+  return header;
+}
+
+FatbinEntry read_entry(Bytes bytes, std::size_t offset) {
+  FatbinEntry entry{.header = base::read<EntryHeader>(bytes, offset, "entry header")};
+  const EntryHeader& header = entry.header;
+  const Bytes head = base::slice(bytes, offset, header.header_size, "entry header");
+  if (!is_credible_entry(bytes, offset)) {
+    fail("entry header at ", Hex{offset}, ": not one, with kind ", header.kind, ", version ",
+         Hex{header.version}, " and size ", header.header_size);
+  }
+
+  entry.payload = base::slice(bytes, offset + head.size(), header.payload_size, "payload");
+  if (header.has(EntryHeader::kAnyCompression)) {
+    entry.payload = base::slice(entry.payload, 0, header.compressed_size, "compressed data");
+  }
+  entry.identifier =
+      read_text(head, header.identifier_offset, header.identifier_size, "identifier");
+  if (header.options_offset != 0) {
+    struct Place {
+      std::uint32_t offset, size;
+    };
+    const auto place = base::read<Place>(head, header.options_offset, "options");
+    entry.options = read_text(head, place.offset, place.size, "options");
+  }
+  return entry;
+}
+
+Image describe(const FatbinEntry& entry) {
+  const EntryHeader& header = entry.header;
+  const Compression compression = compression_of(header);
+  const std::uint64_t size =
+      compression == Compression::kNone ? entry.payload.size() : header.unpacked_size;
+  check_unpacked_size(compression, entry.payload.size(), size);
+  return {.kind = kind_of(header),
+          .arch = base::concat("sm_", header.sm, arch_suffix(header)),
+          .size = size,
+          .stored_size = entry.payload.size(),
+          .compression = compression};
+}
+
+}  // namespace unkern::container

@@ -1,0 +1,2 @@
+add_library(unkern_elf STATIC file.cpp)
+target_link_libraries(unkern_elf PUBLIC unkern_base)
