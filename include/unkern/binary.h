@@ -1,0 +1,64 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <unkern/error.h>
+#include <unkern/image.h>
+#include <unkern/kernel.h>
+
+namespace unkern {
+
+/// One image, unpacked. Cheap to copy; it keeps its Binary's bytes alive.
+class Module {
+ public:
+  const Image& image() const;
+  std::span<const std::uint8_t> bytes() const;
+
+  /// The architecture that the code itself is for, which is what decoding goes by.
+  const std::string& arch() const;
+
+  /// Empty unless the image is machine code.
+  std::span<const Kernel> kernels() const;
+
+  struct Impl;
+  const Impl& impl() const { return *impl_; }
+
+ private:
+  friend class Binary;
+  explicit Module(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+
+  std::shared_ptr<const Impl> impl_;
+};
+
+/// A file that holds GPU code: an executable, shared library, object, archive, fatbin or cubin.
+/// Loading only finds the images. Cheap to copy, and safe to use from several threads.
+class Binary {
+ public:
+  /// "-" is standard input. Both throw Error unless the file holds at least one sound image.
+  static Binary load(const std::filesystem::path& path);
+  static Binary from_bytes(std::vector<std::uint8_t> bytes, std::string name = "memory");
+
+  /// What messages call the file.
+  const std::string& name() const;
+  std::span<const Image> images() const;
+
+  /// One message for each place where the file's structure is broken.
+  std::span<const std::string> damage() const;
+
+  /// Unpacks and reads an image. Throws Error if there is no such image or it is corrupt.
+  Module open(std::size_t image) const;
+
+  struct Impl;
+  const Impl& impl() const { return *impl_; }
+
+ private:
+  explicit Binary(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+
+  std::shared_ptr<const Impl> impl_;
+};
+
+}  // namespace unkern

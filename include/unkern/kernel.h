@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace unkern {
+
+struct Parameter {
+  std::uint32_t offset = 0;  ///< from the first parameter
+  std::uint32_t size = 0;
+};
+
+/// A function that the compiler placed inside a kernel's code.
+struct InnerFunction {
+  std::string_view name;  ///< may be empty, and need not be unique
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+};
+
+/// A function of an image. Sizes are in bytes. The views live as long as the Module.
+struct Kernel {
+  std::size_t image = 0;
+  std::size_t number = 0;         ///< from 1 within the image
+  std::string_view name;          ///< may be empty, and need not be unique
+  std::string_view section_name;  ///< what follows ".text."; nearly always the same as `name`
+  std::span<const std::uint8_t> code;
+  bool is_entry = false;  ///< launched by the host, as opposed to called by device code
+  std::uint32_t registers = 0;
+  std::uint64_t shared = 0;
+  std::uint32_t frame_size = 0;
+  std::optional<std::uint32_t> stack_size = 0;  ///< with callees; none if it has no known bound
+  std::vector<Parameter> parameters;
+  std::vector<InnerFunction> functions;  ///< by offset
+
+  /// "IMAGE.N"
+  std::string id() const;
+  /// "scale(float*, float)", or the name itself if it is not a mangled one.
+  std::string demangled() const;
+};
+
+}  // namespace unkern

@@ -1,0 +1,93 @@
+#include "model/nearest.h"
+
+#include <algorithm>
+#include <cctype>
+#include <numeric>
+#include <set>
+#include <tuple>
+
+#include "base/parallel.h"
+#include "base/text.h"
+
+namespace unkern::model {
+namespace {
+
+constexpr std::size_t kSuggestions = 5;
+
+// Template names run to thousands of characters, and comparing costs the product of two lengths.
+constexpr std::size_t kMaxWanted = 64;
+constexpr std::size_t kMaxCompared = 256;
+
+/// Ordered by distance, then shortest first.
+using Ranking = std::set<std::tuple<std::size_t, std::size_t, std::string>>;
+
+void trim(Ranking& ranking) {
+  while (ranking.size() > kSuggestions) ranking.erase(std::prev(ranking.end()));
+}
+
+std::string folded(std::string_view text, std::size_t limit) {
+  std::string result;
+  for (const unsigned char c : text.substr(0, limit)) {
+    if (c != '*') result += static_cast<char>(std::tolower(c));
+  }
+  return result;
+}
+
+/// The fewest edits that turn `wanted` into some part of `name`.
+std::size_t distance(std::string_view wanted, std::string_view name) {
+  std::vector<std::size_t> column(wanted.size() + 1);
+  std::iota(column.begin(), column.end(), 0);
+  std::size_t best = column.back();
+  for (const char c : name) {
+    std::size_t diagonal = 0;
+    for (std::size_t i = 1; i < column.size(); ++i) {
+      const std::size_t replaced = diagonal + (wanted[i - 1] == c ? 0 : 1);
+      diagonal = column[i];
+      column[i] = std::min({replaced, column[i] + 1, column[i - 1] + 1});
+    }
+    best = std::min(best, column.back());
+  }
+  return best;
+}
+
+Ranking rank(const Module& module, std::string_view wanted) {
+  const std::string key = folded(wanted, kMaxWanted);
+  Ranking ranking;
+  for (const Kernel& kernel : module.kernels()) {
+    std::string name = wanted.starts_with("_Z") ? std::string(kernel.name) : kernel.demangled();
+    const std::size_t length = name.size();
+    const std::size_t edits = distance(key, folded(name, kMaxCompared));
+    ranking.emplace(edits, length, std::move(name));
+    trim(ranking);
+  }
+  return ranking;
+}
+
+}  // namespace
+
+std::vector<std::string> nearest_names(const Binary& binary, std::span<const Image* const> images,
+                                       std::string_view wanted, unsigned threads) {
+  const base::OrderedLoop loop(images.size(), threads);
+  std::vector<Ranking> rankings(loop.slots());
+  Ranking best;
+  loop.run(
+      [&](std::size_t task, std::size_t /*worker*/, std::size_t slot) {
+        rankings[slot].clear();
+        if (images[task]->kind != ImageKind::kCubin) return;
+        try {
+          rankings[slot] = rank(binary.open(images[task]->index), wanted);
+        } catch (const Error&) {
+          // A corrupt image has no names to offer, and was reported when it was first opened.
+        }
+      },
+      [&](std::size_t /*task*/, std::size_t slot) {
+        best.merge(rankings[slot]);
+        trim(best);
+      });
+
+  std::vector<std::string> names;
+  for (const auto& [edits, length, name] : best) names.push_back(base::printable(name));
+  return names;
+}
+
+}  // namespace unkern::model

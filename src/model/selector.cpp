@@ -1,0 +1,160 @@
+#include "model/selector.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/fail.h"
+#include "model/names.h"
+
+namespace unkern::model {
+namespace {
+
+using base::fail;
+
+template <typename Item, typename Predicate>
+bool is_empty_or_any(const std::vector<Item>& items, const Predicate& predicate) {
+  return items.empty() || std::ranges::any_of(items, predicate);
+}
+
+std::string architectures_of(const Binary& binary) {
+  std::set<std::pair<std::size_t, std::string_view>> sorted;  // sm_90 before sm_100
+  for (const Image& image : binary.images()) {
+    if (!image.arch.empty()) sorted.emplace(base_arch(image.arch).size(), image.arch);
+  }
+  std::vector<std::string_view> names;
+  for (const auto& [length, name] : sorted) names.push_back(name);
+  return base::join(names, ", ");
+}
+
+/// Every way in which a user may write one kernel's name.
+class Spellings {
+ public:
+  explicit Spellings(const Kernel& kernel) : all_{std::string(kernel.name)} {
+    add(kernel.demangled());
+    if (all_.size() == 1) return;
+    add(std::string(without_signature(all_.back())));
+    add(std::string(without_template_arguments(all_.back())));
+  }
+
+  bool equal(const std::string& name) const { return std::ranges::count(all_, name) != 0; }
+
+  bool match(const std::string& glob) const {
+    return std::ranges::any_of(
+        all_, [&](const std::string& name) { return fnmatch(glob.c_str(), name.c_str(), 0) == 0; });
+  }
+
+ private:
+  void add(std::string spelling) {
+    if (spelling != all_.back()) all_.push_back(std::move(spelling));
+  }
+
+  std::vector<std::string> all_;
+};
+
+}  // namespace
+
+Selector::Selector(const Binary& binary, const Selection& selection)
+    : names_(selection.names), id_matched_(selection.ids.size()), name_matched_(names_.size()) {
+  const auto check_exists = [&](std::size_t image) {
+    if (image < binary.images().size()) return;
+    fail(binary.name(), ": there is no image ", image, "; the last is ",
+         binary.images().size() - 1);
+  };
+  std::ranges::for_each(selection.images, check_exists);
+  for (const std::string& id : selection.ids) check_exists(ids_.emplace_back(parse_id(id)).image);
+
+  for (const Image& image : binary.images()) {
+    const auto has_arch = [&](std::string_view arch) {
+      return arch == image.arch || arch == base_arch(image.arch);
+    };
+    if (image.kind != ImageKind::kDamaged && is_empty_or_any(selection.archs, has_arch) &&
+        is_empty_or_any(selection.images,
+                        [&](std::size_t index) { return index == image.index; }) &&
+        is_empty_or_any(ids_, [&](const Id& id) { return id.image == image.index; })) {
+      images_.push_back(&image);
+    }
+  }
+  if (images_.empty()) {
+    std::string message;
+    for (const std::string& damage : binary.damage()) base::put(message, damage, "\n");
+    base::put(message, binary.name(), ": no image matches the selection");
+    if (!selection.archs.empty()) {
+      base::put(message, " for ", base::printable(base::join(selection.archs, ", ")));
+    }
+    fail(message, "; the file holds ", architectures_of(binary));
+  }
+}
+
+Selector::Id Selector::parse_id(std::string_view text) {
+  if (const std::size_t dot = text.find('.'); dot != std::string_view::npos) {
+    const auto image = base::parse_number(text.substr(0, dot));
+    const auto number = base::parse_number(text.substr(dot + 1));
+    if (image && number) return {*image, *number};
+  }
+  fail("'", base::printable(text), "' is not a kernel id; an id is IMAGE.N, such as 0.1");
+}
+
+std::vector<const Kernel*> Selector::select(const Module& module) {
+  std::vector<const Kernel*> kernels;
+  kernels.reserve(module.kernels().size());
+  for (const Kernel& kernel : module.kernels()) kernels.push_back(&kernel);
+  if (!ids_.empty()) keep_ids(kernels);
+  if (!names_.empty()) keep_names(kernels);
+  return kernels;
+}
+
+void Selector::keep_ids(std::vector<const Kernel*>& kernels) {
+  std::erase_if(kernels, [&](const Kernel* kernel) {
+    bool wanted = false;
+    for (std::size_t i = 0; i < ids_.size(); ++i) {
+      if (ids_[i] == Id{kernel->image, kernel->number}) id_matched_[i] = wanted = true;
+    }
+    return !wanted;
+  });
+}
+
+void Selector::keep_names(std::vector<const Kernel*>& kernels) {
+  std::vector<Spellings> spellings;
+  spellings.reserve(kernels.size());
+  for (const Kernel* kernel : kernels) spellings.emplace_back(*kernel);
+
+  std::vector<bool> wanted(kernels.size());
+  for (std::size_t i = 0; i < names_.size(); ++i) {
+    // The star of "scale(float*)" is no wildcard, so a name is a glob only if nothing bears it.
+    const std::string& name = names_[i];
+    const bool exact = name.find_first_of("*?[") == std::string::npos ||
+                       std::ranges::any_of(spellings, [&](auto& s) { return s.equal(name); });
+    for (std::size_t k = 0; k < kernels.size(); ++k) {
+      if (exact ? spellings[k].equal(name) : spellings[k].match(name)) {
+        wanted[k] = true;
+        name_matched_[i] = true;
+      }
+    }
+  }
+
+  std::vector<const Kernel*> kept;
+  for (std::size_t k = 0; k < kernels.size(); ++k) {
+    if (wanted[k]) kept.push_back(kernels[k]);
+  }
+  kernels = std::move(kept);
+}
+
+std::vector<std::string> Selector::unmatched_names() const {
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < names_.size(); ++i) {
+    if (!name_matched_[i]) names.push_back(names_[i]);
+  }
+  return names;
+}
+
+std::vector<std::string> Selector::unmatched_ids() const {
+  std::vector<std::string> ids;
+  for (std::size_t i = 0; i < ids_.size(); ++i) {
+    if (!id_matched_[i]) ids.push_back(base::concat(ids_[i].image, ".", ids_[i].number));
+  }
+  return ids;
+}
+
+}  // namespace unkern::model

@@ -1,0 +1,156 @@
+// Names are no guide to what belongs to a kernel, since they can be empty or repeated. Indices
+// are: a .text section's sh_info is its symbol, and its companions' sh_info is that section.
+
+#include "nvidia/cubin.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "nvidia/attributes.h"
+
+namespace unkern::nvidia {
+namespace {
+
+using base::fail;
+
+constexpr std::string_view kTextPrefix = ".text.";
+constexpr std::string_view kSharedPrefix = ".nv.shared.";
+constexpr std::uint32_t kInfoSection = SHT_LOPROC;
+constexpr std::uint8_t kEntrySymbol = 0x10;  // in st_other
+constexpr std::uint32_t kUnboundedStack = 0xffffffff;
+constexpr unsigned kFirstWideSm = 70;
+
+// A .text section's sh_info has the symbol below and, in older cubins, the register count above.
+constexpr unsigned kSymbolBits = 24;
+
+struct SymbolValue {
+  std::uint32_t symbol;
+  std::uint32_t value;
+};
+
+struct ParameterInfo {
+  std::uint32_t index;
+  std::uint16_t ordinal;
+  std::uint16_t offset;
+  std::uint32_t packed;  // the size is bits 18 to 31; in the large form, bits 0 to 15
+};
+
+class Reader {
+ public:
+  explicit Reader(const elf::File& file)
+      : file_(file), symbols_(file.symbols()), cubin_{.target = read_target(file)} {}
+
+  Cubin run() && {
+    read_text_sections();
+    read_inner_functions();
+    for (const elf::Section& section : file_.sections()) read_companion(section);
+    for (Kernel& kernel : cubin_.kernels) {
+      std::ranges::sort(kernel.parameters, {}, &Parameter::offset);
+      std::ranges::stable_sort(kernel.functions, {}, &InnerFunction::offset);
+    }
+    return std::move(cubin_);
+  }
+
+ private:
+  /// Looks an index up in one of the two maps; null if it stands for no kernel.
+  Kernel* kernel_at(const std::vector<std::size_t>& numbers, std::size_t index) {
+    if (index >= numbers.size() || numbers[index] == 0) return nullptr;
+    return &cubin_.kernels[numbers[index] - 1];
+  }
+
+  void read_text_sections() {
+    const auto& sections = file_.sections();
+    by_section_.resize(sections.size());
+    by_symbol_.resize(symbols_.size());
+    for (std::size_t index = 0; index < sections.size(); ++index) {
+      if (sections[index].name.starts_with(kTextPrefix)) read_text_section(index);
+    }
+  }
+
+  void read_text_section(std::size_t index) {
+    const elf::Section& section = file_.sections()[index];
+    const std::size_t word = cubin_.target.sm >= kFirstWideSm ? kInstructionSize : 8;
+    if (section.type != SHT_PROGBITS || section.size % word != 0) {
+      fail(base::printable(section.name), " at ", base::Hex{section.offset}, ": ", section.size,
+           " bytes of type ", section.type, " are not whole instructions");
+    }
+    Kernel& kernel = cubin_.kernels.emplace_back();
+    kernel.number = by_section_[index] = cubin_.kernels.size();
+    kernel.name = kernel.section_name = section.name.substr(kTextPrefix.size());
+    kernel.code = file_.data(section);
+    kernel.registers = section.info >> kSymbolBits;
+
+    const std::size_t symbol = section.info & ((1U << kSymbolBits) - 1);
+    if (symbol >= symbols_.size()) {
+      fail(base::printable(section.name), " at ", base::Hex{section.offset}, ": its symbol is ",
+           symbol, ", of ", symbols_.size());
+    }
+    if (symbols_[symbol].section != index) return;
+    by_symbol_[symbol] = kernel.number;
+    kernel.is_entry = (symbols_[symbol].other & kEntrySymbol) != 0;
+    if (!symbols_[symbol].name.empty()) kernel.name = symbols_[symbol].name;
+  }
+
+  void read_inner_functions() {
+    for (std::size_t index = 0; index < symbols_.size(); ++index) {
+      const elf::Symbol& symbol = symbols_[index];
+      if (symbol.type != STT_FUNC || by_symbol_[index] != 0) continue;
+      if (Kernel* kernel = kernel_at(by_section_, symbol.section)) {
+        kernel->functions.push_back({symbol.name, symbol.value, symbol.size});
+      }
+    }
+  }
+
+  void read_companion(const elf::Section& section) {
+    Kernel* owner = kernel_at(by_section_, section.info);
+    if (section.type == kInfoSection) {
+      for_each_attribute(file_, section, [&](const Attribute& attribute) {
+        read_resource(attribute);
+        if (owner != nullptr) read_parameter(attribute, *owner);
+      });
+    } else if (owner != nullptr && section.name.starts_with(kSharedPrefix)) {
+      owner->shared = section.size;
+    }
+  }
+
+  void read_resource(const Attribute& attribute) {
+    const std::uint8_t id = attribute.id;
+    if (id != kRegisterCount && id != kFrameSize && id != kMinStackSize) return;
+    const auto [symbol, value] = attribute.as<SymbolValue>();
+    Kernel* kernel = kernel_at(by_symbol_, symbol);
+    if (kernel == nullptr) return;
+    if (id == kRegisterCount) {
+      kernel->registers = value;
+    } else if (id == kFrameSize) {
+      kernel->frame_size = value;
+    } else {
+      kernel->stack_size = value == kUnboundedStack ? std::nullopt : std::optional(value);
+    }
+  }
+
+  static void read_parameter(const Attribute& attribute, Kernel& kernel) {
+    if (attribute.id != kParameterInfo && attribute.id != kLargeParameterInfo) return;
+    const auto info = attribute.as<ParameterInfo>();
+    const bool large = attribute.id == kLargeParameterInfo;
+    kernel.parameters.push_back({info.offset, large ? info.packed & 0xffff : info.packed >> 18});
+  }
+
+  const elf::File& file_;
+  const std::vector<elf::Symbol> symbols_;
+  Cubin cubin_;
+  std::vector<std::size_t> by_section_;  // a kernel's number, or 0
+  std::vector<std::size_t> by_symbol_;
+};
+
+}  // namespace
+
+Cubin read_cubin(Bytes bytes) {
+  const elf::File file(bytes);
+  if (file.header().machine != EM_CUDA) {
+    fail("ELF header at 0x0: machine ", file.header().machine, " is not CUDA");
+  }
+  if (file.find(".shstrtab") == nullptr) fail("ELF header at 0x0: it leads to no section names");
+  return Reader(file).run();
+}
+
+}  // namespace unkern::nvidia
