@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+
+#include <unkern/binary.h>
+#include <unkern/selection.h>
+#include <unkern/table.h>
+
+namespace unkern {
+
+enum class Style {
+  kSource,     ///< editable and lossless
+  kCuobjdump,  ///< what `cuobjdump -sass` prints
+};
+
+struct Format {
+  Style style = Style::kSource;
+  bool hex = false;  ///< addresses and words as comments; the cuobjdump style always has them
+};
+
+struct DecodeOptions : Scope {
+  std::optional<Table> table;  ///< replaces the built-in tables of its architecture
+};
+
+struct DisassembleOptions : DecodeOptions {
+  Format format;
+};
+
+/// Streams the listing of the selected kernels, in bounded memory, whole lines at a time.
+Problems disassemble(const Binary& binary, const DisassembleOptions& options, const TextSink& sink);
+
+/// The same as one string. Throws Error if there is any error.
+std::string disassemble(const Binary& binary, const DisassembleOptions& options = {});
+
+/// The lines for bare instruction bytes, the first of them at address `base`.
+void disassemble_raw(std::span<const std::uint8_t> code, const Table& table, std::uint64_t base,
+                     Format format, const TextSink& sink);
+
+}  // namespace unkern

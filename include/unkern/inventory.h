@@ -1,0 +1,28 @@
+// What a file holds, for which no instruction has to be decoded.
+#pragma once
+
+#include <filesystem>
+
+#include <unkern/binary.h>
+#include <unkern/selection.h>
+
+namespace unkern {
+
+struct ListOptions : Scope {
+  bool images_only = false;  ///< unpacks nothing, unless the selection names kernels
+  bool json = false;
+};
+
+/// Writes a table of the selected kernels or images.
+Problems list(const Binary& binary, const ListOptions& options, const TextSink& sink);
+
+struct ExtractOptions : Scope {
+  bool ptx = false;  ///< PTX as well as cubins
+};
+
+/// Writes each selected image, unpacked, to `directory`/FILE.INDEX.ARCH.cubin or .ptx, and each
+/// such path as a line to `sink`. Makes the directory if need be.
+Problems extract(const Binary& binary, const std::filesystem::path& directory,
+                 const ExtractOptions& options, const TextSink& sink);
+
+}  // namespace unkern

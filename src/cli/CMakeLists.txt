@@ -1,0 +1,16 @@
+find_package(CLI11 REQUIRED)
+
+add_executable(unkern_cli
+  arguments.cpp colour.cpp main.cpp output.cpp shared_options.cpp
+  dis.cpp extract.cpp ls.cpp verify.cpp)
+target_link_libraries(unkern_cli PRIVATE unkern_listing CLI11::CLI11)
+set_target_properties(unkern_cli PROPERTIES
+  OUTPUT_NAME unkern RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# Parsing a command line is not worth a minute of optimising.
+set_source_files_properties(arguments.cpp PROPERTIES
+  COMPILE_DEFINITIONS UNKERN_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+
+if(UNKERN_STATIC)
+  target_link_options(unkern_cli PRIVATE -static -Wl,--gc-sections)
+endif()

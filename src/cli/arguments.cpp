@@ -1,0 +1,128 @@
+#include "cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+
+#include <limits>
+
+#include "base/fail.h"
+#include "cli/command.h"
+
+namespace unkern::cli {
+namespace {
+
+constexpr const char* kSummary = "Takes GPU binaries apart into editable text, and back.";
+constexpr const char* kFooter = R"(Examples:
+  unkern ls libfoo.so
+  unkern dis libfoo.so --arch sm_90 -k '*gemm*'
+  unkern verify libfoo.so
+
+`unkern COMMAND --help` has more. Exit status: 0 success, 1 differences, 2 bad input or usage.)";
+
+/// CLI11 would read 010 as octal, and -1 as a large number.
+template <typename Number>
+Number to_number(const std::string& names, std::string_view text) {
+  const bool hex = text.starts_with("0x") || text.starts_with("0X");
+  const auto number = hex ? base::parse_number(text.substr(2), 16) : base::parse_number(text);
+  if (!number || *number > std::numeric_limits<Number>::max()) {
+    throw CLI::ValidationError(names, base::concat("'", text, "' is not a number in range"));
+  }
+  return static_cast<Number>(*number);
+}
+
+using Store = std::function<void(const std::string&)>;
+
+CLI::Option& add_single(CLI::App& app, const char* names, const char* value, const char* help,
+                        const Store& store) {
+  const auto store_all = [store](const CLI::results_t& texts) {
+    for (const std::string& text : texts) store(text);
+    return true;
+  };
+  return *app.add_option(names, store_all, help)->type_name(value);
+}
+
+CLI::Option& repeatable(CLI::Option& option) {
+  // Each use of a named option takes one value, so that FILE may follow it.
+  if (option.get_positional()) option.expected(1, -1)->allow_extra_args();
+  return *option.take_all();
+}
+
+}  // namespace
+
+Option Option::required() const { return Option(*option_->required()); }
+Option Option::needs(Option other) const { return Option(*option_->needs(other.option_)); }
+Option Option::excludes(Option other) const { return Option(*option_->excludes(other.option_)); }
+
+Option Option::one_of(const std::vector<std::string>& values) const {
+  return Option(*option_->check(CLI::IsMember(values)));
+}
+
+void Arguments::describe(const char* name, const char* summary,
+                         const std::vector<const char*>& examples) {
+  app_.name(name)->description(summary)->footer("Examples:\n  " + base::join(examples, "\n  "));
+}
+
+Option Arguments::flag(const char* names, bool& target, const char* help) {
+  return Option(*app_.add_flag_callback(
+      names, [&target] { target = true; }, help));
+}
+
+Option Arguments::add(const char* names, const char* value, std::string& target, const char* help) {
+  return Option(add_single(app_, names, value, help, [&target](auto& text) { target = text; }));
+}
+
+Option Arguments::add(const char* names, const char* value, std::uint64_t& target,
+                      const char* help) {
+  const auto store = [&target, names](auto& text) {
+    target = to_number<std::uint64_t>(names, text);
+  };
+  return Option(add_single(app_, names, value, help, store));
+}
+
+Option Arguments::add(const char* names, const char* value, unsigned& target, const char* help) {
+  const auto store = [&target, names](auto& text) { target = to_number<unsigned>(names, text); };
+  return Option(add_single(app_, names, value, help, store));
+}
+
+Option Arguments::add(const char* names, const char* value, std::vector<std::string>& target,
+                      const char* help) {
+  const auto store = [&target](auto& text) { target.push_back(text); };
+  return Option(repeatable(add_single(app_, names, value, help, store)));
+}
+
+Option Arguments::add(const char* names, const char* value, std::vector<std::size_t>& target,
+                      const char* help) {
+  const auto store = [&target, names](auto& text) {
+    target.push_back(to_number<std::size_t>(names, text));
+  };
+  return Option(repeatable(add_single(app_, names, value, help, store)));
+}
+
+Command* parse_command_line(std::span<const std::unique_ptr<Command>> commands, int argc,
+                            const char* const* argv) {
+  CLI::App app(kSummary, "unkern");
+  app.set_version_flag("--version", "unkern " UNKERN_VERSION)->description("Print the version");
+  app.footer(kFooter)->require_subcommand(0, 1);
+  app.get_formatter()->label("SUBCOMMAND", "COMMAND");
+
+  Command* chosen = nullptr;
+  for (const auto& command : commands) {
+    CLI::App& sub = *app.add_subcommand()->group("Commands");
+    Arguments arguments(sub);
+    command->declare(arguments);
+    sub.preparse_callback([&chosen, &command](std::size_t) { chosen = command.get(); });
+  }
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return nullptr;
+  } catch (const CLI::ParseError& error) {
+    const std::string name = chosen == nullptr ? "" : app.get_subcommands().at(0)->get_name() + " ";
+    base::fail(base::printable(error.what()), "\nsee `unkern ", name, "--help`");
+  }
+  if (chosen == nullptr) base::fail("no command given\n", app.help());
+  return chosen;
+}
+
+}  // namespace unkern::cli

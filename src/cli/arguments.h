@@ -1,0 +1,61 @@
+// The little of CLI11 that the commands need. Its header takes long to compile, so only
+// arguments.cpp includes it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace CLI {
+class App;
+class Option;
+}  // namespace CLI
+
+namespace unkern::cli {
+
+class Option {
+ public:
+  explicit Option(CLI::Option& option) : option_(&option) {}
+
+  Option required() const;
+  Option needs(Option other) const;
+  Option excludes(Option other) const;
+  Option one_of(const std::vector<std::string>& values) const;
+
+ private:
+  CLI::Option* option_;
+};
+
+/// One command's arguments. `names` is "-o,--output", or "FILE" for a positional argument;
+/// `value` is what the help calls an option's value. Numbers are decimal or 0x hexadecimal.
+class Arguments {
+ public:
+  explicit Arguments(CLI::App& app) : app_(app) {}
+
+  void describe(const char* name, const char* summary, const std::vector<const char*>& examples);
+
+  Option flag(const char* names, bool& target, const char* help);
+  Option add(const char* names, const char* value, std::string& target, const char* help);
+  Option add(const char* names, const char* value, std::uint64_t& target, const char* help);
+  Option add(const char* names, const char* value, unsigned& target, const char* help);
+
+  // These may be repeated.
+  Option add(const char* names, const char* value, std::vector<std::string>& target,
+             const char* help);
+  Option add(const char* names, const char* value, std::vector<std::size_t>& target,
+             const char* help);
+
+ private:
+  CLI::App& app_;
+};
+
+class Command;
+
+/// The command that the line names, with its options filled in. Null if the line asked for help or
+/// the version, which has then been printed. Throws Error for bad usage.
+Command* parse_command_line(std::span<const std::unique_ptr<Command>> commands, int argc,
+                            const char* const* argv);
+
+}  // namespace unkern::cli

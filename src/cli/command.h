@@ -1,0 +1,32 @@
+// A command is a file in this folder, a line at the end of this header and one in main.cpp.
+#pragma once
+
+#include <memory>
+
+#include "cli/arguments.h"
+
+namespace unkern::cli {
+
+enum class Status {
+  kSuccess = 0,
+  kFindings = 1,
+  kBadInput = 2,  // or bad usage
+};
+
+class Command {
+ public:
+  virtual ~Command() = default;
+
+  /// Describes the command, and ties its options to members.
+  virtual void declare(Arguments& arguments) = 0;
+
+  /// An Error that leaves it is printed, with status kBadInput.
+  virtual Status run() = 0;
+};
+
+std::unique_ptr<Command> make_ls();
+std::unique_ptr<Command> make_extract();
+std::unique_ptr<Command> make_dis();
+std::unique_ptr<Command> make_verify();
+
+}  // namespace unkern::cli

@@ -1,0 +1,70 @@
+#include <unkern/disassemble.h>
+
+#include "base/fail.h"
+#include "base/input_file.h"
+#include "cli/colour.h"
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/shared_options.h"
+
+namespace unkern::cli {
+namespace {
+
+class Dis : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.describe("dis", "Disassemble kernels",
+                       {"unkern dis libfoo.so --arch sm_90 -k '*gemm*'",
+                        "unkern dis app --id 3.1 --hex -o kernel.sass",
+                        "unkern dis kernels.cubin --style cuobjdump",
+                        "unkern dis --raw --arch sm_86 --base 0x100 words.bin"});
+    add_input(arguments, file_, options_);
+    arguments.add("--style", "S", style_, "The default, source, is editable and lossless")
+        .one_of({"source", "cuobjdump"});
+    arguments.flag("--hex", options_.format.hex, "Add addresses and words, as comments");
+    const Option raw = arguments.flag("--raw", raw_, "FILE is bare instruction bytes, for --arch");
+    arguments.add("--base", "N", base_, "The address of the first of them").needs(raw);
+    table_.declare(arguments);
+    add_output(arguments, output_);
+  }
+
+  Status run() override {
+    if (style_ == "cuobjdump") options_.format.style = Style::kCuobjdump;
+    const auto print = [&](const TextSink& sink) {
+      return raw_ ? print_raw(sink) : print_binary(sink);
+    };
+    return write_result(output_, print, colour_listing);
+  }
+
+ private:
+  Problems print_binary(const TextSink& sink) {
+    options_.table = table_.load();
+    return disassemble(Binary::load(file_), options_, sink);
+  }
+
+  Problems print_raw(const TextSink& sink) const {
+    const auto& [archs, images, ids, names] = options_.selection;
+    if (archs.size() > 1 || !images.empty() || !ids.empty() || !names.empty()) {
+      base::fail("--raw takes one --arch, and has no images or kernels to select");
+    }
+    const Table table = table_.for_arch(archs.empty() ? "" : archs.front());
+    const base::InputFile input(file_);
+    base::within([&] { return input.name(); },
+                 [&] { disassemble_raw(input.bytes(), table, base_, options_.format, sink); });
+    return {};
+  }
+
+  std::string file_;
+  std::string output_;
+  std::string style_;
+  bool raw_ = false;
+  std::uint64_t base_ = 0;
+  TableOption table_;
+  DisassembleOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_dis() { return std::make_unique<Dis>(); }
+
+}  // namespace unkern::cli

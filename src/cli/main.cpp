@@ -1,0 +1,40 @@
+#include <malloc.h>
+
+#include <array>
+#include <new>
+
+#include "cli/command.h"
+#include "cli/output.h"
+
+namespace {
+
+/// Unpacking frees and allocates megabytes for every image. By default the C library would hand
+/// them back to the system each time, and fault them in again page by page.
+void keep_freed_memory() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  using namespace unkern::cli;  // NOLINT(google-build-using-namespace)
+  keep_freed_memory();
+  try {
+    const std::array commands = {
+        make_ls(),
+        make_extract(),
+        make_dis(),
+        make_verify(),
+    };
+    Command* command = parse_command_line(commands, argc, argv);
+    return static_cast<int>(command == nullptr ? Status::kSuccess : command->run());
+  } catch (const std::bad_alloc&) {
+    print_error("out of memory");
+  } catch (const std::exception& error) {
+    print_error(error.what());
+  }
+  return static_cast<int>(Status::kBadInput);
+}

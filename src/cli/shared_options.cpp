@@ -1,0 +1,48 @@
+#include "cli/shared_options.h"
+
+#include "base/fail.h"
+#include "model/names.h"
+
+namespace unkern::cli {
+
+void add_input(Arguments& arguments, std::string& file, Scope& scope) {
+  arguments
+      .add("FILE", "", file,
+           "Executable, library, object, archive, fatbin or cubin; - is standard input")
+      .required();
+  Selection& selection = scope.selection;
+  arguments.add("--arch", "A", selection.archs, "Select an architecture; sm_90 includes sm_90a");
+  arguments.add("--image", "N", selection.images, "Select an image, counting from 0");
+  arguments.add("--id", "ID", selection.ids, "Select a kernel by its id, IMAGE.N");
+  arguments.add("-k,--kernel", "NAME", selection.names,
+                "Select kernels by mangled name, demangled name or glob");
+  arguments.add("-j,--jobs", "N", scope.threads, "Threads (default: all)");
+}
+
+void add_output(Arguments& arguments, std::string& path) {
+  path = "-";
+  arguments.add("-o,--output", "OUT", path, "Write to this file instead of standard output");
+}
+
+void TableOption::declare(Arguments& arguments) {
+  arguments.add("--table", "T", path_, "Use this table file instead of the built-in one");
+}
+
+std::optional<Table> TableOption::load() const {
+  if (path_.empty()) return std::nullopt;
+  return Table::load(path_);
+}
+
+Table TableOption::for_arch(std::string_view arch) const {
+  if (const auto table = load()) {
+    if (arch.empty() || model::base_arch(arch) == model::base_arch(table->arch())) return *table;
+    base::fail(base::printable(path_), ": the table is for ", base::printable(table->arch()),
+               ", not ", base::printable(arch));
+  }
+  if (arch.empty()) base::fail("--arch is required");
+  if (const auto table = Table::built_in(arch)) return *table;
+  base::fail("there is no table for ", base::printable(arch),
+             "; `unkern archs` lists those built in");
+}
+
+}  // namespace unkern::cli

@@ -1,0 +1,36 @@
+// Options that mean the same in every command that has them.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <unkern/selection.h>
+#include <unkern/table.h>
+
+#include "cli/arguments.h"
+
+namespace unkern::cli {
+
+/// FILE, the selection and -j.
+void add_input(Arguments& arguments, std::string& file, Scope& scope);
+
+/// -o, for text. It starts out as "-", which is standard output.
+void add_output(Arguments& arguments, std::string& path);
+
+/// --table
+class TableOption {
+ public:
+  void declare(Arguments& arguments);
+
+  /// The table in the file that was named, if one was.
+  std::optional<Table> load() const;
+
+  /// For commands with no image to go by: the named table, or else the one built in for `arch`.
+  /// Throws Error if there is neither, or if the two disagree. `arch` may be empty.
+  Table for_arch(std::string_view arch) const;
+
+ private:
+  std::string path_;
+};
+
+}  // namespace unkern::cli

@@ -1,0 +1,48 @@
+#include <unkern/inventory.h>
+
+#include "base/fail.h"
+#include "base/output_file.h"
+#include "model/impl.h"
+#include "model/walk.h"
+
+namespace unkern {
+namespace {
+
+/// Made of the input's own name and numbers, so that nothing in a file can choose a path.
+std::string file_name(const Binary& binary, const Image& image) {
+  constexpr std::size_t kMaxStem = 200;  // a file name has at most 255 bytes
+  const std::filesystem::path& input = binary.impl().path;
+  const std::string stem = input.empty() ? "image" : input.filename().native().substr(0, kMaxStem);
+  return base::concat(stem, ".", image.index, ".", image.arch, ".", to_string(image.kind));
+}
+
+std::string_view content(const Module& module) {
+  const std::string_view bytes = as_text(module.bytes());
+  // A fatbin ends and pads PTX with NULs.
+  return module.image().kind == ImageKind::kPtx ? bytes.substr(0, bytes.find('\0')) : bytes;
+}
+
+}  // namespace
+
+Problems extract(const Binary& binary, const std::filesystem::path& directory,
+                 const ExtractOptions& options, const TextSink& sink) {
+  const auto access = [&](const Image& image) {
+    const bool wanted =
+        image.kind == ImageKind::kCubin || (options.ptx && image.kind == ImageKind::kPtx);
+    return wanted ? model::Access::kWhole : model::Access::kSkip;
+  };
+  // Files are written as the images come out of the walk, so a full disk stops it at once.
+  const auto write = [&](const model::Piece& piece, std::string_view /*text*/) {
+    std::error_code error;
+    std::filesystem::create_directories(directory, error);
+    if (error)
+      base::fail(base::printable(directory.native()), ": cannot create: ", error.message());
+    const std::filesystem::path path = directory / file_name(binary, piece.image);
+    base::write_file(path, content(*piece.module));
+    sink(base::printable(path.native()) + "\n");
+  };
+  const auto no_text = model::stateless([](const model::Piece&, TextBuffer&) {});
+  return model::walk(binary, options, {access, no_text, write});
+}
+
+}  // namespace unkern

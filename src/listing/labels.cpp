@@ -1,0 +1,44 @@
+#include "listing/labels.h"
+
+#include <set>
+
+#include "base/text.h"
+#include "model/names.h"
+#include "nvidia/cubin.h"
+
+namespace unkern::listing {
+namespace {
+
+/// A name that is empty, or would read as a number, a directive or a branch target's .L label.
+bool needs_prefix(std::string_view name) {
+  return name.empty() || name.front() == '.' || (name.front() >= '0' && name.front() <= '9');
+}
+
+/// The compiler calls an inner function "$kernel$callee".
+std::string describe(std::string_view name) {
+  const std::string_view callee = name.substr(name.rfind('$') + 1);
+  const std::string demangled = model::demangle(callee);
+  return demangled == callee ? "" : base::printable(demangled);
+}
+
+}  // namespace
+
+std::vector<sass::Symbol> label_functions(const Kernel& kernel) {
+  std::vector<sass::Symbol> symbols;
+  std::set<std::string> taken;
+  for (const InnerFunction& function : kernel.functions) {
+    if (function.offset >= kernel.code.size() || function.offset % nvidia::kInstructionSize != 0) {
+      continue;  // there is no line to put it on
+    }
+    const std::string stem =
+        base::concat(needs_prefix(function.name) ? "$function" : "", function.name);
+    std::string label = stem;
+    for (std::size_t n = taken.size() + 1; !taken.insert(label).second; ++n) {
+      label = base::concat(stem, ".", n);
+    }
+    symbols.push_back({function.offset, base::quote_name(label), describe(function.name)});
+  }
+  return symbols;
+}
+
+}  // namespace unkern::listing

@@ -1,0 +1,33 @@
+#include "listing/table_choice.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "model/names.h"
+#include "model/walk.h"
+
+namespace unkern::listing {
+namespace {
+
+bool fits(const Table& table, std::string_view arch) {
+  return model::base_arch(table.arch()) == model::base_arch(arch);
+}
+
+}  // namespace
+
+void check_table_is_of_use(const Binary& binary, const DecodeOptions& options) {
+  if (!options.table) return;
+  const auto is_fit = [&](const Image& image) { return fits(*options.table, image.arch); };
+  if (std::ranges::none_of(binary.images(), is_fit)) {
+    base::fail(binary.name(), ": the table is for ", base::printable(options.table->arch()),
+               ", and no image is");
+  }
+}
+
+Table choose_table(const DecodeOptions& options, const std::string& arch) {
+  if (options.table && fits(*options.table, arch)) return *options.table;
+  if (const auto table = Table::built_in(arch)) return *table;
+  throw model::Unsupported(base::concat("there is no table for ", arch));
+}
+
+}  // namespace unkern::listing

@@ -1,0 +1,35 @@
+// Which table decodes an image.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include <unkern/disassemble.h>
+
+namespace unkern::listing {
+
+/// Throws Error if the options give a table that fits none of the binary's images.
+void check_table_is_of_use(const Binary& binary, const DecodeOptions& options);
+
+/// The options' table if it fits, or else the built-in one. Throws model::Unsupported.
+Table choose_table(const DecodeOptions& options, const std::string& arch);
+
+/// One thread's printers or verifiers. They cache what they decode, so each is kept for reuse.
+template <typename Engine>
+class Engines {
+ public:
+  explicit Engines(const DecodeOptions& options) : options_(options) {}
+
+  Engine& of(const Module& module) {
+    const std::string& arch = module.arch();
+    auto found = by_arch_.find(arch);
+    if (found == by_arch_.end()) found = by_arch_.emplace(arch, choose_table(options_, arch)).first;
+    return found->second;
+  }
+
+ private:
+  const DecodeOptions& options_;
+  std::map<std::string, Engine> by_arch_;
+};
+
+}  // namespace unkern::listing
