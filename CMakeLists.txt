@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(unkern VERSION 0.1.0 LANGUAGES CXX)
 
 option(UNKERN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
@@ -17,6 +17,9 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict)  # g++ 12 gives it for plain assignments to a std::string
+endif()
 if(UNKERN_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
@@ -28,3 +31,21 @@ find_package(Threads REQUIRED)
 # One target per folder, so that the linker keeps every dependency pointing toward base.
 include_directories(include src)
 add_subdirectory(src/base)
+add_subdirectory(src/elf)
+add_subdirectory(src/container)
+add_subdirectory(src/nvidia)
+add_subdirectory(src/model)
+add_subdirectory(src/listing)
+add_subdirectory(src/cli)
+
+# The whole library, for a project that adds this one as a subdirectory.
+add_library(unkern INTERFACE)
+add_library(unkern::unkern ALIAS unkern)
+target_include_directories(unkern INTERFACE include)
+target_compile_features(unkern INTERFACE cxx_std_20)
+target_link_libraries(unkern INTERFACE unkern_listing)
+
+if(UNKERN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

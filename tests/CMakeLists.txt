@@ -1,0 +1,29 @@
+find_package(GTest REQUIRED)
+
+# Tests spend longer in the compiler than running.
+add_compile_options($<$<CONFIG:Release>:-O0>)
+
+add_library(unkern_test_support STATIC support/files.cpp support/process.cpp)
+target_include_directories(unkern_test_support PUBLIC .)
+target_compile_definitions(unkern_test_support PRIVATE
+  UNKERN_SOURCE_DIR="${PROJECT_SOURCE_DIR}" UNKERN_PROGRAM="$<TARGET_FILE:unkern_cli>")
+target_link_libraries(unkern_test_support PUBLIC unkern_elf GTest::gmock GTest::gtest_main)
+
+# One program for each folder, from all the .cpp files in it. They compile as one unit, since most
+# of the time goes on GoogleTest's headers.
+function(unkern_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${folder}_tests ${sources})
+  set_target_properties(${folder}_tests PROPERTIES UNITY_BUILD ON)
+  target_link_libraries(${folder}_tests PRIVATE unkern_test_support ${ARGN})
+  add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
+endfunction()
+
+unkern_tests(base unkern_base)
+unkern_tests(elf unkern_elf)
+unkern_tests(container unkern_model)
+unkern_tests(nvidia unkern_nvidia)
+unkern_tests(model unkern_model)
+unkern_tests(listing unkern_listing)
+unkern_tests(cli)
+add_dependencies(cli_tests unkern_cli)

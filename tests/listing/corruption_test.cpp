@@ -1,0 +1,77 @@
+// Whatever is done to a file, the library returns or throws Error, and prints only text.
+// The sanitizer build makes this a test of every bounds check. UNKERN_SEED picks other mutations.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <random>
+
+#include <unkern/inventory.h>
+#include <unkern/verify.h>
+
+#include "support/files.h"
+
+namespace unkern::test {
+namespace {
+
+class Corruption : public testing::TestWithParam<const char*> {
+ protected:
+  /// Returns whether any error was reported.
+  static bool exercise(const Buffer& bytes, bool decode) {
+    const auto expect_text = [](std::string_view text) {
+      EXPECT_TRUE(std::ranges::all_of(
+          text, [](char c) { return (c >= ' ' && c <= '~') || c == '\n' || c == '\t'; }));
+    };
+    try {
+      const Binary binary = Binary::from_bytes(bytes);
+      const Scope scope = {.threads = 1};
+      const Problems problems = list(binary, {scope}, expect_text);
+      std::ranges::for_each(problems.errors, expect_text);
+      if (decode) {
+        disassemble(binary, {{scope}, {Style::kSource}}, expect_text);
+        disassemble(binary, {{scope}, {Style::kCuobjdump}}, expect_text);
+        EXPECT_EQ(verify(binary, {scope}).differences, 0U);
+      }
+      return !problems.errors.empty();
+    } catch (const Error& error) {
+      expect_text(error.what());
+      return true;
+    }
+  }
+};
+
+TEST_P(Corruption, RandomChangesAreSurvived) {
+  const char* chosen = std::getenv("UNKERN_SEED");
+  const unsigned seed = chosen == nullptr ? 1 : std::stoul(chosen);
+  std::mt19937 random(seed);
+  const Buffer original = fixture(GetParam());
+  int refused = 0;
+  for (int round = 0; round < 1500; ++round) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed << ", round " << round);
+    Buffer bytes = original;
+    for (unsigned changes = 1 + random() % 8; changes > 0; --changes) {
+      // Runs of 0 and 0xff make the extreme sizes and offsets that single bytes rarely do.
+      const std::size_t at = random() % bytes.size();
+      const std::uint8_t values[] = {0, 0xff, static_cast<std::uint8_t>(random())};
+      const std::size_t length = std::min<std::size_t>(1U << random() % 4, bytes.size() - at);
+      std::fill_n(bytes.data() + at, length, values[random() % 3]);
+    }
+    refused += exercise(bytes, round % 10 == 0) ? 1 : 0;
+  }
+  EXPECT_GT(refused, 0);
+}
+
+TEST_P(Corruption, TruncationIsNoticed) {
+  const Buffer original = fixture(GetParam());
+  // Odd sizes, since an archive that ends between two members is a sound one.
+  for (std::size_t size = 1; size < original.size(); size += 14) {
+    EXPECT_TRUE(exercise({original.data(), original.data() + size}, false)) << size;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Fixtures, Corruption,
+                         testing::Values("small.sm_90a.cubin", "cuda12.sm_86.cubin", "mixed.fatbin",
+                                         "libsmall.a", "program", "hidden.o"));
+
+}  // namespace
+}  // namespace unkern::test
