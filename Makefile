@@ -1,0 +1,26 @@
+# The front door. CMake does the building; see CMakePresets.json.
+
+PACKAGES := 'g++=$(or $(CXX),c++)' cmake=cmake ninja-build=ninja \
+  'libcli11-dev=<CLI/CLI.hpp>' 'libzstd-dev=<zstd.h>' 'liblz4-dev=<lz4.h>' \
+  'libgtest-dev=<gtest/gtest.h>' 'libgmock-dev=<gmock/gmock.h>'
+
+.PHONY: all demo test packages clean
+
+all: build/build.ninja
+	cmake --build --preset release --target unkern_cli
+
+demo: all
+	@examples/demo.sh build/unkern
+
+test: build/build.ninja
+	cmake --build --preset release
+	ctest --preset release --parallel $(shell nproc)
+
+build/build.ninja: | packages
+	cmake --preset release
+
+packages:
+	@scripts/need $(PACKAGES)
+
+clean:
+	rm -rf build
