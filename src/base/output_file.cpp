@@ -13,6 +13,9 @@ namespace {
 
 constexpr mode_t kNewFileMode = 0666;  // less the umask
 
+// With the usual 64 KiB, a long listing spends more time waiting for its reader than printing.
+constexpr int kPipeSize = 1 << 20;
+
 /// Calls `create` with names beside `target` until it finds a free one, and returns that.
 /// Returns an empty path, with errno set, on any other failure.
 template <typename Create>
@@ -33,6 +36,7 @@ OutputFile::OutputFile(const std::filesystem::path& path)
   const bool exists = path != "-" && ::stat(path.c_str(), &old) == 0;
   if (path == "-") {
     file_.reset(::dup(STDOUT_FILENO));
+    ::fcntl(file_.get(), F_SETPIPE_SZ, kPipeSize);  // harmless where it fails
   } else if (exists && !S_ISREG(old.st_mode)) {
     file_.reset(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
   } else {
