@@ -142,7 +142,7 @@ class MemberLines {
       : members_(binary.impl().contents.members), sink_(sink) {
     if (members_.empty()) return;
     std::error_code unresolved;
-    const auto path = std::filesystem::canonical(binary.impl().path, unresolved);
+    const auto path = std::filesystem::absolute(binary.impl().path, unresolved);
     archive_ = unresolved ? binary.name() : printable(path.native());
   }
 

@@ -24,6 +24,7 @@ std::string architectures_of(const Binary& binary) {
     if (!image.arch.empty()) sorted.emplace(base_arch(image.arch).size(), image.arch);
   }
   std::vector<std::string_view> names;
+  names.reserve(sorted.size());
   for (const auto& [length, name] : sorted) names.push_back(name);
   return base::join(names, ", ");
 }

@@ -27,12 +27,11 @@ std::string kernel_text(const char* arch, const char* kernel) {
 
 TEST(CuobjdumpStyle, IsWhatCuobjdumpPrints) {
   int compared = 0;
-  const auto folder = std::filesystem::canonical(fixture_path(""));
+  const std::string folder = fixture_path("");
   for (const std::filesystem::path& expected : std::filesystem::directory_iterator(folder)) {
     if (expected.extension() != ".txt") continue;
     std::string text = listing_of(expected.stem().native(), {}, {Style::kCuobjdump});
-    const std::string prefix = folder.native() + "/";
-    while (text.find(prefix) != std::string::npos) text.erase(text.find(prefix), prefix.size());
+    while (text.find(folder) != std::string::npos) text.erase(text.find(folder), folder.size());
     EXPECT_EQ(text, read_text(expected)) << expected;
     ++compared;
   }
