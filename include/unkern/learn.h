@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <unkern/binary.h>
+
+namespace unkern {
+
+struct LearnProgress {
+  std::size_t opcodes_done = 0;
+  std::size_t opcodes = 0;
+  std::uint64_t words_asked = 0;
+};
+
+struct LearnOptions {
+  std::string arch;
+  std::string oracle = "nvdisasm";  ///< a path, or a name on the PATH
+  /// Compiled code, which shows what belongs in the bits that the oracle does not print.
+  std::vector<Binary> samples;
+  /// A table to start from, usually a neighbouring architecture's. What still holds is kept.
+  std::filesystem::path start;
+  /// Write only what differs from `start`, which must then stay where it is.
+  bool extend = false;
+  unsigned threads = 0;  ///< how many oracles run at once; 0 is one a processor
+  std::function<void(const LearnProgress&)> progress;
+};
+
+struct LearnReport {
+  std::size_t mnemonics = 0;
+  std::size_t forms = 0;
+  std::size_t compiled_forms = 0;  ///< those that samples were seen to use
+  std::size_t resumed_opcodes = 0;
+  std::uint64_t words_asked = 0;
+  /// The sets of words, as "bits=value", that no form could explain. They print as raw words.
+  std::vector<std::string> unexplained;
+};
+
+/// Learns a table by questioning the oracle and writes it to `output`. The same options and oracle
+/// give the same file. Finished opcodes are saved in `output`.partial, from which a run that was
+/// interrupted goes on.
+LearnReport learn_table(const LearnOptions& options, const std::filesystem::path& output);
+
+}  // namespace unkern

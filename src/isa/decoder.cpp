@@ -1,0 +1,46 @@
+#include "isa/decoder.h"
+
+namespace unkern::isa {
+
+std::optional<std::uint32_t> select_row(const Table& table, const Choice& choice, Word word) {
+  const auto rows = table.get(choice.rows);
+  for (std::uint32_t row = 0; row < rows.size(); ++row) {
+    if (!rows[row].matches(word)) continue;
+    return table.cell(choice, row, 0) != kIllegal ? std::optional(row) : std::nullopt;
+  }
+  return {};
+}
+
+std::optional<Decoded> decode(const Table& table, Word word) {
+  Decoded decoded{table.find_form(word), {}};
+  if (decoded.form == nullptr) return {};
+  std::uint32_t* next = decoded.rows.data();
+  for (const Choice& choice : table.get(decoded.form->choices)) {
+    const auto row = select_row(table, choice, word);
+    if (!row) return {};
+    *next++ = *row;
+  }
+  return decoded;
+}
+
+std::string render(const Table& table, const Decoded& decoded, Word word, std::uint64_t address,
+                   Fidelity fidelity) {
+  std::string text;
+  std::array<char, kMaxFieldText> buffer{};
+  for_each_atom(table, decoded, [&](const Atom& atom) {
+    if (atom.is_field()) {
+      text.append(buffer.data(), table.field(atom).write(buffer.data(), word, address, fidelity));
+    } else {
+      text += table.text(atom.text);
+    }
+  });
+  return text;
+}
+
+std::optional<std::string> vendor_text(const Table& table, Word word, std::uint64_t address) {
+  const auto decoded = decode(table, word);
+  if (!decoded) return {};
+  return render(table, *decoded, word, address, Fidelity::kVendor);
+}
+
+}  // namespace unkern::isa

@@ -1,0 +1,273 @@
+#include "isa/encoder.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "isa/decoder.h"
+#include "isa/strings.h"
+
+namespace unkern::isa {
+namespace {
+
+constexpr std::size_t kMaxOutlines = 1 << 16;
+
+bool same_value(const Token& a, const Token& b) {
+  if (a.kind != b.kind) return false;
+  if (a.kind == TokenKind::kFloat) return equal_ignoring_case(a.text, b.text);
+  return a.top == b.top && a.magnitude == b.magnitude && a.negative == b.negative;
+}
+
+bool same_cells(const Table& table, const Choice& choice, std::uint32_t a, std::uint32_t b) {
+  for (std::uint32_t column = 0; column < choice.columns; ++column) {
+    if (table.cell(choice, a, column) != table.cell(choice, b, column)) return false;
+  }
+  return true;
+}
+
+std::size_t mnemonic_index(std::span<const Token> tokens) {
+  return static_cast<std::size_t>(std::ranges::find(tokens, TokenKind::kName, &Token::kind) -
+                                  tokens.begin());
+}
+
+std::string quoted(std::string_view text) { return '`' + std::string(text) + '`'; }
+
+}  // namespace
+
+// Walks a form's slots depth first, narrowing each choice to the rows that agree with the tokens.
+class Encoder::Matcher {
+ public:
+  Matcher(const Table& table, std::span<const Token> tokens, Outline& outline)
+      : table_(table), tokens_(tokens), outline_(outline) {}
+
+  void match(const Form& form) {
+    form_ = &form;
+    slots_ = table_.get(form.slots);
+    choices_ = table_.get(form.choices);
+    path_.resize(slots_.size());
+    match_from(0, 0);
+  }
+
+ private:
+  struct Step {
+    Piece piece;
+    std::size_t end;
+  };
+
+  // Where the piece ends, if the tokens from `at` on begin with it.
+  std::optional<std::size_t> match_piece(Piece piece, std::size_t at) {
+    for (const Atom& atom : table_.get(piece)) {
+      if (atom.kind == TokenKind::kSpace) continue;
+      if (at == tokens_.size() || tokens_[at].key != atom.key) return {};
+      outline_.furthest = std::max(outline_.furthest, ++at);
+    }
+    return at;
+  }
+
+  // Whether the row is legal and prints what the first `slot_count` slots were matched with.
+  bool row_fits(std::size_t choice, std::uint32_t row, std::size_t slot_count) const {
+    if (table_.cell(choices_[choice], row, 0) == kIllegal) return false;
+    for (std::size_t i = 0; i < slot_count; ++i) {
+      if (slots_[i].choice != choice) continue;
+      if (table_.cell(choices_[choice], row, slots_[i].column) != path_[i]) return false;
+    }
+    return true;
+  }
+
+  void match_from(std::size_t index, std::size_t at) {
+    if (index == slots_.size()) {
+      if (at == tokens_.size()) add_reading();
+      return;
+    }
+    const Slot& slot = slots_[index];
+    const std::size_t first = steps_.size();
+    if (slot.choice == Slot::kConstant) {
+      if (const auto end = match_piece(slot.text, at)) steps_.push_back({slot.text, *end});
+    } else {
+      add_steps(index, at);
+    }
+    for (std::size_t i = first; i < steps_.size(); ++i) {
+      path_[index] = steps_[i].piece;
+      match_from(index + 1, steps_[i].end);
+    }
+    steps_.resize(first);
+  }
+
+  // The distinct cells that match here, longest first: a token goes to the first slot that wants it.
+  void add_steps(std::size_t index, std::size_t at) {
+    const Slot& slot = slots_[index];
+    const Choice& choice = choices_[slot.choice];
+    const auto first = static_cast<std::ptrdiff_t>(steps_.size());
+    Piece previous = kIllegal;
+    for (std::uint32_t row = 0; row < choice.rows.count; ++row) {
+      const Piece piece = table_.cell(choice, row, slot.column);
+      if (piece == previous || piece == kIllegal) continue;
+      if (slot.column != 0 && !row_fits(slot.choice, row, index)) continue;
+      previous = piece;
+      const auto end = match_piece(piece, at);
+      const auto steps = std::ranges::subrange(steps_.begin() + first, steps_.end());
+      if (!end || std::ranges::find(steps, piece, &Step::piece) != steps.end()) continue;
+      steps_.insert(std::ranges::upper_bound(steps, *end, std::greater{}, &Step::end), {piece, *end});
+    }
+  }
+
+  void add_reading() {
+    Reading& reading = outline_.readings.emplace_back();
+    reading.form = form_;
+    std::size_t token = 0;
+    for (const Piece piece : path_) {
+      for (const Atom& atom : table_.get(piece)) {
+        if (atom.is_field()) {
+          reading.operands.push_back({token, &table_.field(atom), {}});
+        } else if (is_value(atom.kind)) {
+          std::vector<Token> constant;
+          lex(table_.text(atom.text), table_.registers(), Spaces::kDrop, constant);
+          reading.operands.push_back({token, nullptr, constant.front()});
+        }
+        if (atom.kind != TokenKind::kSpace) ++token;
+      }
+    }
+    reading.rows.resize(choices_.size());
+    for (std::size_t choice = 0; choice < choices_.size(); ++choice) {
+      for (std::uint32_t row = 0; row < choices_[choice].rows.count; ++row) {
+        if (row_fits(choice, row, slots_.size())) reading.rows[choice].push_back(row);
+      }
+    }
+  }
+
+  const Table& table_;
+  std::span<const Token> tokens_;
+  Outline& outline_;
+  const Form* form_ = nullptr;
+  std::span<const Slot> slots_;
+  std::span<const Choice> choices_;
+  std::vector<Piece> path_;  // the piece taken for each slot so far
+  std::vector<Step> steps_;  // a stack of the pieces still to try, slot by slot
+};
+
+const Encoder::Outline& Encoder::outline_of(std::span<const Token> tokens) {
+  std::uint64_t hash = 0;
+  for (const Token& token : tokens) hash = std::rotl(hash, 23) * 0x9e3779b97f4a7c15 + token.key;
+  if (outlines_.size() == kMaxOutlines) outlines_.clear();
+  Outline& outline = outlines_[hash];
+  if (std::ranges::equal(outline.keys, tokens, {}, {}, &Token::key)) return outline;
+
+  outline = {};
+  outline.keys.reserve(tokens.size());
+  for (const Token& token : tokens) outline.keys.push_back(token.key);
+  const std::size_t name = mnemonic_index(tokens);
+  if (const Mnemonic* found = name < tokens.size() ? table_.find_mnemonic(tokens[name].key) : nullptr) {
+    Matcher matcher(table_, tokens, outline);
+    for (const FormIndex index : table_.get(found->forms)) matcher.match(table_.form(index));
+  }
+  return outline;
+}
+
+std::optional<Encoding> Encoder::fill(const Reading& reading, std::span<const Token> tokens,
+                                      std::uint64_t address, Pattern known) const {
+  const Form& form = *reading.form;
+  const auto settle = [&known](const Pattern& part) {
+    if (!known.overlaps(part)) return false;
+    known = {known.mask | part.mask, blend(known.value, part.mask, part.value)};
+    return true;
+  };
+  known.value = blend(form.pattern.value, known.mask, known.value);
+  if (!settle(form.pattern)) return {};
+  for (const Operand& operand : reading.operands) {
+    const Token& token = tokens[operand.token];
+    if (operand.field == nullptr) {
+      if (!same_value(token, operand.constant)) return {};
+    } else if (const auto bits = operand.field->encode(token, address);
+               !bits || !settle({operand.field->mask, *bits})) {
+      return {};
+    }
+  }
+
+  Encoding encoding{known.value, &form, true, false};
+  const auto* candidates = reading.rows.data();
+  for (const Choice& choice : table_.get(form.choices)) {
+    std::optional<Word> word;
+    bool exact = false;
+    for (const std::uint32_t row : *candidates++) {
+      const Pattern& pattern = table_.get(choice.rows)[row];
+      if (!pattern.overlaps(known)) continue;
+      const Word trial =
+          blend(encoding.word, (choice.bits | pattern.mask) & ~known.mask, pattern.value);
+      const auto selected = select_row(table_, choice, trial);
+      if (!selected) continue;
+      exact = same_cells(table_, choice, row, *selected);
+      if (exact || !word) word = trial;
+      if (exact) break;
+    }
+    if (!word) return {};
+    encoding.word = *word;
+    encoding.exact &= exact;
+  }
+  return encoding;
+}
+
+std::optional<Encoding> Encoder::encode(std::span<const Token> tokens, std::uint64_t address,
+                                        const Pattern& pins) {
+  std::optional<Encoding> best;
+  const std::vector<Reading>& readings = outline_of(tokens).readings;
+  for (const Reading& reading : readings) {
+    const auto encoding = fill(reading, tokens, address, pins);
+    if (!encoding || (best && !encoding->exact)) continue;
+    best = encoding;
+    best->contested = reading.form != readings.front().form;
+    if (best->exact) break;
+  }
+  return best;
+}
+
+std::optional<Encoder::Pinned> Encoder::pins_for(Word word, std::span<const Token> tokens,
+                                                 std::uint64_t address, Word given) {
+  Pinned result{{given, word}, false};
+  for (;;) {
+    const auto encoding = encode(tokens, address, result.pins);
+    if (!encoding) return {};
+    result.contested |= encoding->contested;
+    const Word wrong = encoding->word ^ word;
+    if (wrong == 0) return result;
+    // In the wrong form, most differences are beside the point: first ask for the right one.
+    const Word wrong_form = wrong & encoding->form->pattern.mask;
+    result.pins.mask |= wrong_form != 0 ? lowest_bit(wrong_form) : wrong;
+  }
+}
+
+EncodeFailure Encoder::explain(std::span<const Token> tokens, std::uint64_t address) {
+  const std::size_t name = mnemonic_index(tokens);
+  if (name == tokens.size()) return {0, "expected an instruction"};
+  const std::string mnemonic(tokens[name].text);
+  if (table_.find_mnemonic(tokens[name].key) == nullptr) {
+    return {name, std::string(table_.arch()) + " has no instruction " + quoted(mnemonic)};
+  }
+  const Outline& outline = outline_of(tokens);
+  if (outline.readings.empty()) {
+    const std::size_t at = outline.furthest;
+    if (at == tokens.size()) return {at, mnemonic + " needs more here"};
+    return {at, "no form of " + mnemonic + " takes " + quoted(tokens[at].text) + " here"};
+  }
+  if (encode(tokens, address)) return {name, "the given bits contradict the instruction's text"};
+
+  // Blame the operand at which the reading that got furthest failed; fields say more than constants.
+  EncodeFailure failure{name, "no form of " + mnemonic + " has these modifiers with these values"};
+  for (const Reading& reading : outline.readings) {
+    const auto misfit = std::ranges::find_if(reading.operands, [&](const Operand& operand) {
+      const Token& token = tokens[operand.token];
+      return operand.field != nullptr ? !operand.field->encode(token, address)
+                                      : !same_value(token, operand.constant);
+    });
+    if (misfit == reading.operands.end()) {
+      return {name, "no form of " + mnemonic + " has these modifiers with these values"};
+    }
+    if (misfit->token + (misfit->field != nullptr ? 1 : 0) <= failure.token) continue;
+    failure = {misfit->token, quoted(tokens[misfit->token].text) + " does not fit: " + mnemonic +
+                                  " takes " +
+                                  (misfit->field != nullptr ? misfit->field->describe_range(address)
+                                                            : std::string(misfit->constant.text)) +
+                                  " here"};
+  }
+  return failure;
+}
+
+}  // namespace unkern::isa

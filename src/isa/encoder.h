@@ -1,0 +1,79 @@
+// From tokens to a word: the table, run backwards.
+//
+// It takes two steps. Matching ignores the values of registers and numbers and finds every
+// *reading*: a form, and for each of its choices the rows, that print tokens of this outline.
+// Programs use few outlines, so readings are cached. Then the values are put into the first reading
+// that can hold them, and the rows are looked up again from the finished word, as the decoder would.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "isa/table.h"
+
+namespace unkern::isa {
+
+struct Encoding {
+  Word word;
+  const Form* form;
+  // False if the word prints under another name, as "[R2+0x0]" prints "[R2]".
+  bool exact;
+  // Another form came first and would have been taken for other values.
+  bool contested;
+};
+
+struct EncodeFailure {
+  std::size_t token;  // the index of the one at fault; their number if one is missing
+  std::string message;
+};
+
+class Encoder {
+ public:
+  explicit Encoder(const Table& table) : table_(table) {}
+
+  // `pins` are bits that the word must have; they settle what the text leaves open.
+  std::optional<Encoding> encode(std::span<const Token> tokens, std::uint64_t address,
+                                 const Pattern& pins = {});
+
+  // Why `encode` gave nothing.
+  EncodeFailure explain(std::span<const Token> tokens, std::uint64_t address);
+
+  // The pins with which the tokens give `word`, starting from `given`; empty if none do.
+  struct Pinned {
+    Pattern pins;
+    bool contested;
+  };
+  std::optional<Pinned> pins_for(Word word, std::span<const Token> tokens, std::uint64_t address,
+                                 Word given);
+
+ private:
+  // A register or number among the tokens: a field takes it, or it must equal a constant.
+  struct Operand {
+    std::size_t token;
+    const Field* field;
+    Token constant;
+  };
+  struct Reading {
+    const Form* form;
+    std::vector<Operand> operands;
+    std::vector<std::vector<std::uint32_t>> rows;  // for each choice, the rows that fit
+  };
+  struct Outline {
+    std::vector<TokenKey> keys;
+    std::vector<Reading> readings;
+    std::size_t furthest = 0;  // the first token that no form got past
+  };
+  class Matcher;
+
+  const Outline& outline_of(std::span<const Token> tokens);
+  std::optional<Encoding> fill(const Reading& reading, std::span<const Token> tokens,
+                               std::uint64_t address, Pattern known) const;
+
+  const Table& table_;
+  std::unordered_map<std::uint64_t, Outline> outlines_;
+};
+
+}  // namespace unkern::isa

@@ -1,0 +1,125 @@
+// A field turns some bits of a word into a register or a number, and back:
+//
+//     value = (the bits, gathered) XOR flip + bias [+ the instruction's address]
+//
+// That one formula covers scaled, split, inverted and signed fields: extending a sign is flipping
+// the top bit and subtracting its weight.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "isa/float_text.h"
+#include "isa/lexer.h"
+#include "isa/word.h"
+
+namespace unkern::isa {
+
+enum class Notation : std::uint8_t { kRegister, kHex, kUnsigned64, kF16, kBF16, kF32, kF64 };
+
+constexpr bool is_float(Notation notation) { return notation >= Notation::kF16; }
+FloatFormat float_format(Notation notation);
+
+enum class Access : std::uint8_t { kUnknown, kRead, kWritten, kReadAndWritten };
+
+// Field::write needs this much room, and may scribble on what it does not use.
+inline constexpr std::size_t kMaxFieldText = kMaxFloatText;
+
+struct Field {
+  // `count` bits from bit `first` of the word are the value's bits from `place` on.
+  struct Run {
+    std::uint8_t first = 0;
+    std::uint8_t count = 0;
+    std::uint8_t place = 0;
+    bool operator==(const Run&) const = default;
+  };
+  static constexpr std::size_t kMaxRuns = 6;
+
+  Word mask = 0;             // its bits in the word
+  std::uint64_t places = 0;  // and in the value
+  std::uint64_t flip = 0;
+  std::uint64_t bias = 0;
+  RegisterClass registers;
+  std::array<Run, kMaxRuns> runs{};
+  std::uint8_t run_count = 0;
+  Notation notation = Notation::kHex;
+  bool relative = false;  // a code address, counted from the instruction's own
+  Access access = Access::kUnknown;
+  std::uint8_t width = 0;  // how many registers it names; 0 where that is not known
+  std::uint8_t unused = 0;
+
+  bool operator==(const Field&) const = default;
+
+  // Makes `word_bit` the value's bit `place`; false if either is taken or the runs are used up.
+  bool add_bit(unsigned word_bit, unsigned place);
+  bool is_signed() const;
+  void toggle_signed();
+
+  // The value before the bias.
+  std::uint64_t raw(Word word) const {
+    std::uint64_t value = 0;
+    unsigned i = 0;
+    do {
+      const Run run = runs[i];
+      value |= (low_half(word >> run.first) & (~std::uint64_t{0} >> (64 - run.count))) << run.place;
+    } while (++i < run_count);
+    return value ^ flip;
+  }
+  std::uint64_t value(Word word, std::uint64_t address) const {
+    return raw(word) + bias + (relative ? address : 0);
+  }
+  // The inverse of raw.
+  Word bits(std::uint64_t raw_value) const;
+
+  TokenKey key() const;
+  char* write(char* out, Word word, std::uint64_t address, Fidelity fidelity) const;
+  std::string text(Word word, std::uint64_t address) const;
+  // The bits that print as `token`; empty if the field cannot hold exactly that.
+  std::optional<Word> encode(const Token& token, std::uint64_t address) const;
+  // What it can hold, for messages: "R0 to R254 or RZ".
+  std::string describe_range(std::uint64_t address) const;
+
+ private:
+  char* write_register(char* out, std::uint64_t raw_value) const;
+  char* write_number(char* out, std::uint64_t number, Fidelity fidelity) const;
+};
+
+// As table files and `forms` spell it: "R 24-31", "hex 16-23@2,34-81 signed bias=16 relative".
+std::string format_field(const Field& field);
+std::optional<Field> parse_field(std::string_view text, std::span<const RegisterClass> classes);
+
+// Registers are most of what is printed, so they are inline and free of branches on their value.
+inline char* Field::write_register(char* out, std::uint64_t raw_value) const {
+  static constexpr auto kDecimals = [] {
+    std::array<std::array<char, 4>, 256> table{};  // three digits and their count
+    for (int n = 0; n < 256; ++n) {
+      const int count = n >= 100 ? 3 : n >= 10 ? 2 : 1;
+      for (int i = count - 1, rest = n; i >= 0; --i, rest /= 10) {
+        table[n][i] = static_cast<char>('0' + rest % 10);
+      }
+      table[n][3] = static_cast<char>(count);
+    }
+    return table;
+  }();
+  const std::uint64_t number = raw_value + bias;
+  const bool top = (raw_value == places) & (registers.top.size != 0);
+  const ShortName& name = top ? registers.top : registers.prefix;
+  std::memcpy(out, &name, sizeof name);
+  out += name.size;
+  if (number >= kDecimals.size()) [[unlikely]] {
+    return top ? out : write_number(out, number, Fidelity::kVendor);
+  }
+  std::memcpy(out, kDecimals[number].data(), 4);
+  return out + (top ? 0 : kDecimals[number][3]);
+}
+
+inline char* Field::write(char* out, Word word, std::uint64_t address, Fidelity fidelity) const {
+  if (notation == Notation::kRegister) return write_register(out, raw(word));
+  return write_number(out, value(word, address), fidelity);
+}
+
+}  // namespace unkern::isa

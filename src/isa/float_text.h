@@ -1,0 +1,26 @@
+// Floating-point immediates as text, and back without rounding.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace unkern::isa {
+
+struct FloatFormat {
+  unsigned exponent_bits;
+  unsigned mantissa_bits;
+};
+
+// Vendors print every NaN alike. Lossless text adds the payload: "+QNAN(0x3fffff)".
+enum class Fidelity : bool { kVendor, kLossless };
+
+inline constexpr std::size_t kMaxFloatText = 32;
+
+char* write_float(char* out, std::uint64_t bits, FloatFormat format, Fidelity fidelity);
+
+// Empty unless the format holds exactly the value that `text` names.
+std::optional<std::uint64_t> parse_float(std::string_view text, FloatFormat format);
+
+}  // namespace unkern::isa

@@ -1,0 +1,78 @@
+// A table as the learner builds it and a table file spells it. `pack` turns it into what the
+// engine runs on.
+//
+// A form is a pattern of fixed bits and a row of slots. A slot is constant text, or one column of
+// a choice: a look-up on a few bits whose first matching row gives the text of all its columns.
+// Text may hold fields in angle brackets, as in "-<R 24-31>.reuse". The choices of a form read
+// disjoint bits, so each is learned and checked on its own. Bits that nothing reads are hidden.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "isa/lexer.h"
+#include "isa/word.h"
+
+namespace unkern::isa {
+
+struct RowSpec {
+  // The mask may reach into a field, to single out a value that changes the text. Outside the
+  // mask, the value holds what the choice's other bits usually are.
+  Pattern pattern;
+  std::optional<std::vector<std::string>> cells;  // none: these words are not instructions
+  auto operator<=>(const RowSpec&) const = default;
+};
+
+struct ChoiceSpec {
+  Word bits = 0;
+  std::size_t columns = 0;  // with none, the choice only tells legal words from illegal ones
+  std::vector<RowSpec> rows;
+  auto operator<=>(const ChoiceSpec&) const = default;
+};
+
+struct SlotSpec {
+  std::string text;
+  std::optional<std::size_t> choice;  // instead of the text: that choice's next column
+  bool operator==(const SlotSpec&) const = default;
+};
+
+enum class Flow : std::uint8_t { kUnknown, kNext, kBranch, kCall, kReturn, kExit };
+
+struct FormSpec {
+  Pattern pattern;  // outside the mask, the value holds what the hidden bits usually are
+  std::vector<SlotSpec> slots;
+  std::vector<ChoiceSpec> choices;  // in the order of their first slots; those with none last
+  std::uint32_t traits = 0;         // a set of TableHeader::traits
+  std::uint8_t size = 0;            // in bytes
+  Flow flow = Flow::kUnknown;
+  std::uint8_t latency = 0;  // in cycles; 0 where that is not known
+  bool operator==(const FormSpec&) const = default;
+};
+
+inline constexpr std::size_t kMaxChoices = 32;
+inline constexpr unsigned kMaxOpcodeBits = 16;
+
+struct TableHeader {
+  std::string arch;
+  std::string oracle;         // what the table was checked against
+  Word opcode_bits = 0;       // one run of bits that every form fixes
+  std::uint8_t word_size = 0;  // of the forms that do not say
+  std::vector<RegisterClass> registers;
+  std::vector<std::string> traits;  // names for properties of forms that only the vendor's code reads
+  bool operator==(const TableHeader&) const = default;
+};
+
+// Marks the forms that compiled code was seen to use. Where one text has several encodings, these
+// win.
+inline constexpr std::string_view kCompiledTrait = "compiled";
+
+struct TableSpec {
+  TableHeader header;
+  std::map<std::uint32_t, std::vector<FormSpec>> opcodes;
+  bool operator==(const TableSpec&) const = default;
+};
+
+}  // namespace unkern::isa

@@ -1,0 +1,174 @@
+// A table as the engine reads it: flat arrays that refer to each other by index. They hold no
+// pointers, so the same bytes serve whether they were built in or packed from a file a moment ago,
+// and all the architectures of a pack share whatever they agree on. See spec.h for the model.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "isa/field.h"
+#include "isa/spec.h"
+
+namespace unkern::isa {
+
+// Some consecutive elements of the pack's one array of T.
+template <typename T>
+struct Slice {
+  std::uint32_t first = 0;
+  std::uint32_t count = 0;
+  bool operator==(const Slice&) const = default;
+};
+
+// A token of a form's text, or a field that prints one.
+struct Atom {
+  TokenKey key;
+  Slice<char> text;
+  std::uint32_t field;  // its index, if the text is empty
+  TokenKind kind;
+  std::array<std::uint8_t, 3> unused{};
+
+  bool is_field() const { return text.count == 0; }
+};
+
+using Piece = Slice<Atom>;
+inline constexpr Piece kIllegal = {.first = ~0U, .count = 0};
+
+struct Choice {
+  Word bits;
+  Slice<Pattern> rows;
+  Slice<Piece> cells;  // row by row, at least one a row: kIllegal marks the illegal ones
+  std::uint32_t columns;
+  std::array<std::uint32_t, 3> unused{};
+};
+
+struct Slot {
+  static constexpr std::uint16_t kConstant = 0xffff;
+  Piece text;
+  std::uint16_t choice;
+  std::uint16_t column;
+};
+
+// A field with values that change the text around it.
+struct Watch {
+  Word mask;
+  Word ordinary;  // a value that is not among them
+  Slice<Word> special;
+  std::uint64_t unused = 0;
+};
+
+struct Form {
+  Pattern pattern;
+  Word field_bits;
+  Slice<Slot> slots;
+  Slice<Choice> choices;
+  Slice<Watch> watches;
+  std::uint32_t traits;
+  std::uint8_t size;
+  Flow flow;
+  std::uint8_t latency;
+  bool has_code_address;
+};
+
+using FormIndex = std::uint32_t;
+
+struct Mnemonic {
+  TokenKey key;
+  Slice<char> name;
+  Slice<FormIndex> forms;  // in the order that the encoder tries them
+};
+
+struct Architecture {
+  Slice<char> name;
+  Slice<char> oracle;
+  Slice<char> traits;  // separated by blanks
+  Slice<RegisterClass> registers;
+  Slice<Mnemonic> mnemonics;       // sorted by key
+  Slice<FormIndex> forms;          // sorted by opcode
+  Slice<FormIndex> opcode_starts;  // where each opcode starts in `forms`, and where the last ends
+  BitRun opcode;
+};
+
+template <template <typename> class Array>
+using Arrays = std::tuple<Array<Architecture>, Array<RegisterClass>, Array<Mnemonic>,
+                          Array<FormIndex>, Array<Form>, Array<Watch>, Array<Word>, Array<Slot>,
+                          Array<Choice>, Array<Pattern>, Array<Piece>, Array<Atom>, Array<Field>,
+                          Array<char>>;
+
+// Heads the bytes of a pack. Here `first` counts bytes from the pack's start.
+using Directory = std::array<Slice<std::byte>, std::tuple_size_v<Arrays<Slice>>>;
+
+class Table {
+ public:
+  // The tables of a pack, which must be aligned as a Word and outlive them.
+  static std::size_t count(const void* pack) { return Table(pack, 0).all<Architecture>().size(); }
+  Table(const void* pack, std::size_t index);
+
+  std::string_view arch() const { return text(architecture_->name); }
+  std::string_view oracle() const { return text(architecture_->oracle); }
+  std::span<const RegisterClass> registers() const { return get(architecture_->registers); }
+  std::span<const Mnemonic> mnemonics() const { return get(architecture_->mnemonics); }
+  std::span<const FormIndex> form_indices() const { return get(architecture_->forms); }
+  // The trait's bit in Form::traits; 0 if the table has no such trait.
+  std::uint32_t trait(std::string_view name) const;
+
+  const Mnemonic* find_mnemonic(TokenKey key) const;
+
+  const Form* find_form(Word word) const {
+    const auto [first, count] = architecture_->opcode;
+    const std::size_t opcode = low_half(word >> first) & ((1U << count) - 1);
+    const FormIndex* starts = get(architecture_->opcode_starts).data();
+    for (FormIndex i = starts[opcode]; i < starts[opcode + 1]; ++i) {
+      const Form& candidate = form(form_indices()[i]);
+      if (candidate.pattern.matches(word)) return &candidate;
+    }
+    return nullptr;
+  }
+
+  const Form& form(FormIndex index) const { return all<Form>()[index]; }
+  const Field& field(const Atom& atom) const { return all<Field>()[atom.field]; }
+  std::string_view text(Slice<char> slice) const { return {get(slice).data(), slice.count}; }
+  Piece cell(const Choice& choice, std::size_t row, std::size_t column) const {
+    return get(choice.cells)[row * std::max(choice.columns, 1U) + column];
+  }
+
+  template <typename T>
+  std::span<const T> get(Slice<T> slice) const {
+    return all<T>().subspan(slice.first, slice.count);
+  }
+
+ private:
+  template <typename T>
+  using View = std::span<const T>;
+
+  template <typename T>
+  View<T> all() const {
+    return std::get<View<T>>(arrays_);
+  }
+
+  Arrays<View> arrays_;
+  const Architecture* architecture_;
+};
+
+// The bytes of a pack, as words for their alignment. Throws Error on text that names no field.
+std::vector<Word> pack(std::span<const TableSpec> tables);
+
+// One table that owns its pack.
+class PackedTable {
+ public:
+  explicit PackedTable(const TableSpec& spec) : pack_(pack({&spec, 1})), table_(pack_.data(), 0) {}
+  PackedTable(const PackedTable&) = delete;
+  PackedTable& operator=(const PackedTable&) = delete;
+
+  const Table& operator*() const { return table_; }
+  const Table* operator->() const { return &table_; }
+
+ private:
+  std::vector<Word> pack_;
+  Table table_;
+};
+
+}  // namespace unkern::isa

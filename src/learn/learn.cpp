@@ -1,0 +1,88 @@
+#include <unkern/learn.h>
+
+#include <chrono>
+
+#include "base/output_file.h"
+#include "base/parallel.h"
+#include "isa/table_file.h"
+#include "learn/batching_oracle.h"
+#include "learn/nvdisasm.h"
+#include "learn/nvidia_family.h"
+#include "learn/table_learner.h"
+
+namespace unkern {
+namespace {
+
+namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::seconds kSaveInterval{5};
+
+learn::Samples collect_samples(const LearnOptions& options, const isa::TableSpec& start) {
+  learn::Samples samples;
+  for (const Binary& binary : options.samples) samples.add(binary, options.arch);
+  if (samples.empty() && !start.header.arch.empty()) {
+    for (const Binary& binary : options.samples) samples.add(binary, start.header.arch);
+  }
+  return samples;
+}
+
+// What an earlier run with the same architecture and oracle left.
+isa::TableSpec read_finished(const fs::path& path, const isa::TableHeader& header) {
+  if (!fs::exists(path)) return {};
+  isa::TableSpec table = isa::read_table(path);
+  return table.header == header ? table : isa::TableSpec{};
+}
+
+LearnReport report_on(const learn::LearnedTable& learned) {
+  const isa::PackedTable table(learned.table);
+  LearnReport report{.mnemonics = table->mnemonics().size(), .forms = table->form_indices().size()};
+  for (const isa::FormIndex index : table->form_indices()) {
+    if ((table->form(index).traits & table->trait(isa::kCompiledTrait)) != 0) ++report.compiled_forms;
+  }
+  for (const isa::Pattern& region : learned.unexplained) report.unexplained.push_back(isa::format_pattern(region));
+  return report;
+}
+
+}  // namespace
+
+LearnReport learn_table(const LearnOptions& options, const fs::path& output) {
+  const isa::TableSpec start = options.start.empty() ? isa::TableSpec{} : isa::read_table(options.start);
+  learn::Nvdisasm nvdisasm(options.oracle, options.arch);
+  const learn::Family family = learn::nvidia_family(options.arch, nvdisasm.version());
+  if (!options.start.empty() &&
+      (start.header.opcode_bits != family.header.opcode_bits || start.header.traits != family.header.traits ||
+       start.header.registers != family.header.registers)) {
+    throw Error(options.start.string() + ": is a table of another family than " + options.arch);
+  }
+  base::OutputFile file(output);  // now, to fail before the work and not after it
+  const fs::path partial = output.string() + ".partial";
+  const isa::TableSpec finished = read_finished(partial, family.header);
+
+  learn::BatchingOracle oracle(nvdisasm, options.threads != 0 ? options.threads : base::available_threads());
+  auto last_save = Clock::now();
+  const auto watch = [&](const isa::TableSpec& so_far, std::size_t opcodes) {
+    if (options.progress) options.progress({so_far.opcodes.size(), opcodes, oracle.words_asked()});
+    if (Clock::now() - last_save < kSaveInterval) return;
+    base::write_file(partial, isa::format_table(so_far));
+    last_save = Clock::now();
+  };
+  const learn::LearnedTable learned =
+      learn::learn_table(family, oracle, collect_samples(options, start), {&start, &finished}, watch);
+
+  if (options.extend) {
+    const isa::BaseTable base{start, fs::relative(options.start, fs::absolute(output).parent_path()).string()};
+    file.write(isa::format_table(learned.table, &base));
+  } else {
+    file.write(isa::format_table(learned.table));
+  }
+  file.commit();
+  fs::remove(partial);
+
+  LearnReport report = report_on(learned);
+  report.resumed_opcodes = finished.opcodes.size();
+  report.words_asked = oracle.words_asked();
+  return report;
+}
+
+}  // namespace unkern

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "learn/oracle.h"
+#include "learn/process.h"
+
+namespace unkern::learn {
+
+/// NVIDIA's disassembler as an oracle. Its answers end before the semicolon and keep the blank in
+/// front of it only where the stall and the wait mask do not account for it.
+class Nvdisasm : public Oracle {
+ public:
+  /// Throws Error if the program does not run or does not know the architecture.
+  Nvdisasm(std::string program, std::string_view arch);
+
+  /// "nvdisasm 13.2.51"
+  const std::string& version() const { return version_; }
+
+  std::vector<Answer> ask(std::span<const Word> words) override;
+
+ private:
+  Outcome disassemble(std::span<const Word> words) const;
+  void fill(std::span<const Word> words, std::span<Answer* const> answers) const;
+
+  std::string program_;
+  std::string machine_;
+  std::string version_;
+};
+
+}  // namespace unkern::learn

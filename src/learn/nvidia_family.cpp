@@ -1,0 +1,79 @@
+#include "learn/nvidia_family.h"
+
+#include "isa/decoder.h"
+#include "learn/exam.h"
+#include "learn/form_learner.h"
+#include "sass/control.h"
+
+namespace unkern::learn {
+namespace {
+
+using sass::Control;
+
+constexpr std::size_t kMostDraws = 64;
+
+// A legal word of the form whose control code does nothing.
+Word idle_word(const isa::Table& table, const isa::FormSpec& spec, const Family& family) {
+  const Examiner examiner(table, *table.find_form(spec.pattern.value), family, 0);
+  Random random(spec.pattern.value);
+  Word word = 0;
+  for (std::size_t round = 0; round < kMostDraws; ++round) {
+    word = isa::blend(examiner.draw(round, random), sass::kControlBits | sass::kReuseBits, Control{}.bits());
+    if (isa::decode(table, word)) break;
+  }
+  return word;
+}
+
+}  // namespace
+
+Family nvidia_family(std::string arch, std::string oracle) {
+  const auto registers = [](std::string_view prefix, std::string_view top) {
+    return isa::RegisterClass{isa::ShortName(prefix), isa::ShortName(top)};
+  };
+  Family family;
+  family.header = {
+      .arch = std::move(arch),
+      .oracle = std::move(oracle),
+      .opcode_bits = isa::bit_range(0, 12),
+      .word_size = sass::kWordSize,
+      .registers = {registers("R", "RZ"), registers("UR", "URZ"), registers("P", "PT"),
+                    registers("UP", "UPT"), registers("B", ""), registers("SB", "")},
+  };
+  for (const std::string_view trait :
+       {isa::kCompiledTrait, sass::kReadBarrier.used, sass::kReadBarrier.illegal,
+        sass::kWriteBarrier.used, sass::kWriteBarrier.illegal}) {
+    family.header.traits.emplace_back(trait);
+  }
+  family.text_bits = ~sass::kScheduleBits;
+  family.schedules = {Control{.stall = 1}.bits(), Control{.stall = 15}.bits(), Control{.wait_mask = 1}.bits()};
+  family.coupled_bits = sass::kStayBit | sass::kReuseBits;
+  return family;
+}
+
+// When nothing else in the control code has an effect, a barrier that has one shows as a blank at
+// the end of the text.
+void learn_barrier_traits(const Family& family, Oracle& oracle, std::vector<isa::FormSpec>& forms) {
+  const isa::PackedTable table(table_of(family, forms));
+  std::vector<Word> words;
+  for (const isa::FormSpec& form : forms) {
+    const Word word = idle_word(*table, form, family);
+    for (const Control control : {Control{}, Control{.read_barrier = 0}, Control{.write_barrier = 0}}) {
+      words.push_back(isa::blend(word, sass::kControlBits, control.bits()));
+    }
+  }
+  const std::vector<Answer> answers = oracle.ask(words);
+
+  const auto ends_in_blanks = [](const std::string& text) { return text.size() - text.find_last_not_of(' '); };
+  auto answer = answers.begin();
+  for (isa::FormSpec& form : forms) {
+    const std::optional<std::string>& idle = answer++->text;
+    for (const sass::BarrierTraits& names : {sass::kReadBarrier, sass::kWriteBarrier}) {
+      const std::optional<std::string>& text = answer++->text;
+      form.traits &= ~(table->trait(names.used) | table->trait(names.illegal));
+      if (idle && !text) form.traits |= table->trait(names.illegal);
+      if (idle && text && ends_in_blanks(*text) > ends_in_blanks(*idle)) form.traits |= table->trait(names.used);
+    }
+  }
+}
+
+}  // namespace unkern::learn

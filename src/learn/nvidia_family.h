@@ -1,0 +1,14 @@
+// All that the learner knows about NVIDIA's 128-bit instructions in advance.
+#pragma once
+
+#include "learn/oracle.h"
+#include "learn/region.h"
+
+namespace unkern::learn {
+
+Family nvidia_family(std::string arch, std::string oracle);
+
+/// Asks what each form of one opcode does with its two barrier fields, and notes it in its traits.
+void learn_barrier_traits(const Family& family, Oracle& oracle, std::vector<isa::FormSpec>& forms);
+
+}  // namespace unkern::learn

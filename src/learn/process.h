@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+
+namespace unkern::learn {
+
+struct Outcome {
+  bool succeeded;
+  bool interrupted;  // by someone, as opposed to a crash
+  std::string output;
+  std::string errors;
+};
+
+/// Runs a program from the PATH, with no shell, and with `input` as a file on its standard input.
+/// Throws Error if it cannot be started.
+Outcome run(std::vector<std::string> command, Bytes input = {});
+
+}  // namespace unkern::learn

@@ -1,0 +1,53 @@
+#include "learn/samples.h"
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "sass/control.h"
+
+namespace unkern::learn {
+namespace {
+
+// The opcode and the bits where modifiers usually are. This only steers the thinning.
+constexpr Word kKindBits = isa::bit_range(0, 12) | isa::bit_range(72, 33);
+constexpr std::size_t kWordsPerKind = 16;
+constexpr std::size_t kQuestionsPerOpcode = 200;
+
+std::string_view without_variant(std::string_view arch) {
+  return arch.substr(0, arch.find_last_of("0123456789") + 1);
+}
+
+}  // namespace
+
+void Samples::add(const Binary& binary, std::string_view arch) {
+  for (const Image& image : binary.images()) {
+    if (image.kind != ImageKind::kCubin || without_variant(image.arch) != without_variant(arch)) continue;
+    const Module module = binary.open(image.index);
+    for (const Kernel& kernel : module.kernels()) {
+      for (std::size_t at = 0; at + sizeof(Word) <= kernel.code.size(); at += sizeof(Word)) {
+        add(base::read<Word>(kernel.code, at, "an instruction") & ~sass::kScheduleBits);
+      }
+    }
+  }
+}
+
+void Samples::add(Word word) {
+  Kind& kind = kinds_[word & kKindBits];
+  // Ever more rarely, so that the words come from many kernels.
+  if (std::has_single_bit(++kind.count) && kind.words.size() < kWordsPerKind) kind.words.push_back(word);
+}
+
+std::map<std::uint32_t, std::vector<Word>> Samples::by_opcode(const Family& family) const {
+  std::map<std::uint32_t, std::vector<Word>> words;
+  for (const auto& [bits, kind] : kinds_) {
+    std::vector<Word>& list = words[static_cast<std::uint32_t>(isa::gather(bits, family.header.opcode_bits))];
+    list.insert(list.end(), kind.words.begin(), kind.words.end());
+  }
+  for (auto& [opcode, list] : words) {
+    std::ranges::sort(list, {}, [](Word word) { return std::pair(isa::WordHash{}(word), word); });
+    list.resize(std::min(list.size(), kQuestionsPerOpcode));
+  }
+  return words;
+}
+
+}  // namespace unkern::learn

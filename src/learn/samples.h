@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include <unkern/binary.h>
+
+#include "learn/region.h"
+
+namespace unkern::learn {
+
+/// Words of compiled code, thinned out so that a rare kind of instruction counts beside a common one.
+class Samples {
+ public:
+  struct Kind {
+    std::vector<Word> words;  // a few of them
+    std::uint64_t count = 0;
+  };
+
+  /// Takes the binary's code for `arch` and its variants.
+  void add(const Binary& binary, std::string_view arch);
+  void add(Word word);
+
+  bool empty() const { return kinds_.empty(); }
+  const std::unordered_map<Word, Kind, isa::WordHash>& kinds() const { return kinds_; }
+
+  /// Some words of each opcode, worth putting to the oracle.
+  std::map<std::uint32_t, std::vector<Word>> by_opcode(const Family& family) const;
+
+ private:
+  std::unordered_map<Word, Kind, isa::WordHash> kinds_;
+};
+
+}  // namespace unkern::learn

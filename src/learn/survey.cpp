@@ -1,0 +1,183 @@
+#include "learn/survey.h"
+
+#include <algorithm>
+#include <set>
+
+#include "learn/field_fit.h"
+
+namespace unkern::learn {
+namespace {
+
+using isa::Token;
+using isa::TokenKind;
+
+constexpr int kMaxRebasings = 5;
+constexpr int kBlindTries = 512;
+constexpr int kMixedFlips = 12;
+
+bool is_non_finite(const Token& token) {
+  return token.kind == TokenKind::kFloat && token.text.find('N') != std::string_view::npos;
+}
+
+// How much of its form an answer shows. A default operand or modifier is not printed, and what is
+// not in the base's text has no place yet among the rest.
+int richness(const Answer& answer, const Family& family) {
+  if (!answer.text) return -1'000'000;
+  int score = 0;
+  for (const Token& token : read_sentence(*answer.text, family)) {
+    const bool reserved = token.text.find("INVALID") != std::string_view::npos ||
+                          token.text.find("???") != std::string_view::npos;
+    const bool ordinary_value = isa::is_value(token.kind) && !token.top && !is_non_finite(token);
+    score += ordinary_value ? 100 : reserved ? 1 : 2;
+  }
+  return score;
+}
+
+// The first of the richest.
+Word richest(std::span<const Word> words, const Notebook& notebook, const Family& family) {
+  std::vector<int> scores;
+  for (const Word word : words) scores.push_back(richness(notebook[word], family));
+  return words[static_cast<std::size_t>(std::ranges::max_element(scores) - scores.begin())];
+}
+
+// Far enough from zero, from all ones and from infinity that no single flip reaches them, and
+// negative if it can be, which shows the sign.
+bool is_ordinary(const isa::Field& field, Word word) {
+  const unsigned width = isa::count_bits(field.mask);
+  const std::uint64_t raw = field.raw(word);
+  const unsigned ones = isa::count_bits(raw);
+  const std::uint64_t top = std::bit_floor(field.places);
+  if (width <= 3) return ones == 1;
+  if (ones < 2 || ones > width - 2) return false;
+  if (isa::is_float(field.notation)) return (raw & (top >> 1 | top >> 4)) == 0;
+  return field.notation == isa::Notation::kRegister || ((raw ^ field.flip) & top) != 0;
+}
+
+// The base with ordinary values in its fields, different ones where there is room.
+Word make_ordinary(const Survey& survey, Random& random) {
+  Word word = survey.base;
+  Word done = 0;
+  std::set<std::string> taken;
+  for (const auto& field : survey.fields) {
+    if (!field || (field->mask & done) != 0) continue;
+    done |= field->mask;
+    const bool roomy = isa::count_bits(field->mask) > 4;
+    while (!is_ordinary(*field, word) || (roomy && !taken.insert(field->text(word, 0)).second)) {
+      word = isa::blend(word, field->mask, random.word());
+    }
+  }
+  return word;
+}
+
+Survey flip_each_bit(const Region& region, Notebook& notebook, Word base) {
+  const std::vector<Word> bits = isa::single_bits(region.free_bits());
+  std::vector<Word> words;
+  words.reserve(bits.size());
+  for (const Word bit : bits) words.push_back(base ^ bit);
+  notebook.ask(words, base);
+
+  const auto& [here, elsewhere] = notebook.echo(base);
+  Survey survey{.base = base, .sentence = read_sentence(*notebook[base].text, *region.family)};
+  const Observation origin{base, notebook[base].address, survey.sentence};
+  std::vector<Observation> alike;  // the flips that change nothing but values
+  for (const Word word : words) {
+    if (!notebook[word].text) continue;
+    Observation flipped{word, notebook[word].address, read_sentence(*notebook[word].text, *region.family)};
+    if (std::ranges::equal(flipped.sentence, origin.sentence, {}, &Token::key, &Token::key)) {
+      alike.push_back(std::move(flipped));
+    }
+  }
+
+  const Sentence first = read_sentence(*here.text, *region.family);
+  const Sentence second = read_sentence(*elsewhere.text, *region.family);
+  for (std::size_t i = 0; i < survey.sentence.size(); ++i) {
+    const bool relative = i < first.size() && i < second.size() && first[i].text != second[i].text;
+    survey.fields.push_back(fit_field(origin, alike, i, relative));
+    if (survey.fields.back()) survey.field_bits |= survey.fields.back()->mask;
+  }
+
+  survey.selectors = region.free_bits() & ~survey.field_bits;
+  for (const Observation& flipped : alike) {
+    bool same = true;
+    for (std::size_t i = 0; i < survey.sentence.size(); ++i) {
+      const auto& field = survey.fields[i];
+      same &= flipped.sentence[i].text ==
+              (field ? field->text(flipped.word, flipped.address) : survey.sentence[i].text);
+    }
+    if (same) survey.selectors &= ~(flipped.word ^ base);
+  }
+  return survey;
+}
+
+// A better base than the survey's, or that same one.
+Word improve(const Region& region, Notebook& notebook, const Survey& survey, Random& random) {
+  const int score = richness(notebook[survey.base], *region.family);
+  std::vector<Word> gains;
+  Word all_gains = 0;
+  for (const Word bit : isa::single_bits(survey.selectors)) {
+    if (richness(notebook[survey.base ^ bit], *region.family) <= score) continue;
+    gains.push_back(bit);
+    all_gains |= bit;
+  }
+  const Word ordinary = make_ordinary(survey, random);
+  std::vector<Word> candidates = {ordinary};
+  Word together = 0;
+  for (const Word bit : gains) {
+    together |= bit;
+    candidates.insert(candidates.end(), {ordinary ^ bit, ordinary ^ together});
+  }
+  for (int i = 0; i < kMixedFlips; ++i) candidates.push_back(ordinary ^ (all_gains & random.word()));
+  candidates.push_back(survey.base);
+  notebook.ask(candidates);
+  return richest(candidates, notebook, *region.family);
+}
+
+std::vector<Word> legal_words(const Notebook& notebook) {
+  std::vector<Word> words;
+  for (const auto& [word, answer] : notebook.entries()) {
+    if (answer.text) words.push_back(word);
+  }
+  return words;
+}
+
+}  // namespace
+
+Sentence read_sentence(const std::string& text, const Family& family) {
+  Sentence tokens;
+  isa::lex(text, family.header.registers, isa::Spaces::kKeep, tokens);
+  // A comma owns the blank after it, and so do the floats that print one.
+  Sentence sentence;
+  for (Token token : tokens) {
+    Token* last = sentence.empty() ? nullptr : &sentence.back();
+    if (token.kind == TokenKind::kSpace && last != nullptr &&
+        (last->is(',') || is_non_finite(*last) || last->text == "-0.0")) {
+      last->text = {last->text.data(), last->text.size() + 1};
+      token.text.remove_prefix(1);
+    }
+    if (!token.text.empty()) sentence.push_back(token);
+  }
+  return sentence;
+}
+
+std::optional<Survey> survey_region(const Region& region, Notebook& notebook,
+                                    std::optional<Word> suggestion, Random& random) {
+  std::vector<Word> known = legal_words(notebook);
+  if (known.empty()) {
+    std::vector<Word> tries(kBlindTries);
+    for (Word& word : tries) word = region.with(random.word_of_any_density());
+    notebook.ask(tries);
+    known = legal_words(notebook);
+    if (known.empty()) return {};
+  }
+  if (suggestion) known.insert(known.begin(), *suggestion);
+
+  Survey survey = flip_each_bit(region, notebook, richest(known, notebook, *region.family));
+  for (int i = 0; i < kMaxRebasings; ++i) {
+    const Word better = improve(region, notebook, survey, random);
+    if (better == survey.base) break;
+    survey = flip_each_bit(region, notebook, better);
+  }
+  return survey;
+}
+
+}  // namespace unkern::learn
