@@ -39,6 +39,8 @@ std::string quote(std::string_view text, std::string_view escape) {
 
 }  // namespace
 
+bool is_in_bare_name(char c) { return kInBareName[static_cast<unsigned char>(c)]; }
+
 std::string printable(std::string_view text) {
   if (std::ranges::all_of(text, is_printable)) return std::string(text);
   std::string out;
@@ -47,10 +49,15 @@ std::string printable(std::string_view text) {
 }
 
 std::string quote_name(std::string_view name) {
-  if (!name.empty() && std::ranges::all_of(name, [](unsigned char c) { return kInBareName[c]; })) {
+  if (!name.empty() && std::ranges::all_of(name, is_in_bare_name)) {
     return std::string(name);
   }
   return quote(name, "\\x");
+}
+
+std::string padded(std::string_view text, int width) {
+  const std::string blanks(std::max(0, std::abs(width) - static_cast<int>(text.size())), ' ');
+  return width < 0 ? concat(text, blanks) : concat(blanks, text);
 }
 
 std::string quote_json(std::string_view text) { return quote(text, "\\u00"); }

@@ -51,12 +51,18 @@ std::string concat(const Pieces&... pieces) {
 /// line nor drive a terminal.
 std::string printable(std::string_view text);
 
-/// `name` as one token: itself if it is made of [A-Za-z0-9_$.], otherwise in double quotes with
+/// One of [A-Za-z0-9_$.].
+bool is_in_bare_name(char c);
+
+/// `name` as one token: itself if it is made of those characters, otherwise in double quotes with
 /// \", \\ and \xNN escapes.
 std::string quote_name(std::string_view name);
 
 /// `text` as a JSON string. It need not be UTF-8, so each byte outside ASCII becomes \u00NN.
 std::string quote_json(std::string_view text);
+
+/// `text` with blanks before it up to `width`, or after it if `width` is negative.
+std::string padded(std::string_view text, int width);
 
 /// "1 image", "2 images".
 inline std::string counted(std::uint64_t count, std::string_view noun) {

@@ -27,6 +27,10 @@ class Command {
 std::unique_ptr<Command> make_ls();
 std::unique_ptr<Command> make_extract();
 std::unique_ptr<Command> make_dis();
+std::unique_ptr<Command> make_asm();
 std::unique_ptr<Command> make_verify();
+std::unique_ptr<Command> make_forms();
+std::unique_ptr<Command> make_archs();
+std::unique_ptr<Command> make_learn();
 
 }  // namespace unkern::cli

@@ -27,7 +27,11 @@ int main(int argc, char** argv) {
         make_ls(),
         make_extract(),
         make_dis(),
+        make_asm(),
         make_verify(),
+        make_forms(),
+        make_archs(),
+        make_learn(),
     };
     Command* command = parse_command_line(commands, argc, argv);
     return static_cast<int>(command == nullptr ? Status::kSuccess : command->run());

@@ -1,4 +1,4 @@
-// From a word to its text, straight from the table. shape_cache.h makes this fast.
+// From a word to its text, straight from the table. stencil.h makes this fast.
 #pragma once
 
 #include <array>

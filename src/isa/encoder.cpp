@@ -208,12 +208,14 @@ std::optional<Encoding> Encoder::fill(const Reading& reading, std::span<const To
 std::optional<Encoding> Encoder::encode(std::span<const Token> tokens, std::uint64_t address,
                                         const Pattern& pins) {
   std::optional<Encoding> best;
-  const std::vector<Reading>& readings = outline_of(tokens).readings;
-  for (const Reading& reading : readings) {
+  std::size_t tried = 0;
+  for (const Reading& reading : outline_of(tokens).readings) {
+    if (!reading.form->pattern.overlaps(pins)) continue;
     const auto encoding = fill(reading, tokens, address, pins);
+    ++tried;
     if (!encoding || (best && !encoding->exact)) continue;
     best = encoding;
-    best->contested = reading.form != readings.front().form;
+    best->contested = tried > 1 || !best->exact;
     if (best->exact) break;
   }
   return best;
@@ -225,7 +227,7 @@ std::optional<Encoder::Pinned> Encoder::pins_for(Word word, std::span<const Toke
   for (;;) {
     const auto encoding = encode(tokens, address, result.pins);
     if (!encoding) return {};
-    result.contested |= encoding->contested;
+    result.contested = encoding->contested;
     const Word wrong = encoding->word ^ word;
     if (wrong == 0) return result;
     // In the wrong form, most differences are beside the point: first ask for the right one.
@@ -239,7 +241,7 @@ EncodeFailure Encoder::explain(std::span<const Token> tokens, std::uint64_t addr
   if (name == tokens.size()) return {0, "expected an instruction"};
   const std::string mnemonic(tokens[name].text);
   if (table_.find_mnemonic(tokens[name].key) == nullptr) {
-    return {name, std::string(table_.arch()) + " has no instruction " + quoted(mnemonic)};
+    return {name, no_such_mnemonic(table_, mnemonic)};
   }
   const Outline& outline = outline_of(tokens);
   if (outline.readings.empty()) {

@@ -21,7 +21,7 @@ struct Encoding {
   const Form* form;
   // False if the word prints under another name, as "[R2+0x0]" prints "[R2]".
   bool exact;
-  // Another form came first and would have been taken for other values.
+  // Another reading might have been taken, had the registers and numbers been others.
   bool contested;
 };
 

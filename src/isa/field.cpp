@@ -106,9 +106,14 @@ TokenKey Field::key() const {
   return notation == Notation::kRegister ? register_key(registers) : kNumberKey;
 }
 
-char* Field::write_number(char* out, std::uint64_t number, Fidelity fidelity) const {
+char* Field::write(char* out, Word word, std::uint64_t address, Fidelity fidelity) const {
+  std::uint64_t number = value(word, address);
   if (is_float(notation)) return write_float(out, number, float_format(notation), fidelity);
-  if (notation == Notation::kRegister) return std::to_chars(out, out + 20, number).ptr;
+  if (notation == Notation::kRegister) {
+    const bool top = is_top(word);
+    out = std::ranges::copy((top ? registers.top : registers.prefix).view(), out).out;
+    return top ? out : std::to_chars(out, out + 20, number).ptr;
+  }
   if (notation == Notation::kHex && static_cast<std::int64_t>(number) < 0) {
     *out++ = '-';
     number = -number;

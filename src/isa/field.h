@@ -8,7 +8,6 @@
 
 #include <array>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <span>
 #include <string>
@@ -26,7 +25,7 @@ FloatFormat float_format(Notation notation);
 
 enum class Access : std::uint8_t { kUnknown, kRead, kWritten, kReadAndWritten };
 
-// Field::write needs this much room, and may scribble on what it does not use.
+// Field::write needs this much room.
 inline constexpr std::size_t kMaxFieldText = kMaxFloatText;
 
 struct Field {
@@ -72,6 +71,7 @@ struct Field {
   std::uint64_t value(Word word, std::uint64_t address) const {
     return raw(word) + bias + (relative ? address : 0);
   }
+  bool is_top(Word word) const { return registers.top.size != 0 && raw(word) == places; }
   // The inverse of raw.
   Word bits(std::uint64_t raw_value) const;
 
@@ -82,44 +82,10 @@ struct Field {
   std::optional<Word> encode(const Token& token, std::uint64_t address) const;
   // What it can hold, for messages: "R0 to R254 or RZ".
   std::string describe_range(std::uint64_t address) const;
-
- private:
-  char* write_register(char* out, std::uint64_t raw_value) const;
-  char* write_number(char* out, std::uint64_t number, Fidelity fidelity) const;
 };
 
 // As table files and `forms` spell it: "R 24-31", "hex 16-23@2,34-81 signed bias=16 relative".
 std::string format_field(const Field& field);
 std::optional<Field> parse_field(std::string_view text, std::span<const RegisterClass> classes);
-
-// Registers are most of what is printed, so they are inline and free of branches on their value.
-inline char* Field::write_register(char* out, std::uint64_t raw_value) const {
-  static constexpr auto kDecimals = [] {
-    std::array<std::array<char, 4>, 256> table{};  // three digits and their count
-    for (int n = 0; n < 256; ++n) {
-      const int count = n >= 100 ? 3 : n >= 10 ? 2 : 1;
-      for (int i = count - 1, rest = n; i >= 0; --i, rest /= 10) {
-        table[n][i] = static_cast<char>('0' + rest % 10);
-      }
-      table[n][3] = static_cast<char>(count);
-    }
-    return table;
-  }();
-  const std::uint64_t number = raw_value + bias;
-  const bool top = (raw_value == places) & (registers.top.size != 0);
-  const ShortName& name = top ? registers.top : registers.prefix;
-  std::memcpy(out, &name, sizeof name);
-  out += name.size;
-  if (number >= kDecimals.size()) [[unlikely]] {
-    return top ? out : write_number(out, number, Fidelity::kVendor);
-  }
-  std::memcpy(out, kDecimals[number].data(), 4);
-  return out + (top ? 0 : kDecimals[number][3]);
-}
-
-inline char* Field::write(char* out, Word word, std::uint64_t address, Fidelity fidelity) const {
-  if (notation == Notation::kRegister) return write_register(out, raw(word));
-  return write_number(out, value(word, address), fidelity);
-}
 
 }  // namespace unkern::isa

@@ -33,6 +33,9 @@ class Pool {
   std::unordered_map<std::string, std::uint32_t> starts_;
 };
 
+// Descending, so that a field comes before a shorter reading of its low bits.
+using FieldMasks = std::set<Word, std::greater<>>;
+
 class Packer {
  public:
   void add_table(const TableSpec& spec) {
@@ -152,7 +155,7 @@ class Packer {
   }
 
   // One watch for each run of a field's bits that the rows test together.
-  Slice<Watch> add_watches(const FormSpec& spec, const std::set<Word>& field_masks) {
+  Slice<Watch> add_watches(const FormSpec& spec, const FieldMasks& field_masks) {
     std::vector<Watch> watches;
     Word watched = 0;
     for (const Word mask : field_masks) {
@@ -193,7 +196,7 @@ class Packer {
                                   : Slot{add_piece(slot.text), Slot::kConstant, 0});
     }
 
-    std::set<Word> field_masks;
+    FieldMasks field_masks;
     Word field_bits = 0;
     bool has_code_address = false;
     for (const Slot& slot : slots) {
@@ -206,6 +209,11 @@ class Packer {
           has_code_address |= field.relative;
         }
       }
+    }
+    Word tested = spec.pattern.mask;
+    for (const Choice& choice : choices) tested |= choice.bits;
+    if ((tested & field_bits) != 0) {
+      throw Error("bits " + format_bits(tested & field_bits) + " are in a field and select as well");
     }
     return add_one(Form{spec.pattern, field_bits, add(slots), add(choices),
                         add_watches(spec, field_masks), spec.traits, spec.size, spec.flow,

@@ -153,6 +153,9 @@ class Table {
   const Architecture* architecture_;
 };
 
+// A message that says so, and names the mnemonics that begin most alike.
+std::string no_such_mnemonic(const Table& table, std::string_view name);
+
 // The bytes of a pack, as words for their alignment. Throws Error on text that names no field.
 std::vector<Word> pack(std::span<const TableSpec> tables);
 

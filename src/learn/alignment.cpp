@@ -37,17 +37,29 @@ std::string field_cell(const isa::Field& field) { return '<' + isa::format_field
 // A lone digit, as in "{2,0}", is no sign of a field.
 bool may_be_field(const isa::Token& token) { return isa::is_value(token.kind) && token.text.size() > 1; }
 
-// Takes from `unplaced` the field that prints the token, with or without its sign.
+// An offset that has lost its base register is an address: it has no sign, and may have no sign bit.
+std::vector<isa::Field> readings_of(const isa::Field& field) {
+  if (field.notation != isa::Notation::kHex) return {field};
+  isa::Field toggled = field;
+  toggled.toggle_signed();
+  if (!field.is_signed() || field.runs[field.run_count - 1].count == 1) return {field, toggled};
+  isa::Field shorter = toggled;
+  isa::Field::Run& top = shorter.runs[shorter.run_count - 1];
+  --top.count;
+  shorter.mask ^= isa::bit(top.first + top.count);
+  shorter.places ^= std::bit_floor(shorter.places);
+  return {field, toggled, shorter};
+}
+
+// Takes from `unplaced` the field that prints the token.
 std::optional<isa::Field> claim(std::vector<isa::Field>& unplaced, const isa::Token& token, Word word,
                                 std::uint64_t address) {
   for (auto candidate = unplaced.begin(); candidate != unplaced.end(); ++candidate) {
-    isa::Field field = *candidate;
-    if (field.notation == isa::Notation::kHex && field.text(word, address) != token.text) {
-      field.toggle_signed();
+    for (const isa::Field& field : readings_of(*candidate)) {
+      if (field.text(word, address) != token.text) continue;
+      unplaced.erase(candidate);
+      return field;
     }
-    if (field.text(word, address) != token.text) continue;
-    unplaced.erase(candidate);
-    return field;
   }
   return {};
 }

@@ -27,13 +27,20 @@ BatchingOracle::BatchingOracle(Oracle& oracle, unsigned workers)
 }
 
 std::vector<Answer> BatchingOracle::ask(std::span<const Word> words) {
-  if (words.empty()) return {};
+  std::vector<std::future<std::vector<Answer>>> parts;
   std::unique_lock lock(mutex_);
-  auto answers = waiting_.emplace_back(Question{words, {}}).answers.get_future();
+  for (std::size_t at = 0; at < words.size(); at += kWorthAProcess) {
+    const auto part = words.subspan(at, std::min(kWorthAProcess, words.size() - at));
+    parts.push_back(waiting_.emplace_back(Question{part, {}}).answers.get_future());
+  }
   words_waiting_ += words.size();
   lock.unlock();
   arrived_.notify_all();
-  return answers.get();
+
+  for (const auto& part : parts) part.wait();  // so that no error leaves while `words` is in use
+  std::vector<Answer> answers;
+  for (auto& part : parts) std::ranges::move(part.get(), std::back_inserter(answers));
+  return answers;
 }
 
 std::vector<BatchingOracle::Question> BatchingOracle::next_batch(const std::stop_token& stop,

@@ -21,7 +21,9 @@ constexpr std::size_t kFirstExamSize = 48;
 constexpr std::size_t kMostRows = 2100;
 constexpr std::size_t kContradictionsAtOnce = 4;
 constexpr int kMostCorrections = 24;
-constexpr unsigned kMostSplits = 14;
+constexpr unsigned kMostSplits = 8;
+// Splitting a wider group until it can be enumerated would take thousands of forms.
+constexpr unsigned kWidestGroup = 20;
 // A field this narrow can be tried at every value.
 constexpr unsigned kNarrowField = 8;
 constexpr std::size_t kMostNarrowSpecials = 8;
@@ -100,7 +102,7 @@ class FormLearner {
       std::vector<Word> words;
       for (const Word group : groups_) {
         rows.push_back(combinations(group));
-        if (rows.back().empty()) { TRACE("too large %s\n", isa::format_bits(group).c_str()); return Split{most_entangled(group)}; }
+        if (rows.back().empty()) { TRACE("too large %s\n", isa::format_bits(group).c_str()); return Split{isa::count_bits(selectors_in(group)) > kWidestGroup ? 0 : most_entangled(group)}; }
         for (const isa::Pattern& row : rows.back()) words.push_back(word_for(row));
       }
       notebook_.ask(words);

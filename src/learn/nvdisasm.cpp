@@ -18,6 +18,12 @@ std::optional<std::size_t> take_word_index(std::string_view& line, std::string_v
   return address ? std::optional(*address / sizeof(Word)) : std::nullopt;
 }
 
+// Before a reserved operand stands a run of blanks whose length depends on the words nearby.
+std::string without_padding(std::string text) {
+  for (std::size_t at = 0; (at = text.find("  ???")) != std::string::npos;) text.erase(at, 1);
+  return text;
+}
+
 void read_listing(std::string_view listing, std::span<const Word> words,
                   std::span<Answer* const> answers) {
   while (!listing.empty()) {
@@ -28,7 +34,7 @@ void read_listing(std::string_view listing, std::span<const Word> words,
     if (!line.ends_with(';')) continue;
     line.remove_suffix(1);
     if (sass::Control::of(words[*index]).delays() && line.ends_with(' ')) line.remove_suffix(1);
-    if (!line.empty()) *answers[*index] = {std::string(line), *index * sizeof(Word)};
+    if (!line.empty()) *answers[*index] = {without_padding(std::string(line)), *index * sizeof(Word)};
   }
 }
 

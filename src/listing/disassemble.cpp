@@ -37,10 +37,11 @@ void disassemble_raw(Bytes code, const Table& table, std::uint64_t base, Format 
 
   sass::Printer printer(table);
   TextBuffer out;
+  const sass::Code words{.bytes = code, .base = base};
   if (format.style == Style::kCuobjdump) {
-    printer.print_cuobjdump({.bytes = code, .base = base}, out);
+    printer.print_cuobjdump(words, out, printer.widest(words));
   } else {
-    printer.print_source({.bytes = code, .base = base}, format.hex, out);
+    printer.print_source(words, format.hex, out);
   }
   sink(out.view());
 }

@@ -23,14 +23,8 @@ constexpr Widths kKernelWidths = {-9, -7, 8, 4, 6, 7};
 constexpr Widths kImageWidths = {-5, -5, -7, 9, 9, -11};
 
 void print_row(const Widths& widths, const Row& row, TextBuffer& out) {
-  std::string line;
-  for (std::size_t i = 0; i < widths.size(); ++i) {
-    const int spare = std::max(0, std::abs(widths[i]) - static_cast<int>(row[i].size()));
-    if (widths[i] > 0) line.append(spare, ' ');
-    line += row[i];
-    line.append(widths[i] > 0 ? 2 : spare + 2, ' ');
-  }
-  put(out, line, row.back(), "\n");
+  for (std::size_t i = 0; i < widths.size(); ++i) put(out, base::padded(row[i], widths[i]), "  ");
+  put(out, row.back(), "\n");
 }
 
 void print_heading(bool images_only, TextBuffer& out) {

@@ -29,6 +29,7 @@ struct Control {
   static constexpr unsigned kNoBarrier = 7;
   static constexpr unsigned kBarriers = 6;
   static constexpr std::size_t kPrefixSize = 21;
+  static constexpr std::size_t kPrefixRoom = 24;  // what `write` may scribble on
 
   unsigned stall = 0;
   bool yield = true;
@@ -77,6 +78,9 @@ class ControlRules {
   bool has_effect(Control control, std::uint32_t traits) const {
     return control.delays() | ((traits & barriers_set(control) & ~illegal_) != 0);
   }
+
+  bool signals_read(std::uint32_t traits) const { return (traits & read_ & ~illegal_) != 0; }
+  bool signals_write(std::uint32_t traits) const { return (traits & write_ & ~illegal_) != 0; }
 
  private:
   std::uint32_t barriers_set(Control control) const {

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace unkern {
+
+namespace isa {
+class Table;
+}
+
+/// All that is known of one architecture's encodings. Cheap to copy, and safe to share between
+/// threads.
+class Table {
+ public:
+  /// Empty if no table is built in for exactly that name.
+  static std::optional<Table> built_in(std::string_view arch);
+  static std::vector<Table> all_built_in();
+
+  /// Reads a file that `unkern learn` wrote. Throws Error.
+  static Table load(const std::filesystem::path& path);
+
+  std::string_view arch() const;
+  /// The disassembler that it was learned from and checked against: "nvdisasm 13.2.51".
+  std::string_view oracle() const;
+  /// Sorted.
+  std::vector<std::string_view> mnemonics() const;
+  std::size_t form_count() const;
+
+  const isa::Table& impl() const { return *impl_; }
+
+ private:
+  explicit Table(std::shared_ptr<const isa::Table> impl) : impl_(std::move(impl)) {}
+
+  std::shared_ptr<const isa::Table> impl_;
+};
+
+}  // namespace unkern

@@ -1,0 +1,54 @@
+#include <unkern/table.h>
+
+#include "base/output_file.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/shared_options.h"
+
+namespace unkern::cli {
+namespace {
+
+std::string as_json(const std::vector<Table>& tables) {
+  std::vector<std::string> items;
+  items.reserve(tables.size());
+  for (const Table& table : tables) {
+    items.push_back(base::concat(R"(  {"name": )", base::quote_json(table.arch()), R"(, "oracle": )",
+                                 base::quote_json(table.oracle()), R"(, "mnemonics": )",
+                                 table.mnemonics().size(), R"(, "forms": )", table.form_count(), "}"));
+  }
+  return base::concat("{\"archs\": [\n", base::join(items, ",\n"), "\n]}\n");
+}
+
+std::string as_lines(const std::vector<Table>& tables) {
+  std::string text = "ARCH     MNEMONICS  FORMS  CHECKED AGAINST\n";
+  for (const Table& table : tables) {
+    base::put(text, base::padded(table.arch(), -8), base::padded(base::concat(table.mnemonics().size()), 10),
+              base::padded(base::concat(table.form_count()), 7), "  ", table.oracle(), "\n");
+  }
+  return text;
+}
+
+class Archs : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.describe("archs", "List the architectures that are built in",
+                       {"unkern archs", "unkern archs --json"});
+    arguments.flag("--json", json_, "Print JSON");
+    add_output(arguments, output_);
+  }
+
+  Status run() override {
+    base::write_file(output_, (json_ ? as_json : as_lines)(Table::all_built_in()));
+    return Status::kSuccess;
+  }
+
+ private:
+  bool json_ = false;
+  std::string output_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_archs() { return std::make_unique<Archs>(); }
+
+}  // namespace unkern::cli

@@ -1,0 +1,135 @@
+#include <unkern/forms.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/fail.h"
+#include "isa/strings.h"
+#include "isa/table.h"
+
+namespace unkern {
+namespace {
+
+using base::concat;
+using base::put;
+
+constexpr std::size_t kLabelWidth = 22;
+constexpr std::size_t kLineWidth = 100;
+
+template <typename T>
+void add_once(std::vector<T>& list, T item) {
+  if (std::ranges::find(list, item) == list.end()) list.push_back(std::move(item));
+}
+
+bool is_reserved(std::string_view text) {
+  return text.find("???") != std::string_view::npos || text.find("INVALID") != std::string_view::npos;
+}
+
+class FormText {
+ public:
+  FormText(const isa::Table& table, const isa::Form& form) : table_(table), form_(form) {}
+
+  std::string write() && {
+    std::string syntax;
+    for (const isa::Slot& slot : table_.get(form_.slots)) {
+      syntax += slot.choice == isa::Slot::kConstant ? piece_text(slot.text) : alternatives(slot);
+    }
+    put(out_, syntax, "\n");
+    const bool compiled = (form_.traits & table_.trait(isa::kCompiledTrait)) != 0;
+    put_entry("opcode", {isa::format_pattern(form_.pattern), compiled ? "(seen in compiled code)" : ""});
+    for (const isa::Field* field : fields_) put_entry(name_of(*field), {isa::format_field(*field)});
+    for (const isa::Choice& choice : table_.get(form_.choices)) put_choice(choice);
+    return std::move(out_);
+  }
+
+ private:
+  // "Ra", "Rb", "Pa", "imma": a kind, and a letter for each field of it.
+  std::string name_of(const isa::Field& field) {
+    const auto kind_of = [](const isa::Field& f) -> std::string {
+      if (f.notation == isa::Notation::kRegister) return std::string(f.registers.prefix.view());
+      return f.relative ? "label" : isa::is_float(f.notation) ? "float" : "imm";
+    };
+    add_once(fields_, &field);
+    const auto before = std::ranges::count(fields_.begin(), std::ranges::find(fields_, &field),
+                                           kind_of(field), [&](const isa::Field* f) { return kind_of(*f); });
+    return kind_of(field) + (field.notation == isa::Notation::kRegister ? "" : "_") + static_cast<char>('a' + before % 26);
+  }
+
+  std::string piece_text(isa::Piece piece) {
+    std::string text;
+    for (const isa::Atom& atom : table_.get(piece)) {
+      text += atom.is_field() ? name_of(table_.field(atom)) : std::string(table_.text(atom.text));
+    }
+    return text;
+  }
+
+  // "{.X}" may be left out; of "(.A|.B)" one is needed.
+  std::string alternatives(const isa::Slot& slot) {
+    const isa::Choice& choice = table_.get(form_.choices)[slot.choice];
+    std::vector<std::string> texts;
+    for (std::uint32_t row = 0; row < choice.rows.count; ++row) {
+      if (table_.cell(choice, row, 0) == isa::kIllegal) continue;
+      add_once(texts, piece_text(table_.cell(choice, row, slot.column)));
+    }
+    if (!std::ranges::all_of(texts, is_reserved)) std::erase_if(texts, is_reserved);
+    const bool optional = std::erase(texts, "") != 0;
+    const std::string joined = base::join(texts, "|");
+    if (texts.empty() || (texts.size() == 1 && !optional)) return joined;
+    return optional ? concat("{", joined, "}") : concat("(", joined, ")");
+  }
+
+  // The rows that hold whatever the fields do, as "01-=.X": the bits, highest first, and the text.
+  void put_choice(const isa::Choice& choice) {
+    if (choice.bits == 0 || choice.columns == 0) return;
+    std::vector<std::string> items;
+    for (std::uint32_t row = 0; row < choice.rows.count; ++row) {
+      const isa::Pattern& pattern = table_.get(choice.rows)[row];
+      if (table_.cell(choice, row, 0) == isa::kIllegal || (pattern.mask & ~choice.bits) != 0) continue;
+      std::string item;
+      for (const isa::Word one : isa::single_bits(choice.bits)) {
+        item.insert(0, (pattern.mask & one) == 0 ? "-" : (pattern.value & one) != 0 ? "1" : "0");
+      }
+      std::vector<std::string> cells;
+      for (std::uint32_t column = 0; column < choice.columns; ++column) {
+        cells.emplace_back(isa::trim(piece_text(table_.cell(choice, row, column))));
+      }
+      std::erase(cells, "");
+      put(item, "=\"", base::join(cells, " "), "\"");
+      if (!is_reserved(item)) items.push_back(item);
+    }
+    put_entry(concat(isa::count_bits(choice.bits) > 1 ? "bits " : "bit ", isa::format_bits(choice.bits)), items);
+  }
+
+  void put_entry(std::string_view label, const std::vector<std::string>& items) {
+    std::string line = concat("    ", label);
+    line.resize(std::max(line.size(), kLabelWidth), ' ');
+    for (const std::string& item : items) {
+      if (line.size() > kLabelWidth && line.size() + item.size() + 2 > kLineWidth) {
+        put(out_, std::exchange(line, std::string(kLabelWidth, ' ')), "\n");
+      }
+      if (!item.empty()) put(line, "  ", item);
+    }
+    put(out_, line, "\n");
+  }
+
+  const isa::Table& table_;
+  const isa::Form& form_;
+  std::vector<const isa::Field*> fields_;
+  std::string out_;
+};
+
+}  // namespace
+
+std::string describe_forms(const Table& table, std::string_view mnemonic) {
+  const std::string_view name = mnemonic.substr(0, mnemonic.find('.'));
+  const isa::Table& forms = table.impl();
+  const isa::Mnemonic* found = forms.find_mnemonic(isa::text_key(name));
+  if (found == nullptr) base::fail(base::printable(isa::no_such_mnemonic(forms, name)));
+  std::vector<std::string> texts;
+  for (const isa::FormIndex index : forms.get(found->forms)) {
+    texts.push_back(FormText(forms, forms.form(index)).write());
+  }
+  return base::join(texts, "\n");
+}
+
+}  // namespace unkern

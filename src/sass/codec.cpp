@@ -1,0 +1,114 @@
+#include "sass/codec.h"
+
+#include "base/text.h"
+#include "isa/strings.h"
+
+namespace unkern::sass {
+namespace {
+
+using isa::EncodeFailure;
+using isa::Token;
+using isa::TokenKind;
+
+constexpr Word kShowDescriptor = isa::bit(101);
+constexpr std::string_view kDescriptor = "desc[";
+
+// " bits[71:64]=0x12 bits[101]=0x1". No pin crosses the middle of the word, so each is a number.
+std::string format_pins(const isa::Pattern& pins) {
+  std::string text;
+  for (const Word half : {isa::bit_range(0, 64), isa::bit_range(64, 64)}) {
+    for (const auto [first, count] : isa::runs_of(pins.mask & half)) {
+      base::put(text, " bits[", first + count - 1, count > 1 ? base::concat(":", first) : "", "]=",
+                isa::to_hex(pins.value >> first & isa::bit_range(0, count)));
+    }
+  }
+  return text;
+}
+
+// Moves the pins from the end of `tokens` into `pins`.
+std::optional<EncodeFailure> take_pins(std::span<const Token>& tokens, isa::Pattern& pins) {
+  static const isa::TokenKey pin_key = isa::text_key("bits");
+  const std::span<const Token> all = tokens;
+  tokens = {all.begin(), std::ranges::find(all, pin_key, &Token::key)};
+  for (std::size_t at = tokens.size(); at < all.size();) {
+    const std::size_t start = at;
+    bool sound = all[at++].key == pin_key;
+    const auto accept = [&](char mark) { return at < all.size() && all[at].is(mark) && ++at != 0; };
+    const auto number = [&]() -> std::uint64_t {
+      sound &= at < all.size() && all[at].kind == TokenKind::kInteger && !all[at].negative;
+      return sound ? all[at++].magnitude : 0;
+    };
+    sound &= accept('[');
+    const std::uint64_t last = number();
+    const std::uint64_t first = accept(':') ? number() : last;
+    sound &= accept(']') && accept('=');
+    const Word value = number();
+    if (!sound || first > last || last >= isa::kWordBits) {
+      return EncodeFailure{start, "expected bits of the word, as in `bits[71:64]=0x12`"};
+    }
+    const Word mask = isa::bit_range(first, last - first + 1);
+    if (value > mask >> first) return EncodeFailure{at - 1, "the value does not fit its bits"};
+    if ((mask & kControlBits) != 0) return EncodeFailure{start, "the prefix sets these bits"};
+    if ((mask & pins.mask) != 0) return EncodeFailure{start, "these bits are given twice"};
+    pins = {pins.mask | mask, pins.value | value << first};
+  }
+  return {};
+}
+
+}  // namespace
+
+// Whether setting the bit would add a descriptor to the text, and change nothing else.
+bool Codec::hides_descriptor(Word word) const {
+  const isa::Form* form = table_.find_form(word);
+  if (form == nullptr || (form->pattern.mask & ~word & kShowDescriptor) == 0) return false;
+  std::string shown = isa::vendor_text(table_, word | kShowDescriptor, 0).value_or("");
+  const std::size_t at = shown.find(kDescriptor);
+  if (at == std::string::npos) return false;
+  return shown.erase(at, shown.find(']', at) + 1 - at) == isa::vendor_text(table_, word, 0);
+}
+
+std::optional<Spelling> Codec::spell(Word word, std::uint64_t address) {
+  word &= ~kScheduleBits;
+  const Word shown = hides_descriptor(word) ? word | kShowDescriptor : word;
+  const auto decoded = isa::decode(table_, shown);
+  if (!decoded) return {};
+  const std::string text = isa::render(table_, *decoded, shown, address, isa::Fidelity::kLossless);
+  tokens_.clear();
+  isa::lex(text, table_.registers(), isa::Spaces::kDrop, tokens_);
+  const auto pinned = encoder_.pins_for(shown, tokens_, address, kStayBit);
+  if (!pinned) return {};
+
+  isa::Pattern pins{pinned->pins.mask & ~kStayBit, word};
+  const bool set_for_real = shown == word && (word & kShowDescriptor) != 0;
+  if (set_for_real && hides_descriptor(word ^ kShowDescriptor)) pins.mask |= kShowDescriptor;
+  if (shown != word && (pins.mask & kShowDescriptor) != 0) return {};
+  return Spelling{*decoded, format_pins(pins), pins.mask, pinned->contested};
+}
+
+std::variant<isa::Encoding, EncodeFailure> Codec::encode(std::span<const Token> tokens,
+                                                         std::uint64_t address, bool yield) {
+  isa::Pattern pins{kStayBit, yield ? 0 : kStayBit};
+  if (auto failure = take_pins(tokens, pins)) return *std::move(failure);
+  auto encoding = encoder_.encode(tokens, address, pins);
+  if (!encoding && yield) {
+    // The vendor's tool prints no `.reuse` on an instruction that yields, but the bits can be there.
+    encoding = encoder_.encode(tokens, address, {pins.mask, pins.value | kStayBit});
+    if (encoding) encoding->word &= ~kStayBit;
+  }
+  if (!encoding) return encoder_.explain(tokens, address);
+
+  const Word hiding = encoding->word & ~kShowDescriptor;
+  if ((encoding->form->pattern.mask & ~pins.mask & kShowDescriptor) != 0 && hides_descriptor(hiding)) {
+    if (encoding->word == hiding) {
+      const auto bracket = std::ranges::find_if(tokens, [](const Token& t) { return t.is('['); });
+      return EncodeFailure{static_cast<std::size_t>(bracket - tokens.begin()),
+                           "the address needs its descriptor register, which the vendor's text "
+                           "hides: write `desc[UR4][R2.64]`"};
+    }
+    encoding->word = hiding;
+    encoding->form = table_.find_form(hiding);
+  }
+  return *encoding;
+}
+
+}  // namespace unkern::sass

@@ -1,0 +1,49 @@
+// One instruction as lossless text, and back.
+//
+// The vendor's text hides bits. The table knows what they usually are; where a word has others, they
+// are *pinned* after the operands, as in `bits[71:64]=0x12`. To find the pins, the text is assembled
+// and compared with the word, so whatever is printed is known to come back.
+//
+// One hidden field is in every global load and store of sm_80 to sm_89, the descriptor register.
+// Bit 101 makes the vendor's tool show it, so such a word is spelled as if that bit were set.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "isa/decoder.h"
+#include "isa/encoder.h"
+#include "sass/control.h"
+
+namespace unkern::sass {
+
+struct Spelling {
+  isa::Decoded decoded;
+  std::string pins;  // each with a blank before it
+  Word pinned_bits;
+  bool contested;  // other registers or numbers might need other pins
+};
+
+class Codec {
+ public:
+  explicit Codec(const isa::Table& table) : table_(table), encoder_(table) {}
+
+  /// Empty if the word has to stay raw. Its scheduling bits are not looked at.
+  std::optional<Spelling> spell(Word word, std::uint64_t address);
+
+  /// The word for these tokens, pins included, with no scheduling bits but the one that `yield` sets.
+  std::variant<isa::Encoding, isa::EncodeFailure> encode(std::span<const isa::Token> tokens,
+                                                         std::uint64_t address, bool yield);
+
+ private:
+  bool hides_descriptor(Word word) const;
+
+  const isa::Table& table_;
+  isa::Encoder encoder_;
+  std::vector<isa::Token> tokens_;
+};
+
+}  // namespace unkern::sass

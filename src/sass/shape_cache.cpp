@@ -1,0 +1,87 @@
+#include "sass/shape_cache.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace unkern::sass {
+namespace {
+
+using isa::TokenKind;
+
+// Words that no compiler wrote have a shape each. Past this many slots, the cache starts afresh.
+constexpr std::size_t kMostSlots = 1 << 18;
+constexpr std::size_t kSlotsPerShape = 4;
+
+}  // namespace
+
+void ShapeCache::make_room() {
+  if (++count_ * kSlotsPerShape <= slots_.size()) return;
+  const std::size_t size = std::min(2 * slots_.size(), kMostSlots);
+  const std::vector<Shape> old = std::exchange(slots_, std::vector<Shape>(size));
+  if (old.size() == kMostSlots) {
+    count_ = 1;
+    return stencils_.clear();
+  }
+  for (const Shape& shape : old) {
+    if (shape.key != Shape{}.key) slot_for(shape.key) = shape;
+  }
+}
+
+const Shape& ShapeCache::add(Word key, const isa::Form& form, Word word) {
+  make_room();
+  Shape shape{key};
+  if (fidelity_ == isa::Fidelity::kVendor) {
+    if (const auto decoded = isa::decode(table_, word)) {
+      cut_text(*decoded, word);
+      shape.kind = Shape::Kind::kComplete;
+    }
+  } else if (const auto spelling = codec_.spell(word, 0)) {
+    cut_text(spelling->decoded, word);
+    const bool complete = pins_hold_for_all(*spelling, form, word);
+    if (complete) stencils_.add_text(spelling->pins);
+    shape.kind = complete ? Shape::Kind::kComplete : Shape::Kind::kPinsVary;
+  }
+  shape.stencil = stencils_.finish();
+  return slot_for(key) = shape;
+}
+
+// Predicates have one digit, so the guard is equally wide in all words of a shape.
+void ShapeCache::cut_text(const isa::Decoded& decoded, Word word) {
+  const std::string text = isa::render(table_, decoded, word, 0, fidelity_);
+  const std::size_t guard = text.starts_with('@') ? text.find(' ') + 1 : 0;
+  const std::size_t padding = kGuardWidth - std::min(guard, kGuardWidth);
+  // The source style aligns the `@`, two columns in; the vendor the guard's end.
+  const bool at_left = fidelity_ == isa::Fidelity::kLossless && guard != 0;
+  const std::size_t before = at_left ? std::min<std::size_t>(padding, 2) : padding;
+  std::size_t after = padding - before;
+
+  stencils_.add_text(std::string(before, ' '));
+  isa::for_each_atom(table_, decoded, [&](const isa::Atom& atom) {
+    if (atom.is_field()) return stencils_.add_field(table_.field(atom));
+    stencils_.add_text(table_.text(atom.text));
+    if (atom.kind == TokenKind::kSpace) stencils_.add_text(std::string(std::exchange(after, 0), ' '));
+  });
+}
+
+// Whether all words of this shape come back from their text with the same pins. They do if the
+// shape or the text settles every bit, and no number can run together with what stands beside it.
+bool ShapeCache::pins_hold_for_all(const Spelling& spelling, const isa::Form& form, Word word) const {
+  Word open = form.field_bits;
+  for (const isa::Watch& watch : table_.get(form.watches)) {
+    const auto special = table_.get(watch.special);
+    if (std::ranges::find(special, word & watch.mask) != special.end()) open &= ~watch.mask;
+  }
+  bool sound = !spelling.contested && (spelling.pinned_bits & open) == 0;
+  const isa::Atom* last = nullptr;
+  isa::for_each_atom(table_, spelling.decoded, [&](const isa::Atom& atom) {
+    if (atom.is_field()) open &= ~table_.field(atom).mask;
+    if (last != nullptr) {
+      sound &= !(table_.text(last->text) == "-" && atom.key == isa::kNumberKey);
+      sound &= !(last->kind == TokenKind::kFloat && atom.kind == TokenKind::kModifier);
+    }
+    last = &atom;
+  });
+  return sound && open == 0;
+}
+
+}  // namespace unkern::sass

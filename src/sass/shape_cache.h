@@ -1,0 +1,62 @@
+#pragma once
+
+#include <vector>
+
+#include "isa/stencil.h"
+#include "sass/codec.h"
+
+namespace unkern::sass {
+
+/// How the words of one shape print (see isa/stencil.h).
+struct Shape {
+  enum class Kind : std::uint8_t {
+    kRaw,
+    kComplete,
+    kPinsVary,  // the stencil lacks the pins, which must be found for each word
+  };
+
+  Word key = kControlBits;  // no shape has these bits
+  isa::Stencil stencil;     // from the column of the guard to the last operand or pin
+  Kind kind = Kind::kRaw;
+};
+
+/// The shapes met so far, in the vendor's text or in the lossless one.
+class ShapeCache {
+ public:
+  /// The mnemonic stands this far from the start of a stencil, with the guard before it.
+  static constexpr std::size_t kGuardWidth = 7;
+
+  ShapeCache(const isa::Table& table, Codec& codec, isa::Fidelity fidelity)
+      : table_(table), codec_(codec), fidelity_(fidelity) {}
+
+  /// The result and its stencil last until the next call.
+  const Shape& find(const isa::Form& form, Word word) {
+    const Word key = isa::shape_of(table_, form, word) & ~kScheduleBits;
+    Shape& shape = slot_for(key);
+    return shape.key == key ? shape : add(key, form, word);
+  }
+
+  const isa::Stencils& stencils() const { return stencils_; }
+
+ private:
+  Shape& slot_for(Word key) {
+    for (std::size_t i = isa::WordHash{}(key);; ++i) {
+      Shape& shape = slots_[i & (slots_.size() - 1)];
+      if (shape.key == key || shape.key == Shape{}.key) return shape;
+    }
+  }
+
+  const Shape& add(Word key, const isa::Form& form, Word word);
+  void make_room();
+  void cut_text(const isa::Decoded& decoded, Word word);
+  bool pins_hold_for_all(const Spelling& spelling, const isa::Form& form, Word word) const;
+
+  const isa::Table& table_;
+  Codec& codec_;
+  isa::Fidelity fidelity_;
+  std::vector<Shape> slots_ = std::vector<Shape>(256);  // open addressing
+  std::size_t count_ = 0;
+  isa::Stencils stencils_;
+};
+
+}  // namespace unkern::sass
