@@ -4,7 +4,7 @@ PACKAGES := 'g++=$(or $(CXX),c++)' cmake=cmake ninja-build=ninja \
   'libcli11-dev=<CLI/CLI.hpp>' 'libzstd-dev=<zstd.h>' 'liblz4-dev=<lz4.h>' \
   'libgtest-dev=<gtest/gtest.h>' 'libgmock-dev=<gmock/gmock.h>'
 
-.PHONY: all demo test packages clean
+.PHONY: all demo test conformance bench packages clean
 
 all: build/build.ninja
 	cmake --build --preset release --target unkern_cli
@@ -15,6 +15,18 @@ demo: all
 test: build/build.ninja
 	cmake --build --preset release
 	ctest --preset release --parallel $(shell nproc)
+
+# These two need a CUDA toolkit. Options go in ARGS: make conformance ARGS='--arch sm_90a'
+conformance: all
+	@scripts/need python3=python3
+	@scripts/reference-tools ptxas triton
+	@python3 -m conformance $(ARGS)
+
+bench: all
+	cmake --build --preset release --target unkern_bench
+	@scripts/need python3=python3
+	@scripts/reference-tools
+	@python3 -m bench $(ARGS)
 
 build/build.ninja: | packages
 	cmake --preset release

@@ -1,0 +1,110 @@
+"""Times unkern beside nvdisasm and cuobjdump, in one run.
+
+A time is the median for the whole process, pinned to one core unless its line says otherwise, with
+the output thrown away. A missed target is shown, and is no error. Needs `scripts/reference-tools`.
+"""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from bench import inputs, measure
+from bench.inputs import Cubin
+from bench.report import Report
+from conformance import elf, libraries
+from conformance.program import Unkern
+from conformance.tools import ROOT, Reference, ToolError, find_library, run
+
+
+class Bench:
+    def __init__(self, unkern: Path, runs: int) -> None:
+        self.unkern = unkern
+        self.seconds = partial(measure.seconds, runs=runs)
+
+    def small(self, cubin: Cubin) -> Report:
+        report, _ = self.disassemblers("Small", cubin)
+        return report
+
+    def large(self, cubin: Cubin) -> Report:
+        report, nvdisasm = self.disassemblers("Large", cubin)
+        piped = self.seconds(self.unkern, "dis", cubin.path, "-j", 1, piped=True)
+        report.time("unkern dis | cat", piped, nvdisasm)
+        self.interface(cubin, report, nvdisasm)
+        self.threads(cubin, report)
+        self.assembler(cubin, report)
+        return report
+
+    def disassemblers(self, size: str, cubin: Cubin) -> tuple[Report, float]:
+        title = f"{size} cubin: {cubin.path.name}, {cubin.instructions:,} instructions"
+        report, tools = Report(title, cubin.instructions), Reference.of(cubin.arch)
+        dis = partial(self.seconds, self.unkern, "dis", cubin.path, "-j", 1)
+
+        nvdisasm = report.time("nvdisasm -c", self.seconds(tools.nvdisasm, "-c", cubin.path))
+        report.time("unkern dis", dis(), nvdisasm, at_least=100)
+        cuobjdump = self.seconds(tools.cuobjdump, "-sass", cubin.path, env=tools.env)
+        report.time("cuobjdump -sass", cuobjdump)
+        report.time("unkern dis --style cuobjdump", dis("--style", "cuobjdump"), cuobjdump)
+        return report, nvdisasm
+
+    def interface(self, cubin: Cubin, report: Report, nvdisasm: float) -> None:
+        with measure.pinned(1):
+            steps = json.loads(run(self.unkern.with_name("unkern_bench"), cubin.path))
+        report.time("C++: load and disassemble", steps["load"] + steps["disassemble"], nvdisasm)
+
+    def threads(self, cubin: Cubin, report: Report) -> None:
+        if len(measure.CORES) < 2:
+            return
+        dis = partial(self.seconds, self.unkern, "dis", cubin.path, "-j", cores=2)
+        one = report.time("unkern dis -j 1, two cores", dis(1))
+        report.time("unkern dis -j 2, two cores", dis(2), one, at_least=1.7)
+
+    def assembler(self, cubin: Cubin, report: Report) -> None:
+        raw = ["--raw", "--arch", cubin.arch]
+        with tempfile.TemporaryDirectory() as scratch:
+            listing, output = Path(scratch) / "listing", Path(scratch) / "words"
+            run(self.unkern, "dis", *raw, "-", "-o", listing, stdin=elf.code(cubin.path))
+            seconds = self.seconds(self.unkern, "asm", *raw, listing, "-o", output)
+        report.time("unkern asm --raw, to a file", seconds)
+        report.time("unkern verify", self.seconds(self.unkern, "verify", cubin.path, "-j", 1))
+
+    def whole_library(self, library: Path) -> Report:
+        report = Report(f"Whole library: {library.name}, {library.stat().st_size / 10**6:.0f} MB")
+        cuobjdump = self.seconds(Reference().cuobjdump, "-lelf", library)
+        report.time("cuobjdump -lelf", cuobjdump)
+        ls = self.seconds(self.unkern, "ls", "--images", library, "-j", 1)
+        report.time("unkern ls --images", ls, cuobjdump, at_least=50)
+        peak = measure.peak_anonymous_bytes(self.unkern, "dis", library)
+        report.memory("unkern dis, all cores, beyond the mapped file", peak, under=512 * 10**6)
+        return report
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    add = partial(parser.add_argument, type=int, metavar="N")
+    add("--runs", default=3, help="the fewest runs of each command")
+    add("--large", default=1_000_000, help="about so many instructions in the large cubin")
+    add("--small", default=300, help="and in the small one")
+    add("--unkern", type=Path, metavar="PROGRAM", default=ROOT / "build" / "unkern")
+    options = parser.parse_args()
+
+    unkern, bench = Unkern(options.unkern), Bench(options.unkern, options.runs)
+    print(f"{len(measure.CORES)} cores, with a load of {os.getloadavg()[0]:.1f} before the run.")
+    files = libraries.present()
+    bench.small(inputs.nearest(unkern, files, options.small)).print()
+    bench.large(inputs.nearest(unkern, files, options.large)).print()
+    if library := find_library("cublasLt"):
+        bench.whole_library(library).print()
+    else:
+        print("\nSkipping libcublasLt: it is not in the CUDA toolkit.")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (ToolError, OSError) as error:
+        print(f"bench: {error}", file=sys.stderr)
+        sys.exit(2)
