@@ -22,10 +22,14 @@ std::size_t skip(std::string_view text, std::size_t at, Predicate wanted) {
   return at;
 }
 
-// The end of "12", "1.5" or "1.5e-09".
+// The end of "12", "1.", "1.5" or "1.5e-09". In "12.B3" the dot is a modifier's.
 std::size_t skip_decimal(std::string_view text, std::size_t at) {
   at = skip(text, at, is_digit);
-  if (at < text.size() && text[at] == '.') at = skip(text, at + 1, is_digit);
+  if (at < text.size() && text[at] == '.') {
+    const bool modifier =
+        at + 1 < text.size() && is_name_character(text[at + 1]) && !is_digit(text[at + 1]);
+    if (!modifier) at = skip(text, at + 1, is_digit);
+  }
   if (at + 1 < text.size() && to_upper(text[at]) == 'E') {
     const std::size_t digits = at + (text[at + 1] == '-' || text[at + 1] == '+' ? 2 : 1);
     if (const std::size_t end = skip(text, digits, is_digit); end > digits) at = end;

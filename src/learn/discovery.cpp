@@ -5,43 +5,81 @@
 namespace unkern::learn {
 namespace {
 
-// A few opcodes accept only one word in a hundred. Those that insist on a schedule of their own are
-// not so choosy otherwise.
-constexpr std::size_t kFirstTries = 96;
-constexpr std::size_t kLaterTries = 12;
+// Some opcodes accept one random word in a hundred. Those that insist on a schedule of their own
+// are not so choosy otherwise.
+constexpr std::size_t kTriesPerSweep = 48;
+constexpr int kSweeps = 3;
+constexpr std::size_t kTriesPerOtherSchedule = 16;
+constexpr std::size_t kLoansPerOpcode = 16;
+
+class Search {
+ public:
+  Search(const Family& family, Oracle& oracle) : family_(family), oracle_(oracle) {}
+
+  // Asks about those words whose opcodes have not been found yet.
+  void try_words(std::vector<Word> words, Word schedule) {
+    for (Word& word : words) word = isa::blend(schedule, family_.text_bits, word);
+    std::erase_if(words, [&](Word word) { return found_.contains(family_.opcode_of(word)); });
+    const std::vector<Answer> answers = oracle_.ask(words);
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      if (!answers[i].text) continue;
+      const Word opcode_bits = family_.header.opcode_bits;
+      const Region region{&family_, {opcode_bits, schedule | (words[i] & opcode_bits)}};
+      const auto entry = found_.try_emplace(family_.opcode_of(words[i]), Discovery{region, Notebook(oracle_)});
+      entry.first->second.notebook.note(words[i], answers[i]);
+    }
+  }
+
+  void sweep(std::size_t tries, Word schedule) {
+    const Word opcode_bits = family_.header.opcode_bits;
+    std::vector<Word> words;
+    for (Word opcode = 0; opcode < isa::bit(isa::count_bits(opcode_bits)); ++opcode) {
+      for (std::size_t i = 0; i < tries; ++i) {
+        words.push_back(isa::blend(family_.blind_word(random_), opcode_bits, isa::deposit(opcode, opcode_bits)));
+      }
+    }
+    try_words(std::move(words), schedule);
+  }
+
+  // The variants of an operation take the same modifiers, so what is legal in one often is in another.
+  std::vector<Word> words_of_relatives() const {
+    std::vector<Word> words;
+    for (const auto& [opcode, discovery] : found_) {
+      std::size_t lent = 0;
+      for (const auto& [word, answer] : discovery.notebook.entries()) {
+        if (++lent > kLoansPerOpcode) break;
+        for (Word i = 0; i < isa::bit(isa::count_bits(family_.variant_bits)); ++i) {
+          words.push_back(isa::blend(word, family_.variant_bits, isa::deposit(i, family_.variant_bits)));
+        }
+      }
+    }
+    return words;
+  }
+
+  std::map<std::uint32_t, Discovery> finish() && { return std::move(found_); }
+
+ private:
+  const Family& family_;
+  Oracle& oracle_;
+  Random random_{0};
+  std::map<std::uint32_t, Discovery> found_;
+};
 
 }  // namespace
 
-std::map<std::uint32_t, Discovery> discover_opcodes(const Family& family, Oracle& oracle) {
-  const Word opcode_bits = family.header.opcode_bits;
-  std::map<std::uint32_t, Discovery> found;
-  for (const Word schedule : family.schedules) {
-    const std::size_t tries = schedule == family.schedules.front() ? kFirstTries : kLaterTries;
-    std::vector<Region> regions;
-    std::vector<Word> words;
-    for (std::uint32_t opcode = 0; opcode < isa::bit(isa::count_bits(opcode_bits)); ++opcode) {
-      if (found.contains(opcode)) continue;
-      const Region region{&family, {opcode_bits, schedule | isa::deposit(opcode, opcode_bits)}};
-      regions.push_back(region);
-      Random random(region.pattern.value);
-      for (std::size_t i = 0; i < tries; ++i) {
-        // Most values of the coupled bits are illegal with most opcodes.
-        const Word calm = i % 4 != 0 ? family.coupled_bits : 0;
-        words.push_back(region.with(random.word_of_any_density() & ~calm));
-      }
-    }
-
-    const std::vector<Answer> answers = oracle.ask(words);
-    for (std::size_t i = 0; i < regions.size(); ++i) {
-      const auto own = std::span(answers).subspan(i * tries, tries);
-      if (std::ranges::none_of(own, [](const Answer& answer) { return answer.text.has_value(); })) continue;
-      Notebook notebook(oracle);
-      for (std::size_t j = 0; j < own.size(); ++j) notebook.note(words[i * tries + j], own[j]);
-      const auto opcode = static_cast<std::uint32_t>(isa::gather(regions[i].pattern.value, opcode_bits));
-      found.emplace(opcode, Discovery{regions[i], std::move(notebook)});
-    }
+std::map<std::uint32_t, Discovery> discover_opcodes(const Family& family, Oracle& oracle,
+                                                    std::vector<Word> hints) {
+  Search search(family, oracle);
+  const Word usual = family.schedules.front();
+  search.try_words(std::move(hints), usual);
+  for (int i = 0; i < kSweeps; ++i) {
+    search.sweep(kTriesPerSweep, usual);
+    search.try_words(search.words_of_relatives(), usual);
   }
-  return found;
+  for (const Word schedule : std::span(family.schedules).subspan(1)) {
+    search.sweep(kTriesPerOtherSchedule, schedule);
+  }
+  return std::move(search).finish();
 }
 
 }  // namespace unkern::learn

@@ -12,7 +12,9 @@ struct Discovery {
   Notebook notebook;
 };
 
-/// Tries every opcode with random bits around it. Returns those that some word of was legal.
-std::map<std::uint32_t, Discovery> discover_opcodes(const Family& family, Oracle& oracle);
+/// Tries the hints, then every other opcode with random bits around it. Returns the opcodes of which
+/// some word was legal.
+std::map<std::uint32_t, Discovery> discover_opcodes(const Family& family, Oracle& oracle,
+                                                    std::vector<Word> hints);
 
 }  // namespace unkern::learn

@@ -19,6 +19,9 @@ class Examiner {
   std::vector<Word> exam(std::size_t least, Random& random) const;
 
  private:
+  Word sweep(std::size_t round, Random& random) const;
+  std::vector<Word> island_probes(std::size_t most, Random& random) const;
+
   const isa::Table& table_;
   const isa::Form& form_;
   Region region_;

@@ -30,7 +30,8 @@ std::optional<Field> fit_as(Field field, const Observation& origin,
 
   std::map<unsigned, unsigned> bit_at_place;
   for (const Observation& flipped : flips) {
-    const auto value = value_in(flipped);
+    // One flip reaches RZ or PT only by setting the last clear bit.
+    const auto value = flipped.sentence[position].top ? *start | (*start + 1) : value_in(flipped);
     if (!value) continue;
     const Word bit = flipped.word ^ origin.word;
     const std::uint64_t rise = (flipped.word & bit) != 0 ? *value - *start : *start - *value;

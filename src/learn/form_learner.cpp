@@ -10,10 +10,6 @@
 #include "learn/form_builder.h"
 #include "learn/shrink.h"
 
-#include <cstdio>
-#include "isa/decoder.h"
-#define TRACE(...) do { if (getenv("UK_TRACE")) { fprintf(stderr, "%s %s: ", isa::to_hex(region_.pattern.value & 0xfff).c_str(), isa::format_bits(region_.pattern.mask >> 12 << 12).c_str()); fprintf(stderr, __VA_ARGS__); } } while (0)
-
 namespace unkern::learn {
 namespace {
 
@@ -21,7 +17,7 @@ constexpr std::size_t kFirstExamSize = 48;
 constexpr std::size_t kMostRows = 2100;
 constexpr std::size_t kContradictionsAtOnce = 4;
 constexpr int kMostCorrections = 24;
-constexpr unsigned kMostSplits = 8;
+constexpr unsigned kMostSplits = 10;
 // Splitting a wider group until it can be enumerated would take thousands of forms.
 constexpr unsigned kWidestGroup = 20;
 // A field this narrow can be tried at every value.
@@ -32,6 +28,17 @@ constexpr std::size_t kMostNarrowSpecials = 8;
 struct Split {
   Word bit;
 };
+
+// Gini's measure of how mixed a set is, in thousandths, times the set's size.
+std::size_t impurity(const std::map<std::size_t, std::size_t>& class_sizes) {
+  std::size_t total = 0;
+  std::size_t squares = 0;
+  for (const auto& [kind, size] : class_sizes) {
+    total += size;
+    squares += size * size;
+  }
+  return 1000 * (total * total - squares) / total;
+}
 
 class FormLearner {
  public:
@@ -52,10 +59,9 @@ class FormLearner {
       if (form.choices.size() > isa::kMaxChoices) break;
       const isa::PackedTable table(table_of(*region_.family, {form}));
       const std::vector<Word> contradictions = examine(*table);
-      if (contradictions.empty()) { TRACE("done %d %zu %s\n", i, notebook_.entries().size(), notebook_[survey_.base].text->c_str()); return form; }
+      if (contradictions.empty()) return form;
       if (const auto split = correct(*table, contradictions)) return *split;
     }
-    TRACE("too many corrections\n");
     return Split{most_entangled(survey_.selectors)};
   }
 
@@ -71,8 +77,14 @@ class FormLearner {
   Word word_for(const isa::Pattern& row) const { return isa::blend(survey_.base, row.mask, row.value); }
   Word selectors_in(Word mask) const { return mask & ~survey_.field_bits; }
 
+  // The coupled bits follow the form; they do not choose it.
+  std::vector<Word> split_candidates(Word mask) const {
+    const Word preferred = selectors_in(mask) & ~region_.family->coupled_bits;
+    return isa::single_bits(preferred != 0 ? preferred : selectors_in(mask));
+  }
+
   Word most_entangled(Word mask) {
-    const std::vector<Word> bits = isa::single_bits(selectors_in(mask));
+    const std::vector<Word> bits = split_candidates(mask);
     return bits.empty() ? 0 : std::ranges::max(bits, {}, [&](Word bit) { return entanglement_[bit]; });
   }
 
@@ -102,15 +114,15 @@ class FormLearner {
       std::vector<Word> words;
       for (const Word group : groups_) {
         rows.push_back(combinations(group));
-        if (rows.back().empty()) { TRACE("too large %s\n", isa::format_bits(group).c_str()); return Split{isa::count_bits(selectors_in(group)) > kWidestGroup ? 0 : most_entangled(group)}; }
+        if (isa::count_bits(selectors_in(group)) > kWidestGroup) return Split{0};
+        if (rows.back().empty()) return Split{most_entangled(group)};
         for (const isa::Pattern& row : rows.back()) words.push_back(word_for(row));
       }
       notebook_.ask(words);
 
       enumerated_.clear();
-      other_form_.reset();
       for (std::size_t i = 0; i < groups_.size(); ++i) enumerated_.push_back(tabulate(groups_[i], rows[i]));
-      if (other_form_) { TRACE("other form %s: %s\n", isa::format_bits(other_form_->flipped).c_str(), notebook_[survey_.base ^ other_form_->flipped].text->c_str()); return Split{most_entangled(other_form_->flipped)}; }
+      if (other_form_) return Split{other_form_->bit};
 
       std::vector<Word> merged = groups_;
       for (std::size_t cell = 0; cell < base_cells_.size(); ++cell) {
@@ -125,17 +137,14 @@ class FormLearner {
 
   Group tabulate(Word mask, std::span<const isa::Pattern> rows) {
     Group group{selectors_in(mask), {}, std::vector<bool>(base_cells_.size())};
+    std::vector<std::pair<Word, std::size_t>> operands;
     for (const isa::Pattern& row : rows) {
       const Word word = word_for(row);
       const Answer& answer = notebook_[word];
       group.rows.push_back({row, {}});
       if (!answer.text) continue;
       Alignment alignment = align(survey_, read_sentence(*answer.text, *region_.family), word, answer.address);
-      const OtherForm other{word ^ survey_.base, alignment.operand_changes};
-      if (other.changes != 0 && row.mask == group.selectors &&
-          (!other_form_ || other.is_clearer_than(*other_form_))) {
-        other_form_ = other;
-      }
+      if (row.mask == group.selectors) operands.emplace_back(word, alignment.operand_changes);
       for (std::size_t cell = 0; cell < base_cells_.size(); ++cell) {
         if (alignment.cells[cell] == base_cells_[cell]) continue;
         group.owns[cell] = true;
@@ -143,7 +152,23 @@ class FormLearner {
       }
       group.rows.back().cells = std::move(alignment.cells);
     }
+    note_other_forms(group.selectors, operands);
     return group;
+  }
+
+  // If some of the words have other operands than the base, finds the bit that best tells them apart.
+  void note_other_forms(Word selectors, std::span<const std::pair<Word, std::size_t>> changes) {
+    std::size_t most_changes = 0;
+    for (const auto& [word, count] : changes) most_changes = std::max(most_changes, count);
+    if (most_changes == 0) return;
+    for (const Word bit : split_candidates(selectors)) {
+      std::array<std::map<std::size_t, std::size_t>, 2> halves;
+      for (const auto& [word, count] : changes) ++halves[(word & bit) != 0 ? 1 : 0][count];
+      if (halves[0].empty() || halves[1].empty()) continue;
+      const OtherForm other{(impurity(halves[0]) + impurity(halves[1])) / changes.size(), most_changes, bit};
+      if (!other_form_ || other.is_clearer_than(*other_form_)) other_form_ = other;
+    }
+    if (!other_form_) other_form_ = {SIZE_MAX, most_changes, most_entangled(selectors)};
   }
 
   // Step 3. A short exam finds the common faults cheaply.
@@ -182,17 +207,16 @@ class FormLearner {
 
     const auto before = std::pair(groups_, specials_);
     for (const Word word : words) {
-      TRACE("cause %s: %s | %s\n", isa::format_bits(word ^ survey_.base).c_str(), notebook_[word].text.value_or("illegal").c_str(), isa::vendor_text(table, word, notebook_[word].address).value_or("illegal").c_str());
       Word causes = selectors_in(word ^ survey_.base);
       for (const Word bit : isa::single_bits(causes)) entanglement_[bit] += 2;
       for (const Word field : fields_) {
         if (((word ^ survey_.base) & field) == 0) continue;
-        if (!add_specials(table, word, field)) { TRACE("broad\n"); return split_for_field(table, word, field); }
+        if (!add_specials(table, word, field)) return split_for_field(table, word, field);
         causes |= field;
       }
       join(groups_, causes);
     }
-    if (before == std::pair(groups_, specials_)) { TRACE("stuck\n"); return Split{most_entangled(words[0] ^ survey_.base)}; }
+    if (before == std::pair(groups_, specials_)) return Split{most_entangled(words[0] ^ survey_.base)};
     return {};
   }
 
@@ -210,7 +234,7 @@ class FormLearner {
     if (width <= kNarrowField) {
       for (Word i = 0; i < isa::bit(width); ++i) values.push_back(isa::deposit(i, field));
     } else if (isa::count_bits(value) != 1) {
-      return false;
+      return stands_alone(table, word, field) && known.insert(value).second;
     }
     for (Word& other : values) other = isa::blend(word, field, other);
     notebook_.ask(values);
@@ -218,6 +242,14 @@ class FormLearner {
       if (((other ^ survey_.base) & field) != 0 && notebook_.contradicts(table, other)) known.insert(other & field);
     }
     return width > kNarrowField || known.size() <= kMostNarrowSpecials;
+  }
+
+  // Whether the table is right about nearly all words that differ from this one in a bit of the field.
+  bool stands_alone(const isa::Table& table, Word word, Word field) {
+    std::vector<Word> neighbours = isa::single_bits(field);
+    for (Word& neighbour : neighbours) neighbour ^= word;
+    notebook_.ask(neighbours);
+    return std::ranges::count_if(neighbours, [&](Word w) { return notebook_.contradicts(table, w); }) <= 1;
   }
 
   // The field reads differently in the mode that `word` is in, or one of its bits is a selector too.
@@ -229,14 +261,14 @@ class FormLearner {
     return {needed.empty() ? 0 : needed.back()};
   }
 
-  // Selector bits whose flipping changes the operands.
+  // A selector bit that changes the operands.
   struct OtherForm {
-    Word flipped;
+    std::size_t impurity;  // that a split on it would leave
     std::size_t changes;
+    Word bit;
 
     bool is_clearer_than(const OtherForm& other) const {
-      return std::pair(isa::count_bits(flipped), other.changes) <
-             std::pair(isa::count_bits(other.flipped), changes);
+      return std::pair(impurity, other.changes) < std::pair(other.impurity, changes);
     }
   };
 
@@ -259,8 +291,7 @@ class FormLearner {
 isa::TableSpec table_of(const Family& family, std::vector<isa::FormSpec> forms) {
   isa::TableSpec table{family.header, {}};
   for (isa::FormSpec& form : forms) {
-    const Word opcode = isa::gather(form.pattern.value, family.header.opcode_bits);
-    table.opcodes[static_cast<std::uint32_t>(opcode)].push_back(std::move(form));
+    table.opcodes[family.opcode_of(form.pattern.value)].push_back(std::move(form));
   }
   return table;
 }

@@ -18,7 +18,7 @@ Word idle_word(const isa::Table& table, const isa::FormSpec& spec, const Family&
   Random random(spec.pattern.value);
   Word word = 0;
   for (std::size_t round = 0; round < kMostDraws; ++round) {
-    word = isa::blend(examiner.draw(round, random), sass::kControlBits | sass::kReuseBits, Control{}.bits());
+    word = isa::blend(examiner.draw(round, random), sass::kControlBits | sass::kReuseBits | sass::kTagBits, Control{}.bits());
     if (isa::decode(table, word)) break;
   }
   return word;
@@ -41,18 +41,19 @@ Family nvidia_family(std::string arch, std::string oracle) {
   };
   for (const std::string_view trait :
        {isa::kCompiledTrait, sass::kReadBarrier.used, sass::kReadBarrier.illegal,
-        sass::kWriteBarrier.used, sass::kWriteBarrier.illegal}) {
+        sass::kWriteBarrier.used, sass::kWriteBarrier.illegal, sass::kTagTrait}) {
     family.header.traits.emplace_back(trait);
   }
   family.text_bits = ~sass::kScheduleBits;
   family.schedules = {Control{.stall = 1}.bits(), Control{.stall = 15}.bits(), Control{.wait_mask = 1}.bits()};
   family.coupled_bits = sass::kStayBit | sass::kReuseBits;
+  family.variant_bits = isa::bit_range(9, 3) | isa::bit(91);
   return family;
 }
 
-// When nothing else in the control code has an effect, a barrier that has one shows as a blank at
+// When nothing else in the control code has an effect, a field that has one shows as a blank at
 // the end of the text.
-void learn_barrier_traits(const Family& family, Oracle& oracle, std::vector<isa::FormSpec>& forms) {
+void learn_control_traits(const Family& family, Oracle& oracle, std::vector<isa::FormSpec>& forms) {
   const isa::PackedTable table(table_of(family, forms));
   std::vector<Word> words;
   for (const isa::FormSpec& form : forms) {
@@ -60,6 +61,7 @@ void learn_barrier_traits(const Family& family, Oracle& oracle, std::vector<isa:
     for (const Control control : {Control{}, Control{.read_barrier = 0}, Control{.write_barrier = 0}}) {
       words.push_back(isa::blend(word, sass::kControlBits, control.bits()));
     }
+    words.push_back(word | sass::kTagBits);
   }
   const std::vector<Answer> answers = oracle.ask(words);
 
@@ -73,6 +75,9 @@ void learn_barrier_traits(const Family& family, Oracle& oracle, std::vector<isa:
       if (idle && !text) form.traits |= table->trait(names.illegal);
       if (idle && text && ends_in_blanks(*text) > ends_in_blanks(*idle)) form.traits |= table->trait(names.used);
     }
+    const std::optional<std::string>& tagged = answer++->text;
+    form.traits &= ~table->trait(sass::kTagTrait);
+    if (idle && tagged && ends_in_blanks(*tagged) > ends_in_blanks(*idle)) form.traits |= table->trait(sass::kTagTrait);
   }
 }
 

@@ -8,7 +8,7 @@ namespace unkern::learn {
 
 Family nvidia_family(std::string arch, std::string oracle);
 
-/// Asks what each form of one opcode does with its two barrier fields, and notes it in its traits.
-void learn_barrier_traits(const Family& family, Oracle& oracle, std::vector<isa::FormSpec>& forms);
+/// Asks what each form of one opcode does with its barriers and tag bits, and notes it in its traits.
+void learn_control_traits(const Family& family, Oracle& oracle, std::vector<isa::FormSpec>& forms);
 
 }  // namespace unkern::learn

@@ -1,12 +1,9 @@
 #pragma once
 
-#include <random>
-
 #include "isa/spec.h"
+#include "learn/random.h"
 
 namespace unkern::learn {
-
-using isa::Word;
 
 /// What the learner is told about a family of architectures. All else it finds out.
 struct Family {
@@ -17,6 +14,18 @@ struct Family {
   std::vector<Word> schedules;
   /// Bits that are known to act together; saying so saves each form from finding it out.
   Word coupled_bits;
+  /// Bits that choose between the variants of an operation: register, immediate and so on.
+  Word variant_bits;
+
+  std::uint32_t opcode_of(Word word) const {
+    return static_cast<std::uint32_t>(isa::gather(word, header.opcode_bits));
+  }
+
+  /// A word with as good a chance of being legal as can be had knowing nothing of its opcode.
+  Word blind_word(Random& random) const {
+    const Word word = isa::blend(random.word_of_any_density(), variant_bits, random.word());
+    return random.percent(90) ? word & ~coupled_bits : word;
+  }
 };
 
 /// The words that one form is to cover. Its value holds their scheduling bits too.
@@ -26,34 +35,6 @@ struct Region {
 
   Word free_bits() const { return family->text_bits & ~pattern.mask; }
   Word with(Word free) const { return isa::blend(pattern.value, free_bits(), free); }
-};
-
-/// Seeded by what is being learned and free of the library's distributions, so that a table does
-/// not depend on the machine or on the order in which threads run.
-class Random {
- public:
-  explicit Random(Word seed) : engine_(isa::WordHash{}(seed)) {}
-
-  Word word() {
-    const Word high = engine_();
-    return high << 64 | engine_();
-  }
-  std::size_t below(std::size_t bound) { return engine_() % bound; }
-  bool percent(std::size_t chance) { return below(100) < chance; }
-  template <typename Items>
-  auto pick(const Items& items) {
-    return items[below(items.size())];
-  }
-
-  /// A word in which half of the bits are set, or a quarter, and so on.
-  Word word_of_any_density() {
-    Word bits = word();
-    for (std::size_t thinning = below(4); thinning > 0; --thinning) bits &= word();
-    return bits;
-  }
-
- private:
-  std::mt19937_64 engine_;
 };
 
 }  // namespace unkern::learn

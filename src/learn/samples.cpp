@@ -40,7 +40,7 @@ void Samples::add(Word word) {
 std::map<std::uint32_t, std::vector<Word>> Samples::by_opcode(const Family& family) const {
   std::map<std::uint32_t, std::vector<Word>> words;
   for (const auto& [bits, kind] : kinds_) {
-    std::vector<Word>& list = words[static_cast<std::uint32_t>(isa::gather(bits, family.header.opcode_bits))];
+    std::vector<Word>& list = words[family.opcode_of(bits)];
     list.insert(list.end(), kind.words.begin(), kind.words.end());
   }
   for (auto& [opcode, list] : words) {

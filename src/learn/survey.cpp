@@ -19,6 +19,12 @@ bool is_non_finite(const Token& token) {
   return token.kind == TokenKind::kFloat && token.text.find('N') != std::string_view::npos;
 }
 
+// One flip might make it PT or RZ, which may not be printed, and that bit would be missed.
+bool is_nearly_top(std::uint64_t number) {
+  const std::uint64_t raised = number | (number + 1);
+  return raised == 7 || raised == 63 || raised == 255;
+}
+
 // How much of its form an answer shows. A default operand or modifier is not printed, and what is
 // not in the base's text has no place yet among the rest.
 int richness(const Answer& answer, const Family& family) {
@@ -28,7 +34,10 @@ int richness(const Answer& answer, const Family& family) {
     const bool reserved = token.text.find("INVALID") != std::string_view::npos ||
                           token.text.find("???") != std::string_view::npos;
     const bool ordinary_value = isa::is_value(token.kind) && !token.top && !is_non_finite(token);
-    score += ordinary_value ? 100 : reserved ? 1 : 2;
+    // A modifier that comes with 0 or a power of two is likely to be an alias, as IMAD.SHL is.
+    const bool round = token.kind == TokenKind::kInteger && std::popcount(token.magnitude) <= 1;
+    const bool risky = token.kind == TokenKind::kRegister && is_nearly_top(token.magnitude);
+    score += round || risky ? 80 : ordinary_value ? 100 : reserved ? 1 : 2;
   }
   return score;
 }
@@ -49,8 +58,9 @@ bool is_ordinary(const isa::Field& field, Word word) {
   const std::uint64_t top = std::bit_floor(field.places);
   if (width <= 3) return ones == 1;
   if (ones < 2 || ones > width - 2) return false;
+  if (field.notation == isa::Notation::kRegister) return !is_nearly_top(raw);
   if (isa::is_float(field.notation)) return (raw & (top >> 1 | top >> 4)) == 0;
-  return field.notation == isa::Notation::kRegister || ((raw ^ field.flip) & top) != 0;
+  return ((raw ^ field.flip) & top) != 0;
 }
 
 // The base with ordinary values in its fields, different ones where there is room.
@@ -164,7 +174,7 @@ std::optional<Survey> survey_region(const Region& region, Notebook& notebook,
   std::vector<Word> known = legal_words(notebook);
   if (known.empty()) {
     std::vector<Word> tries(kBlindTries);
-    for (Word& word : tries) word = region.with(random.word_of_any_density());
+    for (Word& word : tries) word = region.with(region.family->blind_word(random));
     notebook.ask(tries);
     known = legal_words(notebook);
     if (known.empty()) return {};

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstring>
 #include <future>
 
 #include "learn/discovery.h"
@@ -15,12 +14,28 @@ namespace {
 
 // A neighbour's form was right for the neighbour, and what changes between them is seldom subtle.
 constexpr std::size_t kNeighbourExamSize = kFinalExamSize / 4;
+constexpr std::size_t kHintsPerForm = 16;
 constexpr std::chrono::milliseconds kWatchInterval{200};
 
 const std::vector<isa::FormSpec>* forms_in(const isa::TableSpec* table, std::uint32_t opcode) {
   if (table == nullptr) return nullptr;
   const auto found = table->opcodes.find(opcode);
   return found != table->opcodes.end() ? &found->second : nullptr;
+}
+
+// What was hard to find for the neighbour need not be found again.
+void add_words_of(const isa::TableSpec& neighbour, const Family& family,
+                  std::map<std::uint32_t, std::vector<Word>>& words) {
+  if (neighbour.opcodes.empty()) return;
+  const isa::PackedTable table(neighbour);
+  for (const isa::FormIndex index : table->form_indices()) {
+    const isa::Form& form = table->form(index);
+    const Examiner examiner(*table, form, family, 0);
+    Random random(form.pattern.value);
+    for (std::size_t round = 0; round < kHintsPerForm; ++round) {
+      words[family.opcode_of(form.pattern.value)].push_back(examiner.draw(round, random));
+    }
+  }
 }
 
 bool passes_exam(const std::vector<isa::FormSpec>& forms, Discovery& opcode, std::vector<Word> words) {
@@ -45,7 +60,7 @@ Findings learn_opcode(Oracle& oracle, Discovery opcode, std::vector<Word> sample
     opcode.notebook.ask(samples);
     findings = learn_region(opcode.region, std::move(opcode.notebook));
   }
-  learn_barrier_traits(*opcode.region.family, oracle, findings.forms);
+  learn_control_traits(*opcode.region.family, oracle, findings.forms);
   return findings;
 }
 
@@ -54,11 +69,13 @@ Findings learn_opcode(Oracle& oracle, Discovery opcode, std::vector<Word> sample
 LearnedTable learn_table(const Family& family, Oracle& oracle, const Samples& samples, HeadStart head,
                          const Watcher& watch) {
   LearnedTable result{{family.header, {}}, {}};
-  std::map<std::uint32_t, Discovery> opcodes = discover_opcodes(family, oracle);
   std::map<std::uint32_t, std::vector<Word>> sample_words = samples.by_opcode(family);
+  if (head.neighbour != nullptr) add_words_of(*head.neighbour, family, sample_words);
+  std::vector<Word> hints;
+  for (const auto& [opcode, words] : sample_words) hints.insert(hints.end(), words.begin(), words.end());
+  std::map<std::uint32_t, Discovery> opcodes = discover_opcodes(family, oracle, std::move(hints));
   std::map<std::uint32_t, std::future<Findings>> running;
   for (auto& [opcode, discovery] : opcodes) {
-    if (const char* only = getenv("UK_ONLY"); only && !strstr(only, isa::to_hex(opcode).c_str())) continue;
     if (const auto* forms = forms_in(head.finished, opcode)) {
       result.table.opcodes[opcode] = *forms;
     } else {

@@ -22,6 +22,7 @@ std::optional<Control> Control::parse(std::string_view text) {
 ControlRules::ControlRules(const isa::Table& table)
     : read_(table.trait(kReadBarrier.used) | table.trait(kReadBarrier.illegal)),
       write_(table.trait(kWriteBarrier.used) | table.trait(kWriteBarrier.illegal)),
-      illegal_(table.trait(kReadBarrier.illegal) | table.trait(kWriteBarrier.illegal)) {}
+      illegal_(table.trait(kReadBarrier.illegal) | table.trait(kWriteBarrier.illegal)),
+      tag_(table.trait(kTagTrait)) {}
 
 }  // namespace unkern::sass

@@ -60,6 +60,11 @@ struct BarrierTraits {
 inline constexpr BarrierTraits kReadBarrier = {"read-barrier", "no-read-barrier"};
 inline constexpr BarrierTraits kWriteBarrier = {"write-barrier", "no-write-barrier"};
 
+/// From sm_86 the vendor's tools count these bits as part of the control code, and print nothing
+/// else for them.
+inline constexpr Word kTagBits = isa::bit_range(102, 2);
+inline constexpr std::string_view kTagTrait = "tag-bits";
+
 /// Which control codes the forms of a table accept.
 class ControlRules {
  public:
@@ -75,8 +80,10 @@ class ControlRules {
   }
 
   /// Whether the control code does anything. The vendor's tools show it by a blank before the `;`.
-  bool has_effect(Control control, std::uint32_t traits) const {
-    return control.delays() | ((traits & barriers_set(control) & ~illegal_) != 0);
+  bool has_effect(Word word, std::uint32_t traits) const {
+    const Control control = Control::of(word);
+    const std::uint32_t set = (barriers_set(control) & ~illegal_) | ((word & kTagBits) != 0 ? tag_ : 0);
+    return control.delays() | ((traits & set) != 0);
   }
 
   bool signals_read(std::uint32_t traits) const { return (traits & read_ & ~illegal_) != 0; }
@@ -91,6 +98,7 @@ class ControlRules {
   std::uint32_t read_;  // both traits of the read barrier
   std::uint32_t write_;
   std::uint32_t illegal_;  // the "illegal" traits of both barriers
+  std::uint32_t tag_;
 };
 
 inline char* Control::write(char* out) const {

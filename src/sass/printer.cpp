@@ -178,7 +178,7 @@ void Printer::put_vendor_text(Word word, std::uint64_t address, TextBuffer& out)
     return field.write(at, word, address, Fidelity::kVendor);
   });
   *end = ' ';
-  end += rules_.has_effect(Control::of(word), form->traits) ? 1 : 0;
+  end += rules_.has_effect(word, form->traits) ? 1 : 0;
   out.commit(write(end, ";"));
 }
 
