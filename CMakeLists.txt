@@ -49,6 +49,7 @@ target_include_directories(unkern INTERFACE include)
 target_compile_features(unkern INTERFACE cxx_std_20)
 target_link_libraries(unkern INTERFACE unkern_listing unkern_learn)
 
+add_subdirectory(bench)
 if(UNKERN_TESTS)
   enable_testing()
   add_subdirectory(tests)

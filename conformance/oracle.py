@@ -10,6 +10,8 @@ from conformance import listing, words
 from conformance.cache import cached, identity
 from conformance.tools import Reference, ToolError, run
 
+ILLEGAL = (1 << words.BITS) - 1
+
 
 def cuobjdump(arch: str, cubin: Path) -> bytes:
     tools = Reference.of(arch)
@@ -32,7 +34,7 @@ def nvdisasm(arch: str, candidates: list[int]) -> tuple[list[int], dict[int, str
         answer = _ask(arch, code)
         if answer.returncode == 0:
             return code, listing.texts(answer.stdout)
-        illegal = _named(answer) or {_first_crash(arch, code)}
+        illegal = _named(answer) or {_first_crash(arch, code), *_addresses(answer)}
         code = [word for index, word in enumerate(code) if index not in illegal]
     return [], {}
 
@@ -50,18 +52,17 @@ def _ask(arch: str, code: list[int]) -> subprocess.CompletedProcess[bytes]:
 
 
 def _named(answer: subprocess.CompletedProcess[bytes]) -> set[int]:
-    addresses = re.findall(rb"at address 0x([0-9a-fA-F]+)", answer.stderr)
+    """The illegal words. A fatal error, whose address is always 0, may have cut the list short."""
+    return set() if b"fatal" in answer.stderr else _addresses(answer)
+
+
+def _addresses(answer: subprocess.CompletedProcess[bytes]) -> set[int]:
+    addresses = re.findall(rb"error.* at address 0x([0-9a-fA-F]+)", answer.stderr)
     return {int(address, 16) // words.SIZE for address in addresses}
 
 
 def _first_crash(arch: str, code: list[int]) -> int:
-    """Bisects by length, so that every word keeps its address and the words before it."""
-    survives, crashes = 0, len(code)
-    while crashes - survives > 1:
-        middle = (survives + crashes) // 2
-        answer = _ask(arch, code[:middle])
-        if answer.returncode == 0 or _named(answer):
-            survives = middle
-        else:
-            crashes = middle
-    return survives
+    """It names the illegal words that it has passed, so one after each word marks how far it got."""
+    marked = [each for word in code for each in (word, ILLEGAL)]
+    addresses = _addresses(_ask(arch, marked))
+    return (max(addresses, default=-1) + 1) // 2

@@ -9,6 +9,12 @@ target_compile_definitions(unkern_test_support PRIVATE
   UNKERN_SOURCE_DIR="${PROJECT_SOURCE_DIR}" UNKERN_PROGRAM="$<TARGET_FILE:unkern_cli>")
 target_link_libraries(unkern_test_support PUBLIC unkern_elf GTest::gmock GTest::gtest_main)
 
+add_library(toy_disassembler STATIC support/toy_disassembler.cpp)
+target_include_directories(toy_disassembler PUBLIC .)
+target_link_libraries(toy_disassembler PUBLIC unkern_isa)
+add_executable(toy_nvdisasm support/toy_nvdisasm.cpp)
+target_link_libraries(toy_nvdisasm PRIVATE toy_disassembler)
+
 # One program for each folder, from all the .cpp files in it. They compile as one unit, since most
 # of the time goes on GoogleTest's headers.
 function(unkern_tests folder)
@@ -24,6 +30,11 @@ unkern_tests(elf unkern_elf)
 unkern_tests(container unkern_model)
 unkern_tests(nvidia unkern_nvidia)
 unkern_tests(model unkern_model)
+unkern_tests(isa unkern_isa)
+unkern_tests(tables unkern_listing)
+unkern_tests(sass unkern_listing unkern_learn)
 unkern_tests(listing unkern_listing)
+unkern_tests(learn unkern_learn toy_disassembler)
 unkern_tests(cli)
-add_dependencies(cli_tests unkern_cli)
+target_compile_definitions(cli_tests PRIVATE UNKERN_TOY_NVDISASM="$<TARGET_FILE:toy_nvdisasm>")
+add_dependencies(cli_tests unkern_cli toy_nvdisasm)

@@ -24,9 +24,13 @@ inline char* write_hex64(char* out, std::uint64_t value) {
   return write_hex32(write_hex32(out, value >> 32), static_cast<std::uint32_t>(value));
 }
 
+inline unsigned hex_digits(std::uint64_t value, unsigned least) {
+  return std::max<unsigned>((std::bit_width(value) + 3) / 4, least);
+}
+
 /// Writes at least `least_digits` digits, and may scribble on up to 16 characters.
 inline char* write_hex(char* out, std::uint64_t value, unsigned least_digits) {
-  const unsigned digits = std::max<unsigned>((std::bit_width(value) + 3) / 4, least_digits);
+  const unsigned digits = hex_digits(value, least_digits);
   write_hex64(out, value << (64 - 4 * digits));
   return out + digits;
 }

@@ -42,6 +42,11 @@ std::vector<isa::Field> readings_of(const isa::Field& field) {
   if (field.notation != isa::Notation::kHex) return {field};
   isa::Field toggled = field;
   toggled.toggle_signed();
+  if (!field.is_signed() && static_cast<std::int64_t>(field.bias) < 0) {
+    // The form fixes its sign bit.
+    toggled = field;
+    toggled.bias = static_cast<std::uint32_t>(field.bias);
+  }
   if (!field.is_signed() || field.runs[field.run_count - 1].count == 1) return {field, toggled};
   isa::Field shorter = toggled;
   isa::Field::Run& top = shorter.runs[shorter.run_count - 1];

@@ -1,11 +1,16 @@
 #include "learn/nvdisasm.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include "base/fail.h"
 #include "isa/strings.h"
 #include "sass/control.h"
 
 namespace unkern::learn {
 namespace {
+
+constexpr std::string_view kAddressMarker = "at address 0x";
 
 // The hexadecimal number that follows `marker`; both are removed from the line.
 std::optional<std::size_t> take_word_index(std::string_view& line, std::string_view marker) {
@@ -24,8 +29,14 @@ std::string without_padding(std::string text) {
   return text;
 }
 
-void read_listing(std::string_view listing, std::span<const Word> words,
-                  std::span<Answer* const> answers) {
+// It crashed or stopped. The address in a fatal error is always 0.
+bool gave_up(const Outcome& outcome) {
+  return !outcome.succeeded && (outcome.errors.find("fatal") != std::string::npos ||
+                                outcome.errors.find(kAddressMarker) == std::string::npos);
+}
+
+template <typename Place>
+void read_listing(std::string_view listing, std::span<const Word> words, Place answer_to) {
   while (!listing.empty()) {
     std::string_view line = isa::take_until(listing, '\n');
     const auto index = take_word_index(line, "/*");
@@ -34,7 +45,7 @@ void read_listing(std::string_view listing, std::span<const Word> words,
     if (!line.ends_with(';')) continue;
     line.remove_suffix(1);
     if (sass::Control::of(words[*index]).delays() && line.ends_with(' ')) line.remove_suffix(1);
-    if (!line.empty()) *answers[*index] = {without_padding(std::string(line)), *index * sizeof(Word)};
+    if (!line.empty()) answer_to(*index) = {without_padding(std::string(line)), *index * sizeof(Word)};
   }
 }
 
@@ -52,7 +63,7 @@ Nvdisasm::Nvdisasm(std::string program, std::string_view arch) : program_(std::m
 
   const Word any = 1;
   const Outcome trial = disassemble({&any, 1});
-  if (!trial.succeeded && trial.errors.find("at address") == std::string::npos) {
+  if (gave_up(trial)) {
     std::string_view complaint = trial.errors;
     base::fail(version_, " cannot read ", arch, ": ", isa::take_until(complaint, '\n'));
   }
@@ -65,40 +76,66 @@ Outcome Nvdisasm::disassemble(std::span<const Word> words) const {
   return outcome;
 }
 
+// One illegal word and nvdisasm prints nothing, but it names them all: drop those and ask again.
 std::vector<Answer> Nvdisasm::ask(std::span<const Word> words) {
   std::vector<Answer> answers(words.size());
-  std::vector<Answer*> places;
-  places.reserve(words.size());
-  for (Answer& answer : answers) places.push_back(&answer);
-  fill(words, places);
-  return answers;
+  std::vector<std::size_t> open(words.size());
+  std::iota(open.begin(), open.end(), 0);
+  for (;;) {
+    const std::vector<isa::Pattern> traps = known_traps();
+    std::erase_if(open, [&](std::size_t i) {
+      return std::ranges::any_of(traps, [&](const isa::Pattern& trap) { return trap.matches(words[i]); });
+    });
+    if (open.empty()) return answers;
+    std::vector<Word> question;
+    question.reserve(open.size());
+    for (const std::size_t i : open) question.push_back(words[i]);
+
+    const Outcome outcome = disassemble(question);
+    if (outcome.succeeded) {
+      read_listing(outcome.output, question, [&](std::size_t i) -> Answer& { return answers[open[i]]; });
+      return answers;
+    }
+    if (gave_up(outcome)) {
+      map_trap(question);
+      continue;
+    }
+    for (std::string_view errors = outcome.errors; !errors.empty();) {
+      std::string_view line = isa::take_until(errors, '\n');
+      const auto index = take_word_index(line, kAddressMarker);
+      if (index && *index < open.size()) open[*index] = words.size();
+    }
+    if (std::erase(open, words.size()) == 0) base::fail(program_, ": blames a word that it was not given");
+  }
 }
 
-// One illegal word and nvdisasm prints nothing, but it names them all: drop those and ask again.
-// If it crashes, halve the question until the word that does it stands alone.
-void Nvdisasm::fill(std::span<const Word> words, std::span<Answer* const> answers) const {
-  if (words.empty()) return;
-  const Outcome outcome = disassemble(words);
-  if (outcome.succeeded) return read_listing(outcome.output, words, answers);
+std::vector<isa::Pattern> Nvdisasm::known_traps() {
+  const std::scoped_lock lock(traps_mutex_);
+  return traps_;
+}
 
-  std::vector<bool> illegal(words.size());
-  for (std::string_view errors = outcome.errors; !errors.empty();) {
-    std::string_view line = isa::take_until(errors, '\n');
-    const auto index = take_word_index(line, "at address 0x");
-    if (index && *index < words.size()) illegal[*index] = true;
+// Some words make nvdisasm give up without saying where, as when two of its own patterns for ALD
+// on sm_75 both match. Finding each would take a dozen runs, so this finds one by halving, then
+// the bits that matter in it. All words with those bits count as illegal from here on.
+void Nvdisasm::map_trap(std::span<const Word> words) {
+  while (words.size() > 1) {
+    const std::size_t half = words.size() / 2;
+    words = gave_up(disassemble(words.first(half))) ? words.first(half) : words.subspan(half);
   }
-  std::vector<Word> rest;
-  std::vector<Answer*> places;
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    if (illegal[i]) continue;
-    rest.push_back(words[i]);
-    places.push_back(answers[i]);
-  }
-  if (rest.size() < words.size()) return fill(rest, places);
-  if (words.size() == 1) return;
-  const std::size_t half = words.size() / 2;
-  fill(words.first(half), answers.first(half));
-  fill(words.subspan(half), answers.subspan(half));
+  if (!gave_up(disassemble(words))) base::fail(program_, ": fails, and no one word is the cause");
+
+  const isa::Pattern trap{sass::kOpcodeBits | bits_that_trap(words[0], ~(sass::kOpcodeBits | sass::kControlBits)), words[0]};
+  const std::scoped_lock lock(traps_mutex_);
+  traps_.push_back(trap);
+}
+
+Word Nvdisasm::bits_that_trap(Word word, Word suspects) const {
+  const Word flipped = word ^ suspects;
+  if (gave_up(disassemble({&flipped, 1}))) return 0;
+  const unsigned count = isa::count_bits(suspects);
+  if (count == 1) return suspects;
+  const Word half = isa::deposit(isa::bit_range(0, count / 2), suspects);
+  return bits_that_trap(word, half) | bits_that_trap(word, suspects ^ half);
 }
 
 }  // namespace unkern::learn

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -22,11 +23,15 @@ class Nvdisasm : public Oracle {
 
  private:
   Outcome disassemble(std::span<const Word> words) const;
-  void fill(std::span<const Word> words, std::span<Answer* const> answers) const;
+  std::vector<isa::Pattern> known_traps();
+  void map_trap(std::span<const Word> words);
+  Word bits_that_trap(Word word, Word suspects) const;
 
   std::string program_;
   std::string machine_;
   std::string version_;
+  std::mutex traps_mutex_;
+  std::vector<isa::Pattern> traps_;
 };
 
 }  // namespace unkern::learn

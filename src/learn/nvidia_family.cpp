@@ -34,7 +34,7 @@ Family nvidia_family(std::string arch, std::string oracle) {
   family.header = {
       .arch = std::move(arch),
       .oracle = std::move(oracle),
-      .opcode_bits = isa::bit_range(0, 12),
+      .opcode_bits = sass::kOpcodeBits,
       .word_size = sass::kWordSize,
       .registers = {registers("R", "RZ"), registers("UR", "URZ"), registers("P", "PT"),
                     registers("UP", "UPT"), registers("B", ""), registers("SB", "")},

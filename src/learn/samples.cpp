@@ -9,7 +9,7 @@ namespace unkern::learn {
 namespace {
 
 // The opcode and the bits where modifiers usually are. This only steers the thinning.
-constexpr Word kKindBits = isa::bit_range(0, 12) | isa::bit_range(72, 33);
+constexpr Word kKindBits = sass::kOpcodeBits | isa::bit_range(72, 33);
 constexpr std::size_t kWordsPerKind = 16;
 constexpr std::size_t kQuestionsPerOpcode = 200;
 

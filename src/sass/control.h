@@ -17,6 +17,8 @@ using isa::Word;
 
 inline constexpr std::size_t kWordSize = sizeof(Word);
 
+inline constexpr Word kOpcodeBits = isa::bit_range(0, 12);
+
 inline constexpr unsigned kControlShift = 105;
 inline constexpr Word kControlBits = isa::bit_range(kControlShift, 17);
 /// Clear means yield. It is the one control bit that bears on the text: `.reuse` needs it set.

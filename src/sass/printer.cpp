@@ -13,6 +13,7 @@ using isa::Stencils;
 
 // Enough for all that a line has besides its stencil and its padding.
 constexpr std::size_t kFrameRoom = 96;
+constexpr std::size_t kVendorMargin = 33;  // what a line has besides its address and its text
 constexpr std::size_t kHexColumn = 84;
 constexpr std::size_t kSymbolCommentColumn = 36;
 
@@ -188,21 +189,22 @@ std::size_t Printer::widest(const Code& code) {
   for (std::size_t i = 0; i < code.size(); ++i) {
     text.clear();
     put_vendor_text(code.word(i), code.address(i), text);
-    width = std::max(width, text.size());
+    const std::size_t indent = text.view().find_first_not_of(' ');
+    width = std::max(width, base::hex_digits(code.address(i), 4) + text.size() - indent);
   }
   return width;
 }
 
 void Printer::print_cuobjdump(const Code& code, TextBuffer& out, std::size_t width) {
+  const std::size_t column = kVendorMargin + width;
   for (std::size_t i = 0; i < code.size(); ++i) {
     const Word word = code.word(i);
     const std::size_t line_start = out.size();
     char* end = base::write_hex(write(out.reserve(kFrameRoom), "        /*"), code.address(i), 4);
     out.commit(write(end, "*/            "));
-    const std::size_t column = out.size() - line_start + width + 2;
     put_vendor_text(word, code.address(i), out);
 
-    const std::size_t blanks = column - (out.size() - line_start);
+    const std::size_t blanks = column - std::min(column, out.size() - line_start);
     end = write_half(out.reserve(2 * column + kFrameRoom), blanks, isa::low_half(word));
     out.commit(write_half(end, column, isa::high_half(word)));
   }

@@ -48,7 +48,10 @@ const Shape& ShapeCache::add(Word key, const isa::Form& form, Word word) {
 // Predicates have one digit, so the guard is equally wide in all words of a shape.
 void ShapeCache::cut_text(const isa::Decoded& decoded, Word word) {
   const std::string text = isa::render(table_, decoded, word, 0, fidelity_);
-  const std::size_t guard = text.starts_with('@') ? text.find(' ') + 1 : 0;
+  // The vendor's tools take a uniform guard for a part of the instruction.
+  const bool hangs = text.starts_with('@') &&
+                     (fidelity_ == isa::Fidelity::kLossless || text.find("UP") > 2);
+  const std::size_t guard = hangs ? text.find(' ') + 1 : 0;
   const std::size_t padding = kGuardWidth - std::min(guard, kGuardWidth);
   // The source style aligns the `@`, two columns in; the vendor the guard's end.
   const bool at_left = fidelity_ == isa::Fidelity::kLossless && guard != 0;

@@ -45,7 +45,7 @@ std::string without_colour(std::string text) {
 TEST(Main, HasHelpWithExamplesAndAVersion) {
   EXPECT_THAT(output_of({"--version"}), StartsWith("unkern 0."));
   EXPECT_THAT(output_of({"--help"}), HasSubstr("Examples:"));
-  for (const std::string command : {"ls", "extract", "dis", "verify"}) {
+  for (const std::string command : {"ls", "extract", "dis", "asm", "verify", "forms", "archs", "learn"}) {
     EXPECT_THAT(output_of({command, "--help"}), HasSubstr("Examples:\n  unkern " + command));
   }
 }
@@ -177,6 +177,36 @@ TEST(Dis, OnlyATerminalGetsColour) {
     EXPECT_EQ(without_colour(coloured), plain);
     EXPECT_EQ(output_of(line, {.terminal = true, .environment = {"NO_COLOR=1"}}), plain);
   }
+}
+
+TEST(Asm, AKernelsListingGivesItsWords) {
+  const Scratch scratch;
+  const Buffer cubin = plain_cubin();
+  const elf::File file(cubin);
+  output_of({"dis", scratch.write("f", cubin), "--id=0.2", "--hex", "-o", scratch.path("k.sass")});
+  EXPECT_EQ(output_of({"asm", "--raw", "--arch=sm_75", scratch.path("k.sass"), "-o", "-"}),
+            as_text(file.data(*file.find(".text._Z5scalePff"))));
+}
+
+TEST(Asm, WritesNothingOnFailure) {
+  const Scratch scratch;
+  const std::string_view text = "NOP ;\nNOPE ;\n";
+  const std::string source = scratch.write("k.sass", Buffer(text.begin(), text.end()));
+  EXPECT_THAT(refusal_of({"asm", "--raw", "--arch=sm_75", source, "-o", scratch.path("out")}),
+              HasSubstr("/k.sass:2:1: sm_75 has no instruction `NOPE`"));
+  EXPECT_THAT(scratch.files(), ElementsAre("k.sass"));
+}
+
+TEST(Forms, ListsMnemonicsAndExplainsOne) {
+  EXPECT_THAT(output_of({"forms", "--arch=sm_90a"}), HasSubstr("\nHGMMA\n"));
+  EXPECT_THAT(output_of({"forms", "--arch=sm_86", "iadd3"}),
+              AllOf(HasSubstr("IADD3.X Ra"), HasSubstr("R 16-23")));
+  EXPECT_THAT(refusal_of({"forms", "--arch=sm_86", "HGMMA"}), HasSubstr("no instruction `HGMMA`"));
+}
+
+TEST(Archs, SaysWhatEachTableWasCheckedAgainst) {
+  EXPECT_THAT(output_of({"archs"}), testing::ContainsRegex("\nsm_121f .* nvdisasm 13"));
+  EXPECT_THAT(output_of({"archs", "--json"}), HasSubstr(R"({"name": "sm_75", "oracle": "nvdisasm)"));
 }
 
 TEST(Verify, CountsInstructionsAndRawWords) {

@@ -1,0 +1,56 @@
+"""Rewrites tests/sass/cases: words, with what nvdisasm prints for them and what unkern does.
+
+The words come from kernels.cu, and from flipping bits of those. Saved listings depend on unkern's
+text staying as it is, so in the diff no line may keep its word and change its text.
+"""
+
+import re
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+
+from conformance import compilers, elf, listing, oracle, words
+from conformance.program import Unkern
+from conformance.tools import ROOT, run
+
+ARCHS = ["sm_75", "sm_86", "sm_90a", "sm_100a", "sm_120a"]
+FOLDER = ROOT / "tests" / "sass" / "cases"
+UNKERN = Unkern(ROOT / "build" / "unkern")
+
+
+def one_of_each(arch: str, candidates: list[int], kind: Callable[[str], str]) -> list[int]:
+    code, texts = oracle.nvdisasm(arch, candidates)
+    chosen = {kind(text): code[index] for index, text in texts.items()}
+    return [word for _, word in sorted(chosen.items())]
+
+
+def outline(text: str) -> str:
+    """The text without its guard, registers, numbers and operand modifiers."""
+    name, _, operands = re.sub(r"^@\S+ ", "", text).partition(" ")
+    return name + " " + re.sub(r"[^R,\[]", "", operands)
+
+
+def source_text(arch: str, word: int, index: int) -> str:
+    command = ["dis", "--raw", "--arch", arch, "--base", str(index * words.SIZE), "-"]
+    line = run(UNKERN.path, *command, stdin=words.pack([word])).decode()
+    return " ".join(line.partition("]")[2].partition(";")[0].split())
+
+
+def write(arch: str) -> None:
+    compiled = sorted({w for cubin in compilers.cuda(arch) for w in words.unpack(elf.code(cubin))})
+    mutator = words.Mutator(compiled, arch)
+    mutated = [word for _ in range(4) for word in mutator.sweep()]
+    chosen = one_of_each(arch, compiled, outline) + one_of_each(arch, mutated, listing.mnemonic)
+
+    code, texts = oracle.nvdisasm(arch, chosen)
+    lines = []
+    for index, word in enumerate(code):
+        vendor, source = texts[index], source_text(arch, word, index)
+        same = source.split() == vendor.split()
+        lines.append("\t".join([f"0x{word:032x}", vendor] + ([] if same else [source])) + "\n")
+    (FOLDER / f"{arch}.txt").write_text("".join(lines))
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(write, ARCHS))

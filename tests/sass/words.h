@@ -1,0 +1,32 @@
+#pragma once
+
+#include <unkern/assemble.h>
+#include <unkern/disassemble.h>
+
+#include <cstring>
+
+#include "isa/word.h"
+#include "support/files.h"
+
+namespace unkern::test {
+
+using Words = std::vector<isa::Word>;
+
+inline Table table_for(std::string_view arch) { return Table::built_in(arch).value(); }
+
+inline std::string listing_of(const Words& words, const Table& table, std::uint64_t base = 0,
+                              Format format = {}) {
+  std::string text;
+  disassemble_raw({reinterpret_cast<const std::uint8_t*>(words.data()), words.size() * sizeof(isa::Word)},
+                  table, base, format, [&](std::string_view lines) { text += lines; });
+  return text;
+}
+
+inline Words words_of(std::string_view text, const Table& table, std::uint64_t base = 0) {
+  const Buffer bytes = assemble_raw(text, table, {.base = base, .name = "k.sass"});
+  Words words(bytes.size() / sizeof(isa::Word));
+  std::ranges::copy(bytes, reinterpret_cast<std::uint8_t*>(words.data()));
+  return words;
+}
+
+}  // namespace unkern::test
