@@ -3,6 +3,7 @@
 #include <bit>
 #include <charconv>
 
+#include "isa/hex_digits.h"
 #include "isa/strings.h"
 
 namespace unkern::isa {
@@ -120,7 +121,7 @@ char* Field::write(char* out, Word word, std::uint64_t address, Fidelity fidelit
   }
   *out++ = '0';
   *out++ = 'x';
-  return std::to_chars(out, out + 16, number, 16).ptr;
+  return write_hex(out, number, 1);
 }
 
 std::string Field::text(Word word, std::uint64_t address) const {

@@ -36,6 +36,18 @@ class Pool {
 // Descending, so that a field comes before a shorter reading of its low bits.
 using FieldMasks = std::set<Word, std::greater<>>;
 
+// False if the field is not of that kind.
+bool add_edge(EdgeWatch& edges, Word mask, const std::set<Word>& special) {
+  const bool at_edges = special.size() == special.count(0) + special.count(mask);
+  if (!at_edges || count_bits(mask) < 2 || runs_of(mask).size() != 1) return false;
+  const Word top = mask & ~(mask >> 1);
+  edges.low_bits |= mask ^ top;
+  edges.first_bits |= lowest_bit(mask);
+  if (special.contains(mask)) edges.full_tops |= top;
+  if (special.contains(0)) edges.empty_tops |= top;
+  return true;
+}
+
 class Packer {
  public:
   void add_table(const TableSpec& spec) {
@@ -155,7 +167,7 @@ class Packer {
   }
 
   // One watch for each run of a field's bits that the rows test together.
-  Slice<Watch> add_watches(const FormSpec& spec, const FieldMasks& field_masks) {
+  Slice<Watch> add_watches(const FormSpec& spec, const FieldMasks& field_masks, EdgeWatch& edges) {
     std::vector<Watch> watches;
     Word watched = 0;
     for (const Word mask : field_masks) {
@@ -170,10 +182,11 @@ class Packer {
         }
       }
       if (special.empty() || !whole) continue;
+      watched |= mask;
+      if (add_edge(edges, mask, special)) continue;
       Word ordinary = 0;
       while (ordinary != mask && special.contains(ordinary)) ordinary = (ordinary - mask) & mask;
       watches.push_back({mask, ordinary, add(std::vector(special.begin(), special.end()))});
-      watched |= mask;
     }
     for (const ChoiceSpec& choice : spec.choices) {
       for (const RowSpec& row : choice.rows) {
@@ -215,8 +228,9 @@ class Packer {
     if ((tested & field_bits) != 0) {
       throw Error("bits " + format_bits(tested & field_bits) + " are in a field and select as well");
     }
-    return add_one(Form{spec.pattern, field_bits, add(slots), add(choices),
-                        add_watches(spec, field_masks), spec.traits, spec.size, spec.flow,
+    EdgeWatch edges;
+    const Slice<Watch> watches = add_watches(spec, field_masks, edges);
+    return add_one(Form{spec.pattern, field_bits, edges, add(slots), add(choices), watches, spec.traits, spec.size, spec.flow,
                         spec.latency, has_code_address});
   }
 

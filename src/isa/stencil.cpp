@@ -5,6 +5,20 @@
 
 namespace unkern::isa {
 
+Word special_fields(const Table& table, const Form& form, Word word) {
+  const EdgeWatch& edges = form.edges;
+  Word special = 0;
+  for (Word firsts = edges.first_bits; firsts != 0; firsts &= firsts - 1) {
+    const Word field = (edges.low_bits + lowest_bit(firsts)) ^ edges.low_bits;
+    if ((edges.flags(word) & field) != 0) special |= field;
+  }
+  for (const Watch& watch : table.get(form.watches)) {
+    const auto values = table.get(watch.special);
+    if (std::ranges::find(values, word & watch.mask) != values.end()) special |= watch.mask;
+  }
+  return special;
+}
+
 Stencils::Step& Stencils::open_step() {
   if (!std::exchange(step_is_open_, true)) steps_.emplace_back();
   return steps_.back();

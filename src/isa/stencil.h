@@ -14,9 +14,12 @@
 
 namespace unkern::isa {
 
+// The bits of the fields that hold a special value, and so are the same in all words of the shape.
+Word special_fields(const Table& table, const Form& form, Word word);
+
 // Two words of a form with the same shape select the same rows.
 inline Word shape_of(const Table& table, const Form& form, Word word) {
-  Word shape = word & ~form.field_bits;
+  Word shape = (word & ~form.field_bits) | form.edges.flags(word);
   for (const Watch& watch : table.get(form.watches)) {
     const Word value = word & watch.mask;
     bool special = false;

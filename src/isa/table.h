@@ -52,7 +52,22 @@ struct Slot {
   std::uint16_t column;
 };
 
-// A field with values that change the text around it.
+// Fields whose text, or the text around them, changes only when they are all zeros or all ones.
+// One addition tests them all: a carry reaches a field's top bit only through all its lower ones.
+struct EdgeWatch {
+  Word low_bits = 0;    // all but the top bit of each field
+  Word first_bits = 0;  // the lowest of each
+  Word full_tops = 0;   // the top bits of those that are special when all ones
+  Word empty_tops = 0;  // and when all zeros
+
+  // A field's top bit if it is specially full, the one below if it is specially empty.
+  Word flags(Word word) const {
+    const Word low = word & low_bits;
+    return ((low + first_bits) & word & full_tops) | (~((low + low_bits) | word) & empty_tops) >> 1;
+  }
+};
+
+// A field with other values that change the text around it.
 struct Watch {
   Word mask;
   Word ordinary;  // a value that is not among them
@@ -63,6 +78,7 @@ struct Watch {
 struct Form {
   Pattern pattern;
   Word field_bits;
+  EdgeWatch edges;
   Slice<Slot> slots;
   Slice<Choice> choices;
   Slice<Watch> watches;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/hex_digits.h"
+#include "isa/hex_digits.h"
 #include "base/text.h"
 
 namespace unkern::sass {
@@ -24,8 +24,8 @@ char* write(char* out, const char (&text)[kSize]) {
 }
 
 char* write_word(char* out, Word word) {
-  out = base::write_hex64(write(out, "0x"), isa::high_half(word));
-  return base::write_hex64(out, isa::low_half(word));
+  out = isa::write_hex64(write(out, "0x"), isa::high_half(word));
+  return isa::write_hex64(out, isa::low_half(word));
 }
 
 void put_raw(Word word, std::size_t indent, TextBuffer& out) {
@@ -36,12 +36,12 @@ void put_raw(Word word, std::size_t indent, TextBuffer& out) {
 void put_hex_comment(Word word, std::uint64_t address, std::size_t column, TextBuffer& out) {
   char* end = out.reserve(kHexColumn + kFrameRoom);
   end = std::fill_n(end, std::max(kHexColumn, column + 1) - column, ' ');
-  end = base::write_hex(write(end, "/* "), address, 4);
+  end = isa::write_hex(write(end, "/* "), address, 4);
   out.commit(write(write_word(write(end, ": "), word), " */"));
 }
 
 char* write_half(char* out, std::size_t blanks, std::uint64_t half) {
-  return write(base::write_hex64(write(std::fill_n(out, blanks, ' '), "/* 0x"), half), " */\n");
+  return write(isa::write_hex64(write(std::fill_n(out, blanks, ' '), "/* 0x"), half), " */\n");
 }
 
 }  // namespace
@@ -190,7 +190,7 @@ std::size_t Printer::widest(const Code& code) {
     text.clear();
     put_vendor_text(code.word(i), code.address(i), text);
     const std::size_t indent = text.view().find_first_not_of(' ');
-    width = std::max(width, base::hex_digits(code.address(i), 4) + text.size() - indent);
+    width = std::max(width, isa::hex_digits(code.address(i), 4) + text.size() - indent);
   }
   return width;
 }
@@ -200,7 +200,7 @@ void Printer::print_cuobjdump(const Code& code, TextBuffer& out, std::size_t wid
   for (std::size_t i = 0; i < code.size(); ++i) {
     const Word word = code.word(i);
     const std::size_t line_start = out.size();
-    char* end = base::write_hex(write(out.reserve(kFrameRoom), "        /*"), code.address(i), 4);
+    char* end = isa::write_hex(write(out.reserve(kFrameRoom), "        /*"), code.address(i), 4);
     out.commit(write(end, "*/            "));
     put_vendor_text(word, code.address(i), out);
 

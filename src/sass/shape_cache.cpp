@@ -69,11 +69,7 @@ void ShapeCache::cut_text(const isa::Decoded& decoded, Word word) {
 // Whether all words of this shape come back from their text with the same pins. They do if the
 // shape or the text settles every bit, and no number can run together with what stands beside it.
 bool ShapeCache::pins_hold_for_all(const Spelling& spelling, const isa::Form& form, Word word) const {
-  Word open = form.field_bits;
-  for (const isa::Watch& watch : table_.get(form.watches)) {
-    const auto special = table_.get(watch.special);
-    if (std::ranges::find(special, word & watch.mask) != special.end()) open &= ~watch.mask;
-  }
+  Word open = form.field_bits & ~isa::special_fields(table_, form, word);
   bool sound = !spelling.contested && (spelling.pinned_bits & open) == 0;
   const isa::Atom* last = nullptr;
   isa::for_each_atom(table_, spelling.decoded, [&](const isa::Atom& atom) {

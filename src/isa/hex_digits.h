@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
-namespace unkern::base {
+namespace unkern::isa {
 
 /// Writes all eight digits, without a branch or a look-up: each nibble moves to a byte of its own.
 inline char* write_hex32(char* out, std::uint32_t value) {
@@ -35,4 +35,4 @@ inline char* write_hex(char* out, std::uint64_t value, unsigned least_digits) {
   return out + digits;
 }
 
-}  // namespace unkern::base
+}  // namespace unkern::isa
