@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,13 +12,24 @@
 namespace unkern {
 
 struct AssembleOptions {
-  std::uint64_t base = 0;        ///< the address of each kernel's first instruction
+  std::uint64_t base = 0;        ///< for bare bytes: the address of each kernel's first instruction
   std::string name = "listing";  ///< what messages call the text
+  std::string default_arch;      ///< for a listing with no `.target` line
+  bool only_default_arch = false;  ///< a `.target` line for another one is an error
+  std::optional<Table> table;    ///< replaces the built-in table of its architecture
+  unsigned threads = 0;          ///< 0 is all; results do not depend on it
 };
 
-/// Bare instruction bytes for lines in the source style. A whole listing gives the code of its
-/// kernels, one after another. Throws Error with the line, the column and the cause.
-std::vector<std::uint8_t> assemble_raw(std::string_view text, const Table& table,
-                                       const AssembleOptions& options = {});
+struct Assembly {
+  std::vector<std::uint8_t> bytes;
+  std::vector<std::string> notes;  ///< what was changed to fit the code, such as a register count
+};
+
+/// A cubin: for a module listing the image that it describes, and for a kernel listing a new one.
+/// Throws Error with the line, the column and the cause of each fault.
+Assembly assemble(std::string_view text, const AssembleOptions& options = {});
+
+/// Bare instruction bytes. A whole listing gives the code of its kernels, one after another.
+std::vector<std::uint8_t> assemble_raw(std::string_view text, const AssembleOptions& options);
 
 }  // namespace unkern

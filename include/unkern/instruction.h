@@ -11,7 +11,6 @@
 
 namespace unkern {
 
-/// Tables have room for this and for `Value::width`, but the built-in ones do not say yet.
 enum class Access : std::uint8_t { kUnknown, kRead, kWritten, kReadAndWritten };
 
 /// A register or a number within an operand.

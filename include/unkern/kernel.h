@@ -13,6 +13,7 @@ namespace unkern {
 struct Parameter {
   std::uint32_t offset = 0;  ///< from the first parameter
   std::uint32_t size = 0;
+  bool operator==(const Parameter&) const = default;
 };
 
 /// A function that the compiler placed inside a kernel's code.

@@ -36,6 +36,7 @@ struct LearnReport {
   std::size_t compiled_forms = 0;  ///< those that samples were seen to use
   std::size_t resumed_opcodes = 0;
   std::uint64_t words_asked = 0;
+  bool has_register_uses = false;  ///< the oracle said what instructions read and write
   /// The sets of words, as "bits=value", that no form could explain. They print as raw words.
   std::vector<std::string> unexplained;
 };

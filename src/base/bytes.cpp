@@ -28,4 +28,6 @@ std::string_view read_string(Bytes bytes, std::uint64_t offset, std::string_view
   return text.substr(offset, end - offset);
 }
 
+void append(Buffer& bytes, Bytes more) { bytes.insert(bytes.end(), more.begin(), more.end()); }
+
 }  // namespace unkern::base

@@ -2,18 +2,21 @@
 // Each function takes `what`, the name of the thing being read, for the error message.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstring>
 #include <span>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 namespace unkern {
 
 static_assert(std::endian::native == std::endian::little, "GPU binaries are read in host order");
 
 using Bytes = std::span<const std::uint8_t>;
+using Buffer = std::vector<std::uint8_t>;
 
 inline std::string_view as_text(Bytes bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
@@ -49,6 +52,26 @@ requires std::is_trivially_copyable_v<T> T read(Bytes bytes, std::uint64_t offse
   std::memcpy(&value, slice(bytes, offset, sizeof(T), what).data(), sizeof(T));
   return value;
 }
+
+template <typename T>
+Bytes bytes_of(const T& value) {
+  static_assert(std::is_trivially_copyable_v<T>);
+  return {reinterpret_cast<const std::uint8_t*>(&value), sizeof value};
+}
+
+template <typename T>
+void write(Buffer& bytes, std::uint64_t offset, const T& value, std::string_view what) {
+  slice(bytes, offset, sizeof value, what);
+  std::ranges::copy(bytes_of(value), bytes.data() + offset);
+}
+
+void append(Buffer& bytes, Bytes more);
+
+constexpr std::uint64_t align_up(std::uint64_t value, std::uint64_t alignment) {
+  return alignment > 1 ? (value + alignment - 1) / alignment * alignment : value;
+}
+
+inline bool all_zero(Bytes bytes) { return as_text(bytes).find_first_not_of('\0') == std::string_view::npos; }
 
 /// A NUL-terminated string, without the NUL.
 std::string_view read_string(Bytes bytes, std::uint64_t offset, std::string_view what);

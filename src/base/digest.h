@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/bytes.h"
+#include "base/text.h"
 
 namespace unkern::base {
 
@@ -23,6 +24,13 @@ inline std::uint64_t digest(Bytes bytes) {
   for (; bytes.size() >= kBlock; bytes = bytes.subspan(kBlock)) absorb(bytes.first(kBlock));
   absorb(bytes);
   return state;
+}
+
+/// In 16 hexadecimal digits.
+inline std::string digest_text(Bytes bytes) {
+  std::string digits;
+  put_piece(digits, digest(bytes), 16);
+  return std::string(16 - digits.size(), '0') + digits;
 }
 
 }  // namespace unkern::base

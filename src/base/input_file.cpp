@@ -34,6 +34,8 @@ InputFile::InputFile(const std::filesystem::path& path)
   struct stat status {};
   if (!file || ::fstat(file.get(), &status) != 0) fail_errno(name_, "open");
 
+  if (S_ISREG(status.st_mode)) mode_ = status.st_mode & ACCESSPERMS;
+
   // Standard input may be a file of which another program has already read the start.
   if (S_ISREG(status.st_mode) && ::lseek(file.get(), 0, SEEK_CUR) == 0) {
     const auto size = static_cast<std::size_t>(status.st_size);

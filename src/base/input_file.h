@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,9 @@ class InputFile {
     return mapping_ ? Bytes(mapping_.get(), mapping_.get_deleter().size) : content_;
   }
 
+  /// The permissions, if it is a regular file.
+  std::optional<unsigned> mode() const { return mode_; }
+
   /// What messages call the file; safe to print.
   const std::string& name() const { return name_; }
 
@@ -30,6 +34,7 @@ class InputFile {
   };
 
   std::string name_;
+  std::optional<unsigned> mode_;
   std::unique_ptr<std::uint8_t, Unmap> mapping_{nullptr, Unmap{0}};
   std::vector<std::uint8_t> content_;
 };

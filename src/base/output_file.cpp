@@ -45,7 +45,7 @@ OutputFile::OutputFile(const std::filesystem::path& path)
     target_ = std::filesystem::canonical(path, unresolved);
     if (unresolved) target_ = "." / path;
     open_draft();
-    if (file_ && exists) ::fchmod(file_.get(), old.st_mode & ACCESSPERMS);
+    if (file_ && exists) set_mode(old.st_mode & ACCESSPERMS);
   }
   if (!file_) fail_errno(name_, "create");
 }
@@ -66,6 +66,10 @@ void OutputFile::open_draft() {
     file_.reset(::open(path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kNewFileMode));
     return static_cast<bool>(file_);
   });
+}
+
+void OutputFile::set_mode(unsigned mode) {
+  if (!target_.empty()) ::fchmod(file_.get(), mode);
 }
 
 void OutputFile::write(std::string_view data) {

@@ -18,6 +18,8 @@ class OutputFile {
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
 
+  /// Of no effect where it is written directly.
+  void set_mode(unsigned mode);
   void write(std::string_view data);
   void commit();
 

@@ -37,7 +37,7 @@ void Source::blank_out_comments() {
       size = std::min(rest.find('\n'), rest.size());
     } else if (rest.starts_with("/*")) {
       size = rest.find("*/", 2);
-      if (size == std::string_view::npos) fail(rest.data(), "this comment is never closed");
+      if (size == std::string_view::npos) report({{rest.data(), "this comment is never closed"}});
       size += 2;
     } else {
       at += std::max<std::size_t>(name_size(rest), 1);
@@ -48,7 +48,7 @@ void Source::blank_out_comments() {
   }
 }
 
-std::string_view Source::take_line(std::string_view& rest) {
+std::string_view take_line(std::string_view& rest) {
   std::string_view line = rest.substr(0, rest.find('\n'));
   rest.remove_prefix(std::min(line.size() + 1, rest.size()));
   while (!line.empty() && is_blank(line.front())) line.remove_prefix(1);
@@ -56,8 +56,38 @@ std::string_view Source::take_line(std::string_view& rest) {
   return line;
 }
 
-void Source::fail(const char* at, std::string_view problem) const {
-  const std::string_view before(code_.data(), at);
+// Returns the line of each.
+std::vector<std::size_t> Source::sort_and_locate(std::vector<Fault>& faults) const {
+  std::ranges::stable_sort(faults, {}, &Fault::at);
+  std::vector<std::size_t> lines;
+  const char* counted_to = code_.data();
+  for (const Fault& fault : faults) {
+    lines.push_back((lines.empty() ? 1 : lines.back()) + std::count(std::exchange(counted_to, fault.at), fault.at, '\n'));
+  }
+  return lines;
+}
+
+std::vector<std::string> Source::describe_notes(std::vector<Fault> notes) const {
+  std::vector<std::string> texts;
+  for (const std::size_t line : sort_and_locate(notes)) {
+    texts.push_back(concat(name_, ":", line, ": ", printable(notes[texts.size()].problem)));
+  }
+  texts.erase(std::unique(texts.begin(), texts.end()), texts.end());
+  return texts;
+}
+
+void Source::report(std::vector<Fault> faults) const {
+  if (faults.empty()) return;
+  const bool too_many = faults.size() >= Faults::kMost;
+  const std::vector<std::size_t> lines = sort_and_locate(faults);
+  std::vector<std::string> messages;
+  for (std::size_t i = 0; i < std::min(faults.size(), Faults::kMost); ++i) messages.push_back(describe(faults[i], lines[i]));
+  if (too_many) messages.push_back(concat(name_, ": stopping after ", Faults::kMost, " errors"));
+  fail(join(messages, "\n"));
+}
+
+std::string Source::describe(const Fault& fault, std::size_t line) const {
+  const std::string_view before(code_.data(), fault.at);
   const std::size_t start = before.rfind('\n') + 1;
   const std::size_t column = before.size() - start;
   const std::size_t skipped = column - std::min(column, kLongestExcerpt / 2);
@@ -65,8 +95,28 @@ void Source::fail(const char* at, std::string_view problem) const {
   excerpt.resize(std::min(excerpt.find_first_of("\r\n"), excerpt.size()));
   std::ranges::replace(excerpt, '\t', ' ');
   const std::string indent(printable(excerpt.substr(0, column - skipped)).size(), ' ');
-  base::fail(name_, ":", std::ranges::count(before, '\n') + 1, ":", column + 1, ": ",
-             printable(problem), "\n", printable(excerpt), "\n", indent, "^");
+  std::string text = concat(name_, ":", line, ":", column + 1, ": ", printable(fault.problem), "\n",
+                            printable(excerpt), "\n", indent, "^");
+  for (const std::string& hint : fault.hints) put(text, "\n  ", printable(hint));
+  return text;
+}
+
+std::string unquote_name(std::string_view token) {
+  if (!token.starts_with('"')) return std::string(token);
+  std::string name;
+  for (std::size_t at = 1; at + 1 < token.size(); ++at) {
+    if (token[at] != '\\') {
+      name += token[at];
+    } else if (token[++at] == '"' || token[at] == '\\') {
+      name += token[at];
+    } else if (const auto byte = parse_number(token.substr(at + 1, 2), 16); byte && token[at] == 'x') {
+      name += static_cast<char>(*byte);
+      at += 2;
+    } else {
+      blame(&token[at - 1], R"(expected \", \\ or \xNN)");
+    }
+  }
+  return name;
 }
 
 std::size_t name_size(std::string_view text) {

@@ -3,6 +3,7 @@
 #include "base/input_file.h"
 #include "base/output_file.h"
 #include "cli/command.h"
+#include "cli/output.h"
 #include "cli/shared_options.h"
 
 namespace unkern::cli {
@@ -11,29 +12,34 @@ namespace {
 class Asm : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.describe("asm", "Assemble a listing",
-                       {"unkern asm --raw --arch sm_90 kernel.sass -o words.bin",
+    arguments.describe("asm", "Assemble a listing into a cubin, or into bare bytes",
+                       {"unkern asm module.sass -o module.cubin", "unkern asm --raw --arch sm_90 kernel.sass -o words.bin",
                         "echo 'NOP ;' | unkern asm --raw --arch sm_86 - -o - | xxd"});
-    arguments.add("SRC", "", file_, "Lines in the source style; - is standard input").required();
-    arguments.flag("--raw", raw_, "Write bare instruction bytes").required();
-    arguments.add("--arch", "A", arch_, "The architecture");
-    arguments.add("--base", "N", options_.base, "The address of the first instruction");
+    arguments.add("SRC", "", file_, "A module or kernel listing; - is standard input").required();
+    const Option raw = arguments.flag("--raw", raw_, "Write bare instruction bytes");
+    arguments.add("--arch", "A", options_.default_arch, "The architecture, if the listing has no .target line");
+    arguments.add("--base", "N", options_.base, "The address of the first instruction").needs(raw);
+    arguments.add("-j,--jobs", "N", options_.threads, "Threads (default: all)");
     table_.declare(arguments);
     arguments.add("-o,--output", "OUT", output_, "Where to write; - is standard output").required();
   }
 
   Status run() override {
-    const Table table = table_.for_arch(arch_);
+    options_.table = table_.load();
+    options_.only_default_arch = !options_.default_arch.empty();
+    if (options_.only_default_arch) table_.for_arch(options_.default_arch);
     const base::InputFile input(file_);
     options_.name = input.name();
-    base::write_file(output_, as_text(assemble_raw(as_text(input.bytes()), table, options_)));
+    const std::string_view text = as_text(input.bytes());
+    const Assembly assembly = raw_ ? Assembly{assemble_raw(text, options_)} : assemble(text, options_);
+    base::write_file(output_, as_text(assembly.bytes));
+    for (const std::string& note : assembly.notes) print_note(note);
     return Status::kSuccess;
   }
 
  private:
   std::string file_;
   std::string output_;
-  std::string arch_;
   bool raw_ = false;
   TableOption table_;
   AssembleOptions options_;

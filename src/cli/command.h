@@ -28,6 +28,7 @@ std::unique_ptr<Command> make_ls();
 std::unique_ptr<Command> make_extract();
 std::unique_ptr<Command> make_dis();
 std::unique_ptr<Command> make_asm();
+std::unique_ptr<Command> make_patch();
 std::unique_ptr<Command> make_verify();
 std::unique_ptr<Command> make_forms();
 std::unique_ptr<Command> make_archs();

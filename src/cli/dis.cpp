@@ -17,12 +17,14 @@ class Dis : public Command {
                        {"unkern dis libfoo.so --arch sm_90 -k '*gemm*'",
                         "unkern dis app --id 3.1 --hex -o kernel.sass",
                         "unkern dis kernels.cubin --style cuobjdump",
+                        "unkern dis libfoo.so --image 12 --module -o image.sass",
                         "unkern dis --raw --arch sm_86 --base 0x100 words.bin"});
     add_input(arguments, file_, options_);
     arguments.add("--style", "S", style_, "The default, source, is editable and lossless")
         .one_of({"source", "cuobjdump"});
     arguments.flag("--hex", options_.format.hex, "Add addresses and words, as comments");
     const Option raw = arguments.flag("--raw", raw_, "FILE is bare instruction bytes, for --arch");
+    arguments.flag("--module", options_.format.module, "Print whole images, which `asm` gives back exactly").excludes(raw);
     arguments.add("--base", "N", base_, "The address of the first of them").needs(raw);
     table_.declare(arguments);
     add_output(arguments, output_);

@@ -50,6 +50,7 @@ class Learn : public Command {
     for (const std::string& region : report.unexplained) {
       print_warning("no form explains the words with bits " + region + "; they will print raw");
     }
+    if (!report.has_register_uses) print_warning("the oracle prints no life ranges, so operand widths are unknown");
     print(base::concat(options_.arch, ": ", counted(report.mnemonics, "mnemonic"), ", ",
                        counted(report.forms, "form"), ", ", report.compiled_forms,
                        " seen in compiled code; ", counted(report.words_asked, "word"), " asked"));

@@ -28,6 +28,7 @@ int main(int argc, char** argv) {
         make_extract(),
         make_dis(),
         make_asm(),
+        make_patch(),
         make_verify(),
         make_forms(),
         make_archs(),

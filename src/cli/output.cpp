@@ -29,6 +29,7 @@ bool colour_is_wanted() { return environment("NO_COLOR").empty() && environment(
 
 void print_error(std::string_view message) { print_message("error", "\x1b[1;31m", message); }
 void print_warning(std::string_view message) { print_message("warning", "\x1b[1;33m", message); }
+void print_note(std::string_view message) { print_message("note", "\x1b[1;36m", message); }
 
 Status report(const Problems& problems) {
   for (const std::string& warning : problems.warnings) print_warning(warning + "; passed over");

@@ -14,6 +14,7 @@ bool colour_is_wanted();
 
 void print_error(std::string_view message);
 void print_warning(std::string_view message);
+void print_note(std::string_view message);
 
 /// Prints the problems, and returns the status that they call for.
 Status report(const Problems& problems);

@@ -2,6 +2,7 @@
 find_library(ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
 find_library(LZ4_LIBRARY NAMES liblz4.a lz4 REQUIRED)
 
-add_library(unkern_container STATIC archive.cpp contents.cpp fatbin.cpp image.cpp unpack.cpp)
+add_library(unkern_container STATIC 
+  archive.cpp contents.cpp fatbin.cpp host.cpp image.cpp pack.cpp repack.cpp unpack.cpp)
 target_link_libraries(unkern_container
-  PUBLIC unkern_base PRIVATE unkern_elf ${ZSTD_LIBRARY} ${LZ4_LIBRARY})
+  PUBLIC unkern_elf PRIVATE ${ZSTD_LIBRARY} ${LZ4_LIBRARY})

@@ -34,11 +34,55 @@ Member read_member(Bytes archive, std::size_t offset) {
 
 bool is_symbol_table(std::string_view name) { return name == "/" || name == "/SYM64/"; }
 
+// The symbol table comes first: a count, then the offset of each symbol's member, all big-endian.
+void follow_members(Bytes archive, base::Splices& splices) {
+  const Member table = read_member(archive, SARMAG);
+  const auto moved = splices.mover();
+  const bool is_bsd = as_text(archive).substr(SARMAG, sizeof(ar_hdr) + 16).find("__.SYMDEF") != std::string_view::npos;
+  if (is_bsd && moved(archive.size()) != archive.size()) base::fail("a member cannot change its size under a BSD symbol table");
+  if (!is_symbol_table(table.name)) return;
+
+  const std::size_t size = table.name == "/" ? 4 : 8;
+  const auto number_at = [&](std::size_t index) {
+    std::uint64_t number = 0;
+    for (const std::uint8_t byte : base::slice(table.data, index * size, size, "symbol table")) number = number << 8 | byte;
+    return number;
+  };
+  Buffer offsets;
+  for (std::uint64_t i = 1; i <= number_at(0); ++i) {
+    const std::uint64_t offset = moved(number_at(i));
+    if (size == 4 && offset >> 32 != 0) base::fail("the archive would outgrow its symbol table");
+    for (std::size_t byte = size; byte-- > 0;) offsets.push_back(offset >> 8 * byte);
+  }
+  splices.replace(SARMAG + sizeof(ar_hdr) + size, offsets.size(), base::Rope(offsets));
+}
+
 }  // namespace
 
 bool is_archive(Bytes bytes) { return as_text(bytes).starts_with(ARMAG); }
 
 bool is_thin_archive(Bytes bytes) { return as_text(bytes).starts_with("!<thin>\n"); }
+
+base::Rope replace_members(Bytes archive, std::span<const std::pair<Bytes, base::Rope>> members) {
+  base::Splices splices(archive);
+  auto next = members.begin();
+  for (std::size_t offset = SARMAG; next != members.end();) {
+    const Bytes old = read_member(archive, offset).data;
+    const std::size_t start = offset + sizeof(ar_hdr);
+    const std::size_t end = std::min(start + old.size() + old.size() % 2, archive.size());
+    if (next->first.data() < old.data() + old.size()) {
+      base::Rope content(old.first(next->first.data() - old.data()));  // a BSD name
+      content.append(next++->second);
+      const std::string size = base::padded(base::concat(content.size()), -static_cast<int>(sizeof(ar_hdr::ar_size)));
+      if (content.size() % 2 != 0) content.append(as_bytes("\n"));
+      splices.replace(offset + offsetof(ar_hdr, ar_size), size.size(), base::Rope(Buffer(size.begin(), size.end())));
+      splices.replace(start, end - start, std::move(content));
+    }
+    offset = end;
+  }
+  follow_members(archive, splices);
+  return splices.apply();
+}
 
 ArchiveReader::ArchiveReader(Bytes archive) : archive_(archive), offset_(SARMAG) {}
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "base/bytes.h"
+#include "base/rope.h"
 
 namespace unkern::container {
 
@@ -17,6 +17,9 @@ bool is_archive(Bytes bytes);
 
 /// A thin archive holds only the paths of its members.
 bool is_thin_archive(Bytes bytes);
+
+/// The archive with other contents for some members, and its symbol table adjusted.
+base::Rope replace_members(Bytes archive, std::span<const std::pair<Bytes, base::Rope>> members);
 
 /// Steps through an archive's members, passing over its symbol and name tables.
 class ArchiveReader {

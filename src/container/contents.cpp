@@ -12,13 +12,6 @@ namespace {
 using base::concat;
 using base::Hex;
 
-constexpr std::string_view kLinkedSection = ".nv_fatbin";
-constexpr std::string_view kRelocatableSection = "__nv_relfatbin";
-
-bool is_fatbin_section(const elf::Section& section) {
-  return section.name == kLinkedSection || section.name == kRelocatableSection;
-}
-
 /// Code, unwind tables and debug information are large, and no place for a fatbin.
 bool may_hold_fatbins(const elf::Section& section) {
   return section.type == SHT_PROGBITS && (section.flags & SHF_EXECINSTR) == 0 &&
@@ -70,7 +63,7 @@ class Finder {
     image.member = member_;
     image.section = section_;
     contents_.images.push_back(std::move(image));
-    contents_.storage.push_back({payload, entry, contents_.members.size(), superseded_});
+    contents_.storage.push_back({payload, entry, contents_.members.size(), superseded_, object_, fatbin_});
   }
 
   void read_archive() {
@@ -86,6 +79,7 @@ class Finder {
   }
 
   void read_object(Bytes object) {
+    object_ = object;
     const auto machine = elf::peek_machine(object);
     if (machine == EM_CUDA) {
       add({.kind = ImageKind::kCubin, .size = object.size(), .stored_size = object.size()}, object);
@@ -107,7 +101,7 @@ class Finder {
       has_linked_code = host.find(kLinkedSection) != nullptr;
       for (const elf::Section& section : host.sections()) {
         if (section.type == SHT_NOBITS || section.size == 0) continue;
-        if (is_fatbin_section(section) || may_hold_fatbins(section)) {
+        if (is_fatbin_section(section.name) || may_hold_fatbins(section)) {
           sections.emplace_back(section, host.data(section));
         }
       }
@@ -115,16 +109,22 @@ class Finder {
     // The section table comes last, so it is the first thing that a truncated file loses.
     if (!sound || sections.empty()) return search(object);
 
-    std::ranges::stable_sort(sections, {}, [](const auto& item) { return item.first.offset; });
-    std::uint64_t covered = 0;
+    // They are read in the order of the section table, in which a patched section keeps its place.
+    std::vector<Bytes*> by_offset;
+    by_offset.reserve(sections.size());
+    for (auto& [section, data] : sections) by_offset.push_back(&data);
+    std::ranges::stable_sort(by_offset, {}, [](const Bytes* data) { return data->data(); });
+    std::size_t covered = 0;
+    for (Bytes* data : by_offset) {
+      const std::size_t start = start_of(*data);
+      if (start < covered) note(concat("at ", Hex{start}, ": sections overlap"));
+      *data = data->subspan(std::min(std::max(covered, start) - start, data->size()));
+      covered = std::max(covered, start_of(*data) + data->size());
+    }
     for (const auto& [section, data] : sections) {
       section_ = section.name;
       superseded_ = has_linked_code && section.name == kRelocatableSection;
-      if (section.offset < covered) note(concat("at ", Hex{section.offset}, ": sections overlap"));
-      if (section.offset + section.size <= covered) continue;
-      const Bytes unseen = data.subspan(std::max(covered, section.offset) - section.offset);
-      is_fatbin_section(section) ? read_fatbin_section(unseen) : search(unseen);
-      covered = section.offset + section.size;
+      is_fatbin_section(section.name) ? read_fatbin_section(data) : search(data);
     }
     section_ = {};
     superseded_ = false;
@@ -160,6 +160,7 @@ class Finder {
                   " bytes run past the end at ", Hex{bytes.size()}));
       end = find_fatbin(bytes, offset);
     }
+    fatbin_ = bytes.subspan(start, end - start);
     while (offset < end) offset = read_image(bytes.first(end), offset);
     return end;
   }
@@ -181,6 +182,8 @@ class Finder {
   Contents contents_;
 
   // Where the images being found are.
+  Bytes object_;
+  Bytes fatbin_;
   std::string_view member_;
   std::string_view section_;
   bool superseded_ = false;

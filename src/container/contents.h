@@ -17,6 +17,8 @@ struct Storage {
   std::optional<FatbinEntry> entry;  // none for a bare cubin
   std::size_t members_begun = 0;     // how many archive members start before it
   bool superseded = false;           // relocatable code, in a file that also holds it linked
+  Bytes object;                      // the archive member that holds it, or else the file
+  Bytes fatbin;
 };
 
 struct Contents {

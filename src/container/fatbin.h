@@ -39,6 +39,7 @@ struct EntryHeader {
     kObfuscated = 0x10000,
     kArchSpecific = 0x100000,    // sm_90a
     kFamilySpecific = 0x200000,  // sm_100f
+    kCompanions = 0x1000000,     // the cubin has .nv.capmerc sections
   };
 
   std::uint16_t kind;
@@ -68,6 +69,11 @@ struct FatbinEntry {
 
   std::uint64_t size() const { return header.header_size + header.payload_size; }
 };
+
+inline constexpr std::string_view kLinkedSection = ".nv_fatbin";
+inline constexpr std::string_view kRelocatableSection = "__nv_relfatbin";
+
+inline bool is_fatbin_section(std::string_view name) { return name == kLinkedSection || name == kRelocatableSection; }
 
 bool has_fatbin_magic(Bytes bytes);
 

@@ -44,7 +44,11 @@ class Encoder::Matcher {
     slots_ = table_.get(form.slots);
     choices_ = table_.get(form.choices);
     path_.resize(slots_.size());
+    furthest_ = 0;
     match_from(0, 0);
+    if (furthest_ > outline_.furthest) outline_.nearest.clear();
+    outline_.furthest = std::max(outline_.furthest, furthest_);
+    if (furthest_ == outline_.furthest) outline_.nearest.push_back(&form);
   }
 
  private:
@@ -58,7 +62,7 @@ class Encoder::Matcher {
     for (const Atom& atom : table_.get(piece)) {
       if (atom.kind == TokenKind::kSpace) continue;
       if (at == tokens_.size() || tokens_[at].key != atom.key) return {};
-      outline_.furthest = std::max(outline_.furthest, ++at);
+      furthest_ = std::max(furthest_, ++at);
     }
     return at;
   }
@@ -138,6 +142,7 @@ class Encoder::Matcher {
   std::span<const Token> tokens_;
   Outline& outline_;
   const Form* form_ = nullptr;
+  std::size_t furthest_ = 0;
   std::span<const Slot> slots_;
   std::span<const Choice> choices_;
   std::vector<Piece> path_;  // the piece taken for each slot so far
@@ -241,13 +246,13 @@ EncodeFailure Encoder::explain(std::span<const Token> tokens, std::uint64_t addr
   if (name == tokens.size()) return {0, "expected an instruction"};
   const std::string mnemonic(tokens[name].text);
   if (table_.find_mnemonic(tokens[name].key) == nullptr) {
-    return {name, no_such_mnemonic(table_, mnemonic)};
+    return {name, std::string(table_.arch()) + " has no instruction " + quoted(mnemonic)};
   }
   const Outline& outline = outline_of(tokens);
   if (outline.readings.empty()) {
     const std::size_t at = outline.furthest;
-    if (at == tokens.size()) return {at, mnemonic + " needs more here"};
-    return {at, "no form of " + mnemonic + " takes " + quoted(tokens[at].text) + " here"};
+    if (at == tokens.size()) return {at, mnemonic + " needs more here", outline.nearest};
+    return {at, "no form of " + mnemonic + " takes " + quoted(tokens[at].text) + " here", outline.nearest};
   }
   if (encode(tokens, address)) return {name, "the given bits contradict the instruction's text"};
 

@@ -28,6 +28,7 @@ struct Encoding {
 struct EncodeFailure {
   std::size_t token;  // the index of the one at fault; their number if one is missing
   std::string message;
+  std::vector<const Form*> nearest;  // the forms that fit as far as any does
 };
 
 class Encoder {
@@ -64,7 +65,8 @@ class Encoder {
   struct Outline {
     std::vector<TokenKey> keys;
     std::vector<Reading> readings;
-    std::size_t furthest = 0;  // the first token that no form got past
+    std::size_t furthest = 0;          // the first token that no form got past,
+    std::vector<const Form*> nearest;  // and the forms that got there
   };
   class Matcher;
 

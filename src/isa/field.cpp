@@ -11,7 +11,6 @@ namespace {
 
 constexpr std::array<std::string_view, 7> kNotationNames = {"",     "hex", "u64", "f16",
                                                             "bf16", "f32", "f64"};
-constexpr std::array<std::string_view, 4> kAccessNames = {"", "read", "written", "updated"};
 
 template <typename Enum>
 bool parse_name(std::span<const std::string_view> names, std::string_view name, Enum& value) {
@@ -46,10 +45,8 @@ bool parse_option(std::string_view value, Field& field) {
     field.flip ^= low_half(*flip) & field.places;
   } else if (name == "bias" && number) {
     field.bias += static_cast<std::uint64_t>(*number);
-  } else if (name == "width" && number) {
-    field.width = static_cast<std::uint8_t>(*number);
   } else {
-    return parse_name(kAccessNames, name, field.access);
+    return false;
   }
   return true;
 }
@@ -181,10 +178,6 @@ std::string format_field(const Field& field) {
   if (rest.flip != 0) text += " flip=" + to_hex(rest.flip);
   if (rest.bias != 0) text += " bias=" + std::to_string(static_cast<std::int64_t>(rest.bias));
   if (field.relative) text += " relative";
-  if (field.width != 0) text += " width=" + std::to_string(field.width);
-  if (field.access != Access::kUnknown) {
-    text.append(" ").append(kAccessNames[static_cast<std::size_t>(field.access)]);
-  }
   return text;
 }
 

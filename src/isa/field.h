@@ -23,8 +23,6 @@ enum class Notation : std::uint8_t { kRegister, kHex, kUnsigned64, kF16, kBF16, 
 constexpr bool is_float(Notation notation) { return notation >= Notation::kF16; }
 FloatFormat float_format(Notation notation);
 
-enum class Access : std::uint8_t { kUnknown, kRead, kWritten, kReadAndWritten };
-
 // Field::write needs this much room.
 inline constexpr std::size_t kMaxFieldText = kMaxFloatText;
 
@@ -47,9 +45,7 @@ struct Field {
   std::uint8_t run_count = 0;
   Notation notation = Notation::kHex;
   bool relative = false;  // a code address, counted from the instruction's own
-  Access access = Access::kUnknown;
-  std::uint8_t width = 0;  // how many registers it names; 0 where that is not known
-  std::uint8_t unused = 0;
+  std::array<std::uint8_t, 3> unused{};
 
   bool operator==(const Field&) const = default;
 

@@ -198,6 +198,16 @@ class Packer {
     return add(watches);
   }
 
+  Slice<RegisterUse> add_uses(const FormSpec& spec, const std::map<Word, std::uint32_t>& registers) {
+    std::vector<RegisterUse> uses;
+    for (const auto& [mask, field] : registers) {
+      const auto use = std::ranges::find(spec.uses, mask, &UseSpec::field);
+      uses.push_back(use != spec.uses.end() ? RegisterUse{use->bits, add(use->cases), field}
+                                            : RegisterUse{0, add(std::vector<Use>(1)), field});
+    }
+    return add(uses);
+  }
+
   FormIndex add_form(const FormSpec& spec) {
     std::vector<Choice> choices;
     for (const ChoiceSpec& choice : spec.choices) choices.push_back(add_choice(choice));
@@ -210,6 +220,7 @@ class Packer {
     }
 
     FieldMasks field_masks;
+    std::map<Word, std::uint32_t> registers;
     Word field_bits = 0;
     bool has_code_address = false;
     for (const Slot& slot : slots) {
@@ -218,6 +229,7 @@ class Packer {
           if (!atom.is_field()) continue;
           const auto& field = at<Field>(atom.field);
           field_masks.insert(field.mask);
+          if (field.notation == Notation::kRegister) registers.emplace(field.mask, atom.field);
           field_bits |= field.mask;
           has_code_address |= field.relative;
         }
@@ -230,7 +242,7 @@ class Packer {
     }
     EdgeWatch edges;
     const Slice<Watch> watches = add_watches(spec, field_masks, edges);
-    return add_one(Form{spec.pattern, field_bits, edges, add(slots), add(choices), watches, spec.traits, spec.size, spec.flow,
+    return add_one(Form{spec.pattern, field_bits, edges, add(slots), add(choices), watches, add_uses(spec, registers), 0, spec.traits, spec.size, spec.flow,
                         spec.latency, has_code_address});
   }
 

@@ -7,6 +7,7 @@
 // disjoint bits, so each is learned and checked on its own. Bits that nothing reads are hidden.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -39,12 +40,33 @@ struct SlotSpec {
   bool operator==(const SlotSpec&) const = default;
 };
 
+// How many registers an instruction reads and writes, from the one that a field names.
+struct Use {
+  static constexpr std::uint8_t kUnknown = 0xff;
+  std::uint8_t read = kUnknown;
+  std::uint8_t written = kUnknown;
+
+  bool known() const { return read != kUnknown; }
+  unsigned width() const { return std::max(read, written); }
+  auto operator<=>(const Use&) const = default;
+};
+
+inline constexpr unsigned kMaxUseBits = 12;
+
+struct UseSpec {
+  Word field;              // its bits
+  Word bits;               // those that the use depends on
+  std::vector<Use> cases;  // for each of their values
+  bool operator==(const UseSpec&) const = default;
+};
+
 enum class Flow : std::uint8_t { kUnknown, kNext, kBranch, kCall, kReturn, kExit };
 
 struct FormSpec {
   Pattern pattern;  // outside the mask, the value holds what the hidden bits usually are
   std::vector<SlotSpec> slots;
   std::vector<ChoiceSpec> choices;  // in the order of their first slots; those with none last
+  std::vector<UseSpec> uses;        // that of a register field that has none is unknown
   std::uint32_t traits = 0;         // a set of TableHeader::traits
   std::uint8_t size = 0;            // in bytes
   Flow flow = Flow::kUnknown;

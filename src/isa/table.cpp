@@ -1,7 +1,6 @@
 #include "isa/table.h"
 
 #include <algorithm>
-#include <set>
 
 #include "isa/strings.h"
 
@@ -30,24 +29,6 @@ const Mnemonic* Table::find_mnemonic(TokenKey key) const {
   const auto sorted = mnemonics();
   const auto found = std::ranges::lower_bound(sorted, key, {}, &Mnemonic::key);
   return found != sorted.end() && found->key == key ? &*found : nullptr;
-}
-
-std::string no_such_mnemonic(const Table& table, std::string_view name) {
-  constexpr std::size_t kMostSuggestions = 6;
-  std::set<std::string_view> nearest;
-  std::ptrdiff_t most_shared = 2;
-  for (const Mnemonic& mnemonic : table.mnemonics()) {
-    const std::string_view known = table.text(mnemonic.name);
-    const auto shared = std::ranges::mismatch(known, name, {}, to_upper, to_upper).in2 - name.begin();
-    if (shared > most_shared) nearest.clear();
-    most_shared = std::max(most_shared, shared);
-    if (shared == most_shared) nearest.insert(known);
-  }
-  std::string message = std::string(table.arch()) + " has no instruction `" + std::string(name) + '`';
-  if (nearest.size() > kMostSuggestions) return message;
-  const char* separator = "; it has ";
-  for (const std::string_view known : nearest) message.append(std::exchange(separator, ", ")).append(known);
-  return message;
 }
 
 }  // namespace unkern::isa

@@ -75,6 +75,13 @@ struct Watch {
   std::uint64_t unused = 0;
 };
 
+// Each register field of a form has one.
+struct RegisterUse {
+  Word bits;
+  Slice<Use> cases;
+  std::uint64_t field;
+};
+
 struct Form {
   Pattern pattern;
   Word field_bits;
@@ -82,6 +89,8 @@ struct Form {
   Slice<Slot> slots;
   Slice<Choice> choices;
   Slice<Watch> watches;
+  Slice<RegisterUse> uses;
+  std::uint64_t unused;
   std::uint32_t traits;
   std::uint8_t size;
   Flow flow;
@@ -110,7 +119,7 @@ struct Architecture {
 
 template <template <typename> class Array>
 using Arrays = std::tuple<Array<Architecture>, Array<RegisterClass>, Array<Mnemonic>,
-                          Array<FormIndex>, Array<Form>, Array<Watch>, Array<Word>, Array<Slot>,
+                          Array<FormIndex>, Array<Form>, Array<Watch>, Array<RegisterUse>, Array<Use>, Array<Word>, Array<Slot>,
                           Array<Choice>, Array<Pattern>, Array<Piece>, Array<Atom>, Array<Field>,
                           Array<char>>;
 
@@ -133,19 +142,27 @@ class Table {
 
   const Mnemonic* find_mnemonic(TokenKey key) const;
 
-  const Form* find_form(Word word) const {
+  // Those with the word's opcode.
+  std::span<const FormIndex> forms_like(Word word) const {
     const auto [first, count] = architecture_->opcode;
     const std::size_t opcode = low_half(word >> first) & ((1U << count) - 1);
     const FormIndex* starts = get(architecture_->opcode_starts).data();
-    for (FormIndex i = starts[opcode]; i < starts[opcode + 1]; ++i) {
-      const Form& candidate = form(form_indices()[i]);
-      if (candidate.pattern.matches(word)) return &candidate;
+    return form_indices().subspan(starts[opcode], starts[opcode + 1] - starts[opcode]);
+  }
+
+  const Form* find_form(Word word) const {
+    for (const FormIndex index : forms_like(word)) {
+      if (form(index).pattern.matches(word)) return &form(index);
     }
     return nullptr;
   }
 
   const Form& form(FormIndex index) const { return all<Form>()[index]; }
   const Field& field(const Atom& atom) const { return all<Field>()[atom.field]; }
+  const Field& field(const RegisterUse& use) const { return all<Field>()[use.field]; }
+  Use use_in(const RegisterUse& use, Word word) const {
+    return get(use.cases)[use.bits == 0 ? 0 : low_half(gather(word, use.bits))];
+  }
   std::string_view text(Slice<char> slice) const { return {get(slice).data(), slice.count}; }
   Piece cell(const Choice& choice, std::size_t row, std::size_t column) const {
     return get(choice.cells)[row * std::max(choice.columns, 1U) + column];
@@ -168,9 +185,6 @@ class Table {
   Arrays<View> arrays_;
   const Architecture* architecture_;
 };
-
-// A message that says so, and names the mnemonics that begin most alike.
-std::string no_such_mnemonic(const Table& table, std::string_view name);
 
 // The bytes of a pack, as words for their alignment. Throws Error on text that names no field.
 std::vector<Word> pack(std::span<const TableSpec> tables);

@@ -70,6 +70,10 @@ class Reader {
       if (!rest_.empty()) choice_->bits = expect(parse_bits(rest_), "a list of bits");
     } else if (keyword == "form") {
       read_form();
+    } else if (keyword == "uses") {
+      std::vector<FormSpec>& forms = table_.opcodes[expect(opcode_, "a form before its uses")];
+      require(!forms.empty(), "expected a form before its uses");
+      while (!rest_.empty()) forms.back().uses.push_back(read_use(next()));
     } else if (keyword == "opcode") {
       const Word opcode = expect(parse_hex(rest_), "an opcode");
       require(opcode < bit(count_bits(table_.header.opcode_bits)), "the opcode is too large");
@@ -207,6 +211,22 @@ class Reader {
       require(trait != traits.end(), "unknown attribute `" + std::string(attribute) + '`');
       form.traits |= 1U << (trait - traits.begin());
     }
+  }
+
+  UseSpec read_use(std::string_view text) const {
+    std::string_view bits = take_until(text, '=');
+    UseSpec spec{expect(parse_bits(take_until(bits, '/')), "a field's bits"), 0, {}};
+    if (!bits.empty()) spec.bits = expect(parse_bits(bits), "a list of bits");
+    for (std::string_view written : split(text, ',')) {
+      const std::string_view read = take_until(written, 'w');
+      const auto count = [&](std::string_view digits) {
+        return digits.empty() ? std::uint8_t{0} : expect(parse_number<std::uint8_t>(digits), "a number of registers");
+      };
+      spec.cases.push_back(read == "?" ? Use{} : Use{count(read.substr(read.empty() ? 0 : 1)), count(written)});
+    }
+    require(count_bits(spec.bits) <= kMaxUseBits && spec.cases.size() == bit(count_bits(spec.bits)),
+            "expected one use for each value of the bits");
+    return spec;
   }
 
   void read_form() {

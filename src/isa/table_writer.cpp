@@ -1,4 +1,5 @@
 #include <set>
+#include <utility>
 
 #include "isa/table_file.h"
 
@@ -28,6 +29,22 @@ std::string format_choice(const ChoiceSpec& choice) {
   return text;
 }
 
+// "16-23/73-74=w1,w2,w4,?": the field, the bits that its use depends on, and the use for each value.
+std::string format_use(const UseSpec& spec) {
+  std::string text = format_bits(spec.field) + (spec.bits != 0 ? '/' + format_bits(spec.bits) : "");
+  char separator = '=';
+  for (const Use use : spec.cases) {
+    text += std::exchange(separator, ',');
+    if (!use.known() || use.width() == 0) {
+      text += use.known() ? '-' : '?';
+      continue;
+    }
+    if (use.read != 0) text += 'r' + std::to_string(use.read);
+    if (use.written != 0) text += 'w' + std::to_string(use.written);
+  }
+  return text;
+}
+
 std::string format_form(const TableHeader& header, const FormSpec& form) {
   std::string text = "form \"";
   for (const SlotSpec& slot : form.slots) {
@@ -51,6 +68,8 @@ std::string format_form(const TableHeader& header, const FormSpec& form) {
   for (std::size_t i = 0; i < header.traits.size(); ++i) {
     if ((form.traits >> i & 1) != 0) text += ' ' + header.traits[i];
   }
+  if (!form.uses.empty()) text += "\nuses";
+  for (const UseSpec& use : form.uses) text += ' ' + format_use(use);
   return text + '\n';
 }
 

@@ -18,6 +18,8 @@ class Examiner {
   /// At least `least` of those, and words that the form calls illegal, in case they are not.
   std::vector<Word> exam(std::size_t least, Random& random) const;
 
+  std::span<const Word> field_masks() const { return field_masks_; }
+
  private:
   Word sweep(std::size_t round, Random& random) const;
   std::vector<Word> island_probes(std::size_t most, Random& random) const;

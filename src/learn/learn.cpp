@@ -6,8 +6,10 @@
 #include "base/parallel.h"
 #include "isa/table_file.h"
 #include "learn/batching_oracle.h"
+#include "learn/life_ranges.h"
 #include "learn/nvdisasm.h"
 #include "learn/nvidia_family.h"
+#include "learn/register_uses.h"
 #include "learn/table_learner.h"
 
 namespace unkern {
@@ -67,8 +69,12 @@ LearnReport learn_table(const LearnOptions& options, const fs::path& output) {
     base::write_file(partial, isa::format_table(so_far));
     last_save = Clock::now();
   };
-  const learn::LearnedTable learned =
+  learn::LearnedTable learned =
       learn::learn_table(family, oracle, collect_samples(options, start), {&start, &finished}, watch);
+  base::write_file(partial, isa::format_table(learned.table));
+  learn::LifeRanges life_ranges(options.oracle, options.arch, options.threads);
+  const bool has_uses = life_ranges.answers();
+  if (has_uses) learn::learn_register_uses(learned.table, family, life_ranges);
 
   if (options.extend) {
     const isa::BaseTable base{start, fs::relative(options.start, fs::absolute(output).parent_path()).string()};
@@ -80,6 +86,7 @@ LearnReport learn_table(const LearnOptions& options, const fs::path& output) {
   fs::remove(partial);
 
   LearnReport report = report_on(learned);
+  report.has_register_uses = has_uses;
   report.resumed_opcodes = finished.opcodes.size();
   report.words_asked = oracle.words_asked();
   return report;

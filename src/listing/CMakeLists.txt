@@ -1,4 +1,5 @@
 add_library(unkern_listing STATIC
-  assemble.cpp cuobjdump_style.cpp disassemble.cpp extract.cpp forms.cpp labels.cpp list.cpp
-  source_style.cpp table_choice.cpp verify.cpp)
+  bank_addresses.cpp cuobjdump_style.cpp data_reader.cpp data_writer.cpp disassemble.cpp extract.cpp
+  function_labels.cpp kernel_reader.cpp kernel_writer.cpp line_reader.cpp list.cpp module_reader.cpp
+  module_writer.cpp parser.cpp source_style.cpp table_choice.cpp)
 target_link_libraries(unkern_listing PUBLIC unkern_model unkern_sass)

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "model/impl.h"
 #include "model/names.h"
+#include "nvidia/debug_addresses.h"
 
 namespace unkern {
 namespace {
@@ -78,10 +79,20 @@ std::span<const std::string> Binary::damage() const { return impl_->contents.dam
 
 Module Binary::open(std::size_t image) const {
   if (image >= images().size()) base::fail(name(), ": there is no image ", image);
-  auto module = std::make_shared<Module::Impl>(Module::Impl{*this, images()[image]});
+  auto module = std::make_shared<Module::Impl>(*this, images()[image]);
   base::within([&] { return model::place_of(*this, module->image); },
                [&] { read_module(impl_->contents.storage[image], *module); });
   return Module(std::move(module));
+}
+
+const Module::Impl::Parts& Module::Impl::parts() const {
+  const std::scoped_lock lock(parts_mutex);
+  if (!made_parts) {
+    nvidia::EditableCubin editable(elf::Model(unpacked.bytes), cubin.target.sm);
+    auto anchors = nvidia::find_anchors(editable);
+    made_parts.emplace(std::move(editable), std::move(anchors));
+  }
+  return *made_parts;
 }
 
 const Image& Module::image() const { return impl_->image; }

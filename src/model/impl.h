@@ -1,12 +1,14 @@
 // What Binary and Module hide from the library's users, but not from the rest of the library.
 #pragma once
 
+#include <mutex>
+
 #include <unkern/binary.h>
 
 #include "base/input_file.h"
 #include "container/contents.h"
 #include "container/unpack.h"
-#include "nvidia/cubin.h"
+#include "nvidia/editable_cubin.h"
 
 namespace unkern {
 
@@ -17,11 +19,24 @@ struct Binary::Impl {
 };
 
 struct Module::Impl {
+  Impl(Binary in, const Image& of) : binary(std::move(in)), image(of) {}
+
   Binary binary;
   const Image& image;
   container::Unpacked unpacked;
   std::string arch;
   nvidia::Cubin cubin;  // empty for other kinds
+
+  /// All that holds an address in the kernels' code.
+  struct Parts {
+    nvidia::EditableCubin cubin;
+    std::vector<std::vector<std::uint64_t>> anchors;
+  };
+  /// Made on first use, by any thread. Throws Error.
+  const Parts& parts() const;
+
+  mutable std::mutex parts_mutex;
+  mutable std::optional<Parts> made_parts;
 };
 
 namespace model {

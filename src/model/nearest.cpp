@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
-#include <numeric>
 #include <set>
 #include <tuple>
 
 #include "base/parallel.h"
+#include "base/spelling.h"
 #include "base/text.h"
 
 namespace unkern::model {
@@ -33,30 +33,13 @@ std::string folded(std::string_view text, std::size_t limit) {
   return result;
 }
 
-/// The fewest edits that turn `wanted` into some part of `name`.
-std::size_t distance(std::string_view wanted, std::string_view name) {
-  std::vector<std::size_t> column(wanted.size() + 1);
-  std::iota(column.begin(), column.end(), 0);
-  std::size_t best = column.back();
-  for (const char c : name) {
-    std::size_t diagonal = 0;
-    for (std::size_t i = 1; i < column.size(); ++i) {
-      const std::size_t replaced = diagonal + (wanted[i - 1] == c ? 0 : 1);
-      diagonal = column[i];
-      column[i] = std::min({replaced, column[i] + 1, column[i - 1] + 1});
-    }
-    best = std::min(best, column.back());
-  }
-  return best;
-}
-
 Ranking rank(const Module& module, std::string_view wanted) {
   const std::string key = folded(wanted, kMaxWanted);
   Ranking ranking;
   for (const Kernel& kernel : module.kernels()) {
     std::string name = wanted.starts_with("_Z") ? std::string(kernel.name) : kernel.demangled();
     const std::size_t length = name.size();
-    const std::size_t edits = distance(key, folded(name, kMaxCompared));
+    const std::size_t edits = base::edit_distance(key, folded(name, kMaxCompared), base::Match::kPart);
     ranking.emplace(edits, length, std::move(name));
     trim(ranking);
   }

@@ -129,6 +129,10 @@ class Walker {
       if (job.opens) {
         job.module = binary_.open(job.image.index);
         job.selected = selector_.select(*job.module);
+        if (plan_.whole_images && !job.selected.empty()) {
+          job.selected.clear();
+          for (const Kernel& kernel : job.module->kernels()) job.selected.push_back(&kernel);
+        }
       }
       job.cut();
     } catch (...) {

@@ -65,6 +65,8 @@ struct Walk {
   std::function<std::unique_ptr<Visitor>()> make_visitor;
   /// Gets each piece's text, in order, one call at a time.
   std::function<void(const Piece&, std::string_view text)> emit;
+  /// Selecting one kernel of an image selects them all.
+  bool whole_images = false;
 };
 
 /// Throws Error if no image could be visited.

@@ -2,27 +2,50 @@
 // 16-bit size and that many bytes.
 #pragma once
 
+#include <elf.h>
+
 #include <functional>
 
-#include "elf/file.h"
+#include "base/bytes.h"
 
 namespace unkern::nvidia {
 
-/// Ids in .nv.info and .nv.info.KERNEL.
+inline constexpr std::uint32_t kInfoSection = SHT_LOPROC;
+inline constexpr std::uint32_t kCompatSection = SHT_LOPROC + 0x86;
+
+/// Ids in .nv.info and .nv.info.KERNEL. attribute_kinds.cpp names them all.
 enum InfoId : std::uint8_t {
+  kMaxThreads = 0x05,
+  kParameterBank = 0x0a,
   kFrameSize = 0x11,
   kMinStackSize = 0x12,
   kParameterInfo = 0x17,
+  kParameterBytes = 0x19,
+  kRegisterLimit = 0x1b,
+  kExitOffsets = 0x1c,
   kRegisterCount = 0x2f,
+  kBranchTargets = 0x34,
   kLargeParameterInfo = 0x45,
+  kBarrierCount = 0x4c,
 };
 
 /// Ids in .nv.compat.
 enum CompatId : std::uint8_t { kArchSpecificTarget = 0x09 };
 
+inline constexpr std::uint32_t kUnboundedStack = 0xffffffff;
+
+enum class Format : std::uint8_t { kNoValue = 1, kByte = 2, kHalf = 3, kSized = 4 };
+
+/// The value of the records that .nv.info has for each function.
+struct SymbolValue {
+  std::uint32_t symbol;
+  std::uint32_t value;
+};
+
 struct Attribute {
+  Format format;
   std::uint8_t id;
-  Bytes value;
+  Bytes value;  // two bytes, unless it is sized
 
   template <typename T>
   T as() const {
@@ -31,7 +54,10 @@ struct Attribute {
 };
 
 /// Throws Error at a broken record. What `visit` throws is given the record's place too.
-void for_each_attribute(const elf::File& file, const elf::Section& section,
+void for_each_attribute(Bytes records, std::string_view section_name,
                         const std::function<void(const Attribute&)>& visit);
+
+/// Throws Error if the value is too long for a record.
+void append_attribute(Buffer& records, const Attribute& attribute);
 
 }  // namespace unkern::nvidia

@@ -6,34 +6,14 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "nvidia/attributes.h"
+#include "nvidia/parameters.h"
 
 namespace unkern::nvidia {
 namespace {
 
 using base::fail;
 
-constexpr std::string_view kTextPrefix = ".text.";
-constexpr std::string_view kSharedPrefix = ".nv.shared.";
-constexpr std::uint32_t kInfoSection = SHT_LOPROC;
-constexpr std::uint8_t kEntrySymbol = 0x10;  // in st_other
-constexpr std::uint32_t kUnboundedStack = 0xffffffff;
 constexpr unsigned kFirstWideSm = 70;
-
-// A .text section's sh_info has the symbol below and, in older cubins, the register count above.
-constexpr unsigned kSymbolBits = 24;
-
-struct SymbolValue {
-  std::uint32_t symbol;
-  std::uint32_t value;
-};
-
-struct ParameterInfo {
-  std::uint32_t index;
-  std::uint16_t ordinal;
-  std::uint16_t offset;
-  std::uint32_t packed;  // the size is bits 18 to 31; in the large form, bits 0 to 15
-};
 
 class Reader {
  public:
@@ -104,9 +84,10 @@ class Reader {
   void read_companion(const elf::Section& section) {
     Kernel* owner = kernel_at(by_section_, section.info);
     if (section.type == kInfoSection) {
-      for_each_attribute(file_, section, [&](const Attribute& attribute) {
+      for_each_attribute(file_.data(section), section.name, [&](const Attribute& attribute) {
         read_resource(attribute);
-        if (owner != nullptr) read_parameter(attribute, *owner);
+        const auto parameter = read_parameter(attribute);
+        if (parameter && owner != nullptr) owner->parameters.push_back(*parameter);
       });
     } else if (owner != nullptr && section.name.starts_with(kSharedPrefix)) {
       owner->shared = section.size;
@@ -126,13 +107,6 @@ class Reader {
     } else {
       kernel->stack_size = value == kUnboundedStack ? std::nullopt : std::optional(value);
     }
-  }
-
-  static void read_parameter(const Attribute& attribute, Kernel& kernel) {
-    if (attribute.id != kParameterInfo && attribute.id != kLargeParameterInfo) return;
-    const auto info = attribute.as<ParameterInfo>();
-    const bool large = attribute.id == kLargeParameterInfo;
-    kernel.parameters.push_back({info.offset, large ? info.packed & 0xffff : info.packed >> 18});
   }
 
   const elf::File& file_;

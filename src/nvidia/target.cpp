@@ -6,8 +6,6 @@
 namespace unkern::nvidia {
 namespace {
 
-constexpr std::uint8_t kLastOldAbiVersion = 7;
-
 // In the old layout. Before sm_90 its bit means something else.
 constexpr std::uint32_t kOldArchSpecific = 0x800;
 constexpr unsigned kFirstArchSpecificSm = 90;
@@ -47,7 +45,7 @@ void read_new_layout(const elf::File& cubin, Target& target) {
     target.virtual_sm = base::read<TargetNote>(cubin.data(*note), 0, note->name).virtual_sm;
   }
   if (const elf::Section* compat = cubin.find(".nv.compat")) {
-    for_each_attribute(cubin, *compat, [&](const Attribute& attribute) {
+    for_each_attribute(cubin.data(*compat), compat->name, [&](const Attribute& attribute) {
       if (attribute.id == kArchSpecificTarget) target.arch_specific = attribute.as<char>() != 0;
     });
   }
@@ -68,6 +66,16 @@ std::string Target::header_flags() const {
   if (arch_specific) text += "EF_CUDA_ACCELERATORS ";
   base::put(text, "EF_CUDA_SM", sm, " EF_CUDA_VIRTUAL_SM(EF_CUDA_SM", virtual_sm, ")");
   return text;
+}
+
+unsigned sm_number(std::string_view arch) {
+  unsigned sm = 0;
+  if (arch.starts_with("sm_")) std::from_chars(arch.data() + 3, arch.data() + arch.size(), sm);
+  return sm;
+}
+
+unsigned sm_of(const Elf64_Ehdr& header) {
+  return byte_of(header.e_flags, header.e_ident[EI_ABIVERSION] <= kLastOldAbiVersion ? 0 : 1);
 }
 
 Target read_target(const elf::File& cubin) {

@@ -8,6 +8,8 @@
 
 namespace unkern::nvidia {
 
+inline constexpr std::uint8_t kLastOldAbiVersion = 7;
+
 struct Target {
   unsigned sm = 0;
   unsigned virtual_sm = 0;     // that of the PTX it was compiled from
@@ -21,6 +23,11 @@ struct Target {
   /// The flags as the vendor's .headerflags directive spells them.
   std::string header_flags() const;
 };
+
+/// 90 for "sm_90a"; 0 for what is no such name.
+unsigned sm_number(std::string_view arch);
+
+unsigned sm_of(const Elf64_Ehdr& header);
 
 Target read_target(const elf::File& cubin);
 

@@ -1,3 +1,4 @@
 add_library(unkern_sass STATIC
-  assembler.cpp caution.cpp codec.cpp control.cpp printer.cpp shape_cache.cpp verifier.cpp)
+  addresses.cpp anatomy.cpp assembler.cpp caution.cpp codec.cpp control.cpp labels.cpp needs.cpp printer.cpp
+  shape_cache.cpp)
 target_link_libraries(unkern_sass PUBLIC unkern_tables)

@@ -2,19 +2,42 @@
 
 #include <algorithm>
 
+#include "base/spelling.h"
 #include "base/text.h"
 #include "isa/strings.h"
 #include "sass/caution.h"
+#include "tables/forms.h"
 
 namespace unkern::sass {
 namespace {
 
+using base::blame;
 using base::concat;
 using isa::Token;
 using isa::TokenKind;
 
 // The longest instruction has a tenth of this.
 constexpr std::size_t kMostTokens = 1000;
+
+constexpr std::string_view kStart = ".start";
+constexpr std::string_view kRemark = "RELOC(";
+
+std::vector<std::string> syntax_lines(const isa::Table& table, std::span<const isa::Form* const> forms) {
+  constexpr std::size_t kMostForms = 8;
+  constexpr std::size_t kLongest = 200;
+  std::vector<std::string> lines;
+  for (const isa::Form* form : forms) {
+    std::string line = syntax_of(table, *form);
+    if (line.starts_with("{@")) line.erase(0, line.find('}') + 1);
+    if (line.size() > kLongest) line.replace(kLongest, line.size(), "...");
+    if (std::ranges::count(lines, line) == 0) lines.push_back(std::move(line));
+    if (lines.size() < kMostForms) continue;
+    lines.emplace_back("and more: see `unkern forms`");
+    break;
+  }
+  if (!lines.empty()) lines.insert(lines.begin(), "these forms would fit up to there:");
+  return lines;
+}
 
 std::string_view before_semicolon(std::string_view text) {
   return text.ends_with(';') ? isa::trim(text.substr(0, text.size() - 1)) : text;
@@ -51,73 +74,87 @@ void add_plus_before_offsets(std::vector<Token>& tokens) {
 }  // namespace
 
 Assembler::Assembler(Table table)
-    : owner_(std::move(table)), table_(owner_.impl()), rules_(table_), codec_(table_) {}
+    : owner_(std::move(table)), table_(owner_.impl()), rules_(table_), roles_(table_), codec_(table_) {}
 
-void Assembler::begin(const base::Source& source, std::uint64_t base) {
-  source_ = &source;
+void Assembler::begin(std::uint64_t base) {
   base_ = base;
   words_.clear();
-  labels_ = {};
+  lines_.clear();
+  labels_ = {{kStart, base}};
+  labelled_.clear();
+  remarks_.clear();
+  raw_branch_ = nullptr;
   postponed_.clear();
   unscheduled_.clear();
 }
 
 bool Assembler::take(std::string_view line) {
-  std::string_view name = line.substr(0, base::name_size(line));
-  for (bool labelled = false;; labelled = true) {
+  for (bool labelled = false; !line.empty(); labelled = true) {
+    const std::string_view name = line.substr(0, line.starts_with('[') ? 0 : base::name_size(line));
     const std::string_view rest = isa::trim(line.substr(name.size()));
     if (!name.empty() && rest.starts_with(':')) {
       define_label(name);
       line = isa::trim(rest.substr(1));
-      name = line.substr(0, base::name_size(line));
       continue;
     }
-    if (isa::equal_ignoring_case(name, ".inst")) {
-      take_raw_word(rest);
-    } else if (name.starts_with('.')) {
-      if (labelled) source_->fail(name.data(), "a directive needs a line of its own");
-      return false;
-    } else if (!line.empty()) {
+    if (!name.starts_with('.')) {
       take_instruction(line);
+    } else if (isa::equal_ignoring_case(name, ".inst") || isa::equal_ignoring_case(name, ".inst.plain")) {
+      take_raw_word(line, rest, isa::equal_ignoring_case(name, ".inst"));
+    } else {
+      if (labelled) blame(name.data(), "a directive needs a line of its own");
+      return false;
     }
-    return true;
+    break;
   }
+  return true;
 }
 
 void Assembler::define_label(std::string_view name) {
   lex_plainly(name);
-  if (isa::is_value(tokens_[0].kind)) {
-    source_->fail(name.data(), concat("`", name, "` would read as a register or a number"));
-  }
-  if (!labels_.emplace(name, base_ + words_.size() * kWordSize).second) {
-    source_->fail(name.data(), concat("the label `", name, "` is defined twice"));
-  }
+  if (isa::is_value(tokens_[0].kind)) blame(name.data(), "`", name, "` would read as a register or a number");
+  labelled_.push_back(base_ + words_.size() * kWordSize);
+  if (!labels_.emplace(name, labelled_.back()).second) blame(name.data(), "the label `", name, "` is defined twice");
 }
 
-void Assembler::take_raw_word(std::string_view operand) {
-  const auto word = isa::parse_hex(before_semicolon(operand));
-  if (!word) source_->fail(operand.data(), "expected one word, as 0x and up to 32 digits");
-  words_.push_back(*word);
+// Returns the text without its remarks.
+std::string_view Assembler::begin_word(std::string_view line, std::string_view text) {
+  words_.emplace_back();
+  lines_.push_back(line.data());
+  text = before_semicolon(text);
+  if (!text.ends_with(')')) return text;
+  const auto remarks = std::ranges::search(text, kRemark, {}, isa::to_upper).begin() - text.begin();
+  if (remarks != std::ssize(text)) remarks_.push_back({words_.size() - 1, text.substr(remarks)});
+  return isa::trim(text.substr(0, remarks));
+}
+
+void Assembler::take_raw_word(std::string_view line, std::string_view operand, bool may_branch) {
+  const auto word = isa::parse_hex(begin_word(line, operand));
+  if (!word) blame(operand.data(), "expected one word, as 0x and up to 32 digits");
+  words_.back() = *word;
+  if (may_branch && raw_branch_ == nullptr && roles_.may_branch(*word)) raw_branch_ = line.data();
 }
 
 void Assembler::take_instruction(std::string_view line) {
-  Statement statement{.index = words_.size(), .start = line.data()};
-  words_.emplace_back();
-  if (line.starts_with('[')) {
-    statement.control = Control::parse(line.substr(0, Control::kPrefixSize));
-    if (!statement.control) {
-      source_->fail(line.data(), "expected a prefix like [B0-2---:R1:W-:Y:S04], with a stall to 15");
-    }
-    line.remove_prefix(Control::kPrefixSize);
-  } else {
+  const bool has_prefix = line.starts_with('[');
+  const std::string_view prefix = line.substr(0, has_prefix ? Control::kPrefixSize : 0);
+  const Statement statement{words_.size(), Control::parse(prefix), begin_word(line, isa::trim(line.substr(prefix.size())))};
+  if (!has_prefix) {
     unscheduled_.push_back(statement.index);
+  } else if (!statement.control) {
+    blame(line.data(), "expected a prefix like [B0-2---:R1:W-:Y:S04], with a stall to 15");
   }
-  statement.text = before_semicolon(isa::trim(line));
 
+  const bool yield = statement.control.value_or(Control{}).yield;
+  LineMemo::Entry& memo = memo_.entry_for(statement.text, yield);
+  if (memo.holds(statement.text, yield)) return place(statement, memo.word, memo.traits);
   lex_plainly(statement.text);
   const auto is_label = [&](const Token& token) { return looks_like_label(statement.text, token); };
-  if (std::ranges::any_of(tokens_, is_label) || !try_to_encode(statement)) {
+  const auto encoding = std::ranges::none_of(tokens_, is_label) ? try_to_encode(statement) : std::nullopt;
+  if (!encoding) {
     postponed_.push_back(statement);
+  } else if (!encoding->form->has_code_address) {
+    memo.keep(statement.text, yield, encoding->word, encoding->form->traits);
   }
 }
 
@@ -127,67 +164,109 @@ void Assembler::lex_plainly(std::string_view text) {
 }
 
 // The first name is the mnemonic, even if a label is called the same.
-void Assembler::lex_with_labels(std::string_view text) {
+void Assembler::lex_with_labels(const Statement& statement) {
+  const std::string_view text = statement.text;
   lex_plainly(text);
-  std::vector<Token> tokens;
-  bool past_mnemonic = false;
+  std::swap(tokens_, plain_tokens_);
+  tokens_.clear();
+  std::string_view mnemonic;
   const char* label_end = text.data();
-  for (const Token& token : tokens_) {
+  for (const Token& token : plain_tokens_) {
     const char* at = token.text.data();
     if (at < label_end) continue;
-    tokens.push_back(token);
-    if (past_mnemonic && starts_operand(text, at)) {
-      const std::string_view rest(at, text.data() + text.size());
-      const std::string_view name = rest.substr(0, base::name_size(rest));
-      if (const auto label = labels_.find(name); label != labels_.end()) {
-        tokens.back() = {.text = name,
-                         .key = isa::kNumberKey,
-                         .magnitude = label->second,
-                         .kind = TokenKind::kInteger};
-        label_end = at + name.size();
-      }
+    tokens_.push_back(token);
+    if (mnemonic.empty() || !starts_operand(text, at)) {
+      if (mnemonic.empty() && token.kind == TokenKind::kName) mnemonic = token.text;
+      continue;
     }
-    past_mnemonic |= token.kind == TokenKind::kName;
+    const std::string_view rest(at, text.data() + text.size());
+    std::string_view name = rest.substr(0, base::name_size(rest));
+    std::optional<std::uint64_t> address;
+    if (const std::size_t close = rest.find(')'); token.kind == TokenKind::kName && rest.substr(name.size()).starts_with('(') && close != std::string_view::npos) {
+      address = address_of(name, isa::trim(rest.substr(name.size() + 1, close - name.size() - 1)));
+      if (!address) blame(at, "no ", name, " follows that label any more");
+      name = rest.substr(0, close + 1);
+    } else if (const auto label = labels_.find(name); label != labels_.end()) {
+      address = label->second;
+    }
+    if (!address) continue;
+    // Unlike other branches, these print their distance from the next instruction.
+    if (isa::equal_ignoring_case(mnemonic.substr(0, 3), "BRX")) *address -= base_ + (statement.index + 1) * kWordSize;
+    const bool negative = static_cast<std::int64_t>(*address) < 0;
+    tokens_.back() = {.text = name, .key = isa::kNumberKey, .magnitude = negative ? -*address : *address, .kind = TokenKind::kInteger, .negative = negative};
+    label_end = at + name.size();
   }
-  tokens_ = std::move(tokens);
 }
 
-bool Assembler::try_to_encode(const Statement& statement) {
-  if (tokens_.size() > kMostTokens) source_->fail(statement.start, "too long for an instruction");
-  const Control control = statement.control.value_or(Control{.stall = 1});
-  auto result = codec_.encode(tokens_, base_ + statement.index * kWordSize, control.yield);
+std::uint64_t Assembler::address_of(std::string_view name) const {
+  if (const auto label = labels_.find(name); label != labels_.end()) return label->second;
+  std::vector<std::string_view> names;
+  names.reserve(labels_.size());
+  for (const auto& [known, address] : labels_) names.push_back(known);
+  blame(name.data(), "there is no label `", name, "`", base::suggestion(name, names));
+}
+
+std::optional<std::uint64_t> Assembler::address_of(std::string_view mnemonic, std::string_view label) {
+  const std::uint64_t start = address_of(label);
+  const auto next = std::ranges::upper_bound(labelled_, start);
+  const std::uint64_t end = next != labelled_.end() ? *next : base_ + words_.size() * kWordSize;
+  for (std::uint64_t address = start; address != end; address += kWordSize) {
+    const Anatomy instruction(table_, words_[(address - base_) / kWordSize], address);
+    if (isa::equal_ignoring_case(instruction.mnemonic(), mnemonic)) return address;
+  }
+  return {};
+}
+
+std::optional<isa::Encoding> Assembler::try_to_encode(const Statement& statement) {
+  if (tokens_.size() > kMostTokens) blame(lines_[statement.index], "too long for an instruction");
+  auto result = codec_.encode(tokens_, base_ + statement.index * kWordSize, statement.control.value_or(Control{}).yield);
   if (auto* failure = std::get_if<isa::EncodeFailure>(&result)) {
     failure_ = std::move(*failure);
-    return false;
+    return {};
   }
   const auto& encoding = std::get<isa::Encoding>(result);
-  const Word word = isa::blend(encoding.word, kControlBits, control.bits());
-  if (const char* objection = rules_.objection(word, encoding.form->traits)) {
-    source_->fail(statement.start, objection);
-  }
+  place(statement, encoding.word, encoding.form->traits);
+  return encoding;
+}
+
+void Assembler::place(const Statement& statement, Word word, std::uint32_t traits) {
+  word = isa::blend(word, kControlBits, statement.control.value_or(Control{.stall = 1}).bits());
+  if (const char* objection = rules_.objection(word, traits)) blame(lines_[statement.index], objection);
   words_[statement.index] = word;
-  return true;
 }
 
 void Assembler::explain_failure(const Statement& statement) const {
   const std::string_view text = statement.text;
-  if (failure_.token >= tokens_.size()) source_->fail(text.data() + text.size(), failure_.message);
-  const Token& token = tokens_[failure_.token];
-  const std::string_view rest(token.text.data(), text.data() + text.size());
-  if (token.kind != TokenKind::kInteger && looks_like_label(text, token)) {
-    source_->fail(rest.data(), concat("there is no label `", rest.substr(0, base::name_size(rest)), "`"));
+  base::Fault fault{text.data() + text.size(), failure_.message, syntax_lines(table_, failure_.nearest)};
+  if (failure_.token < tokens_.size()) {
+    const Token& token = tokens_[failure_.token];
+    const std::string_view rest(fault.at = token.text.data(), text.data() + text.size());
+    const std::string_view name = rest.substr(0, base::name_size(rest));
+    const bool is_mnemonic = &token == &*std::ranges::find(tokens_, TokenKind::kName, &Token::kind);
+    const auto takes_label = [](const isa::Form* form) { return form->has_code_address; };
+    if (is_mnemonic && table_.find_mnemonic(token.key) == nullptr) {
+      fault.problem += base::suggestion(token.text, owner_.mnemonics());
+    } else if (!isa::is_value(token.kind) && !name.empty() && starts_operand(text, fault.at) &&
+               (looks_like_label(text, token) || std::ranges::any_of(failure_.nearest, takes_label))) {
+      address_of(name);
+    }
+    if (token.is(';')) blame(fault.at, "one instruction a line");
   }
-  source_->fail(rest.data(), token.is(';') ? "one instruction a line" : failure_.message);
+  throw fault;  // NOLINT(misc-throw-by-value-catch-by-reference)
 }
 
-std::span<const Word> Assembler::finish() {
+void Assembler::finish(base::Faults& faults) {
   for (const Statement& statement : postponed_) {
-    lex_with_labels(statement.text);
-    add_plus_before_offsets(tokens_);
-    if (!try_to_encode(statement)) explain_failure(statement);
+    faults.attempt([&] {
+      lex_with_labels(statement);
+      add_plus_before_offsets(tokens_);
+      if (!try_to_encode(statement)) explain_failure(statement);
+    });
   }
-  for (const std::size_t index : unscheduled_) schedule_cautiously(table_, rules_, words_, index);
-  return words_;
+  if (!faults.list.empty()) return;
+  for (const auto [index, reason] : schedule_cautiously(table_, rules_, words_, unscheduled_)) {
+    faults.list.push_back({lines_[index], concat("this line needs a prefix: ", reason)});
+  }
 }
 
 }  // namespace unkern::sass

@@ -8,55 +8,87 @@
 #include <unkern/table.h>
 
 #include "base/source.h"
+#include "sass/anatomy.h"
 #include "sass/codec.h"
+#include "sass/line_memo.h"
 
 namespace unkern::sass {
 
-/// Turns the lines of one kernel after another into words. Errors blame a place in the source.
+/// Turns the lines of one kernel after another into words. Errors are thrown as base::Fault.
 class Assembler {
  public:
+  /// The `reloc(...)` remarks of one instruction.
+  struct Remarks {
+    std::size_t index;
+    std::string_view text;
+  };
+
   explicit Assembler(Table table);
   Assembler(const Assembler&) = delete;
   Assembler& operator=(const Assembler&) = delete;
 
+  const isa::Table& table() const { return table_; }
+  Roles& roles() { return roles_; }
+
   /// Starts a kernel, with no labels and its first word at `base`.
-  void begin(const base::Source& source, std::uint64_t base);
+  void begin(std::uint64_t base);
 
   /// Takes labels, an instruction or a raw word. False if the line is some other directive.
   bool take(std::string_view line);
 
-  /// The kernel's words, which last until the next begin().
-  std::span<const Word> finish();
+  /// Fills in the labels and the missing prefixes.
+  void finish(base::Faults& faults);
+
+  // These hold until the next begin().
+  std::span<const Word> words() const { return words_; }
+  const std::unordered_map<std::string_view, std::uint64_t>& labels() const { return labels_; }
+  std::span<const Remarks> remarks() const { return remarks_; }
+  /// Where each word's line starts.
+  std::span<const char* const> lines() const { return lines_; }
+  /// A raw word that may be a branch; null if there is none.
+  const char* raw_branch() const { return raw_branch_; }
+
+  /// Blames `name` if there is no such label.
+  std::uint64_t address_of(std::string_view name) const;
+  /// The first such instruction between the label and the next one.
+  std::optional<std::uint64_t> address_of(std::string_view mnemonic, std::string_view label);
 
  private:
   struct Statement {
     std::size_t index;
     std::optional<Control> control;
-    const char* start;
-    std::string_view text;  // between the prefix and the semicolon
+    std::string_view text;  // between the prefix and the remarks or the semicolon
   };
 
   void define_label(std::string_view name);
-  void take_raw_word(std::string_view operand);
+  std::string_view begin_word(std::string_view line, std::string_view text);
+  void take_raw_word(std::string_view line, std::string_view operand, bool may_branch);
   void take_instruction(std::string_view line);
 
   void lex_plainly(std::string_view text);
-  void lex_with_labels(std::string_view text);
-  bool try_to_encode(const Statement& statement);
+  void lex_with_labels(const Statement& statement);
+  std::optional<isa::Encoding> try_to_encode(const Statement& statement);
+  void place(const Statement& statement, Word word, std::uint32_t traits);
   [[noreturn]] void explain_failure(const Statement& statement) const;
 
   Table owner_;
   const isa::Table& table_;
   ControlRules rules_;
+  Roles roles_;
   Codec codec_;
+  LineMemo memo_;
 
-  const base::Source* source_ = nullptr;
   std::uint64_t base_ = 0;
   std::vector<Word> words_;
+  std::vector<const char*> lines_;
   std::unordered_map<std::string_view, std::uint64_t> labels_;
+  std::vector<std::uint64_t> labelled_;  // the addresses that have one, rising
+  std::vector<Remarks> remarks_;
+  const char* raw_branch_ = nullptr;
   std::vector<Statement> postponed_;  // until all labels are known
   std::vector<std::size_t> unscheduled_;
   std::vector<isa::Token> tokens_;
+  std::vector<isa::Token> plain_tokens_;
   isa::EncodeFailure failure_;
 };
 

@@ -1,37 +1,152 @@
 #include "sass/caution.h"
 
-#include "isa/decoder.h"
+#include <algorithm>
+#include <map>
+
+#include "sass/anatomy.h"
 
 namespace unkern::sass {
 namespace {
 
 constexpr unsigned kLongestStall = 15;
+constexpr unsigned kLongestStallWithoutYield = 11;
+// A matrix product signals no barrier either. The compiler leaves up to this long after one.
+constexpr unsigned kMatrixLatency = 36;
+// A barrier is seen as set only from the second cycle.
+constexpr unsigned kBarrierLatency = 2;
 // Barriers are counters, so sharing one with the compiler's code only makes a wait longer.
 constexpr unsigned kSharedBarrier = 5;
 
-void stall_longest(Word& word, Control control) {
-  control.stall = kLongestStall;
-  control.yield = true;
-  word = isa::blend(word, kControlBits | kReuseBits, control.bits());
-}
+class Scheduler {
+ public:
+  Scheduler(const isa::Table& table, const ControlRules& rules, std::span<Word> words)
+      : table_(table), rules_(rules), words_(words) {}
+
+  std::vector<Unsafe> run(std::span<const std::size_t> lines) && {
+    for (std::size_t i = 0; !lines.empty(); ++i) {
+      const isa::Form* form = form_at(i);
+      if (i == lines.front()) {
+        lines = lines.subspan(1);
+        schedule(i, *form);
+      }
+      if (form != nullptr) note_accesses(i, *form);
+    }
+    return std::move(unsafe_);
+  }
+
+ private:
+  struct Accesses {
+    std::optional<std::size_t> write;  // the last
+    std::vector<std::size_t> slow_reads;  // since then, by instructions that signal nothing
+  };
+
+  const isa::Form* form_at(std::size_t index) const {
+    const auto decoded = index < words_.size() ? isa::decode(table_, words_[index]) : std::nullopt;
+    return decoded ? decoded->form : nullptr;
+  }
+
+  template <typename Change>
+  void change(std::size_t index, Change apply) {
+    Control control = Control::of(words_[index]);
+    apply(control);
+    control.yield |= control.stall > kLongestStallWithoutYield;
+    if (control.yield && !Control::of(words_[index]).yield) words_[index] &= ~kReuseBits;
+    words_[index] = isa::blend(words_[index], kControlBits, control.bits());
+  }
+
+  // P2R and R2P touch all predicates, and name them only as `PR`.
+  template <typename Visitor>
+  void for_each_touched(std::size_t index, const isa::Form& form, Visitor visit) {
+    for_each_register(table_, form, words_[index], [&](const Registers& registers) {
+      for (unsigned i = 0; i < registers.use.width(); ++i) {
+        visit(accesses_[{registers.kind(), registers.first + i}], i < registers.use.written);
+      }
+    });
+    const std::string_view mnemonic = Anatomy(table_, words_[index], 0).mnemonic();
+    if (mnemonic != "P2R" && mnemonic != "R2P" && mnemonic != "UP2UR" && mnemonic != "UR2UP") return;
+    for (unsigned i = 0; i < 7; ++i) visit(accesses_[{mnemonic.starts_with('U') ? "UP" : "P", i}], mnemonic.ends_with('P'));
+  }
+
+  void note_accesses(std::size_t index, const isa::Form& form) {
+    const Control control = Control::of(words_[index]);
+    const bool is_silent = rules_.signals_read(form.traits) && control.read_barrier == Control::kNoBarrier &&
+                           control.write_barrier == Control::kNoBarrier;
+    for_each_touched(index, form, [&](Accesses& accesses, bool writes) {
+      if (writes) accesses = {index};
+      if (!writes && is_silent) accesses.slow_reads.push_back(index);
+    });
+  }
+
+  void schedule(std::size_t index, const isa::Form& form) {
+    const bool signals = rules_.signals_read(form.traits) || rules_.signals_write(form.traits);
+    words_[index] &= ~kReuseBits;
+    change(index, [&](Control& control) {
+      control = {.stall = kLongestStall, .wait_mask = (1U << Control::kBarriers) - 1};
+      if (rules_.signals_read(form.traits)) control.read_barrier = kSharedBarrier;
+      if (rules_.signals_write(form.traits)) control.write_barrier = kSharedBarrier;
+    });
+
+    if (index != 0 && form_at(index - 1) != nullptr) words_[index - 1] &= ~kReuseBits;
+    for_each_touched(index, form, [&](Accesses& accesses, bool writes) {
+      if (accesses.write) await_result(*accesses.write, index);
+      if (!writes) return;
+      for (const std::size_t reader : accesses.slow_reads) {
+        change(reader, [](Control& control) { control.read_barrier = kSharedBarrier; });
+        keep_apart(reader, index, kBarrierLatency);
+      }
+    });
+
+    if (index + 1 == words_.size()) return;
+    if (signals && form_at(index + 1) == nullptr) {
+      unsafe_.push_back({index, "the raw word after it cannot be made to wait"});
+    } else if (signals) {
+      change(index + 1, [](Control& control) { control.wait_mask |= 1U << kSharedBarrier; });
+    } else if (latency_of(index) > kLongestStall) {
+      unsafe_.push_back({index, "a matrix product takes longer than one line can stall"});
+    }
+  }
+
+  unsigned latency_of(std::size_t index) const {
+    return Anatomy(table_, words_[index], 0).mnemonic().ends_with("MMA") ? kMatrixLatency : kLongestStall;
+  }
+
+  // Loads of one kind return in order, so the compiler gives a barrier only to the last of them.
+  void await_result(std::size_t writer, std::size_t index) {
+    const bool is_slow = rules_.signals_write(form_at(writer)->traits);
+    if (is_slow && Control::of(words_[writer]).write_barrier == Control::kNoBarrier) {
+      change(writer, [](Control& control) { control.write_barrier = kSharedBarrier; });
+    }
+    const bool is_matrix = latency_of(writer) == kMatrixLatency;
+    keep_apart(writer, index, is_slow && !is_matrix ? kBarrierLatency : latency_of(writer));
+  }
+
+  // Lengthens stalls, the latest first, until `later` issues that many cycles after `earlier`.
+  void keep_apart(std::size_t earlier, std::size_t later, unsigned cycles) {
+    unsigned apart = 0;
+    for (std::size_t i = later; i-- > earlier && apart < cycles;) apart += std::max(Control::of(words_[i]).stall, 1U);
+    for (std::size_t i = later; i-- > earlier && apart < cycles;) {
+      if (form_at(i) == nullptr) continue;
+      change(i, [&](Control& control) {
+        const unsigned old = std::max(control.stall, 1U);
+        control.stall = std::min(old + cycles - apart, kLongestStall);
+        apart += control.stall - old;
+      });
+    }
+    if (apart < cycles) unsafe_.push_back({later, "the matrix product before it takes longer than the lines between can stall"});
+  }
+
+  const isa::Table& table_;
+  const ControlRules& rules_;
+  std::span<Word> words_;
+  std::map<std::pair<std::string_view, unsigned>, Accesses> accesses_;
+  std::vector<Unsafe> unsafe_;
+};
 
 }  // namespace
 
-void schedule_cautiously(const isa::Table& table, const ControlRules& rules, std::span<Word> words,
-                         std::size_t index) {
-  const auto is_instruction = [&](std::size_t i) { return i < words.size() && isa::decode(table, words[i]); };
-  const std::uint32_t traits = table.find_form(words[index])->traits;
-  Control control{.wait_mask = (1U << Control::kBarriers) - 1};
-  if (rules.signals_read(traits)) control.read_barrier = kSharedBarrier;
-  if (rules.signals_write(traits)) control.write_barrier = kSharedBarrier;
-  stall_longest(words[index], control);
-
-  if (is_instruction(index - 1)) stall_longest(words[index - 1], Control::of(words[index - 1]));
-  if (is_instruction(index + 1) && (rules.signals_read(traits) || rules.signals_write(traits))) {
-    Control next = Control::of(words[index + 1]);
-    next.wait_mask |= 1U << kSharedBarrier;
-    words[index + 1] = isa::blend(words[index + 1], kControlBits, next.bits());
-  }
+std::vector<Unsafe> schedule_cautiously(const isa::Table& table, const ControlRules& rules, std::span<Word> words,
+                                        std::span<const std::size_t> lines) {
+  return Scheduler(table, rules, words).run(lines);
 }
 
 }  // namespace unkern::sass

@@ -1,16 +1,26 @@
+// Safe control codes for the lines that have no prefix.
+//
+// Such a line waits on every barrier, stalls for as long as it can, and makes the next one wait for
+// its result. The compiler's own instructions change only where that is not enough:
+//  - the one before it loses `.reuse`, since the operand cache does not survive the line;
+//  - those before it stall longer, if a result that it touches may still be in the pipeline;
+//  - a load or store that touches its registers and signals no barrier gets one.
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "sass/control.h"
 
 namespace unkern::sass {
 
-/// Schedules `words[index]`, a line that came with no prefix, knowing nothing of what it reads and
-/// writes. It waits for every barrier and stalls for as long as a word can. The instruction before
-/// it stalls as long and gives up its `.reuse`; the one after it waits for the barrier that it sets.
-/// Raw words among these are left as they are.
-void schedule_cautiously(const isa::Table& table, const ControlRules& rules, std::span<Word> words,
-                         std::size_t index);
+struct Unsafe {
+  std::size_t index;
+  const char* reason;
+};
+
+/// `lines` are the sorted indices of those words. Returns the ones that cannot be made safe.
+std::vector<Unsafe> schedule_cautiously(const isa::Table& table, const ControlRules& rules, std::span<Word> words,
+                                        std::span<const std::size_t> lines);
 
 }  // namespace unkern::sass

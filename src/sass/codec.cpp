@@ -1,7 +1,9 @@
 #include "sass/codec.h"
 
 #include "base/text.h"
+#include "isa/stencil.h"
 #include "isa/strings.h"
+#include "sass/anatomy.h"
 
 namespace unkern::sass {
 namespace {
@@ -12,6 +14,7 @@ using isa::TokenKind;
 
 constexpr Word kShowDescriptor = isa::bit(101);
 constexpr std::string_view kDescriptor = "desc[";
+constexpr std::size_t kMostRemembered = 1 << 16;
 
 // " bits[71:64]=0x12 bits[101]=0x1". No pin crosses the middle of the word, so each is a number.
 std::string format_pins(const isa::Pattern& pins) {
@@ -58,9 +61,16 @@ std::optional<EncodeFailure> take_pins(std::span<const Token>& tokens, isa::Patt
 }  // namespace
 
 // Whether setting the bit would add a descriptor to the text, and change nothing else.
-bool Codec::hides_descriptor(Word word) const {
+bool Codec::hides_descriptor(Word word) {
   const isa::Form* form = table_.find_form(word);
   if (form == nullptr || (form->pattern.mask & ~word & kShowDescriptor) == 0) return false;
+  if (hiding_.size() == kMostRemembered) hiding_.clear();
+  const auto [known, is_new] = hiding_.try_emplace(isa::shape_of(table_, *form, word) & ~kScheduleBits);
+  if (is_new) known->second = only_adds_descriptor(word);
+  return known->second;
+}
+
+bool Codec::only_adds_descriptor(Word word) const {
   std::string shown = isa::vendor_text(table_, word | kShowDescriptor, 0).value_or("");
   const std::size_t at = shown.find(kDescriptor);
   if (at == std::string::npos) return false;
@@ -78,11 +88,25 @@ std::optional<Spelling> Codec::spell(Word word, std::uint64_t address) {
   const auto pinned = encoder_.pins_for(shown, tokens_, address, kStayBit);
   if (!pinned) return {};
 
-  isa::Pattern pins{pinned->pins.mask & ~kStayBit, word};
+  isa::Pattern pins{(pinned->pins.mask & ~kStayBit) | misaligned_bits(table_, *decoded->form, shown), word};
   const bool set_for_real = shown == word && (word & kShowDescriptor) != 0;
   if (set_for_real && hides_descriptor(word ^ kShowDescriptor)) pins.mask |= kShowDescriptor;
   if (shown != word && (pins.mask & kShowDescriptor) != 0) return {};
   return Spelling{*decoded, format_pins(pins), pins.mask, pinned->contested};
+}
+
+EncodeFailure Codec::explain_misalignment(std::span<const Token> tokens, const isa::Encoding& encoding) const {
+  EncodeFailure failure{tokens.size()};
+  for_each_register(table_, *encoding.form, encoding.word, [&](const Registers& registers) {
+    if (registers.misaligned_bits(encoding.word) == 0 || failure.token != tokens.size()) return;
+    const auto token = std::ranges::find_if(tokens, [&](const Token& t) {
+      return t.key == registers.field->key() && !t.top && t.magnitude == registers.first;
+    });
+    failure = {static_cast<std::size_t>(token - tokens.begin()),
+               base::concat("`", registers.kind(), registers.first, "` is misaligned: it stands for ", registers.use.width(),
+                            " registers here, which must start at a multiple of ", 1U << isa::count_bits(registers.alignment_bits()))};
+  });
+  return failure;
 }
 
 std::variant<isa::Encoding, EncodeFailure> Codec::encode(std::span<const Token> tokens,
@@ -96,6 +120,10 @@ std::variant<isa::Encoding, EncodeFailure> Codec::encode(std::span<const Token> 
     if (encoding) encoding->word &= ~kStayBit;
   }
   if (!encoding) return encoder_.explain(tokens, address);
+
+  if ((misaligned_bits(table_, *encoding->form, encoding->word) & ~pins.mask) != 0) {
+    return explain_misalignment(tokens, *encoding);
+  }
 
   const Word hiding = encoding->word & ~kShowDescriptor;
   if ((encoding->form->pattern.mask & ~pins.mask & kShowDescriptor) != 0 && hides_descriptor(hiding)) {

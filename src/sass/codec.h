@@ -4,6 +4,9 @@
 // are *pinned* after the operands, as in `bits[71:64]=0x12`. To find the pins, the text is assembled
 // and compared with the word, so whatever is printed is known to come back.
 //
+// A pair or quad of registers that starts at the wrong number is an error, unless its low bits are
+// pinned too. That is how such words print, since the vendor's tool takes them.
+//
 // One hidden field is in every global load and store of sm_80 to sm_89, the descriptor register.
 // Bit 101 makes the vendor's tool show it, so such a word is spelled as if that bit were set.
 #pragma once
@@ -39,11 +42,14 @@ class Codec {
                                                          std::uint64_t address, bool yield);
 
  private:
-  bool hides_descriptor(Word word) const;
+  bool hides_descriptor(Word word);
+  bool only_adds_descriptor(Word word) const;
+  isa::EncodeFailure explain_misalignment(std::span<const isa::Token> tokens, const isa::Encoding& encoding) const;
 
   const isa::Table& table_;
   isa::Encoder encoder_;
   std::vector<isa::Token> tokens_;
+  std::unordered_map<Word, bool, isa::WordHash> hiding_;  // by shape
 };
 
 }  // namespace unkern::sass

@@ -15,7 +15,6 @@ using isa::Stencils;
 constexpr std::size_t kFrameRoom = 96;
 constexpr std::size_t kVendorMargin = 33;  // what a line has besides its address and its text
 constexpr std::size_t kHexColumn = 84;
-constexpr std::size_t kSymbolCommentColumn = 36;
 
 template <std::size_t kSize>
 char* write(char* out, const char (&text)[kSize]) {
@@ -46,140 +45,92 @@ char* write_half(char* out, std::size_t blanks, std::uint64_t half) {
 
 }  // namespace
 
-/// The names of a kernel's branch targets: its symbols, and `.L0`, `.L1` and so on for the rest.
-class Printer::Labels {
- public:
-  Labels(const Code& code, const isa::Table& table) : code_(code), marks_(code.size() + 1) {
-    for (std::size_t i = 0; i < code.size(); ++i) mark_targets(table, code.word(i), code.address(i));
-    for (const Symbol& symbol : code.symbols) {
-      marks_[symbol.offset / kWordSize] = kSymbol;
-      longest_ = std::max(longest_, symbol.label.size());
-    }
-    std::uint32_t next = kFirstNumber;
-    for (std::uint32_t& mark : marks_) mark = mark == kFirstNumber ? next++ : mark;
-  }
-
-  /// How much more than a number `write` may need.
-  std::size_t longest() const { return longest_; }
-
-  /// Null if the address has no label.
-  char* write(char* out, std::uint64_t address) const {
-    const auto index = index_of(address);
-    if (!index || marks_[*index] == kNone) return nullptr;
-    if (marks_[*index] == kSymbol) return std::ranges::copy(symbols_at(*index)[0].label, out).out;
-    return std::to_chars(sass::write(out, ".L"), out + 16, marks_[*index] - kFirstNumber).ptr;
-  }
-
-  void put_lines(std::size_t index, TextBuffer& out) const {
-    if (marks_[index] == kNone) return;
-    if (marks_[index] != kSymbol) return base::put(out, ".L", marks_[index] - kFirstNumber, ":\n");
-    for (const Symbol& symbol : symbols_at(index)) {
-      std::string line = symbol.label + ':';
-      if (!symbol.comment.empty()) {
-        line.resize(std::max(line.size() + 2, kSymbolCommentColumn), ' ');
-        base::put(line, "// ", symbol.comment);
-      }
-      base::put(out, line, "\n");
-    }
-  }
-
- private:
-  enum : std::uint32_t { kNone, kSymbol, kFirstNumber };
-
-  std::optional<std::size_t> index_of(std::uint64_t address) const {
-    const std::uint64_t offset = address - code_.base;
-    if (offset % kWordSize != 0 || offset > code_.bytes.size()) return {};
-    return offset / kWordSize;
-  }
-
-  std::span<const Symbol> symbols_at(std::size_t index) const {
-    return std::ranges::equal_range(code_.symbols, index * kWordSize, {}, &Symbol::offset);
-  }
-
-  void mark_targets(const isa::Table& table, Word word, std::uint64_t address) {
-    const isa::Form* form = table.find_form(word);
-    if (form == nullptr || !form->has_code_address) return;
-    const auto decoded = isa::decode(table, word);
-    if (!decoded) return;
-    isa::for_each_atom(table, *decoded, [&](const isa::Atom& atom) {
-      if (!atom.is_field() || !table.field(atom).relative) return;
-      if (const auto index = index_of(table.field(atom).value(word, address))) {
-        marks_[*index] = kFirstNumber;
-      }
-    });
-  }
-
-  const Code& code_;
-  std::vector<std::uint32_t> marks_;  // for each instruction, and for the end
-  std::size_t longest_ = 0;
-};
-
 Printer::Printer(Table table)
     : owner_(std::move(table)),
       table_(owner_.impl()),
       rules_(table_),
+      roles_(table_),
       codec_(table_),
       lossless_(table_, codec_, Fidelity::kLossless),
       vendor_(table_, codec_, Fidelity::kVendor) {}
 
-const isa::Form* Printer::legal_form(Word word) const {
+inline const Shape* Printer::legal_shape(ShapeCache& cache, Word word) const {
   const isa::Form* form = table_.find_form(word);
-  return form != nullptr && rules_.objection(word, form->traits) == nullptr ? form : nullptr;
+  if (form == nullptr || rules_.objection(word, form->traits) != nullptr) return nullptr;
+  const Shape& shape = cache.find(*form, word);
+  return shape.kind != Shape::Kind::kRaw ? &shape : nullptr;
 }
 
-bool Printer::put_source_text(Word word, std::uint64_t address, const Labels& labels,
-                              TextBuffer& out) {
-  const isa::Form* form = legal_form(word);
-  if (form == nullptr) return false;
-  const Shape& shape = lossless_.find(*form, word);
-  std::string pins;
-  if (shape.kind != Shape::Kind::kComplete) [[unlikely]] {
-    auto spelling = shape.kind == Shape::Kind::kRaw ? std::nullopt : codec_.spell(word, address);
-    if (!spelling) return false;
-    pins = std::move(spelling->pins);
+// Any line at all; print_source does the common ones itself.
+void Printer::put_unusual(const Code& code, std::size_t index, const Labels& labels, TextBuffer& out, Tally& tally) {
+  const Word word = code.word(index);
+  const std::uint64_t address = code.address(index);
+  const Shape* shape = legal_shape(lossless_, word);
+  std::string tail;
+  if (shape != nullptr && (shape->kind != Shape::Kind::kComplete || misaligned_bits(table_, *shape->form, word) != 0)) {
+    const auto spelling = codec_.spell(word, address);
+    tail = spelling ? spelling->pins : "";
+    if (!spelling) shape = nullptr;
+  }
+  labels.put_remarks(index, tail);
+  if (shape == nullptr) {
+    ++tally.raw_words;
+    put_raw(word, 4, out);
+    return out.append(tail);
   }
 
-  char* end = out.reserve(kFrameRoom + pins.size() + Stencils::room_for(shape.stencil) +
-                          shape.stencil.count * labels.longest());
+  tally.banks |= shape->bank_of(word);
+  const Spelled spelled = labels.mark(index).spelled;
+  char* end = out.reserve(kFrameRoom + tail.size() + Stencils::room_for(shape->stencil) + shape->stencil.count * labels.longest());
   end = Control::of(word).write(write(end, "    "));
-  end = lossless_.stencils().write(end, shape.stencil, word, [&](char* at, const isa::Field& field) {
-    char* label_end = field.relative ? labels.write(at, field.value(word, address)) : nullptr;
+  end = lossless_.stencils().write(end, shape->stencil, word, [&](char* at, const isa::Field& field) {
+    if (spelled == Spelled::kDistanceToStart) return write(at, ".start");
+    if (spelled == Spelled::kLabelOfLepc) return write(labels.write(write(at, "LEPC("), field.value(word, address)), ")");
+    const bool is_label = field.relative ? spelled != Spelled::kNumber : spelled == Spelled::kLabel;
+    char* label_end = is_label ? labels.write(at, field.value(word, address)) : nullptr;
     return label_end != nullptr ? label_end : field.write(at, word, address, Fidelity::kLossless);
   });
-  out.commit(write(std::ranges::copy(pins, end).out, " ;"));
-  return true;
+  out.commit(write(std::ranges::copy(tail, end).out, " ;"));
 }
 
-std::size_t Printer::print_source(const Code& code, bool hex, TextBuffer& out) {
-  const Labels labels(code, table_);
-  std::size_t raw = 0;
+Tally Printer::print_source(const Code& code, const Labels& labels, bool hex, TextBuffer& out) {
+  Tally tally;
   for (std::size_t i = 0; i < code.size(); ++i) {
-    labels.put_lines(i, out);
+    const Labels::Mark& mark = labels.mark(i);
     const Word word = code.word(i);
+    const Shape* shape = legal_shape(lossless_, word);
+    bool usual = shape != nullptr && shape->is_usual;
+    if (!mark.is_plain()) [[unlikely]] {
+      labels.put_lines(i, out);
+      usual &= mark.spelled == Spelled::kAsUsual && !mark.has_remarks;
+    }
     const std::size_t start = out.size();
-    if (!put_source_text(word, code.address(i), labels, out)) {
-      put_raw(word, 4, out);
-      ++raw;
+    if (usual && ((word & shape->alignment_bits) == 0 || misaligned_bits(table_, *shape->form, word) == 0)) [[likely]] {
+      tally.banks |= shape->bank_of(word);
+      char* end = write(out.reserve(kFrameRoom + Stencils::room_for(shape->stencil)), "    ");
+      end = lossless_.stencils().write(Control::of(word).write(end), shape->stencil, word, [&](char* at, const isa::Field& field) {
+        return field.write(at, word, 0, Fidelity::kLossless);
+      });
+      out.commit(write(end, " ;"));
+    } else {
+      put_unusual(code, i, labels, out, tally);
     }
     if (hex) put_hex_comment(word, code.address(i), out.size() - start, out);
     out.commit(write(out.reserve(1), "\n"));
   }
   labels.put_lines(code.size(), out);
-  return raw;
+  return tally;
 }
 
 void Printer::put_vendor_text(Word word, std::uint64_t address, TextBuffer& out) {
-  const isa::Form* form = legal_form(word);
-  const Shape* shape = form != nullptr ? &vendor_.find(*form, word) : nullptr;
-  if (shape == nullptr || shape->kind == Shape::Kind::kRaw) {
-    return put_raw(word, ShapeCache::kGuardWidth, out);
-  }
+  const Shape* shape = legal_shape(vendor_, word);
+  if (shape == nullptr) return put_raw(word, ShapeCache::kGuardWidth, out);
   char* end = out.reserve(kFrameRoom + Stencils::room_for(shape->stencil));
   end = vendor_.stencils().write(end, shape->stencil, word, [&](char* at, const isa::Field& field) {
     return field.write(at, word, address, Fidelity::kVendor);
   });
   *end = ' ';
-  end += rules_.has_effect(word, form->traits) ? 1 : 0;
+  end += rules_.has_effect(word, shape->form->traits) ? 1 : 0;
   out.commit(write(end, ";"));
 }
 
@@ -187,10 +138,13 @@ std::size_t Printer::widest(const Code& code) {
   TextBuffer text;
   std::size_t width = 0;
   for (std::size_t i = 0; i < code.size(); ++i) {
+    const std::size_t digits = isa::hex_digits(code.address(i), 4);
+    const Shape* shape = legal_shape(vendor_, code.word(i));
+    if (shape != nullptr && digits + shape->longest <= width) continue;
     text.clear();
     put_vendor_text(code.word(i), code.address(i), text);
     const std::size_t indent = text.view().find_first_not_of(' ');
-    width = std::max(width, isa::hex_digits(code.address(i), 4) + text.size() - indent);
+    width = std::max(width, digits + text.size() - indent);
   }
   return width;
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "isa/hex_digits.h"
+
 namespace unkern::sass {
 namespace {
 
@@ -11,6 +13,12 @@ using isa::TokenKind;
 // Words that no compiler wrote have a shape each. Past this many slots, the cache starts afresh.
 constexpr std::size_t kMostSlots = 1 << 18;
 constexpr std::size_t kSlotsPerShape = 4;
+
+std::size_t longest_text(const isa::Field& field) {
+  if (isa::is_float(field.notation) || field.relative) return isa::kMaxFieldText;
+  if (field.notation == isa::Notation::kRegister) return field.registers.prefix.size + (field.places > 99 ? 3 : field.places > 9 ? 2 : 1);
+  return std::string_view("-0x").size() + (field.bias == 0 || field.is_signed() ? isa::hex_digits(field.places, 1) : 16);
+}
 
 }  // namespace
 
@@ -29,24 +37,39 @@ void ShapeCache::make_room() {
 
 const Shape& ShapeCache::add(Word key, const isa::Form& form, Word word) {
   make_room();
-  Shape shape{key};
+  Shape shape{.key = key, .form = &form};
   if (fidelity_ == isa::Fidelity::kVendor) {
     if (const auto decoded = isa::decode(table_, word)) {
-      cut_text(*decoded, word);
+      cut_text(*decoded, word, shape);
       shape.kind = Shape::Kind::kComplete;
     }
   } else if (const auto spelling = codec_.spell(word, 0)) {
-    cut_text(spelling->decoded, word);
+    cut_text(spelling->decoded, word, shape);
     const bool complete = pins_hold_for_all(*spelling, form, word);
     if (complete) stencils_.add_text(spelling->pins);
     shape.kind = complete ? Shape::Kind::kComplete : Shape::Kind::kPinsVary;
+    shape.is_usual = complete && !form.has_code_address;
+    note_registers(spelling->decoded, word, shape);
   }
   shape.stencil = stencils_.finish();
   return slot_for(key) = shape;
 }
 
+void ShapeCache::note_registers(const isa::Decoded& decoded, Word word, Shape& shape) const {
+  const isa::Form& form = *shape.form;
+  const auto note = [&](const Registers& registers) { shape.alignment_bits |= registers.alignment_bits(); };
+  for_each_register(table_, form, word, note, Tops::kVisit);
+  shape.alignment_bits &= ~isa::special_fields(table_, form, word);
+  for (const isa::RegisterUse& use : table_.get(form.uses)) shape.is_usual &= (use.bits & form.field_bits) == 0;
+
+  const isa::Field* bank = bank_field(table_, decoded);
+  if (bank == nullptr || bank->run_count != 1 || bank->places > 31 || isa::high_half(bank->mask) != 0) return;
+  shape.bank_shift = bank->runs[0].first;
+  shape.bank_mask = bank->places;
+}
+
 // Predicates have one digit, so the guard is equally wide in all words of a shape.
-void ShapeCache::cut_text(const isa::Decoded& decoded, Word word) {
+void ShapeCache::cut_text(const isa::Decoded& decoded, Word word, Shape& shape) {
   const std::string text = isa::render(table_, decoded, word, 0, fidelity_);
   // The vendor's tools take a uniform guard for a part of the instruction.
   const bool hangs = text.starts_with('@') &&
@@ -58,8 +81,10 @@ void ShapeCache::cut_text(const isa::Decoded& decoded, Word word) {
   const std::size_t before = at_left ? std::min<std::size_t>(padding, 2) : padding;
   std::size_t after = padding - before;
 
+  shape.longest = 2;
   stencils_.add_text(std::string(before, ' '));
   isa::for_each_atom(table_, decoded, [&](const isa::Atom& atom) {
+    shape.longest += atom.is_field() ? longest_text(table_.field(atom)) : atom.text.count;
     if (atom.is_field()) return stencils_.add_field(table_.field(atom));
     stencils_.add_text(table_.text(atom.text));
     if (atom.kind == TokenKind::kSpace) stencils_.add_text(std::string(std::exchange(after, 0), ' '));

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "isa/stencil.h"
+#include "sass/anatomy.h"
 #include "sass/codec.h"
 
 namespace unkern::sass {
@@ -16,8 +17,17 @@ struct Shape {
   };
 
   Word key = kControlBits;  // no shape has these bits
-  isa::Stencil stencil;     // from the column of the guard to the last operand or pin
+  Word alignment_bits = 0;  // those that are clear in the numbers of pairs and quads, or else are RZ
+  const isa::Form* form = nullptr;
+  isa::Stencil stencil;       // from the column of the guard to the last operand or pin
+  std::uint16_t longest = 0;  // no text is longer, with " ;" and without the blanks before it
+  std::uint8_t bank_shift = 0;
+  std::uint8_t bank_mask = 0;
   Kind kind = Kind::kRaw;
+  bool is_usual = false;  // complete, with no code address, and with widths that it alone decides
+
+  /// A bit for the constant bank that the word reads; that of bank 0 if it reads none.
+  std::uint32_t bank_of(Word word) const { return 1U << (isa::low_half(word) >> bank_shift & bank_mask); }
 };
 
 /// The shapes met so far, in the vendor's text or in the lossless one.
@@ -48,7 +58,8 @@ class ShapeCache {
 
   const Shape& add(Word key, const isa::Form& form, Word word);
   void make_room();
-  void cut_text(const isa::Decoded& decoded, Word word);
+  void cut_text(const isa::Decoded& decoded, Word word, Shape& shape);
+  void note_registers(const isa::Decoded& decoded, Word word, Shape& shape) const;
   bool pins_hold_for_all(const Spelling& spelling, const isa::Form& form, Word word) const;
 
   const isa::Table& table_;

@@ -10,7 +10,19 @@ namespace {
 
 using isa::TokenKind;
 
-Value value_of(const isa::Field& field, isa::Word word, std::uint64_t address) {
+isa::Use use_of(const isa::Table& table, const isa::Form& form, const isa::Field& field, isa::Word word) {
+  for (const isa::RegisterUse& use : table.get(form.uses)) {
+    if (table.field(use).mask == field.mask) return table.use_in(use, word);
+  }
+  return {};
+}
+
+Access access_of(isa::Use use) {
+  if (!use.known() || use.width() == 0) return Access::kUnknown;
+  return use.read == 0 ? Access::kWritten : use.written == 0 ? Access::kRead : Access::kReadAndWritten;
+}
+
+Value value_of(const isa::Field& field, isa::Use use, isa::Word word, std::uint64_t address) {
   const bool is_register = field.notation == isa::Notation::kRegister;
   return {.kind = is_register                     ? Value::Kind::kRegister
                   : field.relative                ? Value::Kind::kCodeAddress
@@ -19,8 +31,8 @@ Value value_of(const isa::Field& field, isa::Word word, std::uint64_t address) {
           .register_class = std::string(field.registers.prefix.view()),
           .number = field.value(word, address),
           .is_constant_register = field.is_top(word),
-          .access = static_cast<Access>(field.access),
-          .width = field.width};
+          .access = access_of(use),
+          .width = use.known() ? use.width() : 0};
 }
 
 // A value that the form spells out and no field holds.
@@ -99,7 +111,7 @@ std::optional<Instruction> decode(const Table& table, std::span<const std::uint8
   isa::for_each_atom(forms, *decoded, [&](const isa::Atom& atom) {
     if (atom.is_field()) {
       const isa::Field& field = forms.field(atom);
-      builder.add(atom.kind, isa::trim(field.text(word, address)), value_of(field, word, address));
+      builder.add(atom.kind, isa::trim(field.text(word, address)), value_of(field, use_of(forms, *decoded->form, field, word), word, address));
     } else {
       const std::string_view text = forms.text(atom.text);
       builder.add(atom.kind, text, isa::is_value(atom.kind) ? std::optional(value_of(forms, text)) : std::nullopt);

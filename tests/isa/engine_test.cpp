@@ -73,6 +73,13 @@ TEST_F(Engine, FormsCarryTheirSizeFlowAndLatency) {
   EXPECT_EQ(table_->find_form(0x04000000)->latency, 4);
 }
 
+TEST_F(Engine, WhatARegisterIsUsedForMayDependOnAModifier) {
+  const auto uses = table_->get(table_->find_form(0x04000000)->uses);
+  EXPECT_EQ(table_->use_in(uses[0], 0x04000000), (isa::Use{0, 1}));
+  EXPECT_EQ(table_->use_in(uses[0], 0x05000000), (isa::Use{1, 1}));
+  EXPECT_EQ(table_->use_in(uses[1], 0x05000000), (isa::Use{2, 0}));
+}
+
 TEST_F(Engine, EveryWordComesBackFromItsTextAndPins) {
   std::mt19937_64 random(1);
   int decoded_words = 0;

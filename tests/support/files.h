@@ -12,8 +12,6 @@
 
 namespace unkern::test {
 
-using Buffer = std::vector<std::uint8_t>;
-
 /// A path from the top of the repository.
 std::string source_path(std::string_view relative);
 std::string fixture_path(std::string_view name);

@@ -64,6 +64,23 @@ TEST(Decode, TellsAddressesNamesAndMemoryApart) {
   EXPECT_EQ(address.values.size(), 3U);
 }
 
+TEST(Decode, KnowsWhatIsReadAndWrittenAndHowWide) {
+  const auto uses = [](std::string_view line) {
+    std::string text;
+    for (const Operand& operand : instruction_of(line).operands) {
+      for (const Value& value : operand.values) {
+        if (value.width != 0) text += (value.access == Access::kWritten ? " w" : " r") + std::to_string(value.width);
+      }
+    }
+    return text;
+  };
+  EXPECT_EQ(uses("LDG.E.128 R8, desc[UR4][R2.64] ;"), " w4 r2 r2");
+  EXPECT_EQ(uses("IMAD.WIDE R2, R4, R5, R6 ;"), " w2 r1 r1 r2");
+  EXPECT_EQ(uses("HMMA.16816.F32 R8, R16, R24, R8 ;"), " w4 r4 r2 r4");
+  EXPECT_EQ(uses("HMMA.1688.F16 R8, R16, R24, R8 ;"), " w2 r2 r1 r2");
+  EXPECT_EQ(uses("HGMMA.64x128x16.F32 R24, gdesc[UR4], R24 ;"), " w64 r4 r64");
+}
+
 TEST(Decode, GivesNothingForAnUnknownOrCutWord) {
   const Table table = Table::built_in("sm_90").value();
   EXPECT_FALSE(decode(table, Buffer(16, 0xff)));

@@ -1,4 +1,4 @@
-#include "listing/labels.h"
+#include "listing/function_labels.h"
 
 #include <set>
 
@@ -9,9 +9,10 @@
 namespace unkern::listing {
 namespace {
 
-/// A name that is empty, or would read as a number, a directive or a branch target's .L label.
+/// A name that is empty, or would read as a number, a register, a directive or a made-up label.
 bool needs_prefix(std::string_view name) {
-  return name.empty() || name.front() == '.' || (name.front() >= '0' && name.front() <= '9');
+  return name.empty() || name.front() == '.' || (name.front() >= '0' && name.front() <= '9') ||
+         (name.size() <= 5 && std::string_view("RPUBSrpubs").find(name.front()) != std::string_view::npos);
 }
 
 /// The compiler calls an inner function "$kernel$callee".
@@ -23,11 +24,11 @@ std::string describe(std::string_view name) {
 
 }  // namespace
 
-std::vector<sass::Symbol> label_functions(const Kernel& kernel) {
+std::vector<sass::Symbol> label_functions(std::span<const InnerFunction> functions, std::uint64_t code_size) {
   std::vector<sass::Symbol> symbols;
   std::set<std::string> taken;
-  for (const InnerFunction& function : kernel.functions) {
-    if (function.offset >= kernel.code.size() || function.offset % nvidia::kInstructionSize != 0) {
+  for (const InnerFunction& function : functions) {
+    if (function.offset >= code_size || function.offset % nvidia::kInstructionSize != 0) {
       continue;  // there is no line to put it on
     }
     const std::string stem =

@@ -1,11 +1,13 @@
+#include "tables/forms.h"
+
 #include <unkern/forms.h>
 
 #include <algorithm>
-#include <map>
+#include <set>
 
 #include "base/fail.h"
+#include "base/spelling.h"
 #include "isa/strings.h"
-#include "isa/table.h"
 
 namespace unkern {
 namespace {
@@ -29,15 +31,19 @@ class FormText {
  public:
   FormText(const isa::Table& table, const isa::Form& form) : table_(table), form_(form) {}
 
-  std::string write() && {
-    std::string syntax;
+  std::string syntax() {
+    std::string text;
     for (const isa::Slot& slot : table_.get(form_.slots)) {
-      syntax += slot.choice == isa::Slot::kConstant ? piece_text(slot.text) : alternatives(slot);
+      text += slot.choice == isa::Slot::kConstant ? piece_text(slot.text) : alternatives(slot);
     }
-    put(out_, syntax, "\n");
+    return text;
+  }
+
+  std::string write() && {
+    put(out_, syntax(), "\n");
     const bool compiled = (form_.traits & table_.trait(isa::kCompiledTrait)) != 0;
     put_entry("opcode", {isa::format_pattern(form_.pattern), compiled ? "(seen in compiled code)" : ""});
-    for (const isa::Field* field : fields_) put_entry(name_of(*field), {isa::format_field(*field)});
+    for (const isa::Field* field : fields_) put_entry(name_of(*field), {isa::format_field(*field), use_text(*field)});
     for (const isa::Choice& choice : table_.get(form_.choices)) put_choice(choice);
     return std::move(out_);
   }
@@ -53,6 +59,24 @@ class FormText {
     const auto before = std::ranges::count(fields_.begin(), std::ranges::find(fields_, &field),
                                            kind_of(field), [&](const isa::Field* f) { return kind_of(*f); });
     return kind_of(field) + (field.notation == isa::Notation::kRegister ? "" : "_") + static_cast<char>('a' + before % 26);
+  }
+
+  // "written, 1 or 2 or 4 wide"
+  std::string use_text(const isa::Field& field) const {
+    std::set<unsigned> widths;
+    bool read = false;
+    bool written = false;
+    for (const isa::RegisterUse& use : table_.get(form_.uses)) {
+      for (const isa::Use one : table_.get(use.cases)) {
+        if (table_.field(use).mask != field.mask || !one.known() || one.width() == 0) continue;
+        widths.insert(one.width());
+        read |= one.read != 0;
+        written |= one.written != 0;
+      }
+    }
+    if (widths.empty()) return "";
+    const char* access = read && written ? "read and written" : read ? "read" : "written";
+    return *widths.rbegin() == 1 ? access : concat(access, ", ", base::join(widths, " or "), " wide");
   }
 
   std::string piece_text(isa::Piece piece) {
@@ -120,11 +144,15 @@ class FormText {
 
 }  // namespace
 
+std::string syntax_of(const isa::Table& table, const isa::Form& form) { return FormText(table, form).syntax(); }
+
 std::string describe_forms(const Table& table, std::string_view mnemonic) {
   const std::string_view name = mnemonic.substr(0, mnemonic.find('.'));
   const isa::Table& forms = table.impl();
   const isa::Mnemonic* found = forms.find_mnemonic(isa::text_key(name));
-  if (found == nullptr) base::fail(base::printable(isa::no_such_mnemonic(forms, name)));
+  if (found == nullptr) {
+    base::fail(table.arch(), " has no instruction `", base::printable(name), "`", base::suggestion(name, table.mnemonics()));
+  }
   std::vector<std::string> texts;
   for (const isa::FormIndex index : forms.get(found->forms)) {
     texts.push_back(FormText(forms, forms.form(index)).write());

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <unkern/disassemble.h>
+
+namespace unkern {
+
+/// A kernel listing, a module listing, or the bytes of a cubin.
+struct Replacement {
+  std::string name;  ///< what messages call it
+  std::string_view content;
+};
+
+/// A changed copy of a file. It shares most of its bytes with the Binary, which it keeps alive.
+class Patched {
+ public:
+  struct Impl;
+  explicit Patched(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+
+  /// What was changed to fit the code, and which other copies of the kernels stay as they were.
+  std::span<const std::string> notes() const;
+
+  std::vector<std::uint8_t> bytes() const;
+
+  /// The file appears whole or not at all, with the mode bits of the original. "-" is standard output.
+  void save(const std::filesystem::path& path) const;
+
+ private:
+  std::shared_ptr<const Impl> impl_;
+};
+
+/// Replaces the kernels that the listings name, among those selected. A cubin or a module listing
+/// replaces the one image that is selected. Throws Error.
+Patched patch(const Binary& binary, std::span<const Replacement> replacements, const DecodeOptions& options = {});
+
+}  // namespace unkern

@@ -1,0 +1,60 @@
+#include "base/rope.h"
+
+#include "base/fail.h"
+
+namespace unkern::base {
+
+Rope::Rope(Buffer bytes) : owned_{std::make_shared<const Buffer>(std::move(bytes))} {
+  append(*owned_.front());
+}
+
+void Rope::append(Bytes bytes) {
+  if (!bytes.empty()) pieces_.push_back(bytes);
+  size_ += bytes.size();
+}
+
+void Rope::append(const Rope& other) {
+  for (const Bytes piece : other.pieces_) append(piece);
+  owned_.insert(owned_.end(), other.owned_.begin(), other.owned_.end());
+}
+
+Buffer Rope::flatten() const {
+  Buffer bytes;
+  bytes.reserve(size_);
+  for (const Bytes piece : pieces_) base::append(bytes, piece);
+  return bytes;
+}
+
+void Splices::replace(std::uint64_t offset, std::uint64_t size, Rope with) {
+  slice(original_, offset, size, "the bytes to replace");
+  splices_.insert_or_assign(offset, Splice{size, std::move(with)});
+}
+
+void Splices::cut_off(std::uint64_t offset) {
+  original_ = original_.first(offset);
+  splices_.erase(splices_.lower_bound(offset), splices_.end());
+}
+
+std::function<std::uint64_t(std::uint64_t)> Splices::mover() const {
+  std::map<std::uint64_t, std::uint64_t> shifts = {{0, 0}};  // each from its offset on
+  std::uint64_t shift = 0;
+  for (const auto& [start, splice] : splices_) shifts[start + splice.size] = shift += splice.with.size() - splice.size;
+  return [shifts = std::move(shifts)](std::uint64_t offset) {
+    return offset + std::prev(shifts.upper_bound(offset))->second;
+  };
+}
+
+Rope Splices::apply() const {
+  Rope result;
+  std::uint64_t done = 0;
+  for (const auto& [start, splice] : splices_) {
+    if (start < done) fail("at ", Hex{start}, ": two parts of the file that must change overlap");
+    result.append(original_.subspan(done, start - done));
+    result.append(splice.with);
+    done = start + splice.size;
+  }
+  result.append(original_.subspan(done));
+  return result;
+}
+
+}  // namespace unkern::base

@@ -1,0 +1,66 @@
+// A changed copy of a large file, held as pieces of the original and a few new ones.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "base/bytes.h"
+
+namespace unkern::base {
+
+class Rope {
+ public:
+  Rope() = default;
+  /// `bytes` must outlive the rope.
+  explicit Rope(Bytes bytes) { append(bytes); }
+  explicit Rope(Buffer bytes);
+
+  void append(Bytes bytes);
+  void append(const Rope& other);
+  void pad_to(std::uint64_t size) { append(Rope(Buffer(size - size_))); }
+
+  std::uint64_t size() const { return size_; }
+  std::span<const Bytes> pieces() const { return pieces_; }
+  Buffer flatten() const;
+
+ private:
+  std::vector<Bytes> pieces_;
+  std::vector<std::shared_ptr<const Buffer>> owned_;
+  std::uint64_t size_ = 0;
+};
+
+/// Replacements of stretches of some bytes, given in any order. They must not overlap.
+class Splices {
+ public:
+  explicit Splices(Bytes original) : original_(original) {}
+
+  void replace(std::uint64_t offset, std::uint64_t size, Rope with);
+
+  template <typename T>
+  void overwrite(std::uint64_t offset, const T& value) {
+    replace(offset, sizeof value, Rope(Buffer(bytes_of(value).begin(), bytes_of(value).end())));
+  }
+
+  /// Drops all from `offset` on, with the splices there.
+  void cut_off(std::uint64_t offset);
+
+  bool empty() const { return splices_.empty(); }
+
+  /// Tells where a byte of the original ends up. One in a replaced stretch keeps its distance from
+  /// the stretch's start.
+  std::function<std::uint64_t(std::uint64_t)> mover() const;
+
+  Rope apply() const;
+
+ private:
+  struct Splice {
+    std::uint64_t size;
+    Rope with;
+  };
+
+  Bytes original_;
+  std::map<std::uint64_t, Splice> splices_;
+};
+
+}  // namespace unkern::base

@@ -1,0 +1,39 @@
+#include "container/pack.h"
+
+#include <lz4hc.h>
+#include <zstd.h>
+
+#include "base/fail.h"
+
+namespace unkern::container {
+namespace {
+
+Buffer pack_lz4(Bytes image, Effort effort) {
+  if (image.size() > LZ4_MAX_INPUT_SIZE) base::fail(image.size(), " bytes are more than LZ4 allows");
+  const auto size = static_cast<int>(image.size());
+  Buffer packed(LZ4_compressBound(size));
+  packed.resize(LZ4_compress_HC(as_text(image).data(), reinterpret_cast<char*>(packed.data()), size,
+                                static_cast<int>(packed.size()),
+                                effort == Effort::kQuick ? LZ4HC_CLEVEL_MIN : LZ4HC_CLEVEL_MAX));
+  return packed;
+}
+
+Buffer pack_zstd(Bytes image, Effort effort) {
+  constexpr int kQuickLevel = 6;
+  constexpr int kUtmostLevel = 19;  // the highest whose window every reader accepts
+  Buffer packed(ZSTD_compressBound(image.size()));
+  const std::size_t size = ZSTD_compress(packed.data(), packed.size(), image.data(), image.size(),
+                                         effort == Effort::kQuick ? kQuickLevel : kUtmostLevel);
+  if (ZSTD_isError(size) != 0) base::fail("zstd: ", ZSTD_getErrorName(size));
+  packed.resize(size);
+  return packed;
+}
+
+}  // namespace
+
+Buffer pack(Compression compression, Bytes image, Effort effort) {
+  if (compression == Compression::kNone) return {image.begin(), image.end()};
+  return compression == Compression::kLz4 ? pack_lz4(image, effort) : pack_zstd(image, effort);
+}
+
+}  // namespace unkern::container

@@ -1,0 +1,20 @@
+// Putting changed images back into the file that they came from.
+#pragma once
+
+#include <map>
+
+#include "base/rope.h"
+#include "container/contents.h"
+
+namespace unkern::container {
+
+struct NewImage {
+  Buffer bytes;
+  bool has_companions;  // see nvidia/companions.h
+};
+
+/// `contents` is that of `file`, and `images` are by index. The result points into `file`, and all
+/// that need not change keeps its bytes. Throws Error if an image has no room and cannot be given any.
+base::Rope repack(Bytes file, const Contents& contents, const std::map<std::size_t, NewImage>& images);
+
+}  // namespace unkern::container

@@ -1,0 +1,270 @@
+#include "edit/editor.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <unkern/error.h>
+
+#include "base/digest.h"
+#include "edit/fit_resources.h"
+#include "listing/data_reader.h"
+#include "nvidia/attribute_kinds.h"
+#include "nvidia/companions.h"
+#include "nvidia/debug_addresses.h"
+#include "nvidia/parameters.h"
+#include "sass/needs.h"
+
+namespace unkern::edit {
+
+using base::blame;
+using listing::AttributeDraft;
+using listing::KernelDraft;
+
+class Editor::Installation {
+ public:
+  Installation(Editor& editor, std::size_t kernel, const KernelDraft& draft, std::vector<base::Fault>& notes)
+      : editor_(editor),
+        cubin_(editor.cubin_),
+        kernel_(kernel),
+        own_(cubin_.kernels[kernel]),
+        draft_(draft),
+        notes_(notes),
+        roles_(draft.table.value().impl()),
+        needs_(sass::needs_of(draft.table.value().impl(), roles_, draft.words)),
+        old_size_(section(own_.text).header.sh_size),
+        resized_(editor.ground_ != Ground::kBlank && old_size_ != draft.code().size()),
+        edited_(editor.ground_ == Ground::kOldCode
+                    ? !std::ranges::equal(section(own_.text).content.bytes(), draft.code())
+                    : editor.ground_ == Ground::kBlank || !draft.origin || draft.origin->digest != base::digest(draft.code())) {}
+
+  void run(base::Faults& faults) {
+    using Step = void (Installation::*)();
+    for (const Step step : {&Installation::place_code, &Installation::place_relocations, &Installation::place_attributes,
+                            &Installation::place_own_bank, &Installation::check_banks, &Installation::place_parameters,
+                            &Installation::place_resources}) {
+      faults.attempt([&] {
+        try {
+          (this->*step)();
+        } catch (const Error& error) {
+          blame(draft_.at, error.what());
+        }
+      });
+    }
+  }
+
+ private:
+  elf::Model::Section& section(std::size_t index) { return cubin_.elf.sections[index]; }
+
+  void place_code() {
+    if (draft_.words.empty() && (resized_ || editor_.ground_ == Ground::kBlank)) blame(draft_.at, "this kernel has no instructions");
+    if (resized_ && draft_.raw_branch != nullptr) {
+      throw base::Fault{draft_.raw_branch, "code has moved, and this raw word may be a branch",
+                        {"if it holds no code address, write `.inst.plain`"}};
+    }
+    section(own_.text).content = elf::Content(draft_.code());
+    if (editor_.ground_ == Ground::kBlank) return add_symbols();
+    const std::vector<std::uint64_t>& anchors = editor_.anchors_[kernel_];
+    CodeMap map(cubin_, kernel_, anchors, draft_);
+    if (!map.moves_anything()) return;
+    editor_.moves_.insert_or_assign(kernel_, std::move(map));
+    if (draft_.anchors.size() != anchors.size() && cubin_.elf.find(".debug_line") != 0) {
+      notes_.push_back({draft_.at, "the `.D` labels do not match the debug information, so source lines may be off"});
+    }
+  }
+
+  // The compiler's names for the functions inside a kernel start with a dollar sign.
+  void add_symbols() {
+    cubin_.elf.symbols[own_.symbol].entry.st_size = draft_.code().size();
+    std::multimap<std::uint64_t, std::string_view, std::greater<>> functions;
+    for (const auto& [label, offset] : draft_.functions) {
+      if (label.starts_with('$') && offset != 0 && offset < draft_.code().size()) functions.emplace(offset, label);
+    }
+    std::uint64_t end = draft_.code().size();
+    for (const auto& [offset, label] : functions) {
+      const std::uint32_t symbol = cubin_.add_symbol(label, ELF64_ST_INFO(STB_LOCAL, STT_FUNC), own_.text);
+      cubin_.elf.symbols[symbol].entry.st_value = offset;
+      cubin_.elf.symbols[symbol].entry.st_size = std::exchange(end, offset) - offset;
+      editor_.records_.add(symbol, nvidia::kFrameSize, 0);
+    }
+  }
+
+  void place_relocations() {
+    place_relocations(own_.rel, SHT_REL);
+    place_relocations(own_.rela, SHT_RELA);
+  }
+
+  // The vendor's tools write them last first. A table that had them in another order keeps it.
+  void place_relocations(std::size_t& table, std::uint32_t type) {
+    std::vector<elf::Relocation> sorted;
+    for (const listing::RelocationDraft& draft : draft_.relocations) {
+      if (draft.addend.has_value() == (type == SHT_RELA)) sorted.push_back(listing::resolve(cubin_, draft));
+    }
+    if (table == 0 && sorted.empty()) return;
+    if (table == 0) {
+      const Elf64_Shdr header{.sh_type = type,
+                              .sh_link = static_cast<Elf64_Word>(cubin_.elf.symbol_section()),
+                              .sh_addralign = 8,
+                              .sh_entsize = type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel)};
+      table = cubin_.add_section(kernel_, type == SHT_RELA ? ".rela.text." : ".rel.text.", header, cubin_.elf.symbol_section());
+    }
+    std::ranges::stable_sort(sorted, std::greater{}, &elf::Relocation::offset);
+    std::vector<elf::Relocation> result = section(table).relocations();
+    std::vector<std::size_t> order(sorted.size());
+    std::iota(order.begin(), order.end(), 0);
+    if (result.size() == sorted.size()) std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) { return result[i].offset; });
+    result.resize(sorted.size());
+    for (std::size_t i = 0; i < sorted.size(); ++i) result[order[i]] = sorted[i];
+    section(table).set_relocations(result);
+  }
+
+  void append_exits(Buffer& records) {
+    Buffer offsets;
+    for (std::size_t i = 0; i < draft_.words.size(); ++i) {
+      if (roles_.of(draft_.words[i]) == sass::Role::kExit) base::append(offsets, base::bytes_of(static_cast<std::uint32_t>(i * sass::kWordSize)));
+    }
+    if (!offsets.empty()) nvidia::append_attribute(records, {nvidia::Format::kSized, nvidia::kExitOffsets, offsets});
+  }
+
+  // A listing that gives no attributes leaves the old ones, as far as they can still be true.
+  void inherit(const nvidia::Attribute& old, Buffer& records) {
+    const auto cells = nvidia::cells_of(old, old_size_);
+    const bool holds_addresses = !cells || std::ranges::any_of(*cells, &nvidia::Cell::is_code_address);
+    if (!holds_addresses || !edited_) return nvidia::append_attribute(records, old);
+    if (old.id == nvidia::kExitOffsets) return append_exits(records);
+    if (!resized_) return nvidia::append_attribute(records, old);
+    if (draft_.origin || !cells) {
+      blame(draft_.at, "code has moved, and the listing lacks the kernel's attribute ", base::Hex{old.id},
+            ", which may hold code addresses; keep the `.attribute` lines that `dis` prints");
+    }
+  }
+
+  // Each old record gives its place to the listing's next one of that kind, so that the order holds.
+  void place_attributes() {
+    if (own_.info == 0) {
+      if (!draft_.attributes.empty()) blame(draft_.attributes[0].at, "the cubin has no place for this function's attributes");
+      return;
+    }
+    Buffer records;
+    std::vector<const AttributeDraft*> open;
+    for (const AttributeDraft& draft : draft_.attributes) open.push_back(&draft);
+    const auto append = [&](const AttributeDraft& draft) {
+      draft.lists_all_exits ? append_exits(records) : listing::append_resolved(records, cubin_, draft);
+    };
+    bool has_exits = std::ranges::count(draft_.attributes, nvidia::kExitOffsets, &AttributeDraft::id) != 0;
+    const elf::Model::Section& info = section(own_.info);
+    nvidia::for_each_attribute(info.content.bytes(), info.name, [&](const nvidia::Attribute& old) {
+      if (const auto next = std::ranges::find(open, old.id, &AttributeDraft::id); next != open.end()) {
+        append(**next);
+        open.erase(next);
+      } else if (nvidia::describes_parameters(old.id) ? !states_parameters() : editor_.ground_ == Ground::kBlank) {
+        nvidia::append_attribute(records, old);
+      } else if (draft_.attributes.empty()) {
+        has_exits |= old.id == nvidia::kExitOffsets;
+        inherit(old, records);
+      }
+    });
+    for (const AttributeDraft* draft : open) append(*draft);
+    if (!has_exits && edited_ && cubin_.is_entry(kernel_)) append_exits(records);
+    section(own_.info).content = elf::Content(std::move(records));
+  }
+
+  bool states_parameters() const { return std::ranges::any_of(draft_.attributes, nvidia::describes_parameters, &AttributeDraft::id); }
+
+  void place_own_bank() {
+    if (draft_.own_bank && own_.own_bank == 0) {
+      if (cubin_.has_bank(nvidia::kOwnBank)) blame(draft_.own_bank->at, "the module has this bank for all its kernels");
+      const bool is_linked = cubin_.elf.header.e_type != ET_REL;
+      const Elf64_Shdr header{.sh_type = is_linked ? SHT_PROGBITS : nvidia::kRelocatableBank + nvidia::kOwnBank, .sh_flags = SHF_ALLOC, .sh_addralign = 8};
+      own_.own_bank = cubin_.add_section(kernel_, base::concat(nvidia::kBankPrefix, nvidia::kOwnBank, "."), header,
+                                         own_.parameter_bank != 0 ? own_.parameter_bank : own_.text);
+      cubin_.section_symbol(own_.own_bank);
+    }
+    if (draft_.own_bank) {
+      section(own_.own_bank).content = elf::Content(Bytes(draft_.own_bank->value));
+    } else if (own_.own_bank != 0 && needs_.banks.contains(nvidia::kOwnBank) && (resized_ || editor_.ground_ == Ground::kSkeleton)) {
+      blame(draft_.lines[needs_.banks.at(nvidia::kOwnBank)], "this reads the kernel's own bank, which may hold code addresses; keep the `.constant 2` lines that `dis` prints");
+    }
+  }
+
+  void check_banks() {
+    const auto check = [&](unsigned bank, const char* at) {
+      if (bank < nvidia::kOwnBank || cubin_.has_bank(bank) || (bank == nvidia::kOwnBank && own_.own_bank != 0)) return;
+      base::Fault fault{at, base::concat("constant bank ", bank, " is not defined")};
+      if (editor_.ground_ == Ground::kBlank) fault.hints = {"it belongs to the kernel's module: use `patch`, or assemble what `dis --module` prints"};
+      throw fault;  // NOLINT(misc-throw-by-value-catch-by-reference)
+    };
+    for (const auto& [bank, at] : draft_.module_banks) check(bank, at);
+    // In relocatable code, the linker says which bank an instruction reads.
+    if (!edited_ || cubin_.elf.header.e_type == ET_REL) return;
+    for (const auto& [bank, index] : needs_.banks) check(bank, draft_.lines[index]);
+  }
+
+  void place_parameters() {
+    if (!draft_.parameters) return;
+    const auto& [parameters, at] = *draft_.parameters;
+    const elf::Model::Section& info = section(own_.info);
+    if (states_parameters() && nvidia::read_parameters(info.content.bytes(), info.name) != parameters) {
+      throw base::Fault{at, "the `.param` lines disagree with the kernel's attributes",
+                        {"delete its KPARAM_INFO, CBANK_PARAM_SIZE and PARAM_CBANK lines, and they are made afresh"}};
+    }
+    nvidia::set_parameters(cubin_, kernel_, parameters);
+  }
+
+  void place_resources() {
+    if (fit_resources(cubin_, editor_.records_, kernel_, draft_, needs_, edited_, notes_)) editor_.outgrown_.push_back(kernel_);
+  }
+
+  Editor& editor_;
+  nvidia::EditableCubin& cubin_;
+  std::size_t kernel_;
+  nvidia::KernelSections& own_;
+  const KernelDraft& draft_;
+  std::vector<base::Fault>& notes_;
+  sass::Roles roles_;
+  sass::Needs needs_;
+  std::uint64_t old_size_;
+  bool resized_;
+  bool edited_;
+};
+
+Editor::Editor(nvidia::EditableCubin cubin, Ground ground)
+    : cubin_(std::move(cubin)), ground_(ground), records_(cubin_), anchors_(nvidia::find_anchors(cubin_)) {}
+
+void Editor::install(std::size_t kernel, const KernelDraft& draft, std::vector<base::Fault>& notes, base::Faults& faults) {
+  notes.insert(notes.end(), draft.notes.begin(), draft.notes.end());
+  Installation(*this, kernel, draft, notes).run(faults);
+}
+
+Editor::Image Editor::finish(std::uint64_t original) && {
+  Image image;
+  for (const std::size_t function : outgrown_) fit_callers(cubin_, records_, function, image.notes);
+  if (!moves_.empty()) {
+    nvidia::move_debug_addresses(cubin_, [&](std::size_t kernel, std::uint64_t offset) {
+      const auto map = moves_.find(kernel);
+      return map != moves_.end() ? map->second(offset) : offset;
+    });
+  }
+  for (const auto& [kernel, map] : moves_) {
+    std::vector<std::size_t> symbols = cubin_.kernels[kernel].other_symbols;
+    if (cubin_.kernels[kernel].symbol != 0) symbols.push_back(cubin_.kernels[kernel].symbol);
+    for (const std::size_t symbol : symbols) {
+      Elf64_Sym& entry = cubin_.elf.symbols[symbol].entry;
+      const std::uint64_t end = map(entry.st_value + entry.st_size);
+      entry.st_value = map(entry.st_value);
+      entry.st_size = std::max(end, entry.st_value) - entry.st_value;
+    }
+  }
+
+  image.has_companions = std::ranges::any_of(cubin_.elf.sections, nvidia::is_companion, &elf::Model::Section::name);
+  image.bytes = elf::write(std::move(cubin_.elf));
+  if (image.has_companions && base::digest(image.bytes) != original) {
+    elf::Model model(image.bytes);
+    nvidia::drop_companions(model);
+    image.bytes = elf::write(std::move(model));
+    image.has_companions = false;
+    image.notes.emplace_back("the .nv.capmerc and .nv.merc sections, from which a driver could make the old code again, are removed");
+  }
+  return image;
+}
+
+}  // namespace unkern::edit

@@ -1,0 +1,166 @@
+#include "edit/kernel_finder.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/digest.h"
+#include "base/parallel.h"
+#include "model/names.h"
+#include "model/nearest.h"
+#include "model/selector.h"
+
+namespace unkern::edit {
+namespace {
+
+using base::concat;
+using listing::KernelDraft;
+
+struct Candidate {
+  KernelId id;
+  std::uint64_t digest;
+};
+
+// Only a fatbin records the `f` of a family, so a listing may have it where an extracted cubin does not.
+bool is_for(std::string_view target, std::string_view arch) {
+  return target == arch || target == model::base_arch(arch) || (target.ends_with('f') && model::base_arch(target) == arch);
+}
+
+// Keeps those that are wanted, if there are any.
+template <typename Predicate>
+bool prefer(std::vector<Candidate>& candidates, Predicate wanted) {
+  if (std::ranges::none_of(candidates, wanted)) return false;
+  std::erase_if(candidates, std::not_fn(wanted));
+  return true;
+}
+
+class Finder {
+ public:
+  Finder(const Binary& binary, const Scope& scope, std::span<const KernelDraft* const> drafts)
+      : binary_(binary), scope_(scope), selector_(binary, scope.selection), drafts_(drafts) {
+    for (const KernelDraft* draft : drafts) by_name_[draft->name.value()];
+  }
+
+  std::vector<Found> run() && {
+    std::set<std::size_t> origins;
+    for (const KernelDraft* draft : drafts_) {
+      if (draft->origin && scope_.selection.images.empty() && scope_.selection.ids.empty()) origins.insert(draft->origin->image);
+    }
+    search([&](const Image& image) { return origins.contains(image.index); });
+    std::set<std::string_view> lost;
+    for (const KernelDraft* draft : drafts_) {
+      if (origins.empty() || at_origin(*draft).empty()) lost.insert(draft->target);
+    }
+    search([&](const Image& image) {
+      return !origins.contains(image.index) && std::ranges::any_of(lost, [&](std::string_view target) { return is_for(target, image.arch); });
+    });
+
+    std::vector<Found> answers;
+    for (const KernelDraft* draft : drafts_) answers.push_back(choose(*draft, !origins.empty()));
+    share_out_twins(answers);
+    return answers;
+  }
+
+ private:
+  template <typename Predicate>
+  void search(Predicate wanted) {
+    std::vector<std::size_t> images;
+    for (const Image* image : selector_.images()) {
+      if (image->kind == ImageKind::kCubin && wanted(*image)) images.push_back(image->index);
+    }
+    const base::OrderedLoop loop(images.size(), scope_.threads);
+    std::vector<std::vector<std::pair<std::vector<Candidate>*, Candidate>>> found(loop.slots());
+    loop.run(
+        [&](std::size_t task, std::size_t /*worker*/, std::size_t slot) {
+          const Module module = binary_.open(images[task]);
+          for (const Kernel* kernel : selector_.select(module)) {
+            const auto list = by_name_.find(kernel->name);
+            if (list != by_name_.end()) found[slot].push_back({&list->second, {{kernel->image, kernel->number - 1}, base::digest(kernel->code)}});
+          }
+        },
+        [&](std::size_t /*task*/, std::size_t slot) {
+          for (const auto& [list, candidate] : std::exchange(found[slot], {})) list->push_back(candidate);
+        });
+  }
+
+  std::string_view arch_of(const Candidate& candidate) const { return binary_.images()[candidate.id.image].arch; }
+
+  std::vector<Candidate> namesakes(const KernelDraft& draft) const {
+    std::vector<Candidate> candidates;
+    std::ranges::copy_if(by_name_.at(draft.name.value()), std::back_inserter(candidates),
+                         [&](const Candidate& candidate) { return is_for(draft.target, arch_of(candidate)); });
+    return candidates;
+  }
+
+  std::vector<Candidate> at_origin(const KernelDraft& draft) const {
+    std::vector<Candidate> candidates = namesakes(draft);
+    std::erase_if(candidates, [&](const Candidate& candidate) {
+      return !draft.origin || candidate.id.image != draft.origin->image || candidate.digest != draft.origin->digest;
+    });
+    return candidates;
+  }
+
+  Found choose(const KernelDraft& draft, bool goes_straight) const {
+    std::vector<Candidate> candidates = goes_straight ? at_origin(draft) : std::vector<Candidate>();
+    if (candidates.empty()) candidates = namesakes(draft);
+    if (candidates.empty()) return explain_absence(draft);
+    prefer(candidates, [&](const Candidate& c) { return arch_of(c) == draft.target; });
+    if (const auto origin = draft.origin; origin && !prefer(candidates, [&](const Candidate& c) { return c.digest == origin->digest; })) {
+      prefer(candidates, [&](const Candidate& c) { return c.id.image == origin->image; });
+    }
+
+    std::vector<KernelId> ids;
+    std::vector<std::string> texts;
+    for (const Candidate& candidate : candidates) {
+      ids.push_back(candidate.id);
+      texts.push_back(concat(candidate.id.image, ".", candidate.id.index + 1));
+    }
+    if (std::ranges::all_of(candidates, [&](const Candidate& c) { return c.digest == candidates[0].digest; })) return ids;
+    return base::Fault{draft.at, concat("several different kernels of ", binary_.name(), " have this name; choose with --id: ", base::join(texts, ", "))};
+  }
+
+  base::Fault explain_absence(const KernelDraft& draft) const {
+    std::vector<const Image*> images;
+    std::set<std::string_view> archs;
+    for (const Image* image : selector_.images()) {
+      if (image->kind != ImageKind::kCubin) continue;
+      archs.insert(image->arch);
+      if (is_for(draft.target, image->arch)) images.push_back(image);
+    }
+    if (images.empty()) {
+      return {draft.at, concat("this kernel is for ", draft.target, ", and the code selected in ", binary_.name(), " is ",
+                               archs.empty() ? "not compiled" : "for " + base::join(archs, ", "))};
+    }
+    base::Fault fault{draft.at, concat("no selected ", draft.target, " kernel of ", binary_.name(), " has this name")};
+    if (std::exchange(has_suggested_, true)) return fault;
+    fault.hints = model::nearest_names(binary_, images, draft.name.value(), scope_.threads);
+    if (!fault.hints.empty()) fault.problem += "; the nearest are below";
+    return fault;
+  }
+
+  // A listing of a whole image has a draft for each of its identical kernels of one name, in order.
+  void share_out_twins(std::vector<Found>& answers) const {
+    std::map<std::vector<KernelId>, std::vector<std::vector<KernelId>*>> claims;
+    for (Found& answer : answers) {
+      if (auto* ids = std::get_if<std::vector<KernelId>>(&answer)) claims[*ids].push_back(ids);
+    }
+    for (const auto& [ids, claimants] : claims) {
+      if (ids.size() != claimants.size()) continue;
+      for (std::size_t i = 0; i < ids.size(); ++i) *claimants[i] = {ids[i]};
+    }
+  }
+
+  const Binary& binary_;
+  const Scope& scope_;
+  model::Selector selector_;
+  std::span<const KernelDraft* const> drafts_;
+  std::map<std::string_view, std::vector<Candidate>> by_name_;
+  mutable bool has_suggested_ = false;  // it takes unpacking everything
+};
+
+}  // namespace
+
+std::vector<Found> find_kernels(const Binary& binary, const Scope& scope, std::span<const KernelDraft* const> drafts) {
+  return Finder(binary, scope, drafts).run();
+}
+
+}  // namespace unkern::edit

@@ -1,0 +1,203 @@
+#include <algorithm>
+#include <optional>
+
+#include "base/fail.h"
+#include "elf/model.h"
+
+namespace unkern::elf {
+namespace {
+
+using base::align_up;
+using Kind = Part::Kind;
+
+/// Makes name offsets point at their names, adding those that the table lacks.
+class NameWriter {
+ public:
+  NameWriter(Model& model, std::size_t section) {
+    if (section == 0 || section >= model.sections.size()) {
+      base::fail("names are said to be in section ", section, ", of ", model.sections.size());
+    }
+    table_ = &model.sections[section].content;
+  }
+
+  void settle(std::string_view name, Elf64_Word& offset) {
+    const std::string_view text = as_text(table_->bytes());
+    const std::string_view there = text.substr(std::min<std::size_t>(offset, text.size()));
+    if (there.starts_with(name) && there.substr(name.size()).starts_with('\0')) return;
+    if (!index_) index_.emplace(table_->bytes());
+    offset = index_->find(name);
+    if (offset != 0 || name.empty()) return;
+    offset = text.size() + added_.size();
+    added_.append(name).push_back('\0');
+  }
+
+  void finish() {
+    if (!added_.empty()) base::append(table_->edit(), as_bytes(added_));
+  }
+
+ private:
+  Content* table_;
+  std::optional<StringIndex> index_;
+  std::string added_;
+};
+
+void write_names(Model& model) {
+  NameWriter names(model, model.names_section());
+  for (Model::Section& section : model.sections) names.settle(section.name, section.header.sh_name);
+  names.finish();
+}
+
+void write_symbols(Model& model) {
+  if (model.symbol_section() == 0) return;
+  Model::Section& table = model.sections[model.symbol_section()];
+  NameWriter names(model, table.header.sh_link);
+  Buffer entries;
+  Buffer large_indices;
+  for (Model::Symbol& symbol : model.symbols) {
+    names.settle(symbol.name, symbol.entry.st_name);
+    base::append(entries, base::bytes_of(symbol.entry));
+    base::append(large_indices, base::bytes_of(symbol.large_section));
+  }
+  names.finish();
+  table.content = Content(std::move(entries));
+  if (const std::size_t large = model.large_index_section(); large != 0) {
+    model.sections[large].content = Content(std::move(large_indices));
+  }
+}
+
+class Layout {
+ public:
+  explicit Layout(Model& model) : model_(model) {
+    for (const Part& part : parts_of(model)) place(part);
+  }
+
+  Buffer write() && {
+    for (Elf64_Phdr& segment : model_.segments) follow(segment);
+    for (const Placed& part : placed_) note_in_headers(part);
+    Buffer bytes(end_);
+    for (const Placed& part : placed_) {
+      if (part.size == 0) continue;
+      std::uint8_t* out = bytes.data() + part.offset;
+      if (part.was.kind != Kind::kSectionTable) {
+        std::ranges::copy(content_of(part.was), out);
+        continue;
+      }
+      for (const Model::Section& section : model_.sections) {
+        out = std::ranges::copy(base::bytes_of(section.header), out).out;
+      }
+    }
+    base::write(bytes, 0, model_.header, "ELF header");
+    return bytes;
+  }
+
+ private:
+  struct Placed {
+    Part was;
+    std::uint64_t offset;
+    std::uint64_t size;
+  };
+
+  Bytes content_of(const Part& part) const {
+    switch (part.kind) {
+      case Kind::kSection:
+        return model_.sections[part.index].content.bytes();
+      case Kind::kGap:
+        return model_.gaps[part.index].content.bytes();
+      case Kind::kSegmentTable:
+        return {reinterpret_cast<const std::uint8_t*>(model_.segments.data()),
+                model_.segments.size() * sizeof(Elf64_Phdr)};
+      default:
+        return {};
+    }
+  }
+
+  // From sm_100, two sections often share their bytes.
+  bool is_twin(const Part& part) const {
+    if (placed_.empty() || part.size == 0 || part.kind != Kind::kSection) return false;
+    const Part& last = placed_.back().was;
+    return last.offset == part.offset && std::ranges::equal(content_of(last), content_of(part));
+  }
+
+  void place(const Part& part) {
+    const std::uint64_t size = part.kind == Kind::kSectionTable ? model_.sections.size() * sizeof(Elf64_Shdr)
+                                                                : content_of(part).size();
+    std::uint64_t offset = part.offset;
+    if (is_twin(part)) {
+      offset = placed_.back().offset;
+    } else if (part.offset != 0 || size != 0) {
+      packing_ |= size != 0 && (offset < end_ || offset > align_up(end_, part.alignment));
+      if (packing_) offset = align_up(end_, part.alignment);
+    }
+    if (size != 0) {
+      if (std::max({offset, size, part.alignment}) > kLargestImage) {
+        base::fail("the image would be larger than ", kLargestImage, " bytes");
+      }
+      end_ = std::max(end_, offset + size);
+    }
+    packing_ |= size != part.size;
+    placed_.push_back({part, offset, size});
+  }
+
+  void follow(Elf64_Phdr& segment) const {
+    const std::uint64_t start = segment.p_offset;
+    const std::uint64_t end = start + segment.p_filesz;
+    const bool writable = (segment.p_flags & PF_W) != 0;
+    const Placed* first = nullptr;
+    const Placed* last = nullptr;
+    std::vector<const Model::Section*> reservations;
+    for (const Placed& part : placed_) {
+      if (part.was.offset < start || part.was.offset + part.was.size > end) continue;
+      const bool reserves = part.was.kind == Kind::kSection && !model_.sections[part.was.index].has_bytes();
+      if (reserves ? !writable : part.was.size == 0) continue;
+      if (reserves) reservations.push_back(&model_.sections[part.was.index]);
+      if (first == nullptr) first = &part;
+      last = &part;
+    }
+    if (first == nullptr) return;
+
+    segment.p_offset += first->offset - first->was.offset;
+    const std::uint64_t growth = (last->offset + last->size) - (last->was.offset + last->was.size) -
+                                 (first->offset - first->was.offset);
+    segment.p_filesz += growth;
+    segment.p_memsz += growth;
+    const auto resized = [](const Model::Section* section) { return section->reserved != section->header.sh_size; };
+    if (std::ranges::none_of(reservations, resized)) return;
+    segment.p_memsz = segment.p_filesz;
+    for (const Model::Section* section : reservations) {
+      segment.p_memsz = align_up(segment.p_memsz, section->header.sh_addralign) + section->reserved;
+    }
+  }
+
+  void note_in_headers(const Placed& part) {
+    Elf64_Ehdr& header = model_.header;
+    if (part.was.kind == Kind::kSection) {
+      Model::Section& section = model_.sections[part.was.index];
+      section.header.sh_offset = part.offset;
+      section.header.sh_size = section.size();
+    } else if (part.was.kind == Kind::kSegmentTable) {
+      header.e_phoff = part.offset;
+      header.e_phnum = model_.segments.size();
+    } else if (part.was.kind == Kind::kSectionTable) {
+      const std::size_t count = model_.sections.size();
+      const bool large = header.e_shnum == 0 || count >= SHN_LORESERVE;
+      header.e_shoff = part.offset;
+      header.e_shnum = large ? 0 : count;
+      if (large) model_.sections[0].header.sh_size = count;
+    }
+  }
+
+  Model& model_;
+  std::vector<Placed> placed_;
+  std::uint64_t end_ = sizeof(Elf64_Ehdr);
+  bool packing_ = false;  // some part has changed its size
+};
+
+}  // namespace
+
+Buffer write(Model model) {
+  write_names(model);
+  write_symbols(model);
+  return Layout(model).write();
+}
+
+}  // namespace unkern::elf

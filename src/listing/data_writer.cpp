@@ -1,0 +1,105 @@
+#include "listing/data_writer.h"
+
+#include "base/text.h"
+#include "isa/hex_digits.h"
+#include "nvidia/relocation_types.h"
+
+namespace unkern::listing {
+namespace {
+
+using base::Hex;
+using base::put;
+
+constexpr std::size_t kBytesPerLine = 32;
+
+void put_digits(Bytes bytes, TextBuffer& out) {
+  char* end = out.reserve(2 * bytes.size() + 16);
+  for (const std::uint8_t byte : bytes) end = isa::write_hex(end, byte, 2);
+  out.commit(end);
+}
+
+// Calls `put_line` with the offset and size of each line's worth, except where that is all zeros.
+template <typename Line>
+void put_lines(Bytes bytes, TextBuffer& out, Line put_line) {
+  for (std::size_t at = 0; at < bytes.size();) {
+    const std::size_t end = std::min(as_text(bytes).find_first_not_of('\0', at), bytes.size());
+    const std::size_t zeros = end == bytes.size() ? end - at : (end - at) / kBytesPerLine * kBytesPerLine;
+    const std::size_t size = zeros != 0 ? zeros : std::min(kBytesPerLine, bytes.size() - at);
+    zeros != 0 ? put(out, "    .zero ", zeros) : put_line(at, size);
+    out.append("\n");
+    at += size;
+  }
+}
+
+}  // namespace
+
+std::string symbol_text(const nvidia::EditableCubin& cubin, std::uint32_t symbol) {
+  const std::string_view name = symbol < cubin.elf.symbols.size() ? cubin.elf.symbols[symbol].name : "";
+  return !name.empty() && cubin.find_symbol(name) == symbol ? base::quote_name(name) : base::concat("#", symbol);
+}
+
+std::string relocation_type_text(std::uint32_t type) {
+  const auto* known = std::ranges::find(nvidia::kRelocationTypes, type, &nvidia::RelocationType::number);
+  return known != std::end(nvidia::kRelocationTypes) ? std::string(known->name) : base::concat(Hex{type});
+}
+
+std::string signed_hex(std::int64_t number) {
+  const auto bits = static_cast<std::uint64_t>(number);
+  return number < 0 ? base::concat("-", Hex{-bits}) : base::concat(Hex{bits});
+}
+
+void put_bytes(Bytes bytes, TextBuffer& out) {
+  put_lines(bytes, out, [&](std::size_t at, std::size_t size) {
+    out.append("    .hex ");
+    put_digits(bytes.subspan(at, size), out);
+  });
+}
+
+void put_strings(Bytes bytes, TextBuffer& out) {
+  std::string_view rest = as_text(bytes);
+  for (std::size_t end = 0; (end = rest.find('\0')) != std::string_view::npos; rest.remove_prefix(end + 1)) {
+    put(out, "    .string ", base::quote_name(rest.substr(0, end)), "\n");
+  }
+  put_bytes(as_bytes(rest), out);
+}
+
+void put_words(Bytes bytes, TextBuffer& out, const std::function<std::string(std::size_t)>& label) {
+  constexpr std::size_t kSize = sizeof(std::uint32_t);
+  const Bytes whole = bytes.first(bytes.size() / kSize * kSize);
+  put_lines(whole, out, [&](std::size_t start, std::size_t size) {
+    for (std::size_t at = start; at < start + size; at += kSize) {
+      const std::string text = label ? label(at) : "";
+      put(out, at == start ? "    .word " : ", ", text);
+      if (text.empty()) put(out, Hex{base::read<std::uint32_t>(whole, at, "a word")});
+    }
+  });
+  put_bytes(bytes.subspan(whole.size()), out);
+}
+
+void put_attribute(std::string_view name, const nvidia::Attribute& attribute,
+                   const std::optional<std::vector<nvidia::Cell>>& cells,
+                   const std::function<std::string(const nvidia::Cell&)>& text, TextBuffer& out) {
+  using nvidia::Format;
+  name.empty() ? put(out, ".attribute ", Hex{attribute.id}) : put(out, ".attribute ", name);
+  if (attribute.format != Format::kSized) {
+    const auto value = attribute.as<std::uint16_t>();
+    const char* format = attribute.format == Format::kByte ? " byte " : attribute.format == Format::kHalf ? " half " : " none ";
+    if (value != 0 || attribute.format != Format::kNoValue) put(out, format, value);
+  } else if (!cells || cells->empty()) {
+    out.append(attribute.value.empty() ? " hex" : " hex ");
+    put_digits(attribute.value, out);
+  } else {
+    std::string_view separator = " ";
+    for (const nvidia::Cell& cell : *cells) {
+      put(out, std::exchange(separator, ", "), cell.name, cell.name.empty() ? "" : "=");
+      if (cell.kind != nvidia::Cell::Kind::kNumber) {
+        out.append(text(cell));
+      } else {
+        cell.value <= 1024 ? put(out, cell.value) : put(out, Hex{cell.value});
+      }
+    }
+  }
+  out.append("\n");
+}
+
+}  // namespace unkern::listing

@@ -1,0 +1,88 @@
+// What a listing says, before it meets a cubin. Code addresses are numbers by now; symbols are
+// still names. The pointers lead into the listing's base::Source, for messages.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include <unkern/kernel.h>
+#include <unkern/table.h>
+
+#include "base/source.h"
+#include "elf/model.h"
+#include "isa/word.h"
+#include "nvidia/attributes.h"
+
+namespace unkern::listing {
+
+template <typename T>
+struct Stated {
+  T value;
+  const char* at;
+};
+
+/// By name, or else by index.
+using SymbolName = Stated<std::variant<std::string, std::uint32_t>>;
+
+struct AttributeDraft {
+  const char* at;
+  nvidia::Format format;
+  std::uint8_t id;
+  Buffer value;
+  std::vector<std::pair<std::size_t, SymbolName>> symbols;  // to go at these offsets of the value
+  bool lists_all_exits = false;  // and has no value yet
+};
+
+struct RelocationDraft {
+  std::uint64_t offset;
+  std::uint32_t type;
+  SymbolName symbol;
+  std::optional<std::int64_t> addend;
+};
+
+struct Origin {
+  std::size_t image;
+  std::uint64_t digest;
+};
+
+struct KernelDraft {
+  const char* at;
+  std::optional<std::string> name;  // none for lines that come before any `.kernel`
+  std::string target;
+  std::optional<Table> table;
+  std::optional<Origin> origin;
+
+  std::optional<Stated<std::uint32_t>> registers;
+  std::optional<Stated<std::uint32_t>> shared;
+  std::optional<Stated<std::uint32_t>> frame;
+  std::optional<Stated<std::uint32_t>> stack;
+  std::optional<Stated<std::vector<Parameter>>> parameters;
+
+  std::vector<isa::Word> words;
+  std::vector<const char*> lines;  // of each word
+  std::map<std::string_view, std::uint64_t> functions;  // the labels that do not start with a dot
+  std::map<std::uint64_t, std::uint64_t> anchors;       // the offset of each `.Dn`, by n
+  const char* raw_branch = nullptr;
+
+  std::vector<RelocationDraft> relocations;
+  std::vector<AttributeDraft> attributes;
+  std::optional<Stated<Buffer>> own_bank;
+  std::vector<Stated<unsigned>> module_banks;
+  std::vector<base::Fault> notes;
+
+  Bytes code() const { return {reinterpret_cast<const std::uint8_t*>(words.data()), words.size() * sizeof(isa::Word)}; }
+};
+
+/// A cubin without its kernels.
+struct Skeleton {
+  const char* at;
+  std::uint64_t digest;  // of the image that it was printed from
+  elf::Model elf;
+};
+
+struct Draft {
+  std::optional<Skeleton> skeleton;
+  std::vector<KernelDraft> kernels;
+};
+
+}  // namespace unkern::listing

@@ -1,0 +1,169 @@
+#include "listing/kernel_reader.h"
+
+#include "base/spelling.h"
+#include "isa/strings.h"
+#include "listing/data_reader.h"
+#include "nvidia/parameters.h"
+
+namespace unkern::listing {
+namespace {
+
+using base::blame;
+using base::Hex;
+using sass::kWordSize;
+
+constexpr std::uint32_t kMostRegisters = 255;
+constexpr std::uint32_t kMostMemory = 16 << 20;
+constexpr std::uint32_t kBankSize = 64 << 10;
+
+constexpr std::string_view kDirectives[] = {
+    ".attribute", ".constant", ".extern", ".fixed", ".frame", ".hex",    ".inst",    ".kernel", ".origin",
+    ".param",     ".registers", ".shared", ".stack", ".string", ".target", ".version", ".word",   ".zero"};
+
+class KernelReader {
+ public:
+  KernelReader(std::uint64_t base, sass::Assembler& assembler, KernelDraft& draft)
+      : base_(base), assembler_(assembler), draft_(draft) {}
+
+  void read(std::string_view lines, base::Faults& faults) {
+    assembler_.begin(base_);
+    while (!lines.empty()) {
+      const std::string_view line = base::take_line(lines);
+      faults.attempt([&] {
+        if (!assembler_.take(line)) take_directive(line);
+      });
+    }
+    assembler_.finish(faults);
+    draft_.words.assign(assembler_.words().begin(), assembler_.words().end());
+    draft_.lines.assign(assembler_.lines().begin(), assembler_.lines().end());
+    draft_.raw_branch = assembler_.raw_branch();
+    sort_labels();
+    for (const auto& [index, text] : assembler_.remarks()) faults.attempt([&, i = index, t = text] { take_remarks(i, LineReader(t)); });
+    for (const std::string_view line : postponed_) faults.attempt([&] { take_with_labels(LineReader(line)); });
+  }
+
+ private:
+  template <typename T>
+  static void state(std::optional<Stated<T>>& slot, const char* at, T value) {
+    if (slot) blame(at, "this kernel has said that already");
+    slot = {std::move(value), at};
+  }
+
+  void take_directive(std::string_view text) {
+    LineReader line(text);
+    const char* at = line.at();
+    if (line.accept(".origin")) {
+      const std::size_t image = line.unsigned_number(~0U);
+      draft_.origin = {image, line.digest()};
+    } else if (line.accept(".registers")) {
+      state(draft_.registers, at, line.unsigned_number(kMostRegisters));
+    } else if (line.accept(".shared")) {
+      state(draft_.shared, at, line.unsigned_number(kMostMemory));
+    } else if (line.accept(".frame")) {
+      state(draft_.frame, at, line.unsigned_number(kMostMemory));
+    } else if (line.accept(".stack")) {
+      state(draft_.stack, at, line.accept("unknown") ? nvidia::kUnboundedStack : line.unsigned_number(kMostMemory));
+    } else if (line.accept(".param")) {
+      take_parameter(line, at);
+    } else if (line.accept(".fixed")) {
+      take_fixed(line, at);
+    } else if (line.accept(".extern")) {
+      take_extern(line);
+    } else {
+      return postponed_.push_back(text);
+    }
+    line.expect_end();
+  }
+
+  void take_parameter(LineReader& line, const char* at) {
+    if (!draft_.parameters) draft_.parameters = {{}, at};
+    std::vector<Parameter>& list = draft_.parameters->value;
+    const std::uint32_t end = list.empty() ? 0 : list.back().offset + list.back().size;
+    const std::uint32_t size = line.unsigned_number(kBankSize);
+    const std::uint64_t offset = line.accept(',') ? line.unsigned_number(kBankSize) : nvidia::usual_offset(end, size);
+    if (offset < end || offset + size > kBankSize) blame(at, "a parameter must lie after the last one, and within the bank");
+    list.push_back({static_cast<std::uint32_t>(offset), size});
+  }
+
+  void take_fixed(LineReader& line, const char* at) {
+    const std::uint64_t wanted = line.number();
+    const std::string reason = line.accept(',') ? line.name() : "it is fixed";
+    const std::uint64_t offset = assembler_.words().size() * kWordSize;
+    if (offset == wanted || std::exchange(has_moved_, true)) return;
+    throw base::Fault{at, base::concat("the code at ", Hex{wanted}, " would move to ", Hex{offset}, ", but ", reason),
+                      {"keep it in its place; or, if nothing refers to it, delete the kernel's `.fixed` lines"}};
+  }
+
+  void take_extern(LineReader& line) {
+    const char* at = line.at();
+    const std::string name = line.name();
+    const bool is_bank = isa::equal_ignoring_case(name.substr(0, nvidia::kBankPrefix.size()), nvidia::kBankPrefix);
+    const auto bank = is_bank ? base::parse_number(name.substr(nvidia::kBankPrefix.size())) : std::nullopt;
+    if (!bank || *bank >= 32) blame(at, "expected a constant bank, such as .nv.constant3");
+    draft_.module_banks.push_back({static_cast<unsigned>(*bank), at});
+  }
+
+  void sort_labels() {
+    for (const auto& [label, address] : assembler_.labels()) {
+      const auto anchor = label.starts_with(".D") || label.starts_with(".d") ? base::parse_number(label.substr(2)) : std::nullopt;
+      if (anchor) draft_.anchors[*anchor] = address - base_;
+      if (!label.starts_with('.')) draft_.functions[label] = address - base_;
+    }
+  }
+
+  // "label", or "MNEMONIC(label)".
+  std::uint64_t read_address(LineReader& line) {
+    const std::string_view first = line.token("a number or a label");
+    if (!line.accept('(')) return assembler_.address_of(first) - base_;
+    const std::string_view label = line.token("a label");
+    line.expect(')');
+    const auto address = assembler_.address_of(first, label);
+    if (!address) draft_.notes.push_back({first.data(), base::concat("no ", first, " follows ", label, " any more; the attribute names the instruction that does")});
+    return address.value_or(assembler_.address_of(label)) - base_;
+  }
+
+  void take_remarks(std::size_t index, LineReader line) {
+    while (line.accept("reloc")) {
+      line.expect('(');
+      draft_.relocations.push_back(read_relocation(line, index * kWordSize, address_));
+      line.expect(')');
+    }
+    line.expect_end();
+  }
+
+  void take_with_labels(LineReader line) {
+    const char* at = line.at();
+    Buffer stray;
+    if (line.accept(".attribute")) {
+      draft_.attributes.push_back(read_attribute(line, address_));
+    } else if (line.accept(".constant")) {
+      if (line.number() != nvidia::kOwnBank) blame(at, "a kernel has only bank ", nvidia::kOwnBank, " to itself; the others are its module's");
+      line.expect_end();
+      state(draft_.own_bank, at, {});
+    } else if (!read_data(line, draft_.own_bank ? draft_.own_bank->value : stray, address_)) {
+      const std::string_view name = line.token("a directive");
+      blame(at, "`", name, "` is no directive, and a label ends in `:`", base::suggestion(name, kDirectives));
+    } else if (!draft_.own_bank) {
+      blame(at, "data must follow a `.constant 2` line; a raw instruction is `.inst`");
+    } else if (draft_.own_bank->value.size() > kBankSize) {
+      draft_.own_bank->value = {};
+      blame(at, "a constant bank holds at most ", kBankSize, " bytes");
+    }
+  }
+
+  std::uint64_t base_;
+  sass::Assembler& assembler_;
+  KernelDraft& draft_;
+  const AddressReader address_ = [this](LineReader& line) { return read_address(line); };
+  std::vector<std::string_view> postponed_;  // until the labels are known
+  bool has_moved_ = false;
+};
+
+}  // namespace
+
+void read_kernel(std::string_view lines, std::uint64_t base, sass::Assembler& assembler, KernelDraft& draft,
+                 base::Faults& faults) {
+  KernelReader(base, assembler, draft).read(lines, faults);
+}
+
+}  // namespace unkern::listing

@@ -1,0 +1,144 @@
+#include "listing/module_reader.h"
+
+#include <unkern/error.h>
+
+#include "listing/data_reader.h"
+
+namespace unkern::listing {
+namespace {
+
+using base::blame;
+
+template <typename T>
+T read_header(LineReader& line, std::span<const HeaderField> fields, T header = {}) {
+  line.read_fields({reinterpret_cast<std::uint8_t*>(&header), sizeof header}, fields);
+  return header;
+}
+
+class SkeletonReader {
+ public:
+  Skeleton read(std::string_view lines, base::Faults& faults) && {
+    const char* at = lines.data();
+    while (!lines.empty()) {
+      const std::string_view line = base::take_line(lines);
+      if (!line.empty()) faults.attempt([&] { take(LineReader(line)); });
+    }
+    faults.attempt([&] { check_tables(at); });
+    if (faults.list.empty()) faults.attempt([&] { resolve_symbols(at, faults); });
+    return {at, digest_, std::move(elf_)};
+  }
+
+ private:
+  struct Postponed {
+    std::vector<AttributeDraft> attributes;
+    std::vector<RelocationDraft> relocations;
+  };
+
+  // The numbers are what other lines refer to, so they must stay in step.
+  static void expect_number(LineReader& line, std::size_t wanted, std::string_view what) {
+    const char* at = line.at();
+    if (line.number() != wanted) blame(at, "this is ", what, " ", wanted, "; they are numbered in order");
+  }
+
+  void take(LineReader line) {
+    const char* at = line.at();
+    if (line.accept(".module")) {
+      digest_ = line.digest();
+      elf_.header = read_header(line, kFileFields,
+                                Elf64_Ehdr{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB},
+                                           .e_machine = EM_CUDA,
+                                           .e_shentsize = sizeof(Elf64_Shdr)});
+    } else if (line.accept(".segment")) {
+      elf_.segments.push_back(read_header<Elf64_Phdr>(line, kSegmentFields));
+    } else if (line.accept(".section")) {
+      elf::Model::Section& section = elf_.sections.emplace_back();
+      content_ = &section.content;
+      expect_number(line, elf_.sections.size() - 1, "section");
+      section.name = elf_.keep(line.name());
+      section.header = read_header<Elf64_Shdr>(line, kSectionFields);
+      section.reserved = section.header.sh_size;
+    } else if (line.accept(".gap")) {
+      content_ = &elf_.gaps.emplace_back().content;
+      elf_.gaps.back().offset = line.number();
+      line.expect_end();
+    } else if (content_ == nullptr) {
+      blame(at, "expected `.segment` or `.section`");
+    } else {
+      take_content(line);
+    }
+  }
+
+  void take_content(LineReader& line) {
+    const char* at = line.at();
+    const bool in_section = !elf_.sections.empty() && content_ == &elf_.sections.back().content;
+    const elf::Model::Section* section = in_section ? &elf_.sections.back() : nullptr;
+    const std::uint32_t type = in_section ? section->header.sh_type : SHT_PROGBITS;
+    const auto require = [&](bool condition) {
+      if (!condition) blame(at, "this line has no place in a section of this type");
+    };
+    if (line.accept(".symbol")) {
+      require(type == SHT_SYMTAB);
+      elf::Model::Symbol& symbol = elf_.symbols.emplace_back();
+      expect_number(line, elf_.symbols.size() - 1, "symbol");
+      symbol.name = elf_.keep(line.name());
+      const auto fields = read_header<SymbolEntry>(line, kSymbolFields);
+      symbol.entry = fields.entry;
+      symbol.large_section = fields.large_section;
+    } else if (line.accept(".reloc")) {
+      require(type == SHT_REL || type == SHT_RELA);
+      const std::uint64_t offset = line.number();
+      line.expect(',');
+      const RelocationDraft& draft = postponed_[elf_.sections.size() - 1].relocations.emplace_back(read_relocation(line, offset));
+      line.expect_end();
+      require(!draft.addend || type == SHT_RELA);
+    } else if (line.accept(".attribute")) {
+      require(type == nvidia::kInfoSection || type == nvidia::kCompatSection);
+      AttributeDraft draft = read_attribute(line);
+      // A function's record with no value takes it from the kernel's own lines.
+      const bool lacks_value = draft.id == nvidia::kRegisterCount || draft.id == nvidia::kFrameSize || draft.id == nvidia::kMinStackSize;
+      if (lacks_value && draft.symbols.size() == 1) draft.value.resize(std::max(draft.value.size(), sizeof(nvidia::SymbolValue)));
+      postponed_[elf_.sections.size() - 1].attributes.push_back(std::move(draft));
+    } else {
+      Buffer& bytes = content_->edit();
+      total_ -= bytes.size();
+      if (total_ > elf::kLargestImage) blame(at, "the image would be larger than ", elf::kLargestImage, " bytes");
+      if (!read_data(line, bytes)) blame(at, "expected a section's content, or the next section");
+      total_ += bytes.size();
+      require(!in_section || (section->has_bytes() && !section->has_relocations() && elf_.symbol_section() + 1 != elf_.sections.size()));
+    }
+  }
+
+  void check_tables(const char* at) const {
+    if (elf_.sections.empty() || elf_.names_section() >= elf_.sections.size()) blame(at, "the module lacks its table of section names");
+  }
+
+  void resolve_symbols(const char* at, base::Faults& faults) {
+    try {
+      nvidia::EditableCubin cubin(std::move(elf_), 0);
+      for (const auto& [index, lines] : postponed_) faults.attempt([&, i = index, &l = lines] { fill(cubin, cubin.elf.sections[i], l); });
+      elf_ = std::move(cubin.elf);
+    } catch (const Error& error) {
+      blame(at, error.what());
+    }
+  }
+
+  static void fill(const nvidia::EditableCubin& cubin, elf::Model::Section& section, const Postponed& lines) {
+    for (const AttributeDraft& attribute : lines.attributes) append_resolved(section.content.edit(), cubin, attribute);
+    std::vector<elf::Relocation> relocations;
+    relocations.reserve(lines.relocations.size());
+    for (const RelocationDraft& relocation : lines.relocations) relocations.push_back(resolve(cubin, relocation));
+    if (section.has_relocations()) section.set_relocations(relocations);
+  }
+
+  elf::Model elf_;
+  std::uint64_t digest_ = 0;
+  elf::Content* content_ = nullptr;  // of the last section or gap
+  std::uint64_t total_ = 0;
+  std::map<std::size_t, Postponed> postponed_;  // by section, until the symbols are known
+};
+
+}  // namespace
+
+Skeleton read_skeleton(std::string_view lines, base::Faults& faults) { return SkeletonReader().read(lines, faults); }
+
+}  // namespace unkern::listing

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "listing/draft.h"
+
+namespace unkern::listing {
+
+/// The inverse of write_skeleton. `lines` begin with the `.module` line.
+Skeleton read_skeleton(std::string_view lines, base::Faults& faults);
+
+}  // namespace unkern::listing

@@ -1,0 +1,121 @@
+// A listing is first cut into blocks: at most one module's skeleton, and the kernels. Those do not
+// depend on each other, so they are read side by side.
+
+#include "listing/parser.h"
+
+#include "base/parallel.h"
+#include "base/spelling.h"
+#include "isa/strings.h"
+#include "listing/kernel_reader.h"
+#include "listing/line_reader.h"
+#include "listing/module_reader.h"
+#include "model/names.h"
+
+namespace unkern::listing {
+namespace {
+
+using base::blame;
+
+class Cutter {
+ public:
+  explicit Cutter(const AssembleOptions& options) : options_(options) {}
+
+  void cut(std::string_view code, base::Faults& faults) {
+    for (std::string_view rest = code; !rest.empty();) {
+      const std::string_view line = base::take_line(rest);
+      if (line.empty()) continue;
+      if (line.front() == '.' && take_heading(line, faults)) continue;
+      if (open_ == nullptr) begin_kernel(line.data(), faults);
+      *open_ = {open_->empty() ? line.data() : open_->data(), line.data() + line.size()};
+    }
+  }
+
+  std::vector<KernelDraft> kernels;
+  std::deque<std::string_view> blocks;  // for each of them
+  std::string_view skeleton;
+
+ private:
+  bool take_heading(std::string_view text, base::Faults& faults) {
+    LineReader line(text);
+    if (line.accept(".module")) {
+      if (!skeleton.empty() || !kernels.empty()) {
+        faults.list.push_back({text.data(), "a listing holds one module and nothing else; choose one with `dis --image N`"});
+      }
+      open_ = skeleton.empty() ? &skeleton : &ignored_;
+      return false;
+    }
+    const bool is_kernel = line.accept(".kernel");
+    const bool is_target = !is_kernel && line.accept(".target");
+    if (!is_kernel && !is_target && !line.accept(".version")) return false;
+    open_ = nullptr;
+    if (is_kernel) begin_kernel(text.data(), faults);
+    faults.attempt([&] {
+      if (is_kernel) {
+        kernels.back().name = line.name();
+      } else if (is_target) {
+        choose_table(line.token("an architecture"));
+      } else if (const char* at = line.at(); line.number() != 1) {
+        blame(at, "this release reads listings of version 1 only");
+      }
+      line.expect_end();
+    });
+    return true;
+  }
+
+  void begin_kernel(const char* at, base::Faults& faults) {
+    if (!std::exchange(has_target_, true)) {
+      table_ = options_.table ? options_.table : Table::built_in(options_.default_arch);
+      target_ = table_ && options_.default_arch.empty() ? table_->arch() : options_.default_arch;
+      if (!table_) faults.list.push_back({at, options_.default_arch.empty() ? "a `.target` line must come first, or else give --arch" : "there is no table for " + options_.default_arch});
+    }
+    kernels.push_back({.at = at, .target = target_, .table = table_});
+    open_ = &blocks.emplace_back();
+  }
+
+  void choose_table(std::string_view token) {
+    has_target_ = true;
+    table_.reset();
+    target_ = token;
+    std::ranges::transform(target_, target_.begin(), [](unsigned char c) { return std::tolower(c); });
+    const auto fits = [&](std::string_view arch) { return model::base_arch(arch) == model::base_arch(target_); };
+    if (options_.only_default_arch && !fits(options_.default_arch)) blame(token.data(), "this code is for ", target_, ", not ", options_.default_arch);
+    table_ = options_.table && fits(options_.table->arch()) ? options_.table : Table::built_in(target_);
+    if (!table_) blame(token.data(), "there is no table for ", target_, "; `unkern archs` lists those built in");
+  }
+
+  const AssembleOptions& options_;
+  bool has_target_ = false;
+  std::string target_;
+  std::optional<Table> table_;
+  std::string_view* open_ = nullptr;
+  std::string_view ignored_;
+};
+
+}  // namespace
+
+Draft Parser::parse(const base::Source& source, const AssembleOptions& options) {
+  base::Faults faults;
+  Cutter cutter(options);
+  cutter.cut(source.code(), faults);
+  Draft draft{.kernels = std::move(cutter.kernels)};
+  if (!cutter.skeleton.empty()) draft.skeleton = read_skeleton(cutter.skeleton, faults);
+
+  const base::OrderedLoop loop(draft.kernels.size(), options.threads);
+  assemblers_.resize(std::max(assemblers_.size(), loop.workers()));
+  std::vector<base::Faults> found(loop.slots());
+  loop.run(
+      [&](std::size_t task, std::size_t worker, std::size_t slot) {
+        KernelDraft& kernel = draft.kernels[task];
+        if (!kernel.table) return;
+        sass::Assembler& assembler = assemblers_[worker].try_emplace(kernel.target, *kernel.table).first->second;
+        read_kernel(cutter.blocks[task], options.base, assembler, kernel, found[slot]);
+      },
+      [&](std::size_t /*task*/, std::size_t slot) {
+        std::ranges::move(std::exchange(found[slot].list, {}), std::back_inserter(faults.list));
+        if (faults.list.size() >= base::Faults::kMost) source.report(std::move(faults.list));
+      });
+  source.report(std::move(faults.list));
+  return draft;
+}
+
+}  // namespace unkern::listing

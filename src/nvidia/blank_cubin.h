@@ -1,0 +1,11 @@
+#pragma once
+
+#include "nvidia/editable_cubin.h"
+
+namespace unkern::nvidia {
+
+/// A cubin for `arch`, such as "sm_90a", whose kernels have these names and as yet no code,
+/// parameters or resources. It is laid out as the ptxas of CUDA 13 lays one out.
+EditableCubin blank_cubin(std::string_view arch, std::span<const std::string> kernel_names);
+
+}  // namespace unkern::nvidia

@@ -1,0 +1,101 @@
+// .debug_frame (DWARF 3, section 6.4). Each function has a start, a length, and a program that
+// steps through its code. ptxas writes every step in four bytes, so they change in place.
+
+#include "base/fail.h"
+#include "nvidia/debug_section.h"
+
+namespace unkern::nvidia {
+namespace {
+
+constexpr std::size_t kAddressSize = 8;
+constexpr std::uint8_t kAdvanceInOpcode = 1;  // in the top two bits
+constexpr std::uint8_t kOffsetInOpcode = 2;
+
+// The operands of the other instructions, by opcode: a number of bytes to advance by, a variable
+// number, a counted block, or an address.
+constexpr std::string_view kOperands[] = {"",   "a", "1", "2", "4",  "vv", "v",  "v", "v",  "vv", "",   "",
+                                          "vv", "v", "v", "b", "vb", "vv", "vv", "v", "vv", "vv", "vb"};
+
+class Program {
+ public:
+  Program(DebugSection& section, const Mover& move, CodePlace start, std::uint64_t factor)
+      : section_(section), move_(move), place_(start), factor_(factor) {}
+
+  void run(Cursor program) {
+    while (!program.done()) {
+      const std::uint64_t opcode = program.fixed(1);
+      if (opcode >> 6 == kAdvanceInOpcode) {
+        const std::uint64_t steps = advance(opcode & 63);
+        if (steps > 63) base::fail("at ", base::Hex{program.offset()}, ": a step no longer fits its opcode");
+        section_.set_number(program.offset() - 1, 1, kAdvanceInOpcode << 6 | steps);
+      } else if (opcode >> 6 == kOffsetInOpcode) {
+        program.variable();
+      } else if (opcode < std::size(kOperands)) {
+        for (const char operand : kOperands[opcode]) take(operand, program);
+      } else if (opcode < 64) {
+        base::fail("at ", base::Hex{program.offset()}, ": unknown instruction ", base::Hex{opcode});
+      }
+    }
+  }
+
+ private:
+  void take(char operand, Cursor& program) {
+    const std::uint64_t at = program.offset();
+    if (operand == 'v') {
+      program.variable();
+    } else if (operand == 'b') {
+      program.skip(program.variable());
+    } else if (operand == 'a') {
+      program.skip(kAddressSize);
+      place_ = section_.code_at(at).value_or(place_);
+    } else {
+      const std::size_t size = operand - '0';
+      section_.set_number(at, size, advance(program.fixed(size)));
+    }
+  }
+
+  // ptxas also steps back, by a distance that wraps around at 32 bits.
+  std::uint64_t advance(std::uint64_t steps) {
+    const std::uint64_t from = move_(place_.kernel, place_.offset);
+    const auto old_distance = static_cast<std::uint32_t>(steps * factor_);
+    place_.offset = static_cast<std::uint32_t>(place_.offset + old_distance);
+    const auto distance = static_cast<std::uint32_t>(move_(place_.kernel, place_.offset) - from);
+    return distance == old_distance ? steps : distance / factor_;
+  }
+
+  DebugSection& section_;
+  const Mover& move_;
+  CodePlace place_;
+  std::uint64_t factor_;
+};
+
+}  // namespace
+
+// Each description is read with the common entry before it: that is where ptxas puts it, and its
+// pointers to them are not always right.
+void move_frame_addresses(DebugSection& section, const Mover& move) {
+  const Buffer bytes(section.bytes().begin(), section.bytes().end());
+  std::uint64_t factor = 0;
+  for (Cursor entries(bytes); !entries.done();) {
+    Cursor entry = entries.unit();
+    if (entry.done()) continue;
+    const std::uint64_t id = entry.fixed(entry.offset_size());
+    if (id == ~std::uint64_t{0} >> (64 - 8 * entry.offset_size())) {
+      const std::uint64_t version = entry.fixed(1);
+      entry.string();
+      entry.skip(version >= 4 ? 2 : 0);
+      factor = entry.variable();
+      continue;
+    }
+    const auto start = section.code_at(entry.offset());
+    if (!start) continue;
+    if (factor == 0) base::fail("at ", base::Hex{entry.offset()}, ": no common entry comes before this one");
+    entry.skip(kAddressSize);
+    const std::uint64_t at = entry.offset();
+    const std::uint64_t end = start->offset + entry.fixed(kAddressSize);
+    section.set_number(at, kAddressSize, moved_distance(move, start->kernel, start->offset, end));
+    Program(section, move, *start, factor).run(entry);
+  }
+}
+
+}  // namespace unkern::nvidia

@@ -1,0 +1,144 @@
+// .debug_line and .nv_debug_line_sass (DWARF 2 to 5, section 6.2): programs that step through the
+// code and emit a row for each line. Only their steps are rewritten, and no row is added, since
+// the vendor's notes on inlined calls refer to rows by number.
+
+#include "base/fail.h"
+#include "base/rope.h"
+#include "nvidia/debug_section.h"
+
+namespace unkern::nvidia {
+namespace {
+
+enum Opcode : std::uint8_t { kExtended = 0, kCopy = 1, kAdvance = 2, kConstantAdvance = 8, kFixedAdvance = 9 };
+enum Extended : std::uint8_t { kEndSequence = 1, kSetAddress = 2 };
+
+void append_advance(Buffer& out, std::uint64_t steps) {
+  out.push_back(kAdvance);
+  for (; steps >= 0x80; steps >>= 7) out.push_back(steps | 0x80);
+  out.push_back(steps);
+}
+
+class Unit {
+ public:
+  Unit(DebugSection& section, const Mover& move, Cursor content, base::Splices& splices)
+      : section_(section), move_(move), in_(content), splices_(splices) {
+    const std::uint64_t version = in_.fixed(2);
+    in_.skip(version >= 5 ? 2 : 0);
+    const std::uint64_t header_size = in_.fixed(in_.offset_size());
+    Cursor header = in_;
+    in_.skip(header_size);
+    step_size_ = header.fixed(1);
+    header.skip(version >= 4 ? 3 : 2);
+    line_range_ = header.fixed(1);
+    first_special_ = header.fixed(1);
+    if (step_size_ == 0 || line_range_ == 0) base::fail("at ", base::Hex{header.offset()}, ": the header divides by zero");
+    for (std::size_t i = 1; i < first_special_; ++i) operand_counts_.push_back(header.fixed(1));
+  }
+
+  /// Returns by how much it has grown.
+  std::uint64_t rewrite() && {
+    while (!in_.done()) step();
+    return growth_;
+  }
+
+ private:
+  struct Span {
+    std::uint64_t start;
+    std::uint64_t end;
+  };
+
+  void step() {
+    const std::uint64_t start = in_.offset();
+    const std::uint64_t opcode = in_.fixed(1);
+    if (opcode >= first_special_ && opcode != kExtended) {
+      emit_row(start, (opcode - first_special_) / line_range_);
+    } else if (opcode == kExtended) {
+      step_extended(start);
+    } else if (opcode == kCopy) {
+      emit_row(start, 0);
+    } else if (opcode == kAdvance || opcode == kConstantAdvance || opcode == kFixedAdvance) {
+      pending_ += opcode == kFixedAdvance
+                      ? in_.fixed(2)
+                      : step_size_ * (opcode == kAdvance ? in_.variable() : (255 - first_special_) / line_range_);
+      advances_.push_back({start, in_.offset()});
+    } else {
+      for (std::size_t i = 0; i < operand_counts_[opcode - 1]; ++i) in_.variable();
+    }
+  }
+
+  void step_extended(std::uint64_t start) {
+    const std::uint64_t size = in_.variable();
+    Cursor operands = in_;
+    in_.skip(size);
+    const std::uint64_t opcode = size != 0 ? operands.fixed(1) : 0;
+    if (opcode == kEndSequence) emit_row(start, 0);
+    if (opcode != kEndSequence && opcode != kSetAddress) return;
+    row_ = opcode == kSetAddress ? section_.code_at(operands.offset()) : std::nullopt;
+    pending_ = 0;
+    advances_.clear();
+  }
+
+  // The instruction at `start` emits a row, after `own_steps` of its own. If the row is now at
+  // another distance from the last, one new advance takes the place of all that led to it.
+  void emit_row(std::uint64_t start, std::uint64_t own_steps) {
+    const std::uint64_t old_distance = std::exchange(pending_, 0) + own_steps * step_size_;
+    if (row_) {
+      const std::uint64_t distance = moved_distance(move_, row_->kernel, row_->offset, row_->offset + old_distance);
+      row_->offset += old_distance;
+      if (distance != old_distance) advance_by(distance / step_size_, start, own_steps);
+    }
+    advances_.clear();
+  }
+
+  void advance_by(std::uint64_t steps, std::uint64_t start, std::uint64_t own_steps) {
+    for (const Span& advance : advances_) splice(advance, {});
+    const std::uint64_t opcode = section_.bytes()[start] - own_steps * line_range_;
+    const bool fits = own_steps != 0 && steps <= (255 - opcode) / line_range_;
+    Buffer bytes;
+    if (!fits && steps != 0) append_advance(bytes, steps);
+    bytes.push_back(opcode + (fits ? steps * line_range_ : 0));
+    splice({start, start + 1}, std::move(bytes));
+  }
+
+  void splice(Span span, Buffer bytes) {
+    growth_ += bytes.size() - (span.end - span.start);
+    splices_.replace(span.start, span.end - span.start, base::Rope(std::move(bytes)));
+  }
+
+  DebugSection& section_;
+  const Mover& move_;
+  Cursor in_;
+  base::Splices& splices_;
+  std::uint64_t growth_ = 0;
+
+  std::uint64_t step_size_ = 0;
+  std::uint64_t line_range_ = 0;
+  std::uint64_t first_special_ = 0;
+  std::vector<std::uint8_t> operand_counts_;
+
+  std::optional<CodePlace> row_;  // the last, or the start of the sequence
+  std::uint64_t pending_ = 0;     // bytes advanced since,
+  std::vector<Span> advances_;    // by these instructions
+};
+
+}  // namespace
+
+std::map<std::uint64_t, std::uint64_t> move_line_addresses(DebugSection& section, const Mover& move) {
+  base::Splices splices(section.bytes());
+  std::map<std::uint64_t, std::uint64_t> units;
+  std::uint64_t total_growth = 0;
+  for (Cursor all(section.bytes()); !all.done();) {
+    units[all.offset()] = all.offset() + total_growth;
+    const Cursor content = all.unit();
+    const std::uint64_t growth = Unit(section, move, content, splices).rewrite();
+    if (growth == 0) continue;
+    const std::uint64_t length = all.offset() - content.offset() + growth;
+    const Bytes field = base::bytes_of(length).first(content.offset_size());
+    splices.replace(content.offset() - field.size(), field.size(), base::Rope(Buffer(field.begin(), field.end())));
+    total_growth += growth;
+  }
+  if (!splices.empty()) section.replace(splices.apply().flatten(), splices.mover());
+  return units;
+}
+
+}  // namespace unkern::nvidia

@@ -1,0 +1,261 @@
+#include "sass/addresses.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+
+namespace unkern::sass {
+namespace {
+
+using Value = Anatomy::Value;
+
+// How far before a call its return address is looked for, in instructions.
+constexpr std::size_t kReach = 4096;
+
+/// What a plain move copies: "MOV R2, R4", "MOV R2, 0x70" or "IMAD.MOV.U32 R2, RZ, RZ, 0x70".
+std::optional<Value> moved_value(const Anatomy& instruction) {
+  const bool is_move = instruction.mnemonic() == "MOV" || instruction.mnemonic() == "UMOV" || instruction.has(".MOV");
+  if (!is_move || instruction.reads_memory() || instruction.values().size() < 2) return {};
+  const auto sources = instruction.values().subspan(1);
+  const auto source = std::ranges::find(sources, false, &Value::is_top);
+  return source != sources.end() && !source->negated ? std::optional(*source) : std::nullopt;
+}
+
+class Finder {
+ public:
+  Finder(const isa::Table& table, Roles& roles, const Code& code, std::span<const std::uint64_t> relocated)
+      : table_(table), roles_(roles), code_(code), relocated_(relocated) {}
+
+  CodeAddresses run() && {
+    for (std::size_t i = 0; i < code_.size(); ++i) {
+      if (const Role role = roles_.of(code_.word(i)); role != Role::kNone) look_at(i, role);
+    }
+    if (code_.base == 0 && !calls_.empty()) {
+      entries_ = found_.targets;
+      std::ranges::sort(entries_);
+      for (const std::size_t call : calls_) follow_call(call);
+    }
+    for (const std::size_t read : counter_reads_) follow_counter(read);
+    return std::move(found_);
+  }
+
+ private:
+  Anatomy at(std::size_t index) const { return {table_, code_.word(index), index * kWordSize}; }
+  bool is_relocated(std::size_t index) const { return std::ranges::binary_search(relocated_, index * kWordSize); }
+  bool is_in_code(std::uint64_t offset) const { return offset % kWordSize == 0 && offset <= code_.bytes.size(); }
+
+  void doubt(std::size_t index, std::string_view what) {
+    found_.doubts.push_back({index * kWordSize, base::concat("the ", what)});
+  }
+
+  void look_at(std::size_t index, Role role) {
+    if (role == Role::kBarrier || role == Role::kRegisterGrant) return;
+    const Anatomy instruction = at(index);
+    const auto values = instruction.values();
+    if (instruction.mnemonic().empty()) return doubt(index, "raw word here may be a branch");
+    const bool is_relative = !values.empty() && values.back().field->relative;
+    if (is_relative && !is_relocated(index)) note_target(index, values.back().number, role);
+
+    if (role == Role::kExit) found_.exits.push_back(index * kWordSize);
+    if (role == Role::kReturn) returns_.push_back(index);
+    if (role == Role::kCall && is_relative) calls_.push_back(index);
+    if (role == Role::kJumpTable) note_table_jump(index, values);
+    if (role == Role::kProgramCounter && !is_relative && code_.base == 0) counter_reads_.push_back(index);
+    if (role == Role::kAbsoluteJump && !is_relocated(index)) doubt(index, "jump here is to an absolute address");
+  }
+
+  void note_target(std::size_t index, std::uint64_t target, Role role) {
+    if (target == 0 && (role == Role::kCall || role == Role::kReturn)) {
+      found_.operands.push_back({index, Spelled::kNumber});
+    } else if (is_in_code(target)) {
+      found_.targets.push_back(target);
+    } else {
+      doubt(index, "branch here leaves the code");
+    }
+  }
+
+  void note_table_jump(std::size_t index, std::span<const Value> values) {
+    found_.table_jumps.push_back(index * kWordSize);
+    if (!values.empty() && !values.back().is_register() && values.back().number == -code_.address(index + 1) + code_.base) {
+      found_.operands.push_back({index, Spelled::kDistanceToStart});
+    } else {
+      doubt(index, "jump table here does not count from the start");
+    }
+  }
+
+  bool writes(std::size_t index, const Value& wanted) const {
+    const Word word = code_.word(index);
+    const isa::Form* form = table_.find_form(word);
+    bool found = false;
+    if (form == nullptr || roles_.may_branch(word)) return false;
+    for_each_register(table_, *form, word, [&](const Registers& registers) {
+      found |= registers.field->registers == wanted.field->registers && wanted.number - registers.first < registers.use.written;
+    });
+    return found;
+  }
+
+  // The last instruction in [from, before) that writes the register.
+  std::optional<std::size_t> last_writer(const Value& wanted, std::size_t from, std::size_t before) const {
+    for (std::size_t i = before; i-- > std::max(from, before - std::min(before, kReach));) {
+      if (writes(i, wanted)) return i;
+    }
+    return {};
+  }
+
+  // The register that was saved to the stack slot which `load` restores `wanted` from.
+  std::optional<Value> saved_register(std::size_t load, const Value& wanted, std::size_t entry, std::size_t& store) const {
+    const auto slot_of = [](const Anatomy& access, std::uint64_t position) {
+      const auto offset = std::ranges::find_if_not(access.values(), &Value::is_register);
+      return (offset != access.values().end() ? offset->number : 0) + 4 * position;
+    };
+    const Anatomy restore = at(load);
+    if (restore.mnemonic() != "LDL" || restore.values().empty()) return {};
+    const std::uint64_t slot = slot_of(restore, wanted.number - restore.values()[0].number);
+    for (store = entry; store < load; ++store) {
+      const Anatomy save = at(store);
+      if (save.mnemonic() != "STL" || save.values().empty()) continue;
+      const std::uint64_t position = (slot - slot_of(save, 0)) / 4;
+      if (position >= (save.has(".128") ? 4U : save.has(".64") ? 2U : 1U)) continue;
+      Value saved = save.values().back();
+      saved.number += position;
+      return saved;
+    }
+    return {};
+  }
+
+  // Follows the register that a function returns by, back through copies and saves.
+  std::optional<Value> register_at_entry(std::size_t entry, std::size_t ret) const {
+    Value wanted = at(ret).values()[0];
+    for (std::size_t i = ret; i-- > entry;) {
+      if (!writes(i, wanted)) continue;
+      const Anatomy writer = at(i);
+      std::size_t store = i;
+      if (auto source = moved_value(writer); source && source->is_register()) {
+        source->number += wanted.number - writer.values()[0].number;
+        wanted = *source;
+      } else if (const auto saved = saved_register(i, wanted, entry, store)) {
+        wanted = *saved;
+        i = store;
+      }
+    }
+    return wanted;
+  }
+
+  // The function's first RET. The compiler also uses CALL as a plain jump, which leads to none.
+  std::optional<std::size_t> first_return(std::uint64_t target) const {
+    const auto ret = std::ranges::lower_bound(returns_, target / kWordSize);
+    if (ret == returns_.end()) return {};
+    const auto next = std::ranges::upper_bound(code_.symbols, target, {}, &Symbol::offset);
+    if (next != code_.symbols.end() && next->offset <= *ret * kWordSize) return {};
+    const auto exit = std::ranges::lower_bound(found_.exits, target);
+    const bool exits_first = exit != found_.exits.end() && *exit < *ret * kWordSize;
+    return exits_first && !is_function(target) ? std::nullopt : std::optional(*ret);
+  }
+
+  bool is_function(std::uint64_t offset) const { return std::ranges::binary_search(code_.symbols, offset, {}, &Symbol::offset); }
+
+  std::optional<Value> return_register(std::uint64_t target) {
+    const auto [known, is_new] = return_registers_.try_emplace(target);
+    if (const auto ret = is_new ? first_return(target) : std::nullopt) known->second = register_at_entry(target / kWordSize, *ret);
+    return known->second;
+  }
+
+  void follow_call(std::size_t call) {
+    const Anatomy instruction = at(call);
+    if (instruction.values().size() > 1) {
+      // Functions that are called through a pointer take their return address in R20.
+      found_.calls_by_table = true;
+      Value link = instruction.values()[0];
+      link.number = 20;
+      if (link.field->registers.prefix.view() != "R" && !returns_.empty()) link.field = at(returns_[0]).values()[0].field;
+      if (!mark_number(link, call, Spelled::kLabel)) doubt(call, "call here has no return address that could be found");
+      return;
+    }
+    const std::uint64_t target = instruction.values()[0].number;
+    found_.callees.push_back(target);
+    const auto link = return_register(target);
+    if (link && mark_number(*link, call, Spelled::kLabel)) return;
+    const bool marked = is_function(target) && mark_lone_move(call);
+    if (!marked && link && (is_function(target) || code_.symbols.empty())) {
+      doubt(call, "call here has no return address that could be found");
+    }
+  }
+
+  // For a callee that never returns, or hides its register: the one move of the next address.
+  bool mark_lone_move(std::size_t call) {
+    std::vector<std::size_t> moves;
+    for (std::size_t i = call - std::min(call, kReach); i < call; ++i) {
+      const auto value = moved_value(at(i));
+      if (value && !value->is_register() && value->number == (call + 1) * kWordSize) moves.push_back(i);
+    }
+    if (moves.size() == 1) mark(moves[0], (call + 1) * kWordSize, Spelled::kLabel);
+    return moves.size() == 1;
+  }
+
+  // Marks the number that the register holds at `user`. False if it is not set to a code address.
+  bool mark_number(Value wanted, std::size_t user, Spelled spelled) {
+    const auto writer = last_writer(wanted, 0, user);
+    if (!writer) return false;
+    if (is_relocated(*writer)) return true;
+    const auto value = moved_value(at(*writer));
+    if (value && value->is_register()) return mark_number(*value, *writer, spelled);
+    if (!value || value->number == 0 || !is_in_code(value->number)) return false;
+    mark(*writer, value->number, spelled);
+
+    // If other paths lead here, each has a move of its own.
+    const auto entry = std::ranges::upper_bound(entries_, *writer * kWordSize);
+    if (entry == entries_.end() || *entry > user * kWordSize) return true;
+    for (std::size_t i = user - std::min(user, kReach); i < std::min(user + kReach, code_.size()); ++i) {
+      const auto other = writes(i, wanted) ? moved_value(at(i)) : std::nullopt;
+      if (other && !other->is_register() && other->number == value->number) mark(i, value->number, spelled);
+    }
+    return true;
+  }
+
+  void mark(std::size_t index, std::uint64_t target, Spelled spelled) {
+    found_.operands.push_back({index, spelled});
+    found_.targets.push_back(target);
+    if (spelled == Spelled::kLabel) found_.returns.push_back(target);
+  }
+
+  // Before sm_90, an absolute return address is worked out as "IADD3 R20, -A, B, C": C is the
+  // program counter, A the offset of the LEPC that read it, and B the offset to return to.
+  void follow_counter(std::size_t read) {
+    const Anatomy reader = at(read);
+    for (std::size_t i = read + 1; i < code_.size() && !reader.values().empty(); ++i) {
+      const Anatomy sum = at(i);
+      if (sum.mnemonic() == "CALL") break;
+      const auto is_counter = [&](const Value& value) { return value.is_same_register(reader.values()[0]); };
+      if (sum.mnemonic() != "IADD3" || sum.values().size() != 4) continue;
+      const auto terms = sum.values().subspan(1);
+      if (std::ranges::none_of(terms, is_counter) || std::ranges::count(terms, true, &Value::negated) != 1) continue;
+      const auto accounted = [&](const Value& term) {
+        return is_counter(term) || (term.is_register() && mark_number(term, i, term.negated ? Spelled::kLabelOfLepc : Spelled::kLabel));
+      };
+      if (std::ranges::all_of(terms, accounted)) return;
+      break;
+    }
+    doubt(read, "program counter is read here, for a use that is not known");
+  }
+
+  const isa::Table& table_;
+  Roles& roles_;
+  const Code& code_;
+  std::span<const std::uint64_t> relocated_;
+  CodeAddresses found_;
+  std::vector<std::size_t> calls_;
+  std::vector<std::size_t> returns_;
+  std::vector<std::size_t> counter_reads_;
+  std::vector<std::uint64_t> entries_;  // the branch targets, sorted
+  std::map<std::uint64_t, std::optional<Value>> return_registers_;
+};
+
+}  // namespace
+
+CodeAddresses find_addresses(const isa::Table& table, Roles& roles, const Code& code,
+                             std::span<const std::uint64_t> relocated) {
+  return Finder(table, roles, code, relocated).run();
+}
+
+}  // namespace unkern::sass

@@ -1,0 +1,75 @@
+#include "sass/anatomy.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace unkern::sass {
+namespace {
+
+using isa::TokenKind;
+
+constexpr std::pair<std::string_view, Role> kNamedRoles[] = {
+    {"EXIT", Role::kExit},           {"CALL", Role::kCall},          {"RET", Role::kReturn},
+    {"BRX", Role::kJumpTable},       {"BRXU", Role::kJumpTable},     {"JMP", Role::kAbsoluteJump},
+    {"JMX", Role::kAbsoluteJump},    {"JMXU", Role::kAbsoluteJump},  {"LEPC", Role::kProgramCounter},
+    {"ULEPC", Role::kProgramCounter}, {"BAR", Role::kBarrier},       {"USETMAXREG", Role::kRegisterGrant},
+};
+
+}  // namespace
+
+Word misaligned_bits(const isa::Table& table, const isa::Form& form, Word word) {
+  Word bits = 0;
+  for_each_register(table, form, word, [&](const Registers& registers) { bits |= registers.misaligned_bits(word); });
+  return bits;
+}
+
+const isa::Field* bank_field(const isa::Table& table, const isa::Decoded& decoded) {
+  const isa::Field* bank = nullptr;
+  bool comes_next = false;
+  isa::for_each_atom(table, decoded, [&](const isa::Atom& atom) {
+    if (atom.kind == TokenKind::kName) comes_next = table.text(atom.text) == "c";
+    if (atom.is_field() && std::exchange(comes_next, false)) bank = &table.field(atom);
+  });
+  return bank;
+}
+
+Anatomy::Anatomy(const isa::Table& table, Word word, std::uint64_t address) {
+  const auto decoded = isa::decode(table, word);
+  if (!decoded) return;
+  bool negated = false;
+  isa::for_each_atom(table, *decoded, [&](const isa::Atom& atom) {
+    const std::string_view text = table.text(atom.text);
+    if (atom.is_field()) {
+      const isa::Field& field = table.field(atom);
+      const Value value{&field, field.value(word, address), field.is_top(word), negated};
+      if (!value.is_predicate() && value_count_ < values_.size()) values_[value_count_++] = value;
+    } else if (atom.kind == TokenKind::kName && mnemonic_.empty()) {
+      mnemonic_ = text;
+    } else if (atom.kind == TokenKind::kModifier && modifier_count_ < modifiers_.size()) {
+      modifiers_[modifier_count_++] = text;
+    }
+    brackets_ |= text == "[";
+    negated = text == "-";
+  });
+}
+
+bool Anatomy::has(std::string_view modifier) const { return std::ranges::count(modifiers_, modifier) != 0; }
+
+Roles::Roles(const isa::Table& table) : table_(table) {
+  for (const auto& [name, role] : kNamedRoles) {
+    const isa::Mnemonic* mnemonic = table.find_mnemonic(isa::text_key(name));
+    if (mnemonic == nullptr) continue;
+    for (const isa::FormIndex index : table.get(mnemonic->forms)) {
+      roles_[isa::low_half(table.form(index).pattern.value & kOpcodeBits)] = role;
+    }
+  }
+}
+
+Role Roles::look_up(Word word) const {
+  const auto forms = table_.forms_like(word);
+  if (forms.empty()) return Role::kUnknown;
+  const auto has_address = [&](isa::FormIndex index) { return table_.form(index).has_code_address; };
+  return std::ranges::any_of(forms, has_address) ? Role::kRelative : Role::kNone;
+}
+
+}  // namespace unkern::sass

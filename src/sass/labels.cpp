@@ -1,0 +1,94 @@
+#include "sass/labels.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace unkern::sass {
+namespace {
+
+constexpr std::size_t kCommentColumn = 36;
+
+void put_label(std::string line, std::string_view comment, TextBuffer& out) {
+  line += ':';
+  if (!comment.empty()) line.resize(std::max(line.size() + 2, kCommentColumn), ' ');
+  base::put(out, line, comment.empty() ? "" : "// ", comment, "\n");
+}
+
+std::span<const Remark> at(std::span<const Remark> remarks, std::size_t index) {
+  return std::ranges::equal_range(remarks, index * kWordSize, {}, &Remark::offset);
+}
+
+}  // namespace
+
+Labels::Labels(const Code& code, const CodeAddresses& addresses, std::span<const std::uint64_t> more)
+    : code_(code), marks_(code.size() + 1) {
+  std::vector<std::uint64_t> targets = addresses.targets;
+  targets.insert(targets.end(), more.begin(), more.end());
+  std::ranges::sort(targets);
+  for (const Symbol& symbol : code.symbols) {
+    marks_[symbol.offset / kWordSize].label = Mark::kSymbol;
+    longest_ = std::max(longest_, symbol.label.size());
+  }
+  std::uint32_t next = Mark::kFirstNumber;
+  for (const std::uint64_t target : targets) {
+    std::uint32_t& label = marks_.at(target / kWordSize).label;
+    if (label == Mark::kNone) label = next++;
+  }
+  for (const auto [index, spelled] : addresses.operands) marks_[index].spelled = spelled;
+  for (const std::uint64_t target : addresses.returns) marks_[target / kWordSize].is_return = true;
+}
+
+void Labels::add_lines(std::vector<Remark> lines) {
+  lines_ = std::move(lines);
+  std::ranges::stable_sort(lines_, {}, &Remark::offset);
+  for (const Remark& line : lines_) marks_.at(line.offset / kWordSize).has_lines = true;
+}
+
+void Labels::add_remarks(std::vector<Remark> remarks) {
+  remarks_ = std::move(remarks);
+  std::ranges::stable_sort(remarks_, {}, &Remark::offset);
+  for (const Remark& remark : remarks_) marks_.at(remark.offset / kWordSize).has_remarks = true;
+}
+
+std::span<const Symbol> Labels::symbols_at(std::size_t index) const {
+  return std::ranges::equal_range(code_.symbols, index * kWordSize, {}, &Symbol::offset);
+}
+
+char* Labels::write(char* out, std::uint64_t address) const {
+  const std::uint64_t offset = address - code_.base;
+  if (offset % kWordSize != 0 || offset > code_.bytes.size()) return nullptr;
+  const std::uint32_t label = marks_[offset / kWordSize].label;
+  if (label == Mark::kNone) return nullptr;
+  if (label == Mark::kSymbol) return std::ranges::copy(symbols_at(offset / kWordSize)[0].label, out).out;
+  *out++ = '.';
+  *out++ = 'L';
+  return std::to_chars(out, out + 16, label - Mark::kFirstNumber).ptr;
+}
+
+std::string Labels::name(std::uint64_t offset) const {
+  std::string text(longest_ + 18, '\0');
+  const char* end = write(text.data(), code_.base + offset);
+  if (end == nullptr) return base::concat(base::Hex{offset});
+  text.resize(end - text.data());
+  return text;
+}
+
+// The other lines come first, so that one inserted right before an instruction follows its label.
+void Labels::put_lines(std::size_t index, TextBuffer& out) const {
+  const Mark& mark = marks_[index];
+  if (mark.has_lines) {
+    for (const Remark& line : at(lines_, index)) base::put(out, line.text, "\n");
+  }
+  if (mark.label == Mark::kSymbol) {
+    for (const Symbol& symbol : symbols_at(index)) put_label(symbol.label, symbol.comment, out);
+  } else if (mark.label != Mark::kNone) {
+    put_label(base::concat(".L", mark.label - Mark::kFirstNumber), mark.is_return ? "the call returns here" : "", out);
+  }
+}
+
+void Labels::put_remarks(std::size_t index, std::string& out) const {
+  for (const Remark& remark : at(remarks_, index)) base::put(out, " ", remark.text);
+}
+
+}  // namespace unkern::sass
