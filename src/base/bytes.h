@@ -59,6 +59,11 @@ Bytes bytes_of(const T& value) {
   return {reinterpret_cast<const std::uint8_t*>(&value), sizeof value};
 }
 
+template <typename Items>
+Bytes bytes_of_all(const Items& items) {
+  return {reinterpret_cast<const std::uint8_t*>(items.data()), items.size() * sizeof *items.data()};
+}
+
 template <typename T>
 void write(Buffer& bytes, std::uint64_t offset, const T& value, std::string_view what) {
   slice(bytes, offset, sizeof value, what);

@@ -6,6 +6,7 @@
 #include <unkern/error.h>
 
 #include "base/digest.h"
+#include "base/fail.h"
 #include "edit/fit_resources.h"
 #include "listing/data_reader.h"
 #include "nvidia/attribute_kinds.h"
@@ -39,7 +40,7 @@ class Editor::Installation {
 
   void run(base::Faults& faults) {
     using Step = void (Installation::*)();
-    for (const Step step : {&Installation::place_code, &Installation::place_relocations, &Installation::place_attributes,
+    for (const Step step : {&Installation::place_code, &Installation::place_relocations, &Installation::place_tables, &Installation::place_attributes,
                             &Installation::place_own_bank, &Installation::check_banks, &Installation::place_parameters,
                             &Installation::place_resources}) {
       faults.attempt([&] {
@@ -117,6 +118,19 @@ class Editor::Installation {
     section(table).set_relocations(result);
   }
 
+  // They are written last, when it is known who calls whom.
+  void place_tables() {
+    const auto old = cubin_.branch_targets(kernel_);
+    if (draft_.linked_tables.empty() && own_.own_bank == 0 && !old.empty() && resized_ && draft_.origin) {
+      blame(draft_.at, "code has moved, and the listing lacks the kernel's jump tables");
+    }
+    for (const listing::TableDraft& table : draft_.linked_tables) {
+      if (editor_.ground_ == Ground::kBlank) blame(table.at, "this table belongs in a bank of the kernel's module, which is not defined");
+      LinkedTable& linked = editor_.tables_.emplace_back(LinkedTable{kernel_, &table});
+      for (const auto& [branch, targets] : old) linked.old_targets.insert(targets.begin(), targets.end());
+    }
+  }
+
   void append_exits(Buffer& records) {
     Buffer offsets;
     for (std::size_t i = 0; i < draft_.words.size(); ++i) {
@@ -181,8 +195,11 @@ class Editor::Installation {
     }
     if (draft_.own_bank) {
       section(own_.own_bank).content = elf::Content(Bytes(draft_.own_bank->value));
-    } else if (own_.own_bank != 0 && needs_.banks.contains(nvidia::kOwnBank) && (resized_ || editor_.ground_ == Ground::kSkeleton)) {
-      blame(draft_.lines[needs_.banks.at(nvidia::kOwnBank)], "this reads the kernel's own bank, which may hold code addresses; keep the `.constant 2` lines that `dis` prints");
+      return;
+    }
+    const bool may_read_it = draft_.origin || needs_.banks.contains(nvidia::kOwnBank);
+    if (own_.own_bank != 0 && ((resized_ && may_read_it) || editor_.ground_ == Ground::kSkeleton)) {
+      blame(draft_.at, "the listing lacks the kernel's own bank, which may hold code addresses; keep the `.constant 2` lines that `dis` prints");
     }
   }
 
@@ -235,8 +252,27 @@ void Editor::install(std::size_t kernel, const KernelDraft& draft, std::vector<b
   Installation(*this, kernel, draft, notes).run(faults);
 }
 
+// A bank has the table if it holds the old code's targets there. A skeleton has no old code, only the digest.
+void Editor::write_table(const LinkedTable& table) {
+  const Bytes entries = base::bytes_of_all(table.draft->entries);
+  const std::uint32_t offset = table.draft->offset;
+  bool written = false;
+  for (const std::size_t index : cubin_.linked_banks_of(table.kernel)) {
+    elf::Content& bank = cubin_.elf.sections[index].content;
+    if (!base::fits(bank.bytes(), offset, entries.size())) continue;
+    const Bytes old = bank.bytes().subspan(offset, entries.size());
+    bool is_ours = true;
+    for (std::size_t at = 0; at < old.size(); at += sizeof offset) is_ours &= table.old_targets.contains(base::read<std::uint32_t>(old, at, "a word"));
+    if (ground_ == Ground::kOldCode ? !is_ours : base::digest(old) != table.draft->digest) continue;
+    std::ranges::copy(entries, bank.edit().data() + offset);
+    written = true;
+  }
+  if (!written) base::fail(base::quote_name(cubin_.name_of(table.kernel)), " has no jump table at ", base::Hex{offset}, " of bank 2");
+}
+
 Editor::Image Editor::finish(std::uint64_t original) && {
   Image image;
+  for (const LinkedTable& table : tables_) write_table(table);
   for (const std::size_t function : outgrown_) fit_callers(cubin_, records_, function, image.notes);
   if (!moves_.empty()) {
     nvidia::move_debug_addresses(cubin_, [&](std::size_t kernel, std::uint64_t offset) {

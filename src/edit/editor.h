@@ -2,6 +2,8 @@
 // skeleton, and a kernel listing a blank one; from there on all three go the same way.
 #pragma once
 
+#include <set>
+
 #include "edit/code_map.h"
 #include "nvidia/resources.h"
 
@@ -29,12 +31,20 @@ class Editor {
 
  private:
   class Installation;
+  struct LinkedTable {
+    std::size_t kernel;
+    const listing::TableDraft* draft;
+    std::set<std::uint32_t> old_targets;
+  };
+
+  void write_table(const LinkedTable& table);
 
   nvidia::EditableCubin cubin_;
   Ground ground_;
   nvidia::FunctionRecords records_;
   std::vector<std::vector<std::uint64_t>> anchors_;
   std::map<std::size_t, CodeMap> moves_;
+  std::vector<LinkedTable> tables_;
   std::vector<std::size_t> outgrown_;  // device functions that may need more than they did
 };
 

@@ -62,7 +62,7 @@ void fit_callers(EditableCubin& cubin, FunctionRecords& records, std::size_t fun
   if (cubin.elf.header.e_type == ET_REL) return;  // the linker works that out
   const std::uint32_t registers = records.get(function, nvidia::kRegisterCount);
   const unsigned barriers = nvidia::barrier_count(cubin, function);
-  for (const std::size_t entry : nvidia::entries_that_reach(cubin, function)) {
+  for (const std::size_t entry : cubin.entries_that_reach(function)) {
     if (const std::uint32_t old = records.get(entry, nvidia::kRegisterCount); old < registers) {
       set_registers(cubin, records, entry, registers);
       notes.push_back(raised(cubin, entry, "register count", old, registers));

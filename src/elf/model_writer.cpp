@@ -104,8 +104,7 @@ class Layout {
       case Kind::kGap:
         return model_.gaps[part.index].content.bytes();
       case Kind::kSegmentTable:
-        return {reinterpret_cast<const std::uint8_t*>(model_.segments.data()),
-                model_.segments.size() * sizeof(Elf64_Phdr)};
+        return base::bytes_of_all(model_.segments);
       default:
         return {};
     }

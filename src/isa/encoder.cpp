@@ -135,6 +135,11 @@ class Encoder::Matcher {
       for (std::uint32_t row = 0; row < choices_[choice].rows.count; ++row) {
         if (row_fits(choice, row, slots_.size())) reading.rows[choice].push_back(row);
       }
+      // "[RZ]" means the plainest row, and not one that hides ".X4" when the register is RZ.
+      if (reading.rows[choice].size() < 2) continue;
+      std::ranges::stable_sort(reading.rows[choice], {}, [&](std::uint32_t row) {
+        return count_bits(table_.get(choices_[choice].rows)[row].mask & ~choices_[choice].bits);
+      });
     }
   }
 
@@ -199,9 +204,10 @@ std::optional<Encoding> Encoder::fill(const Reading& reading, std::span<const To
           blend(encoding.word, (choice.bits | pattern.mask) & ~known.mask, pattern.value);
       const auto selected = select_row(table_, choice, trial);
       if (!selected) continue;
-      exact = same_cells(table_, choice, row, *selected);
-      if (exact || !word) word = trial;
-      if (exact) break;
+      const bool same = *selected == row || same_cells(table_, choice, row, *selected);
+      if (*selected == row || (same && !exact) || !word) word = trial;
+      exact |= same;
+      if (*selected == row) break;
     }
     if (!word) return {};
     encoding.word = *word;

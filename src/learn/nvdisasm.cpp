@@ -71,7 +71,7 @@ Nvdisasm::Nvdisasm(std::string program, std::string_view arch) : program_(std::m
 
 Outcome Nvdisasm::disassemble(std::span<const Word> words) const {
   Outcome outcome = run({program_, "--binary", machine_, "--no-dataflow", "/dev/stdin"},
-                        {reinterpret_cast<const std::uint8_t*>(words.data()), words.size_bytes()});
+                        base::bytes_of_all(words));
   if (outcome.interrupted) base::fail(program_, ": was stopped");
   return outcome;
 }

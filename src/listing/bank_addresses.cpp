@@ -8,32 +8,96 @@
 namespace unkern::listing {
 namespace {
 
-using nvidia::Cell;
 using Words = std::span<const std::uint32_t>;
 
-// A jump table is a run of words that are just one branch's targets. The attribute has them in the
-// table's order, or else in another. Two branches may share a table, or have equal ones.
-bool mark_jump_tables(Words words, Words targets, BankAddresses& found) {
-  std::vector<std::uint32_t> sorted(targets.begin(), targets.end());
-  std::ranges::sort(sorted);
-  const auto is_same = [&](Words run) { return std::ranges::equal(run, targets); };
-  const auto is_reordered = [&](Words run) {
-    if (!std::ranges::all_of(run, [&](std::uint32_t word) { return std::ranges::binary_search(sorted, word); })) return false;
-    std::vector<std::uint32_t> copy(run.begin(), run.end());
-    std::ranges::sort(copy);
-    return copy == sorted;
-  };
-  const auto mark = [&](const auto& is_table) {
-    bool any = false;
-    for (std::size_t first = 0; first + targets.size() <= words.size(); ++first) {
-      if (!is_table(words.subspan(first, targets.size()))) continue;
-      for (std::size_t i = first; i < first + targets.size(); ++i) found.targets[i * sizeof words[0]] = words[i];
+constexpr std::size_t kEntrySize = sizeof(std::uint32_t);
+
+// The linker gives an instruction the offset of its table less this, and has the index make up for it.
+constexpr std::uint64_t kOffsetBias = 0x8000;
+
+// The attribute has a branch's targets in the table's order, or else in another.
+bool is_table(Words run, Words targets, bool in_any_order) {
+  if (!in_any_order) return std::ranges::equal(run, targets);
+  if (std::ranges::count(targets, run.front()) == 0) return false;
+  return std::ranges::equal(std::multiset(run.begin(), run.end()), std::multiset(targets.begin(), targets.end()));
+}
+
+// The indices of the runs of words that are just these targets.
+std::vector<std::size_t> find_tables(Words words, Words targets) {
+  std::vector<std::size_t> tables;
+  for (const bool in_any_order : {false, true}) {
+    for (std::size_t first = 0; !targets.empty() && first + targets.size() <= words.size(); ++first) {
+      if (!is_table(words.subspan(first, targets.size()), targets, in_any_order)) continue;
+      tables.push_back(first);
       first += targets.size() - 1;
-      any = true;
     }
-    return any;
-  };
-  return !targets.empty() && (mark(is_same) || mark(is_reordered));
+    if (!tables.empty()) break;
+  }
+  return tables;
+}
+
+// The indices, modulo the bias, of the words of bank 2 at which the code starts to read.
+std::set<std::size_t> words_read(const isa::Table& table, const sass::Code& code) {
+  std::set<std::size_t> indices;
+  for (std::size_t i = 0; i < code.size(); ++i) {
+    const auto decoded = isa::decode(table, code.word(i));
+    const isa::Field* bank = decoded ? sass::bank_field(table, *decoded) : nullptr;
+    if (bank == nullptr || bank->value(code.word(i), 0) != nvidia::kOwnBank) continue;
+    const sass::Anatomy instruction(table, code.word(i), 0);
+    const auto values = instruction.values();
+    const auto is_offset = [&](const auto& value) { return !value.is_register() && value.field != bank; };
+    const auto offset = std::ranges::find_if(values, is_offset);
+    indices.insert((offset != values.end() ? offset->number : 0) % kOffsetBias / kEntrySize);
+  }
+  return indices;
+}
+
+std::vector<std::uint32_t> words_of(const nvidia::EditableCubin& cubin, std::size_t section) {
+  const Bytes bank = cubin.elf.sections[section].content.bytes();
+  std::vector<std::uint32_t> words(bank.size() / kEntrySize);
+  for (std::size_t i = 0; i < words.size(); ++i) words[i] = base::read<std::uint32_t>(bank, i * kEntrySize, "a word");
+  return words;
+}
+
+// The linker folds equal tables into one, which then cannot follow either function.
+bool is_read_by_another(const nvidia::EditableCubin& cubin, std::size_t kernel, const isa::Table& table, Words targets,
+                        std::size_t index) {
+  const Bytes wanted = base::bytes_of_all(targets);
+  for (std::size_t i = 0; i < cubin.kernels.size(); ++i) {
+    const auto content = [&](std::size_t section) { return cubin.elf.sections[section].content.bytes(); };
+    if (i == kernel || as_text(content(cubin.kernels[i].info)).find(as_text(wanted)) == std::string_view::npos) continue;
+    if (!words_read(table, {.bytes = content(cubin.kernels[i].text)}).contains(index)) continue;
+    const std::vector<std::size_t> theirs = cubin.linked_banks_of(i);
+    if (std::ranges::find_first_of(theirs, cubin.linked_banks_of(kernel)) != theirs.end()) return true;
+  }
+  return false;
+}
+
+void doubt_jump(std::uint64_t jump, Words targets, std::string_view why, BankAddresses& found) {
+  found.doubts.push_back({jump, base::concat("the table of the jump here ", why)});
+  for (const std::uint32_t target : targets) found.doubts.push_back({target, base::concat("a jump leads here whose table ", why)});
+}
+
+// Functions that differ only in their types have equal tables, so here the code must say which it reads.
+void find_linked_tables(const nvidia::EditableCubin& cubin, std::size_t kernel, const isa::Table& table, const sass::Code& code,
+                        std::span<const std::uint64_t> jumps, BankAddresses& found) {
+  std::set<std::vector<std::uint32_t>> banks;
+  for (const std::size_t section : cubin.linked_banks_of(kernel)) banks.insert(words_of(cubin, section));
+  const std::set<std::size_t> read = words_read(table, code);
+  auto branches = cubin.branch_targets(kernel);
+  for (const std::uint64_t jump : jumps) {
+    const Words targets = branches[jump];
+    std::string_view why = "was not found";
+    for (const Words words : banks) {
+      for (const std::size_t first : find_tables(words, targets)) {
+        const std::size_t index = first % (kOffsetBias / kEntrySize);
+        if (!read.contains(index)) continue;
+        why = is_read_by_another(cubin, kernel, table, targets, index) ? "is another function's too" : "";
+        if (why.empty()) found.linked_tables[first * kEntrySize].assign(&words[first], &words[first] + targets.size());
+      }
+    }
+    if (!why.empty()) doubt_jump(jump, targets, why, found);
+  }
 }
 
 // A function pointer is an offset into a table of 64-bit entries, which begins with a 1 for the null
@@ -43,29 +107,29 @@ void mark_function_table(Words words, const sass::Code& code, BankAddresses& fou
   for (std::size_t i = 0; i + 1 < words.size(); i += 2) {
     const bool is_function = std::ranges::binary_search(code.symbols, words[i], {}, &sass::Symbol::offset);
     in_table = words[i + 1] == 0 && (words[i] == 1 || (in_table && (is_function || words[i] == 0)));
-    if (in_table && words[i] > 1) found.targets[i * sizeof words[0]] = words[i];
+    if (in_table && words[i] > 1) found.targets[i * kEntrySize] = words[i];
   }
 }
 
 }  // namespace
 
-BankAddresses find_bank_addresses(Bytes bank, std::span<const Cell> branches, const sass::Code& code,
-                                  const sass::CodeAddresses& addresses) {
+BankAddresses find_bank_addresses(const nvidia::EditableCubin& cubin, std::size_t kernel, const isa::Table& table,
+                                  const sass::Code& code, const sass::CodeAddresses& addresses) {
   BankAddresses found;
   if (addresses.table_jumps.empty() && !addresses.calls_by_table) return found;
-  std::vector<std::uint32_t> words(bank.size() / sizeof(std::uint32_t));
-  for (std::size_t i = 0; i < words.size(); ++i) words[i] = base::read<std::uint32_t>(bank, i * sizeof words[0], "a word");
-
-  std::map<std::uint64_t, std::vector<std::uint32_t>> targets;
-  std::uint64_t branch = 0;
-  for (const Cell& cell : branches) {
-    if (cell.kind == Cell::Kind::kInstruction) branch = cell.value;
-    if (cell.kind == Cell::Kind::kTarget) targets[branch].push_back(cell.value);
-  }
-  for (const std::uint64_t jump : addresses.table_jumps) {
-    if (mark_jump_tables(words, targets[jump], found)) continue;
-    found.doubts.push_back({jump, "the table of the jump here was not found"});
-    for (const std::uint32_t target : targets[jump]) found.doubts.push_back({target, "a jump whose table was not found leads here"});
+  const std::vector<std::uint32_t> words = words_of(cubin, cubin.kernels[kernel].own_bank);
+  if (cubin.kernels[kernel].own_bank == 0) {
+    find_linked_tables(cubin, kernel, table, code, addresses.table_jumps, found);
+  } else {
+    auto branches = cubin.branch_targets(kernel);
+    for (const std::uint64_t jump : addresses.table_jumps) {
+      const Words targets = branches[jump];
+      const std::vector<std::size_t> tables = find_tables(words, targets);
+      if (tables.empty()) doubt_jump(jump, targets, "was not found", found);
+      for (const std::size_t first : tables) {
+        for (std::size_t i = first; i < first + targets.size(); ++i) found.targets[i * kEntrySize] = words[i];
+      }
+    }
   }
 
   if (!addresses.calls_by_table) return found;

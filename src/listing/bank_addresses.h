@@ -1,20 +1,21 @@
-// The code addresses among the constants of a kernel's own bank. Nothing marks them there.
+// The code addresses among the constants of bank 2. Nothing marks them there.
 #pragma once
 
 #include <map>
 
-#include "nvidia/attribute_kinds.h"
+#include "nvidia/editable_cubin.h"
 #include "sass/addresses.h"
 
 namespace unkern::listing {
 
 struct BankAddresses {
-  std::map<std::size_t, std::uint64_t> targets;  // by their offset in the bank
+  std::map<std::size_t, std::uint64_t> targets;  // by their offset in the kernel's own bank
+  std::map<std::size_t, std::vector<std::uint32_t>> linked_tables;  // by their offset in the linked ones
   std::vector<sass::Remark> doubts;
 };
 
-/// `branches` are the cells of the attribute that lists the targets of indirect branches.
-BankAddresses find_bank_addresses(Bytes bank, std::span<const nvidia::Cell> branches, const sass::Code& code,
-                                  const sass::CodeAddresses& addresses);
+/// Looks in the kernel's own bank, or else in the linked ones.
+BankAddresses find_bank_addresses(const nvidia::EditableCubin& cubin, std::size_t kernel, const isa::Table& table,
+                                  const sass::Code& code, const sass::CodeAddresses& addresses);
 
 }  // namespace unkern::listing

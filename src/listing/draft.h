@@ -40,6 +40,14 @@ struct RelocationDraft {
   std::optional<std::int64_t> addend;
 };
 
+/// A jump table in the banks that a linker has made.
+struct TableDraft {
+  const char* at;
+  std::uint32_t offset;
+  std::uint64_t digest;  // of the entries that it had
+  std::vector<std::uint32_t> entries;
+};
+
 struct Origin {
   std::size_t image;
   std::uint64_t digest;
@@ -68,9 +76,10 @@ struct KernelDraft {
   std::vector<AttributeDraft> attributes;
   std::optional<Stated<Buffer>> own_bank;
   std::vector<Stated<unsigned>> module_banks;
+  std::vector<TableDraft> linked_tables;
   std::vector<base::Fault> notes;
 
-  Bytes code() const { return {reinterpret_cast<const std::uint8_t*>(words.data()), words.size() * sizeof(isa::Word)}; }
+  Bytes code() const { return base::bytes_of_all(words); }
 };
 
 /// A cubin without its kernels.

@@ -18,7 +18,7 @@ constexpr std::uint32_t kBankSize = 64 << 10;
 
 constexpr std::string_view kDirectives[] = {
     ".attribute", ".constant", ".extern", ".fixed", ".frame", ".hex",    ".inst",    ".kernel", ".origin",
-    ".param",     ".registers", ".shared", ".stack", ".string", ".target", ".version", ".word",   ".zero"};
+    ".param",     ".registers", ".shared", ".stack", ".string", ".table", ".target", ".version", ".word",   ".zero"};
 
 class KernelReader {
  public:
@@ -136,6 +136,10 @@ class KernelReader {
     Buffer stray;
     if (line.accept(".attribute")) {
       draft_.attributes.push_back(read_attribute(line, address_));
+    } else if (line.accept(".table")) {
+      TableDraft& table = draft_.linked_tables.emplace_back(TableDraft{at, line.unsigned_number(kBankSize), line.digest()});
+      while (line.accept(',')) table.entries.push_back(read_address(line));
+      line.expect_end();
     } else if (line.accept(".constant")) {
       if (line.number() != nvidia::kOwnBank) blame(at, "a kernel has only bank ", nvidia::kOwnBank, " to itself; the others are its module's");
       line.expect_end();

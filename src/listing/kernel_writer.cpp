@@ -54,8 +54,9 @@ class KernelWriter {
         code_{.bytes = kernel.code, .symbols = symbols_} {
     gather_relocations();
     gather_attributes();
-    bank_ = find_bank_addresses(content(own_.own_bank), branches_, code_, addresses_);
+    bank_ = find_bank_addresses(cubin_, index_, printer.table(), code_, addresses_);
     for (const auto& [offset, target] : bank_.targets) targets_.push_back(target);
+    for (const auto& [offset, entries] : bank_.linked_tables) targets_.insert(targets_.end(), entries.begin(), entries.end());
   }
 
   std::size_t write(TextBuffer& out) {
@@ -117,7 +118,6 @@ class KernelWriter {
                                std::ranges::equal(*record.cells, addresses_.exits, {}, &Cell::value);
       for (const Cell& cell : *record.cells) {
         if (cell.is_code_address() && !record.lists_all_exits) targets_.push_back(cell.value);
-        if (attribute.id == nvidia::kBranchTargets) branches_.push_back(cell);
       }
     });
   }
@@ -179,6 +179,11 @@ class KernelWriter {
         return target != bank_.targets.end() ? labels.name(target->second) : "";
       });
     }
+    for (const auto& [offset, entries] : bank_.linked_tables) {
+      put(out, ".table ", Hex{offset}, " ", base::digest_text(base::bytes_of_all(entries)));
+      for (const std::uint32_t target : entries) put(out, ", ", labels.name(target));
+      out.append("\n");
+    }
     for (unsigned bank = 1; bank < 32; ++bank) {
       if ((banks_read >> bank & 1) != 0 && cubin_.has_bank(bank)) put(out, ".extern ", nvidia::kBankPrefix, bank, "\n");
     }
@@ -196,7 +201,6 @@ class KernelWriter {
   sass::CodeAddresses addresses_;
   std::vector<Site> sites_;
   std::vector<Record> records_;
-  std::vector<Cell> branches_;
   BankAddresses bank_;
   std::vector<std::uint64_t> targets_;
   std::vector<sass::Remark> doubts_;

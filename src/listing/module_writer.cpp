@@ -107,7 +107,8 @@ class SkeletonWriter {
     const auto index = symbol < elf_.symbols.size() ? cubin_.kernel_in(elf_.symbols[symbol].section()) : std::nullopt;
     if (!index || cubin_.kernels[*index].symbol != symbol) return false;
     const Kernel& kernel = module_.kernels()[*index];
-    return (attribute.id == nvidia::kRegisterCount && value == kernel.registers) ||
+    const std::uint32_t in_header = elf_.sections[cubin_.kernels[*index].text].header.sh_info >> nvidia::kSymbolBits;
+    return (attribute.id == nvidia::kRegisterCount && value == kernel.registers && (in_header == 0 || in_header == value)) ||
            (attribute.id == nvidia::kFrameSize && value == kernel.frame_size) ||
            (attribute.id == nvidia::kMinStackSize && value == kernel.stack_size.value_or(nvidia::kUnboundedStack));
   }

@@ -1,9 +1,11 @@
 #include "nvidia/editable_cubin.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/fail.h"
 #include "nvidia/attribute_kinds.h"
+#include "nvidia/relocation_types.h"
 
 namespace unkern::nvidia {
 namespace {
@@ -31,6 +33,7 @@ EditableCubin::EditableCubin(elf::Model model, unsigned architecture)
     const auto kernel = kernel_in(elf.symbols[i].section());
     if (kernel && kernels[*kernel].symbol != i) kernels[*kernel].other_symbols.push_back(i);
   }
+  for (std::size_t i = 0; i < kernels.size(); ++i) has_linked_functions_ |= elf.header.e_type != ET_REL && !is_entry(i);
   for (std::size_t i = 0; i < elf.sections.size(); ++i) sort_section(i);
 }
 
@@ -47,7 +50,7 @@ void EditableCubin::sort_section(std::size_t index) {
   const auto bank = bank_number(section.name);
   const auto kernel = kernel_in(section.header.sh_info);
   if (!kernel) {
-    if (bank && *bank < 32) banks_ |= 1U << *bank;
+    if (bank && *bank < banks_.size()) banks_[*bank] = index;
     if (section.header.sh_type == kInfoSection) sort_module_attributes(section);
     return;
   }
@@ -55,7 +58,9 @@ void EditableCubin::sort_section(std::size_t index) {
   if (section.header.sh_type == kInfoSection && own.info == 0) own.info = index;
   if (section.name.starts_with(kSharedPrefix)) own.shared = index;
   if (bank == 0) own.parameter_bank = index;
-  if (bank == kOwnBank && section.has_bytes()) own.own_bank = index;
+  if (bank != kOwnBank || !section.has_bytes()) return;
+  (has_linked_functions_ ? own.linked_bank : own.own_bank) = index;
+  if (has_linked_functions_) banks_[kOwnBank] = index;
 }
 
 // A kernel's own relocations move with their instructions, and those of the debug sections are
@@ -128,6 +133,60 @@ std::vector<InnerFunction> EditableCubin::functions_of(std::size_t kernel) const
   }
   std::ranges::stable_sort(functions, {}, &InnerFunction::offset);
   return functions;
+}
+
+// Relocations show who calls whom. Anyone may call a function whose address is taken.
+std::vector<std::size_t> EditableCubin::entries_that_reach(std::size_t kernel) const {
+  const std::size_t anyone = kernels.size();
+  std::multimap<std::size_t, std::size_t> callers;
+  for (const elf::Model::Section& section : elf.sections) {
+    if (!section.has_relocations() || section.header.sh_info >= elf.sections.size()) continue;
+    if (is_debug_section(elf.sections[section.header.sh_info].name)) continue;
+    for (const elf::Relocation& relocation : section.relocations()) {
+      if (relocation.symbol >= elf.symbols.size()) continue;
+      const auto callee = kernel_in(elf.symbols[relocation.symbol].section());
+      const auto caller = kernel_in(section.header.sh_info);
+      if (!callee || callee == caller) continue;
+      callers.emplace(*callee, caller && is_call(relocation.type) ? *caller : anyone);
+    }
+  }
+  std::set<std::size_t> reached = {kernel};
+  for (std::vector<std::size_t> open = {kernel}; !open.empty();) {
+    const auto [first, last] = callers.equal_range(open.back());
+    open.pop_back();
+    for (auto edge = first; edge != last; ++edge) {
+      if (reached.insert(edge->second).second) open.push_back(edge->second);
+    }
+  }
+  std::vector<std::size_t> entries;
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    if (is_entry(i) && i != kernel && (reached.contains(i) || reached.contains(anyone))) entries.push_back(i);
+  }
+  return entries;
+}
+
+std::vector<std::size_t> EditableCubin::linked_banks_of(std::size_t kernel) const {
+  std::set<std::size_t> sections = {kernels[kernel].linked_bank};
+  if (!is_entry(kernel)) {
+    for (const std::size_t entry : entries_that_reach(kernel)) sections.insert(kernels[entry].linked_bank);
+  }
+  if (!has_linked_functions_) sections.insert(bank(kOwnBank));
+  sections.erase(0);
+  return {sections.begin(), sections.end()};
+}
+
+std::map<std::uint64_t, std::vector<std::uint32_t>> EditableCubin::branch_targets(std::size_t kernel) const {
+  std::map<std::uint64_t, std::vector<std::uint32_t>> targets;
+  const elf::Model::Section& info = elf.sections[kernels[kernel].info];
+  for_each_attribute(info.content.bytes(), info.name, [&](const Attribute& attribute) {
+    if (attribute.id != kBranchTargets) return;
+    std::uint64_t branch = 0;
+    for (const Cell& cell : cells_of(attribute, elf.sections[kernels[kernel].text].header.sh_size).value_or(std::vector<Cell>())) {
+      if (cell.kind == Cell::Kind::kInstruction) branch = cell.value;
+      if (cell.kind == Cell::Kind::kTarget) targets[branch].push_back(cell.value);
+    }
+  });
+  return targets;
 }
 
 std::optional<std::uint32_t> EditableCubin::find_symbol(std::string_view name) const {

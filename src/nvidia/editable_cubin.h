@@ -1,6 +1,8 @@
 // A cubin's ELF model, with the sections and symbols that belong to each kernel sorted out.
 #pragma once
 
+#include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,6 +25,7 @@ struct KernelSections {
   std::size_t shared = 0;
   std::size_t parameter_bank = 0;
   std::size_t own_bank = 0;  // bank 2: jump tables, and constants that the compiler set aside
+  std::size_t linked_bank = 0;  // in its place, where device functions have constants in it too
   std::size_t rel = 0;
   std::size_t rela = 0;
 
@@ -55,8 +58,18 @@ class EditableCubin {
   /// Adds a section that belongs to the kernel, named `prefix` and what follows ".text.".
   std::size_t add_section(std::size_t kernel, std::string_view prefix, Elf64_Shdr header, std::size_t neighbour);
 
-  /// Whether the module has that constant bank for all its kernels.
-  bool has_bank(unsigned number) const { return (banks_ >> number & 1) != 0; }
+  /// The section of a constant bank that the module has for all its kernels; 0 if there is none.
+  std::size_t bank(unsigned number) const { return number < banks_.size() ? banks_[number] : 0; }
+  bool has_bank(unsigned number) const { return bank(number) != 0; }
+
+  /// A linker gives each entry point a bank 2 with the constants of all the functions that it may
+  /// call. These are the sections of that kind which may hold the kernel's.
+  std::vector<std::size_t> linked_banks_of(std::size_t kernel) const;
+  /// The entry points that may call a device function.
+  std::vector<std::size_t> entries_that_reach(std::size_t kernel) const;
+
+  /// What the kernel's attributes list for each indirect branch, by its offset.
+  std::map<std::uint64_t, std::vector<std::uint32_t>> branch_targets(std::size_t kernel) const;
 
   elf::Model elf;
   unsigned sm;
@@ -70,7 +83,8 @@ class EditableCubin {
 
   std::vector<std::size_t> numbers_;  // for each section, its kernel's index plus one
   std::unordered_map<std::string_view, std::uint32_t> symbols_;
-  std::uint32_t banks_ = 0;
+  std::array<std::size_t, 32> banks_{};
+  bool has_linked_functions_ = false;
 };
 
 bool is_debug_section(std::string_view name);

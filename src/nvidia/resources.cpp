@@ -1,11 +1,9 @@
 #include "nvidia/resources.h"
 
 #include <algorithm>
-#include <set>
 
 #include "base/fail.h"
 #include "nvidia/companions.h"
-#include "nvidia/relocation_types.h"
 
 namespace unkern::nvidia {
 namespace {
@@ -133,36 +131,6 @@ void set_barrier_count(EditableCubin& cubin, std::size_t kernel, unsigned count)
   }
   Elf64_Xword& flags = cubin.elf.sections[cubin.kernels[kernel].text].header.sh_flags;
   flags = (flags & ~(kBarrierMask << kBarrierShift)) | std::uint64_t{count} << kBarrierShift;
-}
-
-// Relocations show who calls whom. Anyone may call a function whose address is taken.
-std::vector<std::size_t> entries_that_reach(const EditableCubin& cubin, std::size_t kernel) {
-  const std::size_t anyone = cubin.kernels.size();
-  std::multimap<std::size_t, std::size_t> callers;
-  for (const elf::Model::Section& section : cubin.elf.sections) {
-    if (!section.has_relocations() || section.header.sh_info >= cubin.elf.sections.size()) continue;
-    if (is_debug_section(cubin.elf.sections[section.header.sh_info].name)) continue;
-    for (const elf::Relocation& relocation : section.relocations()) {
-      if (relocation.symbol >= cubin.elf.symbols.size()) continue;
-      const auto callee = cubin.kernel_in(cubin.elf.symbols[relocation.symbol].section());
-      const auto caller = cubin.kernel_in(section.header.sh_info);
-      if (!callee || callee == caller) continue;
-      callers.emplace(*callee, caller && is_call(relocation.type) ? *caller : anyone);
-    }
-  }
-  std::set<std::size_t> reached = {kernel};
-  for (std::vector<std::size_t> open = {kernel}; !open.empty();) {
-    const auto [first, last] = callers.equal_range(open.back());
-    open.pop_back();
-    for (auto edge = first; edge != last; ++edge) {
-      if (reached.insert(edge->second).second) open.push_back(edge->second);
-    }
-  }
-  std::vector<std::size_t> entries;
-  for (std::size_t i = 0; i < cubin.kernels.size(); ++i) {
-    if (cubin.is_entry(i) && i != kernel && (reached.contains(i) || reached.contains(anyone))) entries.push_back(i);
-  }
-  return entries;
 }
 
 }  // namespace unkern::nvidia

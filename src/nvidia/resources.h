@@ -37,7 +37,4 @@ void set_small_attribute(EditableCubin& cubin, std::size_t kernel, Format format
 unsigned barrier_count(const EditableCubin& cubin, std::size_t kernel);
 void set_barrier_count(EditableCubin& cubin, std::size_t kernel, unsigned count);
 
-/// The entry points that may call a device function.
-std::vector<std::size_t> entries_that_reach(const EditableCubin& cubin, std::size_t kernel);
-
 }  // namespace unkern::nvidia

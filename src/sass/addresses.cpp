@@ -1,6 +1,7 @@
 #include "sass/addresses.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "base/text.h"
@@ -95,14 +96,6 @@ class Finder {
     return found;
   }
 
-  // The last instruction in [from, before) that writes the register.
-  std::optional<std::size_t> last_writer(const Value& wanted, std::size_t from, std::size_t before) const {
-    for (std::size_t i = before; i-- > std::max(from, before - std::min(before, kReach));) {
-      if (writes(i, wanted)) return i;
-    }
-    return {};
-  }
-
   // The register that was saved to the stack slot which `load` restores `wanted` from.
   std::optional<Value> saved_register(std::size_t load, const Value& wanted, std::size_t entry, std::size_t& store) const {
     const auto slot_of = [](const Anatomy& access, std::uint64_t position) {
@@ -124,16 +117,27 @@ class Finder {
     return {};
   }
 
-  // Follows the register that a function returns by, back through copies and saves.
-  std::optional<Value> register_at_entry(std::size_t entry, std::size_t ret) const {
+  // Whether control can be meant to come back to `target` from the call.
+  bool is_return_of(std::size_t call, std::uint64_t target) const {
+    const auto next = std::ranges::upper_bound(calls_, call);
+    return target > call * kWordSize && is_in_code(target) && (next == calls_.end() || target <= *next * kWordSize);
+  }
+
+  // Follows the register that a function returns by, back through copies and saves. It ends in a
+  // number if the function has one caller, and sets the address itself.
+  Value value_at_entry(std::size_t entry, std::size_t ret) {
     Value wanted = at(ret).values()[0];
     for (std::size_t i = ret; i-- > entry;) {
       if (!writes(i, wanted)) continue;
       const Anatomy writer = at(i);
       std::size_t store = i;
-      if (auto source = moved_value(writer); source && source->is_register()) {
+      auto source = moved_value(writer);
+      if (source && source->is_register()) {
         source->number += wanted.number - writer.values()[0].number;
         wanted = *source;
+      } else if (source && returns_to_a_caller(entry, ret, source->number)) {
+        mark_moves(wanted, source->number, entry, end_of_function(entry), Spelled::kLabel);
+        return *source;
       } else if (const auto saved = saved_register(i, wanted, entry, store)) {
         wanted = *saved;
         i = store;
@@ -142,22 +146,32 @@ class Finder {
     return wanted;
   }
 
+  bool returns_to_a_caller(std::size_t entry, std::size_t ret, std::uint64_t target) const {
+    const auto after = std::ranges::lower_bound(calls_, target / kWordSize);
+    if (after == calls_.begin() || (after[-1] >= entry && after[-1] < ret)) return false;
+    return is_return_of(after[-1], target) && at(after[-1]).values().back().number == entry * kWordSize;
+  }
+
+  std::size_t end_of_function(std::size_t index) const {
+    const auto next = std::ranges::upper_bound(code_.symbols, index * kWordSize, {}, &Symbol::offset);
+    return next != code_.symbols.end() ? next->offset / kWordSize : code_.size();
+  }
+
   // The function's first RET. The compiler also uses CALL as a plain jump, which leads to none.
   std::optional<std::size_t> first_return(std::uint64_t target) const {
     const auto ret = std::ranges::lower_bound(returns_, target / kWordSize);
-    if (ret == returns_.end()) return {};
-    const auto next = std::ranges::upper_bound(code_.symbols, target, {}, &Symbol::offset);
-    if (next != code_.symbols.end() && next->offset <= *ret * kWordSize) return {};
+    if (ret == returns_.end() || *ret >= end_of_function(target / kWordSize)) return {};
+    if (is_function(target)) return *ret;
     const auto exit = std::ranges::lower_bound(found_.exits, target);
     const bool exits_first = exit != found_.exits.end() && *exit < *ret * kWordSize;
-    return exits_first && !is_function(target) ? std::nullopt : std::optional(*ret);
+    return exits_first || at(*ret).has(".ABS") ? std::nullopt : std::optional(*ret);
   }
 
-  bool is_function(std::uint64_t offset) const { return std::ranges::binary_search(code_.symbols, offset, {}, &Symbol::offset); }
+  bool is_function(std::uint64_t offset) const { return offset == 0 || std::ranges::binary_search(code_.symbols, offset, {}, &Symbol::offset); }
 
   std::optional<Value> return_register(std::uint64_t target) {
     const auto [known, is_new] = return_registers_.try_emplace(target);
-    if (const auto ret = is_new ? first_return(target) : std::nullopt) known->second = register_at_entry(target / kWordSize, *ret);
+    if (const auto ret = is_new ? first_return(target) : std::nullopt) known->second = value_at_entry(target / kWordSize, *ret);
     return known->second;
   }
 
@@ -169,13 +183,13 @@ class Finder {
       Value link = instruction.values()[0];
       link.number = 20;
       if (link.field->registers.prefix.view() != "R" && !returns_.empty()) link.field = at(returns_[0]).values()[0].field;
-      if (!mark_number(link, call, Spelled::kLabel)) doubt(call, "call here has no return address that could be found");
+      if (!mark_return_address(link, call)) doubt(call, "call here has no return address that could be found");
       return;
     }
     const std::uint64_t target = instruction.values()[0].number;
     found_.callees.push_back(target);
     const auto link = return_register(target);
-    if (link && mark_number(*link, call, Spelled::kLabel)) return;
+    if (link && (!link->is_register() || mark_return_address(*link, call))) return;
     const bool marked = is_function(target) && mark_lone_move(call);
     if (!marked && link && (is_function(target) || code_.symbols.empty())) {
       doubt(call, "call here has no return address that could be found");
@@ -193,24 +207,36 @@ class Finder {
     return moves.size() == 1;
   }
 
-  // Marks the number that the register holds at `user`. False if it is not set to a code address.
-  bool mark_number(Value wanted, std::size_t user, Spelled spelled) {
-    const auto writer = last_writer(wanted, 0, user);
-    if (!writer) return false;
-    if (is_relocated(*writer)) return true;
-    const auto value = moved_value(at(*writer));
-    if (value && value->is_register()) return mark_number(*value, *writer, spelled);
-    if (!value || value->number == 0 || !is_in_code(value->number)) return false;
-    mark(*writer, value->number, spelled);
+  bool mark_return_address(const Value& link, std::size_t call) {
+    return mark_number(link, call, Spelled::kLabel, [&](std::uint64_t number) { return is_return_of(call, number); });
+  }
 
-    // If other paths lead here, each has a move of its own.
-    const auto entry = std::ranges::upper_bound(entries_, *writer * kWordSize);
-    if (entry == entries_.end() || *entry > user * kWordSize) return true;
-    for (std::size_t i = user - std::min(user, kReach); i < std::min(user + kReach, code_.size()); ++i) {
-      const auto other = writes(i, wanted) ? moved_value(at(i)) : std::nullopt;
-      if (other && !other->is_register() && other->number == value->number) mark(i, value->number, spelled);
+  // Marks the number that the register holds at `user`. False if it holds none that is credible.
+  bool mark_number(Value wanted, std::size_t user, Spelled spelled, const std::function<bool(std::uint64_t)>& is_credible) {
+    const std::size_t from = user - std::min(user, kReach);
+    for (std::size_t i = user; i-- > from;) {
+      if (!writes(i, wanted)) continue;
+      if (is_relocated(i)) return true;
+      const auto value = moved_value(at(i));
+      if (!value || (!value->is_register() && !is_credible(value->number))) return false;
+      if (value->is_register()) {
+        wanted = *value;
+        continue;
+      }
+      // If other paths lead here, each has a move of its own.
+      const auto entry = std::ranges::upper_bound(entries_, i * kWordSize);
+      const bool is_straight = entry == entries_.end() || *entry > user * kWordSize;
+      mark_moves(wanted, value->number, is_straight ? i : from, is_straight ? i + 1 : std::min(user + kReach, code_.size()), spelled);
+      return true;
     }
-    return true;
+    return false;
+  }
+
+  void mark_moves(const Value& into, std::uint64_t number, std::size_t from, std::size_t to, Spelled spelled) {
+    for (std::size_t i = from; i < to; ++i) {
+      const auto value = writes(i, into) ? moved_value(at(i)) : std::nullopt;
+      if (value && !value->is_register() && value->number == number) mark(i, number, spelled);
+    }
   }
 
   void mark(std::size_t index, std::uint64_t target, Spelled spelled) {
@@ -231,7 +257,9 @@ class Finder {
       const auto terms = sum.values().subspan(1);
       if (std::ranges::none_of(terms, is_counter) || std::ranges::count(terms, true, &Value::negated) != 1) continue;
       const auto accounted = [&](const Value& term) {
-        return is_counter(term) || (term.is_register() && mark_number(term, i, term.negated ? Spelled::kLabelOfLepc : Spelled::kLabel));
+        return is_counter(term) || (term.is_register() && mark_number(term, i, term.negated ? Spelled::kLabelOfLepc : Spelled::kLabel, [&](std::uint64_t number) {
+          return term.negated ? number == read * kWordSize : number > i * kWordSize && is_in_code(number);
+        }));
       };
       if (std::ranges::all_of(terms, accounted)) return;
       break;

@@ -23,7 +23,7 @@ Needs needs_of(const isa::Table& table, Roles& roles, std::span<const Word> word
     const isa::Form* form = table.find_form(word);
     if (form == nullptr) continue;
     for_each_register(table, *form, word, [&](const Registers& registers) {
-      if (registers.is_general()) used = std::max(used, registers.first + registers.use.width());
+      if (registers.is_general()) used = std::max(used, registers.first + (registers.known ? registers.use.width() : 1));
     });
     auto bank = banks.find(form);
     if (const auto decoded = bank == banks.end() ? isa::decode(table, word) : std::nullopt) {
