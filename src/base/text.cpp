@@ -1,19 +1,9 @@
 #include "base/text.h"
 
 #include <algorithm>
-#include <array>
 
 namespace unkern::base {
 namespace {
-
-constexpr auto kInBareName = [] {
-  std::array<bool, 256> table{};
-  for (const unsigned char c :
-       std::string_view("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_$.")) {
-    table[c] = true;
-  }
-  return table;
-}();
 
 bool is_printable(char c) { return c >= ' ' && c <= '~'; }
 
@@ -38,8 +28,6 @@ std::string quote(std::string_view text, std::string_view escape) {
 }
 
 }  // namespace
-
-bool is_in_bare_name(char c) { return kInBareName[static_cast<unsigned char>(c)]; }
 
 std::string printable(std::string_view text) {
   if (std::ranges::all_of(text, is_printable)) return std::string(text);

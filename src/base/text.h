@@ -1,6 +1,7 @@
 // Building text from pieces, and making names from a binary safe to print.
 #pragma once
 
+#include <array>
 #include <charconv>
 #include <concepts>
 #include <cstdint>
@@ -51,8 +52,17 @@ std::string concat(const Pieces&... pieces) {
 /// line nor drive a terminal.
 std::string printable(std::string_view text);
 
+inline constexpr auto kInBareName = [] {
+  std::array<bool, 256> table{};
+  for (const unsigned char c :
+       std::string_view("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_$.")) {
+    table[c] = true;
+  }
+  return table;
+}();
+
 /// One of [A-Za-z0-9_$.].
-bool is_in_bare_name(char c);
+inline constexpr auto is_in_bare_name = [](char c) { return kInBareName[static_cast<unsigned char>(c)]; };
 
 /// `name` as one token: itself if it is made of those characters, otherwise in double quotes with
 /// \", \\ and \xNN escapes.

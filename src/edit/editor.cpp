@@ -13,6 +13,7 @@
 #include "nvidia/companions.h"
 #include "nvidia/debug_addresses.h"
 #include "nvidia/parameters.h"
+#include "sass/code.h"
 #include "sass/needs.h"
 
 namespace unkern::edit {
@@ -56,7 +57,21 @@ class Editor::Installation {
  private:
   elf::Model::Section& section(std::size_t index) { return cubin_.elf.sections[index]; }
 
+  // Such code may use any barrier, unless the compiler wrote it and has counted them.
+  void allow_for_computed_barriers() {
+    constexpr unsigned kAllBarriers = 16;
+    if (!needs_.computes_barriers) return;
+    const Bytes old = section(own_.text).content.bytes();
+    std::vector<isa::Word> words(old.size() / sass::kWordSize);
+    for (std::size_t i = 0; i < words.size(); ++i) words[i] = sass::Code{old}.word(i);
+    const bool is_counted = editor_.ground_ == Ground::kOldCode
+                                ? sass::needs_of(draft_.table.value().impl(), roles_, words).computes_barriers
+                                : std::ranges::count(draft_.attributes, nvidia::kBarrierCount, &AttributeDraft::id) != 0;
+    if (!is_counted) needs_.barriers = kAllBarriers;
+  }
+
   void place_code() {
+    allow_for_computed_barriers();
     if (draft_.words.empty() && (resized_ || editor_.ground_ == Ground::kBlank)) blame(draft_.at, "this kernel has no instructions");
     if (resized_ && draft_.raw_branch != nullptr) {
       throw base::Fault{draft_.raw_branch, "code has moved, and this raw word may be a branch",

@@ -2,17 +2,9 @@
 
 namespace unkern::isa {
 
-std::optional<std::uint32_t> select_row(const Table& table, const Choice& choice, Word word) {
-  const auto rows = table.get(choice.rows);
-  for (std::uint32_t row = 0; row < rows.size(); ++row) {
-    if (!rows[row].matches(word)) continue;
-    return table.cell(choice, row, 0) != kIllegal ? std::optional(row) : std::nullopt;
-  }
-  return {};
-}
-
 std::optional<Decoded> decode(const Table& table, Word word) {
-  Decoded decoded{table.find_form(word), {}};
+  Decoded decoded;  // only the rows of its choices are set
+  decoded.form = table.find_form(word);
   if (decoded.form == nullptr) return {};
   std::uint32_t* next = decoded.rows.data();
   for (const Choice& choice : table.get(decoded.form->choices)) {

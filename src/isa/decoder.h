@@ -10,7 +10,14 @@
 namespace unkern::isa {
 
 // The first row that the word matches, unless that is an illegal one.
-std::optional<std::uint32_t> select_row(const Table& table, const Choice& choice, Word word);
+inline std::optional<std::uint32_t> select_row(const Table& table, const Choice& choice, Word word) {
+  const auto rows = table.get(choice.rows);
+  for (std::uint32_t row = 0; row < rows.size(); ++row) {
+    if (!rows[row].matches(word)) continue;
+    return table.cell(choice, row, 0) != kIllegal ? std::optional(row) : std::nullopt;
+  }
+  return {};
+}
 
 struct Decoded {
   const Form* form;

@@ -1,7 +1,7 @@
 #include "isa/encoder.h"
 
 #include <algorithm>
-#include <numeric>
+#include <map>
 
 #include "isa/decoder.h"
 #include "isa/strings.h"
@@ -10,6 +10,8 @@ namespace unkern::isa {
 namespace {
 
 constexpr std::size_t kMaxOutlines = 1 << 16;
+constexpr std::uint32_t kEndOfChoice = ~0U;
+constexpr std::size_t kUsualOperands = 8;
 
 bool same_value(const Token& a, const Token& b) {
   if (a.kind != b.kind) return false;
@@ -36,19 +38,24 @@ std::string quoted(std::string_view text) { return '`' + std::string(text) + '`'
 // Walks a form's slots depth first, narrowing each choice to the rows that agree with the tokens.
 class Encoder::Matcher {
  public:
-  Matcher(const Table& table, std::span<const Token> tokens, Outline& outline)
-      : table_(table), tokens_(tokens), outline_(outline) {}
+  Matcher(const Table& table, std::span<const Token> tokens, std::vector<Reading>& readings)
+      : table_(table), tokens_(tokens), readings_(readings) {}
 
-  void match(const Form& form) {
+  // Returns the first token that the form did not get past.
+  std::size_t match(const Form& form) {
     form_ = &form;
     slots_ = table_.get(form.slots);
     choices_ = table_.get(form.choices);
     path_.resize(slots_.size());
+    next_slots_.resize(slots_.size());
+    first_slots_.fill(slots_.size());
+    for (std::size_t i = slots_.size(); i-- > 0;) {
+      if (slots_[i].choice != Slot::kConstant) next_slots_[i] = std::exchange(first_slots_[slots_[i].choice], i);
+    }
+    steps_.reserve(2 * slots_.size());
     furthest_ = 0;
     match_from(0, 0);
-    if (furthest_ > outline_.furthest) outline_.nearest.clear();
-    outline_.furthest = std::max(outline_.furthest, furthest_);
-    if (furthest_ == outline_.furthest) outline_.nearest.push_back(&form);
+    return furthest_;
   }
 
  private:
@@ -70,8 +77,7 @@ class Encoder::Matcher {
   // Whether the row is legal and prints what the first `slot_count` slots were matched with.
   bool row_fits(std::size_t choice, std::uint32_t row, std::size_t slot_count) const {
     if (table_.cell(choices_[choice], row, 0) == kIllegal) return false;
-    for (std::size_t i = 0; i < slot_count; ++i) {
-      if (slots_[i].choice != choice) continue;
+    for (std::size_t i = first_slots_[choice]; i < slot_count; i = next_slots_[i]) {
       if (table_.cell(choices_[choice], row, slots_[i].column) != path_[i]) return false;
     }
     return true;
@@ -115,8 +121,9 @@ class Encoder::Matcher {
   }
 
   void add_reading() {
-    Reading& reading = outline_.readings.emplace_back();
+    Reading& reading = readings_.emplace_back();
     reading.form = form_;
+    reading.operands.reserve(kUsualOperands);
     std::size_t token = 0;
     for (const Piece piece : path_) {
       for (const Atom& atom : table_.get(piece)) {
@@ -130,31 +137,35 @@ class Encoder::Matcher {
         if (atom.kind != TokenKind::kSpace) ++token;
       }
     }
-    reading.rows.resize(choices_.size());
+    reading.rows.reserve(4 * choices_.size());
     for (std::size_t choice = 0; choice < choices_.size(); ++choice) {
-      for (std::uint32_t row = 0; row < choices_[choice].rows.count; ++row) {
-        if (row_fits(choice, row, slots_.size())) reading.rows[choice].push_back(row);
-      }
+      const auto rows = table_.get(choices_[choice].rows);
       // "[RZ]" means the plainest row, and not one that hides ".X4" when the register is RZ.
-      if (reading.rows[choice].size() < 2) continue;
-      std::ranges::stable_sort(reading.rows[choice], {}, [&](std::uint32_t row) {
-        return count_bits(table_.get(choices_[choice].rows)[row].mask & ~choices_[choice].bits);
-      });
+      const auto specialness = [&](std::uint32_t row) { return count_bits(rows[row].mask & ~choices_[choice].bits); };
+      const auto first = std::ssize(reading.rows);
+      for (std::uint32_t row = 0; row < rows.size(); ++row) {
+        if (!row_fits(choice, row, slots_.size())) continue;
+        const auto place = std::ranges::upper_bound(reading.rows.begin() + first, reading.rows.end(), specialness(row), {}, specialness);
+        reading.rows.insert(place, row);
+      }
+      reading.rows.push_back(kEndOfChoice);
     }
   }
 
   const Table& table_;
   std::span<const Token> tokens_;
-  Outline& outline_;
+  std::vector<Reading>& readings_;
   const Form* form_ = nullptr;
   std::size_t furthest_ = 0;
   std::span<const Slot> slots_;
   std::span<const Choice> choices_;
+  std::array<std::size_t, kMaxChoices> first_slots_{};  // of each choice,
+  std::vector<std::size_t> next_slots_;  // and the next of the same choice
   std::vector<Piece> path_;  // the piece taken for each slot so far
   std::vector<Step> steps_;  // a stack of the pieces still to try, slot by slot
 };
 
-const Encoder::Outline& Encoder::outline_of(std::span<const Token> tokens) {
+Encoder::Outline& Encoder::outline_of(std::span<const Token> tokens) {
   std::uint64_t hash = 0;
   for (const Token& token : tokens) hash = std::rotl(hash, 23) * 0x9e3779b97f4a7c15 + token.key;
   if (outlines_.size() == kMaxOutlines) outlines_.clear();
@@ -163,13 +174,25 @@ const Encoder::Outline& Encoder::outline_of(std::span<const Token> tokens) {
 
   outline = {};
   outline.keys.reserve(tokens.size());
-  for (const Token& token : tokens) outline.keys.push_back(token.key);
+  for (const Token& token : tokens) {
+    outline.keys.push_back(token.key);
+    outline.key_bits |= key_bit(token.key);
+  }
   const std::size_t name = mnemonic_index(tokens);
   if (const Mnemonic* found = name < tokens.size() ? table_.find_mnemonic(tokens[name].key) : nullptr) {
-    Matcher matcher(table_, tokens, outline);
-    for (const FormIndex index : table_.get(found->forms)) matcher.match(table_.form(index));
+    outline.untried = table_.get(found->forms);
   }
   return outline;
+}
+
+bool Encoder::find_more_readings(Outline& outline, std::span<const Token> tokens) {
+  const std::size_t known = outline.readings.size();
+  for (; !outline.untried.empty() && outline.readings.size() == known; outline.untried = outline.untried.subspan(1)) {
+    const Form& form = table_.form(outline.untried.front());
+    const std::uint64_t amiss = (form.needed_keys & ~outline.key_bits) | (outline.key_bits & ~form.possible_keys);
+    if (amiss == 0) Matcher(table_, tokens, outline.readings).match(form);
+  }
+  return outline.readings.size() != known;
 }
 
 std::optional<Encoding> Encoder::fill(const Reading& reading, std::span<const Token> tokens,
@@ -193,11 +216,12 @@ std::optional<Encoding> Encoder::fill(const Reading& reading, std::span<const To
   }
 
   Encoding encoding{known.value, &form, true, false};
-  const auto* candidates = reading.rows.data();
+  const std::uint32_t* candidate = reading.rows.data();
   for (const Choice& choice : table_.get(form.choices)) {
     std::optional<Word> word;
     bool exact = false;
-    for (const std::uint32_t row : *candidates++) {
+    for (; *candidate != kEndOfChoice; ++candidate) {
+      const std::uint32_t row = *candidate;
       const Pattern& pattern = table_.get(choice.rows)[row];
       if (!pattern.overlaps(known)) continue;
       const Word trial =
@@ -210,6 +234,8 @@ std::optional<Encoding> Encoder::fill(const Reading& reading, std::span<const To
       if (*selected == row) break;
     }
     if (!word) return {};
+    while (*candidate++ != kEndOfChoice) {
+    }
     encoding.word = *word;
     encoding.exact &= exact;
   }
@@ -220,7 +246,9 @@ std::optional<Encoding> Encoder::encode(std::span<const Token> tokens, std::uint
                                         const Pattern& pins) {
   std::optional<Encoding> best;
   std::size_t tried = 0;
-  for (const Reading& reading : outline_of(tokens).readings) {
+  Outline& outline = outline_of(tokens);
+  for (std::size_t i = 0; i < outline.readings.size() || find_more_readings(outline, tokens); ++i) {
+    const Reading& reading = outline.readings[i];
     if (!reading.form->pattern.overlaps(pins)) continue;
     const auto encoding = fill(reading, tokens, address, pins);
     ++tried;
@@ -254,17 +282,23 @@ EncodeFailure Encoder::explain(std::span<const Token> tokens, std::uint64_t addr
   if (table_.find_mnemonic(tokens[name].key) == nullptr) {
     return {name, std::string(table_.arch()) + " has no instruction " + quoted(mnemonic)};
   }
-  const Outline& outline = outline_of(tokens);
-  if (outline.readings.empty()) {
-    const std::size_t at = outline.furthest;
-    if (at == tokens.size()) return {at, mnemonic + " needs more here", outline.nearest};
-    return {at, "no form of " + mnemonic + " takes " + quoted(tokens[at].text) + " here", outline.nearest};
+  std::vector<Reading> readings;
+  std::multimap<std::size_t, const Form*> by_reach;
+  for (const FormIndex index : table_.get(table_.find_mnemonic(tokens[name].key)->forms)) {
+    by_reach.emplace(Matcher(table_, tokens, readings).match(table_.form(index)), &table_.form(index));
+  }
+  if (readings.empty()) {
+    const std::size_t at = by_reach.rbegin()->first;
+    EncodeFailure failure{at, at == tokens.size() ? mnemonic + " needs more here"
+                                                  : "no form of " + mnemonic + " takes " + quoted(tokens[at].text) + " here"};
+    for (auto form = by_reach.lower_bound(at); form != by_reach.end(); ++form) failure.nearest.push_back(form->second);
+    return failure;
   }
   if (encode(tokens, address)) return {name, "the given bits contradict the instruction's text"};
 
   // Blame the operand at which the reading that got furthest failed; fields say more than constants.
   EncodeFailure failure{name, "no form of " + mnemonic + " has these modifiers with these values"};
-  for (const Reading& reading : outline.readings) {
+  for (const Reading& reading : readings) {
     const auto misfit = std::ranges::find_if(reading.operands, [&](const Operand& operand) {
       const Token& token = tokens[operand.token];
       return operand.field != nullptr ? !operand.field->encode(token, address)

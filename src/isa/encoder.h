@@ -60,17 +60,18 @@ class Encoder {
   struct Reading {
     const Form* form;
     std::vector<Operand> operands;
-    std::vector<std::vector<std::uint32_t>> rows;  // for each choice, the rows that fit
+    std::vector<std::uint32_t> rows;  // for each choice, the rows that fit and then an end mark
   };
   struct Outline {
     std::vector<TokenKey> keys;
     std::vector<Reading> readings;
-    std::size_t furthest = 0;          // the first token that no form got past,
-    std::vector<const Form*> nearest;  // and the forms that got there
+    std::uint64_t key_bits = 0;
+    std::span<const FormIndex> untried;  // the first reading usually does, so the rest are found on demand
   };
   class Matcher;
 
-  const Outline& outline_of(std::span<const Token> tokens);
+  Outline& outline_of(std::span<const Token> tokens);
+  bool find_more_readings(Outline& outline, std::span<const Token> tokens);
   std::optional<Encoding> fill(const Reading& reading, std::span<const Token> tokens,
                                std::uint64_t address, Pattern known) const;
 

@@ -1,5 +1,7 @@
 #include "isa/lexer.h"
 
+#include <bit>
+
 #include "isa/strings.h"
 
 namespace unkern::isa {
@@ -11,6 +13,12 @@ constexpr auto kNameCharacters = [] {
     const char upper = to_upper(static_cast<char>(c));
     table[c] = is_digit(upper) || (upper >= 'A' && upper <= 'Z') || c == '_' || c == '?' || c == '$';
   }
+  return table;
+}();
+
+constexpr auto kUpper = [] {
+  std::array<std::uint8_t, 256> table{};
+  for (int c = 0; c < 256; ++c) table[c] = to_upper(static_cast<char>(c));
   return table;
 }();
 
@@ -66,53 +74,76 @@ bool read_non_finite(std::string_view text, Token& token) {
   return true;
 }
 
-bool read_register(std::span<const RegisterClass> classes, Token& token) {
-  for (const RegisterClass& candidate : classes) {
-    const std::string_view prefix = candidate.prefix.view();
-    if (equal_ignoring_case(token.text, candidate.top.view())) {
-      token.top = true;
-    } else if (equal_ignoring_case(token.text.substr(0, prefix.size()), prefix)) {
-      const auto number = parse_number<std::uint64_t>(token.text.substr(prefix.size()));
-      if (!number) continue;
-      token.magnitude = *number;
-    } else {
-      continue;
-    }
-    token.kind = TokenKind::kRegister;
-    token.registers = &candidate;
-    token.key = register_key(candidate);
-    return true;
-  }
-  return false;
+constexpr TokenKey kEmptyKey = 0xcbf29ce484222325;  // FNV-1a
+
+constexpr TokenKey extend(TokenKey key, char c) {
+  return (key ^ kUpper[static_cast<unsigned char>(c)]) * 0x100000001b3;
 }
 
-Token read_token(std::string_view text, std::span<const RegisterClass> classes) {
+// The text in capitals, as a ShortName has it. One comparison then tells two names apart.
+std::uint64_t folded(std::string_view text) {
+  std::uint64_t bits = std::uint64_t{text.size()} << 56;
+  for (std::size_t i = 0; i < text.size(); ++i) bits |= std::uint64_t{kUpper[static_cast<unsigned char>(text[i])]} << 8 * i;
+  return bits;
+}
+
+bool is_named(const ShortName& name, std::uint64_t folded_text) {
+  constexpr std::uint64_t kSmallLetters = 0x0020202020202020;
+  return ((std::bit_cast<std::uint64_t>(name) ^ folded_text) & ~kSmallLetters) == 0;
+}
+
+// `token` is a name, whose first `letters` characters have the key `letters_key`.
+void try_register(std::span<const RegisterClass> classes, std::size_t letters, TokenKey letters_key, Token& token) {
+  constexpr std::size_t kMostDigits = 9;
+  const std::string_view digits = token.text.substr(letters);
+  if (letters == 0 || letters >= sizeof(ShortName) || digits.size() > kMostDigits) return;
+  const std::uint64_t name = folded(token.text.substr(0, letters));
+  for (const RegisterClass& candidate : classes) {
+    if (!is_named(digits.empty() ? candidate.top : candidate.prefix, name)) continue;
+    std::uint64_t number = 0;
+    for (const char digit : digits) {
+      if (!is_digit(digit)) return;
+      number = 10 * number + (digit - '0');
+    }
+    token.key = digits.empty() ? register_key(candidate) : ~letters_key;
+    token.magnitude = number;
+    token.registers = &candidate;
+    token.kind = TokenKind::kRegister;
+    token.top = digits.empty();
+    return;
+  }
+}
+
+void read_name(std::string_view text, std::span<const RegisterClass> classes, Token& token) {
+  TokenKey key = extend(kEmptyKey, text[0]);
+  std::size_t size = 1;
+  for (; size < text.size() && is_name_character(text[size]) && !is_digit(text[size]); ++size) key = extend(key, text[size]);
+  const std::size_t letters = size;
+  const TokenKey letters_key = key;
+  for (; size < text.size() && is_name_character(text[size]); ++size) key = extend(key, text[size]);
+  token.text = text.substr(0, size);
+  token.key = key;
+  token.kind = text[0] == '.' ? TokenKind::kModifier : TokenKind::kName;
+  if (token.kind == TokenKind::kName) try_register(classes, letters, letters_key, token);
+}
+
+void read_token(std::string_view text, std::span<const RegisterClass> classes, Token& token) {
   const char first = text[0];
   const char second = text.size() > 1 ? text[1] : '\0';
-  Token token;
-  if (is_digit(first) && read_number(text, 0, token)) return token;
-  if (first == '-' && is_digit(second) && read_number(text, 1, token)) return token;
-  if ((first == '-' || first == '+') && read_non_finite(text, token)) return token;
-  if (is_name_character(first)) {
-    token.text = text.substr(0, skip(text, 1, is_name_character));
-    if (read_register(classes, token)) return token;
-    token.kind = TokenKind::kName;
-  } else if (first == '.' && is_name_character(second)) {
-    token.text = text.substr(0, skip(text, 1, is_name_character));
-    token.kind = TokenKind::kModifier;
-  } else {
-    token.text = text.substr(0, 1);
-    token.kind = TokenKind::kPunctuation;
-  }
-  token.key = text_key(token.text);
-  return token;
+  if (is_digit(first) && read_number(text, 0, token)) return;
+  if (is_name_character(first) || (first == '.' && is_name_character(second))) return read_name(text, classes, token);
+  if (first == '-' && is_digit(second) && read_number(text, 1, token)) return;
+  if ((first == '-' || first == '+') && read_non_finite(text, token)) return;
+  token.text = text.substr(0, 1);
+  token.key = extend(kEmptyKey, first);
+  token.kind = TokenKind::kPunctuation;
 }
 
 }  // namespace
 
 TokenKey text_key(std::string_view text) {
-  TokenKey key = 0xcbf29ce484222325;  // FNV-1a
-  for (const char c : text) key = (key ^ static_cast<unsigned char>(to_upper(c))) * 0x100000001b3;
+  TokenKey key = kEmptyKey;
+  for (const char c : text) key = extend(key, c);
   return key;
 }
 
@@ -122,12 +153,11 @@ void lex(std::string_view text, std::span<const RegisterClass> classes, Spaces s
          std::vector<Token>& tokens) {
   while (!text.empty()) {
     const std::size_t blanks = skip(text, 0, is_blank);
-    if (blanks == 0) {
-      tokens.push_back(read_token(text, classes));
-    } else if (spaces == Spaces::kKeep) {
-      tokens.push_back({.text = text.substr(0, blanks)});
-    }
-    text.remove_prefix(blanks != 0 ? blanks : tokens.back().text.size());
+    if (blanks != 0 && spaces == Spaces::kKeep) tokens.push_back({.text = text.substr(0, blanks)});
+    text.remove_prefix(blanks);
+    if (text.empty()) break;
+    read_token(text, classes, tokens.emplace_back());
+    text.remove_prefix(tokens.back().text.size());
   }
 }
 

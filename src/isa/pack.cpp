@@ -222,18 +222,26 @@ class Packer {
     FieldMasks field_masks;
     std::map<Word, std::uint32_t> registers;
     Word field_bits = 0;
-    bool has_code_address = false;
+    std::optional<std::uint32_t> target;
+    std::uint64_t needed_keys = 0;
+    std::uint64_t possible_keys = 0;
     for (const Slot& slot : slots) {
+      std::uint64_t in_all = ~std::uint64_t{0};
       for (const Piece piece : pieces_of(slot, choices)) {
+        std::uint64_t keys = 0;
         for (const Atom& atom : get(piece)) {
+          if (atom.kind != TokenKind::kSpace) keys |= key_bit(atom.key);
           if (!atom.is_field()) continue;
           const auto& field = at<Field>(atom.field);
           field_masks.insert(field.mask);
           if (field.notation == Notation::kRegister) registers.emplace(field.mask, atom.field);
           field_bits |= field.mask;
-          has_code_address |= field.relative;
+          if (field.relative) target = atom.field;
         }
+        in_all &= keys;
+        possible_keys |= keys;
       }
+      needed_keys |= in_all;
     }
     Word tested = spec.pattern.mask;
     for (const Choice& choice : choices) tested |= choice.bits;
@@ -242,8 +250,8 @@ class Packer {
     }
     EdgeWatch edges;
     const Slice<Watch> watches = add_watches(spec, field_masks, edges);
-    return add_one(Form{spec.pattern, field_bits, edges, add(slots), add(choices), watches, add_uses(spec, registers), 0, spec.traits, spec.size, spec.flow,
-                        spec.latency, has_code_address});
+    return add_one(Form{spec.pattern, field_bits, edges, add(slots), add(choices), watches, add_uses(spec, registers), needed_keys, possible_keys, target.value_or(0), 0, spec.traits, spec.size, spec.flow,
+                        spec.latency, target.has_value()});
   }
 
   // A mnemonic is the first name of an instruction's text.

@@ -34,6 +34,8 @@ struct Atom {
   bool is_field() const { return text.count == 0; }
 };
 
+constexpr std::uint64_t key_bit(TokenKey key) { return std::uint64_t{1} << (key * 0x9e3779b97f4a7c15 >> 58); }
+
 using Piece = Slice<Atom>;
 inline constexpr Piece kIllegal = {.first = ~0U, .count = 0};
 
@@ -90,7 +92,11 @@ struct Form {
   Slice<Choice> choices;
   Slice<Watch> watches;
   Slice<RegisterUse> uses;
-  std::uint64_t unused;
+  // Sets of key_bit: the tokens that all its texts have, and those that any has.
+  std::uint64_t needed_keys;
+  std::uint64_t possible_keys;
+  std::uint32_t target;  // the index of its code address's field
+  std::uint32_t unused;
   std::uint32_t traits;
   std::uint8_t size;
   Flow flow;
@@ -159,6 +165,7 @@ class Table {
 
   const Form& form(FormIndex index) const { return all<Form>()[index]; }
   const Field& field(const Atom& atom) const { return all<Field>()[atom.field]; }
+  const Field& target(const Form& of) const { return all<Field>()[of.target]; }
   const Field& field(const RegisterUse& use) const { return all<Field>()[use.field]; }
   Use use_in(const RegisterUse& use, Word word) const {
     return get(use.cases)[use.bits == 0 ? 0 : low_half(gather(word, use.bits))];

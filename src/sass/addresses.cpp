@@ -43,6 +43,9 @@ class Finder {
 
  private:
   Anatomy at(std::size_t index) const { return {table_, code_.word(index), index * kWordSize}; }
+  std::uint64_t target_of(std::size_t index) const {
+    return table_.target(*table_.find_form(code_.word(index))).value(code_.word(index), index * kWordSize);
+  }
   bool is_relocated(std::size_t index) const { return std::ranges::binary_search(relocated_, index * kWordSize); }
   bool is_in_code(std::uint64_t offset) const { return offset % kWordSize == 0 && offset <= code_.bytes.size(); }
 
@@ -52,16 +55,15 @@ class Finder {
 
   void look_at(std::size_t index, Role role) {
     if (role == Role::kBarrier || role == Role::kRegisterGrant) return;
-    const Anatomy instruction = at(index);
-    const auto values = instruction.values();
-    if (instruction.mnemonic().empty()) return doubt(index, "raw word here may be a branch");
-    const bool is_relative = !values.empty() && values.back().field->relative;
-    if (is_relative && !is_relocated(index)) note_target(index, values.back().number, role);
+    const isa::Form* form = table_.find_form(code_.word(index));
+    if (form == nullptr) return doubt(index, "raw word here may be a branch");
+    const bool is_relative = form->has_code_address;
+    if (is_relative && !is_relocated(index)) note_target(index, target_of(index), role);
 
     if (role == Role::kExit) found_.exits.push_back(index * kWordSize);
-    if (role == Role::kReturn) returns_.push_back(index);
+    if (role == Role::kReturn && !at(index).values().empty()) returns_.push_back(index);
     if (role == Role::kCall && is_relative) calls_.push_back(index);
-    if (role == Role::kJumpTable) note_table_jump(index, values);
+    if (role == Role::kJumpTable) note_table_jump(index, at(index).values());
     if (role == Role::kProgramCounter && !is_relative && code_.base == 0) counter_reads_.push_back(index);
     if (role == Role::kAbsoluteJump && !is_relocated(index)) doubt(index, "jump here is to an absolute address");
   }
@@ -86,7 +88,11 @@ class Finder {
   }
 
   bool writes(std::size_t index, const Value& wanted) const {
+    // A move or a load names what it writes in this byte, so most instructions need no closer look.
+    constexpr unsigned kResultShift = 16;
+    constexpr unsigned kWidestMove = 4;
     const Word word = code_.word(index);
+    if (wanted.number - (isa::low_half(word) >> kResultShift & wanted.field->places) >= kWidestMove) return false;
     const isa::Form* form = table_.find_form(word);
     bool found = false;
     if (form == nullptr || roles_.may_branch(word)) return false;
@@ -149,7 +155,7 @@ class Finder {
   bool returns_to_a_caller(std::size_t entry, std::size_t ret, std::uint64_t target) const {
     const auto after = std::ranges::lower_bound(calls_, target / kWordSize);
     if (after == calls_.begin() || (after[-1] >= entry && after[-1] < ret)) return false;
-    return is_return_of(after[-1], target) && at(after[-1]).values().back().number == entry * kWordSize;
+    return is_return_of(after[-1], target) && target_of(after[-1]) == entry * kWordSize;
   }
 
   std::size_t end_of_function(std::size_t index) const {
@@ -177,6 +183,7 @@ class Finder {
 
   void follow_call(std::size_t call) {
     const Anatomy instruction = at(call);
+    if (instruction.values().empty()) return doubt(call, "raw word here may be a call");
     if (instruction.values().size() > 1) {
       // Functions that are called through a pointer take their return address in R20.
       found_.calls_by_table = true;

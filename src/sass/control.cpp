@@ -1,22 +1,27 @@
 #include "sass/control.h"
 
-#include "isa/strings.h"
-
 namespace unkern::sass {
 
-// Reads the digits where they would stand, then checks that the result prints as the text.
+// Every line has a prefix, so this takes no branch until the end.
 std::optional<Control> Control::parse(std::string_view text) {
   if (text.size() != kPrefixSize) return {};
+  constexpr std::string_view kFrame = "[B......:R.:W.:.:S..]";
+  constexpr char kSmall = 'a' - 'A';
+  bool sound = true;
+  for (const std::size_t at : {0, 8, 11, 14, 16, 20}) sound &= text[at] == kFrame[at];
+  for (const std::size_t at : {1, 9, 12, 17}) sound &= (text[at] & ~kSmall) == kFrame[at];
   const auto digit = [&](std::size_t at) { return static_cast<unsigned>(text[at] - '0'); };
-  Control control{.stall = (10 * digit(18) + digit(19)) % 16,
-                  .yield = text[15] != '-',
-                  .write_barrier = std::min(digit(13), kNoBarrier),
-                  .read_barrier = std::min(digit(10), kNoBarrier)};
-  for (unsigned i = 0; i < kBarriers; ++i) control.wait_mask |= (text[2 + i] != '-' ? 1U : 0U) << i;
-  std::array<char, kPrefixRoom> buffer{};
-  const std::string_view printed(buffer.data(), control.write(buffer.data()));
-  if (printed != text && !isa::equal_ignoring_case(printed, text)) return {};
-  return control;
+  const auto barrier = [&](std::size_t at) {
+    sound &= (text[at] == '-') | (digit(at) < kNoBarrier);
+    return std::min(digit(at), kNoBarrier);
+  };
+  Control control{.stall = 10 * digit(18) + digit(19), .yield = text[15] != '-', .write_barrier = barrier(13), .read_barrier = barrier(10)};
+  sound &= (digit(18) < 2) & (digit(19) < 10) & (control.stall < 16) & ((text[15] == '-') | ((text[15] & ~kSmall) == 'Y'));
+  for (unsigned i = 0; i < kBarriers; ++i) {
+    sound &= (text[2 + i] == '-') | (digit(2 + i) == i);
+    control.wait_mask |= static_cast<unsigned>(text[2 + i] != '-') << i;
+  }
+  return sound ? std::optional(control) : std::nullopt;
 }
 
 ControlRules::ControlRules(const isa::Table& table)

@@ -9,10 +9,12 @@ namespace {
 
 constexpr std::size_t kCommentColumn = 36;
 
-void put_label(std::string line, std::string_view comment, TextBuffer& out) {
-  line += ':';
-  if (!comment.empty()) line.resize(std::max(line.size() + 2, kCommentColumn), ' ');
-  base::put(out, line, comment.empty() ? "" : "// ", comment, "\n");
+constexpr std::size_t kLongestNumber = 18;
+
+void end_label(std::size_t size, std::string_view comment, TextBuffer& out) {
+  if (comment.empty()) return out.append(":\n");
+  const std::string_view colon = ":                                   ";
+  base::put(out, colon.substr(0, std::max(kCommentColumn, size + 3) - size), "// ", comment, "\n");
 }
 
 std::span<const Remark> at(std::span<const Remark> remarks, std::size_t index) {
@@ -23,17 +25,18 @@ std::span<const Remark> at(std::span<const Remark> remarks, std::size_t index) {
 
 Labels::Labels(const Code& code, const CodeAddresses& addresses, std::span<const std::uint64_t> more)
     : code_(code), marks_(code.size() + 1) {
-  std::vector<std::uint64_t> targets = addresses.targets;
-  targets.insert(targets.end(), more.begin(), more.end());
-  std::ranges::sort(targets);
+  for (const std::span<const std::uint64_t> targets : {std::span(addresses.targets), more}) {
+    for (const std::uint64_t target : targets) marks_.at(target / kWordSize).label = Mark::kFirstNumber;
+  }
   for (const Symbol& symbol : code.symbols) {
     marks_[symbol.offset / kWordSize].label = Mark::kSymbol;
     longest_ = std::max(longest_, symbol.label.size());
   }
   std::uint32_t next = Mark::kFirstNumber;
-  for (const std::uint64_t target : targets) {
-    std::uint32_t& label = marks_.at(target / kWordSize).label;
-    if (label == Mark::kNone) label = next++;
+  for (Mark& mark : marks_) {
+    const std::uint32_t is_numbered = mark.label == Mark::kFirstNumber ? 1 : 0;
+    mark.label += is_numbered * (next - Mark::kFirstNumber);
+    next += is_numbered;
   }
   for (const auto [index, spelled] : addresses.operands) marks_[index].spelled = spelled;
   for (const std::uint64_t target : addresses.returns) marks_[target / kWordSize].is_return = true;
@@ -67,7 +70,7 @@ char* Labels::write(char* out, std::uint64_t address) const {
 }
 
 std::string Labels::name(std::uint64_t offset) const {
-  std::string text(longest_ + 18, '\0');
+  std::string text(longest_ + kLongestNumber, '\0');
   const char* end = write(text.data(), code_.base + offset);
   if (end == nullptr) return base::concat(base::Hex{offset});
   text.resize(end - text.data());
@@ -81,9 +84,14 @@ void Labels::put_lines(std::size_t index, TextBuffer& out) const {
     for (const Remark& line : at(lines_, index)) base::put(out, line.text, "\n");
   }
   if (mark.label == Mark::kSymbol) {
-    for (const Symbol& symbol : symbols_at(index)) put_label(symbol.label, symbol.comment, out);
+    for (const Symbol& symbol : symbols_at(index)) {
+      out.append(symbol.label);
+      end_label(symbol.label.size(), symbol.comment, out);
+    }
   } else if (mark.label != Mark::kNone) {
-    put_label(base::concat(".L", mark.label - Mark::kFirstNumber), mark.is_return ? "the call returns here" : "", out);
+    const std::size_t start = out.size();
+    out.commit(write(out.reserve(kLongestNumber), code_.address(index)));
+    end_label(out.size() - start, mark.is_return ? "the call returns here" : "", out);
   }
 }
 

@@ -38,7 +38,7 @@ class LineMemo {
   }
 
  private:
-  static constexpr std::size_t kMostEntries = 1 << 14;
+  static constexpr std::size_t kMostEntries = 1 << 12;
 
   std::vector<Entry> entries_ = std::vector<Entry>(256);
   std::size_t look_ups_ = 0;

@@ -9,7 +9,6 @@ namespace {
 // The hardware keeps the last two of a thread's registers for itself, and ptxas counts them.
 constexpr unsigned kReservedRegisters = 2;
 constexpr unsigned kMostRegisters = 255;
-constexpr unsigned kAllBarriers = 16;
 
 }  // namespace
 
@@ -36,7 +35,8 @@ Needs needs_of(const isa::Table& table, Roles& roles, std::span<const Word> word
     const Anatomy barrier(table, word, 0);
     if (barrier.values().empty()) continue;
     const Anatomy::Value& id = barrier.values()[0];
-    needs.barriers = std::max<unsigned>(needs.barriers, id.is_top ? 1 : id.is_register() ? kAllBarriers : id.number + 1);
+    needs.barriers = std::max<unsigned>(needs.barriers, id.is_register() ? 1 : id.number + 1);
+    needs.computes_barriers |= id.is_register() && !id.is_top;
   }
   needs.registers = grants ? 0 : std::min(used + kReservedRegisters, kMostRegisters);
   return needs;

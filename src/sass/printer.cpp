@@ -43,6 +43,10 @@ char* write_half(char* out, std::size_t blanks, std::uint64_t half) {
   return write(isa::write_hex64(write(std::fill_n(out, blanks, ' '), "/* 0x"), half), " */\n");
 }
 
+std::size_t room_for(const Shape& shape, const Labels& labels) {
+  return kFrameRoom + Stencils::room_for(shape.stencil) + shape.stencil.count * labels.longest();
+}
+
 }  // namespace
 
 Printer::Printer(Table table)
@@ -81,7 +85,7 @@ void Printer::put_unusual(const Code& code, std::size_t index, const Labels& lab
 
   tally.banks |= shape->bank_of(word);
   const Spelled spelled = labels.mark(index).spelled;
-  char* end = out.reserve(kFrameRoom + tail.size() + Stencils::room_for(shape->stencil) + shape->stencil.count * labels.longest());
+  char* end = out.reserve(room_for(*shape, labels) + tail.size());
   end = Control::of(word).write(write(end, "    "));
   end = lossless_.stencils().write(end, shape->stencil, word, [&](char* at, const isa::Field& field) {
     if (spelled == Spelled::kDistanceToStart) return write(at, ".start");
@@ -107,9 +111,10 @@ Tally Printer::print_source(const Code& code, const Labels& labels, bool hex, Te
     const std::size_t start = out.size();
     if (usual && ((word & shape->alignment_bits) == 0 || misaligned_bits(table_, *shape->form, word) == 0)) [[likely]] {
       tally.banks |= shape->bank_of(word);
-      char* end = write(out.reserve(kFrameRoom + Stencils::room_for(shape->stencil)), "    ");
+      char* end = write(out.reserve(room_for(*shape, labels)), "    ");
       end = lossless_.stencils().write(Control::of(word).write(end), shape->stencil, word, [&](char* at, const isa::Field& field) {
-        return field.write(at, word, 0, Fidelity::kLossless);
+        char* label_end = field.relative ? labels.write(at, field.value(word, code.address(i))) : nullptr;
+        return label_end != nullptr ? label_end : field.write(at, word, code.address(i), Fidelity::kLossless);
       });
       out.commit(write(end, " ;"));
     } else {

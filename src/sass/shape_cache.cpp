@@ -48,7 +48,7 @@ const Shape& ShapeCache::add(Word key, const isa::Form& form, Word word) {
     const bool complete = pins_hold_for_all(*spelling, form, word);
     if (complete) stencils_.add_text(spelling->pins);
     shape.kind = complete ? Shape::Kind::kComplete : Shape::Kind::kPinsVary;
-    shape.is_usual = complete && !form.has_code_address;
+    shape.is_usual = complete;
     note_registers(spelling->decoded, word, shape);
   }
   shape.stencil = stencils_.finish();

@@ -24,7 +24,7 @@ struct Shape {
   std::uint8_t bank_shift = 0;
   std::uint8_t bank_mask = 0;
   Kind kind = Kind::kRaw;
-  bool is_usual = false;  // complete, with no code address, and with widths that it alone decides
+  bool is_usual = false;  // complete, and with widths that it alone decides
 
   /// A bit for the constant bank that the word reads; that of bank 0 if it reads none.
   std::uint32_t bank_of(Word word) const { return 1U << (isa::low_half(word) >> bank_shift & bank_mask); }
