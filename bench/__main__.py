@@ -7,6 +7,7 @@ the output thrown away. A missed target is shown, and is no error. Needs `script
 import argparse
 import json
 import os
+import random
 import sys
 import tempfile
 from functools import partial
@@ -15,7 +16,7 @@ from pathlib import Path
 from bench import inputs, measure
 from bench.inputs import Cubin
 from bench.report import Report
-from conformance import elf, libraries
+from conformance import libraries
 from conformance.program import Unkern
 from conformance.tools import ROOT, Reference, ToolError, find_library, run
 
@@ -35,7 +36,7 @@ class Bench:
         report.time("unkern dis | cat", piped, nvdisasm)
         self.interface(cubin, report, nvdisasm)
         self.threads(cubin, report)
-        self.assembler(cubin, report)
+        self.assembler(cubin, report, nvdisasm)
         return report
 
     def disassemblers(self, size: str, cubin: Cubin) -> tuple[Report, float]:
@@ -62,14 +63,30 @@ class Bench:
         one = report.time("unkern dis -j 1, two cores", dis(1))
         report.time("unkern dis -j 2, two cores", dis(2), one, at_least=1.7)
 
-    def assembler(self, cubin: Cubin, report: Report) -> None:
-        raw = ["--raw", "--arch", cubin.arch]
+    def assembler(self, cubin: Cubin, report: Report, nvdisasm: float) -> None:
         with tempfile.TemporaryDirectory() as scratch:
-            listing, output = Path(scratch) / "listing", Path(scratch) / "words"
-            run(self.unkern, "dis", *raw, "-", "-o", listing, stdin=elf.code(cubin.path))
-            seconds = self.seconds(self.unkern, "asm", *raw, listing, "-o", output)
-        report.time("unkern asm --raw, to a file", seconds)
+            listing, output = Path(scratch) / "listing", Path(scratch) / "output"
+            run(self.unkern, "dis", "--module", cubin.path, "-o", listing)
+            asm = partial(self.seconds, self.unkern, "asm", listing, "-j", 1, "-o", output)
+            report.time("unkern asm, a module", asm(), nvdisasm, at_least=40)
+            report.time("unkern asm --raw", asm("--raw"), nvdisasm, at_least=40)
         report.time("unkern verify", self.seconds(self.unkern, "verify", cubin.path, "-j", 1))
+
+    def patcher(self, library: Path, report: Report) -> None:
+        """One more line in the first kernel of a middling image; then more than its place holds."""
+        images = [i for i in Unkern(self.unkern).cubins(library) if i.arch.startswith("sm_90")]
+        image = sorted(images, key=lambda image: image.size)[len(images) // 2]
+        text = run(self.unkern, "dis", library, "--id", f"{image.index}.1").decode()
+        head, mark, rest = text.partition("    [B")
+        filler = random.Random(0)
+        noise = [f"[B------:R-:W-:-:S01] MOV RZ, {filler.getrandbits(31)} ;\n" for _ in range(9000)]
+        with tempfile.TemporaryDirectory() as scratch:
+            listing, output = Path(scratch) / "listing", Path(scratch) / "output"
+            copy = report.time("cp", self.seconds("cp", library, output))
+            for name, lines in {"1 line": noise[:1], "9,000 lines": noise}.items():
+                listing.write_text(head + "".join(lines) + mark + rest)
+                seconds = self.seconds(self.unkern, "patch", library, listing, "-o", output)
+                report.time(f"unkern patch, {name} more", seconds, copy, at_least=0.5)
 
     def whole_library(self, library: Path) -> Report:
         report = Report(f"Whole library: {library.name}, {library.stat().st_size / 10**6:.0f} MB")
@@ -79,6 +96,7 @@ class Bench:
         report.time("unkern ls --images", ls, cuobjdump, at_least=50)
         peak = measure.peak_anonymous_bytes(self.unkern, "dis", library)
         report.memory("unkern dis, all cores, beyond the mapped file", peak, under=512 * 10**6)
+        self.patcher(library, report)
         return report
 
 

@@ -40,7 +40,10 @@ def seconds(
         while len(times) < runs or sum(times) < ENOUGH_SECONDS:
             start = time.perf_counter()
             process = subprocess.Popen(
-                argv, env=environment, stdout=subprocess.PIPE if piped else subprocess.DEVNULL
+                argv,
+                env=environment,
+                stdout=subprocess.PIPE if piped else subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
             )
             if process.stdout:
                 with process.stdout:

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "base/huge_pages.h"
 
 namespace unkern::base {
 namespace {
@@ -17,8 +18,10 @@ bool is_blank(char c) { return c == ' ' || c == '\t'; }
 
 Source::Source(std::string_view text, std::string name)
     : text_(text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0)),
-      name_(std::move(name)),
-      code_(text_) {
+      name_(std::move(name)) {
+  code_.reserve(text_.size());
+  prefer_huge_pages(code_.data(), text_.size());
+  code_ = text_;
   if (text_.find('\0') != std::string_view::npos) {
     base::fail(name_, ": holds NUL bytes, so it is a binary or UTF-16; a listing is UTF-8 text");
   }

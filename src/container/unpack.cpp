@@ -6,6 +6,7 @@
 #include <new>
 
 #include "base/fail.h"
+#include "base/huge_pages.h"
 
 namespace unkern::container {
 namespace {
@@ -24,6 +25,7 @@ void expect_size(std::uint64_t actual, std::uint64_t declared) {
 Unpacked allocate(std::uint64_t size) {
   std::unique_ptr<std::uint8_t[]> storage(new (std::nothrow) std::uint8_t[size]);
   if (!storage) fail("no memory for an unpacked size of ", size, " bytes");
+  base::prefer_huge_pages(storage.get(), size);
   const Bytes bytes(storage.get(), size);
   return {bytes, std::move(storage)};
 }

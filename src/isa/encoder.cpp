@@ -4,12 +4,14 @@
 #include <map>
 
 #include "isa/decoder.h"
+#include "isa/stencil.h"
 #include "isa/strings.h"
 
 namespace unkern::isa {
 namespace {
 
 constexpr std::size_t kMaxOutlines = 1 << 16;
+constexpr std::size_t kMaxPrecedents = 8;
 constexpr std::uint32_t kEndOfChoice = ~0U;
 constexpr std::size_t kUsualOperands = 8;
 
@@ -128,11 +130,10 @@ class Encoder::Matcher {
     for (const Piece piece : path_) {
       for (const Atom& atom : table_.get(piece)) {
         if (atom.is_field()) {
-          reading.operands.push_back({token, &table_.field(atom), {}});
+          reading.operands.push_back({token, &table_.field(atom)});
         } else if (is_value(atom.kind)) {
-          std::vector<Token> constant;
-          lex(table_.text(atom.text), table_.registers(), Spaces::kDrop, constant);
-          reading.operands.push_back({token, nullptr, constant.front()});
+          reading.operands.push_back({token, nullptr});
+          lex(table_.text(atom.text), table_.registers(), Spaces::kDrop, reading.constants);
         }
         if (atom.kind != TokenKind::kSpace) ++token;
       }
@@ -165,19 +166,31 @@ class Encoder::Matcher {
   std::vector<Step> steps_;  // a stack of the pieces still to try, slot by slot
 };
 
+Encoder::Outline& Encoder::slot_for(std::uint64_t hash) {
+  for (std::size_t i = hash >> 1;; ++i) {
+    Outline& outline = outlines_[i & (outlines_.size() - 1)];
+    if (outline.hash == hash || outline.hash == 0) return outline;
+  }
+}
+
+// Like a token, an outline is known by 64 bits of hash.
 Encoder::Outline& Encoder::outline_of(std::span<const Token> tokens) {
   std::uint64_t hash = 0;
-  for (const Token& token : tokens) hash = std::rotl(hash, 23) * 0x9e3779b97f4a7c15 + token.key;
-  if (outlines_.size() == kMaxOutlines) outlines_.clear();
-  Outline& outline = outlines_[hash];
-  if (std::ranges::equal(outline.keys, tokens, {}, {}, &Token::key)) return outline;
+  for (const Token& token : tokens) hash = WordHash{}(Word{hash} << 64 | token.key);
+  hash |= 1;
+  if (Outline& known = slot_for(hash); known.hash != 0) return known;
 
-  outline = {};
-  outline.keys.reserve(tokens.size());
-  for (const Token& token : tokens) {
-    outline.keys.push_back(token.key);
-    outline.key_bits |= key_bit(token.key);
+  if (2 * ++outline_count_ > outlines_.size()) {
+    const bool is_full = outline_count_ > kMaxOutlines;
+    auto old = std::exchange(outlines_, std::vector<Outline>(outlines_.size() * (is_full ? 1 : 2)));
+    if (is_full) old.clear(), outline_count_ = 1;
+    for (Outline& outline : old) {
+      if (outline.hash != 0) slot_for(outline.hash) = std::move(outline);
+    }
   }
+  Outline& outline = slot_for(hash);
+  outline.hash = hash;
+  for (const Token& token : tokens) outline.key_bits |= key_bit(token.key);
   const std::size_t name = mnemonic_index(tokens);
   if (const Mnemonic* found = name < tokens.size() ? table_.find_mnemonic(tokens[name].key) : nullptr) {
     outline.untried = table_.get(found->forms);
@@ -195,9 +208,10 @@ bool Encoder::find_more_readings(Outline& outline, std::span<const Token> tokens
   return outline.readings.size() != known;
 }
 
-std::optional<Encoding> Encoder::fill(const Reading& reading, std::span<const Token> tokens,
+std::optional<Encoding> Encoder::fill(Reading& reading, std::span<const Token> tokens,
                                       std::uint64_t address, Pattern known) const {
   const Form& form = *reading.form;
+  const bool pins_fields = (known.mask & form.field_bits) != 0;
   const auto settle = [&known](const Pattern& part) {
     if (!known.overlaps(part)) return false;
     known = {known.mask | part.mask, blend(known.value, part.mask, part.value)};
@@ -205,16 +219,32 @@ std::optional<Encoding> Encoder::fill(const Reading& reading, std::span<const To
   };
   known.value = blend(form.pattern.value, known.mask, known.value);
   if (!settle(form.pattern)) return {};
+  const Token* constant = reading.constants.data();
   for (const Operand& operand : reading.operands) {
     const Token& token = tokens[operand.token];
     if (operand.field == nullptr) {
-      if (!same_value(token, operand.constant)) return {};
+      if (!same_value(token, *constant++)) return {};
     } else if (const auto bits = operand.field->encode(token, address);
                !bits || !settle({operand.field->mask, *bits})) {
       return {};
     }
   }
 
+  if (pins_fields) return choose_rows(reading, known);
+
+  // Fields that the text leaves out are for the rows to fill.
+  const Word given = form.field_bits & known.mask;
+  const Pattern case_in_hand{known.mask, shape_of(table_, form, known.value)};
+  for (const Precedent& precedent : reading.precedents) {
+    if (precedent.known == case_in_hand) return Encoding{blend(precedent.bits, given, known.value), &form, precedent.exact, false};
+  }
+  const auto encoding = choose_rows(reading, known);
+  if (encoding && reading.precedents.size() < kMaxPrecedents) reading.precedents.push_back({case_in_hand, encoding->word, encoding->exact});
+  return encoding;
+}
+
+std::optional<Encoding> Encoder::choose_rows(const Reading& reading, const Pattern& known) const {
+  const Form& form = *reading.form;
   Encoding encoding{known.value, &form, true, false};
   const std::uint32_t* candidate = reading.rows.data();
   for (const Choice& choice : table_.get(form.choices)) {
@@ -248,7 +278,7 @@ std::optional<Encoding> Encoder::encode(std::span<const Token> tokens, std::uint
   std::size_t tried = 0;
   Outline& outline = outline_of(tokens);
   for (std::size_t i = 0; i < outline.readings.size() || find_more_readings(outline, tokens); ++i) {
-    const Reading& reading = outline.readings[i];
+    Reading& reading = outline.readings[i];
     if (!reading.form->pattern.overlaps(pins)) continue;
     const auto encoding = fill(reading, tokens, address, pins);
     ++tried;
@@ -299,10 +329,11 @@ EncodeFailure Encoder::explain(std::span<const Token> tokens, std::uint64_t addr
   // Blame the operand at which the reading that got furthest failed; fields say more than constants.
   EncodeFailure failure{name, "no form of " + mnemonic + " has these modifiers with these values"};
   for (const Reading& reading : readings) {
+    const Token* constant = reading.constants.data();
     const auto misfit = std::ranges::find_if(reading.operands, [&](const Operand& operand) {
       const Token& token = tokens[operand.token];
       return operand.field != nullptr ? !operand.field->encode(token, address)
-                                      : !same_value(token, operand.constant);
+                                      : !same_value(token, *constant++);
     });
     if (misfit == reading.operands.end()) {
       return {name, "no form of " + mnemonic + " has these modifiers with these values"};
@@ -311,7 +342,7 @@ EncodeFailure Encoder::explain(std::span<const Token> tokens, std::uint64_t addr
     failure = {misfit->token, quoted(tokens[misfit->token].text) + " does not fit: " + mnemonic +
                                   " takes " +
                                   (misfit->field != nullptr ? misfit->field->describe_range(address)
-                                                            : std::string(misfit->constant.text)) +
+                                                            : std::string(constant[-1].text)) +
                                   " here"};
   }
   return failure;

@@ -9,7 +9,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "isa/table.h"
@@ -55,15 +54,22 @@ class Encoder {
   struct Operand {
     std::size_t token;
     const Field* field;
-    Token constant;
+  };
+  // What the choices came to for some words that were alike in their fields and pins.
+  struct Precedent {
+    Pattern known;  // the value is their shape
+    Word bits;      // all but the fields' own
+    bool exact;
   };
   struct Reading {
     const Form* form;
     std::vector<Operand> operands;
+    std::vector<Token> constants;  // for the operands that have no field
     std::vector<std::uint32_t> rows;  // for each choice, the rows that fit and then an end mark
+    std::vector<Precedent> precedents;
   };
   struct Outline {
-    std::vector<TokenKey> keys;
+    std::uint64_t hash = 0;
     std::vector<Reading> readings;
     std::uint64_t key_bits = 0;
     std::span<const FormIndex> untried;  // the first reading usually does, so the rest are found on demand
@@ -71,12 +77,15 @@ class Encoder {
   class Matcher;
 
   Outline& outline_of(std::span<const Token> tokens);
+  Outline& slot_for(std::uint64_t hash);
   bool find_more_readings(Outline& outline, std::span<const Token> tokens);
-  std::optional<Encoding> fill(const Reading& reading, std::span<const Token> tokens,
+  std::optional<Encoding> fill(Reading& reading, std::span<const Token> tokens,
                                std::uint64_t address, Pattern known) const;
+  std::optional<Encoding> choose_rows(const Reading& reading, const Pattern& known) const;
 
   const Table& table_;
-  std::unordered_map<std::uint64_t, Outline> outlines_;
+  std::vector<Outline> outlines_ = std::vector<Outline>(256);  // open addressing
+  std::size_t outline_count_ = 0;
 };
 
 }  // namespace unkern::isa

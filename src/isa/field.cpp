@@ -92,14 +92,6 @@ void Field::toggle_signed() {
   flip ^= top;
 }
 
-Word Field::bits(std::uint64_t raw_value) const {
-  Word word = 0;
-  for (const Run run : std::span(runs).first(run_count)) {
-    word |= (((raw_value ^ flip) >> run.place) & bit_range(0, run.count)) << run.first;
-  }
-  return word;
-}
-
 TokenKey Field::key() const {
   return notation == Notation::kRegister ? register_key(registers) : kNumberKey;
 }
@@ -126,12 +118,9 @@ std::string Field::text(Word word, std::uint64_t address) const {
   return {buffer.data(), write(buffer.data(), word, address, Fidelity::kVendor)};
 }
 
-std::optional<Word> Field::encode(const Token& token, std::uint64_t address) const {
+std::optional<Word> Field::encode_number(const Token& token, std::uint64_t address) const {
   std::uint64_t number = token.value();
-  if (notation == Notation::kRegister) {
-    if (token.top) return bits(places);
-    if (number - bias == places && registers.top.size != 0) return {};
-  } else if (is_float(notation)) {
+  if (is_float(notation)) {
     const auto pattern = parse_float(token.text, float_format(notation));
     if (!pattern) return {};
     number = *pattern;

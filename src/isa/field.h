@@ -69,13 +69,27 @@ struct Field {
   }
   bool is_top(Word word) const { return registers.top.size != 0 && raw(word) == places; }
   // The inverse of raw.
-  Word bits(std::uint64_t raw_value) const;
+  Word bits(std::uint64_t raw_value) const {
+    Word word = 0;
+    unsigned i = 0;
+    do {
+      const Run run = runs[i];
+      word |= Word{(raw_value ^ flip) >> run.place & (~std::uint64_t{0} >> (64 - run.count))} << run.first;
+    } while (++i < run_count);
+    return word;
+  }
 
   TokenKey key() const;
   char* write(char* out, Word word, std::uint64_t address, Fidelity fidelity) const;
   std::string text(Word word, std::uint64_t address) const;
   // The bits that print as `token`; empty if the field cannot hold exactly that.
-  std::optional<Word> encode(const Token& token, std::uint64_t address) const;
+  std::optional<Word> encode(const Token& token, std::uint64_t address) const {
+    if (notation != Notation::kRegister) return encode_number(token, address);
+    const std::uint64_t raw_value = token.top ? places : token.magnitude - bias;
+    const bool fits = (raw_value & ~places) == 0 && (token.top || raw_value != places || registers.top.size == 0);
+    return fits ? std::optional(bits(raw_value)) : std::nullopt;
+  }
+  std::optional<Word> encode_number(const Token& token, std::uint64_t address) const;
   // What it can hold, for messages: "R0 to R254 or RZ".
   std::string describe_range(std::uint64_t address) const;
 };

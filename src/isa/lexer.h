@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -20,7 +21,9 @@ struct ShortName {
   constexpr explicit ShortName(std::string_view text)
       : size(static_cast<std::uint8_t>(text.copy(characters.data(), characters.size()))) {}
   constexpr std::string_view view() const { return {characters.data(), size}; }
-  bool operator==(const ShortName&) const = default;
+  constexpr bool operator==(const ShortName& other) const {
+    return std::bit_cast<std::uint64_t>(*this) == std::bit_cast<std::uint64_t>(other);
+  }
 };
 
 struct RegisterClass {

@@ -36,6 +36,10 @@ class Pool {
 // Descending, so that a field comes before a shorter reading of its low bits.
 using FieldMasks = std::set<Word, std::greater<>>;
 
+bool is_wide(const UseSpec& spec) {
+  return std::ranges::any_of(spec.cases, [](Use use) { return use.known() && use.width() > 1; });
+}
+
 // False if the field is not of that kind.
 bool add_edge(EdgeWatch& edges, Word mask, const std::set<Word>& special) {
   const bool at_edges = special.size() == special.count(0) + special.count(mask);
@@ -250,7 +254,7 @@ class Packer {
     }
     EdgeWatch edges;
     const Slice<Watch> watches = add_watches(spec, field_masks, edges);
-    return add_one(Form{spec.pattern, field_bits, edges, add(slots), add(choices), watches, add_uses(spec, registers), needed_keys, possible_keys, target.value_or(0), 0, spec.traits, spec.size, spec.flow,
+    return add_one(Form{spec.pattern, field_bits, edges, add(slots), add(choices), watches, add_uses(spec, registers), needed_keys, possible_keys, target.value_or(0), std::ranges::any_of(spec.uses, is_wide), {}, spec.traits, spec.size, spec.flow,
                         spec.latency, target.has_value()});
   }
 

@@ -96,7 +96,8 @@ struct Form {
   std::uint64_t needed_keys;
   std::uint64_t possible_keys;
   std::uint32_t target;  // the index of its code address's field
-  std::uint32_t unused;
+  bool has_wide_registers;  // pairs or more, in some of its words
+  std::array<std::uint8_t, 3> unused;
   std::uint32_t traits;
   std::uint8_t size;
   Flow flow;

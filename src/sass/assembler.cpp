@@ -47,11 +47,10 @@ bool starts_operand(std::string_view text, const char* at) {
   return at != text.data() && (isa::is_blank(at[-1]) || at[-1] == ',');
 }
 
-// What the printer's labels look like. It only spares them an attempt that must fail.
+// What the printer's labels look like.
 bool looks_like_label(std::string_view text, const Token& token) {
   const char first = token.text[0];
-  return (first == '.' || first == '$' || first == '_' || first == '"') &&
-         starts_operand(text, token.text.data());
+  return (first == '.' || first == '$' || first == '_' || first == '"') && starts_operand(text, token.text.data());
 }
 
 // The vendor writes [R2+-0x10]; people write [R2-0x10] and [R2 - 0x10].
@@ -145,17 +144,8 @@ void Assembler::take_instruction(std::string_view line) {
     blame(line.data(), "expected a prefix like [B0-2---:R1:W-:Y:S04], with a stall to 15");
   }
 
-  const bool yield = statement.control.value_or(Control{}).yield;
-  LineMemo::Entry& memo = memo_.entry_for(statement.text, yield);
-  if (memo.holds(statement.text, yield)) return place(statement, memo.word, memo.traits);
   lex_plainly(statement.text);
-  const auto is_label = [&](const Token& token) { return looks_like_label(statement.text, token); };
-  const auto encoding = std::ranges::none_of(tokens_, is_label) ? try_to_encode(statement) : std::nullopt;
-  if (!encoding) {
-    postponed_.push_back(statement);
-  } else if (!encoding->form->has_code_address) {
-    memo.keep(statement.text, yield, encoding->word, encoding->form->traits);
-  }
+  if (!try_to_encode(statement)) postponed_.push_back(statement);
 }
 
 void Assembler::lex_plainly(std::string_view text) {
@@ -217,29 +207,23 @@ std::optional<std::uint64_t> Assembler::address_of(std::string_view mnemonic, st
   return {};
 }
 
-std::optional<isa::Encoding> Assembler::try_to_encode(const Statement& statement) {
+bool Assembler::try_to_encode(const Statement& statement) {
   if (tokens_.size() > kMostTokens) blame(lines_[statement.index], "too long for an instruction");
-  auto result = codec_.encode(tokens_, base_ + statement.index * kWordSize, statement.control.value_or(Control{}).yield);
-  if (auto* failure = std::get_if<isa::EncodeFailure>(&result)) {
-    failure_ = std::move(*failure);
-    return {};
-  }
-  const auto& encoding = std::get<isa::Encoding>(result);
-  place(statement, encoding.word, encoding.form->traits);
-  return encoding;
-}
-
-void Assembler::place(const Statement& statement, Word word, std::uint32_t traits) {
-  word = isa::blend(word, kControlBits, statement.control.value_or(Control{.stall = 1}).bits());
-  if (const char* objection = rules_.objection(word, traits)) blame(lines_[statement.index], objection);
+  const Control control = statement.control.value_or(Control{.stall = 1});
+  const auto encoding = codec_.encode(tokens_, base_ + statement.index * kWordSize, control.yield);
+  if (!encoding) return false;
+  const Word word = isa::blend(encoding->word, kControlBits, control.bits());
+  if (const char* objection = rules_.objection(word, encoding->form->traits)) blame(lines_[statement.index], objection);
   words_[statement.index] = word;
+  return true;
 }
 
-void Assembler::explain_failure(const Statement& statement) const {
+void Assembler::explain_failure(const Statement& statement) {
+  const isa::EncodeFailure failure = codec_.explain(tokens_, base_ + statement.index * kWordSize, statement.control.value_or(Control{}).yield);
   const std::string_view text = statement.text;
-  base::Fault fault{text.data() + text.size(), failure_.message, syntax_lines(table_, failure_.nearest)};
-  if (failure_.token < tokens_.size()) {
-    const Token& token = tokens_[failure_.token];
+  base::Fault fault{text.data() + text.size(), failure.message, syntax_lines(table_, failure.nearest)};
+  if (failure.token < tokens_.size()) {
+    const Token& token = tokens_[failure.token];
     const std::string_view rest(fault.at = token.text.data(), text.data() + text.size());
     const std::string_view name = rest.substr(0, base::name_size(rest));
     const bool is_mnemonic = &token == &*std::ranges::find(tokens_, TokenKind::kName, &Token::kind);
@@ -247,7 +231,7 @@ void Assembler::explain_failure(const Statement& statement) const {
     if (is_mnemonic && table_.find_mnemonic(token.key) == nullptr) {
       fault.problem += base::suggestion(token.text, owner_.mnemonics());
     } else if (!isa::is_value(token.kind) && !name.empty() && starts_operand(text, fault.at) &&
-               (looks_like_label(text, token) || std::ranges::any_of(failure_.nearest, takes_label))) {
+               (looks_like_label(text, token) || std::ranges::any_of(failure.nearest, takes_label))) {
       address_of(name);
     }
     if (token.is(';')) blame(fault.at, "one instruction a line");

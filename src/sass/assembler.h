@@ -10,7 +10,6 @@
 #include "base/source.h"
 #include "sass/anatomy.h"
 #include "sass/codec.h"
-#include "sass/line_memo.h"
 
 namespace unkern::sass {
 
@@ -67,16 +66,14 @@ class Assembler {
 
   void lex_plainly(std::string_view text);
   void lex_with_labels(const Statement& statement);
-  std::optional<isa::Encoding> try_to_encode(const Statement& statement);
-  void place(const Statement& statement, Word word, std::uint32_t traits);
-  [[noreturn]] void explain_failure(const Statement& statement) const;
+  bool try_to_encode(const Statement& statement);
+  [[noreturn]] void explain_failure(const Statement& statement);
 
   Table owner_;
   const isa::Table& table_;
   ControlRules rules_;
   Roles roles_;
   Codec codec_;
-  LineMemo memo_;
 
   std::uint64_t base_ = 0;
   std::vector<Word> words_;
@@ -89,7 +86,6 @@ class Assembler {
   std::vector<std::size_t> unscheduled_;
   std::vector<isa::Token> tokens_;
   std::vector<isa::Token> plain_tokens_;
-  isa::EncodeFailure failure_;
 };
 
 }  // namespace unkern::sass

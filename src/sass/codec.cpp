@@ -109,34 +109,39 @@ EncodeFailure Codec::explain_misalignment(std::span<const Token> tokens, const i
   return failure;
 }
 
-std::variant<isa::Encoding, EncodeFailure> Codec::encode(std::span<const Token> tokens,
-                                                         std::uint64_t address, bool yield) {
+// Explaining is slow, and a line with a label fails once as a matter of course.
+std::optional<isa::Encoding> Codec::encode(std::span<const Token> tokens, std::uint64_t address, bool yield, EncodeFailure* why) {
+  const auto fail = [&](const auto& explain) {
+    if (why != nullptr) *why = explain();
+    return std::nullopt;
+  };
   isa::Pattern pins{kStayBit, yield ? 0 : kStayBit};
-  if (auto failure = take_pins(tokens, pins)) return *std::move(failure);
+  const bool may_have_pins = why != nullptr || (tokens.size() > 1 && tokens.end()[-2].is('='));
+  if (const auto failure = may_have_pins ? take_pins(tokens, pins) : std::nullopt) return fail([&] { return *failure; });
   auto encoding = encoder_.encode(tokens, address, pins);
   if (!encoding && yield) {
     // The vendor's tool prints no `.reuse` on an instruction that yields, but the bits can be there.
     encoding = encoder_.encode(tokens, address, {pins.mask, pins.value | kStayBit});
     if (encoding) encoding->word &= ~kStayBit;
   }
-  if (!encoding) return encoder_.explain(tokens, address);
+  if (!encoding) return fail([&] { return encoder_.explain(tokens, address); });
 
-  if ((misaligned_bits(table_, *encoding->form, encoding->word) & ~pins.mask) != 0) {
-    return explain_misalignment(tokens, *encoding);
+  if (encoding->form->has_wide_registers && (misaligned_bits(table_, *encoding->form, encoding->word) & ~pins.mask) != 0) {
+    return fail([&] { return explain_misalignment(tokens, *encoding); });
   }
 
   const Word hiding = encoding->word & ~kShowDescriptor;
   if ((encoding->form->pattern.mask & ~pins.mask & kShowDescriptor) != 0 && hides_descriptor(hiding)) {
     if (encoding->word == hiding) {
       const auto bracket = std::ranges::find_if(tokens, [](const Token& t) { return t.is('['); });
-      return EncodeFailure{static_cast<std::size_t>(bracket - tokens.begin()),
+      return fail([&] { return EncodeFailure{static_cast<std::size_t>(bracket - tokens.begin()),
                            "the address needs its descriptor register, which the vendor's text "
-                           "hides: write `desc[UR4][R2.64]`"};
+                           "hides: write `desc[UR4][R2.64]`"}; });
     }
     encoding->word = hiding;
     encoding->form = table_.find_form(hiding);
   }
-  return *encoding;
+  return encoding;
 }
 
 }  // namespace unkern::sass

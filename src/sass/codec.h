@@ -14,7 +14,7 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <variant>
+#include <unordered_map>
 #include <vector>
 
 #include "isa/decoder.h"
@@ -38,10 +38,19 @@ class Codec {
   std::optional<Spelling> spell(Word word, std::uint64_t address);
 
   /// The word for these tokens, pins included, with no scheduling bits but the one that `yield` sets.
-  std::variant<isa::Encoding, isa::EncodeFailure> encode(std::span<const isa::Token> tokens,
-                                                         std::uint64_t address, bool yield);
+  std::optional<isa::Encoding> encode(std::span<const isa::Token> tokens, std::uint64_t address, bool yield) {
+    return encode(tokens, address, yield, nullptr);
+  }
+
+  /// Why that gave nothing.
+  isa::EncodeFailure explain(std::span<const isa::Token> tokens, std::uint64_t address, bool yield) {
+    isa::EncodeFailure failure{};
+    encode(tokens, address, yield, &failure);
+    return failure;
+  }
 
  private:
+  std::optional<isa::Encoding> encode(std::span<const isa::Token> tokens, std::uint64_t address, bool yield, isa::EncodeFailure* why);
   bool hides_descriptor(Word word);
   bool only_adds_descriptor(Word word) const;
   isa::EncodeFailure explain_misalignment(std::span<const isa::Token> tokens, const isa::Encoding& encoding) const;

@@ -13,6 +13,7 @@ constexpr unsigned kMostRegisters = 255;
 }  // namespace
 
 Needs needs_of(const isa::Table& table, Roles& roles, std::span<const Word> words) {
+  const std::uint64_t bank_key = isa::key_bit(isa::text_key("c"));
   Needs needs;
   unsigned used = 0;
   bool grants = false;
@@ -24,11 +25,13 @@ Needs needs_of(const isa::Table& table, Roles& roles, std::span<const Word> word
     for_each_register(table, *form, word, [&](const Registers& registers) {
       if (registers.is_general()) used = std::max(used, registers.first + (registers.known ? registers.use.width() : 1));
     });
-    auto bank = banks.find(form);
-    if (const auto decoded = bank == banks.end() ? isa::decode(table, word) : std::nullopt) {
-      bank = banks.emplace(form, bank_field(table, *decoded)).first;
+    if ((form->possible_keys & bank_key) != 0) {
+      auto bank = banks.find(form);
+      if (const auto decoded = bank == banks.end() ? isa::decode(table, word) : std::nullopt) {
+        bank = banks.emplace(form, bank_field(table, *decoded)).first;
+      }
+      if (bank != banks.end() && bank->second != nullptr) needs.banks.try_emplace(bank->second->value(word, 0), i);
     }
-    if (bank != banks.end() && bank->second != nullptr) needs.banks.try_emplace(bank->second->value(word, 0), i);
 
     grants |= roles.of(word) == Role::kRegisterGrant;
     if (roles.of(word) != Role::kBarrier) continue;
