@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "base/descriptor.h"
 #include "base/fail.h"
 
 namespace unkern::base {
@@ -29,7 +28,7 @@ std::vector<std::uint8_t> read_to_end(int fd, std::string_view name) {
 
 InputFile::InputFile(const std::filesystem::path& path)
     : name_(path == "-" ? "standard input" : printable(path.native())) {
-  const Descriptor file(path == "-" ? ::dup(STDIN_FILENO)
+  Descriptor file(path == "-" ? ::dup(STDIN_FILENO)
                                     : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status {};
   if (!file || ::fstat(file.get(), &status) != 0) fail_errno(name_, "open");
@@ -42,6 +41,7 @@ InputFile::InputFile(const std::filesystem::path& path)
     void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
     if (start != MAP_FAILED) {
       mapping_ = {static_cast<std::uint8_t*>(start), Unmap{size}};
+      file_ = std::move(file);
       return;
     }
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/descriptor.h"
 
 namespace unkern::base {
 
@@ -20,6 +21,9 @@ class InputFile {
   Bytes bytes() const {
     return mapping_ ? Bytes(mapping_.get(), mapping_.get_deleter().size) : content_;
   }
+
+  /// The open file, if the bytes are a mapping of it; otherwise -1.
+  int descriptor() const { return file_.get(); }
 
   /// The permissions, if it is a regular file.
   std::optional<unsigned> mode() const { return mode_; }
@@ -35,6 +39,7 @@ class InputFile {
 
   std::string name_;
   std::optional<unsigned> mode_;
+  Descriptor file_;
   std::unique_ptr<std::uint8_t, Unmap> mapping_{nullptr, Unmap{0}};
   std::vector<std::uint8_t> content_;
 };

@@ -80,6 +80,39 @@ void OutputFile::write(std::string_view data) {
   }
 }
 
+void OutputFile::copy(Bytes bytes, const InputFile& source) {
+  // From a round offset, the kernel copies twice as fast.
+  constexpr std::uint64_t kRound = 2 << 20;
+  const auto position = static_cast<std::uint64_t>(::lseek(file_.get(), 0, SEEK_CUR));
+  const std::size_t head = std::min(-position % kRound, bytes.size());
+  write(as_text(bytes.first(head)));
+  bytes = bytes.subspan(head);
+  auto offset = static_cast<off_t>(reinterpret_cast<std::uintptr_t>(bytes.data()) - reinterpret_cast<std::uintptr_t>(source.bytes().data()));
+  while (!bytes.empty() && fits(source.bytes(), offset, bytes.size())) {
+    const ssize_t count = ::copy_file_range(source.descriptor(), &offset, file_.get(), nullptr, bytes.size(), 0);
+    if (count <= 0) break;
+    bytes = bytes.subspan(count);
+  }
+  write(as_text(bytes));
+}
+
+void OutputFile::write(const Rope& rope, const InputFile& source) {
+  constexpr std::size_t kBatch = 1 << 20;
+  std::string batch;
+  for (auto [bytes, zeros] : rope.pieces()) {
+    const bool is_large = bytes.size() + zeros >= kBatch / 16;
+    if (is_large || batch.size() >= kBatch) write(std::exchange(batch, {}));
+    is_large ? copy(bytes, source) : void(batch += as_text(bytes));
+    if (is_large && zeros > 1 && !target_.empty()) {
+      if (::lseek(file_.get(), static_cast<off_t>(zeros - 1), SEEK_CUR) < 0) fail_errno(name_, "write");
+      zeros = 1;
+    }
+    for (; zeros > kBatch; zeros -= kBatch) write(std::string(kBatch, '\0'));
+    batch.append(zeros, '\0');
+  }
+  write(batch);
+}
+
 void OutputFile::commit() {
   if (target_.empty()) return;
   if (draft_.empty()) {

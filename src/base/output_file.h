@@ -5,6 +5,8 @@
 #include <string_view>
 
 #include "base/descriptor.h"
+#include "base/input_file.h"
+#include "base/rope.h"
 
 namespace unkern::base {
 
@@ -21,12 +23,15 @@ class OutputFile {
   /// Of no effect where it is written directly.
   void set_mode(unsigned mode);
   void write(std::string_view data);
+  /// What the rope has from `source` is copied by the kernel, or shared if the file system can.
+  void write(const Rope& rope, const InputFile& source);
   void commit();
 
   bool is_terminal() const { return ::isatty(file_.get()) != 0; }
 
  private:
   void open_draft();
+  void copy(Bytes bytes, const InputFile& source);
 
   std::string name_;              // for messages
   std::filesystem::path target_;  // empty when writing directly

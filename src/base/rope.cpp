@@ -9,24 +9,33 @@ Rope::Rope(Buffer bytes) : owned_{std::make_shared<const Buffer>(std::move(bytes
 }
 
 void Rope::append(Bytes bytes) {
-  if (!bytes.empty()) pieces_.push_back(bytes);
+  if (!bytes.empty()) pieces_.push_back({bytes, 0});
   size_ += bytes.size();
 }
 
 void Rope::append(const Rope& other) {
-  for (const Bytes piece : other.pieces_) append(piece);
+  pieces_.insert(pieces_.end(), other.pieces_.begin(), other.pieces_.end());
+  size_ += other.size_;
   owned_.insert(owned_.end(), other.owned_.begin(), other.owned_.end());
+}
+
+void Rope::pad_to(std::uint64_t size) {
+  if (size != size_) pieces_.push_back({{}, size - std::exchange(size_, size)});
 }
 
 Buffer Rope::flatten() const {
   Buffer bytes;
   bytes.reserve(size_);
-  for (const Bytes piece : pieces_) base::append(bytes, piece);
+  for (const Piece& piece : pieces_) {
+    base::append(bytes, piece.bytes);
+    bytes.resize(bytes.size() + piece.zeros);
+  }
   return bytes;
 }
 
 void Splices::replace(std::uint64_t offset, std::uint64_t size, Rope with) {
   slice(original_, offset, size, "the bytes to replace");
+  splices_.erase(splices_.lower_bound(offset), splices_.lower_bound(offset + size));
   splices_.insert_or_assign(offset, Splice{size, std::move(with)});
 }
 

@@ -11,6 +11,11 @@ namespace unkern::base {
 
 class Rope {
  public:
+  struct Piece {
+    Bytes bytes;
+    std::uint64_t zeros;  // after them
+  };
+
   Rope() = default;
   /// `bytes` must outlive the rope.
   explicit Rope(Bytes bytes) { append(bytes); }
@@ -18,19 +23,21 @@ class Rope {
 
   void append(Bytes bytes);
   void append(const Rope& other);
-  void pad_to(std::uint64_t size) { append(Rope(Buffer(size - size_))); }
+  /// Zeros take no memory, and no room on a disk that has holes.
+  void pad_to(std::uint64_t size);
 
   std::uint64_t size() const { return size_; }
-  std::span<const Bytes> pieces() const { return pieces_; }
+  std::span<const Piece> pieces() const { return pieces_; }
   Buffer flatten() const;
 
  private:
-  std::vector<Bytes> pieces_;
+  std::vector<Piece> pieces_;
   std::vector<std::shared_ptr<const Buffer>> owned_;
   std::uint64_t size_ = 0;
 };
 
-/// Replacements of stretches of some bytes, given in any order. They must not overlap.
+/// Replacements of stretches of some bytes, given in any order. A later one takes the place of those
+/// that start within it; otherwise they must not overlap.
 class Splices {
  public:
   explicit Splices(Bytes original) : original_(original) {}

@@ -1,6 +1,7 @@
 #include "container/host.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/fail.h"
 #include "container/fatbin.h"
@@ -125,6 +126,22 @@ Rope Host::finish() && {
   return header_.e_type == ET_REL ? move_in_object() : move_in_program();
 }
 
+// If anything else may point into it, its old bytes must stay.
+bool Host::is_reached_only_by_wrappers(const FatbinSection& section) const {
+  const auto is_stray = [&](const auto& addend) {
+    return !pointers_.contains(addend.first) && section.holds(read<std::uint64_t>(addend.second));
+  };
+  if (std::ranges::any_of(addends_, is_stray)) return false;
+  std::set<std::uint64_t> wrapped;
+  for (const auto& [slot, address] : pointers_) wrapped.insert(address - section.old.sh_addr);
+  const Bytes bytes = file_.subspan(section.old.sh_offset, section.old.sh_size);
+  for (std::size_t at = 0; (at = as_text(bytes).find_first_not_of('\0', at)) != std::string_view::npos;) {
+    if (!wrapped.contains(at)) return false;
+    at += sizeof(FatbinHeader) + read_fatbin_header(bytes, at).entries_size;
+  }
+  return true;
+}
+
 // Appends the sections that move to `tail`, which will lie at `offset` and be loaded at `address`.
 Rope Host::lay_out_tail(std::uint64_t offset, std::uint64_t address, Rope tail) {
   std::erase_if(sections_, [](const FatbinSection& section) { return !section.grows; });
@@ -138,6 +155,11 @@ Rope Host::lay_out_tail(std::uint64_t offset, std::uint64_t address, Rope tail) 
     section.new_offset = section.splices.mover();
     splices_.overwrite(header_offset(section.index), section.moved);
     tail.append(content);
+    if (header_.e_type == ET_REL || is_reached_only_by_wrappers(section)) {
+      Rope zeros;
+      zeros.pad_to(section.old.sh_size);
+      splices_.replace(section.old.sh_offset, section.old.sh_size, zeros);
+    }
   }
   follow_symbols();
   return tail;

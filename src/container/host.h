@@ -1,9 +1,9 @@
 // Making room for fatbins in the ELF file of a host program, library or object.
 //
 // The runtime finds a fatbin through a wrapper, and cuobjdump by reading the first section that is
-// named for them. So when one outgrows its place, its whole section is copied to the end of the file,
+// named for them. So when one outgrows its place, its whole section moves to the end of the file,
 // and the section's header, the wrappers and the symbols are pointed there. In a linked file, a new
-// segment loads the copy. No address of anything else changes.
+// segment loads it. No address of anything else changes.
 #pragma once
 
 #include <optional>
@@ -53,6 +53,7 @@ class Host {
   void find_pointers();
   std::uint64_t new_address(std::uint64_t address) const;
 
+  bool is_reached_only_by_wrappers(const FatbinSection& section) const;
   bool is_own_segment(const Elf64_Phdr& segment) const;
   base::Rope lay_out_tail(std::uint64_t offset, std::uint64_t address, base::Rope tail);
   base::Rope move_in_object();

@@ -19,7 +19,7 @@ Buffer pack_lz4(Bytes image, Effort effort) {
 }
 
 Buffer pack_zstd(Bytes image, Effort effort) {
-  constexpr int kQuickLevel = 6;
+  constexpr int kQuickLevel = 3;
   constexpr int kUtmostLevel = 19;  // the highest whose window every reader accepts
   Buffer packed(ZSTD_compressBound(image.size()));
   const std::size_t size = ZSTD_compress(packed.data(), packed.size(), image.data(), image.size(),

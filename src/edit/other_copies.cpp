@@ -9,7 +9,7 @@ namespace unkern::edit {
 namespace {
 
 // Unpacking all of a large library would take many times longer than patching it.
-constexpr std::uint64_t kMostBytesSearched = 16 << 20;
+constexpr std::uint64_t kMostBytesSearched = 6 << 20;
 constexpr std::size_t kMostNotes = 10;
 
 using Names = std::set<std::string_view>;

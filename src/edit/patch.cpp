@@ -188,7 +188,7 @@ void Patched::save(const std::filesystem::path& path) const {
   const base::InputFile& original = impl_->original.impl().file;
   base::OutputFile file(path);
   if (const auto mode = original.mode()) file.set_mode(*mode);
-  for (const Bytes piece : impl_->bytes.pieces()) file.write(as_text(piece));
+  file.write(impl_->bytes, original);
   file.commit();
 }
 

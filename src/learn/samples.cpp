@@ -20,19 +20,34 @@ std::string_view without_variant(std::string_view arch) {
 }  // namespace
 
 void Samples::add(const Binary& binary, std::string_view arch) {
+  Counts counts;
   for (const Image& image : binary.images()) {
     if (image.kind != ImageKind::kCubin || without_variant(image.arch) != without_variant(arch)) continue;
     const Module module = binary.open(image.index);
     for (const Kernel& kernel : module.kernels()) {
       for (std::size_t at = 0; at + sizeof(Word) <= kernel.code.size(); at += sizeof(Word)) {
-        add(base::read<Word>(kernel.code, at, "an instruction") & ~sass::kScheduleBits);
+        add(base::read<Word>(kernel.code, at, "an instruction") & ~sass::kScheduleBits, counts);
       }
     }
   }
+  weigh(counts);
 }
 
-void Samples::add(Word word) {
+void Samples::add(std::span<const Word> file) {
+  Counts counts;
+  for (const Word word : file) add(word, counts);
+  weigh(counts);
+}
+
+void Samples::weigh(const Counts& counts) {
+  std::uint64_t total = 0;
+  for (const auto& [kind, count] : counts) total += count;
+  for (const auto& [kind, count] : counts) kind->weight += (count << 32) / total;
+}
+
+void Samples::add(Word word, Counts& counts) {
   Kind& kind = kinds_[word & kKindBits];
+  ++counts[&kind];
   // Ever more rarely, so that the words come from many kernels.
   if (std::has_single_bit(++kind.count) && kind.words.size() < kWordsPerKind) kind.words.push_back(word);
 }

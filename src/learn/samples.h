@@ -17,11 +17,12 @@ class Samples {
   struct Kind {
     std::vector<Word> words;  // a few of them
     std::uint64_t count = 0;
+    std::uint64_t weight = 0;  // its share of each file, added up: a large library is only one opinion
   };
 
   /// Takes the binary's code for `arch` and its variants.
   void add(const Binary& binary, std::string_view arch);
-  void add(Word word);
+  void add(std::span<const Word> file);
 
   bool empty() const { return kinds_.empty(); }
   const std::unordered_map<Word, Kind, isa::WordHash>& kinds() const { return kinds_; }
@@ -30,6 +31,10 @@ class Samples {
   std::map<std::uint32_t, std::vector<Word>> by_opcode(const Family& family) const;
 
  private:
+  using Counts = std::unordered_map<Kind*, std::uint64_t>;
+  void add(Word word, Counts& counts);
+  static void weigh(const Counts& counts);
+
   std::unordered_map<Word, Kind, isa::WordHash> kinds_;
 };
 

@@ -81,7 +81,7 @@ void settle_usual_bits(isa::TableSpec& spec, const Family& family, const Samples
     for (const Word word : kind.words) {
       const auto decoded = isa::decode(*table, word);
       if (!decoded) continue;
-      const std::uint64_t weight = kind.count / kind.words.size();
+      const std::uint64_t weight = kind.weight / kind.words.size() + 1;
       Tally& tally = tallies.at(decoded->form);
       tally.hidden.add(word & tally.hidden_bits, weight);
       for (std::size_t i = 0; i < tally.rows.size(); ++i) {

@@ -94,7 +94,7 @@ TEST(Learner, LeavesRawWhatItCannotExplain) {
 
 TEST(Learner, TakesHiddenBitsFromCompiledCode) {
   learn::Samples samples;
-  samples.add(kToyOpcodes[2] | isa::bit(90));
+  samples.add(std::array{kToyOpcodes[2] | isa::bit(90)});
   const isa::TableSpec table = learn_from(toy_text, {}, samples).table;
   EXPECT_TRUE((table.opcodes.at(kToyOpcodes[2]).at(0).pattern.value & isa::bit(90)) != 0);
 }
