@@ -4,7 +4,7 @@ PACKAGES := 'g++=$(or $(CXX),c++)' cmake=cmake ninja-build=ninja \
   'libcli11-dev=<CLI/CLI.hpp>' 'libzstd-dev=<zstd.h>' 'liblz4-dev=<lz4.h>' \
   'libgtest-dev=<gtest/gtest.h>' 'libgmock-dev=<gmock/gmock.h>'
 
-.PHONY: all demo test conformance bench packages clean
+.PHONY: all demo test test-gpu conformance bench packages clean
 
 all: build/build.ninja
 	cmake --build --preset release --target unkern_cli
@@ -16,11 +16,17 @@ test: build/build.ninja
 	cmake --build --preset release
 	ctest --preset release --parallel $(shell nproc)
 
+# Skips where there is no GPU.
+test-gpu: all
+	@scripts/need python3=python3
+	python3 -m unittest discover --verbose --start-directory tests/gpu
+
 # These two need a CUDA toolkit. Options go in ARGS: make conformance ARGS='--arch sm_90a'
 conformance: all
 	@scripts/need python3=python3
 	@scripts/reference-tools ptxas triton
 	@python3 -m conformance $(ARGS)
+	@python3 -m conformance.edits
 
 bench: all
 	cmake --build --preset release --target unkern_bench

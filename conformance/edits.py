@@ -49,7 +49,9 @@ def build(arch: str, options: list[str]) -> Path:
     nvcc, code = home / "bin" / "nvcc", f"-gencode=arch={arch.replace('sm', 'compute')},code={arch}"
     wrap = "-Xlinker=--wrap=__cudaRegisterFatBinary"
     inputs = (identity(nvcc), SOURCE.read_bytes(), arch, *options)
-    return cached("programs", inputs, lambda out: run(nvcc, code, wrap, *options, SOURCE, "-o", out))
+    return cached(
+        "programs", inputs, lambda out: run(nvcc, code, wrap, *options, SOURCE, "-o", out)
+    )
 
 
 def vendor(*command: str | Path) -> str:
@@ -68,7 +70,9 @@ def instructions(file: Path) -> dict[str, list[str]]:
 
 def source_lines(cubin: Path) -> list[tuple[str, int]]:
     """Each line note of `nvdisasm -g`, with the address that follows it."""
-    notes = re.findall(r"(//## File .*)\n(?:.*\n)*?\s+/\*([0-9a-f]+)\*/", vendor("nvdisasm", "-c", "-gi", cubin))
+    notes = re.findall(
+        r"(//## File .*)\n(?:.*\n)*?\s+/\*([0-9a-f]+)\*/", vendor("nvdisasm", "-c", "-gi", cubin)
+    )
     return [(note, int(address, 16)) for note, address in notes]
 
 
@@ -86,8 +90,18 @@ def check_moved(old: list[str], new: list[str]) -> int:
         elif any(name in before for name in BRANCHES):
             expect(b == [2 * n for n in a], before, "became", after)
         elif a != b:
-            expect("MOV" in before and b == [2 * a[0]] and a[0] in after_calls | counters, before, "became", after)
-            expect(not re.search(r" R[4-7],", before) or "R20" not in " ".join(old[index - 6 : index + 6]), "argument", before)
+            expect(
+                "MOV" in before and b == [2 * a[0]] and a[0] in after_calls | counters,
+                before,
+                "became",
+                after,
+            )
+            expect(
+                not re.search(r" R[4-7],", before)
+                or "R20" not in " ".join(old[index - 6 : index + 6]),
+                "argument",
+                before,
+            )
             moves.append(a[0])
     expect(len(moves) == len(set(moves)), "an address moved twice", moves)
     return len(moves)
@@ -141,7 +155,9 @@ class Trial:
             text = re.sub(rb"//.*", b"", run(UNKERN, "dis", "--module", cubin))
             expect(run(UNKERN, "asm", "-", "-o", "-", stdin=text) == cubin.read_bytes(), cubin.name)
         same = self.patch(self.program, self.text, "same")
-        expect(same.read_bytes() == self.program.read_bytes(), "an unchanged listing changed the file")
+        expect(
+            same.read_bytes() == self.program.read_bytes(), "an unchanged listing changed the file"
+        )
 
     def witness(self) -> None:
         def change(line: str) -> str:
@@ -149,7 +165,9 @@ class Trial:
             line = line.replace("0x150, RZ", "0x12345, RZ").replace("ISETP.GT.", "ISETP.LE.")
             return line.replace("FADD ", "FADD.RZ ")
 
-        edited = self.patch(self.program, INSTRUCTION_LINE.sub(lambda m: change(m[0]), self.text), "edited")
+        edited = self.patch(
+            self.program, INSTRUCTION_LINE.sub(lambda m: change(m[0]), self.text), "edited"
+        )
         old, new = instructions(self.program), instructions(edited)
         expect(new != old, "nothing changed")
         for name, lines in old.items():
@@ -162,7 +180,9 @@ class Trial:
         grown = self.patch(self.program, INSTRUCTION_LINE.sub(rf"\g<0>{NOP}", self.text), "grown")
         old, new = instructions(self.program), instructions(grown)
         moves = sum(check_moved(lines, new[name]) for name, lines in old.items())
-        expect(instructions(self.registered(grown)) == new, "the registered fatbin is not the new one")
+        expect(
+            instructions(self.registered(grown)) == new, "the registered fatbin is not the new one"
+        )
         pairs = list(zip(self.cubins(self.program), self.cubins(grown), strict=True))
         relocated = 0
         for before, after in pairs:
@@ -179,9 +199,20 @@ class Trial:
         shrunk = self.patch(grown, re.sub(r"    \[\S+:S09\] +NOP ;\n", "", text), "shrunk")
         expect(instructions(self.registered(shrunk)) == old, "removing the NOPs gave other code")
         for (before, _), again in zip(pairs, self.cubins(shrunk), strict=True):
-            for prefix in (".nv.info", ".nv.constant", ".rel", ".symtab", ".debug_frame", ".nv_debug_info"):
+            for prefix in (
+                ".nv.info",
+                ".nv.constant",
+                ".rel",
+                ".symtab",
+                ".debug_frame",
+                ".nv_debug_info",
+            ):
                 if prefix != ".rel" or not source_lines(before):
-                    expect(elf.sections(again, prefix) == elf.sections(before, prefix), prefix, "did not come back")
+                    expect(
+                        elf.sections(again, prefix) == elf.sections(before, prefix),
+                        prefix,
+                        "did not come back",
+                    )
             expect(source_lines(again) == source_lines(before), "source lines did not come back")
 
     def module_nops(self) -> None:

@@ -40,4 +40,8 @@ def code_addends(cubin: Path) -> list[tuple[int, int]]:
     """The offset and addend of each relocation in code that reaches into a function."""
     types = [info & 15 for info, _, _ in SYMBOL.iter_unpack(sections(cubin, ".symtab")[0])]
     relocations = RELA.iter_unpack(b"".join(sections(cubin, ".rela.text.")))
-    return [(at, addend) for at, _, symbol, addend in relocations if addend and types[symbol] == FUNCTION]
+    return [
+        (at, addend)
+        for at, _, symbol, addend in relocations
+        if addend and types[symbol] == FUNCTION
+    ]

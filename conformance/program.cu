@@ -14,27 +14,49 @@ namespace cg = cooperative_groups;
 __device__ int counter;
 __constant__ float weights[4] = {1, 2, 3, 4};
 
-__device__ __noinline__ int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+__device__ __noinline__ int fibonacci(int n) {
+  return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2);
+}
 __device__ __noinline__ int triple(int x) { return x * 3 + counter; }
 __device__ __noinline__ int flip(int x) { return x ^ 0x150; }
 __device__ int (*functions[2])(int) = {triple, flip};
 
 __device__ __noinline__ void choose(int* out, int n) {
   switch (out[threadIdx.x]) {
-    case 0: out[1] = out[5]; break;
-    case 1: out[2] = n * n; break;
-    case 2: out[7] = __popc(n); break;
-    case 3: out[9] = n / 3; break;
-    case 4: out[11] = out[n]; break;
-    case 5: atomicAdd(out, n); break;
-    case 6: out[33] = n << 3; break;
-    case 7: out[35] = 7; break;
-    case 8: out[77] = out[3] + n; break;
+    case 0:
+      out[1] = out[5];
+      break;
+    case 1:
+      out[2] = n * n;
+      break;
+    case 2:
+      out[7] = __popc(n);
+      break;
+    case 3:
+      out[9] = n / 3;
+      break;
+    case 4:
+      out[11] = out[n];
+      break;
+    case 5:
+      atomicAdd(out, n);
+      break;
+    case 6:
+      out[33] = n << 3;
+      break;
+    case 7:
+      out[35] = 7;
+      break;
+    case 8:
+      out[77] = out[3] + n;
+      break;
   }
 }
 
 // Its arguments are constants that look like the addresses that it returns to.
-__device__ __noinline__ int mix(int a, int b, int c, int d) { return a * counter + b * counter * counter + (c ^ counter) * d; }
+__device__ __noinline__ int mix(int a, int b, int c, int d) {
+  return a * counter + b * counter * counter + (c ^ counter) * d;
+}
 
 extern "C" __global__ void recursion(int* out, int n) { out[0] = fibonacci(n); }
 extern "C" __global__ void greeting(int n) { printf("%d %f\n", n, weights[n]); }

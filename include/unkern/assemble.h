@@ -16,8 +16,8 @@ struct AssembleOptions {
   std::string name = "listing";  ///< what messages call the text
   std::string default_arch;      ///< for a listing with no `.target` line
   bool only_default_arch = false;  ///< a `.target` line for another one is an error
-  std::optional<Table> table;    ///< replaces the built-in table of its architecture
-  unsigned threads = 0;          ///< 0 is all; results do not depend on it
+  std::optional<Table> table;      ///< replaces the built-in table of its architecture
+  unsigned threads = 0;            ///< 0 is all; results do not depend on it
 };
 
 struct Assembly {

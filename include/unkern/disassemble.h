@@ -18,7 +18,7 @@ enum class Style {
 
 struct Format {
   Style style = Style::kSource;
-  bool hex = false;  ///< addresses and words as comments; the cuobjdump style always has them
+  bool hex = false;     ///< addresses and words as comments; the cuobjdump style always has them
   bool module = false;  ///< whole images, which assemble to the same bytes; source style only
 };
 

@@ -29,7 +29,8 @@ class Patched {
 
   std::vector<std::uint8_t> bytes() const;
 
-  /// The file appears whole or not at all, with the mode bits of the original. "-" is standard output.
+  /// The file appears whole or not at all, with the mode bits of the original. "-" is standard
+  /// output.
   void save(const std::filesystem::path& path) const;
 
  private:
@@ -38,6 +39,7 @@ class Patched {
 
 /// Replaces the kernels that the listings name, among those selected. A cubin or a module listing
 /// replaces the one image that is selected. Throws Error.
-Patched patch(const Binary& binary, std::span<const Replacement> replacements, const DecodeOptions& options = {});
+Patched patch(const Binary& binary, std::span<const Replacement> replacements,
+              const DecodeOptions& options = {});
 
 }  // namespace unkern

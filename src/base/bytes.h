@@ -76,7 +76,9 @@ constexpr std::uint64_t align_up(std::uint64_t value, std::uint64_t alignment) {
   return alignment > 1 ? (value + alignment - 1) / alignment * alignment : value;
 }
 
-inline bool all_zero(Bytes bytes) { return as_text(bytes).find_first_not_of('\0') == std::string_view::npos; }
+inline bool all_zero(Bytes bytes) {
+  return as_text(bytes).find_first_not_of('\0') == std::string_view::npos;
+}
 
 /// A NUL-terminated string, without the NUL.
 std::string_view read_string(Bytes bytes, std::uint64_t offset, std::string_view what);

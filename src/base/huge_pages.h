@@ -13,7 +13,8 @@ inline void prefer_huge_pages(const void* start, std::size_t size) {
   const auto address = reinterpret_cast<std::uintptr_t>(start);
   const std::uintptr_t skipped = -address % kHugePage;
   if (size < skipped + kHugePage) return;
-  ::madvise(const_cast<char*>(static_cast<const char*>(start)) + skipped, (size - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
+  ::madvise(const_cast<char*>(static_cast<const char*>(start)) + skipped,
+            (size - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
 }
 
 }  // namespace unkern::base

@@ -87,9 +87,11 @@ void OutputFile::copy(Bytes bytes, const InputFile& source) {
   const std::size_t head = std::min(-position % kRound, bytes.size());
   write(as_text(bytes.first(head)));
   bytes = bytes.subspan(head);
-  auto offset = static_cast<off_t>(reinterpret_cast<std::uintptr_t>(bytes.data()) - reinterpret_cast<std::uintptr_t>(source.bytes().data()));
+  auto offset = static_cast<off_t>(reinterpret_cast<std::uintptr_t>(bytes.data()) -
+                                   reinterpret_cast<std::uintptr_t>(source.bytes().data()));
   while (!bytes.empty() && fits(source.bytes(), offset, bytes.size())) {
-    const ssize_t count = ::copy_file_range(source.descriptor(), &offset, file_.get(), nullptr, bytes.size(), 0);
+    const ssize_t count =
+        ::copy_file_range(source.descriptor(), &offset, file_.get(), nullptr, bytes.size(), 0);
     if (count <= 0) break;
     bytes = bytes.subspan(count);
   }
@@ -104,7 +106,8 @@ void OutputFile::write(const Rope& rope, const InputFile& source) {
     if (is_large || batch.size() >= kBatch) write(std::exchange(batch, {}));
     is_large ? copy(bytes, source) : void(batch += as_text(bytes));
     if (is_large && zeros > 1 && !target_.empty()) {
-      if (::lseek(file_.get(), static_cast<off_t>(zeros - 1), SEEK_CUR) < 0) fail_errno(name_, "write");
+      if (::lseek(file_.get(), static_cast<off_t>(zeros - 1), SEEK_CUR) < 0)
+        fail_errno(name_, "write");
       zeros = 1;
     }
     for (; zeros > kBatch; zeros -= kBatch) write(std::string(kBatch, '\0'));

@@ -47,7 +47,8 @@ void Splices::cut_off(std::uint64_t offset) {
 std::function<std::uint64_t(std::uint64_t)> Splices::mover() const {
   std::map<std::uint64_t, std::uint64_t> shifts = {{0, 0}};  // each from its offset on
   std::uint64_t shift = 0;
-  for (const auto& [start, splice] : splices_) shifts[start + splice.size] = shift += splice.with.size() - splice.size;
+  for (const auto& [start, splice] : splices_)
+    shifts[start + splice.size] = shift += splice.with.size() - splice.size;
   return [shifts = std::move(shifts)](std::uint64_t offset) {
     return offset + std::prev(shifts.upper_bound(offset))->second;
   };

@@ -36,8 +36,8 @@ class Rope {
   std::uint64_t size_ = 0;
 };
 
-/// Replacements of stretches of some bytes, given in any order. A later one takes the place of those
-/// that start within it; otherwise they must not overlap.
+/// Replacements of stretches of some bytes, given in any order. A later one takes the place of
+/// those that start within it; otherwise they must not overlap.
 class Splices {
  public:
   explicit Splices(Bytes original) : original_(original) {}

@@ -46,7 +46,8 @@ void Source::blank_out_comments() {
       at += std::max<std::size_t>(name_size(rest), 1);
       continue;
     }
-    std::replace_if(&code_[at], &code_[at + size], [](char c) { return c != '\n'; }, ' ');
+    std::replace_if(
+        &code_[at], &code_[at + size], [](char c) { return c != '\n'; }, ' ');
     at += size;
   }
 }
@@ -65,7 +66,8 @@ std::vector<std::size_t> Source::sort_and_locate(std::vector<Fault>& faults) con
   std::vector<std::size_t> lines;
   const char* counted_to = code_.data();
   for (const Fault& fault : faults) {
-    lines.push_back((lines.empty() ? 1 : lines.back()) + std::count(std::exchange(counted_to, fault.at), fault.at, '\n'));
+    lines.push_back((lines.empty() ? 1 : lines.back()) +
+                    std::count(std::exchange(counted_to, fault.at), fault.at, '\n'));
   }
   return lines;
 }
@@ -84,7 +86,8 @@ void Source::report(std::vector<Fault> faults) const {
   const bool too_many = faults.size() >= Faults::kMost;
   const std::vector<std::size_t> lines = sort_and_locate(faults);
   std::vector<std::string> messages;
-  for (std::size_t i = 0; i < std::min(faults.size(), Faults::kMost); ++i) messages.push_back(describe(faults[i], lines[i]));
+  for (std::size_t i = 0; i < std::min(faults.size(), Faults::kMost); ++i)
+    messages.push_back(describe(faults[i], lines[i]));
   if (too_many) messages.push_back(concat(name_, ": stopping after ", Faults::kMost, " errors"));
   fail(join(messages, "\n"));
 }
@@ -112,7 +115,8 @@ std::string unquote_name(std::string_view token) {
       name += token[at];
     } else if (token[++at] == '"' || token[at] == '\\') {
       name += token[at];
-    } else if (const auto byte = parse_number(token.substr(at + 1, 2), 16); byte && token[at] == 'x') {
+    } else if (const auto byte = parse_number(token.substr(at + 1, 2), 16);
+               byte && token[at] == 'x') {
       name += static_cast<char>(*byte);
       at += 2;
     } else {

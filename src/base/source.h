@@ -17,7 +17,8 @@ struct Fault {
 
 template <typename... Pieces>
 [[noreturn, gnu::cold, gnu::noinline]] void blame(const char* at, const Pieces&... pieces) {
-  throw Fault{at, concat(pieces...)};  // NOLINT(hicpp-exception-baseclass): never leaves the library
+  throw Fault{at,
+              concat(pieces...)};  // NOLINT(hicpp-exception-baseclass): never leaves the library
 }
 
 class Faults {

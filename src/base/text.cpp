@@ -40,7 +40,8 @@ std::string quote_name(std::string_view name) {
   if (!name.empty() && std::ranges::all_of(name, is_in_bare_name)) {
     return std::string(name);
   }
-  // With no comment mark inside, a listing survives a tool that strips comments and knows no quotes.
+  // With no comment mark inside, a listing survives a tool that strips comments and knows no
+  // quotes.
   std::string text = quote(name, "\\x");
   for (std::size_t at = 0; (at = text.find('/', at)) != std::string::npos; ++at) {
     if (text[at + 1] == '/' || text[at + 1] == '*') text.replace(at, 1, "\\x2f");

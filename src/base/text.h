@@ -62,7 +62,9 @@ inline constexpr auto kInBareName = [] {
 }();
 
 /// One of [A-Za-z0-9_$.].
-inline constexpr auto is_in_bare_name = [](char c) { return kInBareName[static_cast<unsigned char>(c)]; };
+inline constexpr auto is_in_bare_name = [](char c) {
+  return kInBareName[static_cast<unsigned char>(c)];
+};
 
 /// `name` as one token: itself if it is made of those characters, otherwise in double quotes with
 /// \", \\ and \xNN escapes.

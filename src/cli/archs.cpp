@@ -12,9 +12,10 @@ std::string as_json(const std::vector<Table>& tables) {
   std::vector<std::string> items;
   items.reserve(tables.size());
   for (const Table& table : tables) {
-    items.push_back(base::concat(R"(  {"name": )", base::quote_json(table.arch()), R"(, "oracle": )",
-                                 base::quote_json(table.oracle()), R"(, "mnemonics": )",
-                                 table.mnemonics().size(), R"(, "forms": )", table.form_count(), "}"));
+    items.push_back(base::concat(R"(  {"name": )", base::quote_json(table.arch()),
+                                 R"(, "oracle": )", base::quote_json(table.oracle()),
+                                 R"(, "mnemonics": )", table.mnemonics().size(), R"(, "forms": )",
+                                 table.form_count(), "}"));
   }
   return base::concat("{\"archs\": [\n", base::join(items, ",\n"), "\n]}\n");
 }
@@ -22,7 +23,8 @@ std::string as_json(const std::vector<Table>& tables) {
 std::string as_lines(const std::vector<Table>& tables) {
   std::string text = "ARCH     MNEMONICS  FORMS  CHECKED AGAINST\n";
   for (const Table& table : tables) {
-    base::put(text, base::padded(table.arch(), -8), base::padded(base::concat(table.mnemonics().size()), 10),
+    base::put(text, base::padded(table.arch(), -8),
+              base::padded(base::concat(table.mnemonics().size()), 10),
               base::padded(base::concat(table.form_count()), 7), "  ", table.oracle(), "\n");
   }
   return text;

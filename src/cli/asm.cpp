@@ -13,11 +13,13 @@ class Asm : public Command {
  public:
   void declare(Arguments& arguments) override {
     arguments.describe("asm", "Assemble a listing into a cubin, or into bare bytes",
-                       {"unkern asm module.sass -o module.cubin", "unkern asm --raw --arch sm_90 kernel.sass -o words.bin",
+                       {"unkern asm module.sass -o module.cubin",
+                        "unkern asm --raw --arch sm_90 kernel.sass -o words.bin",
                         "echo 'NOP ;' | unkern asm --raw --arch sm_86 - -o - | xxd"});
     arguments.add("SRC", "", file_, "A module or kernel listing; - is standard input").required();
     const Option raw = arguments.flag("--raw", raw_, "Write bare instruction bytes");
-    arguments.add("--arch", "A", options_.default_arch, "The architecture, if the listing has no .target line");
+    arguments.add("--arch", "A", options_.default_arch,
+                  "The architecture, if the listing has no .target line");
     arguments.add("--base", "N", options_.base, "The address of the first instruction").needs(raw);
     arguments.add("-j,--jobs", "N", options_.threads, "Threads (default: all)");
     table_.declare(arguments);
@@ -31,7 +33,8 @@ class Asm : public Command {
     const base::InputFile input(file_);
     options_.name = input.name();
     const std::string_view text = as_text(input.bytes());
-    const Assembly assembly = raw_ ? Assembly{assemble_raw(text, options_)} : assemble(text, options_);
+    const Assembly assembly =
+        raw_ ? Assembly{assemble_raw(text, options_)} : assemble(text, options_);
     base::write_file(output_, as_text(assembly.bytes));
     for (const std::string& note : assembly.notes) print_note(note);
     return Status::kSuccess;

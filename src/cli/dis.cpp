@@ -24,7 +24,10 @@ class Dis : public Command {
         .one_of({"source", "cuobjdump"});
     arguments.flag("--hex", options_.format.hex, "Add addresses and words, as comments");
     const Option raw = arguments.flag("--raw", raw_, "FILE is bare instruction bytes, for --arch");
-    arguments.flag("--module", options_.format.module, "Print whole images, which `asm` gives back exactly").excludes(raw);
+    arguments
+        .flag("--module", options_.format.module,
+              "Print whole images, which `asm` gives back exactly")
+        .excludes(raw);
     arguments.add("--base", "N", base_, "The address of the first of them").needs(raw);
     table_.declare(arguments);
     add_output(arguments, output_);

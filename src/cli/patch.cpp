@@ -12,10 +12,14 @@ class Patch : public Command {
  public:
   void declare(Arguments& arguments) override {
     arguments.describe("patch", "Put edited kernels back into a file",
-                       {"unkern patch libfoo.so gemm.sass -o libfoo.patched.so", "unkern patch app a.sass b.sass -o app",
+                       {"unkern patch libfoo.so gemm.sass -o libfoo.patched.so",
+                        "unkern patch app a.sass b.sass -o app",
                         "unkern patch libfoo.so --image 12 rebuilt.cubin -o libfoo.patched.so"});
     add_input(arguments, file_, options_);
-    arguments.add("SRC", "", sources_, "Listings of kernels; or a cubin or module listing, for a whole image").required();
+    arguments
+        .add("SRC", "", sources_,
+             "Listings of kernels; or a cubin or module listing, for a whole image")
+        .required();
     table_.declare(arguments);
     arguments.add("-o,--output", "OUT", output_, "Where to write; it may be FILE").required();
   }
@@ -26,7 +30,8 @@ class Patch : public Command {
     const std::vector<base::InputFile> inputs(sources_.begin(), sources_.end());
     std::vector<Replacement> replacements;
     replacements.reserve(inputs.size());
-    for (const base::InputFile& input : inputs) replacements.push_back({input.name(), as_text(input.bytes())});
+    for (const base::InputFile& input : inputs)
+      replacements.push_back({input.name(), as_text(input.bytes())});
     const Patched patched = patch(binary, replacements, options_);
     patched.save(output_);
     for (const std::string& note : patched.notes()) print_note(note);

@@ -38,14 +38,17 @@ bool is_symbol_table(std::string_view name) { return name == "/" || name == "/SY
 void follow_members(Bytes archive, base::Splices& splices) {
   const Member table = read_member(archive, SARMAG);
   const auto moved = splices.mover();
-  const bool is_bsd = as_text(archive).substr(SARMAG, sizeof(ar_hdr) + 16).find("__.SYMDEF") != std::string_view::npos;
-  if (is_bsd && moved(archive.size()) != archive.size()) base::fail("a member cannot change its size under a BSD symbol table");
+  const bool is_bsd = as_text(archive).substr(SARMAG, sizeof(ar_hdr) + 16).find("__.SYMDEF") !=
+                      std::string_view::npos;
+  if (is_bsd && moved(archive.size()) != archive.size())
+    base::fail("a member cannot change its size under a BSD symbol table");
   if (!is_symbol_table(table.name)) return;
 
   const std::size_t size = table.name == "/" ? 4 : 8;
   const auto number_at = [&](std::size_t index) {
     std::uint64_t number = 0;
-    for (const std::uint8_t byte : base::slice(table.data, index * size, size, "symbol table")) number = number << 8 | byte;
+    for (const std::uint8_t byte : base::slice(table.data, index * size, size, "symbol table"))
+      number = number << 8 | byte;
     return number;
   };
   Buffer offsets;
@@ -73,9 +76,11 @@ base::Rope replace_members(Bytes archive, std::span<const std::pair<Bytes, base:
     if (next->first.data() < old.data() + old.size()) {
       base::Rope content(old.first(next->first.data() - old.data()));  // a BSD name
       content.append(next++->second);
-      const std::string size = base::padded(base::concat(content.size()), -static_cast<int>(sizeof(ar_hdr::ar_size)));
+      const std::string size =
+          base::padded(base::concat(content.size()), -static_cast<int>(sizeof(ar_hdr::ar_size)));
       if (content.size() % 2 != 0) content.append(as_bytes("\n"));
-      splices.replace(offset + offsetof(ar_hdr, ar_size), size.size(), base::Rope(Buffer(size.begin(), size.end())));
+      splices.replace(offset + offsetof(ar_hdr, ar_size), size.size(),
+                      base::Rope(Buffer(size.begin(), size.end())));
       splices.replace(start, end - start, std::move(content));
     }
     offset = end;

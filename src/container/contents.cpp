@@ -63,7 +63,8 @@ class Finder {
     image.member = member_;
     image.section = section_;
     contents_.images.push_back(std::move(image));
-    contents_.storage.push_back({payload, entry, contents_.members.size(), superseded_, object_, fatbin_});
+    contents_.storage.push_back(
+        {payload, entry, contents_.members.size(), superseded_, object_, fatbin_});
   }
 
   void read_archive() {

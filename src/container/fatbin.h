@@ -73,7 +73,9 @@ struct FatbinEntry {
 inline constexpr std::string_view kLinkedSection = ".nv_fatbin";
 inline constexpr std::string_view kRelocatableSection = "__nv_relfatbin";
 
-inline bool is_fatbin_section(std::string_view name) { return name == kLinkedSection || name == kRelocatableSection; }
+inline bool is_fatbin_section(std::string_view name) {
+  return name == kLinkedSection || name == kRelocatableSection;
+}
 
 bool has_fatbin_magic(Bytes bytes);
 

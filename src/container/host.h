@@ -17,8 +17,8 @@ class Host {
  public:
   explicit Host(Bytes file);
 
-  /// How many bytes the fatbin at `offset` has in its place: its own, and the zeros after them. Empty
-  /// unless it could also be moved.
+  /// How many bytes the fatbin at `offset` has in its place: its own, and the zeros after them.
+  /// Empty unless it could also be moved.
   std::optional<std::uint64_t> room_to_grow(std::uint64_t offset, std::uint64_t size) const;
 
   /// `with` may be longer than `size` only if the fatbin has room_to_grow.
@@ -47,7 +47,9 @@ class Host {
   template <typename T, typename Visitor>
   void for_each_entry(std::uint32_t section_type, Visitor visit) const;
 
-  std::uint64_t header_offset(std::size_t section) const { return header_.e_shoff + section * sizeof(Elf64_Shdr); }
+  std::uint64_t header_offset(std::size_t section) const {
+    return header_.e_shoff + section * sizeof(Elf64_Shdr);
+  }
   std::optional<std::uint64_t> offset_of(std::uint64_t address) const;
   std::optional<std::size_t> section_at(std::uint64_t offset) const;
   void find_pointers();

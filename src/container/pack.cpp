@@ -9,7 +9,8 @@ namespace unkern::container {
 namespace {
 
 Buffer pack_lz4(Bytes image, Effort effort) {
-  if (image.size() > LZ4_MAX_INPUT_SIZE) base::fail(image.size(), " bytes are more than LZ4 allows");
+  if (image.size() > LZ4_MAX_INPUT_SIZE)
+    base::fail(image.size(), " bytes are more than LZ4 allows");
   const auto size = static_cast<int>(image.size());
   Buffer packed(LZ4_compressBound(size));
   packed.resize(LZ4_compress_HC(as_text(image).data(), reinterpret_cast<char*>(packed.data()), size,

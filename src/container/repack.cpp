@@ -30,14 +30,16 @@ template <typename Taker>
 void for_each_group(std::span<const Change> changes, Bytes Storage::*part, Taker take) {
   while (!changes.empty()) {
     const Bytes bytes = changes.front().storage.*part;
-    const auto end = std::ranges::find_if(changes, [&](const Change& c) { return (c.storage.*part).data() != bytes.data(); });
+    const auto end = std::ranges::find_if(
+        changes, [&](const Change& c) { return (c.storage.*part).data() != bytes.data(); });
     take(bytes, std::span(changes.begin(), end));
     changes = {end, changes.end()};
   }
 }
 
 /// With a `least_size`, the last changed entry is padded to make the fatbin so large.
-Rope rebuild_fatbin(Bytes fatbin, std::span<const Change> changes, Effort effort, std::uint64_t least_size = 0) {
+Rope rebuild_fatbin(Bytes fatbin, std::span<const Change> changes, Effort effort,
+                    std::uint64_t least_size = 0) {
   base::Splices splices(fatbin);
   std::uint64_t size = fatbin.size();
   for (const Change& change : changes) {
@@ -47,9 +49,11 @@ Rope rebuild_fatbin(Bytes fatbin, std::span<const Change> changes, Effort effort
       header.compressed_size = payload.size();
       header.unpacked_size = change.replacement.bytes.size();
     }
-    if (!change.replacement.has_companions) header.flags &= ~std::uint64_t{EntryHeader::kCompanions};
+    if (!change.replacement.has_companions)
+      header.flags &= ~std::uint64_t{EntryHeader::kCompanions};
     size -= header.payload_size;
-    const std::uint64_t least = &change == &changes.back() ? least_size - std::min(size, least_size) : 0;
+    const std::uint64_t least =
+        &change == &changes.back() ? least_size - std::min(size, least_size) : 0;
     payload.resize(std::max(base::align_up(payload.size(), kPayloadAlignment), least));
     size += payload.size();
 
@@ -65,9 +69,11 @@ Rope rebuild_fatbin(Bytes fatbin, std::span<const Change> changes, Effort effort
 // Nothing is known of what points to it or lies behind it, so it must keep its size exactly.
 Rope refill_fatbin(Bytes fatbin, std::span<const Change> changes) {
   Rope result = rebuild_fatbin(fatbin, changes, Effort::kQuick, fatbin.size());
-  if (result.size() > fatbin.size()) result = rebuild_fatbin(fatbin, changes, Effort::kUtmost, fatbin.size());
+  if (result.size() > fatbin.size())
+    result = rebuild_fatbin(fatbin, changes, Effort::kUtmost, fatbin.size());
   if (result.size() > fatbin.size()) {
-    base::fail("image ", changes.front().image.index, ": its fatbin would grow by ", result.size() - fatbin.size(),
+    base::fail("image ", changes.front().image.index, ": its fatbin would grow by ",
+               result.size() - fatbin.size(),
                " bytes, and no wrapper points to it, so it cannot be moved");
   }
   return result;
@@ -78,7 +84,9 @@ void refit_fatbin(Host& host, Bytes object, Bytes fatbin, std::span<const Change
   const std::optional<std::uint64_t> room = host.room_to_grow(offset, fatbin.size());
   if (!room) return host.replace(offset, fatbin.size(), refill_fatbin(fatbin, changes));
   Rope result = rebuild_fatbin(fatbin, changes, Effort::kQuick);
-  const auto is_small = [](const Change& change) { return change.replacement.bytes.size() <= kWorthPackingHard; };
+  const auto is_small = [](const Change& change) {
+    return change.replacement.bytes.size() <= kWorthPackingHard;
+  };
   if (result.size() > *room && std::ranges::all_of(changes, is_small)) {
     result = rebuild_fatbin(fatbin, changes, Effort::kUtmost);
   }
@@ -90,13 +98,15 @@ Rope repack_object(Bytes object, std::span<const Change> changes) {
   if (!changes.front().storage.entry) return Rope(changes.front().replacement.bytes);
   if (elf::peek_machine(object)) {
     Host host(object);
-    for_each_group(changes, &Storage::fatbin, [&](Bytes fatbin, auto group) { refit_fatbin(host, object, fatbin, group); });
+    for_each_group(changes, &Storage::fatbin,
+                   [&](Bytes fatbin, auto group) { refit_fatbin(host, object, fatbin, group); });
     return std::move(host).finish();
   }
   base::Splices splices(object);
   for_each_group(changes, &Storage::fatbin, [&](Bytes fatbin, std::span<const Change> group) {
     splices.replace(offset_in(object, fatbin), fatbin.size(),
-                    has_fatbin_magic(object) ? rebuild_fatbin(fatbin, group, Effort::kQuick) : refill_fatbin(fatbin, group));
+                    has_fatbin_magic(object) ? rebuild_fatbin(fatbin, group, Effort::kQuick)
+                                             : refill_fatbin(fatbin, group));
   });
   return splices.apply();
 }
@@ -106,12 +116,15 @@ Rope repack_object(Bytes object, std::span<const Change> changes) {
 Rope repack(Bytes file, const Contents& contents, const std::map<std::size_t, NewImage>& images) {
   std::vector<Change> changes;
   changes.reserve(images.size());
-  for (const auto& [index, image] : images) changes.push_back({contents.images[index], contents.storage[index], image});
+  for (const auto& [index, image] : images)
+    changes.push_back({contents.images[index], contents.storage[index], image});
   if (changes.empty()) return Rope(file);
   if (!is_archive(file)) return repack_object(file, changes);
 
   std::vector<std::pair<Bytes, Rope>> members;
-  for_each_group(changes, &Storage::object, [&](Bytes object, auto group) { members.emplace_back(object, repack_object(object, group)); });
+  for_each_group(changes, &Storage::object, [&](Bytes object, auto group) {
+    members.emplace_back(object, repack_object(object, group));
+  });
   return replace_members(file, members);
 }
 

@@ -14,7 +14,9 @@ struct NewImage {
 };
 
 /// `contents` is that of `file`, and `images` are by index. The result points into `file`, and all
-/// that need not change keeps its bytes. Throws Error if an image has no room and cannot be given any.
-base::Rope repack(Bytes file, const Contents& contents, const std::map<std::size_t, NewImage>& images);
+/// that need not change keeps its bytes. Throws Error if an image has no room and cannot be given
+/// any.
+base::Rope repack(Bytes file, const Contents& contents,
+                  const std::map<std::size_t, NewImage>& images);
 
 }  // namespace unkern::container

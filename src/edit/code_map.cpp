@@ -6,16 +6,19 @@
 
 namespace unkern::edit {
 
-// A place whose label is gone goes where the next one went, or stays if no code has been added or taken.
-CodeMap::CodeMap(const nvidia::EditableCubin& cubin, std::size_t kernel, std::span<const std::uint64_t> anchors,
-                 const listing::KernelDraft& draft) {
+// A place whose label is gone goes where the next one went, or stays if no code has been added or
+// taken.
+CodeMap::CodeMap(const nvidia::EditableCubin& cubin, std::size_t kernel,
+                 std::span<const std::uint64_t> anchors, const listing::KernelDraft& draft) {
   const std::uint64_t old_size = cubin.elf.sections[cubin.kernels[kernel].text].header.sh_size;
   std::map<std::uint64_t, std::optional<std::uint64_t>> labelled;
   for (std::size_t n = 0; n < anchors.size(); ++n) {
     const auto found = draft.anchors.find(n);
-    labelled[anchors[n]] = found != draft.anchors.end() ? std::optional(found->second) : std::nullopt;
+    labelled[anchors[n]] =
+        found != draft.anchors.end() ? std::optional(found->second) : std::nullopt;
   }
-  for (const sass::Symbol& function : listing::label_functions(cubin.functions_of(kernel), old_size)) {
+  for (const sass::Symbol& function :
+       listing::label_functions(cubin.functions_of(kernel), old_size)) {
     const auto found = draft.functions.find(function.label);
     auto& place = labelled[function.offset];
     if (found != draft.functions.end()) place = found->second;
@@ -23,7 +26,8 @@ CodeMap::CodeMap(const nvidia::EditableCubin& cubin, std::size_t kernel, std::sp
 
   std::uint64_t next = places_[old_size] = draft.code().size();
   for (auto place = labelled.rbegin(); place != labelled.rend(); ++place) {
-    next = places_[place->first] = place->second.value_or(old_size == draft.code().size() ? place->first : next);
+    next = places_[place->first] =
+        place->second.value_or(old_size == draft.code().size() ? place->first : next);
   }
   places_[0] = 0;
 }
@@ -35,7 +39,8 @@ std::uint64_t CodeMap::operator()(std::uint64_t offset) const {
 }
 
 bool CodeMap::moves_anything() const {
-  return std::ranges::any_of(places_, [](const auto& place) { return place.first != place.second; });
+  return std::ranges::any_of(places_,
+                             [](const auto& place) { return place.first != place.second; });
 }
 
 }  // namespace unkern::edit

@@ -7,12 +7,13 @@
 
 namespace unkern::edit {
 
-/// Where the places in a kernel's old code that symbols and debug information refer to are in the new.
+/// Where the places in a kernel's old code that symbols and debug information refer to are in the
+/// new.
 class CodeMap {
  public:
   /// `anchors` are those of the old code, which the draft's `.Dn` labels stand for.
-  CodeMap(const nvidia::EditableCubin& cubin, std::size_t kernel, std::span<const std::uint64_t> anchors,
-          const listing::KernelDraft& draft);
+  CodeMap(const nvidia::EditableCubin& cubin, std::size_t kernel,
+          std::span<const std::uint64_t> anchors, const listing::KernelDraft& draft);
 
   std::uint64_t operator()(std::uint64_t offset) const;
   bool moves_anything() const;

@@ -24,7 +24,8 @@ using listing::KernelDraft;
 
 class Editor::Installation {
  public:
-  Installation(Editor& editor, std::size_t kernel, const KernelDraft& draft, std::vector<base::Fault>& notes)
+  Installation(Editor& editor, std::size_t kernel, const KernelDraft& draft,
+               std::vector<base::Fault>& notes)
       : editor_(editor),
         cubin_(editor.cubin_),
         kernel_(kernel),
@@ -37,13 +38,15 @@ class Editor::Installation {
         resized_(editor.ground_ != Ground::kBlank && old_size_ != draft.code().size()),
         edited_(editor.ground_ == Ground::kOldCode
                     ? !std::ranges::equal(section(own_.text).content.bytes(), draft.code())
-                    : editor.ground_ == Ground::kBlank || !draft.origin || draft.origin->digest != base::digest(draft.code())) {}
+                    : editor.ground_ == Ground::kBlank || !draft.origin ||
+                          draft.origin->digest != base::digest(draft.code())) {}
 
   void run(base::Faults& faults) {
     using Step = void (Installation::*)();
-    for (const Step step : {&Installation::place_code, &Installation::place_relocations, &Installation::place_tables, &Installation::place_attributes,
-                            &Installation::place_own_bank, &Installation::check_banks, &Installation::place_parameters,
-                            &Installation::place_resources}) {
+    for (const Step step : {&Installation::place_code, &Installation::place_relocations,
+                            &Installation::place_tables, &Installation::place_attributes,
+                            &Installation::place_own_bank, &Installation::check_banks,
+                            &Installation::place_parameters, &Installation::place_resources}) {
       faults.attempt([&] {
         try {
           (this->*step)();
@@ -64,17 +67,21 @@ class Editor::Installation {
     const Bytes old = section(own_.text).content.bytes();
     std::vector<isa::Word> words(old.size() / sass::kWordSize);
     for (std::size_t i = 0; i < words.size(); ++i) words[i] = sass::Code{old}.word(i);
-    const bool is_counted = editor_.ground_ == Ground::kOldCode
-                                ? sass::needs_of(draft_.table.value().impl(), roles_, words).computes_barriers
-                                : std::ranges::count(draft_.attributes, nvidia::kBarrierCount, &AttributeDraft::id) != 0;
+    const bool is_counted =
+        editor_.ground_ == Ground::kOldCode
+            ? sass::needs_of(draft_.table.value().impl(), roles_, words).computes_barriers
+            : std::ranges::count(draft_.attributes, nvidia::kBarrierCount, &AttributeDraft::id) !=
+                  0;
     if (!is_counted) needs_.barriers = kAllBarriers;
   }
 
   void place_code() {
     allow_for_computed_barriers();
-    if (draft_.words.empty() && (resized_ || editor_.ground_ == Ground::kBlank)) blame(draft_.at, "this kernel has no instructions");
+    if (draft_.words.empty() && (resized_ || editor_.ground_ == Ground::kBlank))
+      blame(draft_.at, "this kernel has no instructions");
     if (resized_ && draft_.raw_branch != nullptr) {
-      throw base::Fault{draft_.raw_branch, "code has moved, and this raw word may be a branch",
+      throw base::Fault{draft_.raw_branch,
+                        "code has moved, and this raw word may be a branch",
                         {"if it holds no code address, write `.inst.plain`"}};
     }
     section(own_.text).content = elf::Content(draft_.code());
@@ -84,7 +91,9 @@ class Editor::Installation {
     if (!map.moves_anything()) return;
     editor_.moves_.insert_or_assign(kernel_, std::move(map));
     if (draft_.anchors.size() != anchors.size() && cubin_.elf.find(".debug_line") != 0) {
-      notes_.push_back({draft_.at, "the `.D` labels do not match the debug information, so source lines may be off"});
+      notes_.push_back(
+          {draft_.at,
+           "the `.D` labels do not match the debug information, so source lines may be off"});
     }
   }
 
@@ -93,11 +102,13 @@ class Editor::Installation {
     cubin_.elf.symbols[own_.symbol].entry.st_size = draft_.code().size();
     std::multimap<std::uint64_t, std::string_view, std::greater<>> functions;
     for (const auto& [label, offset] : draft_.functions) {
-      if (label.starts_with('$') && offset != 0 && offset < draft_.code().size()) functions.emplace(offset, label);
+      if (label.starts_with('$') && offset != 0 && offset < draft_.code().size())
+        functions.emplace(offset, label);
     }
     std::uint64_t end = draft_.code().size();
     for (const auto& [offset, label] : functions) {
-      const std::uint32_t symbol = cubin_.add_symbol(label, ELF64_ST_INFO(STB_LOCAL, STT_FUNC), own_.text);
+      const std::uint32_t symbol =
+          cubin_.add_symbol(label, ELF64_ST_INFO(STB_LOCAL, STT_FUNC), own_.text);
       cubin_.elf.symbols[symbol].entry.st_value = offset;
       cubin_.elf.symbols[symbol].entry.st_size = std::exchange(end, offset) - offset;
       editor_.records_.add(symbol, nvidia::kFrameSize, 0);
@@ -113,21 +124,26 @@ class Editor::Installation {
   void place_relocations(std::size_t& table, std::uint32_t type) {
     std::vector<elf::Relocation> sorted;
     for (const listing::RelocationDraft& draft : draft_.relocations) {
-      if (draft.addend.has_value() == (type == SHT_RELA)) sorted.push_back(listing::resolve(cubin_, draft));
+      if (draft.addend.has_value() == (type == SHT_RELA))
+        sorted.push_back(listing::resolve(cubin_, draft));
     }
     if (table == 0 && sorted.empty()) return;
     if (table == 0) {
-      const Elf64_Shdr header{.sh_type = type,
-                              .sh_link = static_cast<Elf64_Word>(cubin_.elf.symbol_section()),
-                              .sh_addralign = 8,
-                              .sh_entsize = type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel)};
-      table = cubin_.add_section(kernel_, type == SHT_RELA ? ".rela.text." : ".rel.text.", header, cubin_.elf.symbol_section());
+      const Elf64_Shdr header{
+          .sh_type = type,
+          .sh_link = static_cast<Elf64_Word>(cubin_.elf.symbol_section()),
+          .sh_addralign = 8,
+          .sh_entsize = type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel)};
+      table = cubin_.add_section(kernel_, type == SHT_RELA ? ".rela.text." : ".rel.text.", header,
+                                 cubin_.elf.symbol_section());
     }
     std::ranges::stable_sort(sorted, std::greater{}, &elf::Relocation::offset);
     std::vector<elf::Relocation> result = section(table).relocations();
     std::vector<std::size_t> order(sorted.size());
     std::iota(order.begin(), order.end(), 0);
-    if (result.size() == sorted.size()) std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) { return result[i].offset; });
+    if (result.size() == sorted.size())
+      std::ranges::stable_sort(order, std::greater{},
+                               [&](std::size_t i) { return result[i].offset; });
     result.resize(sorted.size());
     for (std::size_t i = 0; i < sorted.size(); ++i) result[order[i]] = sorted[i];
     section(table).set_relocations(result);
@@ -136,56 +152,70 @@ class Editor::Installation {
   // They are written last, when it is known who calls whom.
   void place_tables() {
     const auto old = cubin_.branch_targets(kernel_);
-    if (draft_.linked_tables.empty() && own_.own_bank == 0 && !old.empty() && resized_ && draft_.origin) {
+    if (draft_.linked_tables.empty() && own_.own_bank == 0 && !old.empty() && resized_ &&
+        draft_.origin) {
       blame(draft_.at, "code has moved, and the listing lacks the kernel's jump tables");
     }
     for (const listing::TableDraft& table : draft_.linked_tables) {
-      if (editor_.ground_ == Ground::kBlank) blame(table.at, "this table belongs in a bank of the kernel's module, which is not defined");
+      if (editor_.ground_ == Ground::kBlank)
+        blame(table.at,
+              "this table belongs in a bank of the kernel's module, which is not defined");
       LinkedTable& linked = editor_.tables_.emplace_back(LinkedTable{kernel_, &table});
-      for (const auto& [branch, targets] : old) linked.old_targets.insert(targets.begin(), targets.end());
+      for (const auto& [branch, targets] : old)
+        linked.old_targets.insert(targets.begin(), targets.end());
     }
   }
 
   void append_exits(Buffer& records) {
     Buffer offsets;
     for (std::size_t i = 0; i < draft_.words.size(); ++i) {
-      if (roles_.of(draft_.words[i]) == sass::Role::kExit) base::append(offsets, base::bytes_of(static_cast<std::uint32_t>(i * sass::kWordSize)));
+      if (roles_.of(draft_.words[i]) == sass::Role::kExit)
+        base::append(offsets, base::bytes_of(static_cast<std::uint32_t>(i * sass::kWordSize)));
     }
-    if (!offsets.empty()) nvidia::append_attribute(records, {nvidia::Format::kSized, nvidia::kExitOffsets, offsets});
+    if (!offsets.empty())
+      nvidia::append_attribute(records, {nvidia::Format::kSized, nvidia::kExitOffsets, offsets});
   }
 
   // A listing that gives no attributes leaves the old ones, as far as they can still be true.
   void inherit(const nvidia::Attribute& old, Buffer& records) {
     const auto cells = nvidia::cells_of(old, old_size_);
-    const bool holds_addresses = !cells || std::ranges::any_of(*cells, &nvidia::Cell::is_code_address);
+    const bool holds_addresses =
+        !cells || std::ranges::any_of(*cells, &nvidia::Cell::is_code_address);
     if (!holds_addresses || !edited_) return nvidia::append_attribute(records, old);
     if (old.id == nvidia::kExitOffsets) return append_exits(records);
     if (!resized_) return nvidia::append_attribute(records, old);
     if (draft_.origin || !cells) {
-      blame(draft_.at, "code has moved, and the listing lacks the kernel's attribute ", base::Hex{old.id},
+      blame(draft_.at, "code has moved, and the listing lacks the kernel's attribute ",
+            base::Hex{old.id},
             ", which may hold code addresses; keep the `.attribute` lines that `dis` prints");
     }
   }
 
-  // Each old record gives its place to the listing's next one of that kind, so that the order holds.
+  // Each old record gives its place to the listing's next one of that kind, so that the order
+  // holds.
   void place_attributes() {
     if (own_.info == 0) {
-      if (!draft_.attributes.empty()) blame(draft_.attributes[0].at, "the cubin has no place for this function's attributes");
+      if (!draft_.attributes.empty())
+        blame(draft_.attributes[0].at, "the cubin has no place for this function's attributes");
       return;
     }
     Buffer records;
     std::vector<const AttributeDraft*> open;
     for (const AttributeDraft& draft : draft_.attributes) open.push_back(&draft);
     const auto append = [&](const AttributeDraft& draft) {
-      draft.lists_all_exits ? append_exits(records) : listing::append_resolved(records, cubin_, draft);
+      draft.lists_all_exits ? append_exits(records)
+                            : listing::append_resolved(records, cubin_, draft);
     };
-    bool has_exits = std::ranges::count(draft_.attributes, nvidia::kExitOffsets, &AttributeDraft::id) != 0;
+    bool has_exits =
+        std::ranges::count(draft_.attributes, nvidia::kExitOffsets, &AttributeDraft::id) != 0;
     const elf::Model::Section& info = section(own_.info);
     nvidia::for_each_attribute(info.content.bytes(), info.name, [&](const nvidia::Attribute& old) {
-      if (const auto next = std::ranges::find(open, old.id, &AttributeDraft::id); next != open.end()) {
+      if (const auto next = std::ranges::find(open, old.id, &AttributeDraft::id);
+          next != open.end()) {
         append(**next);
         open.erase(next);
-      } else if (nvidia::describes_parameters(old.id) ? !states_parameters() : editor_.ground_ == Ground::kBlank) {
+      } else if (nvidia::describes_parameters(old.id) ? !states_parameters()
+                                                      : editor_.ground_ == Ground::kBlank) {
         nvidia::append_attribute(records, old);
       } else if (draft_.attributes.empty()) {
         has_exits |= old.id == nvidia::kExitOffsets;
@@ -197,15 +227,23 @@ class Editor::Installation {
     section(own_.info).content = elf::Content(std::move(records));
   }
 
-  bool states_parameters() const { return std::ranges::any_of(draft_.attributes, nvidia::describes_parameters, &AttributeDraft::id); }
+  bool states_parameters() const {
+    return std::ranges::any_of(draft_.attributes, nvidia::describes_parameters,
+                               &AttributeDraft::id);
+  }
 
   void place_own_bank() {
     if (draft_.own_bank && own_.own_bank == 0) {
-      if (cubin_.has_bank(nvidia::kOwnBank)) blame(draft_.own_bank->at, "the module has this bank for all its kernels");
+      if (cubin_.has_bank(nvidia::kOwnBank))
+        blame(draft_.own_bank->at, "the module has this bank for all its kernels");
       const bool is_linked = cubin_.elf.header.e_type != ET_REL;
-      const Elf64_Shdr header{.sh_type = is_linked ? SHT_PROGBITS : nvidia::kRelocatableBank + nvidia::kOwnBank, .sh_flags = SHF_ALLOC, .sh_addralign = 8};
-      own_.own_bank = cubin_.add_section(kernel_, base::concat(nvidia::kBankPrefix, nvidia::kOwnBank, "."), header,
-                                         own_.parameter_bank != 0 ? own_.parameter_bank : own_.text);
+      const Elf64_Shdr header{
+          .sh_type = is_linked ? SHT_PROGBITS : nvidia::kRelocatableBank + nvidia::kOwnBank,
+          .sh_flags = SHF_ALLOC,
+          .sh_addralign = 8};
+      own_.own_bank =
+          cubin_.add_section(kernel_, base::concat(nvidia::kBankPrefix, nvidia::kOwnBank, "."),
+                             header, own_.parameter_bank != 0 ? own_.parameter_bank : own_.text);
       cubin_.section_symbol(own_.own_bank);
     }
     if (draft_.own_bank) {
@@ -214,15 +252,22 @@ class Editor::Installation {
     }
     const bool may_read_it = draft_.origin || needs_.banks.contains(nvidia::kOwnBank);
     if (own_.own_bank != 0 && ((resized_ && may_read_it) || editor_.ground_ == Ground::kSkeleton)) {
-      blame(draft_.at, "the listing lacks the kernel's own bank, which may hold code addresses; keep the `.constant 2` lines that `dis` prints");
+      blame(draft_.at,
+            "the listing lacks the kernel's own bank, which may hold code addresses; keep the "
+            "`.constant 2` lines that `dis` prints");
     }
   }
 
   void check_banks() {
     const auto check = [&](unsigned bank, const char* at) {
-      if (bank < nvidia::kOwnBank || cubin_.has_bank(bank) || (bank == nvidia::kOwnBank && own_.own_bank != 0)) return;
+      if (bank < nvidia::kOwnBank || cubin_.has_bank(bank) ||
+          (bank == nvidia::kOwnBank && own_.own_bank != 0))
+        return;
       base::Fault fault{at, base::concat("constant bank ", bank, " is not defined")};
-      if (editor_.ground_ == Ground::kBlank) fault.hints = {"it belongs to the kernel's module: use `patch`, or assemble what `dis --module` prints"};
+      if (editor_.ground_ == Ground::kBlank)
+        fault.hints = {
+            "it belongs to the kernel's module: use `patch`, or assemble what `dis --module` "
+            "prints"};
       throw fault;  // NOLINT(misc-throw-by-value-catch-by-reference)
     };
     for (const auto& [bank, at] : draft_.module_banks) check(bank, at);
@@ -235,15 +280,21 @@ class Editor::Installation {
     if (!draft_.parameters) return;
     const auto& [parameters, at] = *draft_.parameters;
     const elf::Model::Section& info = section(own_.info);
-    if (states_parameters() && nvidia::read_parameters(info.content.bytes(), info.name) != parameters) {
-      throw base::Fault{at, "the `.param` lines disagree with the kernel's attributes",
-                        {"delete its KPARAM_INFO, CBANK_PARAM_SIZE and PARAM_CBANK lines, and they are made afresh"}};
+    if (states_parameters() &&
+        nvidia::read_parameters(info.content.bytes(), info.name) != parameters) {
+      throw base::Fault{at,
+                        "the `.param` lines disagree with the kernel's attributes",
+                        {"delete its KPARAM_INFO, CBANK_PARAM_SIZE and PARAM_CBANK lines, and they "
+                         "are made afresh"}};
     }
     nvidia::set_parameters(cubin_, kernel_, parameters);
   }
 
   void place_resources() {
-    if (fit_resources(cubin_, editor_.records_, kernel_, draft_, needs_, edited_, notes_)) editor_.outgrown_.push_back(kernel_);
+    if (fit_resources(cubin_, editor_.records_, kernel_, draft_, needs_, edited_, notes_))
+      editor_.outgrown_.push_back(kernel_);
+    if (editor_.records_.get(kernel_, nvidia::kRegisterCount) < needs_.registers)
+      editor_.short_of_registers_[kernel_] = needs_.registers;
   }
 
   Editor& editor_;
@@ -260,14 +311,19 @@ class Editor::Installation {
 };
 
 Editor::Editor(nvidia::EditableCubin cubin, Ground ground)
-    : cubin_(std::move(cubin)), ground_(ground), records_(cubin_), anchors_(nvidia::find_anchors(cubin_)) {}
+    : cubin_(std::move(cubin)),
+      ground_(ground),
+      records_(cubin_),
+      anchors_(nvidia::find_anchors(cubin_)) {}
 
-void Editor::install(std::size_t kernel, const KernelDraft& draft, std::vector<base::Fault>& notes, base::Faults& faults) {
+void Editor::install(std::size_t kernel, const KernelDraft& draft, std::vector<base::Fault>& notes,
+                     base::Faults& faults) {
   notes.insert(notes.end(), draft.notes.begin(), draft.notes.end());
   Installation(*this, kernel, draft, notes).run(faults);
 }
 
-// A bank has the table if it holds the old code's targets there. A skeleton has no old code, only the digest.
+// A bank has the table if it holds the old code's targets there. A skeleton has no old code, only
+// the digest.
 void Editor::write_table(const LinkedTable& table) {
   const Bytes entries = base::bytes_of_all(table.draft->entries);
   const std::uint32_t offset = table.draft->offset;
@@ -277,12 +333,15 @@ void Editor::write_table(const LinkedTable& table) {
     if (!base::fits(bank.bytes(), offset, entries.size())) continue;
     const Bytes old = bank.bytes().subspan(offset, entries.size());
     bool is_ours = true;
-    for (std::size_t at = 0; at < old.size(); at += sizeof offset) is_ours &= table.old_targets.contains(base::read<std::uint32_t>(old, at, "a word"));
+    for (std::size_t at = 0; at < old.size(); at += sizeof offset)
+      is_ours &= table.old_targets.contains(base::read<std::uint32_t>(old, at, "a word"));
     if (ground_ == Ground::kOldCode ? !is_ours : base::digest(old) != table.draft->digest) continue;
     std::ranges::copy(entries, bank.edit().data() + offset);
     written = true;
   }
-  if (!written) base::fail(base::quote_name(cubin_.name_of(table.kernel)), " has no jump table at ", base::Hex{offset}, " of bank 2");
+  if (!written)
+    base::fail(base::quote_name(cubin_.name_of(table.kernel)), " has no jump table at ",
+               base::Hex{offset}, " of bank 2");
 }
 
 Editor::Image Editor::finish(std::uint64_t original) && {
@@ -306,15 +365,25 @@ Editor::Image Editor::finish(std::uint64_t original) && {
     }
   }
 
-  image.has_companions = std::ranges::any_of(cubin_.elf.sections, nvidia::is_companion, &elf::Model::Section::name);
+  image.has_companions =
+      std::ranges::any_of(cubin_.elf.sections, nvidia::is_companion, &elf::Model::Section::name);
   image.bytes = elf::write(std::move(cubin_.elf));
-  if (image.has_companions && base::digest(image.bytes) != original) {
-    elf::Model model(image.bytes);
-    nvidia::drop_companions(model);
-    image.bytes = elf::write(std::move(model));
-    image.has_companions = false;
-    image.notes.emplace_back("the .nv.capmerc and .nv.merc sections, from which a driver could make the old code again, are removed");
+  if ((!image.has_companions && short_of_registers_.empty()) ||
+      base::digest(image.bytes) == original)
+    return image;
+
+  // Only now is it known that the image has changed, and need not come back as it was.
+  nvidia::EditableCubin changed(elf::Model(image.bytes), cubin_.sm);
+  nvidia::FunctionRecords records(changed);
+  for (const auto& [kernel, count] : short_of_registers_)
+    raise_registers(changed, records, kernel, count, image.notes);
+  if (std::exchange(image.has_companions, false)) {
+    nvidia::drop_companions(changed.elf);
+    image.notes.emplace_back(
+        "the .nv.capmerc and .nv.merc sections, from which a driver could make the old code again, "
+        "are removed");
   }
+  image.bytes = elf::write(std::move(changed.elf));
   return image;
 }
 

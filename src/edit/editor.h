@@ -1,5 +1,5 @@
-// Putting kernels from listings into a cubin. `patch` gives it an existing one, a module listing its
-// skeleton, and a kernel listing a blank one; from there on all three go the same way.
+// Putting kernels from listings into a cubin. `patch` gives it an existing one, a module listing
+// its skeleton, and a kernel listing a blank one; from there on all three go the same way.
 #pragma once
 
 #include <set>
@@ -18,8 +18,10 @@ class Editor {
   Editor(const Editor&) = delete;
   Editor& operator=(const Editor&) = delete;
 
-  /// The draft must outlive the editor. Adds what it has to say of it to `notes`, and what is wrong with it to `faults`.
-  void install(std::size_t kernel, const listing::KernelDraft& draft, std::vector<base::Fault>& notes, base::Faults& faults);
+  /// The draft must outlive the editor. Adds what it has to say of it to `notes`, and what is wrong
+  /// with it to `faults`.
+  void install(std::size_t kernel, const listing::KernelDraft& draft,
+               std::vector<base::Fault>& notes, base::Faults& faults);
 
   struct Image {
     Buffer bytes;
@@ -45,6 +47,8 @@ class Editor {
   std::vector<std::vector<std::uint64_t>> anchors_;
   std::map<std::size_t, CodeMap> moves_;
   std::vector<LinkedTable> tables_;
+  std::map<std::size_t, unsigned>
+      short_of_registers_;             // kernels that were not edited, and what they need
   std::vector<std::size_t> outgrown_;  // device functions that may need more than they did
 };
 

@@ -7,29 +7,37 @@ using base::concat;
 using nvidia::EditableCubin;
 using nvidia::FunctionRecords;
 
-std::string raised(const EditableCubin& cubin, std::size_t kernel, std::string_view what, std::uint64_t from, std::uint64_t to) {
-  return concat(base::quote_name(cubin.name_of(kernel)), ": raised the ", what, " from ", from, " to ", to);
+std::string raised(const EditableCubin& cubin, std::size_t kernel, std::string_view what,
+                   std::uint64_t from, std::uint64_t to) {
+  return concat(base::quote_name(cubin.name_of(kernel)), ": raised the ", what, " from ", from,
+                " to ", to);
 }
 
-void set_registers(EditableCubin& cubin, FunctionRecords& records, std::size_t kernel, std::uint32_t count) {
+void set_registers(EditableCubin& cubin, FunctionRecords& records, std::size_t kernel,
+                   std::uint32_t count) {
   records.set(kernel, nvidia::kRegisterCount, count);
   if (nvidia::small_attribute(cubin, kernel, nvidia::kRegisterLimit).value_or(count) < count) {
-    nvidia::set_small_attribute(cubin, kernel, nvidia::Format::kHalf, nvidia::kRegisterLimit, count);
+    nvidia::set_small_attribute(cubin, kernel, nvidia::Format::kHalf, nvidia::kRegisterLimit,
+                                count);
   }
 }
 
 }  // namespace
 
-bool fit_resources(EditableCubin& cubin, FunctionRecords& records, std::size_t kernel, const listing::KernelDraft& draft,
-                   const sass::Needs& needs, bool edited, std::vector<base::Fault>& notes) {
-  const auto note = [&](const auto& stated, std::string_view what, std::uint64_t from, std::uint64_t to) {
+bool fit_resources(EditableCubin& cubin, FunctionRecords& records, std::size_t kernel,
+                   const listing::KernelDraft& draft, const sass::Needs& needs, bool edited,
+                   std::vector<base::Fault>& notes) {
+  const auto note = [&](const auto& stated, std::string_view what, std::uint64_t from,
+                        std::uint64_t to) {
     notes.push_back({stated ? stated->at : draft.at, raised(cubin, kernel, what, from, to)});
   };
-  const auto stated_or_old = [&](const auto& stated, nvidia::InfoId id) { return stated ? stated->value : records.get(kernel, id); };
+  const auto stated_or_old = [&](const auto& stated, nvidia::InfoId id) {
+    return stated ? stated->value : records.get(kernel, id);
+  };
 
   const std::uint32_t registers = stated_or_old(draft.registers, nvidia::kRegisterCount);
   records.set(kernel, nvidia::kRegisterCount, registers);
-  if (needs.registers > registers) {
+  if (edited && needs.registers > registers) {
     set_registers(cubin, records, kernel, needs.registers);
     if (registers != 0) note(draft.registers, "register count", registers, needs.registers);
   }
@@ -48,7 +56,8 @@ bool fit_resources(EditableCubin& cubin, FunctionRecords& records, std::size_t k
   const std::uint32_t frame = stated_or_old(draft.frame, nvidia::kFrameSize);
   std::uint32_t stack = stated_or_old(draft.stack, nvidia::kMinStackSize);
   const bool is_entry = cubin.is_entry(kernel);
-  if (is_entry && cubin.elf.header.e_type != ET_REL && frame > old_frame && stack != nvidia::kUnboundedStack) {
+  if (is_entry && cubin.elf.header.e_type != ET_REL && frame > old_frame &&
+      stack != nvidia::kUnboundedStack) {
     const std::uint32_t least = stack == old_stack ? stack + (frame - old_frame) : frame;
     if (least > stack) note(draft.stack, "stack size", stack, least);
     stack = std::max(stack, least);
@@ -58,15 +67,21 @@ bool fit_resources(EditableCubin& cubin, FunctionRecords& records, std::size_t k
   return !is_entry && edited;
 }
 
-void fit_callers(EditableCubin& cubin, FunctionRecords& records, std::size_t function, std::vector<std::string>& notes) {
+void raise_registers(EditableCubin& cubin, FunctionRecords& records, std::size_t kernel,
+                     std::uint32_t count, std::vector<std::string>& notes) {
+  const std::uint32_t old = records.get(kernel, nvidia::kRegisterCount);
+  if (old >= count) return;
+  set_registers(cubin, records, kernel, count);
+  notes.push_back(raised(cubin, kernel, "register count", old, count));
+}
+
+void fit_callers(EditableCubin& cubin, FunctionRecords& records, std::size_t function,
+                 std::vector<std::string>& notes) {
   if (cubin.elf.header.e_type == ET_REL) return;  // the linker works that out
   const std::uint32_t registers = records.get(function, nvidia::kRegisterCount);
   const unsigned barriers = nvidia::barrier_count(cubin, function);
   for (const std::size_t entry : cubin.entries_that_reach(function)) {
-    if (const std::uint32_t old = records.get(entry, nvidia::kRegisterCount); old < registers) {
-      set_registers(cubin, records, entry, registers);
-      notes.push_back(raised(cubin, entry, "register count", old, registers));
-    }
+    raise_registers(cubin, records, entry, registers, notes);
     if (const unsigned old = nvidia::barrier_count(cubin, entry); old < barriers) {
       nvidia::set_barrier_count(cubin, entry, barriers);
       notes.push_back(raised(cubin, entry, "barrier count", old, barriers));

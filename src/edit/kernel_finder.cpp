@@ -20,9 +20,11 @@ struct Candidate {
   std::uint64_t digest;
 };
 
-// Only a fatbin records the `f` of a family, so a listing may have it where an extracted cubin does not.
+// Only a fatbin records the `f` of a family, so a listing may have it where an extracted cubin does
+// not.
 bool is_for(std::string_view target, std::string_view arch) {
-  return target == arch || target == model::base_arch(arch) || (target.ends_with('f') && model::base_arch(target) == arch);
+  return target == arch || target == model::base_arch(arch) ||
+         (target.ends_with('f') && model::base_arch(target) == arch);
 }
 
 // Keeps those that are wanted, if there are any.
@@ -43,7 +45,8 @@ class Finder {
   std::vector<Found> run() && {
     std::set<std::size_t> origins;
     for (const KernelDraft* draft : drafts_) {
-      if (draft->origin && scope_.selection.images.empty() && scope_.selection.ids.empty()) origins.insert(draft->origin->image);
+      if (draft->origin && scope_.selection.images.empty() && scope_.selection.ids.empty())
+        origins.insert(draft->origin->image);
     }
     search([&](const Image& image) { return origins.contains(image.index); });
     std::set<std::string_view> lost;
@@ -51,7 +54,9 @@ class Finder {
       if (origins.empty() || at_origin(*draft).empty()) lost.insert(draft->target);
     }
     search([&](const Image& image) {
-      return !origins.contains(image.index) && std::ranges::any_of(lost, [&](std::string_view target) { return is_for(target, image.arch); });
+      return !origins.contains(image.index) &&
+             std::ranges::any_of(
+                 lost, [&](std::string_view target) { return is_for(target, image.arch); });
     });
 
     std::vector<Found> answers;
@@ -74,27 +79,35 @@ class Finder {
           const Module module = binary_.open(images[task]);
           for (const Kernel* kernel : selector_.select(module)) {
             const auto list = by_name_.find(kernel->name);
-            if (list != by_name_.end()) found[slot].push_back({&list->second, {{kernel->image, kernel->number - 1}, base::digest(kernel->code)}});
+            if (list != by_name_.end())
+              found[slot].push_back(
+                  {&list->second,
+                   {{kernel->image, kernel->number - 1}, base::digest(kernel->code)}});
           }
         },
         [&](std::size_t /*task*/, std::size_t slot) {
-          for (const auto& [list, candidate] : std::exchange(found[slot], {})) list->push_back(candidate);
+          for (const auto& [list, candidate] : std::exchange(found[slot], {}))
+            list->push_back(candidate);
         });
   }
 
-  std::string_view arch_of(const Candidate& candidate) const { return binary_.images()[candidate.id.image].arch; }
+  std::string_view arch_of(const Candidate& candidate) const {
+    return binary_.images()[candidate.id.image].arch;
+  }
 
   std::vector<Candidate> namesakes(const KernelDraft& draft) const {
     std::vector<Candidate> candidates;
-    std::ranges::copy_if(by_name_.at(draft.name.value()), std::back_inserter(candidates),
-                         [&](const Candidate& candidate) { return is_for(draft.target, arch_of(candidate)); });
+    std::ranges::copy_if(
+        by_name_.at(draft.name.value()), std::back_inserter(candidates),
+        [&](const Candidate& candidate) { return is_for(draft.target, arch_of(candidate)); });
     return candidates;
   }
 
   std::vector<Candidate> at_origin(const KernelDraft& draft) const {
     std::vector<Candidate> candidates = namesakes(draft);
     std::erase_if(candidates, [&](const Candidate& candidate) {
-      return !draft.origin || candidate.id.image != draft.origin->image || candidate.digest != draft.origin->digest;
+      return !draft.origin || candidate.id.image != draft.origin->image ||
+             candidate.digest != draft.origin->digest;
     });
     return candidates;
   }
@@ -104,7 +117,9 @@ class Finder {
     if (candidates.empty()) candidates = namesakes(draft);
     if (candidates.empty()) return explain_absence(draft);
     prefer(candidates, [&](const Candidate& c) { return arch_of(c) == draft.target; });
-    if (const auto origin = draft.origin; origin && !prefer(candidates, [&](const Candidate& c) { return c.digest == origin->digest; })) {
+    if (const auto origin = draft.origin; origin && !prefer(candidates, [&](const Candidate& c) {
+                                            return c.digest == origin->digest;
+                                          })) {
       prefer(candidates, [&](const Candidate& c) { return c.id.image == origin->image; });
     }
 
@@ -114,8 +129,12 @@ class Finder {
       ids.push_back(candidate.id);
       texts.push_back(concat(candidate.id.image, ".", candidate.id.index + 1));
     }
-    if (std::ranges::all_of(candidates, [&](const Candidate& c) { return c.digest == candidates[0].digest; })) return ids;
-    return base::Fault{draft.at, concat("several different kernels of ", binary_.name(), " have this name; choose with --id: ", base::join(texts, ", "))};
+    if (std::ranges::all_of(candidates,
+                            [&](const Candidate& c) { return c.digest == candidates[0].digest; }))
+      return ids;
+    return base::Fault{draft.at,
+                       concat("several different kernels of ", binary_.name(),
+                              " have this name; choose with --id: ", base::join(texts, ", "))};
   }
 
   base::Fault explain_absence(const KernelDraft& draft) const {
@@ -127,10 +146,12 @@ class Finder {
       if (is_for(draft.target, image->arch)) images.push_back(image);
     }
     if (images.empty()) {
-      return {draft.at, concat("this kernel is for ", draft.target, ", and the code selected in ", binary_.name(), " is ",
+      return {draft.at, concat("this kernel is for ", draft.target, ", and the code selected in ",
+                               binary_.name(), " is ",
                                archs.empty() ? "not compiled" : "for " + base::join(archs, ", "))};
     }
-    base::Fault fault{draft.at, concat("no selected ", draft.target, " kernel of ", binary_.name(), " has this name")};
+    base::Fault fault{draft.at, concat("no selected ", draft.target, " kernel of ", binary_.name(),
+                                       " has this name")};
     if (std::exchange(has_suggested_, true)) return fault;
     fault.hints = model::nearest_names(binary_, images, draft.name.value(), scope_.threads);
     if (!fault.hints.empty()) fault.problem += "; the nearest are below";
@@ -159,7 +180,8 @@ class Finder {
 
 }  // namespace
 
-std::vector<Found> find_kernels(const Binary& binary, const Scope& scope, std::span<const KernelDraft* const> drafts) {
+std::vector<Found> find_kernels(const Binary& binary, const Scope& scope,
+                                std::span<const KernelDraft* const> drafts) {
   return Finder(binary, scope, drafts).run();
 }
 

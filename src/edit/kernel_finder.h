@@ -19,6 +19,7 @@ using Found = std::variant<std::vector<KernelId>, base::Fault>;
 
 /// One answer for each draft. If the image that `.origin` names still holds the kernel as it was,
 /// no other is unpacked.
-std::vector<Found> find_kernels(const Binary& binary, const Scope& scope, std::span<const listing::KernelDraft* const> drafts);
+std::vector<Found> find_kernels(const Binary& binary, const Scope& scope,
+                                std::span<const listing::KernelDraft* const> drafts);
 
 }  // namespace unkern::edit

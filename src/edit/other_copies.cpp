@@ -20,7 +20,8 @@ Names defined_in_ptx(std::string_view text, const Names& wanted) {
   for (const std::string_view keyword : {".entry ", ".func "}) {
     for (std::size_t at = 0; (at = text.find(keyword, at)) != std::string_view::npos;) {
       at = text.find_first_not_of(' ', at + keyword.size());
-      if (at != std::string_view::npos && text[at] == '(') at = text.find_first_not_of(") ", text.find(')', at));
+      if (at != std::string_view::npos && text[at] == '(')
+        at = text.find_first_not_of(") ", text.find(')', at));
       if (at == std::string_view::npos) break;
       const auto name = wanted.find(text.substr(at, text.find_first_of("( \r\n", at) - at));
       if (name != wanted.end()) found.insert(*name);
@@ -45,7 +46,8 @@ Names defined_in(const Binary& binary, const Image& image, const Names& wanted) 
 
 }  // namespace
 
-std::vector<std::string> describe_other_copies(const Binary& binary, const std::map<std::size_t, std::set<std::string>>& changed) {
+std::vector<std::string> describe_other_copies(
+    const Binary& binary, const std::map<std::size_t, std::set<std::string>>& changed) {
   const auto& storage = binary.impl().contents.storage;
   Names wanted;
   std::set<const std::uint8_t*> fatbins;
@@ -58,7 +60,9 @@ std::vector<std::string> describe_other_copies(const Binary& binary, const std::
   for (const Image& image : binary.images()) {
     if (!changed.contains(image.index)) others.push_back(&image);
   }
-  std::ranges::stable_partition(others, [&](const Image* image) { return fatbins.contains(storage[image->index].fatbin.data()); });
+  std::ranges::stable_partition(others, [&](const Image* image) {
+    return fatbins.contains(storage[image->index].fatbin.data());
+  });
 
   std::map<std::string_view, std::set<std::string>> places;
   std::uint64_t searched = 0;
@@ -71,17 +75,21 @@ std::vector<std::string> describe_other_copies(const Binary& binary, const std::
     }
     searched += image->size;
     for (const std::string_view name : defined_in(binary, *image, wanted)) {
-      places[name].insert(base::concat(image->kind == ImageKind::kPtx ? "PTX for " : "", image->arch, " (image ", image->index, ")"));
+      places[name].insert(base::concat(image->kind == ImageKind::kPtx ? "PTX for " : "",
+                                       image->arch, " (image ", image->index, ")"));
     }
   }
 
   std::vector<std::string> notes;
   for (const auto& [name, where] : places) {
     if (notes.size() == kMostNotes) break;
-    notes.push_back(base::concat(binary.name(), ": ", base::quote_name(name), " is unchanged in ", base::join(where, ", ")));
+    notes.push_back(base::concat(binary.name(), ": ", base::quote_name(name), " is unchanged in ",
+                                 base::join(where, ", ")));
   }
   if (!searched_all || places.size() > kMostNotes) {
-    notes.push_back(base::concat(binary.name(), ": any copies in other images, as PTX or for other architectures, are unchanged"));
+    notes.push_back(base::concat(
+        binary.name(),
+        ": any copies in other images, as PTX or for other architectures, are unchanged"));
   }
   return notes;
 }

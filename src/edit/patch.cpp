@@ -32,20 +32,27 @@ using listing::KernelDraft;
 class Patcher {
  public:
   Patcher(const Binary& binary, const DecodeOptions& options) : binary_(binary), options_(options) {
-    if (!binary.damage().empty()) base::fail(base::join(binary.damage(), "\n"), "\n", binary.name(), ": a damaged file is not patched");
+    if (!binary.damage().empty())
+      base::fail(base::join(binary.damage(), "\n"), "\n", binary.name(),
+                 ": a damaged file is not patched");
   }
 
   std::shared_ptr<const Patched::Impl> run(std::span<const Replacement> replacements) && {
     std::vector<std::string> errors;
     for (const Replacement& replacement : replacements) gather(errors, [&] { read(replacement); });
     if (errors.empty()) place_kernels();
-    for (Listing& listing : listings_) gather(errors, [&] { listing.source.report(std::move(listing.faults.list)); });
+    for (Listing& listing : listings_)
+      gather(errors, [&] { listing.source.report(std::move(listing.faults.list)); });
     if (!errors.empty()) base::fail(base::join(errors, "\n"));
 
-    for (Listing& listing : listings_) std::ranges::move(listing.source.describe_notes(std::move(listing.notes)), std::back_inserter(notes_));
+    for (Listing& listing : listings_)
+      std::ranges::move(listing.source.describe_notes(std::move(listing.notes)),
+                        std::back_inserter(notes_));
     std::ranges::move(edit::describe_other_copies(binary_, changed_), std::back_inserter(notes_));
     const Binary::Impl& file = binary_.impl();
-    base::Rope bytes = base::within([&] { return binary_.name(); }, [&] { return container::repack(file.file.bytes(), file.contents, images_); });
+    base::Rope bytes =
+        base::within([&] { return binary_.name(); },
+                     [&] { return container::repack(file.file.bytes(), file.contents, images_); });
     return std::make_shared<Patched::Impl>(binary_, std::move(bytes), std::move(notes_));
   }
 
@@ -74,49 +81,63 @@ class Patcher {
 
   void read(const Replacement& replacement) {
     const Bytes bytes = as_bytes(replacement.content);
-    if (elf::peek_machine(bytes)) return replace_image(replacement.name, {bytes.begin(), bytes.end()}, {});
+    if (elf::peek_machine(bytes))
+      return replace_image(replacement.name, {bytes.begin(), bytes.end()}, {});
 
     Listing& listing = listings_.emplace_back(replacement);
     const auto& archs = options_.selection.archs;
-    listing.draft = parser_.parse(listing.source, {.default_arch = archs.size() == 1 ? archs[0] : "", .table = options_.table, .threads = options_.threads});
+    listing.draft =
+        parser_.parse(listing.source, {.default_arch = archs.size() == 1 ? archs[0] : "",
+                                       .table = options_.table,
+                                       .threads = options_.threads});
     std::vector<KernelDraft>& kernels = listing.draft.kernels;
     if (listing.draft.skeleton) {
       Assembly assembly = edit::build_cubin(listing.source, listing.draft);
       std::ranges::move(assembly.notes, std::back_inserter(notes_));
-      return replace_image(replacement.name, std::move(assembly.bytes), kernels.empty() ? std::nullopt : kernels[0].origin);
+      return replace_image(replacement.name, std::move(assembly.bytes),
+                           kernels.empty() ? std::nullopt : kernels[0].origin);
     }
     if (kernels.empty()) base::fail(replacement.name, ": holds no kernel");
     for (const KernelDraft& kernel : kernels) {
       if (kernel.name) {
         jobs_.push_back({&listing, &kernel});
       } else {
-        listing.faults.list.push_back({kernel.at, "a `.kernel NAME` line must say which kernel this replaces"});
+        listing.faults.list.push_back(
+            {kernel.at, "a `.kernel NAME` line must say which kernel this replaces"});
       }
     }
   }
 
   // The one that is selected; or, among several, the one that a module listing came from.
-  const Image& image_to_replace(const std::string& name, std::optional<listing::Origin> origin) const {
+  const Image& image_to_replace(const std::string& name,
+                                std::optional<listing::Origin> origin) const {
     std::vector<const Image*> images = model::Selector(binary_, options_.selection).images();
     std::erase_if(images, [](const Image* image) { return image->kind != ImageKind::kCubin; });
     if (images.size() == 1) return *images[0];
     for (const Image* image : images) {
       if (!origin || image->index != origin->image) continue;
       const Module module = binary_.open(image->index);
-      if (!module.kernels().empty() && base::digest(module.kernels()[0].code) == origin->digest) return *image;
+      if (!module.kernels().empty() && base::digest(module.kernels()[0].code) == origin->digest)
+        return *image;
     }
-    base::fail(name, ": this replaces a whole image, and ", base::counted(images.size(), "cubin"), " of ", binary_.name(), " are selected; choose one with --image");
+    base::fail(name, ": this replaces a whole image, and ", base::counted(images.size(), "cubin"),
+               " of ", binary_.name(), " are selected; choose one with --image");
   }
 
   void replace_image(const std::string& name, Buffer bytes, std::optional<listing::Origin> origin) {
     const Image& image = image_to_replace(name, origin);
-    const nvidia::Cubin cubin = base::within([&] { return name; }, [&] { return nvidia::read_cubin(bytes); });
+    const nvidia::Cubin cubin =
+        base::within([&] { return name; }, [&] { return nvidia::read_cubin(bytes); });
     const std::string arch = cubin.target.name();
-    if (arch != image.arch && arch != model::base_arch(image.arch)) base::fail(name, ": is for ", arch, ", and cannot replace ", model::place_of(binary_, image));
-    if (!replaced_.insert(image.index).second) base::fail(name, ": ", model::place_of(binary_, image), " is replaced already");
-    if (image.size == bytes.size() && std::ranges::equal(binary_.open(image.index).bytes(), bytes)) return;
+    if (arch != image.arch && arch != model::base_arch(image.arch))
+      base::fail(name, ": is for ", arch, ", and cannot replace ", model::place_of(binary_, image));
+    if (!replaced_.insert(image.index).second)
+      base::fail(name, ": ", model::place_of(binary_, image), " is replaced already");
+    if (image.size == bytes.size() && std::ranges::equal(binary_.open(image.index).bytes(), bytes))
+      return;
     for (const Kernel& kernel : cubin.kernels) changed_[image.index].emplace(kernel.name);
-    const bool has_companions = std::ranges::any_of(elf::File(bytes).sections(), nvidia::is_companion, &elf::Section::name);
+    const bool has_companions =
+        std::ranges::any_of(elf::File(bytes).sections(), nvidia::is_companion, &elf::Section::name);
     images_[image.index] = {std::move(bytes), has_companions};
   }
 
@@ -139,12 +160,14 @@ class Patcher {
     }
     for (const auto& [image, jobs] : by_image) {
       const Module module = binary_.open(image);
-      base::within([&] { return model::place_of(binary_, module.image()); }, [&, &in_image = jobs] { edit_image(module, in_image); });
+      base::within([&] { return model::place_of(binary_, module.image()); },
+                   [&, &in_image = jobs] { edit_image(module, in_image); });
     }
   }
 
   void edit_image(const Module& module, const std::map<std::size_t, Job>& jobs) {
-    edit::Editor editor({elf::Model(module.bytes()), module.impl().cubin.target.sm}, edit::Ground::kOldCode);
+    edit::Editor editor({elf::Model(module.bytes()), module.impl().cubin.target.sm},
+                        edit::Ground::kOldCode);
     bool sound = true;
     for (const auto& [index, job] : jobs) {
       editor.install(index, *job.draft, job.listing->notes, job.listing->faults);
@@ -155,10 +178,12 @@ class Patcher {
     if (std::ranges::equal(image.bytes, module.bytes())) return;
 
     const std::size_t number = module.image().index;
-    for (const std::string& note : image.notes) notes_.push_back(concat(model::place_of(binary_, module.image()), ": ", note));
+    for (const std::string& note : image.notes)
+      notes_.push_back(concat(model::place_of(binary_, module.image()), ": ", note));
     for (const auto& [index, job] : jobs) {
       const Kernel& kernel = module.kernels()[index];
-      if (jobs.size() == 1 || !std::ranges::equal(kernel.code, job.draft->code())) changed_[number].emplace(kernel.name);
+      if (jobs.size() == 1 || !std::ranges::equal(kernel.code, job.draft->code()))
+        changed_[number].emplace(kernel.name);
     }
     images_[number] = {std::move(image.bytes), image.has_companions};
   }
@@ -176,7 +201,8 @@ class Patcher {
 
 }  // namespace
 
-Patched patch(const Binary& binary, std::span<const Replacement> replacements, const DecodeOptions& options) {
+Patched patch(const Binary& binary, std::span<const Replacement> replacements,
+              const DecodeOptions& options) {
   return Patched(Patcher(binary, options).run(replacements));
 }
 

@@ -26,14 +26,16 @@ std::size_t differing_words(Bytes original, Bytes again) {
   constexpr std::size_t kSize = sass::kWordSize;
   if (original.size() != again.size()) return std::max(original.size(), again.size()) / kSize;
   std::size_t count = 0;
-  for (std::size_t at = 0; at < original.size(); at += kSize) count += std::memcmp(&original[at], &again[at], kSize) != 0 ? 1 : 0;
+  for (std::size_t at = 0; at < original.size(); at += kSize)
+    count += std::memcmp(&original[at], &again[at], kSize) != 0 ? 1 : 0;
   return count;
 }
 
 /// Adds up the counts, and writes a line for each kernel or image that is not clean.
 class VerifyVisitor : public model::Visitor {
  public:
-  VerifyVisitor(const DecodeOptions& options, Totals& totals) : options_(options), printers_(options), totals_(totals) {}
+  VerifyVisitor(const DecodeOptions& options, Totals& totals)
+      : options_(options), printers_(options), totals_(totals) {}
 
   void visit(const model::Piece& piece, TextBuffer& out) override {
     const Module& module = *piece.module;
@@ -52,7 +54,8 @@ class VerifyVisitor : public model::Visitor {
     try {
       const base::Source source(text_.view(), "its listing");
       listing::Draft draft = parser_.parse(source, {.table = options_.table, .threads = 1});
-      if (compare_kernels(piece, draft, raw, out) && whole) compare_images(piece, edit::build_cubin(source, draft).bytes, out);
+      if (compare_kernels(piece, draft, raw, out) && whole)
+        compare_images(piece, edit::build_cubin(source, draft).bytes, out);
     } catch (const Error& error) {
       ++totals_.differences;
       put(out, "image ", piece.image.index, " ", module.arch(), ": ", error.what(), "\n");
@@ -60,7 +63,8 @@ class VerifyVisitor : public model::Visitor {
   }
 
  private:
-  bool compare_kernels(const model::Piece& piece, const listing::Draft& draft, std::span<const std::size_t> raw, TextBuffer& out) {
+  bool compare_kernels(const model::Piece& piece, const listing::Draft& draft,
+                       std::span<const std::size_t> raw, TextBuffer& out) {
     bool same = true;
     for (std::size_t i = 0; i < piece.kernels.size(); ++i) {
       const Kernel& kernel = *piece.kernels[i];
@@ -68,8 +72,8 @@ class VerifyVisitor : public model::Visitor {
       totals_.differences += differences;
       same &= differences == 0;
       if (raw[i] == 0 && differences == 0) continue;
-      put(out, kernel.id(), " ", piece.module->arch(), " ", base::quote_name(kernel.name), ": ", counted(raw[i], "raw word"), ", ",
-          counted(differences, "difference"), "\n");
+      put(out, kernel.id(), " ", piece.module->arch(), " ", base::quote_name(kernel.name), ": ",
+          counted(raw[i], "raw word"), ", ", counted(differences, "difference"), "\n");
     }
     return same;
   }
@@ -79,7 +83,8 @@ class VerifyVisitor : public model::Visitor {
     if (std::ranges::equal(original, again)) return;
     ++totals_.differences;
     const std::uint64_t offset = std::ranges::mismatch(original, again).in1 - original.begin();
-    put(out, "image ", piece.image.index, " ", piece.module->arch(), ": differs from ", base::Hex{offset}, " on\n");
+    put(out, "image ", piece.image.index, " ", piece.module->arch(), ": differs from ",
+        base::Hex{offset}, " on\n");
   }
 
   const DecodeOptions& options_;
@@ -95,7 +100,9 @@ Verification verify(const Binary& binary, const DecodeOptions& options) {
   listing::check_table_is_of_use(binary, options);
   Verification result;
   Totals totals;
-  const auto access = [](const Image& image) { return image.kind == ImageKind::kCubin ? model::Access::kWhole : model::Access::kSkip; };
+  const auto access = [](const Image& image) {
+    return image.kind == ImageKind::kCubin ? model::Access::kWhole : model::Access::kSkip;
+  };
   const auto make_visitor = [&] { return std::make_unique<VerifyVisitor>(options, totals); };
   const auto emit = [&](const model::Piece& piece, std::string_view findings) {
     ++result.images;

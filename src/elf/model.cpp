@@ -11,7 +11,7 @@ namespace {
 using base::read;
 
 constexpr std::uint32_t kTypesWithoutBytes[] = {
-    SHT_NULL,        SHT_NOBITS,
+    SHT_NULL,          SHT_NOBITS,
     SHT_LOPROC + 7,     // global memory
     SHT_LOPROC + 9,     // local
     SHT_LOPROC + 10,    // shared
@@ -19,7 +19,9 @@ constexpr std::uint32_t kTypesWithoutBytes[] = {
 };
 
 std::size_t first_of_type(const Model& model, std::uint32_t type) {
-  const auto has_type = [&](const Model::Section& section) { return section.header.sh_type == type; };
+  const auto has_type = [&](const Model::Section& section) {
+    return section.header.sh_type == type;
+  };
   const auto found = std::ranges::find_if(model.sections, has_type);
   return found == model.sections.end() ? 0 : found - model.sections.begin();
 }
@@ -59,7 +61,8 @@ Buffer& Content::edit() {
 
 StringIndex::StringIndex(Bytes table) {
   const std::string_view text = as_text(table);
-  for (std::size_t start = 0, end = 0; (end = text.find('\0', start)) != std::string_view::npos; start = end + 1) {
+  for (std::size_t start = 0, end = 0; (end = text.find('\0', start)) != std::string_view::npos;
+       start = end + 1) {
     starts_.emplace(text.substr(start, end - start), start);
   }
 }
@@ -69,7 +72,9 @@ std::uint32_t StringIndex::find(std::string_view name) const {
   return found == starts_.end() ? 0 : found->second;
 }
 
-bool Model::Section::has_bytes() const { return std::ranges::count(kTypesWithoutBytes, header.sh_type) == 0; }
+bool Model::Section::has_bytes() const {
+  return std::ranges::count(kTypesWithoutBytes, header.sh_type) == 0;
+}
 
 void Model::Section::resize(std::uint64_t size) {
   if (size > kLargestImage) base::fail(base::printable(name), ": ", size, " bytes are too many");
@@ -81,7 +86,8 @@ std::vector<Relocation> Model::Section::relocations() const {
   const bool has_addends = header.sh_type == SHT_RELA;
   const Bytes bytes = content.bytes();
   std::vector<Relocation> result;
-  for (std::size_t at = 0; at < bytes.size(); at += has_addends ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel)) {
+  for (std::size_t at = 0; at < bytes.size();
+       at += has_addends ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel)) {
     const auto entry = read<Elf64_Rel>(bytes, at, name);
     result.push_back({entry.r_offset, static_cast<std::uint32_t>(ELF64_R_TYPE(entry.r_info)),
                       static_cast<std::uint32_t>(ELF64_R_SYM(entry.r_info)),
@@ -117,12 +123,14 @@ Model::Model(Bytes bytes) {
   }
   header = read<Elf64_Ehdr>(bytes, 0, "ELF header");
   for (std::size_t i = 0; i < header.e_phnum; ++i) {
-    segments.push_back(read<Elf64_Phdr>(bytes, header.e_phoff + i * sizeof(Elf64_Phdr), "program header"));
+    segments.push_back(
+        read<Elf64_Phdr>(bytes, header.e_phoff + i * sizeof(Elf64_Phdr), "program header"));
   }
   sections.reserve(file.sections().size());
   for (const elf::Section& view : file.sections()) {
     const std::uint64_t at = header.e_shoff + sections.size() * sizeof(Elf64_Shdr);
-    Section& section = sections.emplace_back(Section{view.name, read<Elf64_Shdr>(bytes, at, "section table")});
+    Section& section =
+        sections.emplace_back(Section{view.name, read<Elf64_Shdr>(bytes, at, "section table")});
     if (section.has_bytes()) section.content = Content(file.data(view));
     section.reserved = view.size;
   }
@@ -145,7 +153,8 @@ std::size_t Model::large_index_section() const { return first_of_type(*this, SHT
 std::size_t Model::add_section(std::string name, const Elf64_Shdr& like, std::size_t neighbour) {
   const Section& before = sections[neighbour];
   Section section{keep(std::move(name)), like};
-  section.header.sh_offset = before.header.sh_offset + (before.has_bytes() ? before.header.sh_size : 0);
+  section.header.sh_offset =
+      before.header.sh_offset + (before.has_bytes() ? before.header.sh_size : 0);
   section.header.sh_name = section.header.sh_size = 0;
   sections.push_back(std::move(section));
   return sections.size() - 1;
@@ -158,17 +167,23 @@ std::vector<Part> parts_of(const Model& model) {
   for (std::size_t i = 1; i < model.sections.size(); ++i) {
     const Model::Section& section = model.sections[i];
     parts.push_back({Part::Kind::kSection, i, section.header.sh_offset,
-                     section.has_bytes() ? section.header.sh_size : 0, section.header.sh_addralign});
+                     section.has_bytes() ? section.header.sh_size : 0,
+                     section.header.sh_addralign});
   }
   for (std::size_t i = 0; i < model.gaps.size(); ++i) {
-    parts.push_back({Part::Kind::kGap, i, model.gaps[i].offset, model.gaps[i].content.bytes().size(), 1});
+    parts.push_back(
+        {Part::Kind::kGap, i, model.gaps[i].offset, model.gaps[i].content.bytes().size(), 1});
   }
-  const std::uint64_t count = header.e_shnum != 0 ? header.e_shnum : model.sections[0].header.sh_size;
-  parts.push_back({Part::Kind::kSectionTable, 0, header.e_shoff, count * sizeof(Elf64_Shdr), kTableAlignment});
+  const std::uint64_t count =
+      header.e_shnum != 0 ? header.e_shnum : model.sections[0].header.sh_size;
+  parts.push_back(
+      {Part::Kind::kSectionTable, 0, header.e_shoff, count * sizeof(Elf64_Shdr), kTableAlignment});
   if (!model.segments.empty()) {
-    parts.push_back({Part::Kind::kSegmentTable, 0, header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr), kTableAlignment});
+    parts.push_back({Part::Kind::kSegmentTable, 0, header.e_phoff,
+                     header.e_phnum * sizeof(Elf64_Phdr), kTableAlignment});
   }
-  std::ranges::stable_sort(parts, {}, [](const Part& part) { return std::pair(part.offset, part.size != 0); });
+  std::ranges::stable_sort(parts, {},
+                           [](const Part& part) { return std::pair(part.offset, part.size != 0); });
   return parts;
 }
 

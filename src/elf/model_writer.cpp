@@ -118,8 +118,9 @@ class Layout {
   }
 
   void place(const Part& part) {
-    const std::uint64_t size = part.kind == Kind::kSectionTable ? model_.sections.size() * sizeof(Elf64_Shdr)
-                                                                : content_of(part).size();
+    const std::uint64_t size = part.kind == Kind::kSectionTable
+                                   ? model_.sections.size() * sizeof(Elf64_Shdr)
+                                   : content_of(part).size();
     std::uint64_t offset = part.offset;
     if (is_twin(part)) {
       offset = placed_.back().offset;
@@ -146,7 +147,8 @@ class Layout {
     std::vector<const Model::Section*> reservations;
     for (const Placed& part : placed_) {
       if (part.was.offset < start || part.was.offset + part.was.size > end) continue;
-      const bool reserves = part.was.kind == Kind::kSection && !model_.sections[part.was.index].has_bytes();
+      const bool reserves =
+          part.was.kind == Kind::kSection && !model_.sections[part.was.index].has_bytes();
       if (reserves ? !writable : part.was.size == 0) continue;
       if (reserves) reservations.push_back(&model_.sections[part.was.index]);
       if (first == nullptr) first = &part;
@@ -159,7 +161,9 @@ class Layout {
                                  (first->offset - first->was.offset);
     segment.p_filesz += growth;
     segment.p_memsz += growth;
-    const auto resized = [](const Model::Section* section) { return section->reserved != section->header.sh_size; };
+    const auto resized = [](const Model::Section* section) {
+      return section->reserved != section->header.sh_size;
+    };
     if (std::ranges::none_of(reservations, resized)) return;
     segment.p_memsz = segment.p_filesz;
     for (const Model::Section* section : reservations) {

@@ -10,7 +10,8 @@
 namespace unkern::isa {
 
 // The first row that the word matches, unless that is an illegal one.
-inline std::optional<std::uint32_t> select_row(const Table& table, const Choice& choice, Word word) {
+inline std::optional<std::uint32_t> select_row(const Table& table, const Choice& choice,
+                                               Word word) {
   const auto rows = table.get(choice.rows);
   for (std::uint32_t row = 0; row < rows.size(); ++row) {
     if (!rows[row].matches(word)) continue;
@@ -31,9 +32,10 @@ template <typename Visitor>
 void for_each_atom(const Table& table, const Decoded& decoded, Visitor visit) {
   const auto choices = table.get(decoded.form->choices);
   for (const Slot& slot : table.get(decoded.form->slots)) {
-    const Piece piece = slot.choice == Slot::kConstant
-                            ? slot.text
-                            : table.cell(choices[slot.choice], decoded.rows[slot.choice], slot.column);
+    const Piece piece =
+        slot.choice == Slot::kConstant
+            ? slot.text
+            : table.cell(choices[slot.choice], decoded.rows[slot.choice], slot.column);
     for (const Atom& atom : table.get(piece)) visit(atom);
   }
 }

@@ -52,7 +52,8 @@ class Encoder::Matcher {
     next_slots_.resize(slots_.size());
     first_slots_.fill(slots_.size());
     for (std::size_t i = slots_.size(); i-- > 0;) {
-      if (slots_[i].choice != Slot::kConstant) next_slots_[i] = std::exchange(first_slots_[slots_[i].choice], i);
+      if (slots_[i].choice != Slot::kConstant)
+        next_slots_[i] = std::exchange(first_slots_[slots_[i].choice], i);
     }
     steps_.reserve(2 * slots_.size());
     furthest_ = 0;
@@ -104,7 +105,8 @@ class Encoder::Matcher {
     steps_.resize(first);
   }
 
-  // The distinct cells that match here, longest first: a token goes to the first slot that wants it.
+  // The distinct cells that match here, longest first: a token goes to the first slot that wants
+  // it.
   void add_steps(std::size_t index, std::size_t at) {
     const Slot& slot = slots_[index];
     const Choice& choice = choices_[slot.choice];
@@ -118,7 +120,8 @@ class Encoder::Matcher {
       const auto end = match_piece(piece, at);
       const auto steps = std::ranges::subrange(steps_.begin() + first, steps_.end());
       if (!end || std::ranges::find(steps, piece, &Step::piece) != steps.end()) continue;
-      steps_.insert(std::ranges::upper_bound(steps, *end, std::greater{}, &Step::end), {piece, *end});
+      steps_.insert(std::ranges::upper_bound(steps, *end, std::greater{}, &Step::end),
+                    {piece, *end});
     }
   }
 
@@ -142,11 +145,14 @@ class Encoder::Matcher {
     for (std::size_t choice = 0; choice < choices_.size(); ++choice) {
       const auto rows = table_.get(choices_[choice].rows);
       // "[RZ]" means the plainest row, and not one that hides ".X4" when the register is RZ.
-      const auto specialness = [&](std::uint32_t row) { return count_bits(rows[row].mask & ~choices_[choice].bits); };
+      const auto specialness = [&](std::uint32_t row) {
+        return count_bits(rows[row].mask & ~choices_[choice].bits);
+      };
       const auto first = std::ssize(reading.rows);
       for (std::uint32_t row = 0; row < rows.size(); ++row) {
         if (!row_fits(choice, row, slots_.size())) continue;
-        const auto place = std::ranges::upper_bound(reading.rows.begin() + first, reading.rows.end(), specialness(row), {}, specialness);
+        const auto place = std::ranges::upper_bound(
+            reading.rows.begin() + first, reading.rows.end(), specialness(row), {}, specialness);
         reading.rows.insert(place, row);
       }
       reading.rows.push_back(kEndOfChoice);
@@ -161,8 +167,8 @@ class Encoder::Matcher {
   std::span<const Slot> slots_;
   std::span<const Choice> choices_;
   std::array<std::size_t, kMaxChoices> first_slots_{};  // of each choice,
-  std::vector<std::size_t> next_slots_;  // and the next of the same choice
-  std::vector<Piece> path_;  // the piece taken for each slot so far
+  std::vector<std::size_t> next_slots_;                 // and the next of the same choice
+  std::vector<Piece> path_;                             // the piece taken for each slot so far
   std::vector<Step> steps_;  // a stack of the pieces still to try, slot by slot
 };
 
@@ -192,7 +198,8 @@ Encoder::Outline& Encoder::outline_of(std::span<const Token> tokens) {
   outline.hash = hash;
   for (const Token& token : tokens) outline.key_bits |= key_bit(token.key);
   const std::size_t name = mnemonic_index(tokens);
-  if (const Mnemonic* found = name < tokens.size() ? table_.find_mnemonic(tokens[name].key) : nullptr) {
+  if (const Mnemonic* found =
+          name < tokens.size() ? table_.find_mnemonic(tokens[name].key) : nullptr) {
     outline.untried = table_.get(found->forms);
   }
   return outline;
@@ -200,9 +207,11 @@ Encoder::Outline& Encoder::outline_of(std::span<const Token> tokens) {
 
 bool Encoder::find_more_readings(Outline& outline, std::span<const Token> tokens) {
   const std::size_t known = outline.readings.size();
-  for (; !outline.untried.empty() && outline.readings.size() == known; outline.untried = outline.untried.subspan(1)) {
+  for (; !outline.untried.empty() && outline.readings.size() == known;
+       outline.untried = outline.untried.subspan(1)) {
     const Form& form = table_.form(outline.untried.front());
-    const std::uint64_t amiss = (form.needed_keys & ~outline.key_bits) | (outline.key_bits & ~form.possible_keys);
+    const std::uint64_t amiss =
+        (form.needed_keys & ~outline.key_bits) | (outline.key_bits & ~form.possible_keys);
     if (amiss == 0) Matcher(table_, tokens, outline.readings).match(form);
   }
   return outline.readings.size() != known;
@@ -236,10 +245,12 @@ std::optional<Encoding> Encoder::fill(Reading& reading, std::span<const Token> t
   const Word given = form.field_bits & known.mask;
   const Pattern case_in_hand{known.mask, shape_of(table_, form, known.value)};
   for (const Precedent& precedent : reading.precedents) {
-    if (precedent.known == case_in_hand) return Encoding{blend(precedent.bits, given, known.value), &form, precedent.exact, false};
+    if (precedent.known == case_in_hand)
+      return Encoding{blend(precedent.bits, given, known.value), &form, precedent.exact, false};
   }
   const auto encoding = choose_rows(reading, known);
-  if (encoding && reading.precedents.size() < kMaxPrecedents) reading.precedents.push_back({case_in_hand, encoding->word, encoding->exact});
+  if (encoding && reading.precedents.size() < kMaxPrecedents)
+    reading.precedents.push_back({case_in_hand, encoding->word, encoding->exact});
   return encoding;
 }
 
@@ -315,18 +326,22 @@ EncodeFailure Encoder::explain(std::span<const Token> tokens, std::uint64_t addr
   std::vector<Reading> readings;
   std::multimap<std::size_t, const Form*> by_reach;
   for (const FormIndex index : table_.get(table_.find_mnemonic(tokens[name].key)->forms)) {
-    by_reach.emplace(Matcher(table_, tokens, readings).match(table_.form(index)), &table_.form(index));
+    by_reach.emplace(Matcher(table_, tokens, readings).match(table_.form(index)),
+                     &table_.form(index));
   }
   if (readings.empty()) {
     const std::size_t at = by_reach.rbegin()->first;
     EncodeFailure failure{at, at == tokens.size() ? mnemonic + " needs more here"
-                                                  : "no form of " + mnemonic + " takes " + quoted(tokens[at].text) + " here"};
-    for (auto form = by_reach.lower_bound(at); form != by_reach.end(); ++form) failure.nearest.push_back(form->second);
+                                                  : "no form of " + mnemonic + " takes " +
+                                                        quoted(tokens[at].text) + " here"};
+    for (auto form = by_reach.lower_bound(at); form != by_reach.end(); ++form)
+      failure.nearest.push_back(form->second);
     return failure;
   }
   if (encode(tokens, address)) return {name, "the given bits contradict the instruction's text"};
 
-  // Blame the operand at which the reading that got furthest failed; fields say more than constants.
+  // Blame the operand at which the reading that got furthest failed; fields say more than
+  // constants.
   EncodeFailure failure{name, "no form of " + mnemonic + " has these modifiers with these values"};
   for (const Reading& reading : readings) {
     const Token* constant = reading.constants.data();

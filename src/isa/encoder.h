@@ -3,7 +3,8 @@
 // It takes two steps. Matching ignores the values of registers and numbers and finds every
 // *reading*: a form, and for each of its choices the rows, that print tokens of this outline.
 // Programs use few outlines, so readings are cached. Then the values are put into the first reading
-// that can hold them, and the rows are looked up again from the finished word, as the decoder would.
+// that can hold them, and the rows are looked up again from the finished word, as the decoder
+// would.
 #pragma once
 
 #include <optional>
@@ -64,7 +65,7 @@ class Encoder {
   struct Reading {
     const Form* form;
     std::vector<Operand> operands;
-    std::vector<Token> constants;  // for the operands that have no field
+    std::vector<Token> constants;     // for the operands that have no field
     std::vector<std::uint32_t> rows;  // for each choice, the rows that fit and then an end mark
     std::vector<Precedent> precedents;
   };
@@ -72,7 +73,8 @@ class Encoder {
     std::uint64_t hash = 0;
     std::vector<Reading> readings;
     std::uint64_t key_bits = 0;
-    std::span<const FormIndex> untried;  // the first reading usually does, so the rest are found on demand
+    std::span<const FormIndex>
+        untried;  // the first reading usually does, so the rest are found on demand
   };
   class Matcher;
 

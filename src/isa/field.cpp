@@ -125,7 +125,8 @@ std::optional<Word> Field::encode_number(const Token& token, std::uint64_t addre
     if (!pattern) return {};
     number = *pattern;
   } else {
-    const bool prints_negative = notation == Notation::kHex && static_cast<std::int64_t>(number) < 0;
+    const bool prints_negative =
+        notation == Notation::kHex && static_cast<std::int64_t>(number) < 0;
     if (token.kind != TokenKind::kInteger) return {};
     if (prints_negative != token.negative && number != 0) return {};
   }

@@ -74,7 +74,8 @@ struct Field {
     unsigned i = 0;
     do {
       const Run run = runs[i];
-      word |= Word{(raw_value ^ flip) >> run.place & (~std::uint64_t{0} >> (64 - run.count))} << run.first;
+      word |= Word{(raw_value ^ flip) >> run.place & (~std::uint64_t{0} >> (64 - run.count))}
+              << run.first;
     } while (++i < run_count);
     return word;
   }
@@ -86,7 +87,8 @@ struct Field {
   std::optional<Word> encode(const Token& token, std::uint64_t address) const {
     if (notation != Notation::kRegister) return encode_number(token, address);
     const std::uint64_t raw_value = token.top ? places : token.magnitude - bias;
-    const bool fits = (raw_value & ~places) == 0 && (token.top || raw_value != places || registers.top.size == 0);
+    const bool fits =
+        (raw_value & ~places) == 0 && (token.top || raw_value != places || registers.top.size == 0);
     return fits ? std::optional(bits(raw_value)) : std::nullopt;
   }
   std::optional<Word> encode_number(const Token& token, std::uint64_t address) const;

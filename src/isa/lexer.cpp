@@ -11,7 +11,8 @@ constexpr auto kNameCharacters = [] {
   std::array<bool, 256> table{};
   for (int c = 0; c < 128; ++c) {
     const char upper = to_upper(static_cast<char>(c));
-    table[c] = is_digit(upper) || (upper >= 'A' && upper <= 'Z') || c == '_' || c == '?' || c == '$';
+    table[c] =
+        is_digit(upper) || (upper >= 'A' && upper <= 'Z') || c == '_' || c == '?' || c == '$';
   }
   return table;
 }();
@@ -83,7 +84,8 @@ constexpr TokenKey extend(TokenKey key, char c) {
 // The text in capitals, as a ShortName has it. One comparison then tells two names apart.
 std::uint64_t folded(std::string_view text) {
   std::uint64_t bits = std::uint64_t{text.size()} << 56;
-  for (std::size_t i = 0; i < text.size(); ++i) bits |= std::uint64_t{kUpper[static_cast<unsigned char>(text[i])]} << 8 * i;
+  for (std::size_t i = 0; i < text.size(); ++i)
+    bits |= std::uint64_t{kUpper[static_cast<unsigned char>(text[i])]} << 8 * i;
   return bits;
 }
 
@@ -93,7 +95,8 @@ bool is_named(const ShortName& name, std::uint64_t folded_text) {
 }
 
 // `token` is a name, whose first `letters` characters have the key `letters_key`.
-void try_register(std::span<const RegisterClass> classes, std::size_t letters, TokenKey letters_key, Token& token) {
+void try_register(std::span<const RegisterClass> classes, std::size_t letters, TokenKey letters_key,
+                  Token& token) {
   constexpr std::size_t kMostDigits = 9;
   const std::string_view digits = token.text.substr(letters);
   if (letters == 0 || letters >= sizeof(ShortName) || digits.size() > kMostDigits) return;
@@ -117,7 +120,8 @@ void try_register(std::span<const RegisterClass> classes, std::size_t letters, T
 void read_name(std::string_view text, std::span<const RegisterClass> classes, Token& token) {
   TokenKey key = extend(kEmptyKey, text[0]);
   std::size_t size = 1;
-  for (; size < text.size() && is_name_character(text[size]) && !is_digit(text[size]); ++size) key = extend(key, text[size]);
+  for (; size < text.size() && is_name_character(text[size]) && !is_digit(text[size]); ++size)
+    key = extend(key, text[size]);
   const std::size_t letters = size;
   const TokenKey letters_key = key;
   for (; size < text.size() && is_name_character(text[size]); ++size) key = extend(key, text[size]);
@@ -131,7 +135,8 @@ void read_token(std::string_view text, std::span<const RegisterClass> classes, T
   const char first = text[0];
   const char second = text.size() > 1 ? text[1] : '\0';
   if (is_digit(first) && read_number(text, 0, token)) return;
-  if (is_name_character(first) || (first == '.' && is_name_character(second))) return read_name(text, classes, token);
+  if (is_name_character(first) || (first == '.' && is_name_character(second)))
+    return read_name(text, classes, token);
   if (first == '-' && is_digit(second) && read_number(text, 1, token)) return;
   if ((first == '-' || first == '+') && read_non_finite(text, token)) return;
   token.text = text.substr(0, 1);

@@ -87,7 +87,9 @@ class Packer {
   }
 
   std::vector<Word> finish() const {
-    const auto words_for = [](std::size_t size) { return (size + sizeof(Word) - 1) / sizeof(Word); };
+    const auto words_for = [](std::size_t size) {
+      return (size + sizeof(Word) - 1) / sizeof(Word);
+    };
     std::vector<Word> words(words_for(sizeof(Directory)));
     Directory directory;
     auto* entry = directory.data();
@@ -133,7 +135,8 @@ class Packer {
     for (std::string_view rest = source; !rest.empty();) {
       std::vector<Token> tokens;
       lex(take_until(rest, '<'), registers_, Spaces::kKeep, tokens);
-      for (const Token& token : tokens) atoms.push_back({token.key, add(token.text), 0, token.kind});
+      for (const Token& token : tokens)
+        atoms.push_back({token.key, add(token.text), 0, token.kind});
       if (rest.empty()) break;
       const auto field = parse_field(take_until(rest, '>'), registers_);
       if (!field) throw Error("\"" + source + "\" holds a field that cannot be read");
@@ -202,7 +205,8 @@ class Packer {
     return add(watches);
   }
 
-  Slice<RegisterUse> add_uses(const FormSpec& spec, const std::map<Word, std::uint32_t>& registers) {
+  Slice<RegisterUse> add_uses(const FormSpec& spec,
+                              const std::map<Word, std::uint32_t>& registers) {
     std::vector<RegisterUse> uses;
     for (const auto& [mask, field] : registers) {
       const auto use = std::ranges::find(spec.uses, mask, &UseSpec::field);
@@ -218,9 +222,9 @@ class Packer {
     std::vector<Slot> slots;
     std::vector<std::uint16_t> columns(choices.size());
     for (const SlotSpec& slot : spec.slots) {
-      slots.push_back(slot.choice ? Slot{{}, static_cast<std::uint16_t>(*slot.choice),
-                                         columns[*slot.choice]++}
-                                  : Slot{add_piece(slot.text), Slot::kConstant, 0});
+      slots.push_back(
+          slot.choice ? Slot{{}, static_cast<std::uint16_t>(*slot.choice), columns[*slot.choice]++}
+                      : Slot{add_piece(slot.text), Slot::kConstant, 0});
     }
 
     FieldMasks field_masks;
@@ -250,12 +254,28 @@ class Packer {
     Word tested = spec.pattern.mask;
     for (const Choice& choice : choices) tested |= choice.bits;
     if ((tested & field_bits) != 0) {
-      throw Error("bits " + format_bits(tested & field_bits) + " are in a field and select as well");
+      throw Error("bits " + format_bits(tested & field_bits) +
+                  " are in a field and select as well");
     }
     EdgeWatch edges;
     const Slice<Watch> watches = add_watches(spec, field_masks, edges);
-    return add_one(Form{spec.pattern, field_bits, edges, add(slots), add(choices), watches, add_uses(spec, registers), needed_keys, possible_keys, target.value_or(0), std::ranges::any_of(spec.uses, is_wide), {}, spec.traits, spec.size, spec.flow,
-                        spec.latency, target.has_value()});
+    return add_one(Form{spec.pattern,
+                        field_bits,
+                        edges,
+                        add(slots),
+                        add(choices),
+                        watches,
+                        add_uses(spec, registers),
+                        needed_keys,
+                        possible_keys,
+                        target.value_or(0),
+                        std::ranges::any_of(spec.uses, is_wide),
+                        {},
+                        spec.traits,
+                        spec.size,
+                        spec.flow,
+                        spec.latency,
+                        target.has_value()});
   }
 
   // A mnemonic is the first name of an instruction's text.

@@ -79,11 +79,12 @@ inline constexpr unsigned kMaxOpcodeBits = 16;
 
 struct TableHeader {
   std::string arch;
-  std::string oracle;         // what the table was checked against
-  Word opcode_bits = 0;       // one run of bits that every form fixes
+  std::string oracle;          // what the table was checked against
+  Word opcode_bits = 0;        // one run of bits that every form fixes
   std::uint8_t word_size = 0;  // of the forms that do not say
   std::vector<RegisterClass> registers;
-  std::vector<std::string> traits;  // names for properties of forms that only the vendor's code reads
+  std::vector<std::string>
+      traits;  // names for properties of forms that only the vendor's code reads
   bool operator==(const TableHeader&) const = default;
 };
 

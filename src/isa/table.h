@@ -34,7 +34,9 @@ struct Atom {
   bool is_field() const { return text.count == 0; }
 };
 
-constexpr std::uint64_t key_bit(TokenKey key) { return std::uint64_t{1} << (key * 0x9e3779b97f4a7c15 >> 58); }
+constexpr std::uint64_t key_bit(TokenKey key) {
+  return std::uint64_t{1} << (key * 0x9e3779b97f4a7c15 >> 58);
+}
 
 using Piece = Slice<Atom>;
 inline constexpr Piece kIllegal = {.first = ~0U, .count = 0};
@@ -95,7 +97,7 @@ struct Form {
   // Sets of key_bit: the tokens that all its texts have, and those that any has.
   std::uint64_t needed_keys;
   std::uint64_t possible_keys;
-  std::uint32_t target;  // the index of its code address's field
+  std::uint32_t target;     // the index of its code address's field
   bool has_wide_registers;  // pairs or more, in some of its words
   std::array<std::uint8_t, 3> unused;
   std::uint32_t traits;
@@ -125,10 +127,10 @@ struct Architecture {
 };
 
 template <template <typename> class Array>
-using Arrays = std::tuple<Array<Architecture>, Array<RegisterClass>, Array<Mnemonic>,
-                          Array<FormIndex>, Array<Form>, Array<Watch>, Array<RegisterUse>, Array<Use>, Array<Word>, Array<Slot>,
-                          Array<Choice>, Array<Pattern>, Array<Piece>, Array<Atom>, Array<Field>,
-                          Array<char>>;
+using Arrays =
+    std::tuple<Array<Architecture>, Array<RegisterClass>, Array<Mnemonic>, Array<FormIndex>,
+               Array<Form>, Array<Watch>, Array<RegisterUse>, Array<Use>, Array<Word>, Array<Slot>,
+               Array<Choice>, Array<Pattern>, Array<Piece>, Array<Atom>, Array<Field>, Array<char>>;
 
 // Heads the bytes of a pack. Here `first` counts bytes from the pack's start.
 using Directory = std::array<Slice<std::byte>, std::tuple_size_v<Arrays<Slice>>>;

@@ -102,7 +102,8 @@ class Reader {
       const Word bits = expect(parse_bits(rest_), "a run of bits");
       require(runs_of(bits).size() == 1 && count_bits(bits) <= kMaxOpcodeBits,
               "the opcode must be one run of at most 16 bits");
-      require(table_.opcodes.empty() || bits == header.opcode_bits, "the base has other opcode bits");
+      require(table_.opcodes.empty() || bits == header.opcode_bits,
+              "the base has other opcode bits");
       header.opcode_bits = bits;
     } else if (keyword == "registers") {
       header.registers.clear();
@@ -220,9 +221,11 @@ class Reader {
     for (std::string_view written : split(text, ',')) {
       const std::string_view read = take_until(written, 'w');
       const auto count = [&](std::string_view digits) {
-        return digits.empty() ? std::uint8_t{0} : expect(parse_number<std::uint8_t>(digits), "a number of registers");
+        return digits.empty() ? std::uint8_t{0}
+                              : expect(parse_number<std::uint8_t>(digits), "a number of registers");
       };
-      spec.cases.push_back(read == "?" ? Use{} : Use{count(read.substr(read.empty() ? 0 : 1)), count(written)});
+      spec.cases.push_back(
+          read == "?" ? Use{} : Use{count(read.substr(read.empty() ? 0 : 1)), count(written)});
     }
     require(count_bits(spec.bits) <= kMaxUseBits && spec.cases.size() == bit(count_bits(spec.bits)),
             "expected one use for each value of the bits");

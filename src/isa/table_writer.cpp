@@ -29,7 +29,8 @@ std::string format_choice(const ChoiceSpec& choice) {
   return text;
 }
 
-// "16-23/73-74=w1,w2,w4,?": the field, the bits that its use depends on, and the use for each value.
+// "16-23/73-74=w1,w2,w4,?": the field, the bits that its use depends on, and the use for each
+// value.
 std::string format_use(const UseSpec& spec) {
   std::string text = format_bits(spec.field) + (spec.bits != 0 ? '/' + format_bits(spec.bits) : "");
   char separator = '=';

@@ -47,7 +47,8 @@ std::optional<Word> parse_hex(std::string_view text) {
   text.remove_prefix(2);
   const std::size_t high_digits = text.size() > 16 ? text.size() - 16 : 0;
   const auto low = parse_number<std::uint64_t>(text.substr(high_digits), 16);
-  const auto high = parse_number<std::uint64_t>(high_digits ? text.substr(0, high_digits) : "0", 16);
+  const auto high =
+      parse_number<std::uint64_t>(high_digits ? text.substr(0, high_digits) : "0", 16);
   if (!low || !high) return {};
   return Word{*high} << 64 | *low;
 }

@@ -35,9 +35,12 @@ std::vector<Match> common_tokens(const std::vector<std::string>& expected, const
 std::string field_cell(const isa::Field& field) { return '<' + isa::format_field(field) + '>'; }
 
 // A lone digit, as in "{2,0}", is no sign of a field.
-bool may_be_field(const isa::Token& token) { return isa::is_value(token.kind) && token.text.size() > 1; }
+bool may_be_field(const isa::Token& token) {
+  return isa::is_value(token.kind) && token.text.size() > 1;
+}
 
-// An offset that has lost its base register is an address: it has no sign, and may have no sign bit.
+// An offset that has lost its base register is an address: it has no sign, and may have no sign
+// bit.
 std::vector<isa::Field> readings_of(const isa::Field& field) {
   if (field.notation != isa::Notation::kHex) return {field};
   isa::Field toggled = field;
@@ -57,8 +60,8 @@ std::vector<isa::Field> readings_of(const isa::Field& field) {
 }
 
 // Takes from `unplaced` the field that prints the token.
-std::optional<isa::Field> claim(std::vector<isa::Field>& unplaced, const isa::Token& token, Word word,
-                                std::uint64_t address) {
+std::optional<isa::Field> claim(std::vector<isa::Field>& unplaced, const isa::Token& token,
+                                Word word, std::uint64_t address) {
   for (auto candidate = unplaced.begin(); candidate != unplaced.end(); ++candidate) {
     for (const isa::Field& field : readings_of(*candidate)) {
       if (field.text(word, address) != token.text) continue;
@@ -117,7 +120,8 @@ Alignment align(const Survey& survey, const Sentence& sentence, Word word, std::
     }
     start = {end.first + 1, end.second + 1};
   }
-  alignment.operand_changes = unplaced.size() + constants_new - std::min(constants_new, constants_gone);
+  alignment.operand_changes =
+      unplaced.size() + constants_new - std::min(constants_new, constants_gone);
   return alignment;
 }
 

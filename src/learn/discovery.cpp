@@ -25,7 +25,8 @@ class Search {
       if (!answers[i].text) continue;
       const Word opcode_bits = family_.header.opcode_bits;
       const Region region{&family_, {opcode_bits, schedule | (words[i] & opcode_bits)}};
-      const auto entry = found_.try_emplace(family_.opcode_of(words[i]), Discovery{region, Notebook(oracle_)});
+      const auto entry =
+          found_.try_emplace(family_.opcode_of(words[i]), Discovery{region, Notebook(oracle_)});
       entry.first->second.notebook.note(words[i], answers[i]);
     }
   }
@@ -35,13 +36,15 @@ class Search {
     std::vector<Word> words;
     for (Word opcode = 0; opcode < isa::bit(isa::count_bits(opcode_bits)); ++opcode) {
       for (std::size_t i = 0; i < tries; ++i) {
-        words.push_back(isa::blend(family_.blind_word(random_), opcode_bits, isa::deposit(opcode, opcode_bits)));
+        words.push_back(isa::blend(family_.blind_word(random_), opcode_bits,
+                                   isa::deposit(opcode, opcode_bits)));
       }
     }
     try_words(std::move(words), schedule);
   }
 
-  // The variants of an operation take the same modifiers, so what is legal in one often is in another.
+  // The variants of an operation take the same modifiers, so what is legal in one often is in
+  // another.
   std::vector<Word> words_of_relatives() const {
     std::vector<Word> words;
     for (const auto& [opcode, discovery] : found_) {
@@ -49,7 +52,8 @@ class Search {
       for (const auto& [word, answer] : discovery.notebook.entries()) {
         if (++lent > kLoansPerOpcode) break;
         for (Word i = 0; i < isa::bit(isa::count_bits(family_.variant_bits)); ++i) {
-          words.push_back(isa::blend(word, family_.variant_bits, isa::deposit(i, family_.variant_bits)));
+          words.push_back(
+              isa::blend(word, family_.variant_bits, isa::deposit(i, family_.variant_bits)));
         }
       }
     }

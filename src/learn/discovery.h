@@ -12,8 +12,8 @@ struct Discovery {
   Notebook notebook;
 };
 
-/// Tries the hints, then every other opcode with random bits around it. Returns the opcodes of which
-/// some word was legal.
+/// Tries the hints, then every other opcode with random bits around it. Returns the opcodes of
+/// which some word was legal.
 std::map<std::uint32_t, Discovery> discover_opcodes(const Family& family, Oracle& oracle,
                                                     std::vector<Word> hints);
 

@@ -20,10 +20,12 @@ Word notable_value(Word mask, Random& random) {
 
 }  // namespace
 
-Examiner::Examiner(const isa::Table& table, const isa::Form& form, const Family& family, Word schedule)
+Examiner::Examiner(const isa::Table& table, const isa::Form& form, const Family& family,
+                   Word schedule)
     : table_(table),
       form_(form),
-      region_{&family, {form.pattern.mask, isa::blend(schedule, form.pattern.mask, form.pattern.value)}} {
+      region_{&family,
+              {form.pattern.mask, isa::blend(schedule, form.pattern.mask, form.pattern.value)}} {
   const auto note_fields = [&](isa::Piece piece) {
     for (const isa::Atom& atom : table.get(piece)) {
       if (atom.is_field()) field_masks_.push_back(table.field(atom).mask);
@@ -46,7 +48,8 @@ Word Examiner::draw(std::size_t round, Random& random) const {
   Word word = random.percent(70) ? random.word() : random.word_of_any_density();
   const std::size_t notable_share = random.pick(std::array<std::size_t, 4>{10, 40, 70, 90});
   for (const Word mask : field_masks_) {
-    word = isa::blend(word, mask, random.percent(notable_share) ? notable_value(mask, random) : random.word());
+    word = isa::blend(word, mask,
+                      random.percent(notable_share) ? notable_value(mask, random) : random.word());
   }
   // Small choices are left to chance; taking all in turn would always pair the same rows.
   for (const std::vector<isa::Pattern>& rows : legal_rows_) {
@@ -92,7 +95,8 @@ std::vector<Word> Examiner::island_probes(std::size_t most, Random& random) cons
   std::vector<Word> words;
   for (std::size_t i = 0; i < std::min<Word>(4 * combinations, most); ++i) {
     const Word word = draw(i, random) & ~region_.family->coupled_bits;
-    const Word some = i % 2 == 0 ? all : random.pick(strict) | random.pick(strict) | random.pick(strict);
+    const Word some =
+        i % 2 == 0 ? all : random.pick(strict) | random.pick(strict) | random.pick(strict);
     words.push_back(region_.with(combinations <= most ? isa::blend(word, all, isa::deposit(i, all))
                                                       : isa::blend(word, some, random.word())));
   }
@@ -120,7 +124,8 @@ std::vector<Word> Examiner::exam(std::size_t least, Random& random) const {
     }
   }
   std::ranges::for_each(island_probes(8 * least, random), add_if_illegal);
-  for (std::size_t i = 0; i < 2 * least; ++i) add_if_illegal(region_.with(region_.family->blind_word(random)));
+  for (std::size_t i = 0; i < 2 * least; ++i)
+    add_if_illegal(region_.with(region_.family->blind_word(random)));
   return words;
 }
 

@@ -38,7 +38,8 @@ std::optional<Field> fit_as(Field field, const Observation& origin,
     const bool inverted = !std::has_single_bit(rise);
     const std::uint64_t weight = inverted ? -rise : rise;
     if (!std::has_single_bit(weight) || (inverted && isa::is_float(field.notation))) continue;
-    const bool is_new = bit_at_place.emplace(std::countr_zero(weight), isa::count_bits(bit - 1)).second;
+    const bool is_new =
+        bit_at_place.emplace(std::countr_zero(weight), isa::count_bits(bit - 1)).second;
     if (is_new && inverted) field.flip |= weight;
   }
   for (const auto& [place, bit] : bit_at_place) {
@@ -71,7 +72,8 @@ std::optional<Field> fit_field(const Observation& origin, std::span<const Observ
       guesses.push_back({.notation = notation, .relative = relative});
     }
   } else {
-    for (const Notation notation : {Notation::kF16, Notation::kBF16, Notation::kF32, Notation::kF64}) {
+    for (const Notation notation :
+         {Notation::kF16, Notation::kBF16, Notation::kF32, Notation::kF64}) {
       guesses.push_back({.notation = notation});
     }
   }

@@ -28,7 +28,8 @@ std::vector<RowSpec> join_neighbours(const std::vector<RowSpec>& rows, Word sele
   return result;
 }
 
-// Orders the rows from the most special to the least, without those that a later one makes needless.
+// Orders the rows from the most special to the least, without those that a later one makes
+// needless.
 std::vector<RowSpec> compress(const std::vector<RowSpec>& rows, Word selectors, Word base) {
   std::map<std::pair<unsigned, Word>, std::vector<RowSpec>> layers;
   for (const RowSpec& row : rows) {
@@ -49,8 +50,8 @@ std::vector<RowSpec> compress(const std::vector<RowSpec>& rows, Word selectors, 
 }
 
 // `columns` lists the cells that make up each column.
-isa::ChoiceSpec build_choice(const Group& group, const std::vector<std::vector<std::size_t>>& columns,
-                             Word base) {
+isa::ChoiceSpec build_choice(const Group& group,
+                             const std::vector<std::vector<std::size_t>>& columns, Word base) {
   std::vector<RowSpec> rows;
   for (const RowSpec& row : group.rows) {
     RowSpec& narrow = rows.emplace_back(RowSpec{row.pattern, {}});
@@ -67,7 +68,8 @@ isa::ChoiceSpec build_choice(const Group& group, const std::vector<std::vector<s
 
 }  // namespace
 
-isa::FormSpec build_form(const Region& region, const Survey& survey, std::span<const Group> groups) {
+isa::FormSpec build_form(const Region& region, const Survey& survey,
+                         std::span<const Group> groups) {
   isa::FormSpec form;
   form.pattern = {region.pattern.mask, region.pattern.value & region.pattern.mask};
   form.size = region.family->header.word_size;

@@ -74,7 +74,9 @@ class FormLearner {
     masks.insert(std::ranges::upper_bound(masks, mask), mask);
   }
 
-  Word word_for(const isa::Pattern& row) const { return isa::blend(survey_.base, row.mask, row.value); }
+  Word word_for(const isa::Pattern& row) const {
+    return isa::blend(survey_.base, row.mask, row.value);
+  }
   Word selectors_in(Word mask) const { return mask & ~survey_.field_bits; }
 
   // The coupled bits follow the form; they do not choose it.
@@ -85,7 +87,8 @@ class FormLearner {
 
   Word most_entangled(Word mask) {
     const std::vector<Word> bits = split_candidates(mask);
-    return bits.empty() ? 0 : std::ranges::max(bits, {}, [&](Word bit) { return entanglement_[bit]; });
+    return bits.empty() ? 0
+                        : std::ranges::max(bits, {}, [&](Word bit) { return entanglement_[bit]; });
   }
 
   // Every value of the group's selectors, with each of its fields ordinary and at each special
@@ -121,13 +124,15 @@ class FormLearner {
       notebook_.ask(words);
 
       enumerated_.clear();
-      for (std::size_t i = 0; i < groups_.size(); ++i) enumerated_.push_back(tabulate(groups_[i], rows[i]));
+      for (std::size_t i = 0; i < groups_.size(); ++i)
+        enumerated_.push_back(tabulate(groups_[i], rows[i]));
       if (other_form_) return Split{other_form_->bit};
 
       std::vector<Word> merged = groups_;
       for (std::size_t cell = 0; cell < base_cells_.size(); ++cell) {
         Word owners = 0;
-        for (std::size_t i = 0; i < groups_.size(); ++i) owners |= enumerated_[i].owns[cell] ? groups_[i] : 0;
+        for (std::size_t i = 0; i < groups_.size(); ++i)
+          owners |= enumerated_[i].owns[cell] ? groups_[i] : 0;
         join(merged, owners);
       }
       if (merged == groups_) return {};
@@ -143,7 +148,8 @@ class FormLearner {
       const Answer& answer = notebook_[word];
       group.rows.push_back({row, {}});
       if (!answer.text) continue;
-      Alignment alignment = align(survey_, read_sentence(*answer.text, *region_.family), word, answer.address);
+      Alignment alignment =
+          align(survey_, read_sentence(*answer.text, *region_.family), word, answer.address);
       if (row.mask == group.selectors) operands.emplace_back(word, alignment.operand_changes);
       for (std::size_t cell = 0; cell < base_cells_.size(); ++cell) {
         if (alignment.cells[cell] == base_cells_[cell]) continue;
@@ -156,7 +162,8 @@ class FormLearner {
     return group;
   }
 
-  // If some of the words have other operands than the base, finds the bit that best tells them apart.
+  // If some of the words have other operands than the base, finds the bit that best tells them
+  // apart.
   void note_other_forms(Word selectors, std::span<const std::pair<Word, std::size_t>> changes) {
     std::size_t most_changes = 0;
     for (const auto& [word, count] : changes) most_changes = std::max(most_changes, count);
@@ -165,7 +172,8 @@ class FormLearner {
       std::array<std::map<std::size_t, std::size_t>, 2> halves;
       for (const auto& [word, count] : changes) ++halves[(word & bit) != 0 ? 1 : 0][count];
       if (halves[0].empty() || halves[1].empty()) continue;
-      const OtherForm other{(impurity(halves[0]) + impurity(halves[1])) / changes.size(), most_changes, bit};
+      const OtherForm other{(impurity(halves[0]) + impurity(halves[1])) / changes.size(),
+                            most_changes, bit};
       if (!other_form_ || other.is_clearer_than(*other_form_)) other_form_ = other;
     }
     if (!other_form_) other_form_ = {SIZE_MAX, most_changes, most_entangled(selectors)};
@@ -173,7 +181,8 @@ class FormLearner {
 
   // Step 3. A short exam finds the common faults cheaply.
   std::vector<Word> examine(const isa::Table& table) {
-    const Examiner examiner(table, *table.find_form(survey_.base), *region_.family, region_.pattern.value);
+    const Examiner examiner(table, *table.find_form(survey_.base), *region_.family,
+                            region_.pattern.value);
     std::vector<Word> contradictions = notebook_.contradictions(table);
     if (contradictions.size() < kContradictionsAtOnce && !std::exchange(examined_, true)) {
       notebook_.ask(examiner.exam(kFirstExamSize, random_));
@@ -196,7 +205,8 @@ class FormLearner {
     }
     units.push_back(hidden);
 
-    // The one nearest to the base is the quickest to shrink; the others, by chance, have other causes.
+    // The one nearest to the base is the quickest to shrink; the others, by chance, have other
+    // causes.
     std::vector<Word> words = {std::ranges::min(
         contradictions, {}, [&](Word word) { return isa::count_bits(word ^ survey_.base); })};
     while (words.size() < std::min(kContradictionsAtOnce, contradictions.size())) {
@@ -216,7 +226,8 @@ class FormLearner {
       }
       join(groups_, causes);
     }
-    if (before == std::pair(groups_, specials_)) return Split{most_entangled(words[0] ^ survey_.base)};
+    if (before == std::pair(groups_, specials_))
+      return Split{most_entangled(words[0] ^ survey_.base)};
     return {};
   }
 
@@ -239,22 +250,27 @@ class FormLearner {
     for (Word& other : values) other = isa::blend(word, field, other);
     notebook_.ask(values);
     for (const Word other : values) {
-      if (((other ^ survey_.base) & field) != 0 && notebook_.contradicts(table, other)) known.insert(other & field);
+      if (((other ^ survey_.base) & field) != 0 && notebook_.contradicts(table, other))
+        known.insert(other & field);
     }
     return width > kNarrowField || known.size() <= kMostNarrowSpecials;
   }
 
-  // Whether the table is right about nearly all words that differ from this one in a bit of the field.
+  // Whether the table is right about nearly all words that differ from this one in a bit of the
+  // field.
   bool stands_alone(const isa::Table& table, Word word, Word field) {
     std::vector<Word> neighbours = isa::single_bits(field);
     for (Word& neighbour : neighbours) neighbour ^= word;
     notebook_.ask(neighbours);
-    return std::ranges::count_if(neighbours, [&](Word w) { return notebook_.contradicts(table, w); }) <= 1;
+    return std::ranges::count_if(neighbours,
+                                 [&](Word w) { return notebook_.contradicts(table, w); }) <= 1;
   }
 
-  // The field reads differently in the mode that `word` is in, or one of its bits is a selector too.
+  // The field reads differently in the mode that `word` is in, or one of its bits is a selector
+  // too.
   Split split_for_field(const isa::Table& table, Word word, Word field) {
-    if (const Word mode = selectors_in(word ^ survey_.base); mode != 0) return {most_entangled(mode)};
+    if (const Word mode = selectors_in(word ^ survey_.base); mode != 0)
+      return {most_entangled(mode)};
     std::vector<Word> words = {word};
     shrink(words, survey_.base, isa::single_bits(field), table, notebook_);
     const std::vector<Word> needed = isa::single_bits((words[0] ^ survey_.base) & field);
@@ -307,8 +323,10 @@ Findings learn_region(const Region& region, Notebook notebook, std::optional<Wor
   const Word split_bits = region.pattern.mask & ~region.family->header.opcode_bits;
   if (bit == 0 || isa::count_bits(split_bits) == kMostSplits) return {{}, {region.pattern}};
   const auto learn_half = [&](Word value, Notebook known) {
-    const isa::Pattern half{region.pattern.mask | bit, isa::blend(region.pattern.value, bit, value)};
-    return learn_region({region.family, half}, std::move(known), isa::blend(survey->base, bit, value));
+    const isa::Pattern half{region.pattern.mask | bit,
+                            isa::blend(region.pattern.value, bit, value)};
+    return learn_region({region.family, half}, std::move(known),
+                        isa::blend(survey->base, bit, value));
   };
   auto upper = std::async(std::launch::async, learn_half, bit, notebook.split_off(bit));
   Findings findings = learn_half(0, std::move(notebook));

@@ -40,28 +40,32 @@ LearnReport report_on(const learn::LearnedTable& learned) {
   const isa::PackedTable table(learned.table);
   LearnReport report{.mnemonics = table->mnemonics().size(), .forms = table->form_indices().size()};
   for (const isa::FormIndex index : table->form_indices()) {
-    if ((table->form(index).traits & table->trait(isa::kCompiledTrait)) != 0) ++report.compiled_forms;
+    if ((table->form(index).traits & table->trait(isa::kCompiledTrait)) != 0)
+      ++report.compiled_forms;
   }
-  for (const isa::Pattern& region : learned.unexplained) report.unexplained.push_back(isa::format_pattern(region));
+  for (const isa::Pattern& region : learned.unexplained)
+    report.unexplained.push_back(isa::format_pattern(region));
   return report;
 }
 
 }  // namespace
 
 LearnReport learn_table(const LearnOptions& options, const fs::path& output) {
-  const isa::TableSpec start = options.start.empty() ? isa::TableSpec{} : isa::read_table(options.start);
+  const isa::TableSpec start =
+      options.start.empty() ? isa::TableSpec{} : isa::read_table(options.start);
   learn::Nvdisasm nvdisasm(options.oracle, options.arch);
   const learn::Family family = learn::nvidia_family(options.arch, nvdisasm.version());
-  if (!options.start.empty() &&
-      (start.header.opcode_bits != family.header.opcode_bits || start.header.traits != family.header.traits ||
-       start.header.registers != family.header.registers)) {
+  if (!options.start.empty() && (start.header.opcode_bits != family.header.opcode_bits ||
+                                 start.header.traits != family.header.traits ||
+                                 start.header.registers != family.header.registers)) {
     throw Error(options.start.string() + ": is a table of another family than " + options.arch);
   }
   base::OutputFile file(output);  // now, to fail before the work and not after it
   const fs::path partial = output.string() + ".partial";
   const isa::TableSpec finished = read_finished(partial, family.header);
 
-  learn::BatchingOracle oracle(nvdisasm, options.threads != 0 ? options.threads : base::available_threads());
+  learn::BatchingOracle oracle(nvdisasm,
+                               options.threads != 0 ? options.threads : base::available_threads());
   auto last_save = Clock::now();
   const auto watch = [&](const isa::TableSpec& so_far, std::size_t opcodes) {
     if (options.progress) options.progress({so_far.opcodes.size(), opcodes, oracle.words_asked()});
@@ -69,15 +73,16 @@ LearnReport learn_table(const LearnOptions& options, const fs::path& output) {
     base::write_file(partial, isa::format_table(so_far));
     last_save = Clock::now();
   };
-  learn::LearnedTable learned =
-      learn::learn_table(family, oracle, collect_samples(options, start), {&start, &finished}, watch);
+  learn::LearnedTable learned = learn::learn_table(family, oracle, collect_samples(options, start),
+                                                   {&start, &finished}, watch);
   base::write_file(partial, isa::format_table(learned.table));
   learn::LifeRanges life_ranges(options.oracle, options.arch, options.threads);
   const bool has_uses = life_ranges.answers();
   if (has_uses) learn::learn_register_uses(learned.table, family, life_ranges);
 
   if (options.extend) {
-    const isa::BaseTable base{start, fs::relative(options.start, fs::absolute(output).parent_path()).string()};
+    const isa::BaseTable base{
+        start, fs::relative(options.start, fs::absolute(output).parent_path()).string()};
     file.write(isa::format_table(learned.table, &base));
   } else {
     file.write(isa::format_table(learned.table));

@@ -22,13 +22,15 @@ constexpr std::pair<std::string_view, std::string_view> kClassNames[] = {
 
 Buffer cubin_of(std::string_view arch, std::span<const Word> words) {
   std::vector<std::string> names;
-  while (names.size() * kWordsPerKernel < words.size()) names.push_back(base::concat("k", names.size()));
+  while (names.size() * kWordsPerKernel < words.size())
+    names.push_back(base::concat("k", names.size()));
   nvidia::EditableCubin cubin = nvidia::blank_cubin(arch, names);
   nvidia::FunctionRecords records(cubin);
   for (std::size_t i = 0; i < names.size(); ++i) {
     Buffer& code = cubin.elf.sections[cubin.kernels[i].text].content.edit();
     const auto rest = words.subspan(i * kWordsPerKernel);
-    for (const Word word : rest.first(std::min(rest.size(), kWordsPerKernel))) base::append(code, base::bytes_of(word));
+    for (const Word word : rest.first(std::min(rest.size(), kWordsPerKernel)))
+      base::append(code, base::bytes_of(word));
     base::append(code, base::bytes_of(kExit));
     cubin.elf.symbols[cubin.kernels[i].symbol].entry.st_size = code.size();
     records.set(i, nvidia::kRegisterCount, 248);
@@ -46,7 +48,8 @@ class Reader {
     constexpr std::string_view kSection = "\t.section\t.text.k";
     if (line.starts_with(kSection)) {
       line.remove_prefix(kSection.size());
-      first_ = isa::parse_number<std::size_t>(isa::take_until(line, ',')).value_or(0) * kWordsPerKernel;
+      first_ =
+          isa::parse_number<std::size_t>(isa::take_until(line, ',')).value_or(0) * kWordsPerKernel;
       titles_.clear();
       heads_.clear();
     }
@@ -59,8 +62,10 @@ class Reader {
     } else if (heads_.empty() && line.find('#') != std::string_view::npos) {
       heads_ = boxes;
     } else if (code.starts_with("/*")) {
-      const std::size_t index = isa::parse_number<std::size_t>(code.substr(2, 4), 16).value_or(0) / sizeof(Word);
-      if (index < kWordsPerKernel && first_ + index < lives_.size()) read_marks(boxes, lives_[first_ + index]);
+      const std::size_t index =
+          isa::parse_number<std::size_t>(code.substr(2, 4), 16).value_or(0) / sizeof(Word);
+      if (index < kWordsPerKernel && first_ + index < lives_.size())
+        read_marks(boxes, lives_[first_ + index]);
     }
   }
 
@@ -69,10 +74,12 @@ class Reader {
  private:
   void read_marks(std::span<const std::string_view> boxes, Lives& lives) const {
     for (std::size_t i = 0; i < std::min({boxes.size(), titles_.size(), heads_.size()}); ++i) {
-      const auto* name = std::ranges::find(kClassNames, isa::trim(titles_[i]), [](const auto& names) { return names.first; });
+      const auto* name = std::ranges::find(kClassNames, isa::trim(titles_[i]),
+                                           [](const auto& names) { return names.first; });
       if (name == std::end(kClassNames)) continue;
       Touched& touched = lives[std::string(name->second)];
-      const std::string_view marks = boxes[i].substr(std::min(heads_[i].find('#') + 2, boxes[i].size()), touched.read.size());
+      const std::string_view marks =
+          boxes[i].substr(std::min(heads_[i].find('#') + 2, boxes[i].size()), touched.read.size());
       for (std::size_t number = 0; number < marks.size(); ++number) {
         touched.read[number] = marks[number] == 'v' || marks[number] == 'x';
         touched.written[number] = marks[number] == '^' || marks[number] == 'x';
@@ -89,11 +96,14 @@ class Reader {
 }  // namespace
 
 std::optional<std::vector<Lives>> LifeRanges::analyse(std::span<const Word> words) const {
-  const Outcome outcome = run({program_, "--print-code", "--life-range-mode", "narrow", "/dev/stdin"}, cubin_of(arch_, words));
+  const Outcome outcome =
+      run({program_, "--print-code", "--life-range-mode", "narrow", "/dev/stdin"},
+          cubin_of(arch_, words));
   if (outcome.interrupted) base::fail(program_, ": was stopped");
   if (!outcome.succeeded) return {};
   Reader reader(words.size());
-  for (std::string_view rest = outcome.output; !rest.empty();) reader.read(isa::take_until(rest, '\n'));
+  for (std::string_view rest = outcome.output; !rest.empty();)
+    reader.read(isa::take_until(rest, '\n'));
   return std::move(reader).finish();
 }
 
@@ -105,9 +115,11 @@ bool LifeRanges::answers() const {
   }
 }
 
-void LifeRanges::fill(std::span<const std::vector<Word>> groups, std::span<std::vector<Lives>> answers) const {
+void LifeRanges::fill(std::span<const std::vector<Word>> groups,
+                      std::span<std::vector<Lives>> answers) const {
   std::vector<Word> words;
-  for (const std::vector<Word>& group : groups) words.insert(words.end(), group.begin(), group.end());
+  for (const std::vector<Word>& group : groups)
+    words.insert(words.end(), group.begin(), group.end());
   if (words.empty()) return;
   if (auto lives = analyse(words)) {
     auto next = lives->begin();

@@ -45,7 +45,8 @@ void read_listing(std::string_view listing, std::span<const Word> words, Place a
     if (!line.ends_with(';')) continue;
     line.remove_suffix(1);
     if (sass::Control::of(words[*index]).delays() && line.ends_with(' ')) line.remove_suffix(1);
-    if (!line.empty()) answer_to(*index) = {without_padding(std::string(line)), *index * sizeof(Word)};
+    if (!line.empty())
+      answer_to(*index) = {without_padding(std::string(line)), *index * sizeof(Word)};
   }
 }
 
@@ -84,7 +85,8 @@ std::vector<Answer> Nvdisasm::ask(std::span<const Word> words) {
   for (;;) {
     const std::vector<isa::Pattern> traps = known_traps();
     std::erase_if(open, [&](std::size_t i) {
-      return std::ranges::any_of(traps, [&](const isa::Pattern& trap) { return trap.matches(words[i]); });
+      return std::ranges::any_of(traps,
+                                 [&](const isa::Pattern& trap) { return trap.matches(words[i]); });
     });
     if (open.empty()) return answers;
     std::vector<Word> question;
@@ -93,7 +95,8 @@ std::vector<Answer> Nvdisasm::ask(std::span<const Word> words) {
 
     const Outcome outcome = disassemble(question);
     if (outcome.succeeded) {
-      read_listing(outcome.output, question, [&](std::size_t i) -> Answer& { return answers[open[i]]; });
+      read_listing(outcome.output, question,
+                   [&](std::size_t i) -> Answer& { return answers[open[i]]; });
       return answers;
     }
     if (gave_up(outcome)) {
@@ -105,7 +108,8 @@ std::vector<Answer> Nvdisasm::ask(std::span<const Word> words) {
       const auto index = take_word_index(line, kAddressMarker);
       if (index && *index < open.size()) open[*index] = words.size();
     }
-    if (std::erase(open, words.size()) == 0) base::fail(program_, ": blames a word that it was not given");
+    if (std::erase(open, words.size()) == 0)
+      base::fail(program_, ": blames a word that it was not given");
   }
 }
 
@@ -124,7 +128,9 @@ void Nvdisasm::map_trap(std::span<const Word> words) {
   }
   if (!gave_up(disassemble(words))) base::fail(program_, ": fails, and no one word is the cause");
 
-  const isa::Pattern trap{sass::kOpcodeBits | bits_that_trap(words[0], ~(sass::kOpcodeBits | sass::kControlBits)), words[0]};
+  const isa::Pattern trap{
+      sass::kOpcodeBits | bits_that_trap(words[0], ~(sass::kOpcodeBits | sass::kControlBits)),
+      words[0]};
   const std::scoped_lock lock(traps_mutex_);
   traps_.push_back(trap);
 }

@@ -18,7 +18,8 @@ Word idle_word(const isa::Table& table, const isa::FormSpec& spec, const Family&
   Random random(spec.pattern.value);
   Word word = 0;
   for (std::size_t round = 0; round < kMostDraws; ++round) {
-    word = isa::blend(examiner.draw(round, random), sass::kControlBits | sass::kReuseBits | sass::kTagBits, Control{}.bits());
+    word = isa::blend(examiner.draw(round, random),
+                      sass::kControlBits | sass::kReuseBits | sass::kTagBits, Control{}.bits());
     if (isa::decode(table, word)) break;
   }
   return word;
@@ -45,7 +46,8 @@ Family nvidia_family(std::string arch, std::string oracle) {
     family.header.traits.emplace_back(trait);
   }
   family.text_bits = ~sass::kScheduleBits;
-  family.schedules = {Control{.stall = 1}.bits(), Control{.stall = 15}.bits(), Control{.wait_mask = 1}.bits()};
+  family.schedules = {Control{.stall = 1}.bits(), Control{.stall = 15}.bits(),
+                      Control{.wait_mask = 1}.bits()};
   family.coupled_bits = sass::kStayBit | sass::kReuseBits;
   family.variant_bits = isa::bit_range(9, 3) | isa::bit(91);
   return family;
@@ -58,14 +60,17 @@ void learn_control_traits(const Family& family, Oracle& oracle, std::vector<isa:
   std::vector<Word> words;
   for (const isa::FormSpec& form : forms) {
     const Word word = idle_word(*table, form, family);
-    for (const Control control : {Control{}, Control{.read_barrier = 0}, Control{.write_barrier = 0}}) {
+    for (const Control control :
+         {Control{}, Control{.read_barrier = 0}, Control{.write_barrier = 0}}) {
       words.push_back(isa::blend(word, sass::kControlBits, control.bits()));
     }
     words.push_back(word | sass::kTagBits);
   }
   const std::vector<Answer> answers = oracle.ask(words);
 
-  const auto ends_in_blanks = [](const std::string& text) { return text.size() - text.find_last_not_of(' '); };
+  const auto ends_in_blanks = [](const std::string& text) {
+    return text.size() - text.find_last_not_of(' ');
+  };
   auto answer = answers.begin();
   for (isa::FormSpec& form : forms) {
     const std::optional<std::string>& idle = answer++->text;
@@ -73,11 +78,13 @@ void learn_control_traits(const Family& family, Oracle& oracle, std::vector<isa:
       const std::optional<std::string>& text = answer++->text;
       form.traits &= ~(table->trait(names.used) | table->trait(names.illegal));
       if (idle && !text) form.traits |= table->trait(names.illegal);
-      if (idle && text && ends_in_blanks(*text) > ends_in_blanks(*idle)) form.traits |= table->trait(names.used);
+      if (idle && text && ends_in_blanks(*text) > ends_in_blanks(*idle))
+        form.traits |= table->trait(names.used);
     }
     const std::optional<std::string>& tagged = answer++->text;
     form.traits &= ~table->trait(sass::kTagTrait);
-    if (idle && tagged && ends_in_blanks(*tagged) > ends_in_blanks(*idle)) form.traits |= table->trait(sass::kTagTrait);
+    if (idle && tagged && ends_in_blanks(*tagged) > ends_in_blanks(*idle))
+      form.traits |= table->trait(sass::kTagTrait);
   }
 }
 

@@ -42,9 +42,11 @@ Outcome run(std::vector<std::string> command, Bytes input) {
   arguments.push_back(nullptr);
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
-  for (int fd = 0; fd < 3; ++fd) ::posix_spawn_file_actions_adddup2(&actions, streams[fd].get(), fd);
+  for (int fd = 0; fd < 3; ++fd)
+    ::posix_spawn_file_actions_adddup2(&actions, streams[fd].get(), fd);
   pid_t child = 0;
-  const int error = ::posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
+  const int error =
+      ::posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
   ::posix_spawn_file_actions_destroy(&actions);
   errno = error;
   int status = 0;

@@ -52,7 +52,8 @@ class FormUses {
       steering_ &= ~field.mask;
     }
     for (const isa::Choice& choice : table.get(form_.choices)) read_bits |= choice.bits;
-    for (const Word mask : examiner_.field_masks()) read_bits |= isa::count_bits(mask) <= kWidestModifier ? mask : 0;
+    for (const Word mask : examiner_.field_masks())
+      read_bits |= isa::count_bits(mask) <= kWidestModifier ? mask : 0;
     steering_ &= read_bits;
   }
 
@@ -61,7 +62,8 @@ class FormUses {
     asked_.clear();
     if (round == 0) {
       std::size_t count = kLeastSamples;
-      for (const isa::Choice& choice : table_.get(form_.choices)) count = std::max<std::size_t>(count, choice.rows.count);
+      for (const isa::Choice& choice : table_.get(form_.choices))
+        count = std::max<std::size_t>(count, choice.rows.count);
       for (std::size_t i = 0; i < std::min(count, kMostSamples); ++i) offer(draw());
     }
     for (Operand& operand : operands_) round == 1 ? offer_flips(operand) : offer_cases(operand);
@@ -70,7 +72,8 @@ class FormUses {
 
   void take(std::span<const Lives> answers) {
     for (std::size_t i = 0; i < answers.size(); ++i) {
-      for (Operand& operand : operands_) operand.seen[asked_[i]] = use_in(answers[i], operand, asked_[i]);
+      for (Operand& operand : operands_)
+        operand.seen[asked_[i]] = use_in(answers[i], operand, asked_[i]);
     }
   }
 
@@ -98,10 +101,12 @@ class FormUses {
 
   // Bits that nothing prints are set as usual: the oracle might read a register from them.
   bool offer(Word word) {
-    word = isa::blend(word, family_.text_bits & ~form_.field_bits & ~steering_, form_.pattern.value);
+    word =
+        isa::blend(word, family_.text_bits & ~form_.field_bits & ~steering_, form_.pattern.value);
     word &= ~family_.coupled_bits;
     for (const Operand& operand : operands_) {
-      word = isa::blend(word, operand.field->mask, operand.field->bits(operand.number - operand.field->bias));
+      word = isa::blend(word, operand.field->mask,
+                        operand.field->bits(operand.number - operand.field->bias));
     }
     if (!isa::decode(table_, word)) return false;
     if (offered_.insert(word).second) asked_.push_back(word);
@@ -121,7 +126,8 @@ class FormUses {
 
   void offer_cases(Operand& operand) {
     const Word bits = deciding_bits(operand);
-    if (bits == std::exchange(operand.enumerated, bits) || isa::count_bits(bits) > isa::kMaxUseBits) return;
+    if (bits == std::exchange(operand.enumerated, bits) || isa::count_bits(bits) > isa::kMaxUseBits)
+      return;
     for (Word i = 0; i < isa::bit(isa::count_bits(bits)); ++i) {
       for (std::size_t tries = 0, found = 0; tries < kTriesPerCase && found < 2; ++tries) {
         found += offer(isa::blend(draw(), bits, isa::deposit(i, bits))) ? 1 : 0;
@@ -149,18 +155,22 @@ class FormUses {
       }
     }
     while (conflicts(operand, bits) != 0) {
-      bits |= std::ranges::min(isa::single_bits(steering_ & ~bits), {}, [&](Word bit) { return conflicts(operand, bits | bit); });
+      bits |= std::ranges::min(isa::single_bits(steering_ & ~bits), {},
+                               [&](Word bit) { return conflicts(operand, bits | bit); });
     }
-    for (const Word bit : isa::single_bits(bits)) bits ^= conflicts(operand, bits ^ bit) == 0 ? bit : 0;
+    for (const Word bit : isa::single_bits(bits))
+      bits ^= conflicts(operand, bits ^ bit) == 0 ? bit : 0;
     return bits;
   }
 
   // A register that is printed but not marked is of a class, or an instruction, that the oracle
   // does not follow.
   Use use_in(const Lives& lives, const Operand& operand, Word word) const {
-    if (const auto found = lives.find(operand.field->registers.prefix.view()); found != lives.end()) {
+    if (const auto found = lives.find(operand.field->registers.prefix.view());
+        found != lives.end()) {
       const bool single = isa::count_bits(operand.field->mask) <= 3;
-      const Use use{run_from(found->second.read, operand.number, single), run_from(found->second.written, operand.number, single)};
+      const Use use{run_from(found->second.read, operand.number, single),
+                    run_from(found->second.written, operand.number, single)};
       if (use.width() != 0) return use;
     }
     bool printed = false;
@@ -187,9 +197,12 @@ class FormUses {
 // The oracle follows these to other code: it refuses a made-up target, or marks all that a callee
 // may touch.
 bool leaves_the_kernel(const isa::Table& table, const isa::Form& form) {
-  return form.has_code_address || std::ranges::any_of(std::array{"CALL", "JMP", "JMX", "JMXU"}, [&](const char* name) {
+  return form.has_code_address ||
+         std::ranges::any_of(std::array{"CALL", "JMP", "JMX", "JMXU"}, [&](const char* name) {
            const isa::Mnemonic* mnemonic = table.find_mnemonic(isa::text_key(name));
-           return mnemonic != nullptr && std::ranges::any_of(table.get(mnemonic->forms), [&](isa::FormIndex i) { return &table.form(i) == &form; });
+           return mnemonic != nullptr &&
+                  std::ranges::any_of(table.get(mnemonic->forms),
+                                      [&](isa::FormIndex i) { return &table.form(i) == &form; });
          });
 }
 
@@ -201,7 +214,8 @@ void learn_register_uses(isa::TableSpec& spec, const Family& family, LifeOracle&
   for (auto& [opcode, forms] : spec.opcodes) {
     for (isa::FormSpec& form : forms) {
       const isa::Form& packed = *table->find_form(form.pattern.value);
-      if (form.uses.empty() && !leaves_the_kernel(*table, packed)) learners.emplace_back(*table, form, family);
+      if (form.uses.empty() && !leaves_the_kernel(*table, packed))
+        learners.emplace_back(*table, form, family);
     }
   }
   for (int round = 0; round < kMostRounds; ++round) {

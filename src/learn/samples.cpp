@@ -22,7 +22,8 @@ std::string_view without_variant(std::string_view arch) {
 void Samples::add(const Binary& binary, std::string_view arch) {
   Counts counts;
   for (const Image& image : binary.images()) {
-    if (image.kind != ImageKind::kCubin || without_variant(image.arch) != without_variant(arch)) continue;
+    if (image.kind != ImageKind::kCubin || without_variant(image.arch) != without_variant(arch))
+      continue;
     const Module module = binary.open(image.index);
     for (const Kernel& kernel : module.kernels()) {
       for (std::size_t at = 0; at + sizeof(Word) <= kernel.code.size(); at += sizeof(Word)) {
@@ -49,7 +50,8 @@ void Samples::add(Word word, Counts& counts) {
   Kind& kind = kinds_[word & kKindBits];
   ++counts[&kind];
   // Ever more rarely, so that the words come from many kernels.
-  if (std::has_single_bit(++kind.count) && kind.words.size() < kWordsPerKind) kind.words.push_back(word);
+  if (std::has_single_bit(++kind.count) && kind.words.size() < kWordsPerKind)
+    kind.words.push_back(word);
 }
 
 std::map<std::uint32_t, std::vector<Word>> Samples::by_opcode(const Family& family) const {

@@ -11,13 +11,15 @@
 
 namespace unkern::learn {
 
-/// Words of compiled code, thinned out so that a rare kind of instruction counts beside a common one.
+/// Words of compiled code, thinned out so that a rare kind of instruction counts beside a common
+/// one.
 class Samples {
  public:
   struct Kind {
     std::vector<Word> words;  // a few of them
     std::uint64_t count = 0;
-    std::uint64_t weight = 0;  // its share of each file, added up: a large library is only one opinion
+    std::uint64_t weight =
+        0;  // its share of each file, added up: a large library is only one opinion
   };
 
   /// Takes the binary's code for `arch` and its variants.

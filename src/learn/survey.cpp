@@ -92,7 +92,8 @@ Survey flip_each_bit(const Region& region, Notebook& notebook, Word base) {
   std::vector<Observation> alike;  // the flips that change nothing but values
   for (const Word word : words) {
     if (!notebook[word].text) continue;
-    Observation flipped{word, notebook[word].address, read_sentence(*notebook[word].text, *region.family)};
+    Observation flipped{word, notebook[word].address,
+                        read_sentence(*notebook[word].text, *region.family)};
     if (std::ranges::equal(flipped.sentence, origin.sentence, {}, &Token::key, &Token::key)) {
       alike.push_back(std::move(flipped));
     }
@@ -136,7 +137,8 @@ Word improve(const Region& region, Notebook& notebook, const Survey& survey, Ran
     together |= bit;
     candidates.insert(candidates.end(), {ordinary ^ bit, ordinary ^ together});
   }
-  for (int i = 0; i < kMixedFlips; ++i) candidates.push_back(ordinary ^ (all_gains & random.word()));
+  for (int i = 0; i < kMixedFlips; ++i)
+    candidates.push_back(ordinary ^ (all_gains & random.word()));
   candidates.push_back(survey.base);
   notebook.ask(candidates);
   return richest(candidates, notebook, *region.family);

@@ -38,7 +38,8 @@ void add_words_of(const isa::TableSpec& neighbour, const Family& family,
   }
 }
 
-bool passes_exam(const std::vector<isa::FormSpec>& forms, Discovery& opcode, std::vector<Word> words) {
+bool passes_exam(const std::vector<isa::FormSpec>& forms, Discovery& opcode,
+                 std::vector<Word> words) {
   const Region& region = opcode.region;
   const isa::PackedTable table(table_of(*region.family, forms));
   Random random(region.pattern.value);
@@ -66,21 +67,23 @@ Findings learn_opcode(Oracle& oracle, Discovery opcode, std::vector<Word> sample
 
 }  // namespace
 
-LearnedTable learn_table(const Family& family, Oracle& oracle, const Samples& samples, HeadStart head,
-                         const Watcher& watch) {
+LearnedTable learn_table(const Family& family, Oracle& oracle, const Samples& samples,
+                         HeadStart head, const Watcher& watch) {
   LearnedTable result{{family.header, {}}, {}};
   std::map<std::uint32_t, std::vector<Word>> sample_words = samples.by_opcode(family);
   if (head.neighbour != nullptr) add_words_of(*head.neighbour, family, sample_words);
   std::vector<Word> hints;
-  for (const auto& [opcode, words] : sample_words) hints.insert(hints.end(), words.begin(), words.end());
+  for (const auto& [opcode, words] : sample_words)
+    hints.insert(hints.end(), words.begin(), words.end());
   std::map<std::uint32_t, Discovery> opcodes = discover_opcodes(family, oracle, std::move(hints));
   std::map<std::uint32_t, std::future<Findings>> running;
   for (auto& [opcode, discovery] : opcodes) {
     if (const auto* forms = forms_in(head.finished, opcode)) {
       result.table.opcodes[opcode] = *forms;
     } else {
-      running[opcode] = std::async(std::launch::async, learn_opcode, std::ref(oracle), std::move(discovery),
-                                   std::move(sample_words[opcode]), forms_in(head.neighbour, opcode));
+      running[opcode] =
+          std::async(std::launch::async, learn_opcode, std::ref(oracle), std::move(discovery),
+                     std::move(sample_words[opcode]), forms_in(head.neighbour, opcode));
     }
   }
 

@@ -23,7 +23,7 @@ struct LearnedTable {
 using Watcher = std::function<void(const isa::TableSpec& so_far, std::size_t opcodes)>;
 
 /// Learns all opcodes at once, a thread each, so that their questions fill large batches.
-LearnedTable learn_table(const Family& family, Oracle& oracle, const Samples& samples, HeadStart head,
-                         const Watcher& watch);
+LearnedTable learn_table(const Family& family, Oracle& oracle, const Samples& samples,
+                         HeadStart head, const Watcher& watch);
 
 }  // namespace unkern::learn

@@ -98,12 +98,14 @@ void settle_usual_bits(isa::TableSpec& spec, const Family& family, const Samples
     isa::FormSpec& form = *tally.spec;
     form.traits |= compiled;
     form.pattern.value = isa::blend(form.pattern.value, tally.hidden_bits, tally.hidden.winner());
-    for (std::size_t i = 0; i < form.choices.size(); ++i) settle_rows(form.choices[i], tally.rows[i]);
+    for (std::size_t i = 0; i < form.choices.size(); ++i)
+      settle_rows(form.choices[i], tally.rows[i]);
   }
 
   for (const isa::Mnemonic& mnemonic : table->mnemonics()) {
     std::vector<Tally*> relatives;
-    for (const isa::FormIndex index : table->get(mnemonic.forms)) relatives.push_back(&tallies.at(&table->form(index)));
+    for (const isa::FormIndex index : table->get(mnemonic.forms))
+      relatives.push_back(&tallies.at(&table->form(index)));
     for (Tally* form : relatives) {
       if ((form->spec->traits & compiled) == 0) borrow(*form, relatives, compiled);
     }

@@ -12,21 +12,24 @@ using Words = std::span<const std::uint32_t>;
 
 constexpr std::size_t kEntrySize = sizeof(std::uint32_t);
 
-// The linker gives an instruction the offset of its table less this, and has the index make up for it.
+// The linker gives an instruction the offset of its table less this, and has the index make up for
+// it.
 constexpr std::uint64_t kOffsetBias = 0x8000;
 
 // The attribute has a branch's targets in the table's order, or else in another.
 bool is_table(Words run, Words targets, bool in_any_order) {
   if (!in_any_order) return std::ranges::equal(run, targets);
   if (std::ranges::count(targets, run.front()) == 0) return false;
-  return std::ranges::equal(std::multiset(run.begin(), run.end()), std::multiset(targets.begin(), targets.end()));
+  return std::ranges::equal(std::multiset(run.begin(), run.end()),
+                            std::multiset(targets.begin(), targets.end()));
 }
 
 // The indices of the runs of words that are just these targets.
 std::vector<std::size_t> find_tables(Words words, Words targets) {
   std::vector<std::size_t> tables;
   for (const bool in_any_order : {false, true}) {
-    for (std::size_t first = 0; !targets.empty() && first + targets.size() <= words.size(); ++first) {
+    for (std::size_t first = 0; !targets.empty() && first + targets.size() <= words.size();
+         ++first) {
       if (!is_table(words.subspan(first, targets.size()), targets, in_any_order)) continue;
       tables.push_back(first);
       first += targets.size() - 1;
@@ -45,7 +48,9 @@ std::set<std::size_t> words_read(const isa::Table& table, const sass::Code& code
     if (bank == nullptr || bank->value(code.word(i), 0) != nvidia::kOwnBank) continue;
     const sass::Anatomy instruction(table, code.word(i), 0);
     const auto values = instruction.values();
-    const auto is_offset = [&](const auto& value) { return !value.is_register() && value.field != bank; };
+    const auto is_offset = [&](const auto& value) {
+      return !value.is_register() && value.field != bank;
+    };
     const auto offset = std::ranges::find_if(values, is_offset);
     indices.insert((offset != values.end() ? offset->number : 0) % kOffsetBias / kEntrySize);
   }
@@ -55,34 +60,44 @@ std::set<std::size_t> words_read(const isa::Table& table, const sass::Code& code
 std::vector<std::uint32_t> words_of(const nvidia::EditableCubin& cubin, std::size_t section) {
   const Bytes bank = cubin.elf.sections[section].content.bytes();
   std::vector<std::uint32_t> words(bank.size() / kEntrySize);
-  for (std::size_t i = 0; i < words.size(); ++i) words[i] = base::read<std::uint32_t>(bank, i * kEntrySize, "a word");
+  for (std::size_t i = 0; i < words.size(); ++i)
+    words[i] = base::read<std::uint32_t>(bank, i * kEntrySize, "a word");
   return words;
 }
 
 // The linker folds equal tables into one, which then cannot follow either function.
-bool is_read_by_another(const nvidia::EditableCubin& cubin, std::size_t kernel, const isa::Table& table, Words targets,
-                        std::size_t index) {
+bool is_read_by_another(const nvidia::EditableCubin& cubin, std::size_t kernel,
+                        const isa::Table& table, Words targets, std::size_t index) {
   const Bytes wanted = base::bytes_of_all(targets);
   for (std::size_t i = 0; i < cubin.kernels.size(); ++i) {
-    const auto content = [&](std::size_t section) { return cubin.elf.sections[section].content.bytes(); };
-    if (i == kernel || as_text(content(cubin.kernels[i].info)).find(as_text(wanted)) == std::string_view::npos) continue;
+    const auto content = [&](std::size_t section) {
+      return cubin.elf.sections[section].content.bytes();
+    };
+    if (i == kernel ||
+        as_text(content(cubin.kernels[i].info)).find(as_text(wanted)) == std::string_view::npos)
+      continue;
     if (!words_read(table, {.bytes = content(cubin.kernels[i].text)}).contains(index)) continue;
     const std::vector<std::size_t> theirs = cubin.linked_banks_of(i);
-    if (std::ranges::find_first_of(theirs, cubin.linked_banks_of(kernel)) != theirs.end()) return true;
+    if (std::ranges::find_first_of(theirs, cubin.linked_banks_of(kernel)) != theirs.end())
+      return true;
   }
   return false;
 }
 
 void doubt_jump(std::uint64_t jump, Words targets, std::string_view why, BankAddresses& found) {
   found.doubts.push_back({jump, base::concat("the table of the jump here ", why)});
-  for (const std::uint32_t target : targets) found.doubts.push_back({target, base::concat("a jump leads here whose table ", why)});
+  for (const std::uint32_t target : targets)
+    found.doubts.push_back({target, base::concat("a jump leads here whose table ", why)});
 }
 
-// Functions that differ only in their types have equal tables, so here the code must say which it reads.
-void find_linked_tables(const nvidia::EditableCubin& cubin, std::size_t kernel, const isa::Table& table, const sass::Code& code,
+// Functions that differ only in their types have equal tables, so here the code must say which it
+// reads.
+void find_linked_tables(const nvidia::EditableCubin& cubin, std::size_t kernel,
+                        const isa::Table& table, const sass::Code& code,
                         std::span<const std::uint64_t> jumps, BankAddresses& found) {
   std::set<std::vector<std::uint32_t>> banks;
-  for (const std::size_t section : cubin.linked_banks_of(kernel)) banks.insert(words_of(cubin, section));
+  for (const std::size_t section : cubin.linked_banks_of(kernel))
+    banks.insert(words_of(cubin, section));
   const std::set<std::size_t> read = words_read(table, code);
   auto branches = cubin.branch_targets(kernel);
   for (const std::uint64_t jump : jumps) {
@@ -92,20 +107,24 @@ void find_linked_tables(const nvidia::EditableCubin& cubin, std::size_t kernel, 
       for (const std::size_t first : find_tables(words, targets)) {
         const std::size_t index = first % (kOffsetBias / kEntrySize);
         if (!read.contains(index)) continue;
-        why = is_read_by_another(cubin, kernel, table, targets, index) ? "is another function's too" : "";
-        if (why.empty()) found.linked_tables[first * kEntrySize].assign(&words[first], &words[first] + targets.size());
+        why = is_read_by_another(cubin, kernel, table, targets, index) ? "is another function's too"
+                                                                       : "";
+        if (why.empty())
+          found.linked_tables[first * kEntrySize].assign(&words[first],
+                                                         &words[first] + targets.size());
       }
     }
     if (!why.empty()) doubt_jump(jump, targets, why, found);
   }
 }
 
-// A function pointer is an offset into a table of 64-bit entries, which begins with a 1 for the null
-// pointer. Functions that this kernel cannot reach have a 0 or a 1 there.
+// A function pointer is an offset into a table of 64-bit entries, which begins with a 1 for the
+// null pointer. Functions that this kernel cannot reach have a 0 or a 1 there.
 void mark_function_table(Words words, const sass::Code& code, BankAddresses& found) {
   bool in_table = false;
   for (std::size_t i = 0; i + 1 < words.size(); i += 2) {
-    const bool is_function = std::ranges::binary_search(code.symbols, words[i], {}, &sass::Symbol::offset);
+    const bool is_function =
+        std::ranges::binary_search(code.symbols, words[i], {}, &sass::Symbol::offset);
     in_table = words[i + 1] == 0 && (words[i] == 1 || (in_table && (is_function || words[i] == 0)));
     if (in_table && words[i] > 1) found.targets[i * kEntrySize] = words[i];
   }
@@ -113,8 +132,9 @@ void mark_function_table(Words words, const sass::Code& code, BankAddresses& fou
 
 }  // namespace
 
-BankAddresses find_bank_addresses(const nvidia::EditableCubin& cubin, std::size_t kernel, const isa::Table& table,
-                                  const sass::Code& code, const sass::CodeAddresses& addresses) {
+BankAddresses find_bank_addresses(const nvidia::EditableCubin& cubin, std::size_t kernel,
+                                  const isa::Table& table, const sass::Code& code,
+                                  const sass::CodeAddresses& addresses) {
   BankAddresses found;
   if (addresses.table_jumps.empty() && !addresses.calls_by_table) return found;
   const std::vector<std::uint32_t> words = words_of(cubin, cubin.kernels[kernel].own_bank);
@@ -127,7 +147,8 @@ BankAddresses find_bank_addresses(const nvidia::EditableCubin& cubin, std::size_
       const std::vector<std::size_t> tables = find_tables(words, targets);
       if (tables.empty()) doubt_jump(jump, targets, "was not found", found);
       for (const std::size_t first : tables) {
-        for (std::size_t i = first; i < first + targets.size(); ++i) found.targets[i * kEntrySize] = words[i];
+        for (std::size_t i = first; i < first + targets.size(); ++i)
+          found.targets[i * kEntrySize] = words[i];
       }
     }
   }
@@ -137,7 +158,8 @@ BankAddresses find_bank_addresses(const nvidia::EditableCubin& cubin, std::size_
   std::set<std::uint64_t> reached(addresses.callees.begin(), addresses.callees.end());
   for (const auto& [offset, target] : found.targets) reached.insert(target);
   for (const sass::Symbol& function : code.symbols) {
-    if (!reached.contains(function.offset)) found.doubts.push_back({function.offset, "no pointer to the function here was found"});
+    if (!reached.contains(function.offset))
+      found.doubts.push_back({function.offset, "no pointer to the function here was found"});
   }
   return found;
 }

@@ -10,12 +10,14 @@ namespace unkern::listing {
 
 struct BankAddresses {
   std::map<std::size_t, std::uint64_t> targets;  // by their offset in the kernel's own bank
-  std::map<std::size_t, std::vector<std::uint32_t>> linked_tables;  // by their offset in the linked ones
+  std::map<std::size_t, std::vector<std::uint32_t>>
+      linked_tables;  // by their offset in the linked ones
   std::vector<sass::Remark> doubts;
 };
 
 /// Looks in the kernel's own bank, or else in the linked ones.
-BankAddresses find_bank_addresses(const nvidia::EditableCubin& cubin, std::size_t kernel, const isa::Table& table,
-                                  const sass::Code& code, const sass::CodeAddresses& addresses);
+BankAddresses find_bank_addresses(const nvidia::EditableCubin& cubin, std::size_t kernel,
+                                  const isa::Table& table, const sass::Code& code,
+                                  const sass::CodeAddresses& addresses);
 
 }  // namespace unkern::listing

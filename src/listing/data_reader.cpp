@@ -26,7 +26,9 @@ std::uint8_t read_attribute_id(LineReader& line) {
   std::ranges::transform(name, name.begin(), isa::to_upper);
   if (name.starts_with("EIATTR_")) name.erase(0, name.find('_') + 1);
   const auto id = nvidia::attribute_id(name);
-  if (!id) blame(at, "there is no attribute `", name, "`", base::suggestion(name, nvidia::attribute_names()));
+  if (!id)
+    blame(at, "there is no attribute `", name, "`",
+          base::suggestion(name, nvidia::attribute_names()));
   return *id;
 }
 
@@ -44,8 +46,10 @@ void read_cells(LineReader& line, const AddressReader& address, AttributeDraft& 
       draft.symbols.emplace_back(at, line.symbol());
       line.expect(')');
     } else {
-      const std::uint32_t value = read_value(line, run.count, run.count == 32 ? address : nullptr) << bit % 32;
-      base::write(draft.value, at, base::read<std::uint32_t>(draft.value, at, "value") | value, "value");
+      const std::uint32_t value = read_value(line, run.count, run.count == 32 ? address : nullptr)
+                                  << bit % 32;
+      base::write(draft.value, at, base::read<std::uint32_t>(draft.value, at, "value") | value,
+                  "value");
     }
     bit += run.count;
     ++count;
@@ -63,7 +67,8 @@ bool read_data(LineReader& line, Buffer& out, const AddressReader& address) {
       base::append(out, base::bytes_of(static_cast<std::uint32_t>(read_value(line, 32, address))));
     } while (line.accept(','));
   } else if (line.accept(".zero")) {
-    out.resize(out.size() + line.unsigned_number(elf::kLargestImage - std::min(out.size(), elf::kLargestImage)));
+    out.resize(out.size() +
+               line.unsigned_number(elf::kLargestImage - std::min(out.size(), elf::kLargestImage)));
   } else if (line.accept(".string")) {
     base::append(out, as_bytes(line.name() + '\0'));
   } else {
@@ -77,7 +82,9 @@ AttributeDraft read_attribute(LineReader& line, const AddressReader& address) {
   AttributeDraft draft{line.at(), Format::kSized, read_attribute_id(line)};
   const auto read_small = [&](Format format) {
     draft.format = format;
-    base::append(draft.value, base::bytes_of(static_cast<std::uint16_t>(format == Format::kNoValue && line.done() ? 0 : line.number(16))));
+    base::append(draft.value,
+                 base::bytes_of(static_cast<std::uint16_t>(
+                     format == Format::kNoValue && line.done() ? 0 : line.number(16))));
   };
   if (line.done() || line.accept("none")) {
     read_small(Format::kNoValue);
@@ -93,16 +100,21 @@ AttributeDraft read_attribute(LineReader& line, const AddressReader& address) {
     read_cells(line, address, draft);
   }
   line.expect_end();
-  if (draft.value.size() > kLongestValue) blame(draft.at, "an attribute holds at most ", kLongestValue, " bytes");
+  if (draft.value.size() > kLongestValue)
+    blame(draft.at, "an attribute holds at most ", kLongestValue, " bytes");
   return draft;
 }
 
-RelocationDraft read_relocation(LineReader& line, std::uint64_t offset, const AddressReader& address) {
-  const auto* known = std::ranges::find_if(nvidia::kRelocationTypes, [&](const auto& type) { return line.accept(type.name); });
+RelocationDraft read_relocation(LineReader& line, std::uint64_t offset,
+                                const AddressReader& address) {
+  const auto* known = std::ranges::find_if(
+      nvidia::kRelocationTypes, [&](const auto& type) { return line.accept(type.name); });
   if (known == std::end(nvidia::kRelocationTypes) && !line.at_number()) {
     blame(line.at(), "expected a type of relocation, such as R_CUDA_ABS32_LO_32, or its number");
   }
-  RelocationDraft draft{offset, known != std::end(nvidia::kRelocationTypes) ? known->number : line.unsigned_number(~0U)};
+  RelocationDraft draft{offset, known != std::end(nvidia::kRelocationTypes)
+                                    ? known->number
+                                    : line.unsigned_number(~0U)};
   line.expect(',');
   draft.symbol = line.symbol();
   if (line.accept(',')) draft.addend = read_value(line, 64, address);
@@ -111,7 +123,8 @@ RelocationDraft read_relocation(LineReader& line, std::uint64_t offset, const Ad
 
 std::uint32_t resolve(const nvidia::EditableCubin& cubin, const SymbolName& symbol) {
   if (const auto* index = std::get_if<std::uint32_t>(&symbol.value)) {
-    if (*index >= cubin.elf.symbols.size()) blame(symbol.at, "there are only ", cubin.elf.symbols.size(), " symbols");
+    if (*index >= cubin.elf.symbols.size())
+      blame(symbol.at, "there are only ", cubin.elf.symbols.size(), " symbols");
     return *index;
   }
   const auto& name = std::get<std::string>(symbol.value);
@@ -126,9 +139,11 @@ elf::Relocation resolve(const nvidia::EditableCubin& cubin, const RelocationDraf
   return {draft.offset, draft.type, resolve(cubin, draft.symbol), draft.addend.value_or(0)};
 }
 
-void append_resolved(Buffer& records, const nvidia::EditableCubin& cubin, const AttributeDraft& draft) {
+void append_resolved(Buffer& records, const nvidia::EditableCubin& cubin,
+                     const AttributeDraft& draft) {
   Buffer value = draft.value;
-  for (const auto& [offset, symbol] : draft.symbols) base::write(value, offset, resolve(cubin, symbol), "value");
+  for (const auto& [offset, symbol] : draft.symbols)
+    base::write(value, offset, resolve(cubin, symbol), "value");
   nvidia::append_attribute(records, {draft.format, draft.id, value});
 }
 

@@ -18,11 +18,13 @@ bool read_data(LineReader& line, Buffer& out, const AddressReader& address = {})
 AttributeDraft read_attribute(LineReader& line, const AddressReader& address = {});
 
 /// "TYPE, symbol", and perhaps ", addend".
-RelocationDraft read_relocation(LineReader& line, std::uint64_t offset, const AddressReader& address = {});
+RelocationDraft read_relocation(LineReader& line, std::uint64_t offset,
+                                const AddressReader& address = {});
 
 /// These blame a symbol that the cubin lacks.
 std::uint32_t resolve(const nvidia::EditableCubin& cubin, const SymbolName& symbol);
 elf::Relocation resolve(const nvidia::EditableCubin& cubin, const RelocationDraft& draft);
-void append_resolved(Buffer& records, const nvidia::EditableCubin& cubin, const AttributeDraft& draft);
+void append_resolved(Buffer& records, const nvidia::EditableCubin& cubin,
+                     const AttributeDraft& draft);
 
 }  // namespace unkern::listing

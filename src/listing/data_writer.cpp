@@ -23,7 +23,8 @@ template <typename Line>
 void put_lines(Bytes bytes, TextBuffer& out, Line put_line) {
   for (std::size_t at = 0; at < bytes.size();) {
     const std::size_t end = std::min(as_text(bytes).find_first_not_of('\0', at), bytes.size());
-    const std::size_t zeros = end == bytes.size() ? end - at : (end - at) / kBytesPerLine * kBytesPerLine;
+    const std::size_t zeros =
+        end == bytes.size() ? end - at : (end - at) / kBytesPerLine * kBytesPerLine;
     const std::size_t size = zeros != 0 ? zeros : std::min(kBytesPerLine, bytes.size() - at);
     zeros != 0 ? put(out, "    .zero ", zeros) : put_line(at, size);
     out.append("\n");
@@ -34,13 +35,17 @@ void put_lines(Bytes bytes, TextBuffer& out, Line put_line) {
 }  // namespace
 
 std::string symbol_text(const nvidia::EditableCubin& cubin, std::uint32_t symbol) {
-  const std::string_view name = symbol < cubin.elf.symbols.size() ? cubin.elf.symbols[symbol].name : "";
-  return !name.empty() && cubin.find_symbol(name) == symbol ? base::quote_name(name) : base::concat("#", symbol);
+  const std::string_view name =
+      symbol < cubin.elf.symbols.size() ? cubin.elf.symbols[symbol].name : "";
+  return !name.empty() && cubin.find_symbol(name) == symbol ? base::quote_name(name)
+                                                            : base::concat("#", symbol);
 }
 
 std::string relocation_type_text(std::uint32_t type) {
-  const auto* known = std::ranges::find(nvidia::kRelocationTypes, type, &nvidia::RelocationType::number);
-  return known != std::end(nvidia::kRelocationTypes) ? std::string(known->name) : base::concat(Hex{type});
+  const auto* known =
+      std::ranges::find(nvidia::kRelocationTypes, type, &nvidia::RelocationType::number);
+  return known != std::end(nvidia::kRelocationTypes) ? std::string(known->name)
+                                                     : base::concat(Hex{type});
 }
 
 std::string signed_hex(std::int64_t number) {
@@ -57,7 +62,8 @@ void put_bytes(Bytes bytes, TextBuffer& out) {
 
 void put_strings(Bytes bytes, TextBuffer& out) {
   std::string_view rest = as_text(bytes);
-  for (std::size_t end = 0; (end = rest.find('\0')) != std::string_view::npos; rest.remove_prefix(end + 1)) {
+  for (std::size_t end = 0; (end = rest.find('\0')) != std::string_view::npos;
+       rest.remove_prefix(end + 1)) {
     put(out, "    .string ", base::quote_name(rest.substr(0, end)), "\n");
   }
   put_bytes(as_bytes(rest), out);
@@ -83,7 +89,9 @@ void put_attribute(std::string_view name, const nvidia::Attribute& attribute,
   name.empty() ? put(out, ".attribute ", Hex{attribute.id}) : put(out, ".attribute ", name);
   if (attribute.format != Format::kSized) {
     const auto value = attribute.as<std::uint16_t>();
-    const char* format = attribute.format == Format::kByte ? " byte " : attribute.format == Format::kHalf ? " half " : " none ";
+    const char* format = attribute.format == Format::kByte   ? " byte "
+                         : attribute.format == Format::kHalf ? " half "
+                                                             : " none ";
     if (value != 0 || attribute.format != Format::kNoValue) put(out, format, value);
   } else if (!cells || cells->empty()) {
     out.append(attribute.value.empty() ? " hex" : " hex ");

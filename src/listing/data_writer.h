@@ -18,10 +18,13 @@ std::string signed_hex(std::int64_t number);
 void put_bytes(Bytes bytes, TextBuffer& out);
 /// `.string` lines, and bytes for what follows the last NUL.
 void put_strings(Bytes bytes, TextBuffer& out);
-/// `.word` and `.zero` lines. `label` gives the text for the word at an offset, or none for its number.
-void put_words(Bytes bytes, TextBuffer& out, const std::function<std::string(std::size_t)>& label = {});
+/// `.word` and `.zero` lines. `label` gives the text for the word at an offset, or none for its
+/// number.
+void put_words(Bytes bytes, TextBuffer& out,
+               const std::function<std::string(std::size_t)>& label = {});
 
-/// Without cells, a sized value is printed as bytes. `text` gives that of the cells that are no numbers.
+/// Without cells, a sized value is printed as bytes. `text` gives that of the cells that are no
+/// numbers.
 void put_attribute(std::string_view name, const nvidia::Attribute& attribute,
                    const std::optional<std::vector<nvidia::Cell>>& cells,
                    const std::function<std::string(const nvidia::Cell&)>& text, TextBuffer& out);

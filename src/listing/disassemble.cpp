@@ -11,7 +11,8 @@ namespace unkern {
 Problems disassemble(const Binary& binary, const DisassembleOptions& options,
                      const TextSink& sink) {
   listing::check_table_is_of_use(binary, options);
-  if (options.format.module && options.format.style != Style::kSource) base::fail("only the source style prints modules");
+  if (options.format.module && options.format.style != Style::kSource)
+    base::fail("only the source style prints modules");
   return options.format.style == Style::kCuobjdump ? listing::print_cuobjdump(binary, options, sink)
                                                    : listing::print_source(binary, options, sink);
 }
@@ -42,7 +43,8 @@ void disassemble_raw(Bytes code, const Table& table, std::uint64_t base, Format 
   if (format.style == Style::kCuobjdump) {
     printer.print_cuobjdump(words, out, printer.widest(words));
   } else {
-    printer.print_source(words, sass::Labels(words, printer.find_addresses(words)), format.hex, out);
+    printer.print_source(words, sass::Labels(words, printer.find_addresses(words)), format.hex,
+                         out);
   }
   sink(out.view());
 }

@@ -30,7 +30,7 @@ struct AttributeDraft {
   std::uint8_t id;
   Buffer value;
   std::vector<std::pair<std::size_t, SymbolName>> symbols;  // to go at these offsets of the value
-  bool lists_all_exits = false;  // and has no value yet
+  bool lists_all_exits = false;                             // and has no value yet
 };
 
 struct RelocationDraft {
@@ -67,7 +67,7 @@ struct KernelDraft {
   std::optional<Stated<std::vector<Parameter>>> parameters;
 
   std::vector<isa::Word> words;
-  std::vector<const char*> lines;  // of each word
+  std::vector<const char*> lines;                       // of each word
   std::map<std::string_view, std::uint64_t> functions;  // the labels that do not start with a dot
   std::map<std::uint64_t, std::uint64_t> anchors;       // the offset of each `.Dn`, by n
   const char* raw_branch = nullptr;

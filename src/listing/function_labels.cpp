@@ -12,7 +12,8 @@ namespace {
 /// A name that is empty, or would read as a number, a register, a directive or a made-up label.
 bool needs_prefix(std::string_view name) {
   return name.empty() || name.front() == '.' || (name.front() >= '0' && name.front() <= '9') ||
-         (name.size() <= 5 && std::string_view("RPUBSrpubs").find(name.front()) != std::string_view::npos);
+         (name.size() <= 5 &&
+          std::string_view("RPUBSrpubs").find(name.front()) != std::string_view::npos);
 }
 
 /// The compiler calls an inner function "$kernel$callee".
@@ -24,7 +25,8 @@ std::string describe(std::string_view name) {
 
 }  // namespace
 
-std::vector<sass::Symbol> label_functions(std::span<const InnerFunction> functions, std::uint64_t code_size) {
+std::vector<sass::Symbol> label_functions(std::span<const InnerFunction> functions,
+                                          std::uint64_t code_size) {
   std::vector<sass::Symbol> symbols;
   std::set<std::string> taken;
   for (const InnerFunction& function : functions) {

@@ -23,15 +23,23 @@ struct HeaderField {
 };
 
 inline constexpr NamedValue kFileTypes[] = {{"REL", ET_REL}, {"EXEC", ET_EXEC}};
-inline constexpr NamedValue kSectionTypes[] = {
-    {"PROGBITS", SHT_PROGBITS}, {"SYMTAB", SHT_SYMTAB}, {"STRTAB", SHT_STRTAB},
-    {"RELA", SHT_RELA},         {"NOTE", SHT_NOTE},     {"NOBITS", SHT_NOBITS},
-    {"REL", SHT_REL},           {"SYMTAB_SHNDX", SHT_SYMTAB_SHNDX}, {"CUDA_INFO", SHT_LOPROC},
-    {"CUDA_CALLGRAPH", SHT_LOPROC + 1}, {"CUDA_COMPAT_INFO", SHT_LOPROC + 0x86}};
-inline constexpr NamedValue kSymbolTypes[] = {{"OBJECT", STT_OBJECT}, {"FUNC", STT_FUNC}, {"SECTION", STT_SECTION}};
+inline constexpr NamedValue kSectionTypes[] = {{"PROGBITS", SHT_PROGBITS},
+                                               {"SYMTAB", SHT_SYMTAB},
+                                               {"STRTAB", SHT_STRTAB},
+                                               {"RELA", SHT_RELA},
+                                               {"NOTE", SHT_NOTE},
+                                               {"NOBITS", SHT_NOBITS},
+                                               {"REL", SHT_REL},
+                                               {"SYMTAB_SHNDX", SHT_SYMTAB_SHNDX},
+                                               {"CUDA_INFO", SHT_LOPROC},
+                                               {"CUDA_CALLGRAPH", SHT_LOPROC + 1},
+                                               {"CUDA_COMPAT_INFO", SHT_LOPROC + 0x86}};
+inline constexpr NamedValue kSymbolTypes[] = {
+    {"OBJECT", STT_OBJECT}, {"FUNC", STT_FUNC}, {"SECTION", STT_SECTION}};
 inline constexpr NamedValue kBindings[] = {{"GLOBAL", STB_GLOBAL}, {"WEAK", STB_WEAK}};
 inline constexpr NamedValue kSegmentTypes[] = {{"LOAD", PT_LOAD}, {"PHDR", PT_PHDR}};
-inline constexpr NamedValue kSegmentFlags[] = {{"R", PF_R}, {"RW", PF_R | PF_W}, {"RX", PF_R | PF_X}};
+inline constexpr NamedValue kSegmentFlags[] = {
+    {"R", PF_R}, {"RW", PF_R | PF_W}, {"RX", PF_R | PF_X}};
 
 #define UNKERN_BITS(Type, member) 8 * offsetof(Type, member), 8 * sizeof(Type::member)
 

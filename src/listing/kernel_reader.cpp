@@ -17,8 +17,9 @@ constexpr std::uint32_t kMostMemory = 16 << 20;
 constexpr std::uint32_t kBankSize = 64 << 10;
 
 constexpr std::string_view kDirectives[] = {
-    ".attribute", ".constant", ".extern", ".fixed", ".frame", ".hex",    ".inst",    ".kernel", ".origin",
-    ".param",     ".registers", ".shared", ".stack", ".string", ".table", ".target", ".version", ".word",   ".zero"};
+    ".attribute", ".constant", ".extern",  ".fixed",     ".frame",  ".hex",   ".inst",
+    ".kernel",    ".origin",   ".param",   ".registers", ".shared", ".stack", ".string",
+    ".table",     ".target",   ".version", ".word",      ".zero"};
 
 class KernelReader {
  public:
@@ -38,8 +39,10 @@ class KernelReader {
     draft_.lines.assign(assembler_.lines().begin(), assembler_.lines().end());
     draft_.raw_branch = assembler_.raw_branch();
     sort_labels();
-    for (const auto& [index, text] : assembler_.remarks()) faults.attempt([&, i = index, t = text] { take_remarks(i, LineReader(t)); });
-    for (const std::string_view line : postponed_) faults.attempt([&] { take_with_labels(LineReader(line)); });
+    for (const auto& [index, text] : assembler_.remarks())
+      faults.attempt([&, i = index, t = text] { take_remarks(i, LineReader(t)); });
+    for (const std::string_view line : postponed_)
+      faults.attempt([&] { take_with_labels(LineReader(line)); });
   }
 
  private:
@@ -62,7 +65,8 @@ class KernelReader {
     } else if (line.accept(".frame")) {
       state(draft_.frame, at, line.unsigned_number(kMostMemory));
     } else if (line.accept(".stack")) {
-      state(draft_.stack, at, line.accept("unknown") ? nvidia::kUnboundedStack : line.unsigned_number(kMostMemory));
+      state(draft_.stack, at,
+            line.accept("unknown") ? nvidia::kUnboundedStack : line.unsigned_number(kMostMemory));
     } else if (line.accept(".param")) {
       take_parameter(line, at);
     } else if (line.accept(".fixed")) {
@@ -80,8 +84,10 @@ class KernelReader {
     std::vector<Parameter>& list = draft_.parameters->value;
     const std::uint32_t end = list.empty() ? 0 : list.back().offset + list.back().size;
     const std::uint32_t size = line.unsigned_number(kBankSize);
-    const std::uint64_t offset = line.accept(',') ? line.unsigned_number(kBankSize) : nvidia::usual_offset(end, size);
-    if (offset < end || offset + size > kBankSize) blame(at, "a parameter must lie after the last one, and within the bank");
+    const std::uint64_t offset =
+        line.accept(',') ? line.unsigned_number(kBankSize) : nvidia::usual_offset(end, size);
+    if (offset < end || offset + size > kBankSize)
+      blame(at, "a parameter must lie after the last one, and within the bank");
     list.push_back({static_cast<std::uint32_t>(offset), size});
   }
 
@@ -90,22 +96,28 @@ class KernelReader {
     const std::string reason = line.accept(',') ? line.name() : "it is fixed";
     const std::uint64_t offset = assembler_.words().size() * kWordSize;
     if (offset == wanted || std::exchange(has_moved_, true)) return;
-    throw base::Fault{at, base::concat("the code at ", Hex{wanted}, " would move to ", Hex{offset}, ", but ", reason),
-                      {"keep it in its place; or, if nothing refers to it, delete the kernel's `.fixed` lines"}};
+    throw base::Fault{
+        at,
+        base::concat("the code at ", Hex{wanted}, " would move to ", Hex{offset}, ", but ", reason),
+        {"keep it in its place; or, if nothing refers to it, delete the kernel's `.fixed` lines"}};
   }
 
   void take_extern(LineReader& line) {
     const char* at = line.at();
     const std::string name = line.name();
-    const bool is_bank = isa::equal_ignoring_case(name.substr(0, nvidia::kBankPrefix.size()), nvidia::kBankPrefix);
-    const auto bank = is_bank ? base::parse_number(name.substr(nvidia::kBankPrefix.size())) : std::nullopt;
+    const bool is_bank =
+        isa::equal_ignoring_case(name.substr(0, nvidia::kBankPrefix.size()), nvidia::kBankPrefix);
+    const auto bank =
+        is_bank ? base::parse_number(name.substr(nvidia::kBankPrefix.size())) : std::nullopt;
     if (!bank || *bank >= 32) blame(at, "expected a constant bank, such as .nv.constant3");
     draft_.module_banks.push_back({static_cast<unsigned>(*bank), at});
   }
 
   void sort_labels() {
     for (const auto& [label, address] : assembler_.labels()) {
-      const auto anchor = label.starts_with(".D") || label.starts_with(".d") ? base::parse_number(label.substr(2)) : std::nullopt;
+      const auto anchor = label.starts_with(".D") || label.starts_with(".d")
+                              ? base::parse_number(label.substr(2))
+                              : std::nullopt;
       if (anchor) draft_.anchors[*anchor] = address - base_;
       if (!label.starts_with('.')) draft_.functions[label] = address - base_;
     }
@@ -118,7 +130,10 @@ class KernelReader {
     const std::string_view label = line.token("a label");
     line.expect(')');
     const auto address = assembler_.address_of(first, label);
-    if (!address) draft_.notes.push_back({first.data(), base::concat("no ", first, " follows ", label, " any more; the attribute names the instruction that does")});
+    if (!address)
+      draft_.notes.push_back(
+          {first.data(), base::concat("no ", first, " follows ", label,
+                                      " any more; the attribute names the instruction that does")});
     return address.value_or(assembler_.address_of(label)) - base_;
   }
 
@@ -137,16 +152,20 @@ class KernelReader {
     if (line.accept(".attribute")) {
       draft_.attributes.push_back(read_attribute(line, address_));
     } else if (line.accept(".table")) {
-      TableDraft& table = draft_.linked_tables.emplace_back(TableDraft{at, line.unsigned_number(kBankSize), line.digest()});
+      TableDraft& table = draft_.linked_tables.emplace_back(
+          TableDraft{at, line.unsigned_number(kBankSize), line.digest()});
       while (line.accept(',')) table.entries.push_back(read_address(line));
       line.expect_end();
     } else if (line.accept(".constant")) {
-      if (line.number() != nvidia::kOwnBank) blame(at, "a kernel has only bank ", nvidia::kOwnBank, " to itself; the others are its module's");
+      if (line.number() != nvidia::kOwnBank)
+        blame(at, "a kernel has only bank ", nvidia::kOwnBank,
+              " to itself; the others are its module's");
       line.expect_end();
       state(draft_.own_bank, at, {});
     } else if (!read_data(line, draft_.own_bank ? draft_.own_bank->value : stray, address_)) {
       const std::string_view name = line.token("a directive");
-      blame(at, "`", name, "` is no directive, and a label ends in `:`", base::suggestion(name, kDirectives));
+      blame(at, "`", name, "` is no directive, and a label ends in `:`",
+            base::suggestion(name, kDirectives));
     } else if (!draft_.own_bank) {
       blame(at, "data must follow a `.constant 2` line; a raw instruction is `.inst`");
     } else if (draft_.own_bank->value.size() > kBankSize) {
@@ -165,8 +184,8 @@ class KernelReader {
 
 }  // namespace
 
-void read_kernel(std::string_view lines, std::uint64_t base, sass::Assembler& assembler, KernelDraft& draft,
-                 base::Faults& faults) {
+void read_kernel(std::string_view lines, std::uint64_t base, sass::Assembler& assembler,
+                 KernelDraft& draft, base::Faults& faults) {
   KernelReader(base, assembler, draft).read(lines, faults);
 }
 

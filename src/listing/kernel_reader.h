@@ -6,7 +6,7 @@
 namespace unkern::listing {
 
 /// Fills in the draft from the lines that follow its `.kernel` line.
-void read_kernel(std::string_view lines, std::uint64_t base, sass::Assembler& assembler, KernelDraft& draft,
-                 base::Faults& faults);
+void read_kernel(std::string_view lines, std::uint64_t base, sass::Assembler& assembler,
+                 KernelDraft& draft, base::Faults& faults);
 
 }  // namespace unkern::listing

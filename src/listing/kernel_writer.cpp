@@ -27,8 +27,9 @@ void put_header(const Kernel& kernel, TextBuffer& out) {
     line.resize(std::max(line.size() + 2, kCommentColumn), ' ');
     put(line, "// ", base::printable(demangled));
   }
-  put(out, "\n", line, "\n.origin ", kernel.image, " ", base::digest_text(kernel.code), "\n.registers ", kernel.registers,
-      "\n.shared ", kernel.shared, "\n.frame ", kernel.frame_size, "\n.stack ");
+  put(out, "\n", line, "\n.origin ", kernel.image, " ", base::digest_text(kernel.code),
+      "\n.registers ", kernel.registers, "\n.shared ", kernel.shared, "\n.frame ",
+      kernel.frame_size, "\n.stack ");
   kernel.stack_size ? put(out, *kernel.stack_size, "\n") : put(out, "unknown\n");
 
   std::uint64_t end = 0;
@@ -43,7 +44,8 @@ void put_header(const Kernel& kernel, TextBuffer& out) {
 /// First gathers every code address, so that the labels can be numbered in order; then prints.
 class KernelWriter {
  public:
-  KernelWriter(const Module& module, const Kernel& kernel, KernelStyle style, sass::Printer& printer)
+  KernelWriter(const Module& module, const Kernel& kernel, KernelStyle style,
+               sass::Printer& printer)
       : parts_(module.impl().parts()),
         cubin_(parts_.cubin),
         index_(kernel.number - 1),
@@ -56,7 +58,8 @@ class KernelWriter {
     gather_attributes();
     bank_ = find_bank_addresses(cubin_, index_, printer.table(), code_, addresses_);
     for (const auto& [offset, target] : bank_.targets) targets_.push_back(target);
-    for (const auto& [offset, entries] : bank_.linked_tables) targets_.insert(targets_.end(), entries.begin(), entries.end());
+    for (const auto& [offset, entries] : bank_.linked_tables)
+      targets_.insert(targets_.end(), entries.begin(), entries.end());
   }
 
   std::size_t write(TextBuffer& out) {
@@ -82,7 +85,9 @@ class KernelWriter {
   };
 
   Bytes content(std::size_t section) const { return cubin_.elf.sections[section].content.bytes(); }
-  bool is_line(std::uint64_t offset) const { return offset % kWordSize == 0 && offset <= code_.bytes.size(); }
+  bool is_line(std::uint64_t offset) const {
+    return offset % kWordSize == 0 && offset <= code_.bytes.size();
+  }
 
   void gather_relocations() {
     std::vector<std::uint64_t> offsets;
@@ -90,14 +95,18 @@ class KernelWriter {
       if (section == 0) continue;
       for (const elf::Relocation& relocation : cubin_.elf.sections[section].relocations()) {
         const auto& symbols = cubin_.elf.symbols;
-        const bool is_own = relocation.symbol < symbols.size() && symbols[relocation.symbol].section() == own_.text &&
+        const bool is_own = relocation.symbol < symbols.size() &&
+                            symbols[relocation.symbol].section() == own_.text &&
                             symbols[relocation.symbol].entry.st_value == 0;
         const auto target = static_cast<std::uint64_t>(relocation.addend);
-        sites_.push_back({relocation, section == own_.rela, is_own && target != 0 && is_line(target)});
+        sites_.push_back(
+            {relocation, section == own_.rela, is_own && target != 0 && is_line(target)});
         offsets.push_back(relocation.offset);
         if (sites_.back().is_label) targets_.push_back(target);
         const bool adds_in_place = section == own_.rel && adds_number(relocation.offset);
-        if (is_own && (adds_in_place || !is_line(target))) doubts_.push_back({relocation.offset, "the relocation here adds to the kernel's address"});
+        if (is_own && (adds_in_place || !is_line(target)))
+          doubts_.push_back(
+              {relocation.offset, "the relocation here adds to the kernel's address"});
       }
     }
     std::ranges::sort(offsets);
@@ -106,27 +115,36 @@ class KernelWriter {
 
   bool adds_number(std::uint64_t offset) const {
     const sass::Anatomy instruction(printer_.table(), code_.word(offset / kWordSize), offset);
-    return std::ranges::any_of(instruction.values(), [](const auto& value) { return !value.is_register() && value.number >= kWordSize; });
+    return std::ranges::any_of(instruction.values(), [](const auto& value) {
+      return !value.is_register() && value.number >= kWordSize;
+    });
   }
 
   void gather_attributes() {
-    nvidia::for_each_attribute(content(own_.info), cubin_.elf.sections[own_.info].name, [&](const nvidia::Attribute& attribute) {
-      if (!style_.in_module && nvidia::describes_parameters(attribute.id)) return;
-      Record& record = records_.emplace_back(Record{attribute, nvidia::cells_of(attribute, code_.bytes.size())});
-      if (!record.cells) return doubt_attribute(attribute);
-      record.lists_all_exits = attribute.id == nvidia::kExitOffsets && !addresses_.exits.empty() &&
-                               std::ranges::equal(*record.cells, addresses_.exits, {}, &Cell::value);
-      for (const Cell& cell : *record.cells) {
-        if (cell.is_code_address() && !record.lists_all_exits) targets_.push_back(cell.value);
-      }
-    });
+    nvidia::for_each_attribute(
+        content(own_.info), cubin_.elf.sections[own_.info].name,
+        [&](const nvidia::Attribute& attribute) {
+          if (!style_.in_module && nvidia::describes_parameters(attribute.id)) return;
+          Record& record = records_.emplace_back(
+              Record{attribute, nvidia::cells_of(attribute, code_.bytes.size())});
+          if (!record.cells) return doubt_attribute(attribute);
+          record.lists_all_exits =
+              attribute.id == nvidia::kExitOffsets && !addresses_.exits.empty() &&
+              std::ranges::equal(*record.cells, addresses_.exits, {}, &Cell::value);
+          for (const Cell& cell : *record.cells) {
+            if (cell.is_code_address() && !record.lists_all_exits) targets_.push_back(cell.value);
+          }
+        });
   }
 
   void doubt_attribute(const nvidia::Attribute& attribute) {
     const std::string_view name = nvidia::attribute_name(attribute.id);
-    const std::string reason = concat("attribute ", Hex{attribute.id}, name.empty() ? "" : concat(" (", name, ")"), " may hold code addresses");
+    const std::string reason =
+        concat("attribute ", Hex{attribute.id}, name.empty() ? "" : concat(" (", name, ")"),
+               " may hold code addresses");
     doubts_.push_back({code_.bytes.size(), reason});
-    for (std::size_t at = 0; at + sizeof(std::uint32_t) <= attribute.value.size(); at += sizeof(std::uint32_t)) {
+    for (std::size_t at = 0; at + sizeof(std::uint32_t) <= attribute.value.size();
+         at += sizeof(std::uint32_t)) {
       const auto word = base::read<std::uint32_t>(attribute.value, at, "value");
       if (word != 0 && is_line(word)) doubts_.push_back({word, reason});
     }
@@ -135,24 +153,30 @@ class KernelWriter {
   // What cannot be accounted for holds its own place fast, and the end of the code.
   std::vector<sass::Remark> other_lines() {
     std::vector<sass::Remark> lines;
-    for (const std::uint64_t anchor : parts_.anchors[index_]) lines.push_back({anchor, concat(".D", lines.size(), ":")});
+    for (const std::uint64_t anchor : parts_.anchors[index_])
+      lines.push_back({anchor, concat(".D", lines.size(), ":")});
     doubts_.insert(doubts_.end(), addresses_.doubts.begin(), addresses_.doubts.end());
     doubts_.insert(doubts_.end(), bank_.doubts.begin(), bank_.doubts.end());
     for (const nvidia::Pin& pin : own_.pins) doubts_.push_back({pin.offset, pin.reason});
     if (doubts_.empty()) return lines;
 
     std::map<std::uint64_t, std::string> fixed;
-    for (const auto& [offset, reason] : doubts_) fixed.emplace(std::min(offset - offset % kWordSize, code_.bytes.size()), reason);
-    fixed.emplace(code_.bytes.size(), concat("at ", Hex{fixed.begin()->first}, ", ", fixed.begin()->second));
-    for (const auto& [offset, reason] : fixed) lines.push_back({offset, concat(".fixed ", Hex{offset}, ", ", base::quote_name(reason))});
+    for (const auto& [offset, reason] : doubts_)
+      fixed.emplace(std::min(offset - offset % kWordSize, code_.bytes.size()), reason);
+    fixed.emplace(code_.bytes.size(),
+                  concat("at ", Hex{fixed.begin()->first}, ", ", fixed.begin()->second));
+    for (const auto& [offset, reason] : fixed)
+      lines.push_back({offset, concat(".fixed ", Hex{offset}, ", ", base::quote_name(reason))});
     return lines;
   }
 
   std::vector<sass::Remark> relocation_remarks(const sass::Labels& labels) const {
     std::vector<sass::Remark> remarks;
     for (const auto& [relocation, has_addend, is_label] : sites_) {
-      std::string text = concat("reloc(", relocation_type_text(relocation.type), ", ", symbol_text(cubin_, relocation.symbol));
-      if (has_addend) put(text, ", ", is_label ? labels.name(relocation.addend) : signed_hex(relocation.addend));
+      std::string text = concat("reloc(", relocation_type_text(relocation.type), ", ",
+                                symbol_text(cubin_, relocation.symbol));
+      if (has_addend)
+        put(text, ", ", is_label ? labels.name(relocation.addend) : signed_hex(relocation.addend));
       remarks.push_back({relocation.offset, text + ")"});
     }
     return remarks;
@@ -160,14 +184,19 @@ class KernelWriter {
 
   void put_attributes(const sass::Labels& labels, TextBuffer& out) const {
     const auto text = [&](const Cell& cell) {
-      if (cell.kind == Cell::Kind::kSymbol) return concat("symbol(", symbol_text(cubin_, cell.value), ")");
+      if (cell.kind == Cell::Kind::kSymbol)
+        return concat("symbol(", symbol_text(cubin_, cell.value), ")");
       if (cell.kind == Cell::Kind::kTarget) return labels.name(cell.value);
-      const sass::Anatomy instruction(printer_.table(), code_.word(cell.value / kWordSize), cell.value);
-      return instruction.mnemonic().empty() ? labels.name(cell.value) : concat(instruction.mnemonic(), "(", labels.name(cell.value), ")");
+      const sass::Anatomy instruction(printer_.table(), code_.word(cell.value / kWordSize),
+                                      cell.value);
+      return instruction.mnemonic().empty()
+                 ? labels.name(cell.value)
+                 : concat(instruction.mnemonic(), "(", labels.name(cell.value), ")");
     };
     for (const auto& [attribute, cells, lists_all_exits] : records_) {
       const std::string_view name = nvidia::attribute_name(attribute.id);
-      lists_all_exits ? put(out, ".attribute ", name, " all\n") : put_attribute(name, attribute, cells, text, out);
+      lists_all_exits ? put(out, ".attribute ", name, " all\n")
+                      : put_attribute(name, attribute, cells, text, out);
     }
   }
 
@@ -185,7 +214,8 @@ class KernelWriter {
       out.append("\n");
     }
     for (unsigned bank = 1; bank < 32; ++bank) {
-      if ((banks_read >> bank & 1) != 0 && cubin_.has_bank(bank)) put(out, ".extern ", nvidia::kBankPrefix, bank, "\n");
+      if ((banks_read >> bank & 1) != 0 && cubin_.has_bank(bank))
+        put(out, ".extern ", nvidia::kBankPrefix, bank, "\n");
     }
   }
 
@@ -208,8 +238,8 @@ class KernelWriter {
 
 }  // namespace
 
-std::size_t write_kernel(const Module& module, const Kernel& kernel, KernelStyle style, sass::Printer& printer,
-                         TextBuffer& out) {
+std::size_t write_kernel(const Module& module, const Kernel& kernel, KernelStyle style,
+                         sass::Printer& printer, TextBuffer& out) {
   KernelWriter writer(module, kernel, style, printer);
   put_header(kernel, out);
   return writer.write(out);

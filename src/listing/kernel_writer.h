@@ -11,9 +11,9 @@ struct KernelStyle {
   bool in_module = false;  // with the attributes that `.param` would otherwise stand for
 };
 
-/// A kernel in the source style: its resources, its code, and all that holds an address in its code.
-/// Returns the number of raw words.
-std::size_t write_kernel(const Module& module, const Kernel& kernel, KernelStyle style, sass::Printer& printer,
-                         TextBuffer& out);
+/// A kernel in the source style: its resources, its code, and all that holds an address in its
+/// code. Returns the number of raw words.
+std::size_t write_kernel(const Module& module, const Kernel& kernel, KernelStyle style,
+                         sass::Printer& printer, TextBuffer& out);
 
 }  // namespace unkern::listing

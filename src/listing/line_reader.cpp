@@ -34,7 +34,9 @@ void LineReader::expect(char mark) {
   if (!accept(mark)) blame(at(), "expected `", std::string(1, mark), "`");
 }
 
-bool LineReader::at_number() const { return !done() && (isa::is_digit(rest_.front()) || rest_.front() == '-'); }
+bool LineReader::at_number() const {
+  return !done() && (isa::is_digit(rest_.front()) || rest_.front() == '-');
+}
 
 std::uint64_t LineReader::number(unsigned bits) {
   const char* start = at();
@@ -44,7 +46,8 @@ std::uint64_t LineReader::number(unsigned bits) {
   const auto magnitude = base::parse_number(digits.substr(hex ? 2 : 0), hex ? 16 : 10);
   if (!magnitude) blame(start, "expected a number");
   const std::uint64_t all = ~std::uint64_t{0} >> (64 - bits);
-  if (*magnitude > (negative ? all / 2 + 1 : all)) blame(start, "this does not fit in ", bits, " bits");
+  if (*magnitude > (negative ? all / 2 + 1 : all))
+    blame(start, "this does not fit in ", bits, " bits");
   skip(digits.size());
   return (negative ? -*magnitude : *magnitude) & all;
 }
@@ -78,16 +81,20 @@ SymbolName LineReader::symbol() {
 
 void LineReader::read_fields(std::span<std::uint8_t> header, std::span<const HeaderField> fields) {
   while (!done()) {
-    const auto field = std::ranges::find_if(fields, [&](const HeaderField& f) { return accept(f.name); });
+    const auto field =
+        std::ranges::find_if(fields, [&](const HeaderField& f) { return accept(f.name); });
     if (field == fields.end()) {
       std::vector<std::string_view> names;
       for (const HeaderField& known : fields) names.push_back(known.name);
       blame(at(), "expected one of ", base::join(names, ", "));
     }
     expect('=');
-    const auto named = std::ranges::find_if(field->names, [&](const NamedValue& value) { return accept(value.name); });
-    const std::uint64_t value = (named != field->names.end() ? named->value : number(field->bits)) << field->first_bit % 8;
-    for (unsigned i = 0; 8 * i < field->bits; ++i) header[field->first_bit / 8 + i] |= value >> 8 * i;
+    const auto named = std::ranges::find_if(
+        field->names, [&](const NamedValue& value) { return accept(value.name); });
+    const std::uint64_t value = (named != field->names.end() ? named->value : number(field->bits))
+                                << field->first_bit % 8;
+    for (unsigned i = 0; 8 * i < field->bits; ++i)
+      header[field->first_bit / 8 + i] |= value >> 8 * i;
   }
 }
 

@@ -37,17 +37,19 @@ class SkeletonReader {
   // The numbers are what other lines refer to, so they must stay in step.
   static void expect_number(LineReader& line, std::size_t wanted, std::string_view what) {
     const char* at = line.at();
-    if (line.number() != wanted) blame(at, "this is ", what, " ", wanted, "; they are numbered in order");
+    if (line.number() != wanted)
+      blame(at, "this is ", what, " ", wanted, "; they are numbered in order");
   }
 
   void take(LineReader line) {
     const char* at = line.at();
     if (line.accept(".module")) {
       digest_ = line.digest();
-      elf_.header = read_header(line, kFileFields,
-                                Elf64_Ehdr{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB},
-                                           .e_machine = EM_CUDA,
-                                           .e_shentsize = sizeof(Elf64_Shdr)});
+      elf_.header = read_header(
+          line, kFileFields,
+          Elf64_Ehdr{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB},
+                     .e_machine = EM_CUDA,
+                     .e_shentsize = sizeof(Elf64_Shdr)});
     } else if (line.accept(".segment")) {
       elf_.segments.push_back(read_header<Elf64_Phdr>(line, kSegmentFields));
     } else if (line.accept(".section")) {
@@ -88,45 +90,55 @@ class SkeletonReader {
       require(type == SHT_REL || type == SHT_RELA);
       const std::uint64_t offset = line.number();
       line.expect(',');
-      const RelocationDraft& draft = postponed_[elf_.sections.size() - 1].relocations.emplace_back(read_relocation(line, offset));
+      const RelocationDraft& draft = postponed_[elf_.sections.size() - 1].relocations.emplace_back(
+          read_relocation(line, offset));
       line.expect_end();
       require(!draft.addend || type == SHT_RELA);
     } else if (line.accept(".attribute")) {
       require(type == nvidia::kInfoSection || type == nvidia::kCompatSection);
       AttributeDraft draft = read_attribute(line);
       // A function's record with no value takes it from the kernel's own lines.
-      const bool lacks_value = draft.id == nvidia::kRegisterCount || draft.id == nvidia::kFrameSize || draft.id == nvidia::kMinStackSize;
-      if (lacks_value && draft.symbols.size() == 1) draft.value.resize(std::max(draft.value.size(), sizeof(nvidia::SymbolValue)));
+      const bool lacks_value = draft.id == nvidia::kRegisterCount ||
+                               draft.id == nvidia::kFrameSize || draft.id == nvidia::kMinStackSize;
+      if (lacks_value && draft.symbols.size() == 1)
+        draft.value.resize(std::max(draft.value.size(), sizeof(nvidia::SymbolValue)));
       postponed_[elf_.sections.size() - 1].attributes.push_back(std::move(draft));
     } else {
       Buffer& bytes = content_->edit();
       total_ -= bytes.size();
-      if (total_ > elf::kLargestImage) blame(at, "the image would be larger than ", elf::kLargestImage, " bytes");
+      if (total_ > elf::kLargestImage)
+        blame(at, "the image would be larger than ", elf::kLargestImage, " bytes");
       if (!read_data(line, bytes)) blame(at, "expected a section's content, or the next section");
       total_ += bytes.size();
-      require(!in_section || (section->has_bytes() && !section->has_relocations() && elf_.symbol_section() + 1 != elf_.sections.size()));
+      require(!in_section || (section->has_bytes() && !section->has_relocations() &&
+                              elf_.symbol_section() + 1 != elf_.sections.size()));
     }
   }
 
   void check_tables(const char* at) const {
-    if (elf_.sections.empty() || elf_.names_section() >= elf_.sections.size()) blame(at, "the module lacks its table of section names");
+    if (elf_.sections.empty() || elf_.names_section() >= elf_.sections.size())
+      blame(at, "the module lacks its table of section names");
   }
 
   void resolve_symbols(const char* at, base::Faults& faults) {
     try {
       nvidia::EditableCubin cubin(std::move(elf_), 0);
-      for (const auto& [index, lines] : postponed_) faults.attempt([&, i = index, &l = lines] { fill(cubin, cubin.elf.sections[i], l); });
+      for (const auto& [index, lines] : postponed_)
+        faults.attempt([&, i = index, &l = lines] { fill(cubin, cubin.elf.sections[i], l); });
       elf_ = std::move(cubin.elf);
     } catch (const Error& error) {
       blame(at, error.what());
     }
   }
 
-  static void fill(const nvidia::EditableCubin& cubin, elf::Model::Section& section, const Postponed& lines) {
-    for (const AttributeDraft& attribute : lines.attributes) append_resolved(section.content.edit(), cubin, attribute);
+  static void fill(const nvidia::EditableCubin& cubin, elf::Model::Section& section,
+                   const Postponed& lines) {
+    for (const AttributeDraft& attribute : lines.attributes)
+      append_resolved(section.content.edit(), cubin, attribute);
     std::vector<elf::Relocation> relocations;
     relocations.reserve(lines.relocations.size());
-    for (const RelocationDraft& relocation : lines.relocations) relocations.push_back(resolve(cubin, relocation));
+    for (const RelocationDraft& relocation : lines.relocations)
+      relocations.push_back(resolve(cubin, relocation));
     if (section.has_relocations()) section.set_relocations(relocations);
   }
 
@@ -139,6 +151,8 @@ class SkeletonReader {
 
 }  // namespace
 
-Skeleton read_skeleton(std::string_view lines, base::Faults& faults) { return SkeletonReader().read(lines, faults); }
+Skeleton read_skeleton(std::string_view lines, base::Faults& faults) {
+  return SkeletonReader().read(lines, faults);
+}
 
 }  // namespace unkern::listing

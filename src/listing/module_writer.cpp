@@ -19,11 +19,13 @@ using Section = elf::Model::Section;
 void put_fields(Bytes header, std::span<const HeaderField> fields, TextBuffer& out) {
   for (const HeaderField& field : fields) {
     std::uint64_t value = 0;
-    std::ranges::copy(header.subspan(field.first_bit / 8, (field.bits + 7) / 8), reinterpret_cast<std::uint8_t*>(&value));
+    std::ranges::copy(header.subspan(field.first_bit / 8, (field.bits + 7) / 8),
+                      reinterpret_cast<std::uint8_t*>(&value));
     value = value >> field.first_bit % 8 & ~std::uint64_t{0} >> (64 - field.bits);
     if (value == 0) continue;
     put(out, " ", field.name, "=");
-    if (const auto named = std::ranges::find(field.names, value, &NamedValue::value); named != field.names.end()) {
+    if (const auto named = std::ranges::find(field.names, value, &NamedValue::value);
+        named != field.names.end()) {
       out.append(named->name);
     } else {
       field.hex ? put(out, Hex{value}) : put(out, value);
@@ -35,11 +37,18 @@ void put_fields(Bytes header, std::span<const HeaderField> fields, TextBuffer& o
 class SkeletonWriter {
  public:
   SkeletonWriter(const Module& module, TextBuffer& out)
-      : module_(module), cubin_(module.impl().parts().cubin), elf_(cubin_.elf), out_(out), in_kernel_(elf_.sections.size()) {
+      : module_(module),
+        cubin_(module.impl().parts().cubin),
+        elf_(cubin_.elf),
+        out_(out),
+        in_kernel_(elf_.sections.size()) {
     for (const nvidia::KernelSections& own : cubin_.kernels) {
-      for (const std::size_t section : {own.text, own.info, own.own_bank}) in_kernel_[section] = true;
+      for (const std::size_t section : {own.text, own.info, own.own_bank})
+        in_kernel_[section] = true;
       for (const std::size_t section : {own.rel, own.rela}) {
-        in_kernel_[section] = section == 0 || std::ranges::is_sorted(elf_.sections[section].relocations(), std::greater{}, &elf::Relocation::offset);
+        in_kernel_[section] =
+            section == 0 || std::ranges::is_sorted(elf_.sections[section].relocations(),
+                                                   std::greater{}, &elf::Relocation::offset);
       }
     }
   }
@@ -73,11 +82,14 @@ class SkeletonWriter {
     if (index == elf_.large_index_section()) return;
     if (index == elf_.symbol_section()) return put_symbols(section);
     if (section.has_relocations()) return put_relocations(section);
-    if (type == nvidia::kInfoSection || type == nvidia::kCompatSection) return put_attributes(section);
-    if (type == SHT_STRTAB || section.name == ".debug_str" || section.name.starts_with(".nv_debug_ptx_txt")) {
+    if (type == nvidia::kInfoSection || type == nvidia::kCompatSection)
+      return put_attributes(section);
+    if (type == SHT_STRTAB || section.name == ".debug_str" ||
+        section.name.starts_with(".nv_debug_ptx_txt")) {
       return put_strings(bytes, out_);
     }
-    const bool is_data = (section.header.sh_flags & SHF_ALLOC) != 0 || section.name == ".nv.callgraph";
+    const bool is_data =
+        (section.header.sh_flags & SHF_ALLOC) != 0 || section.name == ".nv.callgraph";
     is_data ? put_words(bytes, out_) : put_bytes(bytes, out_);
   }
 
@@ -94,7 +106,8 @@ class SkeletonWriter {
 
   void put_relocations(const Section& section) {
     for (const elf::Relocation& relocation : section.relocations()) {
-      put(out_, "    .reloc ", Hex{relocation.offset}, ", ", relocation_type_text(relocation.type), ", ", symbol_text(cubin_, relocation.symbol));
+      put(out_, "    .reloc ", Hex{relocation.offset}, ", ", relocation_type_text(relocation.type),
+          ", ", symbol_text(cubin_, relocation.symbol));
       if (section.header.sh_type == SHT_RELA) put(out_, ", ", signed_hex(relocation.addend));
       out_.append("\n");
     }
@@ -104,24 +117,34 @@ class SkeletonWriter {
   bool repeats_directive(const nvidia::Attribute& attribute) const {
     if (attribute.value.size() != sizeof(nvidia::SymbolValue)) return false;
     const auto [symbol, value] = attribute.as<nvidia::SymbolValue>();
-    const auto index = symbol < elf_.symbols.size() ? cubin_.kernel_in(elf_.symbols[symbol].section()) : std::nullopt;
+    const auto index = symbol < elf_.symbols.size()
+                           ? cubin_.kernel_in(elf_.symbols[symbol].section())
+                           : std::nullopt;
     if (!index || cubin_.kernels[*index].symbol != symbol) return false;
     const Kernel& kernel = module_.kernels()[*index];
-    const std::uint32_t in_header = elf_.sections[cubin_.kernels[*index].text].header.sh_info >> nvidia::kSymbolBits;
-    return (attribute.id == nvidia::kRegisterCount && value == kernel.registers && (in_header == 0 || in_header == value)) ||
+    const std::uint32_t in_header =
+        elf_.sections[cubin_.kernels[*index].text].header.sh_info >> nvidia::kSymbolBits;
+    return (attribute.id == nvidia::kRegisterCount && value == kernel.registers &&
+            (in_header == 0 || in_header == value)) ||
            (attribute.id == nvidia::kFrameSize && value == kernel.frame_size) ||
-           (attribute.id == nvidia::kMinStackSize && value == kernel.stack_size.value_or(nvidia::kUnboundedStack));
+           (attribute.id == nvidia::kMinStackSize &&
+            value == kernel.stack_size.value_or(nvidia::kUnboundedStack));
   }
 
   void put_attributes(const Section& section) {
     const bool is_info = section.header.sh_type == nvidia::kInfoSection;
-    const auto text = [&](const nvidia::Cell& cell) { return base::concat("symbol(", symbol_text(cubin_, cell.value), ")"); };
-    nvidia::for_each_attribute(section.content.bytes(), section.name, [&](const nvidia::Attribute& attribute) {
-      auto cells = is_info ? nvidia::cells_of(attribute, 0) : std::nullopt;
-      if (cells && section.name == ".nv.info" && repeats_directive(attribute)) cells->pop_back();
-      out_.append("    ");
-      put_attribute(is_info ? nvidia::attribute_name(attribute.id) : "", attribute, cells, text, out_);
-    });
+    const auto text = [&](const nvidia::Cell& cell) {
+      return base::concat("symbol(", symbol_text(cubin_, cell.value), ")");
+    };
+    nvidia::for_each_attribute(
+        section.content.bytes(), section.name, [&](const nvidia::Attribute& attribute) {
+          auto cells = is_info ? nvidia::cells_of(attribute, 0) : std::nullopt;
+          if (cells && section.name == ".nv.info" && repeats_directive(attribute))
+            cells->pop_back();
+          out_.append("    ");
+          put_attribute(is_info ? nvidia::attribute_name(attribute.id) : "", attribute, cells, text,
+                        out_);
+        });
   }
 
   const Module& module_;

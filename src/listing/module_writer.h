@@ -6,8 +6,8 @@
 
 namespace unkern::listing {
 
-/// All of a cubin but its kernels: the headers, the symbols, and the sections that no kernel's lines
-/// stand for.
+/// All of a cubin but its kernels: the headers, the symbols, and the sections that no kernel's
+/// lines stand for.
 void write_skeleton(const Module& module, TextBuffer& out);
 
 }  // namespace unkern::listing

@@ -39,7 +39,9 @@ class Cutter {
     LineReader line(text);
     if (line.accept(".module")) {
       if (!skeleton.empty() || !kernels.empty()) {
-        faults.list.push_back({text.data(), "a listing holds one module and nothing else; choose one with `dis --image N`"});
+        faults.list.push_back(
+            {text.data(),
+             "a listing holds one module and nothing else; choose one with `dis --image N`"});
       }
       open_ = skeleton.empty() ? &skeleton : &ignored_;
       return false;
@@ -66,7 +68,10 @@ class Cutter {
     if (!std::exchange(has_target_, true)) {
       table_ = options_.table ? options_.table : Table::built_in(options_.default_arch);
       target_ = table_ && options_.default_arch.empty() ? table_->arch() : options_.default_arch;
-      if (!table_) faults.list.push_back({at, options_.default_arch.empty() ? "a `.target` line must come first, or else give --arch" : "there is no table for " + options_.default_arch});
+      if (!table_)
+        faults.list.push_back({at, options_.default_arch.empty()
+                                       ? "a `.target` line must come first, or else give --arch"
+                                       : "there is no table for " + options_.default_arch});
     }
     kernels.push_back({.at = at, .target = target_, .table = table_});
     open_ = &blocks.emplace_back();
@@ -76,11 +81,18 @@ class Cutter {
     has_target_ = true;
     table_.reset();
     target_ = token;
-    std::ranges::transform(target_, target_.begin(), [](unsigned char c) { return std::tolower(c); });
-    const auto fits = [&](std::string_view arch) { return model::base_arch(arch) == model::base_arch(target_); };
-    if (options_.only_default_arch && !fits(options_.default_arch)) blame(token.data(), "this code is for ", target_, ", not ", options_.default_arch);
-    table_ = options_.table && fits(options_.table->arch()) ? options_.table : Table::built_in(target_);
-    if (!table_) blame(token.data(), "there is no table for ", target_, "; `unkern archs` lists those built in");
+    std::ranges::transform(target_, target_.begin(),
+                           [](unsigned char c) { return std::tolower(c); });
+    const auto fits = [&](std::string_view arch) {
+      return model::base_arch(arch) == model::base_arch(target_);
+    };
+    if (options_.only_default_arch && !fits(options_.default_arch))
+      blame(token.data(), "this code is for ", target_, ", not ", options_.default_arch);
+    table_ =
+        options_.table && fits(options_.table->arch()) ? options_.table : Table::built_in(target_);
+    if (!table_)
+      blame(token.data(), "there is no table for ", target_,
+            "; `unkern archs` lists those built in");
   }
 
   const AssembleOptions& options_;
@@ -107,7 +119,8 @@ Draft Parser::parse(const base::Source& source, const AssembleOptions& options) 
       [&](std::size_t task, std::size_t worker, std::size_t slot) {
         KernelDraft& kernel = draft.kernels[task];
         if (!kernel.table) return;
-        sass::Assembler& assembler = assemblers_[worker].try_emplace(kernel.target, *kernel.table).first->second;
+        sass::Assembler& assembler =
+            assemblers_[worker].try_emplace(kernel.target, *kernel.table).first->second;
         read_kernel(cutter.blocks[task], options.base, assembler, kernel, found[slot]);
       },
       [&](std::size_t /*task*/, std::size_t slot) {

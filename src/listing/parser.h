@@ -16,7 +16,8 @@ class Parser {
   Draft parse(const base::Source& source, const AssembleOptions& options);
 
  private:
-  std::deque<std::map<std::string, sass::Assembler, std::less<>>> assemblers_;  // by thread and architecture
+  std::deque<std::map<std::string, sass::Assembler, std::less<>>>
+      assemblers_;  // by thread and architecture
 };
 
 }  // namespace unkern::listing

@@ -39,7 +39,8 @@ Ranking rank(const Module& module, std::string_view wanted) {
   for (const Kernel& kernel : module.kernels()) {
     std::string name = wanted.starts_with("_Z") ? std::string(kernel.name) : kernel.demangled();
     const std::size_t length = name.size();
-    const std::size_t edits = base::edit_distance(key, folded(name, kMaxCompared), base::Match::kPart);
+    const std::size_t edits =
+        base::edit_distance(key, folded(name, kMaxCompared), base::Match::kPart);
     ranking.emplace(edits, length, std::move(name));
     trim(ranking);
   }

@@ -127,9 +127,11 @@ constexpr Kind kKinds[] = {
 };
 
 constexpr NamedBits kBankBits[] = {{"", 32}, {"offset", 16}, {"size", 16}};
-constexpr NamedBits kParameterBits[] = {{"index", 32}, {"ordinal", 16}, {"offset", 16}, {"alignment", 8},
-                                        {"space", 4},  {"bank", 5},     {"shared", 1},  {"size", 14}};
-constexpr NamedBits kLargeParameterBits[] = {{"index", 32}, {"ordinal", 16}, {"offset", 16}, {"size", 16}, {"flags", 16}};
+constexpr NamedBits kParameterBits[] = {{"index", 32},    {"ordinal", 16}, {"offset", 16},
+                                        {"alignment", 8}, {"space", 4},    {"bank", 5},
+                                        {"shared", 1},    {"size", 14}};
+constexpr NamedBits kLargeParameterBits[] = {
+    {"index", 32}, {"ordinal", 16}, {"offset", 16}, {"size", 16}, {"flags", 16}};
 
 const Kind* find_kind(std::uint8_t id) {
   const auto* kind = std::ranges::lower_bound(kKinds, id, {}, &Kind::id);
@@ -173,7 +175,9 @@ std::span<const NamedBits> named_bits(std::uint8_t id) {
   return {};
 }
 
-bool describes_parameters(std::uint8_t id) { return id == kParameterBytes || !named_bits(id).empty(); }
+bool describes_parameters(std::uint8_t id) {
+  return id == kParameterBytes || !named_bits(id).empty();
+}
 
 std::optional<std::vector<Cell>> cells_of(const Attribute& attribute, std::uint64_t code_size) {
   const Kind* kind = find_kind(attribute.id);
@@ -190,12 +194,15 @@ std::optional<std::vector<Cell>> cells_of(const Attribute& attribute, std::uint6
     if (!base::fits(attribute.value, bit / 32 * 4, 4)) return {};
     const std::uint64_t word = base::read<std::uint32_t>(attribute.value, bit / 32 * 4, "value");
     cells.push_back({static_cast<Cell::Kind>(kind->cells[cells.size() % kind->cells.size()]),
-                     static_cast<std::uint32_t>(word >> bit % 32 & ((1ULL << run.count) - 1)), run.name});
+                     static_cast<std::uint32_t>(word >> bit % 32 & ((1ULL << run.count) - 1)),
+                     run.name});
     bit += run.count;
   }
-  const bool whole = attribute.id == kBranchTargets ? mark_branches(cells) : cells.size() % kind->cells.size() == 0;
+  const bool whole = attribute.id == kBranchTargets ? mark_branches(cells)
+                                                    : cells.size() % kind->cells.size() == 0;
   const auto misses_code = [&](const Cell& cell) {
-    return cell.is_code_address() && (cell.value % kInstructionSize != 0 || cell.value >= code_size);
+    return cell.is_code_address() &&
+           (cell.value % kInstructionSize != 0 || cell.value >= code_size);
   };
   if (!whole || std::ranges::any_of(cells, misses_code)) return {};
   return cells;

@@ -29,7 +29,8 @@ void for_each_attribute(Bytes records, std::string_view section_name,
       const std::size_t size = sizeof header + (sized ? header.size : 0);
       if (!base::fits(records, offset, size)) base::fail("record runs past the section");
       const Bytes record = records.subspan(offset, size);
-      visit({header.format, header.id, record.subspan(sized ? sizeof header : offsetof(RecordHeader, size))});
+      visit({header.format, header.id,
+             record.subspan(sized ? sizeof header : offsetof(RecordHeader, size))});
       offset += size;
     }
   });
@@ -41,7 +42,8 @@ void append_attribute(Buffer& records, const Attribute& attribute) {
   if (attribute.format == Format::kSized) {
     const auto size = static_cast<std::uint16_t>(attribute.value.size());
     if (size != attribute.value.size()) {
-      base::fail("attribute ", base::Hex{attribute.id}, " cannot hold ", attribute.value.size(), " bytes");
+      base::fail("attribute ", base::Hex{attribute.id}, " cannot hold ", attribute.value.size(),
+                 " bytes");
     }
     base::append(records, base::bytes_of(size));
   }

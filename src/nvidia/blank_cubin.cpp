@@ -21,7 +21,8 @@ Buffer note(std::uint32_t type, Buffer description) {
   constexpr char kOwner[] = "NVIDIA Corp";
   description.resize(base::align_up(description.size(), 4));
   Buffer bytes;
-  base::append(bytes, bytes_of(Elf64_Nhdr{sizeof kOwner, static_cast<Elf64_Word>(description.size()), type}));
+  base::append(bytes, bytes_of(Elf64_Nhdr{sizeof kOwner,
+                                          static_cast<Elf64_Word>(description.size()), type}));
   base::append(bytes, bytes_of(kOwner));
   base::append(bytes, description);
   return bytes;
@@ -44,7 +45,9 @@ Buffer tool_note() {
 // What ptxas gives every kernel. Most of it works around faults of the hardware.
 Buffer usual_attributes(unsigned sm) {
   Buffer records;
-  const auto add = [&](Format format, std::uint8_t id, auto value) { append_attribute(records, {format, id, bytes_of(value)}); };
+  const auto add = [&](Format format, std::uint8_t id, auto value) {
+    append_attribute(records, {format, id, bytes_of(value)});
+  };
   add(Format::kSized, 0x37, std::uint32_t{kToolkitVersion});
   if (sm >= 80 && sm < 89) add(Format::kNoValue, 0x35, std::uint16_t{0});
   if (sm >= 90) add(Format::kHalf, 0x50, std::uint16_t{0});
@@ -58,15 +61,38 @@ Buffer usual_attributes(unsigned sm) {
 }
 
 Buffer compatibility(bool arch_specific) {
-  return {2, kArchSpecificTarget, arch_specific, 0, 2, 2, 1, 0, 2, 5, 5, 0, 3, 7, 1, 1, 2, 3, 0, 0, 2, 6, 1, 0};
+  return {2,
+          kArchSpecificTarget,
+          arch_specific,
+          0,
+          2,
+          2,
+          1,
+          0,
+          2,
+          5,
+          5,
+          0,
+          3,
+          7,
+          1,
+          1,
+          2,
+          3,
+          0,
+          0,
+          2,
+          6,
+          1,
+          0};
 }
 
 /// Parts get their order from made-up offsets, one after another; the writer then packs them.
 class Builder {
  public:
   explicit Builder(unsigned sm) {
-    elf_.header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT, kOsAbi,
-                               kLastOldAbiVersion + 1},
+    elf_.header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+                               EV_CURRENT, kOsAbi, kLastOldAbiVersion + 1},
                    .e_type = ET_EXEC,
                    .e_machine = EM_CUDA,
                    .e_version = EV_CURRENT,
@@ -91,7 +117,8 @@ class Builder {
   }
 
   void add_symbol(std::string_view name, Elf64_Sym entry, std::size_t section) {
-    elf_.symbols.push_back({name.empty() ? elf_.sections[section].name : elf_.keep(std::string(name)), entry});
+    elf_.symbols.push_back(
+        {name.empty() ? elf_.sections[section].name : elf_.keep(std::string(name)), entry});
     elf_.symbols.back().set_section(section);
   }
 
@@ -124,14 +151,20 @@ EditableCubin blank_cubin(std::string_view arch, std::span<const std::string> ke
   const auto sm = static_cast<std::uint16_t>(sm_number(arch));
   if (sm == 0 || sm > 255) base::fail("a cubin cannot be made for ", base::printable(arch));
   const auto count = static_cast<std::uint32_t>(kernel_names.size());
-  if (5 * kernel_names.size() >= SHN_LORESERVE) base::fail(count, " kernels are too many for a new cubin");
+  if (5 * kernel_names.size() >= SHN_LORESERVE)
+    base::fail(count, " kernels are too many for a new cubin");
   constexpr Elf64_Sym kOfSection{.st_info = ELF64_ST_INFO(STB_LOCAL, STT_SECTION)};
 
   Builder file(sm);
   file.add(".shstrtab", {.sh_type = SHT_STRTAB, .sh_addralign = 1}, {0});
   const auto strings = file.add(".strtab", {.sh_type = SHT_STRTAB, .sh_addralign = 1}, {0});
-  const auto symbols = file.add(".symtab", {.sh_type = SHT_SYMTAB, .sh_link = strings, .sh_addralign = 8, .sh_entsize = sizeof(Elf64_Sym)});
-  const auto tool = file.add(".note.nv.tkinfo", {.sh_type = SHT_NOTE, .sh_flags = kToolNoteFlag, .sh_addralign = 4}, tool_note());
+  const auto symbols = file.add(".symtab", {.sh_type = SHT_SYMTAB,
+                                            .sh_link = strings,
+                                            .sh_addralign = 8,
+                                            .sh_entsize = sizeof(Elf64_Sym)});
+  const auto tool =
+      file.add(".note.nv.tkinfo",
+               {.sh_type = SHT_NOTE, .sh_flags = kToolNoteFlag, .sh_addralign = 4}, tool_note());
   const bool has_compat = sm >= 90;
   const auto target = file.add(".note.nv.cuinfo",
                                {.sh_type = SHT_NOTE,
@@ -141,39 +174,57 @@ EditableCubin blank_cubin(std::string_view arch, std::span<const std::string> ke
                                 .sh_addralign = 4},
                                note(1000, buffer_of<std::uint16_t>({2, sm, kToolkitVersion, 0})));
   file.add(".nv.info", {.sh_type = kInfoSection, .sh_link = symbols, .sh_addralign = 4});
-  if (has_compat) file.add(".nv.compat", {.sh_type = kCompatSection, .sh_addralign = 4}, compatibility(arch.ends_with('a')));
-  const auto calls = file.add(".nv.callgraph", {.sh_type = kCallGraphSection, .sh_link = symbols, .sh_addralign = 4, .sh_entsize = 8},
-                              buffer_of<std::int32_t>({0, -1, 0, -2, 0, -3, 0, -4}));
-  for (const std::uint32_t section : {tool, target, calls}) file.add_symbol("", kOfSection, section);
+  if (has_compat)
+    file.add(".nv.compat", {.sh_type = kCompatSection, .sh_addralign = 4},
+             compatibility(arch.ends_with('a')));
+  const auto calls = file.add(
+      ".nv.callgraph",
+      {.sh_type = kCallGraphSection, .sh_link = symbols, .sh_addralign = 4, .sh_entsize = 8},
+      buffer_of<std::int32_t>({0, -1, 0, -2, 0, -3, 0, -4}));
+  for (const std::uint32_t section : {tool, target, calls})
+    file.add_symbol("", kOfSection, section);
 
   const std::uint32_t first_text = file.next_section() + 2 * count;
   for (std::uint32_t i = 0; i < count; ++i) {
     file.add(concat(".nv.info.", kernel_names[i]),
-             {.sh_type = kInfoSection, .sh_flags = SHF_INFO_LINK, .sh_link = symbols, .sh_info = first_text + i, .sh_addralign = 4},
+             {.sh_type = kInfoSection,
+              .sh_flags = SHF_INFO_LINK,
+              .sh_link = symbols,
+              .sh_info = first_text + i,
+              .sh_addralign = 4},
              usual_attributes(sm));
   }
   const std::uint64_t start = file.end();
   for (std::uint32_t i = 0; i < count; ++i) {
     const auto bank = file.add(concat(kBankPrefix, "0.", kernel_names[i]),
-                               {.sh_type = SHT_PROGBITS, .sh_flags = SHF_ALLOC | SHF_INFO_LINK, .sh_info = first_text + i, .sh_addralign = 4},
+                               {.sh_type = SHT_PROGBITS,
+                                .sh_flags = SHF_ALLOC | SHF_INFO_LINK,
+                                .sh_info = first_text + i,
+                                .sh_addralign = 4},
                                Buffer(parameter_base(sm)));
     file.add_symbol("", kOfSection, bank);
   }
   for (const std::string& name : kernel_names) {
-    const auto text = file.add(concat(kTextPrefix, name), {.sh_type = SHT_PROGBITS,
-                                                           .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
-                                                           .sh_link = symbols,
-                                                           .sh_info = (sm < 90 ? 1U << kSymbolBits : 0) | (file.next_symbol() + 1),
-                                                           .sh_addralign = kCodeAlignment});
+    const auto text =
+        file.add(concat(kTextPrefix, name),
+                 {.sh_type = SHT_PROGBITS,
+                  .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
+                  .sh_link = symbols,
+                  .sh_info = (sm < 90 ? 1U << kSymbolBits : 0) | (file.next_symbol() + 1),
+                  .sh_addralign = kCodeAlignment});
     file.add_symbol("", kOfSection, text);
-    file.add_symbol(name, {.st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), .st_other = kEntrySymbol, .st_size = 1}, text);
+    file.add_symbol(
+        name,
+        {.st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), .st_other = kEntrySymbol, .st_size = 1},
+        text);
   }
   file.add_segment(PF_R | PF_X, start);
 
   EditableCubin cubin(std::move(file).finish(), sm);
   FunctionRecords records(cubin);
   for (const KernelSections& kernel : cubin.kernels) {
-    for (const InfoId id : {kRegisterCount, kFrameSize, kMinStackSize}) records.add(kernel.symbol, id, 0);
+    for (const InfoId id : {kRegisterCount, kFrameSize, kMinStackSize})
+      records.add(kernel.symbol, id, 0);
   }
   return cubin;
 }

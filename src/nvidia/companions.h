@@ -9,7 +9,7 @@ namespace unkern::nvidia {
 bool is_companion(std::string_view section_name);
 
 /// Removes them all, since they share one symbol table and one set of debug sections. The result is
-/// shaped like the vendor's own cubins that have none. 
+/// shaped like the vendor's own cubins that have none.
 void drop_companions(elf::Model& elf);
 
 }  // namespace unkern::nvidia

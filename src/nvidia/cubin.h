@@ -14,7 +14,8 @@ inline constexpr std::size_t kInstructionSize = 16;
 inline constexpr std::string_view kTextPrefix = ".text.";
 inline constexpr std::string_view kSharedPrefix = ".nv.shared.";
 inline constexpr std::string_view kBankPrefix = ".nv.constant";
-inline constexpr std::uint32_t kRelocatableBank = SHT_LOPROC + 0x64;  // the section type of bank 0, before linking
+inline constexpr std::uint32_t kRelocatableBank =
+    SHT_LOPROC + 0x64;                              // the section type of bank 0, before linking
 inline constexpr std::uint8_t kEntrySymbol = 0x10;  // in st_other
 
 /// A .text section's sh_info has the symbol below and, in older cubins, the register count above.

@@ -11,12 +11,14 @@
 namespace unkern::nvidia {
 namespace {
 
-// For each function, its name and a counted list of where PTX registers live, and from where to where.
+// For each function, its name and a counted list of where PTX registers live, and from where to
+// where.
 void move_register_ranges(const EditableCubin& cubin, DebugSection& section, const Mover& move) {
   const Buffer bytes(section.bytes().begin(), section.bytes().end());
   for (Cursor in(bytes); !in.done();) {
     const auto symbol = cubin.find_symbol(in.string());
-    const auto kernel = symbol ? cubin.kernel_in(cubin.elf.symbols[*symbol].section()) : std::nullopt;
+    const auto kernel =
+        symbol ? cubin.kernel_in(cubin.elf.symbols[*symbol].section()) : std::nullopt;
     for (std::uint64_t count = in.fixed(4); count > 0; --count) {
       in.skip(4);
       in.string();
@@ -32,7 +34,8 @@ void move_register_ranges(const EditableCubin& cubin, DebugSection& section, con
 
 // Skips a value in a compilation unit's own entry, which uses only these forms.
 void skip_value(std::uint64_t form, std::size_t address_size, Cursor& in) {
-  constexpr std::string_view kSizes = "?a???248s??11v4v";  // by form: bytes, an address, a string or a variable number
+  constexpr std::string_view kSizes =
+      "?a???248s??11v4v";  // by form: bytes, an address, a string or a variable number
   const char size = form < kSizes.size() ? kSizes[form] : '?';
   if (size == '?') base::fail("at ", base::Hex{in.offset()}, ": unknown form ", base::Hex{form});
   if (size == 's') {
@@ -44,7 +47,8 @@ void skip_value(std::uint64_t form, std::size_t address_size, Cursor& in) {
   }
 }
 
-// Takes `layout` from the start of a table of abbreviations to the attributes of the one with `code`.
+// Takes `layout` from the start of a table of abbreviations to the attributes of the one with
+// `code`.
 void seek_abbreviation(Cursor& layout, std::uint64_t code) {
   for (;;) {
     const bool found = layout.variable() == code;
@@ -72,7 +76,8 @@ void follow_line_tables(EditableCubin& cubin, const std::map<std::uint64_t, std:
     const std::size_t address_size = unit.fixed(1);
     seek_abbreviation(layout, unit.variable());
     std::uint64_t name = 0;
-    while ((name = layout.variable()) != 0 && name != kLineTable) skip_value(layout.variable(), address_size, unit);
+    while ((name = layout.variable()) != 0 && name != kLineTable)
+      skip_value(layout.variable(), address_size, unit);
     if (name == 0) continue;
     const auto found = moved.find(section.number_at(unit.offset(), unit.offset_size()));
     if (found != moved.end()) section.set_number(unit.offset(), unit.offset_size(), found->second);
@@ -87,30 +92,36 @@ void move_debug_addresses(EditableCubin& cubin, const Mover& move) {
   for (std::size_t i = 0; i < cubin.elf.sections.size(); ++i) {
     const std::string_view name = cubin.elf.sections[i].name;
     if (!is_debug_section(name) || cubin.elf.sections[i].size() == 0) continue;
-    base::within([&] { return base::printable(name); }, [&] {
-      DebugSection section(cubin, i);
-      if (name == ".debug_frame") move_frame_addresses(section, move);
-      if (name == ".debug_line") line_tables = move_line_addresses(section, move);
-      if (name == ".nv_debug_line_sass") move_line_addresses(section, move);
-      if (name == ".nv_debug_info_reg_sass") move_register_ranges(cubin, section, move);
-      section.move_relocated_addresses(move);
-      section.save();
-    });
+    base::within([&] { return base::printable(name); },
+                 [&] {
+                   DebugSection section(cubin, i);
+                   if (name == ".debug_frame") move_frame_addresses(section, move);
+                   if (name == ".debug_line") line_tables = move_line_addresses(section, move);
+                   if (name == ".nv_debug_line_sass") move_line_addresses(section, move);
+                   if (name == ".nv_debug_info_reg_sass")
+                     move_register_ranges(cubin, section, move);
+                   section.move_relocated_addresses(move);
+                   section.save();
+                 });
   }
   base::within([] { return ".debug_info"; }, [&] { follow_line_tables(cubin, line_tables); });
 }
 
 std::vector<std::vector<std::uint64_t>> find_anchors(EditableCubin& cubin) {
   std::vector<std::vector<std::uint64_t>> anchors(cubin.kernels.size());
-  const auto size_of = [&](std::size_t kernel) { return cubin.elf.sections[cubin.kernels[kernel].text].header.sh_size; };
+  const auto size_of = [&](std::size_t kernel) {
+    return cubin.elf.sections[cubin.kernels[kernel].text].header.sh_size;
+  };
   const Mover note = [&](std::size_t kernel, std::uint64_t offset) {
-    if (offset >= kInstructionSize && offset < size_of(kernel)) anchors[kernel].push_back(offset - offset % kInstructionSize);
+    if (offset >= kInstructionSize && offset < size_of(kernel))
+      anchors[kernel].push_back(offset - offset % kInstructionSize);
     return offset;
   };
   try {
     move_debug_addresses(cubin, note);
   } catch (const Error& error) {
-    for (std::size_t i = 0; i < anchors.size(); ++i) cubin.kernels[i].pins.push_back({size_of(i), error.what()});
+    for (std::size_t i = 0; i < anchors.size(); ++i)
+      cubin.kernels[i].pins.push_back({size_of(i), error.what()});
   }
 
   for (std::size_t i = 0; i < anchors.size(); ++i) {

@@ -15,8 +15,8 @@ using Mover = std::function<std::uint64_t(std::size_t kernel, std::uint64_t offs
 void move_debug_addresses(EditableCubin& cubin, const Mover& move);
 
 /// For each kernel, the instructions that debug information and symbols refer to, in order, other
-/// than the starts of its functions and its end. Listings label the n-th of them `.Dn`. If a section
-/// cannot be read, the kernels are pinned instead.
+/// than the starts of its functions and its end. Listings label the n-th of them `.Dn`. If a
+/// section cannot be read, the kernels are pinned instead.
 std::vector<std::vector<std::uint64_t>> find_anchors(EditableCubin& cubin);
 
 }  // namespace unkern::nvidia

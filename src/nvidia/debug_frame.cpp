@@ -13,8 +13,9 @@ constexpr std::uint8_t kOffsetInOpcode = 2;
 
 // The operands of the other instructions, by opcode: a number of bytes to advance by, a variable
 // number, a counted block, or an address.
-constexpr std::string_view kOperands[] = {"",   "a", "1", "2", "4",  "vv", "v",  "v", "v",  "vv", "",   "",
-                                          "vv", "v", "v", "b", "vb", "vv", "vv", "v", "vv", "vv", "vb"};
+constexpr std::string_view kOperands[] = {"",   "a",  "1",  "2", "4",  "vv", "v", "v",
+                                          "v",  "vv", "",   "",  "vv", "v",  "v", "b",
+                                          "vb", "vv", "vv", "v", "vv", "vv", "vb"};
 
 class Program {
  public:
@@ -26,7 +27,8 @@ class Program {
       const std::uint64_t opcode = program.fixed(1);
       if (opcode >> 6 == kAdvanceInOpcode) {
         const std::uint64_t steps = advance(opcode & 63);
-        if (steps > 63) base::fail("at ", base::Hex{program.offset()}, ": a step no longer fits its opcode");
+        if (steps > 63)
+          base::fail("at ", base::Hex{program.offset()}, ": a step no longer fits its opcode");
         section_.set_number(program.offset() - 1, 1, kAdvanceInOpcode << 6 | steps);
       } else if (opcode >> 6 == kOffsetInOpcode) {
         program.variable();
@@ -89,7 +91,8 @@ void move_frame_addresses(DebugSection& section, const Mover& move) {
     }
     const auto start = section.code_at(entry.offset());
     if (!start) continue;
-    if (factor == 0) base::fail("at ", base::Hex{entry.offset()}, ": no common entry comes before this one");
+    if (factor == 0)
+      base::fail("at ", base::Hex{entry.offset()}, ": no common entry comes before this one");
     entry.skip(kAddressSize);
     const std::uint64_t at = entry.offset();
     const std::uint64_t end = start->offset + entry.fixed(kAddressSize);

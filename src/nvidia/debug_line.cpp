@@ -9,7 +9,13 @@
 namespace unkern::nvidia {
 namespace {
 
-enum Opcode : std::uint8_t { kExtended = 0, kCopy = 1, kAdvance = 2, kConstantAdvance = 8, kFixedAdvance = 9 };
+enum Opcode : std::uint8_t {
+  kExtended = 0,
+  kCopy = 1,
+  kAdvance = 2,
+  kConstantAdvance = 8,
+  kFixedAdvance = 9
+};
 enum Extended : std::uint8_t { kEndSequence = 1, kSetAddress = 2 };
 
 void append_advance(Buffer& out, std::uint64_t steps) {
@@ -31,7 +37,8 @@ class Unit {
     header.skip(version >= 4 ? 3 : 2);
     line_range_ = header.fixed(1);
     first_special_ = header.fixed(1);
-    if (step_size_ == 0 || line_range_ == 0) base::fail("at ", base::Hex{header.offset()}, ": the header divides by zero");
+    if (step_size_ == 0 || line_range_ == 0)
+      base::fail("at ", base::Hex{header.offset()}, ": the header divides by zero");
     for (std::size_t i = 1; i < first_special_; ++i) operand_counts_.push_back(header.fixed(1));
   }
 
@@ -59,7 +66,8 @@ class Unit {
     } else if (opcode == kAdvance || opcode == kConstantAdvance || opcode == kFixedAdvance) {
       pending_ += opcode == kFixedAdvance
                       ? in_.fixed(2)
-                      : step_size_ * (opcode == kAdvance ? in_.variable() : (255 - first_special_) / line_range_);
+                      : step_size_ * (opcode == kAdvance ? in_.variable()
+                                                         : (255 - first_special_) / line_range_);
       advances_.push_back({start, in_.offset()});
     } else {
       for (std::size_t i = 0; i < operand_counts_[opcode - 1]; ++i) in_.variable();
@@ -83,7 +91,8 @@ class Unit {
   void emit_row(std::uint64_t start, std::uint64_t own_steps) {
     const std::uint64_t old_distance = std::exchange(pending_, 0) + own_steps * step_size_;
     if (row_) {
-      const std::uint64_t distance = moved_distance(move_, row_->kernel, row_->offset, row_->offset + old_distance);
+      const std::uint64_t distance =
+          moved_distance(move_, row_->kernel, row_->offset, row_->offset + old_distance);
       row_->offset += old_distance;
       if (distance != old_distance) advance_by(distance / step_size_, start, own_steps);
     }
@@ -123,7 +132,8 @@ class Unit {
 
 }  // namespace
 
-std::map<std::uint64_t, std::uint64_t> move_line_addresses(DebugSection& section, const Mover& move) {
+std::map<std::uint64_t, std::uint64_t> move_line_addresses(DebugSection& section,
+                                                           const Mover& move) {
   base::Splices splices(section.bytes());
   std::map<std::uint64_t, std::uint64_t> units;
   std::uint64_t total_growth = 0;
@@ -134,7 +144,8 @@ std::map<std::uint64_t, std::uint64_t> move_line_addresses(DebugSection& section
     if (growth == 0) continue;
     const std::uint64_t length = all.offset() - content.offset() + growth;
     const Bytes field = base::bytes_of(length).first(content.offset_size());
-    splices.replace(content.offset() - field.size(), field.size(), base::Rope(Buffer(field.begin(), field.end())));
+    splices.replace(content.offset() - field.size(), field.size(),
+                    base::Rope(Buffer(field.begin(), field.end())));
     total_growth += growth;
   }
   if (!splices.empty()) section.replace(splices.apply().flatten(), splices.mover());

@@ -10,7 +10,8 @@ namespace unkern::nvidia {
 std::uint64_t Cursor::fixed(std::size_t size) {
   std::uint64_t value = 0;
   if (size > sizeof value) base::fail("at ", base::Hex{offset_}, ": a number of ", size, " bytes");
-  std::ranges::copy(base::slice(bytes_, offset_, size, "debug data"), reinterpret_cast<std::uint8_t*>(&value));
+  std::ranges::copy(base::slice(bytes_, offset_, size, "debug data"),
+                    reinterpret_cast<std::uint8_t*>(&value));
   offset_ += size;
   return value;
 }
@@ -51,8 +52,10 @@ DebugSection::DebugSection(EditableCubin& cubin, std::size_t index) : cubin_(cub
   }
   for (Table& table : tables_) {
     for (elf::Relocation& relocation : table.relocations) {
-      if (address_size(relocation.type) == 0 || relocation.symbol >= cubin.elf.symbols.size()) continue;
-      sites_.push_back({relocation.offset, &relocation, sections[table.section].header.sh_type == SHT_RELA});
+      if (address_size(relocation.type) == 0 || relocation.symbol >= cubin.elf.symbols.size())
+        continue;
+      sites_.push_back(
+          {relocation.offset, &relocation, sections[table.section].header.sh_type == SHT_RELA});
     }
   }
   std::ranges::sort(sites_, {}, &Site::offset);
@@ -69,12 +72,14 @@ std::optional<CodePlace> DebugSection::code_at(std::uint64_t offset) const {
   const elf::Model::Symbol& symbol = cubin_.elf.symbols[site->relocation->symbol];
   const auto kernel = cubin_.kernel_in(symbol.section());
   if (!kernel) return {};
-  return CodePlace{*kernel, symbol.entry.st_value + number_at(offset, address_size(site->relocation->type))};
+  return CodePlace{*kernel,
+                   symbol.entry.st_value + number_at(offset, address_size(site->relocation->type))};
 }
 
 std::uint64_t DebugSection::number_at(std::uint64_t offset, std::size_t size) const {
   const Site* site = site_at(offset);
-  return site != nullptr && site->has_addend ? site->relocation->addend : Cursor(bytes(), offset).fixed(size);
+  return site != nullptr && site->has_addend ? site->relocation->addend
+                                             : Cursor(bytes(), offset).fixed(size);
 }
 
 // Beside an addend, ptxas leaves either zeros or a copy of it.
@@ -82,10 +87,12 @@ void DebugSection::set_number(std::uint64_t offset, std::size_t size, std::uint6
   const std::uint64_t old = number_at(offset, size);
   if (old == value) return;
   if (size < sizeof value && value >> 8 * size != 0) {
-    base::fail("at ", base::Hex{offset}, ": ", base::Hex{value}, " no longer fits its ", size, " bytes");
+    base::fail("at ", base::Hex{offset}, ": ", base::Hex{value}, " no longer fits its ", size,
+               " bytes");
   }
   if (Cursor(bytes(), offset).fixed(size) == old) {
-    std::ranges::copy(base::bytes_of(value).first(size), cubin_.elf.sections[index_].content.edit().data() + offset);
+    std::ranges::copy(base::bytes_of(value).first(size),
+                      cubin_.elf.sections[index_].content.edit().data() + offset);
   }
   if (const Site* site = site_at(offset); site != nullptr && site->has_addend) {
     site->relocation->addend = static_cast<std::int64_t>(value);
@@ -107,14 +114,16 @@ void DebugSection::replace(Buffer bytes, const std::function<std::uint64_t(std::
   cubin_.elf.sections[index_].content = elf::Content(std::move(bytes));
   for (Site& site : sites_) site.offset = moved(site.offset);
   for (Table& table : tables_) {
-    for (elf::Relocation& relocation : table.relocations) relocation.offset = moved(relocation.offset);
+    for (elf::Relocation& relocation : table.relocations)
+      relocation.offset = moved(relocation.offset);
   }
   changed_ = true;
 }
 
 void DebugSection::save() {
   if (!changed_) return;
-  for (const Table& table : tables_) cubin_.elf.sections[table.section].set_relocations(table.relocations);
+  for (const Table& table : tables_)
+    cubin_.elf.sections[table.section].set_relocations(table.relocations);
 }
 
 }  // namespace unkern::nvidia

@@ -14,7 +14,9 @@ class Cursor {
 
   std::uint64_t offset() const { return offset_; }
   bool done() const { return offset_ >= bytes_.size(); }
-  void skip(std::uint64_t size) { offset_ += base::slice(bytes_, offset_, size, "debug data").size(); }
+  void skip(std::uint64_t size) {
+    offset_ += base::slice(bytes_, offset_, size, "debug data").size();
+  }
 
   /// A little-endian number of up to 8 bytes.
   std::uint64_t fixed(std::size_t size);
@@ -77,7 +79,8 @@ class DebugSection {
 };
 
 /// How far `to` lies after `from` once both have moved. Functions that changed places give 0.
-inline std::uint64_t moved_distance(const Mover& move, std::size_t kernel, std::uint64_t from, std::uint64_t to) {
+inline std::uint64_t moved_distance(const Mover& move, std::size_t kernel, std::uint64_t from,
+                                    std::uint64_t to) {
   const std::uint64_t start = move(kernel, from);
   return std::max(move(kernel, to), start) - start;
 }
@@ -85,6 +88,7 @@ inline std::uint64_t moved_distance(const Mover& move, std::size_t kernel, std::
 void move_frame_addresses(DebugSection& section, const Mover& move);
 
 /// Returns where each unit has gone, by where it was.
-std::map<std::uint64_t, std::uint64_t> move_line_addresses(DebugSection& section, const Mover& move);
+std::map<std::uint64_t, std::uint64_t> move_line_addresses(DebugSection& section,
+                                                           const Mover& move);
 
 }  // namespace unkern::nvidia

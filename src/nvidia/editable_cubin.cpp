@@ -21,7 +21,9 @@ std::optional<std::uint64_t> bank_number(std::string_view name) {
 
 }  // namespace
 
-bool is_debug_section(std::string_view name) { return name.starts_with(".debug_") || name.starts_with(".nv_debug_"); }
+bool is_debug_section(std::string_view name) {
+  return name.starts_with(".debug_") || name.starts_with(".nv_debug_");
+}
 
 EditableCubin::EditableCubin(elf::Model model, unsigned architecture)
     : elf(std::move(model)), sm(architecture), numbers_(elf.sections.size()) {
@@ -33,7 +35,8 @@ EditableCubin::EditableCubin(elf::Model model, unsigned architecture)
     const auto kernel = kernel_in(elf.symbols[i].section());
     if (kernel && kernels[*kernel].symbol != i) kernels[*kernel].other_symbols.push_back(i);
   }
-  for (std::size_t i = 0; i < kernels.size(); ++i) has_linked_functions_ |= elf.header.e_type != ET_REL && !is_entry(i);
+  for (std::size_t i = 0; i < kernels.size(); ++i)
+    has_linked_functions_ |= elf.header.e_type != ET_REL && !is_entry(i);
   for (std::size_t i = 0; i < elf.sections.size(); ++i) sort_section(i);
 }
 
@@ -82,7 +85,8 @@ void EditableCubin::sort_relocations(std::size_t index) {
     if (slot == 0 && std::ranges::all_of(relocations, on_a_line)) {
       slot = index;
     } else {
-      own.pins.push_back({target.header.sh_size, concat(section.name, " does not go by whole instructions")});
+      own.pins.push_back(
+          {target.header.sh_size, concat(section.name, " does not go by whole instructions")});
       owner.reset();
     }
   }
@@ -91,8 +95,10 @@ void EditableCubin::sort_relocations(std::size_t index) {
     const elf::Model::Symbol& symbol = elf.symbols[relocation.symbol];
     const auto kernel = kernel_in(symbol.section());
     if (!kernel || (kernel == owner && symbol.entry.st_value == 0)) continue;
-    for (const std::uint64_t offset : {symbol.entry.st_value, symbol.entry.st_value + relocation.addend}) {
-      kernels[*kernel].pins.push_back({offset, concat("a relocation in ", section.name, " points here")});
+    for (const std::uint64_t offset :
+         {symbol.entry.st_value, symbol.entry.st_value + relocation.addend}) {
+      kernels[*kernel].pins.push_back(
+          {offset, concat("a relocation in ", section.name, " points here")});
     }
   }
 }
@@ -105,7 +111,8 @@ void EditableCubin::sort_module_attributes(const elf::Model::Section& section) {
   if (!unknown) return;
   for (KernelSections& kernel : kernels) {
     kernel.pins.push_back({elf.sections[kernel.text].header.sh_size,
-                           concat("attribute ", base::Hex{*unknown}, " of ", section.name, " may hold code addresses")});
+                           concat("attribute ", base::Hex{*unknown}, " of ", section.name,
+                                  " may hold code addresses")});
   }
 }
 
@@ -117,7 +124,8 @@ std::optional<std::size_t> EditableCubin::kernel_in(std::size_t section) const {
 std::string_view EditableCubin::name_of(std::size_t kernel) const {
   const KernelSections& own = kernels[kernel];
   const bool named = own.symbol != 0 && !elf.symbols[own.symbol].name.empty();
-  return named ? elf.symbols[own.symbol].name : elf.sections[own.text].name.substr(kTextPrefix.size());
+  return named ? elf.symbols[own.symbol].name
+               : elf.sections[own.text].name.substr(kTextPrefix.size());
 }
 
 bool EditableCubin::is_entry(std::size_t kernel) const {
@@ -129,7 +137,8 @@ std::vector<InnerFunction> EditableCubin::functions_of(std::size_t kernel) const
   std::vector<InnerFunction> functions;
   for (const std::size_t index : kernels[kernel].other_symbols) {
     const auto& [name, entry, large_section] = elf.symbols[index];
-    if (ELF64_ST_TYPE(entry.st_info) == STT_FUNC) functions.push_back({name, entry.st_value, entry.st_size});
+    if (ELF64_ST_TYPE(entry.st_info) == STT_FUNC)
+      functions.push_back({name, entry.st_value, entry.st_size});
   }
   std::ranges::stable_sort(functions, {}, &InnerFunction::offset);
   return functions;
@@ -160,7 +169,8 @@ std::vector<std::size_t> EditableCubin::entries_that_reach(std::size_t kernel) c
   }
   std::vector<std::size_t> entries;
   for (std::size_t i = 0; i < kernels.size(); ++i) {
-    if (is_entry(i) && i != kernel && (reached.contains(i) || reached.contains(anyone))) entries.push_back(i);
+    if (is_entry(i) && i != kernel && (reached.contains(i) || reached.contains(anyone)))
+      entries.push_back(i);
   }
   return entries;
 }
@@ -168,20 +178,23 @@ std::vector<std::size_t> EditableCubin::entries_that_reach(std::size_t kernel) c
 std::vector<std::size_t> EditableCubin::linked_banks_of(std::size_t kernel) const {
   std::set<std::size_t> sections = {kernels[kernel].linked_bank};
   if (!is_entry(kernel)) {
-    for (const std::size_t entry : entries_that_reach(kernel)) sections.insert(kernels[entry].linked_bank);
+    for (const std::size_t entry : entries_that_reach(kernel))
+      sections.insert(kernels[entry].linked_bank);
   }
   if (!has_linked_functions_) sections.insert(bank(kOwnBank));
   sections.erase(0);
   return {sections.begin(), sections.end()};
 }
 
-std::map<std::uint64_t, std::vector<std::uint32_t>> EditableCubin::branch_targets(std::size_t kernel) const {
+std::map<std::uint64_t, std::vector<std::uint32_t>> EditableCubin::branch_targets(
+    std::size_t kernel) const {
   std::map<std::uint64_t, std::vector<std::uint32_t>> targets;
   const elf::Model::Section& info = elf.sections[kernels[kernel].info];
   for_each_attribute(info.content.bytes(), info.name, [&](const Attribute& attribute) {
     if (attribute.id != kBranchTargets) return;
     std::uint64_t branch = 0;
-    for (const Cell& cell : cells_of(attribute, elf.sections[kernels[kernel].text].header.sh_size).value_or(std::vector<Cell>())) {
+    for (const Cell& cell : cells_of(attribute, elf.sections[kernels[kernel].text].header.sh_size)
+                                .value_or(std::vector<Cell>())) {
       if (cell.kind == Cell::Kind::kInstruction) branch = cell.value;
       if (cell.kind == Cell::Kind::kTarget) targets[branch].push_back(cell.value);
     }
@@ -195,7 +208,8 @@ std::optional<std::uint32_t> EditableCubin::find_symbol(std::string_view name) c
 }
 
 // Cubins mix local and global symbols, so a new one can go last and renumber nothing.
-std::uint32_t EditableCubin::add_symbol(std::string_view name, std::uint8_t info, std::size_t section) {
+std::uint32_t EditableCubin::add_symbol(std::string_view name, std::uint8_t info,
+                                        std::size_t section) {
   Elf64_Word& locals = elf.sections[elf.symbol_section()].header.sh_info;
   if (locals == elf.symbols.size()) ++locals;
   elf.symbols.push_back({name, {.st_info = info}});
@@ -211,8 +225,8 @@ std::uint32_t EditableCubin::section_symbol(std::size_t section) {
   return add_symbol(name, ELF64_ST_INFO(STB_LOCAL, STT_SECTION), section);
 }
 
-std::size_t EditableCubin::add_section(std::size_t kernel, std::string_view prefix, Elf64_Shdr header,
-                                       std::size_t neighbour) {
+std::size_t EditableCubin::add_section(std::size_t kernel, std::string_view prefix,
+                                       Elf64_Shdr header, std::size_t neighbour) {
   header.sh_info = kernels[kernel].text;
   header.sh_flags |= SHF_INFO_LINK;
   const std::string_view name = elf.sections[header.sh_info].name.substr(kTextPrefix.size());

@@ -24,7 +24,7 @@ struct KernelSections {
   std::size_t info = 0;
   std::size_t shared = 0;
   std::size_t parameter_bank = 0;
-  std::size_t own_bank = 0;  // bank 2: jump tables, and constants that the compiler set aside
+  std::size_t own_bank = 0;     // bank 2: jump tables, and constants that the compiler set aside
   std::size_t linked_bank = 0;  // in its place, where device functions have constants in it too
   std::size_t rel = 0;
   std::size_t rela = 0;
@@ -56,7 +56,8 @@ class EditableCubin {
   std::uint32_t section_symbol(std::size_t section);
 
   /// Adds a section that belongs to the kernel, named `prefix` and what follows ".text.".
-  std::size_t add_section(std::size_t kernel, std::string_view prefix, Elf64_Shdr header, std::size_t neighbour);
+  std::size_t add_section(std::size_t kernel, std::string_view prefix, Elf64_Shdr header,
+                          std::size_t neighbour);
 
   /// The section of a constant bank that the module has for all its kernels; 0 if there is none.
   std::size_t bank(unsigned number) const { return number < banks_.size() ? banks_[number] : 0; }

@@ -45,24 +45,28 @@ std::vector<Parameter> read_parameters(Bytes records, std::string_view section_n
   return parameters;
 }
 
-void set_parameters(EditableCubin& cubin, std::size_t kernel, std::span<const Parameter> parameters) {
+void set_parameters(EditableCubin& cubin, std::size_t kernel,
+                    std::span<const Parameter> parameters) {
   const KernelSections& own = cubin.kernels[kernel];
   const elf::Model::Section& info = cubin.elf.sections[own.info];
   if (std::ranges::equal(read_parameters(info.content.bytes(), info.name), parameters)) return;
   if (own.parameter_bank == 0 || own.info == 0) base::fail("a device function has no `.param`");
-  const std::uint64_t end = parameters.empty() ? 0 : std::uint64_t{parameters.back().offset} + parameters.back().size;
+  const std::uint64_t end =
+      parameters.empty() ? 0 : std::uint64_t{parameters.back().offset} + parameters.back().size;
   if (end > kMostSmallBytes) {
     base::fail("parameters of ", end, " bytes cannot be laid out; the most is ", kMostSmallBytes);
   }
 
   Buffer records;
-  ParameterBank bank{cubin.section_symbol(own.parameter_bank), static_cast<std::uint16_t>(parameter_base(cubin.sm))};
+  ParameterBank bank{cubin.section_symbol(own.parameter_bank),
+                     static_cast<std::uint16_t>(parameter_base(cubin.sm))};
   for_each_attribute(info.content.bytes(), info.name, [&](const Attribute& attribute) {
     if (attribute.id == kParameterBank) bank = attribute.as<ParameterBank>();
     if (!describes_parameters(attribute.id)) append_attribute(records, attribute);
   });
   for (std::size_t i = parameters.size(); i-- > 0;) {
-    const ParameterInfo one{0, static_cast<std::uint16_t>(i), static_cast<std::uint16_t>(parameters[i].offset),
+    const ParameterInfo one{0, static_cast<std::uint16_t>(i),
+                            static_cast<std::uint16_t>(parameters[i].offset),
                             parameters[i].size << kSizeShift | kInConstantBank};
     append_attribute(records, {Format::kSized, kParameterInfo, base::bytes_of(one)});
   }

@@ -24,9 +24,12 @@ constexpr std::uint64_t usual_offset(std::uint64_t end, std::uint32_t size) {
 }
 
 /// Where they start in the bank. What lies before them is the driver's.
-constexpr std::uint32_t parameter_base(unsigned sm) { return sm < 90 ? 0x160 : sm < 100 ? 0x210 : 0x380; }
+constexpr std::uint32_t parameter_base(unsigned sm) {
+  return sm < 90 ? 0x160 : sm < 100 ? 0x210 : 0x380;
+}
 
 /// Rewrites those attributes and resizes the bank, unless the kernel has these parameters already.
-void set_parameters(EditableCubin& cubin, std::size_t kernel, std::span<const Parameter> parameters);
+void set_parameters(EditableCubin& cubin, std::size_t kernel,
+                    std::span<const Parameter> parameters);
 
 }  // namespace unkern::nvidia

@@ -48,14 +48,15 @@ std::size_t add_shared_section(EditableCubin& cubin, std::size_t kernel) {
 
 }  // namespace
 
-FunctionRecords::FunctionRecords(EditableCubin& cubin) : cubin_(cubin), section_(cubin.elf.find(".nv.info")) {
+FunctionRecords::FunctionRecords(EditableCubin& cubin)
+    : cubin_(cubin), section_(cubin.elf.find(".nv.info")) {
   const elf::Model::Section& section = cubin.elf.sections[section_];
   const Bytes records = section.content.bytes();
   for_each_attribute(records, section.name, [&](const Attribute& attribute) {
     const std::uint8_t id = attribute.id;
     if (id != kRegisterCount && id != kFrameSize && id != kMinStackSize) return;
-    places_[{attribute.as<SymbolValue>().symbol, id}].push_back(attribute.value.data() - records.data() +
-                                                                offsetof(SymbolValue, value));
+    places_[{attribute.as<SymbolValue>().symbol, id}].push_back(
+        attribute.value.data() - records.data() + offsetof(SymbolValue, value));
   });
 }
 
@@ -65,7 +66,8 @@ std::uint32_t FunctionRecords::value_at(std::size_t offset) const {
 
 std::uint32_t FunctionRecords::get(std::size_t kernel, InfoId id) const {
   const KernelSections& own = cubin_.kernels[kernel];
-  if (const auto found = places_.find({own.symbol, id}); found != places_.end()) return value_at(found->second.back());
+  if (const auto found = places_.find({own.symbol, id}); found != places_.end())
+    return value_at(found->second.back());
   return id == kRegisterCount ? cubin_.elf.sections[own.text].header.sh_info >> kSymbolBits : 0;
 }
 
@@ -80,12 +82,14 @@ void FunctionRecords::set(std::size_t kernel, InfoId id, std::uint32_t value) {
   const auto found = places_.find({own.symbol, id});
   if (found == places_.end()) return add(own.symbol, id, value);
   for (const std::size_t offset : found->second) {
-    if (value_at(offset) == old) base::write(cubin_.elf.sections[section_].content.edit(), offset, value, "value");
+    if (value_at(offset) == old)
+      base::write(cubin_.elf.sections[section_].content.edit(), offset, value, "value");
   }
 }
 
 void FunctionRecords::add(std::uint32_t symbol, InfoId id, std::uint32_t value) {
-  if (section_ == 0 || symbol == 0) base::fail("the cubin has no place for this function's resources");
+  if (section_ == 0 || symbol == 0)
+    base::fail("the cubin has no place for this function's resources");
   Buffer& records = cubin_.elf.sections[section_].content.edit();
   append_attribute(records, {Format::kSized, id, base::bytes_of(SymbolValue{symbol, value})});
   places_[{symbol, id}].push_back(records.size() - sizeof value);
@@ -99,7 +103,8 @@ void set_shared_memory(EditableCubin& cubin, std::size_t kernel, std::uint64_t s
   if (section.size() != size) section.resize(size);
 }
 
-std::optional<std::uint16_t> small_attribute(const EditableCubin& cubin, std::size_t kernel, InfoId id) {
+std::optional<std::uint16_t> small_attribute(const EditableCubin& cubin, std::size_t kernel,
+                                             InfoId id) {
   const elf::Model::Section& info = cubin.elf.sections[cubin.kernels[kernel].info];
   std::optional<std::uint16_t> value;
   for_each_attribute(info.content.bytes(), info.name, [&](const Attribute& attribute) {
@@ -108,8 +113,10 @@ std::optional<std::uint16_t> small_attribute(const EditableCubin& cubin, std::si
   return value;
 }
 
-void set_small_attribute(EditableCubin& cubin, std::size_t kernel, Format format, InfoId id, std::uint16_t value) {
-  if (cubin.kernels[kernel].info == 0) base::fail("the cubin has no place for this function's attributes");
+void set_small_attribute(EditableCubin& cubin, std::size_t kernel, Format format, InfoId id,
+                         std::uint16_t value) {
+  if (cubin.kernels[kernel].info == 0)
+    base::fail("the cubin has no place for this function's attributes");
   elf::Model::Section& info = cubin.elf.sections[cubin.kernels[kernel].info];
   const Attribute wanted{format, id, base::bytes_of(value)};
   Buffer records;
@@ -122,11 +129,13 @@ void set_small_attribute(EditableCubin& cubin, std::size_t kernel, Format format
 
 unsigned barrier_count(const EditableCubin& cubin, std::size_t kernel) {
   const std::uint64_t flags = cubin.elf.sections[cubin.kernels[kernel].text].header.sh_flags;
-  return small_attribute(cubin, kernel, kBarrierCount).value_or(flags >> kBarrierShift & kBarrierMask);
+  return small_attribute(cubin, kernel, kBarrierCount)
+      .value_or(flags >> kBarrierShift & kBarrierMask);
 }
 
 void set_barrier_count(EditableCubin& cubin, std::size_t kernel, unsigned count) {
-  if (cubin.elf.header.e_ident[EI_ABIVERSION] > kLastOldAbiVersion || small_attribute(cubin, kernel, kBarrierCount)) {
+  if (cubin.elf.header.e_ident[EI_ABIVERSION] > kLastOldAbiVersion ||
+      small_attribute(cubin, kernel, kBarrierCount)) {
     return set_small_attribute(cubin, kernel, Format::kByte, kBarrierCount, count);
   }
   Elf64_Xword& flags = cubin.elf.sections[cubin.kernels[kernel].text].header.sh_flags;

@@ -31,8 +31,10 @@ class FunctionRecords {
 void set_shared_memory(EditableCubin& cubin, std::size_t kernel, std::uint64_t size);
 
 /// The value of one of a kernel's own attributes that are not sized.
-std::optional<std::uint16_t> small_attribute(const EditableCubin& cubin, std::size_t kernel, InfoId id);
-void set_small_attribute(EditableCubin& cubin, std::size_t kernel, Format format, InfoId id, std::uint16_t value);
+std::optional<std::uint16_t> small_attribute(const EditableCubin& cubin, std::size_t kernel,
+                                             InfoId id);
+void set_small_attribute(EditableCubin& cubin, std::size_t kernel, Format format, InfoId id,
+                         std::uint16_t value);
 
 unsigned barrier_count(const EditableCubin& cubin, std::size_t kernel);
 void set_barrier_count(EditableCubin& cubin, std::size_t kernel, unsigned count);

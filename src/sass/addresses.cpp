@@ -16,7 +16,8 @@ constexpr std::size_t kReach = 4096;
 
 /// What a plain move copies: "MOV R2, R4", "MOV R2, 0x70" or "IMAD.MOV.U32 R2, RZ, RZ, 0x70".
 std::optional<Value> moved_value(const Anatomy& instruction) {
-  const bool is_move = instruction.mnemonic() == "MOV" || instruction.mnemonic() == "UMOV" || instruction.has(".MOV");
+  const bool is_move = instruction.mnemonic() == "MOV" || instruction.mnemonic() == "UMOV" ||
+                       instruction.has(".MOV");
   if (!is_move || instruction.reads_memory() || instruction.values().size() < 2) return {};
   const auto sources = instruction.values().subspan(1);
   const auto source = std::ranges::find(sources, false, &Value::is_top);
@@ -25,7 +26,8 @@ std::optional<Value> moved_value(const Anatomy& instruction) {
 
 class Finder {
  public:
-  Finder(const isa::Table& table, Roles& roles, const Code& code, std::span<const std::uint64_t> relocated)
+  Finder(const isa::Table& table, Roles& roles, const Code& code,
+         std::span<const std::uint64_t> relocated)
       : table_(table), roles_(roles), code_(code), relocated_(relocated) {}
 
   CodeAddresses run() && {
@@ -44,10 +46,15 @@ class Finder {
  private:
   Anatomy at(std::size_t index) const { return {table_, code_.word(index), index * kWordSize}; }
   std::uint64_t target_of(std::size_t index) const {
-    return table_.target(*table_.find_form(code_.word(index))).value(code_.word(index), index * kWordSize);
+    return table_.target(*table_.find_form(code_.word(index)))
+        .value(code_.word(index), index * kWordSize);
   }
-  bool is_relocated(std::size_t index) const { return std::ranges::binary_search(relocated_, index * kWordSize); }
-  bool is_in_code(std::uint64_t offset) const { return offset % kWordSize == 0 && offset <= code_.bytes.size(); }
+  bool is_relocated(std::size_t index) const {
+    return std::ranges::binary_search(relocated_, index * kWordSize);
+  }
+  bool is_in_code(std::uint64_t offset) const {
+    return offset % kWordSize == 0 && offset <= code_.bytes.size();
+  }
 
   void doubt(std::size_t index, std::string_view what) {
     found_.doubts.push_back({index * kWordSize, base::concat("the ", what)});
@@ -64,8 +71,10 @@ class Finder {
     if (role == Role::kReturn && !at(index).values().empty()) returns_.push_back(index);
     if (role == Role::kCall && is_relative) calls_.push_back(index);
     if (role == Role::kJumpTable) note_table_jump(index, at(index).values());
-    if (role == Role::kProgramCounter && !is_relative && code_.base == 0) counter_reads_.push_back(index);
-    if (role == Role::kAbsoluteJump && !is_relocated(index)) doubt(index, "jump here is to an absolute address");
+    if (role == Role::kProgramCounter && !is_relative && code_.base == 0)
+      counter_reads_.push_back(index);
+    if (role == Role::kAbsoluteJump && !is_relocated(index))
+      doubt(index, "jump here is to an absolute address");
   }
 
   void note_target(std::size_t index, std::uint64_t target, Role role) {
@@ -80,7 +89,8 @@ class Finder {
 
   void note_table_jump(std::size_t index, std::span<const Value> values) {
     found_.table_jumps.push_back(index * kWordSize);
-    if (!values.empty() && !values.back().is_register() && values.back().number == -code_.address(index + 1) + code_.base) {
+    if (!values.empty() && !values.back().is_register() &&
+        values.back().number == -code_.address(index + 1) + code_.base) {
       found_.operands.push_back({index, Spelled::kDistanceToStart});
     } else {
       doubt(index, "jump table here does not count from the start");
@@ -92,18 +102,21 @@ class Finder {
     constexpr unsigned kResultShift = 16;
     constexpr unsigned kWidestMove = 4;
     const Word word = code_.word(index);
-    if (wanted.number - (isa::low_half(word) >> kResultShift & wanted.field->places) >= kWidestMove) return false;
+    if (wanted.number - (isa::low_half(word) >> kResultShift & wanted.field->places) >= kWidestMove)
+      return false;
     const isa::Form* form = table_.find_form(word);
     bool found = false;
     if (form == nullptr || roles_.may_branch(word)) return false;
     for_each_register(table_, *form, word, [&](const Registers& registers) {
-      found |= registers.field->registers == wanted.field->registers && wanted.number - registers.first < registers.use.written;
+      found |= registers.field->registers == wanted.field->registers &&
+               wanted.number - registers.first < registers.use.written;
     });
     return found;
   }
 
   // The register that was saved to the stack slot which `load` restores `wanted` from.
-  std::optional<Value> saved_register(std::size_t load, const Value& wanted, std::size_t entry, std::size_t& store) const {
+  std::optional<Value> saved_register(std::size_t load, const Value& wanted, std::size_t entry,
+                                      std::size_t& store) const {
     const auto slot_of = [](const Anatomy& access, std::uint64_t position) {
       const auto offset = std::ranges::find_if_not(access.values(), &Value::is_register);
       return (offset != access.values().end() ? offset->number : 0) + 4 * position;
@@ -126,7 +139,8 @@ class Finder {
   // Whether control can be meant to come back to `target` from the call.
   bool is_return_of(std::size_t call, std::uint64_t target) const {
     const auto next = std::ranges::upper_bound(calls_, call);
-    return target > call * kWordSize && is_in_code(target) && (next == calls_.end() || target <= *next * kWordSize);
+    return target > call * kWordSize && is_in_code(target) &&
+           (next == calls_.end() || target <= *next * kWordSize);
   }
 
   // Follows the register that a function returns by, back through copies and saves. It ends in a
@@ -159,7 +173,8 @@ class Finder {
   }
 
   std::size_t end_of_function(std::size_t index) const {
-    const auto next = std::ranges::upper_bound(code_.symbols, index * kWordSize, {}, &Symbol::offset);
+    const auto next =
+        std::ranges::upper_bound(code_.symbols, index * kWordSize, {}, &Symbol::offset);
     return next != code_.symbols.end() ? next->offset / kWordSize : code_.size();
   }
 
@@ -173,11 +188,14 @@ class Finder {
     return exits_first || at(*ret).has(".ABS") ? std::nullopt : std::optional(*ret);
   }
 
-  bool is_function(std::uint64_t offset) const { return offset == 0 || std::ranges::binary_search(code_.symbols, offset, {}, &Symbol::offset); }
+  bool is_function(std::uint64_t offset) const {
+    return offset == 0 || std::ranges::binary_search(code_.symbols, offset, {}, &Symbol::offset);
+  }
 
   std::optional<Value> return_register(std::uint64_t target) {
     const auto [known, is_new] = return_registers_.try_emplace(target);
-    if (const auto ret = is_new ? first_return(target) : std::nullopt) known->second = value_at_entry(target / kWordSize, *ret);
+    if (const auto ret = is_new ? first_return(target) : std::nullopt)
+      known->second = value_at_entry(target / kWordSize, *ret);
     return known->second;
   }
 
@@ -189,8 +207,10 @@ class Finder {
       found_.calls_by_table = true;
       Value link = instruction.values()[0];
       link.number = 20;
-      if (link.field->registers.prefix.view() != "R" && !returns_.empty()) link.field = at(returns_[0]).values()[0].field;
-      if (!mark_return_address(link, call)) doubt(call, "call here has no return address that could be found");
+      if (link.field->registers.prefix.view() != "R" && !returns_.empty())
+        link.field = at(returns_[0]).values()[0].field;
+      if (!mark_return_address(link, call))
+        doubt(call, "call here has no return address that could be found");
       return;
     }
     const std::uint64_t target = instruction.values()[0].number;
@@ -208,18 +228,21 @@ class Finder {
     std::vector<std::size_t> moves;
     for (std::size_t i = call - std::min(call, kReach); i < call; ++i) {
       const auto value = moved_value(at(i));
-      if (value && !value->is_register() && value->number == (call + 1) * kWordSize) moves.push_back(i);
+      if (value && !value->is_register() && value->number == (call + 1) * kWordSize)
+        moves.push_back(i);
     }
     if (moves.size() == 1) mark(moves[0], (call + 1) * kWordSize, Spelled::kLabel);
     return moves.size() == 1;
   }
 
   bool mark_return_address(const Value& link, std::size_t call) {
-    return mark_number(link, call, Spelled::kLabel, [&](std::uint64_t number) { return is_return_of(call, number); });
+    return mark_number(link, call, Spelled::kLabel,
+                       [&](std::uint64_t number) { return is_return_of(call, number); });
   }
 
   // Marks the number that the register holds at `user`. False if it holds none that is credible.
-  bool mark_number(Value wanted, std::size_t user, Spelled spelled, const std::function<bool(std::uint64_t)>& is_credible) {
+  bool mark_number(Value wanted, std::size_t user, Spelled spelled,
+                   const std::function<bool(std::uint64_t)>& is_credible) {
     const std::size_t from = user - std::min(user, kReach);
     for (std::size_t i = user; i-- > from;) {
       if (!writes(i, wanted)) continue;
@@ -233,13 +256,15 @@ class Finder {
       // If other paths lead here, each has a move of its own.
       const auto entry = std::ranges::upper_bound(entries_, i * kWordSize);
       const bool is_straight = entry == entries_.end() || *entry > user * kWordSize;
-      mark_moves(wanted, value->number, is_straight ? i : from, is_straight ? i + 1 : std::min(user + kReach, code_.size()), spelled);
+      mark_moves(wanted, value->number, is_straight ? i : from,
+                 is_straight ? i + 1 : std::min(user + kReach, code_.size()), spelled);
       return true;
     }
     return false;
   }
 
-  void mark_moves(const Value& into, std::uint64_t number, std::size_t from, std::size_t to, Spelled spelled) {
+  void mark_moves(const Value& into, std::uint64_t number, std::size_t from, std::size_t to,
+                  Spelled spelled) {
     for (std::size_t i = from; i < to; ++i) {
       const auto value = writes(i, into) ? moved_value(at(i)) : std::nullopt;
       if (value && !value->is_register() && value->number == number) mark(i, number, spelled);
@@ -259,14 +284,22 @@ class Finder {
     for (std::size_t i = read + 1; i < code_.size() && !reader.values().empty(); ++i) {
       const Anatomy sum = at(i);
       if (sum.mnemonic() == "CALL") break;
-      const auto is_counter = [&](const Value& value) { return value.is_same_register(reader.values()[0]); };
+      const auto is_counter = [&](const Value& value) {
+        return value.is_same_register(reader.values()[0]);
+      };
       if (sum.mnemonic() != "IADD3" || sum.values().size() != 4) continue;
       const auto terms = sum.values().subspan(1);
-      if (std::ranges::none_of(terms, is_counter) || std::ranges::count(terms, true, &Value::negated) != 1) continue;
+      if (std::ranges::none_of(terms, is_counter) ||
+          std::ranges::count(terms, true, &Value::negated) != 1)
+        continue;
       const auto accounted = [&](const Value& term) {
-        return is_counter(term) || (term.is_register() && mark_number(term, i, term.negated ? Spelled::kLabelOfLepc : Spelled::kLabel, [&](std::uint64_t number) {
-          return term.negated ? number == read * kWordSize : number > i * kWordSize && is_in_code(number);
-        }));
+        return is_counter(term) ||
+               (term.is_register() &&
+                mark_number(term, i, term.negated ? Spelled::kLabelOfLepc : Spelled::kLabel,
+                            [&](std::uint64_t number) {
+                              return term.negated ? number == read * kWordSize
+                                                  : number > i * kWordSize && is_in_code(number);
+                            }));
       };
       if (std::ranges::all_of(terms, accounted)) return;
       break;

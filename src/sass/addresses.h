@@ -1,8 +1,9 @@
 // Finding every operand that is a code address.
 //
 // Branch targets say that they are. A return address does not: it is a plain number that the caller
-// moves into a register, and a constant may look just like it. So it is found by what becomes of it:
-// from the callee's RET back to the register that it arrives in, and from the call back to the move.
+// moves into a register, and a constant may look just like it. So it is found by what becomes of
+// it: from the callee's RET back to the register that it arrives in, and from the call back to the
+// move.
 #pragma once
 
 #include <vector>
@@ -15,9 +16,9 @@ namespace unkern::sass {
 /// How an instruction's operand is spelled, if not as usual.
 enum class Spelled : std::uint8_t {
   kAsUsual,
-  kNumber,         // a relative address that means the function's start, whatever comes to be there
-  kLabel,          // a number that is an address
-  kLabelOfLepc,    // a number that is the address of an LEPC instruction
+  kNumber,       // a relative address that means the function's start, whatever comes to be there
+  kLabel,        // a number that is an address
+  kLabelOfLepc,  // a number that is the address of an LEPC instruction
   kDistanceToStart,  // that of BRX, whose jump table counts from the start
 };
 

@@ -9,17 +9,20 @@ namespace {
 using isa::TokenKind;
 
 constexpr std::pair<std::string_view, Role> kNamedRoles[] = {
-    {"EXIT", Role::kExit},           {"CALL", Role::kCall},          {"RET", Role::kReturn},
-    {"BRX", Role::kJumpTable},       {"BRXU", Role::kJumpTable},     {"JMP", Role::kAbsoluteJump},
-    {"JMX", Role::kAbsoluteJump},    {"JMXU", Role::kAbsoluteJump},  {"LEPC", Role::kProgramCounter},
-    {"ULEPC", Role::kProgramCounter}, {"BAR", Role::kBarrier},       {"USETMAXREG", Role::kRegisterGrant},
+    {"EXIT", Role::kExit},           {"CALL", Role::kCall},
+    {"RET", Role::kReturn},          {"BRX", Role::kJumpTable},
+    {"BRXU", Role::kJumpTable},      {"JMP", Role::kAbsoluteJump},
+    {"JMX", Role::kAbsoluteJump},    {"JMXU", Role::kAbsoluteJump},
+    {"LEPC", Role::kProgramCounter}, {"ULEPC", Role::kProgramCounter},
+    {"BAR", Role::kBarrier},         {"USETMAXREG", Role::kRegisterGrant},
 };
 
 }  // namespace
 
 Word misaligned_bits(const isa::Table& table, const isa::Form& form, Word word) {
   Word bits = 0;
-  for_each_register(table, form, word, [&](const Registers& registers) { bits |= registers.misaligned_bits(word); });
+  for_each_register(table, form, word,
+                    [&](const Registers& registers) { bits |= registers.misaligned_bits(word); });
   return bits;
 }
 
@@ -53,7 +56,9 @@ Anatomy::Anatomy(const isa::Table& table, Word word, std::uint64_t address) {
   });
 }
 
-bool Anatomy::has(std::string_view modifier) const { return std::ranges::count(modifiers_, modifier) != 0; }
+bool Anatomy::has(std::string_view modifier) const {
+  return std::ranges::count(modifiers_, modifier) != 0;
+}
 
 Roles::Roles(const isa::Table& table) : table_(table) {
   for (const auto& [name, role] : kNamedRoles) {
@@ -68,7 +73,9 @@ Roles::Roles(const isa::Table& table) : table_(table) {
 Role Roles::look_up(Word word) const {
   const auto forms = table_.forms_like(word);
   if (forms.empty()) return Role::kUnknown;
-  const auto has_address = [&](isa::FormIndex index) { return table_.form(index).has_code_address; };
+  const auto has_address = [&](isa::FormIndex index) {
+    return table_.form(index).has_code_address;
+  };
   return std::ranges::any_of(forms, has_address) ? Role::kRelative : Role::kNone;
 }
 

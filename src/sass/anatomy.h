@@ -23,7 +23,9 @@ struct Registers {
   /// The bits of the field that are set although a pair, or more, must start at a round number.
   Word misaligned_bits(Word word) const { return word & alignment_bits(); }
   Word alignment_bits() const {
-    const unsigned alignment = !known || use.width() < 2 ? 1 : is_general() && use.width() > 2 ? 4 : 2;
+    const unsigned alignment = !known || use.width() < 2         ? 1
+                               : is_general() && use.width() > 2 ? 4
+                                                                 : 2;
     return (isa::lowest_bit(field->mask) * (alignment - 1)) & field->mask;
   }
 };
@@ -32,13 +34,15 @@ enum class Tops : bool { kSkip, kVisit };
 
 /// RZ, PT and their like are passed over unless asked for.
 template <typename Visitor>
-void for_each_register(const isa::Table& table, const isa::Form& form, Word word, Visitor visit, Tops tops = Tops::kSkip) {
+void for_each_register(const isa::Table& table, const isa::Form& form, Word word, Visitor visit,
+                       Tops tops = Tops::kSkip) {
   for (const isa::RegisterUse& entry : table.get(form.uses)) {
     const isa::Field& field = table.field(entry);
     const isa::Use use = table.use_in(entry, word);
     if ((tops == Tops::kSkip && field.is_top(word)) || use.width() == 0) continue;
     const std::uint8_t guess = field.places > 7 ? 2 : 1;
-    visit(Registers{&field, static_cast<unsigned>(field.value(word, 0)), use.known() ? use : isa::Use{guess, guess}, use.known()});
+    visit(Registers{&field, static_cast<unsigned>(field.value(word, 0)),
+                    use.known() ? use : isa::Use{guess, guess}, use.known()});
   }
 }
 
@@ -103,7 +107,8 @@ class Roles {
 
   Role of(Word word) {
     Role& role = roles_[isa::low_half(word & kOpcodeBits)];
-    if (role == Role::kUnseen) [[unlikely]] role = look_up(word);
+    if (role == Role::kUnseen) [[unlikely]]
+      role = look_up(word);
     return role;
   }
 

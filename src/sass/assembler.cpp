@@ -19,10 +19,14 @@ using isa::TokenKind;
 // The longest instruction has a tenth of this.
 constexpr std::size_t kMostTokens = 1000;
 
+// Until it is scheduled, a line with no prefix has one that allows `.reuse`.
+constexpr Control kUnscheduled{.stall = 1, .yield = false};
+
 constexpr std::string_view kStart = ".start";
 constexpr std::string_view kRemark = "RELOC(";
 
-std::vector<std::string> syntax_lines(const isa::Table& table, std::span<const isa::Form* const> forms) {
+std::vector<std::string> syntax_lines(const isa::Table& table,
+                                      std::span<const isa::Form* const> forms) {
   constexpr std::size_t kMostForms = 8;
   constexpr std::size_t kLongest = 200;
   std::vector<std::string> lines;
@@ -50,7 +54,8 @@ bool starts_operand(std::string_view text, const char* at) {
 // What the printer's labels look like.
 bool looks_like_label(std::string_view text, const Token& token) {
   const char first = token.text[0];
-  return (first == '.' || first == '$' || first == '_' || first == '"') && starts_operand(text, token.text.data());
+  return (first == '.' || first == '$' || first == '_' || first == '"') &&
+         starts_operand(text, token.text.data());
 }
 
 // The vendor writes [R2+-0x10]; people write [R2-0x10] and [R2 - 0x10].
@@ -59,7 +64,8 @@ void add_plus_before_offsets(std::vector<Token>& tokens) {
     return Token{minus.text.substr(0, 1), isa::text_key("+"), 0, nullptr, TokenKind::kPunctuation};
   };
   for (auto close = tokens.begin(); close != tokens.end(); ++close) {
-    if (!close->is(']') || close - tokens.begin() < 3 || close[-1].kind != TokenKind::kInteger) continue;
+    if (!close->is(']') || close - tokens.begin() < 3 || close[-1].kind != TokenKind::kInteger)
+      continue;
     Token& offset = close[-1];
     if (close[-2].is('-') && !offset.negative && !close[-3].is('+') && !close[-3].is('[')) {
       offset.negative = true;
@@ -73,7 +79,11 @@ void add_plus_before_offsets(std::vector<Token>& tokens) {
 }  // namespace
 
 Assembler::Assembler(Table table)
-    : owner_(std::move(table)), table_(owner_.impl()), rules_(table_), roles_(table_), codec_(table_) {}
+    : owner_(std::move(table)),
+      table_(owner_.impl()),
+      rules_(table_),
+      roles_(table_),
+      codec_(table_) {}
 
 void Assembler::begin(std::uint64_t base) {
   base_ = base;
@@ -98,7 +108,8 @@ bool Assembler::take(std::string_view line) {
     }
     if (!name.starts_with('.')) {
       take_instruction(line);
-    } else if (isa::equal_ignoring_case(name, ".inst") || isa::equal_ignoring_case(name, ".inst.plain")) {
+    } else if (isa::equal_ignoring_case(name, ".inst") ||
+               isa::equal_ignoring_case(name, ".inst.plain")) {
       take_raw_word(line, rest, isa::equal_ignoring_case(name, ".inst"));
     } else {
       if (labelled) blame(name.data(), "a directive needs a line of its own");
@@ -111,9 +122,11 @@ bool Assembler::take(std::string_view line) {
 
 void Assembler::define_label(std::string_view name) {
   lex_plainly(name);
-  if (isa::is_value(tokens_[0].kind)) blame(name.data(), "`", name, "` would read as a register or a number");
+  if (isa::is_value(tokens_[0].kind))
+    blame(name.data(), "`", name, "` would read as a register or a number");
   labelled_.push_back(base_ + words_.size() * kWordSize);
-  if (!labels_.emplace(name, labelled_.back()).second) blame(name.data(), "the label `", name, "` is defined twice");
+  if (!labels_.emplace(name, labelled_.back()).second)
+    blame(name.data(), "the label `", name, "` is defined twice");
 }
 
 // Returns the text without its remarks.
@@ -137,7 +150,8 @@ void Assembler::take_raw_word(std::string_view line, std::string_view operand, b
 void Assembler::take_instruction(std::string_view line) {
   const bool has_prefix = line.starts_with('[');
   const std::string_view prefix = line.substr(0, has_prefix ? Control::kPrefixSize : 0);
-  const Statement statement{words_.size(), Control::parse(prefix), begin_word(line, isa::trim(line.substr(prefix.size())))};
+  const Statement statement{words_.size(), Control::parse(prefix),
+                            begin_word(line, isa::trim(line.substr(prefix.size())))};
   if (!has_prefix) {
     unscheduled_.push_back(statement.index);
   } else if (!statement.control) {
@@ -172,7 +186,9 @@ void Assembler::lex_with_labels(const Statement& statement) {
     const std::string_view rest(at, text.data() + text.size());
     std::string_view name = rest.substr(0, base::name_size(rest));
     std::optional<std::uint64_t> address;
-    if (const std::size_t close = rest.find(')'); token.kind == TokenKind::kName && rest.substr(name.size()).starts_with('(') && close != std::string_view::npos) {
+    if (const std::size_t close = rest.find(')'); token.kind == TokenKind::kName &&
+                                                  rest.substr(name.size()).starts_with('(') &&
+                                                  close != std::string_view::npos) {
       address = address_of(name, isa::trim(rest.substr(name.size() + 1, close - name.size() - 1)));
       if (!address) blame(at, "no ", name, " follows that label any more");
       name = rest.substr(0, close + 1);
@@ -181,9 +197,14 @@ void Assembler::lex_with_labels(const Statement& statement) {
     }
     if (!address) continue;
     // Unlike other branches, these print their distance from the next instruction.
-    if (isa::equal_ignoring_case(mnemonic.substr(0, 3), "BRX")) *address -= base_ + (statement.index + 1) * kWordSize;
+    if (isa::equal_ignoring_case(mnemonic.substr(0, 3), "BRX"))
+      *address -= base_ + (statement.index + 1) * kWordSize;
     const bool negative = static_cast<std::int64_t>(*address) < 0;
-    tokens_.back() = {.text = name, .key = isa::kNumberKey, .magnitude = negative ? -*address : *address, .kind = TokenKind::kInteger, .negative = negative};
+    tokens_.back() = {.text = name,
+                      .key = isa::kNumberKey,
+                      .magnitude = negative ? -*address : *address,
+                      .kind = TokenKind::kInteger,
+                      .negative = negative};
     label_end = at + name.size();
   }
 }
@@ -196,7 +217,8 @@ std::uint64_t Assembler::address_of(std::string_view name) const {
   blame(name.data(), "there is no label `", name, "`", base::suggestion(name, names));
 }
 
-std::optional<std::uint64_t> Assembler::address_of(std::string_view mnemonic, std::string_view label) {
+std::optional<std::uint64_t> Assembler::address_of(std::string_view mnemonic,
+                                                   std::string_view label) {
   const std::uint64_t start = address_of(label);
   const auto next = std::ranges::upper_bound(labelled_, start);
   const std::uint64_t end = next != labelled_.end() ? *next : base_ + words_.size() * kWordSize;
@@ -209,19 +231,22 @@ std::optional<std::uint64_t> Assembler::address_of(std::string_view mnemonic, st
 
 bool Assembler::try_to_encode(const Statement& statement) {
   if (tokens_.size() > kMostTokens) blame(lines_[statement.index], "too long for an instruction");
-  const Control control = statement.control.value_or(Control{.stall = 1});
+  const Control control = statement.control.value_or(kUnscheduled);
   const auto encoding = codec_.encode(tokens_, base_ + statement.index * kWordSize, control.yield);
   if (!encoding) return false;
   const Word word = isa::blend(encoding->word, kControlBits, control.bits());
-  if (const char* objection = rules_.objection(word, encoding->form->traits)) blame(lines_[statement.index], objection);
+  if (const char* objection = rules_.objection(word, encoding->form->traits))
+    blame(lines_[statement.index], objection);
   words_[statement.index] = word;
   return true;
 }
 
 void Assembler::explain_failure(const Statement& statement) {
-  const isa::EncodeFailure failure = codec_.explain(tokens_, base_ + statement.index * kWordSize, statement.control.value_or(Control{}).yield);
+  const isa::EncodeFailure failure = codec_.explain(tokens_, base_ + statement.index * kWordSize,
+                                                    statement.control.value_or(kUnscheduled).yield);
   const std::string_view text = statement.text;
-  base::Fault fault{text.data() + text.size(), failure.message, syntax_lines(table_, failure.nearest)};
+  base::Fault fault{text.data() + text.size(), failure.message,
+                    syntax_lines(table_, failure.nearest)};
   if (failure.token < tokens_.size()) {
     const Token& token = tokens_[failure.token];
     const std::string_view rest(fault.at = token.text.data(), text.data() + text.size());
@@ -231,7 +256,8 @@ void Assembler::explain_failure(const Statement& statement) {
     if (is_mnemonic && table_.find_mnemonic(token.key) == nullptr) {
       fault.problem += base::suggestion(token.text, owner_.mnemonics());
     } else if (!isa::is_value(token.kind) && !name.empty() && starts_operand(text, fault.at) &&
-               (looks_like_label(text, token) || std::ranges::any_of(failure.nearest, takes_label))) {
+               (looks_like_label(text, token) ||
+                std::ranges::any_of(failure.nearest, takes_label))) {
       address_of(name);
     }
     if (token.is(';')) blame(fault.at, "one instruction a line");

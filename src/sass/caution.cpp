@@ -27,7 +27,7 @@ class Scheduler {
       const isa::Form* form = form_at(i);
       if (i == lines.front()) {
         lines = lines.subspan(1);
-        schedule(i, *form);
+        schedule(i, *table_.find_form(words_[i]));
       }
       if (form != nullptr) note_accesses(i, *form);
     }
@@ -36,7 +36,7 @@ class Scheduler {
 
  private:
   struct Accesses {
-    std::optional<std::size_t> write;  // the last
+    std::optional<std::size_t> write;     // the last
     std::vector<std::size_t> slow_reads;  // since then, by instructions that signal nothing
   };
 
@@ -63,13 +63,16 @@ class Scheduler {
       }
     });
     const std::string_view mnemonic = Anatomy(table_, words_[index], 0).mnemonic();
-    if (mnemonic != "P2R" && mnemonic != "R2P" && mnemonic != "UP2UR" && mnemonic != "UR2UP") return;
-    for (unsigned i = 0; i < 7; ++i) visit(accesses_[{mnemonic.starts_with('U') ? "UP" : "P", i}], mnemonic.ends_with('P'));
+    if (mnemonic != "P2R" && mnemonic != "R2P" && mnemonic != "UP2UR" && mnemonic != "UR2UP")
+      return;
+    for (unsigned i = 0; i < 7; ++i)
+      visit(accesses_[{mnemonic.starts_with('U') ? "UP" : "P", i}], mnemonic.ends_with('P'));
   }
 
   void note_accesses(std::size_t index, const isa::Form& form) {
     const Control control = Control::of(words_[index]);
-    const bool is_silent = rules_.signals_read(form.traits) && control.read_barrier == Control::kNoBarrier &&
+    const bool is_silent = rules_.signals_read(form.traits) &&
+                           control.read_barrier == Control::kNoBarrier &&
                            control.write_barrier == Control::kNoBarrier;
     for_each_touched(index, form, [&](Accesses& accesses, bool writes) {
       if (writes) accesses = {index};
@@ -78,12 +81,19 @@ class Scheduler {
   }
 
   void schedule(std::size_t index, const isa::Form& form) {
-    const bool signals = rules_.signals_read(form.traits) || rules_.signals_write(form.traits);
+    bool has_result = false;
+    bool has_source = false;
+    for_each_register(table_, form, words_[index], [&](const Registers& registers) {
+      has_result |= registers.use.written != 0;
+      has_source |= registers.use.read != 0 && !registers.kind().ends_with('P');
+    });
+    // Once the result is there, the sources have been read.
+    const bool signals_write = has_result && rules_.signals_write(form.traits);
+    const bool signals = signals_write || (has_source && rules_.signals_read(form.traits));
     words_[index] &= ~kReuseBits;
     change(index, [&](Control& control) {
       control = {.stall = kLongestStall, .wait_mask = (1U << Control::kBarriers) - 1};
-      if (rules_.signals_read(form.traits)) control.read_barrier = kSharedBarrier;
-      if (rules_.signals_write(form.traits)) control.write_barrier = kSharedBarrier;
+      if (signals) (signals_write ? control.write_barrier : control.read_barrier) = kSharedBarrier;
     });
 
     if (index != 0 && form_at(index - 1) != nullptr) words_[index - 1] &= ~kReuseBits;
@@ -107,12 +117,13 @@ class Scheduler {
   }
 
   unsigned latency_of(std::size_t index) const {
-    return Anatomy(table_, words_[index], 0).mnemonic().ends_with("MMA") ? kMatrixLatency : kLongestStall;
+    return Anatomy(table_, words_[index], 0).mnemonic().ends_with("MMA") ? kMatrixLatency
+                                                                         : kLongestStall;
   }
 
   // Loads of one kind return in order, so the compiler gives a barrier only to the last of them.
   void await_result(std::size_t writer, std::size_t index) {
-    const bool is_slow = rules_.signals_write(form_at(writer)->traits);
+    const bool is_slow = rules_.signals_write(table_.find_form(words_[writer])->traits);
     if (is_slow && Control::of(words_[writer]).write_barrier == Control::kNoBarrier) {
       change(writer, [](Control& control) { control.write_barrier = kSharedBarrier; });
     }
@@ -123,7 +134,8 @@ class Scheduler {
   // Lengthens stalls, the latest first, until `later` issues that many cycles after `earlier`.
   void keep_apart(std::size_t earlier, std::size_t later, unsigned cycles) {
     unsigned apart = 0;
-    for (std::size_t i = later; i-- > earlier && apart < cycles;) apart += std::max(Control::of(words_[i]).stall, 1U);
+    for (std::size_t i = later; i-- > earlier && apart < cycles;)
+      apart += std::max(Control::of(words_[i]).stall, 1U);
     for (std::size_t i = later; i-- > earlier && apart < cycles;) {
       if (form_at(i) == nullptr) continue;
       change(i, [&](Control& control) {
@@ -132,7 +144,9 @@ class Scheduler {
         apart += control.stall - old;
       });
     }
-    if (apart < cycles) unsafe_.push_back({later, "the matrix product before it takes longer than the lines between can stall"});
+    if (apart < cycles)
+      unsafe_.push_back(
+          {later, "the matrix product before it takes longer than the lines between can stall"});
   }
 
   const isa::Table& table_;
@@ -144,8 +158,8 @@ class Scheduler {
 
 }  // namespace
 
-std::vector<Unsafe> schedule_cautiously(const isa::Table& table, const ControlRules& rules, std::span<Word> words,
-                                        std::span<const std::size_t> lines) {
+std::vector<Unsafe> schedule_cautiously(const isa::Table& table, const ControlRules& rules,
+                                        std::span<Word> words, std::span<const std::size_t> lines) {
   return Scheduler(table, rules, words).run(lines);
 }
 

@@ -20,7 +20,7 @@ struct Unsafe {
 };
 
 /// `lines` are the sorted indices of those words. Returns the ones that cannot be made safe.
-std::vector<Unsafe> schedule_cautiously(const isa::Table& table, const ControlRules& rules, std::span<Word> words,
-                                        std::span<const std::size_t> lines);
+std::vector<Unsafe> schedule_cautiously(const isa::Table& table, const ControlRules& rules,
+                                        std::span<Word> words, std::span<const std::size_t> lines);
 
 }  // namespace unkern::sass

@@ -21,8 +21,8 @@ std::string format_pins(const isa::Pattern& pins) {
   std::string text;
   for (const Word half : {isa::bit_range(0, 64), isa::bit_range(64, 64)}) {
     for (const auto [first, count] : isa::runs_of(pins.mask & half)) {
-      base::put(text, " bits[", first + count - 1, count > 1 ? base::concat(":", first) : "", "]=",
-                isa::to_hex(pins.value >> first & isa::bit_range(0, count)));
+      base::put(text, " bits[", first + count - 1, count > 1 ? base::concat(":", first) : "",
+                "]=", isa::to_hex(pins.value >> first & isa::bit_range(0, count)));
     }
   }
   return text;
@@ -65,7 +65,8 @@ bool Codec::hides_descriptor(Word word) {
   const isa::Form* form = table_.find_form(word);
   if (form == nullptr || (form->pattern.mask & ~word & kShowDescriptor) == 0) return false;
   if (hiding_.size() == kMostRemembered) hiding_.clear();
-  const auto [known, is_new] = hiding_.try_emplace(isa::shape_of(table_, *form, word) & ~kScheduleBits);
+  const auto [known, is_new] =
+      hiding_.try_emplace(isa::shape_of(table_, *form, word) & ~kScheduleBits);
   if (is_new) known->second = only_adds_descriptor(word);
   return known->second;
 }
@@ -88,55 +89,69 @@ std::optional<Spelling> Codec::spell(Word word, std::uint64_t address) {
   const auto pinned = encoder_.pins_for(shown, tokens_, address, kStayBit);
   if (!pinned) return {};
 
-  isa::Pattern pins{(pinned->pins.mask & ~kStayBit) | misaligned_bits(table_, *decoded->form, shown), word};
+  isa::Pattern pins{
+      (pinned->pins.mask & ~kStayBit) | misaligned_bits(table_, *decoded->form, shown), word};
   const bool set_for_real = shown == word && (word & kShowDescriptor) != 0;
   if (set_for_real && hides_descriptor(word ^ kShowDescriptor)) pins.mask |= kShowDescriptor;
   if (shown != word && (pins.mask & kShowDescriptor) != 0) return {};
   return Spelling{*decoded, format_pins(pins), pins.mask, pinned->contested};
 }
 
-EncodeFailure Codec::explain_misalignment(std::span<const Token> tokens, const isa::Encoding& encoding) const {
+EncodeFailure Codec::explain_misalignment(std::span<const Token> tokens,
+                                          const isa::Encoding& encoding) const {
   EncodeFailure failure{tokens.size()};
   for_each_register(table_, *encoding.form, encoding.word, [&](const Registers& registers) {
     if (registers.misaligned_bits(encoding.word) == 0 || failure.token != tokens.size()) return;
     const auto token = std::ranges::find_if(tokens, [&](const Token& t) {
       return t.key == registers.field->key() && !t.top && t.magnitude == registers.first;
     });
-    failure = {static_cast<std::size_t>(token - tokens.begin()),
-               base::concat("`", registers.kind(), registers.first, "` is misaligned: it stands for ", registers.use.width(),
-                            " registers here, which must start at a multiple of ", 1U << isa::count_bits(registers.alignment_bits()))};
+    failure = {
+        static_cast<std::size_t>(token - tokens.begin()),
+        base::concat("`", registers.kind(), registers.first, "` is misaligned: it stands for ",
+                     registers.use.width(), " registers here, which must start at a multiple of ",
+                     1U << isa::count_bits(registers.alignment_bits()))};
   });
   return failure;
 }
 
 // Explaining is slow, and a line with a label fails once as a matter of course.
-std::optional<isa::Encoding> Codec::encode(std::span<const Token> tokens, std::uint64_t address, bool yield, EncodeFailure* why) {
+std::optional<isa::Encoding> Codec::encode(std::span<const Token> tokens, std::uint64_t address,
+                                           bool yield, EncodeFailure* why) {
   const auto fail = [&](const auto& explain) {
     if (why != nullptr) *why = explain();
     return std::nullopt;
   };
   isa::Pattern pins{kStayBit, yield ? 0 : kStayBit};
   const bool may_have_pins = why != nullptr || (tokens.size() > 1 && tokens.end()[-2].is('='));
-  if (const auto failure = may_have_pins ? take_pins(tokens, pins) : std::nullopt) return fail([&] { return *failure; });
+  if (const auto failure = may_have_pins ? take_pins(tokens, pins) : std::nullopt)
+    return fail([&] { return *failure; });
   auto encoding = encoder_.encode(tokens, address, pins);
   if (!encoding && yield) {
-    // The vendor's tool prints no `.reuse` on an instruction that yields, but the bits can be there.
+    // The vendor's tool prints no `.reuse` on an instruction that yields, but the bits can be
+    // there.
     encoding = encoder_.encode(tokens, address, {pins.mask, pins.value | kStayBit});
     if (encoding) encoding->word &= ~kStayBit;
+    if (encoding && !isa::decode(table_, encoding->word)) {
+      return fail([] { return EncodeFailure{0, "this `.reuse` needs `-` in place of `Y`"}; });
+    }
   }
   if (!encoding) return fail([&] { return encoder_.explain(tokens, address); });
 
-  if (encoding->form->has_wide_registers && (misaligned_bits(table_, *encoding->form, encoding->word) & ~pins.mask) != 0) {
+  if (encoding->form->has_wide_registers &&
+      (misaligned_bits(table_, *encoding->form, encoding->word) & ~pins.mask) != 0) {
     return fail([&] { return explain_misalignment(tokens, *encoding); });
   }
 
   const Word hiding = encoding->word & ~kShowDescriptor;
-  if ((encoding->form->pattern.mask & ~pins.mask & kShowDescriptor) != 0 && hides_descriptor(hiding)) {
+  if ((encoding->form->pattern.mask & ~pins.mask & kShowDescriptor) != 0 &&
+      hides_descriptor(hiding)) {
     if (encoding->word == hiding) {
       const auto bracket = std::ranges::find_if(tokens, [](const Token& t) { return t.is('['); });
-      return fail([&] { return EncodeFailure{static_cast<std::size_t>(bracket - tokens.begin()),
-                           "the address needs its descriptor register, which the vendor's text "
-                           "hides: write `desc[UR4][R2.64]`"}; });
+      return fail([&] {
+        return EncodeFailure{static_cast<std::size_t>(bracket - tokens.begin()),
+                             "the address needs its descriptor register, which the vendor's text "
+                             "hides: write `desc[UR4][R2.64]`"};
+      });
     }
     encoding->word = hiding;
     encoding->form = table_.find_form(hiding);

@@ -1,8 +1,8 @@
 // One instruction as lossless text, and back.
 //
-// The vendor's text hides bits. The table knows what they usually are; where a word has others, they
-// are *pinned* after the operands, as in `bits[71:64]=0x12`. To find the pins, the text is assembled
-// and compared with the word, so whatever is printed is known to come back.
+// The vendor's text hides bits. The table knows what they usually are; where a word has others,
+// they are *pinned* after the operands, as in `bits[71:64]=0x12`. To find the pins, the text is
+// assembled and compared with the word, so whatever is printed is known to come back.
 //
 // A pair or quad of registers that starts at the wrong number is an error, unless its low bits are
 // pinned too. That is how such words print, since the vendor's tool takes them.
@@ -37,23 +37,28 @@ class Codec {
   /// Empty if the word has to stay raw. Its scheduling bits are not looked at.
   std::optional<Spelling> spell(Word word, std::uint64_t address);
 
-  /// The word for these tokens, pins included, with no scheduling bits but the one that `yield` sets.
-  std::optional<isa::Encoding> encode(std::span<const isa::Token> tokens, std::uint64_t address, bool yield) {
+  /// The word for these tokens, pins included, with no scheduling bits but the one that `yield`
+  /// sets.
+  std::optional<isa::Encoding> encode(std::span<const isa::Token> tokens, std::uint64_t address,
+                                      bool yield) {
     return encode(tokens, address, yield, nullptr);
   }
 
   /// Why that gave nothing.
-  isa::EncodeFailure explain(std::span<const isa::Token> tokens, std::uint64_t address, bool yield) {
+  isa::EncodeFailure explain(std::span<const isa::Token> tokens, std::uint64_t address,
+                             bool yield) {
     isa::EncodeFailure failure{};
     encode(tokens, address, yield, &failure);
     return failure;
   }
 
  private:
-  std::optional<isa::Encoding> encode(std::span<const isa::Token> tokens, std::uint64_t address, bool yield, isa::EncodeFailure* why);
+  std::optional<isa::Encoding> encode(std::span<const isa::Token> tokens, std::uint64_t address,
+                                      bool yield, isa::EncodeFailure* why);
   bool hides_descriptor(Word word);
   bool only_adds_descriptor(Word word) const;
-  isa::EncodeFailure explain_misalignment(std::span<const isa::Token> tokens, const isa::Encoding& encoding) const;
+  isa::EncodeFailure explain_misalignment(std::span<const isa::Token> tokens,
+                                          const isa::Encoding& encoding) const;
 
   const isa::Table& table_;
   isa::Encoder encoder_;

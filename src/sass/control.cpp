@@ -15,8 +15,12 @@ std::optional<Control> Control::parse(std::string_view text) {
     sound &= (text[at] == '-') | (digit(at) < kNoBarrier);
     return std::min(digit(at), kNoBarrier);
   };
-  Control control{.stall = 10 * digit(18) + digit(19), .yield = text[15] != '-', .write_barrier = barrier(13), .read_barrier = barrier(10)};
-  sound &= (digit(18) < 2) & (digit(19) < 10) & (control.stall < 16) & ((text[15] == '-') | ((text[15] & ~kSmall) == 'Y'));
+  Control control{.stall = 10 * digit(18) + digit(19),
+                  .yield = text[15] != '-',
+                  .write_barrier = barrier(13),
+                  .read_barrier = barrier(10)};
+  sound &= (digit(18) < 2) & (digit(19) < 10) & (control.stall < 16) &
+           ((text[15] == '-') | ((text[15] & ~kSmall) == 'Y'));
   for (unsigned i = 0; i < kBarriers; ++i) {
     sound &= (text[2 + i] == '-') | (digit(2 + i) == i);
     control.wait_mask |= static_cast<unsigned>(text[2 + i] != '-') << i;

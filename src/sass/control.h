@@ -44,7 +44,8 @@ struct Control {
     return {bits & 15, (bits & 16) == 0, bits >> 5 & 7, bits >> 8 & 7, bits >> 11 & 63};
   }
   constexpr Word bits() const {
-    return Word{stall | (yield ? 0U : 16U) | write_barrier << 5 | read_barrier << 8 | wait_mask << 11}
+    return Word{stall | (yield ? 0U : 16U) | write_barrier << 5 | read_barrier << 8 |
+                wait_mask << 11}
            << kControlShift;
   }
   constexpr bool delays() const { return (stall | wait_mask) != 0; }
@@ -77,14 +78,16 @@ class ControlRules {
     const Control control = Control::of(word);
     if (!control.yield & (control.stall - 1 >= 11)) return "a stall of 0 or above 11 needs `Y`";
     if ((control.stall == 0) & ((word & kReuseBits) != 0)) return "`.reuse` needs a stall";
-    if ((traits & barriers_set(control) & illegal_) != 0) return "this instruction cannot set that barrier";
+    if ((traits & barriers_set(control) & illegal_) != 0)
+      return "this instruction cannot set that barrier";
     return nullptr;
   }
 
   /// Whether the control code does anything. The vendor's tools show it by a blank before the `;`.
   bool has_effect(Word word, std::uint32_t traits) const {
     const Control control = Control::of(word);
-    const std::uint32_t set = (barriers_set(control) & ~illegal_) | ((word & kTagBits) != 0 ? tag_ : 0);
+    const std::uint32_t set =
+        (barriers_set(control) & ~illegal_) | ((word & kTagBits) != 0 ? tag_ : 0);
     return control.delays() | ((traits & set) != 0);
   }
 
@@ -108,7 +111,8 @@ inline char* Control::write(char* out) const {
     std::array<std::array<char, 8>, 64> table{};
     for (unsigned mask = 0; mask < table.size(); ++mask) {
       table[mask] = {'[', 'B'};
-      for (unsigned i = 0; i < kBarriers; ++i) table[mask][2 + i] = (mask >> i & 1) != 0 ? "012345"[i] : '-';
+      for (unsigned i = 0; i < kBarriers; ++i)
+        table[mask][2 + i] = (mask >> i & 1) != 0 ? "012345"[i] : '-';
     }
     return table;
   }();

@@ -23,10 +23,12 @@ std::span<const Remark> at(std::span<const Remark> remarks, std::size_t index) {
 
 }  // namespace
 
-Labels::Labels(const Code& code, const CodeAddresses& addresses, std::span<const std::uint64_t> more)
+Labels::Labels(const Code& code, const CodeAddresses& addresses,
+               std::span<const std::uint64_t> more)
     : code_(code), marks_(code.size() + 1) {
   for (const std::span<const std::uint64_t> targets : {std::span(addresses.targets), more}) {
-    for (const std::uint64_t target : targets) marks_.at(target / kWordSize).label = Mark::kFirstNumber;
+    for (const std::uint64_t target : targets)
+      marks_.at(target / kWordSize).label = Mark::kFirstNumber;
   }
   for (const Symbol& symbol : code.symbols) {
     marks_[symbol.offset / kWordSize].label = Mark::kSymbol;
@@ -63,7 +65,8 @@ char* Labels::write(char* out, std::uint64_t address) const {
   if (offset % kWordSize != 0 || offset > code_.bytes.size()) return nullptr;
   const std::uint32_t label = marks_[offset / kWordSize].label;
   if (label == Mark::kNone) return nullptr;
-  if (label == Mark::kSymbol) return std::ranges::copy(symbols_at(offset / kWordSize)[0].label, out).out;
+  if (label == Mark::kSymbol)
+    return std::ranges::copy(symbols_at(offset / kWordSize)[0].label, out).out;
   *out++ = '.';
   *out++ = 'L';
   return std::to_chars(out, out + 16, label - Mark::kFirstNumber).ptr;

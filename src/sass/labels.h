@@ -23,7 +23,8 @@ class Labels {
   };
 
   /// `more` are other offsets that need a label.
-  Labels(const Code& code, const CodeAddresses& addresses, std::span<const std::uint64_t> more = {});
+  Labels(const Code& code, const CodeAddresses& addresses,
+         std::span<const std::uint64_t> more = {});
 
   /// A line to stand before the instruction, or before the end. Each kind goes in by offset.
   void add_lines(std::vector<Remark> lines);

@@ -23,14 +23,16 @@ Needs needs_of(const isa::Table& table, Roles& roles, std::span<const Word> word
     const isa::Form* form = table.find_form(word);
     if (form == nullptr) continue;
     for_each_register(table, *form, word, [&](const Registers& registers) {
-      if (registers.is_general()) used = std::max(used, registers.first + (registers.known ? registers.use.width() : 1));
+      if (registers.is_general())
+        used = std::max(used, registers.first + (registers.known ? registers.use.width() : 1));
     });
     if ((form->possible_keys & bank_key) != 0) {
       auto bank = banks.find(form);
       if (const auto decoded = bank == banks.end() ? isa::decode(table, word) : std::nullopt) {
         bank = banks.emplace(form, bank_field(table, *decoded)).first;
       }
-      if (bank != banks.end() && bank->second != nullptr) needs.banks.try_emplace(bank->second->value(word, 0), i);
+      if (bank != banks.end() && bank->second != nullptr)
+        needs.banks.try_emplace(bank->second->value(word, 0), i);
     }
 
     grants |= roles.of(word) == Role::kRegisterGrant;

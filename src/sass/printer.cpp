@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "isa/hex_digits.h"
 #include "base/text.h"
+#include "isa/hex_digits.h"
 
 namespace unkern::sass {
 namespace {
@@ -44,7 +44,8 @@ char* write_half(char* out, std::size_t blanks, std::uint64_t half) {
 }
 
 std::size_t room_for(const Shape& shape, const Labels& labels) {
-  return kFrameRoom + Stencils::room_for(shape.stencil) + shape.stencil.count * labels.longest();
+  return kFrameRoom + Stencils::room_for(shape.with_pins()) +
+         shape.stencil.count * labels.longest();
 }
 
 }  // namespace
@@ -66,12 +67,15 @@ inline const Shape* Printer::legal_shape(ShapeCache& cache, Word word) const {
 }
 
 // Any line at all; print_source does the common ones itself.
-void Printer::put_unusual(const Code& code, std::size_t index, const Labels& labels, TextBuffer& out, Tally& tally) {
+void Printer::put_unusual(const Code& code, std::size_t index, const Labels& labels,
+                          TextBuffer& out, Tally& tally) {
   const Word word = code.word(index);
   const std::uint64_t address = code.address(index);
   const Shape* shape = legal_shape(lossless_, word);
   std::string tail;
-  if (shape != nullptr && (shape->kind != Shape::Kind::kComplete || misaligned_bits(table_, *shape->form, word) != 0)) {
+  const bool has_own_pins = shape != nullptr && (shape->kind != Shape::Kind::kComplete ||
+                                                 misaligned_bits(table_, *shape->form, word) != 0);
+  if (has_own_pins) {
     const auto spelling = codec_.spell(word, address);
     tail = spelling ? spelling->pins : "";
     if (!spelling) shape = nullptr;
@@ -87,13 +91,18 @@ void Printer::put_unusual(const Code& code, std::size_t index, const Labels& lab
   const Spelled spelled = labels.mark(index).spelled;
   char* end = out.reserve(room_for(*shape, labels) + tail.size());
   end = Control::of(word).write(write(end, "    "));
-  end = lossless_.stencils().write(end, shape->stencil, word, [&](char* at, const isa::Field& field) {
-    if (spelled == Spelled::kDistanceToStart) return write(at, ".start");
-    if (spelled == Spelled::kLabelOfLepc) return write(labels.write(write(at, "LEPC("), field.value(word, address)), ")");
-    const bool is_label = field.relative ? spelled != Spelled::kNumber : spelled == Spelled::kLabel;
-    char* label_end = is_label ? labels.write(at, field.value(word, address)) : nullptr;
-    return label_end != nullptr ? label_end : field.write(at, word, address, Fidelity::kLossless);
-  });
+  end = lossless_.stencils().write(
+      end, has_own_pins ? shape->stencil : shape->with_pins(), word,
+      [&](char* at, const isa::Field& field) {
+        if (spelled == Spelled::kDistanceToStart) return write(at, ".start");
+        if (spelled == Spelled::kLabelOfLepc)
+          return write(labels.write(write(at, "LEPC("), field.value(word, address)), ")");
+        const bool is_label =
+            field.relative ? spelled != Spelled::kNumber : spelled == Spelled::kLabel;
+        char* label_end = is_label ? labels.write(at, field.value(word, address)) : nullptr;
+        return label_end != nullptr ? label_end
+                                    : field.write(at, word, address, Fidelity::kLossless);
+      });
   out.commit(write(std::ranges::copy(tail, end).out, " ;"));
 }
 
@@ -109,13 +118,19 @@ Tally Printer::print_source(const Code& code, const Labels& labels, bool hex, Te
       usual &= mark.spelled == Spelled::kAsUsual && !mark.has_remarks;
     }
     const std::size_t start = out.size();
-    if (usual && ((word & shape->alignment_bits) == 0 || misaligned_bits(table_, *shape->form, word) == 0)) [[likely]] {
+    if (usual && ((word & shape->alignment_bits) == 0 ||
+                  misaligned_bits(table_, *shape->form, word) == 0)) [[likely]] {
       tally.banks |= shape->bank_of(word);
       char* end = write(out.reserve(room_for(*shape, labels)), "    ");
-      end = lossless_.stencils().write(Control::of(word).write(end), shape->stencil, word, [&](char* at, const isa::Field& field) {
-        char* label_end = field.relative ? labels.write(at, field.value(word, code.address(i))) : nullptr;
-        return label_end != nullptr ? label_end : field.write(at, word, code.address(i), Fidelity::kLossless);
-      });
+      end = lossless_.stencils().write(
+          Control::of(word).write(end), shape->with_pins(), word,
+          [&](char* at, const isa::Field& field) {
+            char* label_end =
+                field.relative ? labels.write(at, field.value(word, code.address(i))) : nullptr;
+            return label_end != nullptr
+                       ? label_end
+                       : field.write(at, word, code.address(i), Fidelity::kLossless);
+          });
       out.commit(write(end, " ;"));
     } else {
       put_unusual(code, i, labels, out, tally);

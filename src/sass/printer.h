@@ -35,7 +35,8 @@ class Printer {
 
  private:
   const Shape* legal_shape(ShapeCache& cache, Word word) const;
-  void put_unusual(const Code& code, std::size_t index, const Labels& labels, TextBuffer& out, Tally& tally);
+  void put_unusual(const Code& code, std::size_t index, const Labels& labels, TextBuffer& out,
+                   Tally& tally);
   void put_vendor_text(Word word, std::uint64_t address, TextBuffer& out);
 
   Table owner_;

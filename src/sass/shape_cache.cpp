@@ -16,8 +16,10 @@ constexpr std::size_t kSlotsPerShape = 4;
 
 std::size_t longest_text(const isa::Field& field) {
   if (isa::is_float(field.notation) || field.relative) return isa::kMaxFieldText;
-  if (field.notation == isa::Notation::kRegister) return field.registers.prefix.size + (field.places > 99 ? 3 : field.places > 9 ? 2 : 1);
-  return std::string_view("-0x").size() + (field.bias == 0 || field.is_signed() ? isa::hex_digits(field.places, 1) : 16);
+  if (field.notation == isa::Notation::kRegister)
+    return field.registers.prefix.size + (field.places > 99 ? 3 : field.places > 9 ? 2 : 1);
+  return std::string_view("-0x").size() +
+         (field.bias == 0 || field.is_signed() ? isa::hex_digits(field.places, 1) : 16);
 }
 
 }  // namespace
@@ -47,23 +49,28 @@ const Shape& ShapeCache::add(Word key, const isa::Form& form, Word word) {
     cut_text(spelling->decoded, word, shape);
     const bool complete = pins_hold_for_all(*spelling, form, word);
     if (complete) stencils_.add_text(spelling->pins);
+    shape.pin_steps = stencils_.finish().count;
     shape.kind = complete ? Shape::Kind::kComplete : Shape::Kind::kPinsVary;
     shape.is_usual = complete;
     note_registers(spelling->decoded, word, shape);
   }
-  shape.stencil = stencils_.finish();
   return slot_for(key) = shape;
 }
 
 void ShapeCache::note_registers(const isa::Decoded& decoded, Word word, Shape& shape) const {
   const isa::Form& form = *shape.form;
-  const auto note = [&](const Registers& registers) { shape.alignment_bits |= registers.alignment_bits(); };
+  const auto note = [&](const Registers& registers) {
+    shape.alignment_bits |= registers.alignment_bits();
+  };
   for_each_register(table_, form, word, note, Tops::kVisit);
   shape.alignment_bits &= ~isa::special_fields(table_, form, word);
-  for (const isa::RegisterUse& use : table_.get(form.uses)) shape.is_usual &= (use.bits & form.field_bits) == 0;
+  for (const isa::RegisterUse& use : table_.get(form.uses))
+    shape.is_usual &= (use.bits & form.field_bits) == 0;
 
   const isa::Field* bank = bank_field(table_, decoded);
-  if (bank == nullptr || bank->run_count != 1 || bank->places > 31 || isa::high_half(bank->mask) != 0) return;
+  if (bank == nullptr || bank->run_count != 1 || bank->places > 31 ||
+      isa::high_half(bank->mask) != 0)
+    return;
   shape.bank_shift = bank->runs[0].first;
   shape.bank_mask = bank->places;
 }
@@ -72,8 +79,8 @@ void ShapeCache::note_registers(const isa::Decoded& decoded, Word word, Shape& s
 void ShapeCache::cut_text(const isa::Decoded& decoded, Word word, Shape& shape) {
   const std::string text = isa::render(table_, decoded, word, 0, fidelity_);
   // The vendor's tools take a uniform guard for a part of the instruction.
-  const bool hangs = text.starts_with('@') &&
-                     (fidelity_ == isa::Fidelity::kLossless || text.find("UP") > 2);
+  const bool hangs =
+      text.starts_with('@') && (fidelity_ == isa::Fidelity::kLossless || text.find("UP") > 2);
   const std::size_t guard = hangs ? text.find(' ') + 1 : 0;
   const std::size_t padding = kGuardWidth - std::min(guard, kGuardWidth);
   // The source style aligns the `@`, two columns in; the vendor the guard's end.
@@ -87,13 +94,16 @@ void ShapeCache::cut_text(const isa::Decoded& decoded, Word word, Shape& shape) 
     shape.longest += atom.is_field() ? longest_text(table_.field(atom)) : atom.text.count;
     if (atom.is_field()) return stencils_.add_field(table_.field(atom));
     stencils_.add_text(table_.text(atom.text));
-    if (atom.kind == TokenKind::kSpace) stencils_.add_text(std::string(std::exchange(after, 0), ' '));
+    if (atom.kind == TokenKind::kSpace)
+      stencils_.add_text(std::string(std::exchange(after, 0), ' '));
   });
+  shape.stencil = stencils_.finish();
 }
 
 // Whether all words of this shape come back from their text with the same pins. They do if the
 // shape or the text settles every bit, and no number can run together with what stands beside it.
-bool ShapeCache::pins_hold_for_all(const Spelling& spelling, const isa::Form& form, Word word) const {
+bool ShapeCache::pins_hold_for_all(const Spelling& spelling, const isa::Form& form,
+                                   Word word) const {
   Word open = form.field_bits & ~isa::special_fields(table_, form, word);
   bool sound = !spelling.contested && (spelling.pinned_bits & open) == 0;
   const isa::Atom* last = nullptr;

@@ -13,21 +13,27 @@ struct Shape {
   enum class Kind : std::uint8_t {
     kRaw,
     kComplete,
-    kPinsVary,  // the stencil lacks the pins, which must be found for each word
+    kPinsVary,  // its pins must be found for each word
   };
 
   Word key = kControlBits;  // no shape has these bits
-  Word alignment_bits = 0;  // those that are clear in the numbers of pairs and quads, or else are RZ
+  Word alignment_bits =
+      0;  // those that are clear in the numbers of pairs and quads, or else are RZ
   const isa::Form* form = nullptr;
-  isa::Stencil stencil;       // from the column of the guard to the last operand or pin
-  std::uint16_t longest = 0;  // no text is longer, with " ;" and without the blanks before it
+  isa::Stencil stencil;         // from the column of the guard to the last operand
+  std::uint16_t pin_steps = 0;  // those of the pins, which come right after it
+  std::uint16_t longest = 0;    // no text is longer, with " ;" and without the blanks before it
   std::uint8_t bank_shift = 0;
   std::uint8_t bank_mask = 0;
   Kind kind = Kind::kRaw;
   bool is_usual = false;  // complete, and with widths that it alone decides
 
+  isa::Stencil with_pins() const { return {stencil.first, stencil.count + pin_steps}; }
+
   /// A bit for the constant bank that the word reads; that of bank 0 if it reads none.
-  std::uint32_t bank_of(Word word) const { return 1U << (isa::low_half(word) >> bank_shift & bank_mask); }
+  std::uint32_t bank_of(Word word) const {
+    return 1U << (isa::low_half(word) >> bank_shift & bank_mask);
+  }
 };
 
 /// The shapes met so far, in the vendor's text or in the lossless one.

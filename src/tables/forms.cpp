@@ -24,7 +24,8 @@ void add_once(std::vector<T>& list, T item) {
 }
 
 bool is_reserved(std::string_view text) {
-  return text.find("???") != std::string_view::npos || text.find("INVALID") != std::string_view::npos;
+  return text.find("???") != std::string_view::npos ||
+         text.find("INVALID") != std::string_view::npos;
 }
 
 class FormText {
@@ -42,8 +43,10 @@ class FormText {
   std::string write() && {
     put(out_, syntax(), "\n");
     const bool compiled = (form_.traits & table_.trait(isa::kCompiledTrait)) != 0;
-    put_entry("opcode", {isa::format_pattern(form_.pattern), compiled ? "(seen in compiled code)" : ""});
-    for (const isa::Field* field : fields_) put_entry(name_of(*field), {isa::format_field(*field), use_text(*field)});
+    put_entry("opcode",
+              {isa::format_pattern(form_.pattern), compiled ? "(seen in compiled code)" : ""});
+    for (const isa::Field* field : fields_)
+      put_entry(name_of(*field), {isa::format_field(*field), use_text(*field)});
     for (const isa::Choice& choice : table_.get(form_.choices)) put_choice(choice);
     return std::move(out_);
   }
@@ -56,9 +59,11 @@ class FormText {
       return f.relative ? "label" : isa::is_float(f.notation) ? "float" : "imm";
     };
     add_once(fields_, &field);
-    const auto before = std::ranges::count(fields_.begin(), std::ranges::find(fields_, &field),
-                                           kind_of(field), [&](const isa::Field* f) { return kind_of(*f); });
-    return kind_of(field) + (field.notation == isa::Notation::kRegister ? "" : "_") + static_cast<char>('a' + before % 26);
+    const auto before =
+        std::ranges::count(fields_.begin(), std::ranges::find(fields_, &field), kind_of(field),
+                           [&](const isa::Field* f) { return kind_of(*f); });
+    return kind_of(field) + (field.notation == isa::Notation::kRegister ? "" : "_") +
+           static_cast<char>('a' + before % 26);
   }
 
   // "written, 1 or 2 or 4 wide"
@@ -76,7 +81,8 @@ class FormText {
     }
     if (widths.empty()) return "";
     const char* access = read && written ? "read and written" : read ? "read" : "written";
-    return *widths.rbegin() == 1 ? access : concat(access, ", ", base::join(widths, " or "), " wide");
+    return *widths.rbegin() == 1 ? access
+                                 : concat(access, ", ", base::join(widths, " or "), " wide");
   }
 
   std::string piece_text(isa::Piece piece) {
@@ -108,7 +114,8 @@ class FormText {
     std::vector<std::string> items;
     for (std::uint32_t row = 0; row < choice.rows.count; ++row) {
       const isa::Pattern& pattern = table_.get(choice.rows)[row];
-      if (table_.cell(choice, row, 0) == isa::kIllegal || (pattern.mask & ~choice.bits) != 0) continue;
+      if (table_.cell(choice, row, 0) == isa::kIllegal || (pattern.mask & ~choice.bits) != 0)
+        continue;
       std::string item;
       for (const isa::Word one : isa::single_bits(choice.bits)) {
         item.insert(0, (pattern.mask & one) == 0 ? "-" : (pattern.value & one) != 0 ? "1" : "0");
@@ -121,7 +128,9 @@ class FormText {
       put(item, "=\"", base::join(cells, " "), "\"");
       if (!is_reserved(item)) items.push_back(item);
     }
-    put_entry(concat(isa::count_bits(choice.bits) > 1 ? "bits " : "bit ", isa::format_bits(choice.bits)), items);
+    put_entry(
+        concat(isa::count_bits(choice.bits) > 1 ? "bits " : "bit ", isa::format_bits(choice.bits)),
+        items);
   }
 
   void put_entry(std::string_view label, const std::vector<std::string>& items) {
@@ -144,14 +153,17 @@ class FormText {
 
 }  // namespace
 
-std::string syntax_of(const isa::Table& table, const isa::Form& form) { return FormText(table, form).syntax(); }
+std::string syntax_of(const isa::Table& table, const isa::Form& form) {
+  return FormText(table, form).syntax();
+}
 
 std::string describe_forms(const Table& table, std::string_view mnemonic) {
   const std::string_view name = mnemonic.substr(0, mnemonic.find('.'));
   const isa::Table& forms = table.impl();
   const isa::Mnemonic* found = forms.find_mnemonic(isa::text_key(name));
   if (found == nullptr) {
-    base::fail(table.arch(), " has no instruction `", base::printable(name), "`", base::suggestion(name, table.mnemonics()));
+    base::fail(table.arch(), " has no instruction `", base::printable(name), "`",
+               base::suggestion(name, table.mnemonics()));
   }
   std::vector<std::string> texts;
   for (const isa::FormIndex index : forms.get(found->forms)) {

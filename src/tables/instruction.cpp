@@ -10,7 +10,8 @@ namespace {
 
 using isa::TokenKind;
 
-isa::Use use_of(const isa::Table& table, const isa::Form& form, const isa::Field& field, isa::Word word) {
+isa::Use use_of(const isa::Table& table, const isa::Form& form, const isa::Field& field,
+                isa::Word word) {
   for (const isa::RegisterUse& use : table.get(form.uses)) {
     if (table.field(use).mask == field.mask) return table.use_in(use, word);
   }
@@ -19,7 +20,9 @@ isa::Use use_of(const isa::Table& table, const isa::Form& form, const isa::Field
 
 Access access_of(isa::Use use) {
   if (!use.known() || use.width() == 0) return Access::kUnknown;
-  return use.read == 0 ? Access::kWritten : use.written == 0 ? Access::kRead : Access::kReadAndWritten;
+  return use.read == 0      ? Access::kWritten
+         : use.written == 0 ? Access::kRead
+                            : Access::kReadAndWritten;
 }
 
 Value value_of(const isa::Field& field, isa::Use use, isa::Word word, std::uint64_t address) {
@@ -78,7 +81,8 @@ class Builder {
 
   void add_to(Operand& operand, TokenKind kind, std::string_view text, std::optional<Value> value) {
     if (text == "[" && depth_ == 0 && last_ != "]") {
-      operand.kind = last_ == "c" || last_ == "cx" ? Operand::Kind::kConstant : Operand::Kind::kMemory;
+      operand.kind =
+          last_ == "c" || last_ == "cx" ? Operand::Kind::kConstant : Operand::Kind::kMemory;
     }
     depth_ += text == "[" || text == "{" ? 1 : text == "]" || text == "}" ? -1 : 0;
     if (value) operand.values.push_back(*std::move(value));
@@ -103,7 +107,8 @@ std::optional<Instruction> decode(const Table& table, std::span<const std::uint8
                                   std::uint64_t address) {
   const isa::Table& forms = table.impl();
   isa::Word word = 0;
-  std::copy_n(code.begin(), std::min(code.size(), sizeof word), reinterpret_cast<std::uint8_t*>(&word));
+  std::copy_n(code.begin(), std::min(code.size(), sizeof word),
+              reinterpret_cast<std::uint8_t*>(&word));
   const auto decoded = isa::decode(forms, word);
   if (!decoded || decoded->form->size > code.size()) return std::nullopt;
 
@@ -111,10 +116,12 @@ std::optional<Instruction> decode(const Table& table, std::span<const std::uint8
   isa::for_each_atom(forms, *decoded, [&](const isa::Atom& atom) {
     if (atom.is_field()) {
       const isa::Field& field = forms.field(atom);
-      builder.add(atom.kind, isa::trim(field.text(word, address)), value_of(field, use_of(forms, *decoded->form, field, word), word, address));
+      builder.add(atom.kind, isa::trim(field.text(word, address)),
+                  value_of(field, use_of(forms, *decoded->form, field, word), word, address));
     } else {
       const std::string_view text = forms.text(atom.text);
-      builder.add(atom.kind, text, isa::is_value(atom.kind) ? std::optional(value_of(forms, text)) : std::nullopt);
+      builder.add(atom.kind, text,
+                  isa::is_value(atom.kind) ? std::optional(value_of(forms, text)) : std::nullopt);
     }
   });
   Instruction instruction = std::move(builder).finish();

@@ -9,7 +9,8 @@
 // The pack that the build made of tables/. An array in C++ would take the compiler minutes.
 asm(".pushsection .rodata\n"
     ".balign 64\n"
-    "unkern_built_in_tables: .incbin \"" UNKERN_PACK "\"\n"
+    "unkern_built_in_tables: .incbin \"" UNKERN_PACK
+    "\"\n"
     ".popsection");
 extern "C" [[gnu::visibility("hidden")]] const std::byte unkern_built_in_tables[];
 
@@ -44,7 +45,8 @@ std::size_t Table::form_count() const { return impl_->form_indices().size(); }
 
 std::vector<std::string_view> Table::mnemonics() const {
   std::vector<std::string_view> names;
-  for (const isa::Mnemonic& mnemonic : impl_->mnemonics()) names.push_back(impl_->text(mnemonic.name));
+  for (const isa::Mnemonic& mnemonic : impl_->mnemonics())
+    names.push_back(impl_->text(mnemonic.name));
   std::ranges::sort(names);
   return names;
 }

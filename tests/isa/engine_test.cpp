@@ -98,7 +98,9 @@ TEST_F(Engine, EveryWordComesBackFromItsTextAndPins) {
 }
 
 TEST_F(Engine, AValueThatChangesTheTextChangesTheShape) {
-  const auto shape = [&](Word word) { return isa::shape_of(*table_, *table_->find_form(word), word); };
+  const auto shape = [&](Word word) {
+    return isa::shape_of(*table_, *table_->find_form(word), word);
+  };
   EXPECT_TRUE(shape(0x04018201) == shape(0x04ff8507));
   EXPECT_FALSE(shape(0x04018201) == shape(0x04008201));
 }

@@ -47,7 +47,7 @@ TEST(TableFile, NamesTheLineAndTheCause) {
               EndsWith("/t:1: this release reads table format 1 only"));
   EXPECT_THAT(complaint_about("25=0x1", "24=0x1"), EndsWith(":25: two forms match the same word"));
   EXPECT_THAT(complaint_about("<=offset>", "<=off>"), EndsWith(":17: no choice is named `off`"));
-  EXPECT_THAT(complaint_about("<s 8-14>", "<q 8-14>"), EndsWith(":24: expected a field after `<`"));
+  EXPECT_THAT(complaint_about("<s 8-14>", "<q 8-14>"), EndsWith(":17: expected a field after `<`"));
   EXPECT_THAT(complaint_about(" 01 ", " 1 "), EndsWith(":12: expected one symbol a bit"));
   EXPECT_THAT(complaint_about("end\n", ""), HasSubstr("stops before its `end` line"));
   EXPECT_THAT(complaint_about("arch toy", "extends t"), HasSubstr("in a circle"));

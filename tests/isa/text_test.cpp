@@ -52,7 +52,8 @@ TEST(Floats, EveryBitPatternComesBack) {
     for (std::uint64_t i = 0; i < 1 << 16; ++i) {
       const std::uint64_t bits = width == 16 ? i : random() >> (64 - width);
       const std::string text = float_text(bits, notation, Fidelity::kLossless);
-      ASSERT_EQ(isa::parse_float(text.substr(0, text.find(' ')), isa::float_format(notation)), bits);
+      ASSERT_EQ(isa::parse_float(text.substr(0, text.find(' ')), isa::float_format(notation)),
+                bits);
     }
   }
 }

@@ -47,8 +47,9 @@ const learn::LearnedTable& toy_table() {
 Word toy_word(learn::Random& random) {
   Word word = random.word();
   for (unsigned first = 16; first < 72; first += 8) {
-    word = isa::blend(word, isa::bit_range(first, 8),
-                      random.pick(std::array{word, word & isa::bit(first + 3), Word{0}, Word{0}, ~Word{0}}));
+    word = isa::blend(
+        word, isa::bit_range(first, 8),
+        random.pick(std::array{word, word & isa::bit(first + 3), Word{0}, Word{0}, ~Word{0}}));
   }
   return isa::blend(word, 0xfff, kToyOpcodes[random.below(std::size(kToyOpcodes))]);
 }
@@ -58,7 +59,8 @@ void expect_agreement(const isa::TableSpec& spec, Disassembler disassembler) {
   learn::Random random(12345);
   for (int i = 0; i < 20'000; ++i) {
     const Word word = toy_word(random);
-    ASSERT_EQ(isa::vendor_text(*table, word, 0x7730), disassembler(word, 0x7730)) << isa::to_hex(word);
+    ASSERT_EQ(isa::vendor_text(*table, word, 0x7730), disassembler(word, 0x7730))
+        << isa::to_hex(word);
   }
 }
 

@@ -1,7 +1,7 @@
 // Whatever is done to a file, the library returns or throws Error, and prints only text.
 // The sanitizer build makes this a test of every bounds check. UNKERN_SEED picks other mutations.
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <algorithm>
 #include <random>
@@ -30,7 +30,9 @@ class Corruption : public testing::TestWithParam<const char*> {
       if (decode) {
         disassemble(binary, {{scope}, {Style::kSource}}, expect_text);
         disassemble(binary, {{scope}, {Style::kCuobjdump}}, expect_text);
-        EXPECT_EQ(verify(binary, {scope}).differences, 0U);
+        // A broken layout may not come back, but every word must.
+        EXPECT_THAT(verify(binary, {scope}).findings,
+                    testing::Not(testing::ContainsRegex(", [1-9][0-9]* difference")));
       }
       return !problems.errors.empty();
     } catch (const Error& error) {

@@ -4,7 +4,7 @@
 #include <unkern/verify.h>
 
 #include "base/text.h"
-#include "listing/labels.h"
+#include "listing/function_labels.h"
 #include "support/files.h"
 
 namespace unkern::test {
@@ -86,14 +86,14 @@ TEST(Labels, AreDistinctAndUnlikeThePrintersOwn) {
       .functions = {
           {"", 0}, {"", 16}, {"f", 16}, {"f", 32}, {".L1", 32}, {"a b", 48}, {"end", 64}}};
   const auto label = [](const char* text) { return Field(&sass::Symbol::label, text); };
-  EXPECT_THAT(listing::label_functions(kernel),
+  EXPECT_THAT(listing::label_functions(kernel.functions, code.size()),
               ElementsAre(label("$function"), label("$function.2"), label("f"), label("f.4"),
                           label("$function.L1"), label("\"a b\"")));
 }
 
 TEST(Verify, EveryFixtureComesBackWithoutARawWord) {
   for (const std::filesystem::path& path : std::filesystem::directory_iterator(fixture_path(""))) {
-    if (path.extension() == ".txt") continue;
+    if (path.extension() == ".txt" || path.extension() == ".ptx") continue;
     const Verification result = verify(Binary::load(path));
     EXPECT_GT(result.instructions, 0U) << path;
     EXPECT_EQ(result.raw + result.differences, 0U) << path << result.findings;

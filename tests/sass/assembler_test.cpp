@@ -56,20 +56,65 @@ TEST(Assembler, SchedulesALineWithNoPrefixCautiously) {
                       "LDS R0, [R2] ;\n"
                       "[B------:R-:W-:-:S01] FADD R5, R0, R4 ;\n"),
             "    [B------:R-:W-:Y:S15]       IADD3 R2, R4, R5, RZ ;\n"
-            "    [B012345:R5:W5:Y:S15]       LDS R0, [R2] ;\n"
+            "    [B012345:R-:W5:Y:S15]       LDS R0, [R2] ;\n"
             "    [B-----5:R-:W-:-:S01]       FADD R5, R0, R4 ;\n");
 }
 
-TEST(Assembler, ShowsThePlaceOfAnError) {
-  EXPECT_EQ(refusal("NOP ;\n\tIADD3 R1, R2, P0, RZ ; // sum\n"),
-            "k.sass:2:16: no form of IADD3 takes `P0` here\n"
-            " IADD3 R1, R2, P0, RZ ; // sum\n"
-            "               ^");
+TEST(Assembler, GivesABarrierToALoadOrStoreThatSuchALineMustWaitFor) {
+  EXPECT_EQ(reprinted("[B------:R-:W-:-:S01] STS [R2], R7 ;\n"
+                      "[B------:R-:W-:-:S01] LDS R0, [R2] ;\n"
+                      "[B------:R-:W-:-:S04] LDS R9, [R2+0x4] ;\n"
+                      "MOV R7, R0 ;\n"),
+            "    [B------:R5:W-:-:S01]       STS [R2], R7 ;\n"
+            "    [B------:R-:W5:-:S01]       LDS R0, [R2] ;\n"
+            "    [B------:R-:W-:-:S04]       LDS R9, [R2+0x4] ;\n"
+            "    [B012345:R-:W-:Y:S15]       MOV R7, R0 ;\n");
+}
+
+TEST(Assembler, ALineWithNoPrefixLosesItsReuse) {
+  EXPECT_EQ(reprinted("FFMA R0, R1.reuse, R2.reuse, R3.reuse ;"),
+            "    [B012345:R-:W-:Y:S15]       FFMA R0, R1, R2, R3 ;\n");
+}
+
+TEST(Assembler, ChangesNoPrefixThatSuchALineDoesNotDependOn) {
+  EXPECT_THAT(reprinted("[B------:R-:W-:-:S01] IADD3 R2, R4, R5, RZ ;\nMOV R9, R8 ;\n"),
+              StartsWith("    [B------:R-:W-:-:S01]"));
+  EXPECT_THAT(refusal("[B------:R-:W-:-:S01] HMMA.16816.F32 R8, R16, R24, R8 ;\nMOV R0, R11 ;\n"),
+              HasSubstr("2:1: this line needs a prefix"));
+}
+
+TEST(Assembler, TakesAMisalignedPairOnlyWithItsBitsSpelledOut) {
+  EXPECT_THAT(refusal("LDS.128 R6, [R2] ;"),
+              StartsWith("k.sass:1:9: `R6` is misaligned: it stands for 4 registers"));
+  EXPECT_THAT(refusal("DADD R2, R4, R7 ;"), StartsWith("k.sass:1:14: `R7` is misaligned"));
+  const char* line = "    [B------:R-:W-:-:S01]       DADD R2, RZ, R7 bits[64]=0x1 ;\n";
+  EXPECT_EQ(reprinted(line), line);
+}
+
+TEST(Assembler, AnAddressOfZeroNeedsNoHiddenBits) {
+  const char* line = "    [B------:R-:W0:-:S01]       LDS R5, [RZ] ;\n";
+  EXPECT_EQ(isa::to_hex(words_of(line, table_for("sm_80")).at(0), 32),
+            "0x000e22000000080000000000ff057984");
+}
+
+TEST(Assembler, ShowsThePlaceOfAnErrorAndTheFormsThatWouldFit) {
+  EXPECT_THAT(refusal("NOP ;\n\tIADD3 R1, R2, P0, RZ ; // sum\n"),
+              StartsWith("k.sass:2:16: no form of IADD3 takes `P0` here\n"
+                         " IADD3 R1, R2, P0, RZ ; // sum\n"
+                         "               ^\n"
+                         "  these forms would fit up to there:\n"
+                         "  IADD3 Ra, "));
+}
+
+TEST(Assembler, ReportsEveryErrorInOrder) {
+  EXPECT_THAT(refusal("loop:\nBRA lop\n.registers many\nFADD R1, R2, 0.1\n[B] NOP\n"),
+              testing::ContainsRegex(":2:5: there is no label `lop`; did you mean `loop`.*:3:12: "
+                                     "expected a number.*:4:14: `0.1` does not fit.*:5:1: "));
 }
 
 TEST(Assembler, NamesTheCause) {
   const std::pair<const char*, const char*> cases[] = {
-      {"IADD4 R1, R2 ;", "1:1: sm_90 has no instruction `IADD4`; it has IADD3"},
+      {"IADD4 R1, R2 ;", "1:1: sm_90 has no instruction `IADD4`; did you mean `IADD3`?"},
       {"MOV R256, R1 ;", "1:5: `R256` does not fit: MOV takes R0 to R254 or RZ here"},
       {"MOV R1, 0x100000000 ;", "1:9: `0x100000000` does not fit"},
       {"BRA .L7 ;", "1:5: there is no label `.L7`"},

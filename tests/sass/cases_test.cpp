@@ -1,5 +1,6 @@
 // Each line of cases/ARCH.txt has a word, what nvdisasm prints for it, and our source text if that
-// is another. The word stands at 16 times its line's index. `python3 -m conformance.cases` wrote them.
+// is another. The word stands at 16 times its line's index. `python3 -m conformance.cases` wrote
+// them.
 
 #include <gmock/gmock.h>
 

@@ -30,7 +30,8 @@ TEST(RoundTrip, EveryFormOfEveryTableComesBackAsText) {
     const Words words = words_of_every_form(table.impl(), 2);
     const std::string listing = listing_of(words, table, 0x100);
     EXPECT_GT(words.size(), table.form_count()) << table.arch();
-    EXPECT_EQ(listing.substr(std::min(listing.find(".inst"), listing.size()), 40), "") << table.arch();
+    EXPECT_EQ(listing.substr(std::min(listing.find(".inst"), listing.size()), 40), "")
+        << table.arch();
     EXPECT_TRUE(words_of(listing, table, 0x100) == words) << table.arch();
   }
 }
@@ -43,7 +44,8 @@ TEST(RoundTrip, WordsThatDifferOnlyInTheirFieldsComeBack) {
     Words words;
     for (const isa::Word word : words_of_every_form(table.impl(), 1)) {
       const isa::Word fields = table.impl().find_form(word)->field_bits;
-      for (int i = 0; i < 12; ++i) words.push_back(isa::blend(word, fields, random.word_of_any_density()));
+      for (int i = 0; i < 12; ++i)
+        words.push_back(isa::blend(word, fields, random.word_of_any_density()));
     }
     EXPECT_TRUE(words_of(listing_of(words, table), table) == words) << arch;
   }

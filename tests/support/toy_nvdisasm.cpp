@@ -19,7 +19,8 @@ int main(int argc, char** argv) {
   bool legal = true;
   unkern::isa::Word word = 0;
   std::setvbuf(stderr, nullptr, _IOFBF, BUFSIZ);
-  for (std::size_t address = 0; std::fread(&word, sizeof word, 1, stdin) == 1; address += sizeof word) {
+  for (std::size_t address = 0; std::fread(&word, sizeof word, 1, stdin) == 1;
+       address += sizeof word) {
     if (kTrap.matches(word)) {
       std::fputs("fatal: more than one pattern matched at address 0x00000000\n", stderr);
       return 1;

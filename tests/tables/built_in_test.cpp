@@ -13,7 +13,7 @@ using testing::ElementsAre;
 
 Instruction instruction_of(std::string_view line) {
   const Table table = Table::built_in("sm_90").value();
-  return decode(table, assemble_raw(line, table, {.base = 0x100}), 0x100).value();
+  return decode(table, assemble_raw(line, {.base = 0x100, .table = table}), 0x100).value();
 }
 
 TEST(BuiltIn, NoTwoFormsMatchOneWord) {
@@ -23,7 +23,9 @@ TEST(BuiltIn, NoTwoFormsMatchOneWord) {
     ASSERT_GT(forms.size(), 500U) << table.arch();
     for (std::size_t i = 0; i < forms.size(); ++i) {
       const isa::Pattern& pattern = table.form(forms[i]).pattern;
-      const auto overlaps = [&](isa::FormIndex other) { return table.form(other).pattern.overlaps(pattern); };
+      const auto overlaps = [&](isa::FormIndex other) {
+        return table.form(other).pattern.overlaps(pattern);
+      };
       ASSERT_TRUE(std::ranges::none_of(forms.first(i), overlaps)) << isa::format_pattern(pattern);
     }
   }
@@ -69,7 +71,8 @@ TEST(Decode, KnowsWhatIsReadAndWrittenAndHowWide) {
     std::string text;
     for (const Operand& operand : instruction_of(line).operands) {
       for (const Value& value : operand.values) {
-        if (value.width != 0) text += (value.access == Access::kWritten ? " w" : " r") + std::to_string(value.width);
+        if (value.width != 0)
+          text += (value.access == Access::kWritten ? " w" : " r") + std::to_string(value.width);
       }
     }
     return text;
@@ -84,7 +87,7 @@ TEST(Decode, KnowsWhatIsReadAndWrittenAndHowWide) {
 TEST(Decode, GivesNothingForAnUnknownOrCutWord) {
   const Table table = Table::built_in("sm_90").value();
   EXPECT_FALSE(decode(table, Buffer(16, 0xff)));
-  const Buffer nop = assemble_raw("NOP ;", table);
+  const Buffer nop = assemble_raw("NOP ;", {.table = table});
   EXPECT_FALSE(decode(table, std::span(nop).first(8)));
 }
 
