@@ -48,7 +48,7 @@ def build(arch: str, options: list[str]) -> Path:
         raise ToolError("there is no CUDA toolkit: set CUDA_HOME")
     nvcc, code = home / "bin" / "nvcc", f"-gencode=arch={arch.replace('sm', 'compute')},code={arch}"
     wrap = "-Xlinker=--wrap=__cudaRegisterFatBinary"
-    inputs = (identity(nvcc), SOURCE.read_bytes(), arch, *options)
+    inputs: list[str | bytes] = [identity(nvcc), SOURCE.read_bytes(), arch, *options]
     return cached(
         "programs", inputs, lambda out: run(nvcc, code, wrap, *options, SOURCE, "-o", out)
     )

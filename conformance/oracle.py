@@ -62,7 +62,7 @@ def _addresses(answer: subprocess.CompletedProcess[bytes]) -> set[int]:
 
 
 def _first_crash(arch: str, code: list[int]) -> int:
-    """It names the illegal words that it has passed, so one after each word marks how far it got."""
+    """It names the illegal words that it passes, so one after each word marks how far it got."""
     marked = [each for word in code for each in (word, ILLEGAL)]
     addresses = _addresses(_ask(arch, marked))
     return (max(addresses, default=-1) + 1) // 2
