@@ -101,7 +101,9 @@ void OutputFile::copy(Bytes bytes, const InputFile& source) {
 void OutputFile::write(const Rope& rope, const InputFile& source) {
   constexpr std::size_t kBatch = 1 << 20;
   std::string batch;
-  for (auto [bytes, zeros] : rope.pieces()) {
+  for (const auto& piece : rope.pieces()) {
+    const Bytes bytes = piece.bytes;
+    std::uint64_t zeros = piece.zeros;
     const bool is_large = bytes.size() + zeros >= kBatch / 16;
     if (is_large || batch.size() >= kBatch) write(std::exchange(batch, {}));
     is_large ? copy(bytes, source) : void(batch += as_text(bytes));

@@ -64,6 +64,7 @@ std::string_view take_line(std::string_view& rest) {
 std::vector<std::size_t> Source::sort_and_locate(std::vector<Fault>& faults) const {
   std::ranges::stable_sort(faults, {}, &Fault::at);
   std::vector<std::size_t> lines;
+  lines.reserve(faults.size());
   const char* counted_to = code_.data();
   for (const Fault& fault : faults) {
     lines.push_back((lines.empty() ? 1 : lines.back()) +
@@ -88,6 +89,7 @@ void Source::report(std::vector<Fault> faults) const {
   std::vector<std::string> messages;
   for (std::size_t i = 0; i < std::min(faults.size(), Faults::kMost); ++i)
     messages.push_back(describe(faults[i], lines[i]));
+  messages.erase(std::unique(messages.begin(), messages.end()), messages.end());
   if (too_many) messages.push_back(concat(name_, ": stopping after ", Faults::kMost, " errors"));
   fail(join(messages, "\n"));
 }
@@ -111,9 +113,7 @@ std::string unquote_name(std::string_view token) {
   if (!token.starts_with('"')) return std::string(token);
   std::string name;
   for (std::size_t at = 1; at + 1 < token.size(); ++at) {
-    if (token[at] != '\\') {
-      name += token[at];
-    } else if (token[++at] == '"' || token[at] == '\\') {
+    if (token[at] != '\\' || token[++at] == '"' || token[at] == '\\') {
       name += token[at];
     } else if (const auto byte = parse_number(token.substr(at + 1, 2), 16);
                byte && token[at] == 'x') {

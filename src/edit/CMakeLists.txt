@@ -1,4 +1,4 @@
 add_library(unkern_edit STATIC
-  assemble.cpp code_map.cpp editor.cpp fit_resources.cpp kernel_finder.cpp other_copies.cpp patch.cpp
-  verify.cpp)
+  assemble.cpp check_branches.cpp code_map.cpp editor.cpp fit_resources.cpp kernel_finder.cpp
+  other_copies.cpp patch.cpp verify.cpp)
 target_link_libraries(unkern_edit PUBLIC unkern_listing)

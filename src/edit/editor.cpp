@@ -7,7 +7,7 @@
 
 #include "base/digest.h"
 #include "base/fail.h"
-#include "edit/fit_resources.h"
+#include "edit/check_branches.h"
 #include "listing/data_reader.h"
 #include "nvidia/attribute_kinds.h"
 #include "nvidia/companions.h"
@@ -43,10 +43,11 @@ class Editor::Installation {
 
   void run(base::Faults& faults) {
     using Step = void (Installation::*)();
-    for (const Step step : {&Installation::place_code, &Installation::place_relocations,
-                            &Installation::place_tables, &Installation::place_attributes,
-                            &Installation::place_own_bank, &Installation::check_banks,
-                            &Installation::place_parameters, &Installation::place_resources}) {
+    for (const Step step :
+         {&Installation::place_code, &Installation::check_code, &Installation::place_relocations,
+          &Installation::place_tables, &Installation::place_attributes,
+          &Installation::place_own_bank, &Installation::check_banks,
+          &Installation::place_parameters, &Installation::place_resources}) {
       faults.attempt([&] {
         try {
           (this->*step)();
@@ -95,6 +96,15 @@ class Editor::Installation {
           {draft_.at,
            "the `.D` labels do not match the debug information, so source lines may be off"});
     }
+  }
+
+  void check_code() {
+    if (!edited_) return;
+    if (needs_.beyond_registers) {
+      blame(draft_.lines[*needs_.beyond_registers],
+            "a thread's registers end with R252, since the hardware keeps two of the 255");
+    }
+    check_branches(draft_, roles_, notes_);
   }
 
   // The compiler's names for the functions inside a kernel start with a dollar sign.
@@ -291,8 +301,9 @@ class Editor::Installation {
   }
 
   void place_resources() {
-    if (fit_resources(cubin_, editor_.records_, kernel_, draft_, needs_, edited_, notes_))
-      editor_.outgrown_.push_back(kernel_);
+    if (auto growth =
+            fit_resources(cubin_, editor_.records_, kernel_, draft_, needs_, edited_, notes_))
+      editor_.outgrown_.push_back(std::move(*growth));
     if (editor_.records_.get(kernel_, nvidia::kRegisterCount) < needs_.registers)
       editor_.short_of_registers_[kernel_] = needs_.registers;
   }
@@ -347,7 +358,7 @@ void Editor::write_table(const LinkedTable& table) {
 Editor::Image Editor::finish(std::uint64_t original) && {
   Image image;
   for (const LinkedTable& table : tables_) write_table(table);
-  for (const std::size_t function : outgrown_) fit_callers(cubin_, records_, function, image.notes);
+  for (const Growth& growth : outgrown_) fit_callers(cubin_, records_, growth, image.notes);
   if (!moves_.empty()) {
     nvidia::move_debug_addresses(cubin_, [&](std::size_t kernel, std::uint64_t offset) {
       const auto map = moves_.find(kernel);

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "edit/code_map.h"
-#include "nvidia/resources.h"
+#include "edit/fit_resources.h"
 
 namespace unkern::edit {
 
@@ -47,9 +47,8 @@ class Editor {
   std::vector<std::vector<std::uint64_t>> anchors_;
   std::map<std::size_t, CodeMap> moves_;
   std::vector<LinkedTable> tables_;
-  std::map<std::size_t, unsigned>
-      short_of_registers_;             // kernels that were not edited, and what they need
-  std::vector<std::size_t> outgrown_;  // device functions that may need more than they did
+  std::map<std::size_t, unsigned> short_of_registers_;  // unedited kernels, and what they need
+  std::vector<Growth> outgrown_;
 };
 
 }  // namespace unkern::edit

@@ -1,5 +1,7 @@
 #include "edit/fit_resources.h"
 
+#include "sass/code.h"
+
 namespace unkern::edit {
 namespace {
 
@@ -13,6 +15,14 @@ std::string raised(const EditableCubin& cubin, std::size_t kernel, std::string_v
                 " to ", to);
 }
 
+// A block's threads share 64 Ki registers, which each takes eight at a time.
+std::string crowding(const EditableCubin& cubin, std::size_t kernel, std::uint32_t registers) {
+  constexpr std::uint64_t kRegisterFile = 64 << 10;
+  const std::uint64_t threads = nvidia::declared_threads(cubin, kernel);
+  if (threads <= kRegisterFile / base::align_up(registers, 8)) return "";
+  return concat("; a block of the ", threads, " threads that it declares no longer fits");
+}
+
 void set_registers(EditableCubin& cubin, FunctionRecords& records, std::size_t kernel,
                    std::uint32_t count) {
   records.set(kernel, nvidia::kRegisterCount, count);
@@ -22,11 +32,20 @@ void set_registers(EditableCubin& cubin, FunctionRecords& records, std::size_t k
   }
 }
 
+bool makes_calls(const EditableCubin& cubin, std::size_t kernel, sass::Roles& roles) {
+  const sass::Code code{cubin.elf.sections[cubin.kernels[kernel].text].content.bytes()};
+  for (std::size_t i = 0; i < code.size(); ++i) {
+    if (roles.of(code.word(i)) == sass::Role::kCall) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
-bool fit_resources(EditableCubin& cubin, FunctionRecords& records, std::size_t kernel,
-                   const listing::KernelDraft& draft, const sass::Needs& needs, bool edited,
-                   std::vector<base::Fault>& notes) {
+std::optional<Growth> fit_resources(EditableCubin& cubin, FunctionRecords& records,
+                                    std::size_t kernel, const listing::KernelDraft& draft,
+                                    const sass::Needs& needs, bool edited,
+                                    std::vector<base::Fault>& notes) {
   const auto note = [&](const auto& stated, std::string_view what, std::uint64_t from,
                         std::uint64_t to) {
     notes.push_back({stated ? stated->at : draft.at, raised(cubin, kernel, what, from, to)});
@@ -35,11 +54,15 @@ bool fit_resources(EditableCubin& cubin, FunctionRecords& records, std::size_t k
     return stated ? stated->value : records.get(kernel, id);
   };
 
+  const std::uint32_t old_registers = records.get(kernel, nvidia::kRegisterCount);
   const std::uint32_t registers = stated_or_old(draft.registers, nvidia::kRegisterCount);
   records.set(kernel, nvidia::kRegisterCount, registers);
   if (edited && needs.registers > registers) {
     set_registers(cubin, records, kernel, needs.registers);
-    if (registers != 0) note(draft.registers, "register count", registers, needs.registers);
+    if (registers != 0) {
+      note(draft.registers, "register count", registers, needs.registers);
+      notes.back().problem += crowding(cubin, kernel, needs.registers);
+    }
   }
 
   const unsigned barriers = nvidia::barrier_count(cubin, kernel);
@@ -55,16 +78,20 @@ bool fit_resources(EditableCubin& cubin, FunctionRecords& records, std::size_t k
   const std::uint32_t old_stack = records.get(kernel, nvidia::kMinStackSize);
   const std::uint32_t frame = stated_or_old(draft.frame, nvidia::kFrameSize);
   std::uint32_t stack = stated_or_old(draft.stack, nvidia::kMinStackSize);
+  const std::uint32_t more_frame = frame - std::min(frame, old_frame);
   const bool is_entry = cubin.is_entry(kernel);
-  if (is_entry && cubin.elf.header.e_type != ET_REL && frame > old_frame &&
+  if (is_entry && cubin.elf.header.e_type != ET_REL && (more_frame != 0 || stack != old_stack) &&
       stack != nvidia::kUnboundedStack) {
-    const std::uint32_t least = stack == old_stack ? stack + (frame - old_frame) : frame;
+    const std::uint32_t least = std::max(stack == old_stack ? stack + more_frame : 0, frame);
     if (least > stack) note(draft.stack, "stack size", stack, least);
     stack = std::max(stack, least);
   }
   records.set(kernel, nvidia::kFrameSize, frame);
   records.set(kernel, nvidia::kMinStackSize, stack);
-  return !is_entry && edited;
+  const bool has_grown = more_frame != 0 || nvidia::barrier_count(cubin, kernel) > barriers ||
+                         records.get(kernel, nvidia::kRegisterCount) > old_registers;
+  if (is_entry || !has_grown) return {};
+  return Growth{kernel, more_frame, draft.table.value()};
 }
 
 void raise_registers(EditableCubin& cubin, FunctionRecords& records, std::size_t kernel,
@@ -72,16 +99,24 @@ void raise_registers(EditableCubin& cubin, FunctionRecords& records, std::size_t
   const std::uint32_t old = records.get(kernel, nvidia::kRegisterCount);
   if (old >= count) return;
   set_registers(cubin, records, kernel, count);
-  notes.push_back(raised(cubin, kernel, "register count", old, count));
+  notes.push_back(raised(cubin, kernel, "register count", old, count) +
+                  crowding(cubin, kernel, count));
 }
 
-void fit_callers(EditableCubin& cubin, FunctionRecords& records, std::size_t function,
+void fit_callers(EditableCubin& cubin, FunctionRecords& records, const Growth& growth,
                  std::vector<std::string>& notes) {
   if (cubin.elf.header.e_type == ET_REL) return;  // the linker works that out
-  const std::uint32_t registers = records.get(function, nvidia::kRegisterCount);
-  const unsigned barriers = nvidia::barrier_count(cubin, function);
-  for (const std::size_t entry : cubin.entries_that_reach(function)) {
+  const std::uint32_t registers = records.get(growth.function, nvidia::kRegisterCount);
+  const unsigned barriers = nvidia::barrier_count(cubin, growth.function);
+  sass::Roles roles(growth.table.impl());
+  for (const std::size_t entry : cubin.entries_that_reach(growth.function)) {
+    if (!makes_calls(cubin, entry, roles)) continue;
     raise_registers(cubin, records, entry, registers, notes);
+    const std::uint32_t stack = records.get(entry, nvidia::kMinStackSize);
+    if (growth.more_frame != 0 && stack != nvidia::kUnboundedStack) {
+      records.set(entry, nvidia::kMinStackSize, stack + growth.more_frame);
+      notes.push_back(raised(cubin, entry, "stack size", stack, stack + growth.more_frame));
+    }
     if (const unsigned old = nvidia::barrier_count(cubin, entry); old < barriers) {
       nvidia::set_barrier_count(cubin, entry, barriers);
       notes.push_back(raised(cubin, entry, "barrier count", old, barriers));

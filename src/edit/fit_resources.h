@@ -7,17 +7,24 @@
 
 namespace unkern::edit {
 
-/// Only edited code raises anything. Returns whether it is a device function whose callers may now
-/// have too little.
-bool fit_resources(nvidia::EditableCubin& cubin, nvidia::FunctionRecords& records,
-                   std::size_t kernel, const listing::KernelDraft& draft, const sass::Needs& needs,
-                   bool edited, std::vector<base::Fault>& notes);
+/// A device function that needs more than it did.
+struct Growth {
+  std::size_t function;
+  std::uint32_t more_frame;
+  Table table;
+};
+
+/// Only edited code raises the counts of registers and barriers.
+std::optional<Growth> fit_resources(nvidia::EditableCubin& cubin, nvidia::FunctionRecords& records,
+                                    std::size_t kernel, const listing::KernelDraft& draft,
+                                    const sass::Needs& needs, bool edited,
+                                    std::vector<base::Fault>& notes);
 
 void raise_registers(nvidia::EditableCubin& cubin, nvidia::FunctionRecords& records,
                      std::size_t kernel, std::uint32_t count, std::vector<std::string>& notes);
 
-/// Gives the entry points that may reach a device function at least its registers and barriers.
+/// Gives the entry points that may reach a device function its registers, barriers and stack.
 void fit_callers(nvidia::EditableCubin& cubin, nvidia::FunctionRecords& records,
-                 std::size_t function, std::vector<std::string>& notes);
+                 const Growth& growth, std::vector<std::string>& notes);
 
 }  // namespace unkern::edit

@@ -117,11 +117,13 @@ class Finder {
     if (candidates.empty()) candidates = namesakes(draft);
     if (candidates.empty()) return explain_absence(draft);
     prefer(candidates, [&](const Candidate& c) { return arch_of(c) == draft.target; });
-    if (const auto origin = draft.origin; origin && !prefer(candidates, [&](const Candidate& c) {
-                                            return c.digest == origin->digest;
-                                          })) {
-      prefer(candidates, [&](const Candidate& c) { return c.id.image == origin->image; });
-    }
+    const auto prefer_code = [&](std::uint64_t digest) {
+      return prefer(candidates, [&](const Candidate& c) { return c.digest == digest; });
+    };
+    // Failing the old code, this listing's own shows where it has been patched in before.
+    if (draft.origin && !prefer_code(draft.origin->digest) &&
+        !prefer_code(base::digest(draft.code())))
+      prefer(candidates, [&](const Candidate& c) { return c.id.image == draft.origin->image; });
 
     std::vector<KernelId> ids;
     std::vector<std::string> texts;

@@ -60,7 +60,7 @@ std::vector<std::string> describe_other_copies(
   for (const Image& image : binary.images()) {
     if (!changed.contains(image.index)) others.push_back(&image);
   }
-  std::ranges::stable_partition(others, [&](const Image* image) {
+  std::stable_partition(others.begin(), others.end(), [&](const Image* image) {
     return fatbins.contains(storage[image->index].fatbin.data());
   });
 
@@ -75,14 +75,20 @@ std::vector<std::string> describe_other_copies(
     }
     searched += image->size;
     for (const std::string_view name : defined_in(binary, *image, wanted)) {
-      places[name].insert(base::concat(image->kind == ImageKind::kPtx ? "PTX for " : "",
-                                       image->arch, " (image ", image->index, ")"));
+      places[name].insert(base::concat(image->arch, image->kind == ImageKind::kPtx ? " as PTX" : "",
+                                       " (image ", image->index, ")"));
     }
   }
 
   std::vector<std::string> notes;
+  for (const auto& [image, names] : changed) {
+    if (!storage[image].superseded) continue;
+    notes.push_back(base::concat(
+        binary.name(), ": image ", image,
+        " is relocatable code that has been linked already; the linked copy is what runs"));
+  }
   for (const auto& [name, where] : places) {
-    if (notes.size() == kMostNotes) break;
+    if (notes.size() >= kMostNotes) break;
     notes.push_back(base::concat(binary.name(), ": ", base::quote_name(name), " is unchanged in ",
                                  base::join(where, ", ")));
   }

@@ -53,7 +53,8 @@ class Patcher {
     base::Rope bytes =
         base::within([&] { return binary_.name(); },
                      [&] { return container::repack(file.file.bytes(), file.contents, images_); });
-    return std::make_shared<Patched::Impl>(binary_, std::move(bytes), std::move(notes_));
+    return std::make_shared<Patched::Impl>(
+        Patched::Impl{binary_, std::move(bytes), std::move(notes_)});
   }
 
  private:
@@ -170,6 +171,14 @@ class Patcher {
                         edit::Ground::kOldCode);
     bool sound = true;
     for (const auto& [index, job] : jobs) {
+      const Kernel& old = module.kernels()[index];
+      if (job.draft->origin && job.draft->origin->digest != base::digest(old.code) &&
+          !std::ranges::equal(old.code, job.draft->code())) {
+        job.listing->notes.push_back(
+            {job.draft->at, concat("this replaces kernel ", old.id(),
+                                   ", which is not the code that it was printed from; if the file "
+                                   "has been compiled again, start from a new listing")});
+      }
       editor.install(index, *job.draft, job.listing->notes, job.listing->faults);
       sound &= job.listing->faults.list.empty();
     }

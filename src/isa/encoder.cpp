@@ -118,10 +118,10 @@ class Encoder::Matcher {
       if (slot.column != 0 && !row_fits(slot.choice, row, index)) continue;
       previous = piece;
       const auto end = match_piece(piece, at);
-      const auto steps = std::ranges::subrange(steps_.begin() + first, steps_.end());
+      const auto steps = std::span(steps_).subspan(first);
       if (!end || std::ranges::find(steps, piece, &Step::piece) != steps.end()) continue;
-      steps_.insert(std::ranges::upper_bound(steps, *end, std::greater{}, &Step::end),
-                    {piece, *end});
+      const auto place = std::ranges::upper_bound(steps, *end, std::greater{}, &Step::end);
+      steps_.insert(steps_.end() - (steps.end() - place), {piece, *end});
     }
   }
 

@@ -1,5 +1,6 @@
 #include "listing/data_writer.h"
 
+#include "base/fail.h"
 #include "base/text.h"
 #include "isa/hex_digits.h"
 #include "nvidia/relocation_types.h"
@@ -35,8 +36,10 @@ void put_lines(Bytes bytes, TextBuffer& out, Line put_line) {
 }  // namespace
 
 std::string symbol_text(const nvidia::EditableCubin& cubin, std::uint32_t symbol) {
-  const std::string_view name =
-      symbol < cubin.elf.symbols.size() ? cubin.elf.symbols[symbol].name : "";
+  if (symbol >= cubin.elf.symbols.size())
+    base::fail("an attribute or a relocation names symbol ", symbol, ", of ",
+               cubin.elf.symbols.size());
+  const std::string_view name = cubin.elf.symbols[symbol].name;
   return !name.empty() && cubin.find_symbol(name) == symbol ? base::quote_name(name)
                                                             : base::concat("#", symbol);
 }

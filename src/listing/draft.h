@@ -70,7 +70,9 @@ struct KernelDraft {
   std::vector<const char*> lines;                       // of each word
   std::map<std::string_view, std::uint64_t> functions;  // the labels that do not start with a dot
   std::map<std::uint64_t, std::uint64_t> anchors;       // the offset of each `.Dn`, by n
+  std::vector<std::uint64_t> labelled;                  // the addresses of all labels, rising
   const char* raw_branch = nullptr;
+  bool has_fixed_lines = false;
 
   std::vector<RelocationDraft> relocations;
   std::vector<AttributeDraft> attributes;

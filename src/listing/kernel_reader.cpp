@@ -4,6 +4,7 @@
 #include "isa/strings.h"
 #include "listing/data_reader.h"
 #include "nvidia/parameters.h"
+#include "sass/needs.h"
 
 namespace unkern::listing {
 namespace {
@@ -12,7 +13,6 @@ using base::blame;
 using base::Hex;
 using sass::kWordSize;
 
-constexpr std::uint32_t kMostRegisters = 255;
 constexpr std::uint32_t kMostMemory = 16 << 20;
 constexpr std::uint32_t kBankSize = 64 << 10;
 
@@ -37,6 +37,7 @@ class KernelReader {
     assembler_.finish(faults);
     draft_.words.assign(assembler_.words().begin(), assembler_.words().end());
     draft_.lines.assign(assembler_.lines().begin(), assembler_.lines().end());
+    draft_.labelled.assign(assembler_.labelled().begin(), assembler_.labelled().end());
     draft_.raw_branch = assembler_.raw_branch();
     sort_labels();
     for (const auto& [index, text] : assembler_.remarks())
@@ -59,7 +60,7 @@ class KernelReader {
       const std::size_t image = line.unsigned_number(~0U);
       draft_.origin = {image, line.digest()};
     } else if (line.accept(".registers")) {
-      state(draft_.registers, at, line.unsigned_number(kMostRegisters));
+      state(draft_.registers, at, line.unsigned_number(sass::kMostRegisters));
     } else if (line.accept(".shared")) {
       state(draft_.shared, at, line.unsigned_number(kMostMemory));
     } else if (line.accept(".frame")) {
@@ -92,6 +93,7 @@ class KernelReader {
   }
 
   void take_fixed(LineReader& line, const char* at) {
+    draft_.has_fixed_lines = true;
     const std::uint64_t wanted = line.number();
     const std::string reason = line.accept(',') ? line.name() : "it is fixed";
     const std::uint64_t offset = assembler_.words().size() * kWordSize;

@@ -41,6 +41,8 @@ class SkeletonReader {
       blame(at, "this is ", what, " ", wanted, "; they are numbered in order");
   }
 
+  void close_content() { earlier_bytes_ += content_ != nullptr ? content_->bytes().size() : 0; }
+
   void take(LineReader line) {
     const char* at = line.at();
     if (line.accept(".module")) {
@@ -53,6 +55,7 @@ class SkeletonReader {
     } else if (line.accept(".segment")) {
       elf_.segments.push_back(read_header<Elf64_Phdr>(line, kSegmentFields));
     } else if (line.accept(".section")) {
+      close_content();
       elf::Model::Section& section = elf_.sections.emplace_back();
       content_ = &section.content;
       expect_number(line, elf_.sections.size() - 1, "section");
@@ -60,6 +63,7 @@ class SkeletonReader {
       section.header = read_header<Elf64_Shdr>(line, kSectionFields);
       section.reserved = section.header.sh_size;
     } else if (line.accept(".gap")) {
+      close_content();
       content_ = &elf_.gaps.emplace_back().content;
       elf_.gaps.back().offset = line.number();
       line.expect_end();
@@ -105,11 +109,9 @@ class SkeletonReader {
       postponed_[elf_.sections.size() - 1].attributes.push_back(std::move(draft));
     } else {
       Buffer& bytes = content_->edit();
-      total_ -= bytes.size();
-      if (total_ > elf::kLargestImage)
+      if (earlier_bytes_ + bytes.size() > elf::kLargestImage)
         blame(at, "the image would be larger than ", elf::kLargestImage, " bytes");
       if (!read_data(line, bytes)) blame(at, "expected a section's content, or the next section");
-      total_ += bytes.size();
       require(!in_section || (section->has_bytes() && !section->has_relocations() &&
                               elf_.symbol_section() + 1 != elf_.sections.size()));
     }
@@ -144,8 +146,8 @@ class SkeletonReader {
 
   elf::Model elf_;
   std::uint64_t digest_ = 0;
-  elf::Content* content_ = nullptr;  // of the last section or gap
-  std::uint64_t total_ = 0;
+  elf::Content* content_ = nullptr;             // of the last section or gap
+  std::uint64_t earlier_bytes_ = 0;             // of those before it
   std::map<std::size_t, Postponed> postponed_;  // by section, until the symbols are known
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/digest.h"
+#include "base/fail.h"
 #include "base/text.h"
 #include "listing/data_writer.h"
 #include "listing/header_fields.h"
@@ -54,6 +55,7 @@ class SkeletonWriter {
   }
 
   void write() {
+    check_layout();
     put(out_, ".module ", base::digest_text(module_.bytes()));
     put_fields(base::bytes_of(elf_.header), kFileFields, out_);
     for (const Elf64_Phdr& segment : elf_.segments) {
@@ -76,6 +78,17 @@ class SkeletonWriter {
   }
 
  private:
+  // Parts that overlap, or lie outside the file, would come back in other places.
+  void check_layout() const {
+    const Bytes original = module_.bytes();
+    const Buffer again = elf::write(elf::Model(original));
+    if (std::ranges::equal(original, again)) return;
+    base::fail("ELF at ",
+               Hex{static_cast<std::uint64_t>(std::ranges::mismatch(original, again).in1 -
+                                              original.begin())},
+               ": the headers contradict the layout, so a listing could not give this image back");
+  }
+
   void put_content(std::size_t index, const Section& section) {
     const Bytes bytes = section.content.bytes();
     const std::uint32_t type = section.header.sh_type;
@@ -113,7 +126,9 @@ class SkeletonWriter {
     }
   }
 
-  // Whether the record says what a kernel's `.registers`, `.frame` or `.stack` line says.
+  // Whether the record says what a kernel's `.registers`, `.frame` or `.stack` line says, and
+  // nothing depends on the old value: callers follow a change in a device function, and a stack its
+  // frame.
   bool repeats_directive(const nvidia::Attribute& attribute) const {
     if (attribute.value.size() != sizeof(nvidia::SymbolValue)) return false;
     const auto [symbol, value] = attribute.as<nvidia::SymbolValue>();
@@ -122,6 +137,9 @@ class SkeletonWriter {
                            : std::nullopt;
     if (!index || cubin_.kernels[*index].symbol != symbol) return false;
     const Kernel& kernel = module_.kernels()[*index];
+    if (!cubin_.is_entry(*index) ||
+        kernel.stack_size.value_or(kernel.frame_size) != kernel.frame_size)
+      return false;
     const std::uint32_t in_header =
         elf_.sections[cubin_.kernels[*index].text].header.sh_info >> nvidia::kSymbolBits;
     return (attribute.id == nvidia::kRegisterCount && value == kernel.registers &&

@@ -2,6 +2,9 @@
 
 #include <cxxabi.h>
 
+#include <algorithm>
+#include <charconv>
+#include <cstdint>
 #include <cstdlib>
 #include <memory>
 
@@ -19,16 +22,25 @@ std::string_view without_last_group(std::string_view text, char open, char close
   return text;
 }
 
+// With -rdc, a static kernel's name has "__nv_static_N_", N characters for its file, and "_" first.
+std::string_view without_file_prefix(std::string_view name) {
+  constexpr std::string_view kStatic = "__nv_static_";
+  if (!name.starts_with(kStatic)) return name;
+  std::uint16_t size = 0;
+  const char* end =
+      std::from_chars(name.data() + kStatic.size(), name.data() + name.size(), size).ptr;
+  return name.substr(std::min<std::size_t>(end - name.data() + size + 2, name.size()));
+}
+
 }  // namespace
 
 std::string demangle(std::string_view name) {
-  std::string text(name);
+  const std::string mangled(without_file_prefix(name));
   // The demangler also reads types, and would turn a kernel called "f" into "float".
-  if (!name.starts_with("_Z")) return text;
+  if (!mangled.starts_with("_Z")) return std::string(name);
   const std::unique_ptr<char, decltype(&std::free)> demangled(
-      abi::__cxa_demangle(text.c_str(), nullptr, nullptr, nullptr), std::free);
-  if (demangled) text = demangled.get();
-  return text;
+      abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr), std::free);
+  return std::string(demangled ? demangled.get() : name);
 }
 
 std::string_view without_signature(std::string_view demangled) {

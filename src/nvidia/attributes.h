@@ -17,6 +17,7 @@ inline constexpr std::uint32_t kCompatSection = SHT_LOPROC + 0x86;
 enum InfoId : std::uint8_t {
   kMaxThreads = 0x05,
   kParameterBank = 0x0a,
+  kRequiredThreads = 0x10,
   kFrameSize = 0x11,
   kMinStackSize = 0x12,
   kParameterInfo = 0x17,

@@ -41,7 +41,7 @@ std::vector<Parameter> read_parameters(Bytes records, std::string_view section_n
   for_each_attribute(records, section_name, [&](const Attribute& attribute) {
     if (const auto parameter = read_parameter(attribute)) parameters.push_back(*parameter);
   });
-  std::ranges::stable_sort(parameters, {}, &Parameter::offset);
+  std::ranges::sort(parameters, {}, [](const Parameter& p) { return std::pair(p.offset, p.size); });
   return parameters;
 }
 

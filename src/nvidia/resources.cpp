@@ -127,6 +127,17 @@ void set_small_attribute(EditableCubin& cubin, std::size_t kernel, Format format
   info.content = elf::Content(std::move(records));
 }
 
+std::uint64_t declared_threads(const EditableCubin& cubin, std::size_t kernel) {
+  const elf::Model::Section& info = cubin.elf.sections[cubin.kernels[kernel].info];
+  std::uint64_t threads = 0;
+  for_each_attribute(info.content.bytes(), info.name, [&](const Attribute& attribute) {
+    if (attribute.id != kMaxThreads && attribute.id != kRequiredThreads) return;
+    const auto [x, y, z] = attribute.as<std::array<std::uint32_t, 3>>();
+    threads = std::uint64_t{x} * y * z;
+  });
+  return threads;
+}
+
 unsigned barrier_count(const EditableCubin& cubin, std::size_t kernel) {
   const std::uint64_t flags = cubin.elf.sections[cubin.kernels[kernel].text].header.sh_flags;
   return small_attribute(cubin, kernel, kBarrierCount)

@@ -36,6 +36,9 @@ std::optional<std::uint16_t> small_attribute(const EditableCubin& cubin, std::si
 void set_small_attribute(EditableCubin& cubin, std::size_t kernel, Format format, InfoId id,
                          std::uint16_t value);
 
+/// The most threads a block that the kernel says it is launched with; 0 if it does not say.
+std::uint64_t declared_threads(const EditableCubin& cubin, std::size_t kernel);
+
 unsigned barrier_count(const EditableCubin& cubin, std::size_t kernel);
 void set_barrier_count(EditableCubin& cubin, std::size_t kernel, unsigned count);
 

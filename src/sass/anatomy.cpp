@@ -51,6 +51,7 @@ Anatomy::Anatomy(const isa::Table& table, Word word, std::uint64_t address) {
     } else if (atom.kind == TokenKind::kModifier && modifier_count_ < modifiers_.size()) {
       modifiers_[modifier_count_++] = text;
     }
+    guarded_ |= text == "@";
     brackets_ |= text == "[";
     negated = text == "-";
   });

@@ -74,6 +74,7 @@ class Anatomy {
   bool has(std::string_view modifier) const;
   /// Without the predicates.
   std::span<const Value> values() const { return std::span(values_).first(value_count_); }
+  bool is_guarded() const { return guarded_; }
   bool reads_memory() const { return brackets_; }
 
  private:
@@ -82,6 +83,7 @@ class Anatomy {
   std::array<Value, 8> values_;
   std::size_t modifier_count_ = 0;
   std::size_t value_count_ = 0;
+  bool guarded_ = false;
   bool brackets_ = false;
 };
 

@@ -273,8 +273,10 @@ void Assembler::finish(base::Faults& faults) {
       if (!try_to_encode(statement)) explain_failure(statement);
     });
   }
-  if (!faults.list.empty()) return;
-  for (const auto [index, reason] : schedule_cautiously(table_, rules_, words_, unscheduled_)) {
+  if (!faults.list.empty() || unscheduled_.empty()) return;
+  const Flow flow(table_, roles_, {base::bytes_of_all(words_), base_}, labelled_);
+  for (const auto [index, reason] :
+       schedule_cautiously(table_, rules_, flow, words_, unscheduled_)) {
     faults.list.push_back({lines_[index], concat("this line needs a prefix: ", reason)});
   }
 }

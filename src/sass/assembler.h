@@ -39,6 +39,7 @@ class Assembler {
   void finish(base::Faults& faults);
 
   // These hold until the next begin().
+  std::span<const std::uint64_t> labelled() const { return labelled_; }
   std::span<const Word> words() const { return words_; }
   const std::unordered_map<std::string_view, std::uint64_t>& labels() const { return labels_; }
   std::span<const Remarks> remarks() const { return remarks_; }

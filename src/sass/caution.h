@@ -5,12 +5,13 @@
 //  - the one before it loses `.reuse`, since the operand cache does not survive the line;
 //  - those before it stall longer, if a result that it touches may still be in the pipeline;
 //  - a load or store that touches its registers and signals no barrier gets one.
+// "Before" is along every path, so the end of a loop comes before its head.
 #pragma once
 
 #include <span>
 #include <vector>
 
-#include "sass/control.h"
+#include "sass/flow.h"
 
 namespace unkern::sass {
 
@@ -21,6 +22,7 @@ struct Unsafe {
 
 /// `lines` are the sorted indices of those words. Returns the ones that cannot be made safe.
 std::vector<Unsafe> schedule_cautiously(const isa::Table& table, const ControlRules& rules,
-                                        std::span<Word> words, std::span<const std::size_t> lines);
+                                        const Flow& flow, std::span<Word> words,
+                                        std::span<const std::size_t> lines);
 
 }  // namespace unkern::sass

@@ -8,7 +8,6 @@ namespace {
 
 // The hardware keeps the last two of a thread's registers for itself, and ptxas counts them.
 constexpr unsigned kReservedRegisters = 2;
-constexpr unsigned kMostRegisters = 255;
 
 }  // namespace
 
@@ -26,6 +25,8 @@ Needs needs_of(const isa::Table& table, Roles& roles, std::span<const Word> word
       if (registers.is_general())
         used = std::max(used, registers.first + (registers.known ? registers.use.width() : 1));
     });
+    if (used + kReservedRegisters > kMostRegisters && !needs.beyond_registers)
+      needs.beyond_registers = i;
     if ((form->possible_keys & bank_key) != 0) {
       auto bank = banks.find(form);
       if (const auto decoded = bank == banks.end() ? isa::decode(table, word) : std::nullopt) {

@@ -1,5 +1,6 @@
 // Code may move. `make conformance` has the vendor's tools judge the same edits.
 
+#include "base/text.h"
 #include "edit/editing.h"
 #include "elf/model.h"
 
@@ -126,6 +127,37 @@ TEST(Moving, IsRefusedWhereAnAddressCannotBeAccountedFor) {
               HasSubstr("lacks the kernel's attribute"));
   EXPECT_THAT(patch_refusal(tables, grown.substr(0, grown.find(".constant"))),
               HasSubstr("lacks the kernel's own bank"));
+}
+
+TEST(Moving, ABranchMustLandOnAnInstruction) {
+  for (const char* target : {"0x1000", "0x18"}) {
+    EXPECT_THAT(error_of([&] {
+                  assemble(base::concat(".target sm_90\n.kernel k\nBRA ", target, "\nEXIT\n"));
+                }),
+                HasSubstr(base::concat(":3:1: no instruction of this kernel starts at ", target)));
+  }
+}
+
+TEST(Moving, ALineThatACallReturnsPastIsNoted) {
+  EXPECT_THAT(assemble(".target sm_90\n.kernel k\nMOV R4, .back\nCALL.REL.NOINC f\nMOV R0, RZ\n"
+                       ".back: EXIT\nf: RET.REL.NODEC R4 0x0\n")
+                  .notes,
+              testing::ElementsAre(HasSubstr(":5: this line never runs")));
+}
+
+TEST(Modules, OneSlipInTheDataIsOneError) {
+  const std::string text = text_of(load_fixture("small.sm_90a.cubin"), {}, {.module = true});
+  EXPECT_THAT(error_of([&] { assemble(replaced(text, ".string .symtab", ".strin .symtab")); }),
+              testing::Not(HasSubstr("^\n")));
+}
+
+TEST(Modules, AreNotPrintedIfTheirPartsOverlap) {
+  Buffer bytes = image_of(load_fixture("small.sm_90a.cubin"), 0);
+  const elf::Model model(bytes);
+  const std::size_t at = model.header.e_shoff + model.find(".debug_frame") * sizeof(Elf64_Shdr);
+  base::write(bytes, at + offsetof(Elf64_Shdr, sh_offset), Elf64_Off{1}, "offset");
+  EXPECT_THAT(error_of([&] { text_of(Binary::from_bytes(bytes), {}, {.module = true}); }),
+              HasSubstr("the headers contradict the layout"));
 }
 
 TEST(Moving, CompiledCodeCanLoseAllItsPrefixes) {

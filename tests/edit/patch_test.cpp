@@ -144,6 +144,18 @@ TEST(Patch, FindsAKernelByItsOriginOrElseByItsName) {
               HasSubstr("choose with --id: 0.1, 1.1, 2.1"));
 }
 
+TEST(Patch, AListingFromAnotherFileKeepsToTheKernelThatItWentInto) {
+  const Binary first = Binary::from_bytes(plain_cubin());
+  const std::string text = text_of(first, {.ids = {"0.1"}});
+  const Binary other = patched(first, replaced(text, ":S01]", ":S02]"));
+  const Binary both =
+      Binary::from_bytes(archive({{"other", image_of(other, 0)}, {"first", plain_cubin()}}));
+  const Patched once = patch_with(both, with_nops(text));
+  EXPECT_EQ(patch_with(Binary::from_bytes(once.bytes()), with_nops(text)).bytes(), once.bytes());
+  EXPECT_THAT(patch_with(other, with_nops(text)).notes(),
+              testing::Contains(HasSubstr("not the code that it was printed from")));
+}
+
 TEST(Patch, SaysWhyAListingFitsNothing) {
   const Binary binary = load_fixture("plain.fatbin");
   EXPECT_THAT(patch_refusal(binary, ".target sm_75\n.kernel _Z5scalePfx\nEXIT\n"),

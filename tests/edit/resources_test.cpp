@@ -46,7 +46,46 @@ TEST(Resources, CallersRiseWithADeviceFunction) {
   EXPECT_THAT(text_of(result, {.names = {"greeting"}}), HasSubstr(".registers 24\n"));
 }
 
+TEST(Resources, CallersStacksRiseWithADeviceFunctionsFrame) {
+  const Binary original = Binary::from_bytes(image_of(load_fixture("moving.debug.fatbin"), 0));
+  const auto stacks = [](const Binary& binary) {
+    const Module module = binary.open(0);
+    std::uint64_t sum = 0;
+    for (const Kernel& kernel : module.kernels()) sum += kernel.stack_size.value_or(0);
+    return sum;
+  };
+  for (const bool module : {false, true}) {
+    bool in_function = false;
+    const std::string text =
+        map_lines(text_of(original, {}, {.module = module}), [&](const std::string& line) {
+          if (line.starts_with(".kernel")) in_function = line.find("twice") != std::string::npos;
+          return in_function && line.starts_with(".frame") ? ".frame 4096\n" : line;
+        });
+    EXPECT_GE(stacks(patched(original, text)), stacks(original) + 4000);
+  }
+}
+
+TEST(Resources, CallersKeepTheirsUnlessADeviceFunctionNeedsMore) {
+  const Binary original = load_fixture("moving.debug.fatbin");
+  EXPECT_THAT(patch_with(original, with_nops(text_of(original))).notes(),
+              testing::Each(testing::Not(HasSubstr("raised"))));
+}
+
+TEST(Resources, RegistersEndWhereTheHardwaresDo) {
+  const std::string start = ".target sm_90\n.kernel k\n";
+  EXPECT_THAT(error_of([&] { assemble(start + "LDS.128 R252, [RZ]\nEXIT\n"); }),
+              HasSubstr(":3:1: a thread's registers end with R252"));
+  EXPECT_THAT(
+      assemble(start + ".registers 8\nMOV R252, RZ\nEXIT\n.attribute MAX_THREADS 32, 32, 1\n")
+          .notes,
+      Contains(HasSubstr("to 255; a block of the 1024 threads that it declares no longer")));
+}
+
 TEST(Resources, TheStackRisesWithTheFrame) {
+  const Binary original = load_fixture("small.sm_90a.cubin");
+  const Binary framed = patched(original, replaced(text_of(original), ".frame 0", ".frame 32"));
+  EXPECT_THAT(text_of(patched(framed, replaced(text_of(framed), ".stack 32", ".stack 8"))),
+              HasSubstr(".frame 32\n.stack 32\n"));
   EXPECT_THAT(edit_first_kernel("small.sm_90a.cubin", ".frame 0", ".frame 32").text,
               HasSubstr(".frame 32\n.stack 32\n"));
   EXPECT_THAT(edit_first_kernel("small.sm_90a.cubin", ".stack 0", ".stack 64").text,

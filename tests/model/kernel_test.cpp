@@ -36,6 +36,11 @@ TEST(Kernel, ADeviceFunctionIsNoEntry) {
 
 TEST(Kernel, APlainNameIsNotDemangledAsAType) { EXPECT_EQ(Kernel{.name = "f"}.demangled(), "f"); }
 
+TEST(Kernel, AStaticOneIsDemangledWithoutItsFile) {
+  EXPECT_EQ(Kernel{.name = "__nv_static_22__885ac2e5_5_st_cu_main__Z5scalePf"}.demangled(),
+            "scale(float*)");
+}
+
 TEST(Module, GoesByTheCubinWhereItsEntryDisagrees) {
   Buffer bytes = fixture("plain.fatbin");
   const Buffer cubin = cubin_for(86);
