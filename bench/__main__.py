@@ -8,6 +8,7 @@ import argparse
 import json
 import os
 import random
+import statistics
 import sys
 import tempfile
 from functools import partial
@@ -60,8 +61,11 @@ class Bench:
         if len(measure.CORES) < 2:
             return
         dis = partial(self.seconds, self.unkern, "dis", cubin.path, "-j", cores=2)
-        one = report.time("unkern dis -j 1, two cores", dis(1))
-        report.time("unkern dis -j 2, two cores", dis(2), one, at_least=1.7)
+        # In turns, so that a change in the machine's speed falls on both.
+        rounds = [(dis(1), dis(2)) for _ in range(5)]
+        one = report.time("unkern dis -j 1, two cores", statistics.median(r[0] for r in rounds))
+        two = statistics.median(r[1] for r in rounds)
+        report.time("unkern dis -j 2, two cores", two, one, at_least=1.7)
 
     def assembler(self, cubin: Cubin, report: Report, nvdisasm: float) -> None:
         with tempfile.TemporaryDirectory() as scratch:

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr std::size_t kLongestExcerpt = 200;
+constexpr std::size_t kPieceSize = 16 << 10;
 
 bool is_blank(char c) { return c == ' ' || c == '\t'; }
 
@@ -21,12 +22,14 @@ Source::Source(std::string_view text, std::string name)
       name_(std::move(name)) {
   code_.reserve(text_.size());
   prefer_huge_pages(code_.data(), text_.size());
-  code_ = text_;
-  if (text_.find('\0') != std::string_view::npos) {
-    base::fail(name_, ": holds NUL bytes, so it is a binary or UTF-16; a listing is UTF-8 text");
-  }
-  for (std::size_t at = 0; (at = code_.find('\r', at)) != std::string::npos; ++at) {
-    code_[at] = code_[at + 1] == '\n' ? ' ' : '\n';
+  // A piece at a time, so that each is read from memory once.
+  for (std::size_t start = 0; start < text_.size(); start += kPieceSize) {
+    const std::string_view piece = text_.substr(start, kPieceSize);
+    code_ += piece;
+    if (piece.find('\0') != std::string_view::npos)
+      base::fail(name_, ": holds NUL bytes, so it is a binary or UTF-16; a listing is UTF-8 text");
+    for (std::size_t at = 0; (at = piece.find('\r', at)) != std::string_view::npos; ++at)
+      code_[start + at] = text_.substr(start + at).starts_with("\r\n") ? ' ' : '\n';
   }
   blank_out_comments();
 }

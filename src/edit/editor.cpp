@@ -33,13 +33,14 @@ class Editor::Installation {
         draft_(draft),
         notes_(notes),
         roles_(draft.table.value().impl()),
-        needs_(sass::needs_of(draft.table.value().impl(), roles_, draft.words)),
         old_size_(section(own_.text).header.sh_size),
         resized_(editor.ground_ != Ground::kBlank && old_size_ != draft.code().size()),
         edited_(editor.ground_ == Ground::kOldCode
                     ? !std::ranges::equal(section(own_.text).content.bytes(), draft.code())
                     : editor.ground_ == Ground::kBlank || !draft.origin ||
-                          draft.origin->digest != base::digest(draft.code())) {}
+                          draft.origin->digest != base::digest(draft.code())),
+        needs_(edited_ ? sass::needs_of(draft.table.value().impl(), roles_, draft.words)
+                       : sass::Needs{}) {}
 
   void run(base::Faults& faults) {
     using Step = void (Installation::*)();
@@ -304,8 +305,9 @@ class Editor::Installation {
     if (auto growth =
             fit_resources(cubin_, editor_.records_, kernel_, draft_, needs_, edited_, notes_))
       editor_.outgrown_.push_back(std::move(*growth));
-    if (editor_.records_.get(kernel_, nvidia::kRegisterCount) < needs_.registers)
-      editor_.short_of_registers_[kernel_] = needs_.registers;
+    if (!edited_)
+      editor_.unedited_.push_back(
+          {kernel_, &draft_, editor_.records_.get(kernel_, nvidia::kRegisterCount)});
   }
 
   Editor& editor_;
@@ -315,10 +317,10 @@ class Editor::Installation {
   const KernelDraft& draft_;
   std::vector<base::Fault>& notes_;
   sass::Roles roles_;
-  sass::Needs needs_;
   std::uint64_t old_size_;
   bool resized_;
   bool edited_;
+  sass::Needs needs_;
 };
 
 Editor::Editor(nvidia::EditableCubin cubin, Ground ground)
@@ -355,6 +357,18 @@ void Editor::write_table(const LinkedTable& table) {
                base::Hex{offset}, " of bank 2");
 }
 
+// The registers that unedited kernels need, where their listings state too few.
+std::map<std::size_t, unsigned> Editor::find_shortages() const {
+  std::map<std::size_t, unsigned> shortages;
+  for (const auto& [kernel, draft, registers] : unedited_) {
+    const isa::Table& table = draft->table.value().impl();
+    sass::Roles roles(table);
+    const unsigned needed = sass::needs_of(table, roles, draft->words).registers;
+    if (needed > registers) shortages[kernel] = needed;
+  }
+  return shortages;
+}
+
 Editor::Image Editor::finish(std::uint64_t original) && {
   Image image;
   for (const LinkedTable& table : tables_) write_table(table);
@@ -379,14 +393,14 @@ Editor::Image Editor::finish(std::uint64_t original) && {
   image.has_companions =
       std::ranges::any_of(cubin_.elf.sections, nvidia::is_companion, &elf::Model::Section::name);
   image.bytes = elf::write(std::move(cubin_.elf));
-  if ((!image.has_companions && short_of_registers_.empty()) ||
-      base::digest(image.bytes) == original)
-    return image;
+  if (base::digest(image.bytes) == original) return image;
 
   // Only now is it known that the image has changed, and need not come back as it was.
+  const std::map<std::size_t, unsigned> shortages = find_shortages();
+  if (!image.has_companions && shortages.empty()) return image;
   nvidia::EditableCubin changed(elf::Model(image.bytes), cubin_.sm);
   nvidia::FunctionRecords records(changed);
-  for (const auto& [kernel, count] : short_of_registers_)
+  for (const auto& [kernel, count] : shortages)
     raise_registers(changed, records, kernel, count, image.notes);
   if (std::exchange(image.has_companions, false)) {
     nvidia::drop_companions(changed.elf);

@@ -39,7 +39,14 @@ class Editor {
     std::set<std::uint32_t> old_targets;
   };
 
+  struct Unedited {
+    std::size_t kernel;
+    const listing::KernelDraft* draft;
+    std::uint32_t registers;
+  };
+
   void write_table(const LinkedTable& table);
+  std::map<std::size_t, unsigned> find_shortages() const;
 
   nvidia::EditableCubin cubin_;
   Ground ground_;
@@ -47,7 +54,7 @@ class Editor {
   std::vector<std::vector<std::uint64_t>> anchors_;
   std::map<std::size_t, CodeMap> moves_;
   std::vector<LinkedTable> tables_;
-  std::map<std::size_t, unsigned> short_of_registers_;  // unedited kernels, and what they need
+  std::vector<Unedited> unedited_;
   std::vector<Growth> outgrown_;
 };
 

@@ -1,11 +1,24 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
 
 namespace unkern::isa {
+
+/// 16 or more for what is no digit. std::from_chars would take a twentieth of the assembler's time.
+inline unsigned hex_value(char c) {
+  static constexpr auto kValues = [] {
+    std::array<std::uint8_t, 256> values{};
+    values.fill(16);
+    for (std::uint8_t i = 0; i < 16; ++i)
+      values["0123456789abcdef"[i]] = values["0123456789ABCDEF"[i]] = i;
+    return values;
+  }();
+  return kValues[static_cast<unsigned char>(c)];
+}
 
 /// Writes all eight digits, without a branch or a look-up: each nibble moves to a byte of its own.
 inline char* write_hex32(char* out, std::uint32_t value) {

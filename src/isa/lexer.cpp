@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "isa/hex_digits.h"
 #include "isa/strings.h"
 
 namespace unkern::isa {
@@ -46,14 +47,25 @@ std::size_t skip_decimal(std::string_view text, std::size_t at) {
   return at;
 }
 
+// Stops before a digit that would overflow.
+std::optional<std::uint64_t> read_hex(std::string_view text, std::size_t& at) {
+  const std::size_t first = at;
+  std::uint64_t value = 0;
+  for (; at < text.size() && value >> 60 == 0; ++at) {
+    const unsigned digit = hex_value(text[at]);
+    if (digit >= 16) break;
+    value = value << 4 | digit;
+  }
+  return at != first ? std::optional(value) : std::nullopt;
+}
+
 // Reads a number whose first digit is at `digits`; false if it is a name such as "2D".
 bool read_number(std::string_view text, std::size_t digits, Token& token) {
   const bool hex = equal_ignoring_case(text.substr(digits, 2), "0x");
-  const std::size_t end = hex ? skip(text, digits, is_name_character) : skip_decimal(text, digits);
-  if (end < text.size() && is_name_character(text[end])) return false;
-  const std::size_t first = digits + (hex ? 2 : 0);
-  const auto integer = parse_number<std::uint64_t>(text.substr(first, end - first), hex ? 16 : 10);
-  if (hex && !integer) return false;
+  std::size_t end = hex ? digits + 2 : skip_decimal(text, digits);
+  const auto integer =
+      hex ? read_hex(text, end) : parse_number<std::uint64_t>(text.substr(digits, end - digits));
+  if ((hex && !integer) || (end < text.size() && is_name_character(text[end]))) return false;
   token = {.text = text.substr(0, end),
            .key = kNumberKey,
            .magnitude = integer.value_or(0),

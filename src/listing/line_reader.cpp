@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/spelling.h"
+#include "isa/hex_digits.h"
 #include "isa/strings.h"
 
 namespace unkern::listing {
@@ -100,9 +101,10 @@ void LineReader::read_fields(std::span<std::uint8_t> header, std::span<const Hea
 
 void LineReader::read_hex(Buffer& out) {
   for (; !done(); skip(2)) {
-    const auto byte = rest_.size() >= 2 ? base::parse_number(rest_.substr(0, 2), 16) : std::nullopt;
-    if (!byte) blame(at(), "expected two hexadecimal digits");
-    out.push_back(*byte);
+    const unsigned high = isa::hex_value(rest_[0]);
+    const unsigned low = rest_.size() >= 2 ? isa::hex_value(rest_[1]) : 16;
+    if ((high | low) >= 16) blame(at(), "expected two hexadecimal digits");
+    out.push_back(high << 4 | low);
   }
 }
 
