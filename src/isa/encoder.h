@@ -73,8 +73,8 @@ class Encoder {
     std::uint64_t hash = 0;
     std::vector<Reading> readings;
     std::uint64_t key_bits = 0;
-    std::span<const FormIndex>
-        untried;  // the first reading usually does, so the rest are found on demand
+    // The first reading usually does, so the rest are found on demand.
+    std::span<const FormIndex> untried;
   };
   class Matcher;
 

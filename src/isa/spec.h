@@ -83,8 +83,8 @@ struct TableHeader {
   Word opcode_bits = 0;        // one run of bits that every form fixes
   std::uint8_t word_size = 0;  // of the forms that do not say
   std::vector<RegisterClass> registers;
-  std::vector<std::string>
-      traits;  // names for properties of forms that only the vendor's code reads
+  // Names for properties of forms that only the vendor's code reads.
+  std::vector<std::string> traits;
   bool operator==(const TableHeader&) const = default;
 };
 

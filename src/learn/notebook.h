@@ -17,7 +17,7 @@ class Notebook {
   /// One round trip to the oracle, unless all is known. Given `echoed`, it also finds out what that
   /// word prints at two addresses.
   void ask(std::vector<Word> words, std::optional<Word> echoed = {});
-  void note(Word word, const Answer& answer) { entries_.try_emplace(word, answer); }
+  void note(Word word, Answer answer) { entries_.insert({word, std::move(answer)}); }
 
   const Answer& operator[](Word word) const { return entries_.at(word); }
   const std::array<Answer, 2>& echo(Word word) const { return echoes_.at(word); }

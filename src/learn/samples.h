@@ -18,8 +18,8 @@ class Samples {
   struct Kind {
     std::vector<Word> words;  // a few of them
     std::uint64_t count = 0;
-    std::uint64_t weight =
-        0;  // its share of each file, added up: a large library is only one opinion
+    // Its share of each file, added up: a large library is only one opinion.
+    std::uint64_t weight = 0;
   };
 
   /// Takes the binary's code for `arch` and its variants.

@@ -10,8 +10,8 @@ namespace unkern::listing {
 
 struct BankAddresses {
   std::map<std::size_t, std::uint64_t> targets;  // by their offset in the kernel's own bank
-  std::map<std::size_t, std::vector<std::uint32_t>>
-      linked_tables;  // by their offset in the linked ones
+  // By their offset in the linked ones.
+  std::map<std::size_t, std::vector<std::uint32_t>> linked_tables;
   std::vector<sass::Remark> doubts;
 };
 

@@ -16,8 +16,8 @@ class Parser {
   Draft parse(const base::Source& source, const AssembleOptions& options);
 
  private:
-  std::deque<std::map<std::string, sass::Assembler, std::less<>>>
-      assemblers_;  // by thread and architecture
+  // By thread and architecture.
+  std::deque<std::map<std::string, sass::Assembler, std::less<>>> assemblers_;
 };
 
 }  // namespace unkern::listing

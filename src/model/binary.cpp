@@ -90,7 +90,7 @@ const Module::Impl::Parts& Module::Impl::parts() const {
   if (!made_parts) {
     nvidia::EditableCubin editable(elf::Model(unpacked.bytes), cubin.target.sm);
     auto anchors = nvidia::find_anchors(editable);
-    made_parts.emplace(std::move(editable), std::move(anchors));
+    made_parts.emplace(Parts{std::move(editable), std::move(anchors)});
   }
   return *made_parts;
 }

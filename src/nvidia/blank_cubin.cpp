@@ -60,31 +60,19 @@ Buffer usual_attributes(unsigned sm) {
   return records;
 }
 
+// What ptxas puts in .nv.compat for plain code.
 Buffer compatibility(bool arch_specific) {
-  return {2,
-          kArchSpecificTarget,
-          arch_specific,
-          0,
-          2,
-          2,
-          1,
-          0,
-          2,
-          5,
-          5,
-          0,
-          3,
-          7,
-          1,
-          1,
-          2,
-          3,
-          0,
-          0,
-          2,
-          6,
-          1,
-          0};
+  Buffer records;
+  const auto add = [&](Format format, std::uint8_t id, std::uint16_t value) {
+    append_attribute(records, {format, id, bytes_of(value)});
+  };
+  add(Format::kByte, kArchSpecificTarget, arch_specific ? 1 : 0);
+  add(Format::kByte, 0x02, 1);
+  add(Format::kByte, 0x05, 5);
+  add(Format::kHalf, 0x07, 0x101);
+  add(Format::kByte, 0x03, 0);
+  add(Format::kByte, 0x06, 1);
+  return records;
 }
 
 /// Parts get their order from made-up offsets, one after another; the writer then packs them.

@@ -135,7 +135,9 @@ std::string_view Assembler::begin_word(std::string_view line, std::string_view t
   lines_.push_back(line.data());
   text = before_semicolon(text);
   if (!text.ends_with(')')) return text;
-  const auto remarks = std::ranges::search(text, kRemark, {}, isa::to_upper).begin() - text.begin();
+  const auto matches = [](char c, char capital) { return isa::to_upper(c) == capital; };
+  const auto remarks =
+      std::search(text.begin(), text.end(), kRemark.begin(), kRemark.end(), matches) - text.begin();
   if (remarks != std::ssize(text)) remarks_.push_back({words_.size() - 1, text.substr(remarks)});
   return isa::trim(text.substr(0, remarks));
 }

@@ -17,8 +17,11 @@ void end_label(std::size_t size, std::string_view comment, TextBuffer& out) {
   base::put(out, colon.substr(0, std::max(kCommentColumn, size + 3) - size), "// ", comment, "\n");
 }
 
-std::span<const Remark> at(std::span<const Remark> remarks, std::size_t index) {
-  return std::ranges::equal_range(remarks, index * kWordSize, {}, &Remark::offset);
+// Those of the sorted items that belong to an instruction.
+template <typename Item>
+std::span<const Item> at(std::span<const Item> items, std::size_t index) {
+  return {std::ranges::lower_bound(items, index * kWordSize, {}, &Item::offset),
+          std::ranges::upper_bound(items, index * kWordSize, {}, &Item::offset)};
 }
 
 }  // namespace
@@ -57,7 +60,7 @@ void Labels::add_remarks(std::vector<Remark> remarks) {
 }
 
 std::span<const Symbol> Labels::symbols_at(std::size_t index) const {
-  return std::ranges::equal_range(code_.symbols, index * kWordSize, {}, &Symbol::offset);
+  return at(code_.symbols, index);
 }
 
 char* Labels::write(char* out, std::uint64_t address) const {
@@ -84,7 +87,7 @@ std::string Labels::name(std::uint64_t offset) const {
 void Labels::put_lines(std::size_t index, TextBuffer& out) const {
   const Mark& mark = marks_[index];
   if (mark.has_lines) {
-    for (const Remark& line : at(lines_, index)) base::put(out, line.text, "\n");
+    for (const Remark& line : at<Remark>(lines_, index)) base::put(out, line.text, "\n");
   }
   if (mark.label == Mark::kSymbol) {
     for (const Symbol& symbol : symbols_at(index)) {
@@ -99,7 +102,7 @@ void Labels::put_lines(std::size_t index, TextBuffer& out) const {
 }
 
 void Labels::put_remarks(std::size_t index, std::string& out) const {
-  for (const Remark& remark : at(remarks_, index)) base::put(out, " ", remark.text);
+  for (const Remark& remark : at<Remark>(remarks_, index)) base::put(out, " ", remark.text);
 }
 
 }  // namespace unkern::sass

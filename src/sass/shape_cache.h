@@ -17,8 +17,8 @@ struct Shape {
   };
 
   Word key = kControlBits;  // no shape has these bits
-  Word alignment_bits =
-      0;  // those that are clear in the numbers of pairs and quads, or else are RZ
+  // Those that are clear in the numbers of pairs and quads, or else are RZ.
+  Word alignment_bits = 0;
   const isa::Form* form = nullptr;
   isa::Stencil stencil;         // from the column of the guard to the last operand
   std::uint16_t pin_steps = 0;  // those of the pins, which come right after it

@@ -157,7 +157,7 @@ TEST(Dis, RawBytesPrintAsTheyDoInAKernel) {
   const std::string lines = output_of({"dis", "--raw", "--arch", "sm_75", words});
   EXPECT_THAT(lines, HasSubstr("EXIT"));
   EXPECT_THAT(output_of({"dis", fixture_path("plain.fatbin")}),
-              HasSubstr(lines.substr(0, lines.find(";"))));
+              HasSubstr(lines.substr(0, lines.find(';'))));
   EXPECT_THAT(
       output_of({"dis", "--raw", "--arch=sm_75", "--base=0x200", "--style=cuobjdump", words}),
       StartsWith("        /*0200*/ "));
