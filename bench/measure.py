@@ -12,7 +12,7 @@ from pathlib import Path
 
 from conformance.tools import Argument, ToolError
 
-ENOUGH_SECONDS = 1.0
+ENOUGH_SECONDS = 3.0
 CORES = sorted(os.sched_getaffinity(0))
 
 
