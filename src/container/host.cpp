@@ -155,8 +155,9 @@ bool Host::is_reached_only_by_wrappers(const FatbinSection& section) const {
   return true;
 }
 
-// Appends the sections that move to `tail`, which will lie at `offset` and be loaded at `address`.
-Rope Host::lay_out_tail(std::uint64_t offset, std::uint64_t address, Rope tail) {
+// Returns the sections that move, which will lie at `offset` and be loaded at `address`.
+Rope Host::lay_out_tail(std::uint64_t offset, std::uint64_t address) {
+  Rope tail;
   std::erase_if(sections_, [](const FatbinSection& section) { return !section.grows; });
   for (FatbinSection& section : sections_) {
     const Rope content = section.splices.apply();
@@ -199,7 +200,7 @@ Rope Host::move_in_object() {
     if (section.grows && section.old.sh_offset + section.old.sh_size == file_.size())
       end = section.old.sh_offset;
   }
-  const Rope tail = lay_out_tail(end, 0, {});
+  const Rope tail = lay_out_tail(end, 0);
   for_each_entry<Elf64_Rela>(SHT_RELA, [&](Elf64_Rela entry, std::uint64_t at,
                                            const Elf64_Shdr& table) {
     if (table.sh_link >= headers_.size()) return;
@@ -258,7 +259,7 @@ Rope Host::move_in_program() {
   address += offset % kLargestPage;
   const std::uint64_t table_size = (segments_.size() + 1) * sizeof(Elf64_Phdr);
   const Rope sections = lay_out_tail(offset + (headers_move ? table_size : 0),
-                                     address + (headers_move ? table_size : 0), {});
+                                     address + (headers_move ? table_size : 0));
   const std::uint64_t size = sections.size() + (headers_move ? table_size : 0);
   const auto is_writable = [](const FatbinSection& section) {
     return (section.old.sh_flags & SHF_WRITE) != 0;

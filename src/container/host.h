@@ -57,7 +57,7 @@ class Host {
 
   bool is_reached_only_by_wrappers(const FatbinSection& section) const;
   bool is_own_segment(const Elf64_Phdr& segment) const;
-  base::Rope lay_out_tail(std::uint64_t offset, std::uint64_t address, base::Rope tail);
+  base::Rope lay_out_tail(std::uint64_t offset, std::uint64_t address);
   base::Rope move_in_object();
   base::Rope move_in_program();
   void follow_symbols();

@@ -283,7 +283,7 @@ class Editor::Installation {
     };
     for (const auto& [bank, at] : draft_.module_banks) check(bank, at);
     // In relocatable code, the linker says which bank an instruction reads.
-    if (!edited_ || cubin_.elf.header.e_type == ET_REL) return;
+    if (cubin_.elf.header.e_type == ET_REL) return;
     for (const auto& [bank, index] : needs_.banks) check(bank, draft_.lines[index]);
   }
 
@@ -302,8 +302,7 @@ class Editor::Installation {
   }
 
   void place_resources() {
-    if (auto growth =
-            fit_resources(cubin_, editor_.records_, kernel_, draft_, needs_, edited_, notes_))
+    if (auto growth = fit_resources(cubin_, editor_.records_, kernel_, draft_, needs_, notes_))
       editor_.outgrown_.push_back(std::move(*growth));
     if (!edited_)
       editor_.unedited_.push_back(

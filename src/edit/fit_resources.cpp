@@ -44,8 +44,7 @@ bool makes_calls(const EditableCubin& cubin, std::size_t kernel, sass::Roles& ro
 
 std::optional<Growth> fit_resources(EditableCubin& cubin, FunctionRecords& records,
                                     std::size_t kernel, const listing::KernelDraft& draft,
-                                    const sass::Needs& needs, bool edited,
-                                    std::vector<base::Fault>& notes) {
+                                    const sass::Needs& needs, std::vector<base::Fault>& notes) {
   const auto note = [&](const auto& stated, std::string_view what, std::uint64_t from,
                         std::uint64_t to) {
     notes.push_back({stated ? stated->at : draft.at, raised(cubin, kernel, what, from, to)});
@@ -57,7 +56,7 @@ std::optional<Growth> fit_resources(EditableCubin& cubin, FunctionRecords& recor
   const std::uint32_t old_registers = records.get(kernel, nvidia::kRegisterCount);
   const std::uint32_t registers = stated_or_old(draft.registers, nvidia::kRegisterCount);
   records.set(kernel, nvidia::kRegisterCount, registers);
-  if (edited && needs.registers > registers) {
+  if (needs.registers > registers) {
     set_registers(cubin, records, kernel, needs.registers);
     if (registers != 0) {
       note(draft.registers, "register count", registers, needs.registers);
@@ -66,7 +65,7 @@ std::optional<Growth> fit_resources(EditableCubin& cubin, FunctionRecords& recor
   }
 
   const unsigned barriers = nvidia::barrier_count(cubin, kernel);
-  if (edited && needs.barriers > barriers) {
+  if (needs.barriers > barriers) {
     nvidia::set_barrier_count(cubin, kernel, needs.barriers);
     notes.push_back({draft.at, raised(cubin, kernel, "barrier count", barriers, needs.barriers)});
   }

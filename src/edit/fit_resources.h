@@ -14,11 +14,10 @@ struct Growth {
   Table table;
 };
 
-/// Only edited code raises the counts of registers and barriers.
+/// `needs` is empty for unedited code, whose counts of registers and barriers never rise here.
 std::optional<Growth> fit_resources(nvidia::EditableCubin& cubin, nvidia::FunctionRecords& records,
                                     std::size_t kernel, const listing::KernelDraft& draft,
-                                    const sass::Needs& needs, bool edited,
-                                    std::vector<base::Fault>& notes);
+                                    const sass::Needs& needs, std::vector<base::Fault>& notes);
 
 void raise_registers(nvidia::EditableCubin& cubin, nvidia::FunctionRecords& records,
                      std::size_t kernel, std::uint32_t count, std::vector<std::string>& notes);

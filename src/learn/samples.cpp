@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/bytes.h"
+#include "model/names.h"
 #include "sass/control.h"
 
 namespace unkern::learn {
@@ -13,16 +14,12 @@ constexpr Word kKindBits = sass::kOpcodeBits | isa::bit_range(72, 33);
 constexpr std::size_t kWordsPerKind = 16;
 constexpr std::size_t kQuestionsPerOpcode = 200;
 
-std::string_view without_variant(std::string_view arch) {
-  return arch.substr(0, arch.find_last_of("0123456789") + 1);
-}
-
 }  // namespace
 
 void Samples::add(const Binary& binary, std::string_view arch) {
   Counts counts;
   for (const Image& image : binary.images()) {
-    if (image.kind != ImageKind::kCubin || without_variant(image.arch) != without_variant(arch))
+    if (image.kind != ImageKind::kCubin || model::base_arch(image.arch) != model::base_arch(arch))
       continue;
     const Module module = binary.open(image.index);
     for (const Kernel& kernel : module.kernels()) {
