@@ -21,22 +21,16 @@ std::optional<std::uint16_t> peek_machine(Bytes bytes) {
 
 File::File(Bytes bytes) : bytes_(bytes) {
   if (!peek_machine(bytes)) fail("no little-endian ELF header at 0x0");
-  switch (const auto elf_class = read<std::uint8_t>(bytes, EI_CLASS, "ELF header")) {
-    case ELFCLASS32:
-      read_headers<Elf32_Ehdr, Elf32_Shdr>();
-      break;
-    case ELFCLASS64:
-      read_headers<Elf64_Ehdr, Elf64_Shdr>();
-      break;
-    default:
-      fail("ELF header at 0x0: unknown class ", elf_class);
-  }
+  const auto elf_class = read<std::uint8_t>(bytes, EI_CLASS, "ELF header");
+  if (elf_class != ELFCLASS32 && elf_class != ELFCLASS64)
+    fail("ELF header at 0x0: unknown class ", elf_class);
+  header_.is_64_bit = elf_class == ELFCLASS64;
+  read_headers();
 }
 
-template <typename Ehdr, typename Shdr>
 void File::read_headers() {
-  const auto ehdr = read<Ehdr>(bytes_, 0, "ELF header");
-  header_ = {.is_64_bit = ehdr.e_ident[EI_CLASS] == ELFCLASS64,
+  const auto ehdr = file_class().read<Elf64_Ehdr>(bytes_, 0, "ELF header");
+  header_ = {.is_64_bit = header_.is_64_bit,
              .os_abi = ehdr.e_ident[EI_OSABI],
              .abi_version = ehdr.e_ident[EI_ABIVERSION],
              .machine = ehdr.e_machine,
@@ -47,21 +41,24 @@ void File::read_headers() {
                 "program headers");
   }
   if (ehdr.e_shoff == 0) return;
-  if (ehdr.e_shentsize != sizeof(Shdr)) {
-    fail("ELF header at 0x0: section headers of ", ehdr.e_shentsize, " bytes, not ", sizeof(Shdr));
+  const std::size_t entry_size = file_class().size_of<Elf64_Shdr>();
+  if (ehdr.e_shentsize != entry_size) {
+    fail("ELF header at 0x0: section headers of ", ehdr.e_shentsize, " bytes, not ", entry_size);
   }
 
   // Numbers that are too large for the ELF header are kept in section 0.
   constexpr std::string_view kWhat = "section table";
-  const auto first = read<Shdr>(bytes_, ehdr.e_shoff, kWhat);
+  const auto first = file_class().read<Elf64_Shdr>(bytes_, ehdr.e_shoff, kWhat);
   const std::uint64_t count = ehdr.e_shnum != 0 ? ehdr.e_shnum : first.sh_size;
   const std::uint32_t names_index = ehdr.e_shstrndx == SHN_XINDEX ? first.sh_link : ehdr.e_shstrndx;
 
-  const Bytes table = base::slice_array(bytes_, ehdr.e_shoff, count, sizeof(Shdr), kWhat);
-  const auto shdr_at = [&](std::size_t i) { return read<Shdr>(table, i * sizeof(Shdr), kWhat); };
+  const Bytes table = base::slice_array(bytes_, ehdr.e_shoff, count, entry_size, kWhat);
+  const auto shdr_at = [&](std::size_t i) {
+    return file_class().read<Elf64_Shdr>(table, i * entry_size, kWhat);
+  };
   sections_.reserve(count);
   for (std::size_t i = 0; i < count; ++i) {
-    const Shdr shdr = shdr_at(i);
+    const Elf64_Shdr shdr = shdr_at(i);
     sections_.push_back({.type = shdr.sh_type,
                          .flags = shdr.sh_flags,
                          .offset = shdr.sh_offset,
@@ -98,11 +95,9 @@ Bytes File::data(const Section& section) const {
 std::vector<Symbol> File::symbols() const {
   const auto table = std::ranges::find(sections_, std::uint32_t{SHT_SYMTAB}, &Section::type);
   if (table == sections_.end()) return {};
-  const auto index = static_cast<std::size_t>(table - sections_.begin());
-  return header_.is_64_bit ? read_symbols<Elf64_Sym>(index) : read_symbols<Elf32_Sym>(index);
+  return read_symbols(table - sections_.begin());
 }
 
-template <typename Sym>
 std::vector<Symbol> File::read_symbols(std::size_t table) const {
   const Bytes entries = data(sections_[table]);
   const Bytes names = data(section(sections_[table].link, "symbol names"));
@@ -111,10 +106,11 @@ std::vector<Symbol> File::read_symbols(std::size_t table) const {
   });
   const Bytes large_indices = extension == sections_.end() ? Bytes() : data(*extension);
 
+  const std::size_t entry_size = file_class().size_of<Elf64_Sym>();
   std::vector<Symbol> symbols;
-  symbols.reserve(entries.size() / sizeof(Sym));
-  for (std::size_t i = 0; i * sizeof(Sym) < entries.size(); ++i) {
-    const auto sym = read<Sym>(entries, i * sizeof(Sym), "symbol");
+  symbols.reserve(entries.size() / entry_size);
+  for (std::size_t i = 0; i * entry_size < entries.size(); ++i) {
+    const auto sym = file_class().read<Elf64_Sym>(entries, i * entry_size, "symbol");
     std::uint32_t home = sym.st_shndx < SHN_LORESERVE ? sym.st_shndx : SHN_UNDEF;
     if (sym.st_shndx == SHN_XINDEX) {
       home = read<Elf32_Word>(large_indices, i * sizeof(Elf32_Word), "extended section index");

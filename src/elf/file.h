@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/bytes.h"
+#include "elf/file_class.h"
 
 namespace unkern::elf {
 
@@ -47,6 +47,7 @@ class File {
   explicit File(Bytes bytes);
 
   const Header& header() const { return header_; }
+  FileClass file_class() const { return FileClass(header_.is_64_bit); }
   const std::vector<Section>& sections() const { return sections_; }
 
   /// The first section of that name, or null.
@@ -58,9 +59,7 @@ class File {
   std::vector<Symbol> symbols() const;
 
  private:
-  template <typename Ehdr, typename Shdr>
   void read_headers();
-  template <typename Sym>
   std::vector<Symbol> read_symbols(std::size_t table) const;
   const Section& section(std::size_t index, std::string_view what) const;
 

@@ -29,16 +29,27 @@ std::size_t first_of_type(const Model& model, std::uint32_t type) {
 void read_symbols(const File& file, Model& model) {
   const Bytes entries = model.sections[model.symbol_section()].content.bytes();
   const Bytes large = model.sections[model.large_index_section()].content.bytes();
+  const FileClass file_class = file.file_class();
   for (const Symbol& symbol : file.symbols()) {
     const std::size_t i = model.symbols.size();
     model.symbols.push_back(
-        {symbol.name, read<Elf64_Sym>(entries, i * sizeof(Elf64_Sym), "symbol"),
+        {symbol.name,
+         file_class.read<Elf64_Sym>(entries, i * file_class.size_of<Elf64_Sym>(), "symbol"),
          large.empty() ? 0 : read<Elf32_Word>(large, i * sizeof(Elf32_Word), "section index")});
   }
 }
 
+template <typename Entry>
+Buffer convert_table(const Model::Section& table, FileClass from, FileClass to) {
+  const Bytes bytes = table.content.bytes();
+  Buffer result;
+  for (std::size_t at = 0; at < bytes.size(); at += from.size_of<Entry>())
+    to.append(result, from.read<Entry>(bytes, at, table.name), table.name);
+  return result;
+}
+
 void find_gaps(Bytes bytes, Model& model) {
-  std::uint64_t end = sizeof(Elf64_Ehdr);
+  std::uint64_t end = model.file_class().size_of<Elf64_Ehdr>();
   for (const Part& part : parts_of(model)) {
     if (part.size == 0) continue;
     if (part.offset > end) {
@@ -106,6 +117,12 @@ void Model::Section::set_relocations(std::span<const Relocation> relocations) {
   content = Content(std::move(bytes));
 }
 
+void Model::Section::convert_relocations(FileClass from, FileClass to) {
+  if (!has_relocations() || from.is_64_bit() == to.is_64_bit()) return;
+  content = Content(header.sh_type == SHT_RELA ? convert_table<Elf64_Rela>(*this, from, to)
+                                               : convert_table<Elf64_Rel>(*this, from, to));
+}
+
 std::uint32_t Model::Symbol::section() const {
   if (entry.st_shndx == SHN_XINDEX) return large_section;
   return entry.st_shndx < SHN_LORESERVE ? entry.st_shndx : 0;
@@ -118,20 +135,21 @@ void Model::Symbol::set_section(std::size_t index) {
 
 Model::Model(Bytes bytes) {
   const File file(bytes);
-  if (!file.header().is_64_bit || file.sections().empty()) {
-    base::fail("ELF header at 0x0: only 64-bit files with sections can be taken apart");
-  }
-  header = read<Elf64_Ehdr>(bytes, 0, "ELF header");
+  if (file.sections().empty())
+    base::fail("ELF header at 0x0: only files with sections can be taken apart");
+  const FileClass stored = file.file_class();
+  header = stored.read<Elf64_Ehdr>(bytes, 0, "ELF header");
   for (std::size_t i = 0; i < header.e_phnum; ++i) {
-    segments.push_back(
-        read<Elf64_Phdr>(bytes, header.e_phoff + i * sizeof(Elf64_Phdr), "program header"));
+    segments.push_back(stored.read<Elf64_Phdr>(
+        bytes, header.e_phoff + i * stored.size_of<Elf64_Phdr>(), "program header"));
   }
   sections.reserve(file.sections().size());
   for (const elf::Section& view : file.sections()) {
-    const std::uint64_t at = header.e_shoff + sections.size() * sizeof(Elf64_Shdr);
-    Section& section =
-        sections.emplace_back(Section{view.name, read<Elf64_Shdr>(bytes, at, "section table")});
+    const std::uint64_t at = header.e_shoff + sections.size() * header.e_shentsize;
+    Section& section = sections.emplace_back(
+        Section{view.name, stored.read<Elf64_Shdr>(bytes, at, "section table")});
     if (section.has_bytes()) section.content = Content(file.data(view));
+    section.convert_relocations(stored, kInMemory);
     section.reserved = view.size;
   }
   read_symbols(file, *this);
@@ -156,12 +174,17 @@ std::size_t Model::add_section(std::string name, const Elf64_Shdr& like, std::si
   section.header.sh_offset =
       before.header.sh_offset + (before.has_bytes() ? before.header.sh_size : 0);
   section.header.sh_name = section.header.sh_size = 0;
+  if (section.has_relocations()) {
+    section.header.sh_addralign = file_class().address_size();
+    section.header.sh_entsize = like.sh_type == SHT_RELA ? file_class().size_of<Elf64_Rela>()
+                                                         : file_class().size_of<Elf64_Rel>();
+  }
   sections.push_back(std::move(section));
   return sections.size() - 1;
 }
 
 std::vector<Part> parts_of(const Model& model) {
-  constexpr std::uint64_t kTableAlignment = 8;
+  const FileClass stored = model.file_class();
   const Elf64_Ehdr& header = model.header;
   std::vector<Part> parts;
   for (std::size_t i = 1; i < model.sections.size(); ++i) {
@@ -176,11 +199,11 @@ std::vector<Part> parts_of(const Model& model) {
   }
   const std::uint64_t count =
       header.e_shnum != 0 ? header.e_shnum : model.sections[0].header.sh_size;
-  parts.push_back(
-      {Part::Kind::kSectionTable, 0, header.e_shoff, count * sizeof(Elf64_Shdr), kTableAlignment});
+  parts.push_back({Part::Kind::kSectionTable, 0, header.e_shoff,
+                   count * stored.size_of<Elf64_Shdr>(), stored.address_size()});
   if (!model.segments.empty()) {
     parts.push_back({Part::Kind::kSegmentTable, 0, header.e_phoff,
-                     header.e_phnum * sizeof(Elf64_Phdr), kTableAlignment});
+                     header.e_phnum * stored.size_of<Elf64_Phdr>(), stored.address_size()});
   }
   std::ranges::stable_sort(parts, {},
                            [](const Part& part) { return std::pair(part.offset, part.size != 0); });

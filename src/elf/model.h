@@ -1,7 +1,10 @@
-// A 64-bit ELF file that can be edited. Left alone, it is written back byte for byte.
+// An ELF file that can be edited. Left alone, it is written back byte for byte.
 //
 // Headers keep the offsets and sizes that they were read with. Those say where each part *was*; the
 // writer keeps everything there until a part changes its size, and packs what follows afresh.
+//
+// A 32-bit file has the 64-bit structs here too, also in the content of its relocation sections.
+// The header's EI_CLASS says what is written.
 #pragma once
 
 #include <elf.h>
@@ -13,7 +16,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/bytes.h"
+#include "elf/file_class.h"
 
 namespace unkern::elf {
 
@@ -67,6 +70,8 @@ struct Model {
     bool has_relocations() const { return header.sh_type == SHT_REL || header.sh_type == SHT_RELA; }
     std::vector<Relocation> relocations() const;
     void set_relocations(std::span<const Relocation> relocations);
+    /// Does nothing to a section of another type.
+    void convert_relocations(FileClass from, FileClass to);
   };
 
   struct Symbol {
@@ -91,13 +96,16 @@ struct Model {
   Model(Model&&) = default;
   Model& operator=(Model&&) = default;
 
+  FileClass file_class() const { return FileClass(header); }
+
   /// Indices of sections; 0 if there is none.
   std::size_t find(std::string_view name) const;
   std::size_t names_section() const;
   std::size_t symbol_section() const;
   std::size_t large_index_section() const;
 
-  /// Adds a section that will lie right after `neighbour`, and returns its index.
+  /// Adds a section that will lie right after `neighbour`, and returns its index. One for
+  /// relocations gets the entry size and alignment of the file's class.
   std::size_t add_section(std::string name, const Elf64_Shdr& like, std::size_t neighbour);
 
   /// A name that lives as long as the model.

@@ -55,7 +55,7 @@ void write_symbols(Model& model) {
   Buffer large_indices;
   for (Model::Symbol& symbol : model.symbols) {
     names.settle(symbol.name, symbol.entry.st_name);
-    base::append(entries, base::bytes_of(symbol.entry));
+    model.file_class().append(entries, symbol.entry, symbol.name);
     base::append(large_indices, base::bytes_of(symbol.large_section));
   }
   names.finish();
@@ -67,26 +67,22 @@ void write_symbols(Model& model) {
 
 class Layout {
  public:
-  explicit Layout(Model& model) : model_(model) {
+  explicit Layout(Model& model) : model_(model), class_(model.file_class()) {
     for (const Part& part : parts_of(model)) place(part);
   }
 
   Buffer write() && {
     for (Elf64_Phdr& segment : model_.segments) follow(segment);
     for (const Placed& part : placed_) note_in_headers(part);
+    for (const Model::Section& section : model_.sections)
+      class_.append(section_table_, section.header, section.name);
+    for (const Elf64_Phdr& segment : model_.segments)
+      class_.append(segment_table_, segment, "program header");
     Buffer bytes(end_);
     for (const Placed& part : placed_) {
-      if (part.size == 0) continue;
-      std::uint8_t* out = bytes.data() + part.offset;
-      if (part.was.kind != Kind::kSectionTable) {
-        std::ranges::copy(content_of(part.was), out);
-        continue;
-      }
-      for (const Model::Section& section : model_.sections) {
-        out = std::ranges::copy(base::bytes_of(section.header), out).out;
-      }
+      if (part.size != 0) std::ranges::copy(content_of(part.was), bytes.data() + part.offset);
     }
-    base::write(bytes, 0, model_.header, "ELF header");
+    std::ranges::copy(class_.encode(model_.header, "ELF header"), bytes.data());
     return bytes;
   }
 
@@ -104,9 +100,21 @@ class Layout {
       case Kind::kGap:
         return model_.gaps[part.index].content.bytes();
       case Kind::kSegmentTable:
-        return base::bytes_of_all(model_.segments);
+        return segment_table_;
       default:
-        return {};
+        return section_table_;
+    }
+  }
+
+  // The tables are made last, once all that they tell of has its place.
+  std::uint64_t size_of(const Part& part) const {
+    switch (part.kind) {
+      case Kind::kSectionTable:
+        return model_.sections.size() * class_.size_of<Elf64_Shdr>();
+      case Kind::kSegmentTable:
+        return model_.segments.size() * class_.size_of<Elf64_Phdr>();
+      default:
+        return content_of(part).size();
     }
   }
 
@@ -118,9 +126,7 @@ class Layout {
   }
 
   void place(const Part& part) {
-    const std::uint64_t size = part.kind == Kind::kSectionTable
-                                   ? model_.sections.size() * sizeof(Elf64_Shdr)
-                                   : content_of(part).size();
+    const std::uint64_t size = size_of(part);
     std::uint64_t offset = part.offset;
     if (is_twin(part)) {
       offset = placed_.back().offset;
@@ -190,8 +196,11 @@ class Layout {
   }
 
   Model& model_;
+  FileClass class_;
+  Buffer section_table_;
+  Buffer segment_table_;
   std::vector<Placed> placed_;
-  std::uint64_t end_ = sizeof(Elf64_Ehdr);
+  std::uint64_t end_ = class_.size_of<Elf64_Ehdr>();
   bool packing_ = false;  // some part has changed its size
 };
 
@@ -200,6 +209,8 @@ class Layout {
 Buffer write(Model model) {
   write_names(model);
   write_symbols(model);
+  for (Model::Section& section : model.sections)
+    section.convert_relocations(kInMemory, model.file_class());
   return Layout(model).write();
 }
 
