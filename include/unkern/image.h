@@ -15,7 +15,7 @@ enum class ImageKind {
   kDamaged,  ///< keeps its number, so that damage does not renumber the images after it
 };
 
-enum class Compression { kNone, kLz4, kZstd, kUnknown };
+enum class Compression { kNone, kLz4, kZstd, kZlib, kUnknown };
 
 std::string_view to_string(ImageKind kind);
 std::string_view to_string(Compression compression);

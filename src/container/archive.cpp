@@ -10,6 +10,8 @@
 namespace unkern::container {
 namespace {
 
+constexpr std::string_view kNameEnds("\n\0", 2);
+
 std::string_view trim_end(std::string_view text, char padding) {
   return text.substr(0, text.find_last_not_of(padding) + 1);
 }
@@ -32,32 +34,47 @@ Member read_member(Bytes archive, std::size_t offset) {
           base::slice(archive, offset + sizeof(ar_hdr), size, "content")};
 }
 
-bool is_symbol_table(std::string_view name) { return name == "/" || name == "/SYM64/"; }
+bool is_symbol_table(std::string_view name) {
+  return name == "/" || name == "/SYM64/" || name.starts_with("/<");
+}
 
-// The symbol table comes first: a count, then the offset of each symbol's member, all big-endian.
-void follow_members(Bytes archive, base::Splices& splices) {
-  const Member table = read_member(archive, SARMAG);
+// It starts with a count, and as many offsets of members.
+void follow_symbol_table(Bytes archive, const Member& table, std::endian order,
+                         base::Splices& splices) {
   const auto moved = splices.mover();
-  const bool is_bsd = as_text(archive).substr(SARMAG, sizeof(ar_hdr) + 16).find("__.SYMDEF") !=
-                      std::string_view::npos;
-  if (is_bsd && moved(archive.size()) != archive.size())
-    base::fail("a member cannot change its size under a BSD symbol table");
-  if (!is_symbol_table(table.name)) return;
-
   const std::size_t size = table.name == "/" ? 4 : 8;
+  const auto shift = [&](std::size_t byte) {
+    return 8 * (order == std::endian::big ? size - 1 - byte : byte);
+  };
   const auto number_at = [&](std::size_t index) {
+    const Bytes bytes = base::slice(table.data, index * size, size, "symbol table");
     std::uint64_t number = 0;
-    for (const std::uint8_t byte : base::slice(table.data, index * size, size, "symbol table"))
-      number = number << 8 | byte;
+    for (std::size_t byte = 0; byte < size; ++byte)
+      number |= std::uint64_t{bytes[byte]} << shift(byte);
     return number;
   };
   Buffer offsets;
   for (std::uint64_t i = 1; i <= number_at(0); ++i) {
     const std::uint64_t offset = moved(number_at(i));
     if (size == 4 && offset >> 32 != 0) base::fail("the archive would outgrow its symbol table");
-    for (std::size_t byte = size; byte-- > 0;) offsets.push_back(offset >> 8 * byte);
+    for (std::size_t byte = 0; byte < size; ++byte) offsets.push_back(offset >> shift(byte));
   }
-  splices.replace(SARMAG + sizeof(ar_hdr) + size, offsets.size(), base::Rope(offsets));
+  splices.replace(table.data.data() - archive.data() + size, offsets.size(), base::Rope(offsets));
+}
+
+// The symbol table comes first. A Windows library has a second one, in the other byte order.
+void follow_members(Bytes archive, base::Splices& splices) {
+  const bool is_bsd = as_text(archive).substr(SARMAG, sizeof(ar_hdr) + 16).find("__.SYMDEF") !=
+                      std::string_view::npos;
+  if (is_bsd && splices.mover()(archive.size()) != archive.size())
+    base::fail("a member cannot change its size under a BSD symbol table");
+  std::size_t offset = SARMAG;
+  for (const std::endian order : {std::endian::big, std::endian::little}) {
+    const Member table = read_member(archive, offset);
+    if (table.name != "/" && table.name != "/SYM64/") return;
+    follow_symbol_table(archive, table, order, splices);
+    offset += sizeof(ar_hdr) + base::align_up(table.data.size(), 2);
+  }
 }
 
 }  // namespace
@@ -115,10 +132,10 @@ Member ArchiveReader::with_full_name(Member member) const {
     const std::uint64_t length = decimal(name.substr(3), "its name's length");
     name = trim_end(as_text(base::slice(data, 0, length, "name")), '\0');
     data = data.subspan(length);
-  } else if (name.starts_with('/')) {  // GNU: the name is a line of the name table
+  } else if (name.starts_with('/')) {  // it is in the name table: a line, or on Windows a C string
     const std::uint64_t start = decimal(name.substr(1), "its name's offset");
     if (start >= long_names_.size()) base::fail("its name lies past the end of the name table");
-    name = long_names_.substr(start, long_names_.find('\n', start) - start);
+    name = long_names_.substr(start, long_names_.find_first_of(kNameEnds, start) - start);
   }
   name = trim_end(name, '/');
   return member;

@@ -1,4 +1,4 @@
-// Static archives, with GNU or BSD member names.
+// Static archives, of the GNU, BSD and Windows kinds.
 #pragma once
 
 #include <optional>
@@ -18,7 +18,7 @@ bool is_archive(Bytes bytes);
 /// A thin archive holds only the paths of its members.
 bool is_thin_archive(Bytes bytes);
 
-/// The archive with other contents for some members, and its symbol table adjusted.
+/// The archive with other contents for some members, and its symbol tables adjusted.
 base::Rope replace_members(Bytes archive, std::span<const std::pair<Bytes, base::Rope>> members);
 
 /// Steps through an archive's members, passing over its symbol and name tables.

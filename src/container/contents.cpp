@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "container/archive.h"
+#include "container/host_sections.h"
 #include "elf/file.h"
 
 namespace unkern::container {
@@ -11,12 +12,6 @@ namespace {
 
 using base::concat;
 using base::Hex;
-
-/// Code, unwind tables and debug information are large, and no place for a fatbin.
-bool may_hold_fatbins(const elf::Section& section) {
-  return section.type == SHT_PROGBITS && (section.flags & SHF_EXECINSTR) == 0 &&
-         !section.name.starts_with(".eh_frame") && !section.name.starts_with(".debug_");
-}
 
 /// Works in offsets from the start of the file, so that every message gives a place in it.
 class Finder {
@@ -31,6 +26,8 @@ class Finder {
     } else {
       read_object(file_);
     }
+    if (const auto old = contents_.images.empty() ? find_predecessor(file_) : std::nullopt)
+      note(concat("at ", Hex{*old}, ": a __cudaFatCudaBinary, from before CUDA 4, is not read"));
     return std::move(contents_);
   }
 
@@ -81,10 +78,9 @@ class Finder {
 
   void read_object(Bytes object) {
     object_ = object;
-    const auto machine = elf::peek_machine(object);
-    if (machine == EM_CUDA) {
+    if (elf::peek_machine(object) == EM_CUDA) {
       add({.kind = ImageKind::kCubin, .size = object.size(), .stored_size = object.size()}, object);
-    } else if (machine) {
+    } else if (is_host(object)) {
       read_host_file(object);
     } else if (has_fatbin_magic(object)) {
       const Bytes bytes = up_to_end_of(object);
@@ -95,25 +91,15 @@ class Finder {
   }
 
   void read_host_file(Bytes object) {
-    std::vector<std::pair<elf::Section, Bytes>> sections;
-    bool has_linked_code = false;
-    const bool sound = attempt([&] {
-      const elf::File host(object);
-      has_linked_code = host.find(kLinkedSection) != nullptr;
-      for (const elf::Section& section : host.sections()) {
-        if (section.type == SHT_NOBITS || section.size == 0) continue;
-        if (is_fatbin_section(section.name) || may_hold_fatbins(section)) {
-          sections.emplace_back(section, host.data(section));
-        }
-      }
-    });
-    // The section table comes last, so it is the first thing that a truncated file loses.
+    std::vector<HostSection> sections;
+    const bool sound = attempt([&] { sections = data_sections(object); });
+    // An ELF section table comes last, so it is the first thing that a truncated file loses.
     if (!sound || sections.empty()) return search(object);
 
     // They are read in the order of the section table, in which a patched section keeps its place.
     std::vector<Bytes*> by_offset;
     by_offset.reserve(sections.size());
-    for (auto& [section, data] : sections) by_offset.push_back(&data);
+    for (HostSection& section : sections) by_offset.push_back(&section.data);
     std::ranges::stable_sort(by_offset, {}, [](const Bytes* data) { return data->data(); });
     std::size_t covered = 0;
     for (Bytes* data : by_offset) {
@@ -122,10 +108,13 @@ class Finder {
       *data = data->subspan(std::min(std::max(covered, start) - start, data->size()));
       covered = std::max(covered, start_of(*data) + data->size());
     }
-    for (const auto& [section, data] : sections) {
-      section_ = section.name;
-      superseded_ = has_linked_code && section.name == kRelocatableSection;
-      is_fatbin_section(section.name) ? read_fatbin_section(data) : search(data);
+    const bool has_linked_code = std::ranges::any_of(sections, [](const HostSection& section) {
+      return role_of(section.name) == Role::kLinkedCode;
+    });
+    for (const auto& [name, data] : sections) {
+      section_ = name;
+      superseded_ = has_linked_code && role_of(name) == Role::kRelocatableCode;
+      is_fatbin_section(name) ? read_fatbin_section(data) : search(data);
     }
     section_ = {};
     superseded_ = false;

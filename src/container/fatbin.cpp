@@ -15,15 +15,14 @@ using base::Hex;
 // The magic number 0xba55ed50, version 1 and a header size of 16.
 constexpr std::string_view kSignature("\x50\xed\x55\xba\x01\x00\x10\x00", 8);
 constexpr std::string_view kMagic = kSignature.substr(0, 4);
-constexpr std::uint16_t kEntryVersion = 0x101;
 constexpr std::size_t kEntryAlignment = 8;
 
 bool is_credible_entry(Bytes bytes, std::size_t offset) {
   if (!base::fits(bytes, offset, sizeof(EntryHeader))) return false;
   const auto header = base::read<EntryHeader>(bytes, offset, "entry");
-  return header.version == kEntryVersion && std::has_single_bit(header.kind) &&
-         header.header_size >= sizeof(EntryHeader) && header.header_size % kEntryAlignment == 0 &&
-         base::fits(bytes, offset, header.header_size);
+  return (header.version == EntryHeader::kCurrent || header.version == EntryHeader::kFirst) &&
+         std::has_single_bit(header.kind) && header.header_size >= header.stored_size() &&
+         header.header_size % kEntryAlignment == 0 && base::fits(bytes, offset, header.header_size);
 }
 
 /// Hundreds of megabytes pass through here. Written without branches so that the compiler turns
@@ -74,6 +73,8 @@ Compression compression_of(const EntryHeader& header) {
       return Compression::kNone;
     case EntryHeader::kLz4:
       return Compression::kLz4;
+    case EntryHeader::kZlib:
+      return Compression::kZlib;
     case EntryHeader::kZstd:
       return Compression::kZstd;
     default:
@@ -97,6 +98,22 @@ std::size_t find_fatbin(Bytes bytes, std::size_t from) {
   }
 }
 
+std::optional<std::size_t> find_predecessor(Bytes bytes) {
+  // Its magic number and its version, from 1 to 4, are each an `unsigned long`.
+  constexpr std::string_view kOldMagic = "\x01\x5a\xe5\x1e";
+  struct Start {
+    std::uint32_t magic, next[2];
+  };
+  const std::string_view text = as_text(bytes);
+  for (std::size_t at = text.find(kOldMagic); base::fits(bytes, at, sizeof(Start));
+       at = text.find(kOldMagic, at + 1)) {
+    const auto start = base::read<Start>(bytes, at, "__cudaFatCudaBinary");
+    const std::uint32_t version = start.next[start.next[0] == 0 ? 1 : 0];
+    if (version >= 1 && version <= 4) return at;
+  }
+  return {};
+}
+
 std::size_t find_entry(Bytes bytes, std::size_t from) {
   while (from < bytes.size() && !is_credible_entry(bytes, from)) from += kEntryAlignment;
   return std::min(from, bytes.size());
@@ -115,15 +132,21 @@ FatbinHeader read_fatbin_header(Bytes bytes, std::size_t offset) {
 
 FatbinEntry read_entry(Bytes bytes, std::size_t offset) {
   FatbinEntry entry{.header = base::read<EntryHeader>(bytes, offset, "entry header")};
-  const EntryHeader& header = entry.header;
+  EntryHeader& header = entry.header;
   const Bytes head = base::slice(bytes, offset, header.header_size, "entry header");
   if (!is_credible_entry(bytes, offset)) {
     fail("entry header at ", Hex{offset}, ": not one, with kind ", header.kind, ", version ",
          Hex{header.version}, " and size ", header.header_size);
   }
 
+  if (header.version == EntryHeader::kFirst) {
+    header.unpacked_size = 0;
+    if (header.has(EntryHeader::kAnyCompression))
+      fail("entry header at ", Hex{offset}, ": compressed, but too old to say to what size");
+  }
+
   entry.payload = base::slice(bytes, offset + head.size(), header.payload_size, "payload");
-  if (header.has(EntryHeader::kAnyCompression)) {
+  if (header.has(EntryHeader::kAnyCompression) && !header.has(EntryHeader::kZlib)) {
     entry.payload = base::slice(entry.payload, 0, header.compressed_size, "compressed data");
   }
   entry.identifier =

@@ -1,6 +1,7 @@
 // The fatbin format: a 16-byte header, then entries back to back, each a header and a payload.
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <string_view>
 
@@ -18,6 +19,10 @@ struct FatbinHeader {
 };
 
 struct EntryHeader {
+  enum Version : std::uint16_t {
+    kFirst = 0x100,  // ends before `unpacked_size`, is never compressed, and pads no payload
+    kCurrent = 0x101,
+  };
   enum Kind : std::uint16_t {
     kPtx = 1,
     kElf = 2,
@@ -33,6 +38,7 @@ struct EntryHeader {
     kLinux = 0x10,
     kMac = 0x20,
     kWindows = 0x40,
+    kZlib = 0x1000,
     kLz4 = 0x2000,
     kZstd = 0x8000,
     kAnyCompression = 0xf000,
@@ -46,7 +52,7 @@ struct EntryHeader {
   std::uint16_t version;
   std::uint32_t header_size;  // with the strings that follow this struct
   std::uint64_t payload_size;
-  std::uint32_t compressed_size;  // the payload without its padding
+  std::uint32_t compressed_size;  // the payload without its padding; 0 with zlib
   std::uint32_t options_offset;   // of a 32-bit offset and size; all count from the entry's start
   std::uint16_t minor_version;
   std::uint16_t major_version;
@@ -58,6 +64,12 @@ struct EntryHeader {
   std::uint64_t unpacked_size;
 
   bool has(Flag flag) const { return (flags & flag) != 0; }
+
+  /// How much of this struct the file holds.
+  std::size_t stored_size() const {
+    return version == kFirst ? offsetof(EntryHeader, unpacked_size) : sizeof(EntryHeader);
+  }
+  std::size_t payload_alignment() const { return version == kFirst ? 1 : 8; }
 };
 static_assert(sizeof(FatbinHeader) == 16 && sizeof(EntryHeader) == 64);
 
@@ -70,18 +82,14 @@ struct FatbinEntry {
   std::uint64_t size() const { return header.header_size + header.payload_size; }
 };
 
-inline constexpr std::string_view kLinkedSection = ".nv_fatbin";
-inline constexpr std::string_view kRelocatableSection = "__nv_relfatbin";
-
-inline bool is_fatbin_section(std::string_view name) {
-  return name == kLinkedSection || name == kRelocatableSection;
-}
-
 bool has_fatbin_magic(Bytes bytes);
 
 /// Where the first fatbin at or after `from` starts, or the size of `bytes`. The magic number
 /// also turns up by chance, so it counts only with a credible header and first entry.
 std::size_t find_fatbin(Bytes bytes, std::size_t from);
+
+/// Where a __cudaFatCudaBinary starts: the web of pointers that came before fatbins.
+std::optional<std::size_t> find_predecessor(Bytes bytes);
 
 /// Where the first credible entry at or after `from` starts, or the size of `bytes`.
 /// This is how reading resumes after a broken entry.

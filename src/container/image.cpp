@@ -10,7 +10,7 @@ std::string_view to_string(ImageKind kind) {
 }
 
 std::string_view to_string(Compression compression) {
-  constexpr std::array kNames = {"none", "lz4", "zstd", "unknown"};
+  constexpr std::array kNames = {"none", "lz4", "zstd", "zlib", "unknown"};
   return kNames.at(static_cast<std::size_t>(compression));
 }
 

@@ -1,6 +1,7 @@
 #include "container/pack.h"
 
 #include <lz4hc.h>
+#include <zlib.h>
 #include <zstd.h>
 
 #include "base/fail.h"
@@ -30,11 +31,33 @@ Buffer pack_zstd(Bytes image, Effort effort) {
   return packed;
 }
 
+Buffer pack_zlib(Bytes image, Effort effort) {
+  uLongf size = compressBound(image.size());
+  Buffer packed(size);
+  const int status =
+      compress2(packed.data(), &size, image.data(), image.size(),
+                effort == Effort::kQuick ? Z_DEFAULT_COMPRESSION : Z_BEST_COMPRESSION);
+  if (status != Z_OK) base::fail("zlib: ", zError(status));
+  packed.resize(size);
+  return packed;
+}
+
 }  // namespace
 
 Buffer pack(Compression compression, Bytes image, Effort effort) {
-  if (compression == Compression::kNone) return {image.begin(), image.end()};
-  return compression == Compression::kLz4 ? pack_lz4(image, effort) : pack_zstd(image, effort);
+  switch (compression) {
+    case Compression::kNone:
+      return {image.begin(), image.end()};
+    case Compression::kLz4:
+      return pack_lz4(image, effort);
+    case Compression::kZstd:
+      return pack_zstd(image, effort);
+    case Compression::kZlib:
+      return pack_zlib(image, effort);
+    case Compression::kUnknown:
+      break;
+  }
+  base::fail("an image whose compression is unknown cannot be replaced");
 }
 
 }  // namespace unkern::container

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "container/archive.h"
 #include "container/host.h"
+#include "container/host_sections.h"
 #include "container/pack.h"
 #include "elf/file.h"
 
@@ -13,7 +14,7 @@ namespace {
 
 using base::Rope;
 
-constexpr std::uint64_t kPayloadAlignment = 8;
+constexpr std::uint64_t kFatbinAlignment = 8;
 // Packing this much as hard as can be takes about as long as moving a section does.
 constexpr std::uint64_t kWorthPackingHard = 128 << 10;
 
@@ -46,7 +47,7 @@ Rope rebuild_fatbin(Bytes fatbin, std::span<const Change> changes, Effort effort
     EntryHeader header = change.storage.entry.value().header;
     Buffer payload = pack(change.image.compression, change.replacement.bytes, effort);
     if (change.image.compression != Compression::kNone) {
-      header.compressed_size = payload.size();
+      if (header.compressed_size != 0) header.compressed_size = payload.size();
       header.unpacked_size = change.replacement.bytes.size();
     }
     if (!change.replacement.has_companions)
@@ -54,76 +55,90 @@ Rope rebuild_fatbin(Bytes fatbin, std::span<const Change> changes, Effort effort
     size -= header.payload_size;
     const std::uint64_t least =
         &change == &changes.back() ? least_size - std::min(size, least_size) : 0;
-    payload.resize(std::max(base::align_up(payload.size(), kPayloadAlignment), least));
+    payload.resize(std::max(base::align_up(payload.size(), header.payload_alignment()), least));
     size += payload.size();
 
     const std::uint64_t start = offset_in(fatbin, change.storage.payload);
     const std::uint64_t old_size = std::exchange(header.payload_size, payload.size());
-    splices.overwrite(start - header.header_size, header);
+    const Bytes stored = base::bytes_of(header).first(header.stored_size());
+    splices.replace(start - header.header_size, stored.size(),
+                    Rope(Buffer(stored.begin(), stored.end())));
     splices.replace(start, old_size, Rope(std::move(payload)));
   }
   splices.overwrite(offsetof(FatbinHeader, entries_size), size - sizeof(FatbinHeader));
   return splices.apply();
 }
 
-// Nothing is known of what points to it or lies behind it, so it must keep its size exactly.
-Rope refill_fatbin(Bytes fatbin, std::span<const Change> changes) {
+// Nothing is known of what lies behind it, so it must fill its place exactly.
+Rope refill_fatbin(Bytes fatbin, std::span<const Change> changes, const Host::Room& room) {
   Rope result = rebuild_fatbin(fatbin, changes, Effort::kQuick, fatbin.size());
-  if (result.size() > fatbin.size())
+  if (result.size() > room.size)
     result = rebuild_fatbin(fatbin, changes, Effort::kUtmost, fatbin.size());
-  if (result.size() > fatbin.size()) {
+  if (result.size() > room.size) {
     base::fail("image ", changes.front().image.index, ": its fatbin would grow by ",
-               result.size() - fatbin.size(),
-               " bytes, and no wrapper points to it, so it cannot be moved");
+               result.size() - room.size, " bytes, and cannot be moved: ", room.obstacle);
   }
+  result.pad_to(room.size);
   return result;
 }
 
 void refit_fatbin(Host& host, Bytes object, Bytes fatbin, std::span<const Change> changes) {
   const std::uint64_t offset = offset_in(object, fatbin);
-  const std::optional<std::uint64_t> room = host.room_to_grow(offset, fatbin.size());
-  if (!room) return host.replace(offset, fatbin.size(), refill_fatbin(fatbin, changes));
+  const Host::Room room = host.room_for(offset, fatbin.size());
+  if (!room.obstacle.empty())
+    return host.replace(offset, room.size, refill_fatbin(fatbin, changes, room));
   Rope result = rebuild_fatbin(fatbin, changes, Effort::kQuick);
   const auto is_small = [](const Change& change) {
     return change.replacement.bytes.size() <= kWorthPackingHard;
   };
-  if (result.size() > *room && std::ranges::all_of(changes, is_small)) {
+  if (result.size() > room.size && std::ranges::all_of(changes, is_small)) {
     result = rebuild_fatbin(fatbin, changes, Effort::kUtmost);
   }
-  if (result.size() < *room) result.pad_to(*room);
-  host.replace(offset, *room, std::move(result));
+  // Those behind it stay aligned.
+  const std::uint64_t growth = result.size() - std::min(result.size(), room.size);
+  result.pad_to(room.size + base::align_up(growth, kFatbinAlignment));
+  host.replace(offset, room.size, std::move(result));
 }
 
-Rope repack_object(Bytes object, std::span<const Change> changes) {
+std::unique_ptr<Host> open_host(Bytes file) {
+  if (elf::peek_machine(file)) return open_elf_host(file);
+  return coff::File(file).linked() ? open_pe_host(file) : open_coff_host(file);
+}
+
+Rope repack_object(Bytes object, std::span<const Change> changes, Notes& notes) {
   if (!changes.front().storage.entry) return Rope(changes.front().replacement.bytes);
-  if (elf::peek_machine(object)) {
-    Host host(object);
+  if (is_host(object)) {
+    const std::unique_ptr<Host> host = open_host(object);
     for_each_group(changes, &Storage::fatbin,
-                   [&](Bytes fatbin, auto group) { refit_fatbin(host, object, fatbin, group); });
-    return std::move(host).finish();
+                   [&](Bytes fatbin, auto group) { refit_fatbin(*host, object, fatbin, group); });
+    return host->finish(notes);
   }
   base::Splices splices(object);
   for_each_group(changes, &Storage::fatbin, [&](Bytes fatbin, std::span<const Change> group) {
     splices.replace(offset_in(object, fatbin), fatbin.size(),
-                    has_fatbin_magic(object) ? rebuild_fatbin(fatbin, group, Effort::kQuick)
-                                             : refill_fatbin(fatbin, group));
+                    has_fatbin_magic(object)
+                        ? rebuild_fatbin(fatbin, group, Effort::kQuick)
+                        : refill_fatbin(fatbin, group, {fatbin.size(), "no wrapper points to it"}));
   });
   return splices.apply();
 }
 
 }  // namespace
 
-Rope repack(Bytes file, const Contents& contents, const std::map<std::size_t, NewImage>& images) {
+Rope repack(Bytes file, const Contents& contents, const std::map<std::size_t, NewImage>& images,
+            Notes* notes) {
+  Notes unwanted;
+  if (notes == nullptr) notes = &unwanted;
   std::vector<Change> changes;
   changes.reserve(images.size());
   for (const auto& [index, image] : images)
     changes.push_back({contents.images[index], contents.storage[index], image});
   if (changes.empty()) return Rope(file);
-  if (!is_archive(file)) return repack_object(file, changes);
+  if (!is_archive(file)) return repack_object(file, changes, *notes);
 
   std::vector<std::pair<Bytes, Rope>> members;
   for_each_group(changes, &Storage::object, [&](Bytes object, auto group) {
-    members.emplace_back(object, repack_object(object, group));
+    members.emplace_back(object, repack_object(object, group, *notes));
   });
   return replace_members(file, members);
 }

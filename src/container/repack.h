@@ -14,9 +14,10 @@ struct NewImage {
 };
 
 /// `contents` is that of `file`, and `images` are by index. The result points into `file`, and all
-/// that need not change keeps its bytes. Throws Error if an image has no room and cannot be given
-/// any.
+/// that need not change keeps its bytes. What else the user should know is added to `notes`.
+/// Throws Error if an image has no room and cannot be given any.
 base::Rope repack(Bytes file, const Contents& contents,
-                  const std::map<std::size_t, NewImage>& images);
+                  const std::map<std::size_t, NewImage>& images,
+                  std::vector<std::string>* notes = nullptr);
 
 }  // namespace unkern::container

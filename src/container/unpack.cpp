@@ -1,6 +1,7 @@
 #include "container/unpack.h"
 
 #include <lz4.h>
+#include <zlib.h>
 #include <zstd.h>
 
 #include <new>
@@ -14,9 +15,10 @@ namespace {
 using base::fail;
 
 // An LZ4 match grows by 255 for each length byte; a 4-byte zstd block repeats one byte 128 Ki
-// times.
+// times; two bits of zlib data repeat 258 bytes.
 constexpr std::uint64_t kMaxLz4Ratio = 255;
 constexpr std::uint64_t kMaxZstdRatio = ZSTD_BLOCKSIZE_MAX / 4;
+constexpr std::uint64_t kMaxZlibRatio = 258 * 4;
 
 void expect_size(std::uint64_t actual, std::uint64_t declared) {
   if (actual != declared) fail("it unpacks to ", actual, " bytes, not the declared ", declared);
@@ -59,10 +61,21 @@ Unpacked unpack_zstd(Bytes stored, std::uint64_t size) {
   return result;
 }
 
+Unpacked unpack_zlib(Bytes stored, std::uint64_t size) {
+  Unpacked result = allocate(size);
+  uLongf actual = size;
+  if (uncompress(result.storage.get(), &actual, stored.data(), stored.size()) != Z_OK)
+    fail("corrupt zlib data, or more of it than the declared ", size, " bytes");
+  expect_size(actual, size);
+  return result;
+}
+
 }  // namespace
 
 void check_unpacked_size(Compression compression, std::uint64_t stored_size, std::uint64_t size) {
-  const std::uint64_t ratio = compression == Compression::kLz4 ? kMaxLz4Ratio : kMaxZstdRatio;
+  const std::uint64_t ratio = compression == Compression::kLz4    ? kMaxLz4Ratio
+                              : compression == Compression::kZlib ? kMaxZlibRatio
+                                                                  : kMaxZstdRatio;
   if (size / ratio > stored_size) {
     fail(stored_size, " bytes of ", to_string(compression),
          " data cannot hold the declared unpacked size of ", size);
@@ -77,10 +90,12 @@ Unpacked unpack(Compression compression, Bytes stored, std::uint64_t size) {
       return unpack_lz4(stored, size);
     case Compression::kZstd:
       return unpack_zstd(stored, size);
+    case Compression::kZlib:
+      return unpack_zlib(stored, size);
     case Compression::kUnknown:
       break;
   }
-  fail("it is compressed with neither LZ4 nor zstd");
+  fail("it is compressed with none of LZ4, zstd and zlib");
 }
 
 }  // namespace unkern::container

@@ -1,0 +1,37 @@
+// Which sections of a host program, library or object hold fatbins, or may.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "container/coff.h"
+
+namespace unkern::container {
+
+enum class Role { kOther, kLinkedCode, kRelocatableCode, kWrappers };
+
+/// Goes by the name, also as a Windows linker cuts it short.
+Role role_of(std::string_view section);
+
+inline bool is_fatbin_section(std::string_view name) {
+  return role_of(name) == Role::kLinkedCode || role_of(name) == Role::kRelocatableCode;
+}
+
+struct HostSection {
+  std::string_view name;
+  Bytes data;
+};
+
+bool is_host(Bytes file);
+
+/// Those that may hold fatbins, in the order that numbers their images. Throws Error.
+std::vector<HostSection> data_sections(Bytes host);
+
+// In a Windows program, sections must be listed by address and leave no gaps. So one that a patch
+// moves leaves its header behind, with this for the first letter of its name, and gets a new one.
+inline constexpr char kVacatedMark = '~';
+
+/// For each section, the index of the header that it has left behind, or else its own.
+std::vector<std::size_t> first_places(const coff::File& file);
+
+}  // namespace unkern::container

@@ -1,0 +1,282 @@
+// Windows executables and DLLs. A section that grows gets a new header, and the last place both in
+// memory and in the file. Pointers keep their own addresses, so the base relocations stay right.
+
+#include <algorithm>
+#include <bit>
+
+#include "base/fail.h"
+#include "container/coff_checksums.h"
+#include "container/host.h"
+#include "container/host_sections.h"
+
+namespace unkern::container {
+namespace {
+
+using base::align_up;
+using base::Rope;
+using coff::Directory;
+using coff::SectionHeader;
+
+// The loader's limits.
+constexpr std::size_t kMostSections = 96;
+constexpr std::uint64_t kLargestLoadedSize = std::uint64_t{2} << 30;
+constexpr std::uint32_t kPage = 0x1000;
+constexpr std::uint32_t kLargestFileAlignment = 0x10000;
+
+class PeHost : public Host {
+ public:
+  explicit PeHost(Bytes file)
+      : Host(file), coff_(file), linked_(coff_.linked().value()), header_(linked_.header) {
+    is_linked_ = true;
+    places_ = first_places(coff_);
+    for (std::size_t i = 0; i < places_.size(); ++i) {
+      const coff::Section& section = coff_.sections()[i];
+      const std::uint64_t address = linked_.base + section.header.address;
+      if (is_fatbin_section(section.name) && !section.data.empty())
+        add_section(i, section.name, section.data, address).was_moved = places_[i] != i;
+      if (role_of(section.name) == Role::kWrappers) {
+        read_wrappers(section.data, address, linked_.address_size,
+                      [&](std::uint64_t slot) { return pointer_at(slot); });
+      }
+    }
+    obstacle_ = find_obstacle();
+  }
+
+  Rope finish(Notes& notes) override {
+    choose_sections_to_move();
+    if (!sections_.empty()) move_sections(notes);
+    remove_signature(notes);
+    // Zero says that the file has no checksum.
+    const bool has_checksum = std::exchange(header_.checksum, 0) != 0;
+    if (has_checksum) header_.checksum = coff::file_checksum(assemble());
+    return assemble();
+  }
+
+ private:
+  std::uint64_t offset_in_file(Bytes part) const { return part.data() - file_.data(); }
+
+  /// What the file holds from `address` to the end of its section.
+  Bytes loaded_at(std::uint64_t address) const {
+    for (const coff::Section& section : coff_.sections()) {
+      const std::uint64_t inside = address - linked_.base - section.header.address;
+      if (inside < section.data.size()) return section.data.subspan(inside);
+    }
+    return {};
+  }
+
+  std::optional<std::uint64_t> offset_of(std::uint64_t address) const override {
+    const Bytes rest = loaded_at(address);
+    return rest.empty() ? std::nullopt : std::optional(offset_in_file(rest));
+  }
+
+  Bytes table_at(std::uint32_t address, std::uint64_t size, std::string_view what) const {
+    const Bytes rest = loaded_at(linked_.base + address);
+    if (rest.size() < size)
+      base::fail(what, " at address ", base::Hex{address}, ": ", size, " bytes lie in no section");
+    return rest.first(size);
+  }
+
+  std::uint64_t pointer_at(std::uint64_t address) const {
+    const Bytes bytes = loaded_at(address);
+    if (bytes.size() < linked_.address_size) return 0;
+    return linked_.address_size == 4 ? base::read<std::uint32_t>(bytes, 0, "pointer")
+                                     : base::read<std::uint64_t>(bytes, 0, "pointer");
+  }
+
+  std::string_view find_obstacle() const {
+    // With smaller alignments, a section must lie at the same offset in the file as in memory.
+    if (header_.section_alignment < kPage || !std::has_single_bit(header_.file_alignment) ||
+        header_.file_alignment > std::min(kLargestFileAlignment, header_.section_alignment)) {
+      return "the file's sections are not aligned as usual";
+    }
+    // A program that carries an archive finds it by where the last section, or the file, ends.
+    Bytes rest = linked_.trailer;
+    if (const Bytes symbols = coff_.symbols_and_strings(); !symbols.empty()) {
+      if (symbols.data() != rest.data() || symbols.size() > rest.size())
+        return "the symbol table does not follow the last section";
+      rest = rest.subspan(symbols.size());
+    }
+    const bool signature_is_last =
+        linked_.signature.empty() || linked_.signature.end() == file_.end();
+    return base::all_zero(rest) && signature_is_last ? "" : "unknown data follows the last section";
+  }
+
+  void check_room_for_headers(std::size_t count) const {
+    const std::uint64_t start = coff_.header_offset(coff_.sections().size());
+    const std::uint64_t end = coff_.header_offset(count);
+    const auto is_in_the_way = [&](const coff::Section& section) {
+      return !section.data.empty() && section.header.offset < end;
+    };
+    if (count > kMostSections || end > header_.headers_size ||
+        std::ranges::any_of(coff_.sections(), is_in_the_way) ||
+        !base::all_zero(base::slice(file_, start, end - start, "section table"))) {
+      base::fail(sections_.front().name, " has grown, and the section table at ",
+                 base::Hex{coff_.header_offset(0)}, " has no room for a header to move it with");
+    }
+  }
+
+  void move_sections(Notes& notes) {
+    const std::size_t kept =
+        coff_.sections().size() - std::ranges::count(sections_, true, &FatbinSection::was_moved);
+    check_room_for_headers(kept + sections_.size());
+    std::ranges::sort(sections_, {}, [&](const FatbinSection& s) { return places_[s.index]; });
+    find_relocated_pointers();
+
+    std::uint64_t address = 0;
+    for (const coff::Section& section : std::span(coff_.sections()).first(kept)) {
+      const SectionHeader& header = section.header;
+      if (!section.data.empty())
+        tail_start_ = std::max(tail_start_, std::uint64_t{header.offset} + header.size);
+      const std::uint64_t size = header.loaded_size != 0 ? header.loaded_size : header.size;
+      address = std::max(address, align_up(header.address + size, header_.section_alignment));
+    }
+    for (FatbinSection& section : sections_) {
+      SectionHeader header = coff_.sections()[section.index].header;
+      if (section.was_moved) {
+        header_.data_size -= header.size;
+      } else {
+        leave_behind(section);
+        vacate(section, notes);
+      }
+      section.new_address = linked_.base + address;
+      place(section.splices.apply(), address, header);
+      splices_.overwrite(coff_.header_offset(kept + (&section - sections_.data())), header);
+      address = header_.loaded_size;
+    }
+    coff_.set_section_count(splices_, kept + sections_.size());
+    follow_pointers();
+    follow_exports();
+    follow_symbols(kept);
+  }
+
+  void leave_behind(const FatbinSection& section) {
+    SectionHeader header = coff_.sections()[section.index].header;
+    section.name.copy(header.name, sizeof header.name);
+    header.name[0] = kVacatedMark;
+    splices_.overwrite(coff_.header_offset(section.index), header);
+  }
+
+  // Adds `content` to the tail, and tells `header` where it is.
+  void place(const Rope& content, std::uint64_t address, SectionHeader& header) {
+    const std::uint64_t offset = align_up(tail_start_ + tail_.size(), header_.file_alignment);
+    const std::uint64_t size = align_up(content.size(), header_.file_alignment);
+    const std::uint64_t end = align_up(address + content.size(), header_.section_alignment);
+    if (end > kLargestLoadedSize || offset + size > UINT32_MAX)
+      base::fail("with its fatbins moved, the file would be larger than Windows loads");
+    tail_.pad_to(offset - tail_start_);
+    tail_.append(content);
+    tail_.pad_to(offset + size - tail_start_);
+    header.offset = offset;
+    header.size = size;
+    header.address = address;
+    header.loaded_size = content.size();
+    header_.data_size += size;
+    header_.loaded_size = end;
+  }
+
+  // They come in a block for each page; an entry is a type of 4 bits and an offset of 12.
+  void find_relocated_pointers() {
+    constexpr std::string_view kWhat = "base relocations";
+    struct Block {
+      std::uint32_t page, size;
+    };
+    const Directory directory = linked_.directory(Directory::kBaseRelocations);
+    const Bytes table = table_at(directory.address, directory.size, kWhat);
+    for (std::uint64_t at = 0; at < table.size();) {
+      const auto block = base::read<Block>(table, at, kWhat);
+      const std::uint64_t end = at + std::max<std::uint64_t>(block.size, sizeof block);
+      for (at += sizeof block; at < end; at += sizeof(std::uint16_t)) {
+        const auto entry = base::read<std::uint16_t>(table, at, kWhat);
+        if (entry < kPage) continue;  // padding
+        const std::uint64_t slot = linked_.base + block.page + entry % kPage;
+        const std::uint64_t target = pointer_at(slot);
+        if (std::ranges::any_of(sections_, [&](const auto& s) { return s.holds(target); }))
+          relocated_[slot] = target;
+      }
+    }
+  }
+
+  void follow_pointers() {
+    for (const auto& [slot, fatbin] : wrapped_) {
+      const std::uint64_t address = new_address(fatbin);
+      if (address == fatbin) continue;
+      const std::uint64_t offset = offset_in_file(loaded_at(slot));
+      if (linked_.address_size == 8) {
+        splices_.overwrite(offset, address);
+      } else if (address <= UINT32_MAX) {
+        splices_.overwrite(offset, static_cast<std::uint32_t>(address));
+      } else {
+        base::fail("a moved fatbin would lie beyond the addresses of a 32-bit program");
+      }
+    }
+  }
+
+  void follow_exports() {
+    constexpr std::string_view kWhat = "exports";
+    struct Exports {
+      std::uint32_t other[5], count, name_count, addresses;
+    };
+    const Directory directory = linked_.directory(Directory::kExports);
+    if (directory.size == 0) return;
+    const auto exports =
+        base::read<Exports>(table_at(directory.address, sizeof(Exports), kWhat), 0, kWhat);
+    const Bytes table = table_at(exports.addresses, std::uint64_t{exports.count} * 4, kWhat);
+    for (std::size_t at = 0; at < table.size(); at += 4) {
+      const auto old = base::read<std::uint32_t>(table, at, kWhat);
+      const std::uint32_t address = new_address(linked_.base + old) - linked_.base;
+      if (address != old) splices_.overwrite(offset_in_file(table) + at, address);
+    }
+  }
+
+  void follow_symbols(std::size_t first_new) {
+    for (coff::Symbol symbol : coff_.symbols()) {
+      if (const FatbinSection* section = section_numbered(symbol.section)) {
+        symbol.value = section->new_offset(symbol.value);
+        symbol.section = first_new + (section - sections_.data());
+        coff_.set_symbol(splices_, symbol);
+      }
+    }
+    if (!coff_.symbols_and_strings().empty())
+      coff_.set_symbols_offset(splices_, tail_start_ + tail_.size());
+  }
+
+  // It covers the fatbins. Windows takes a file with a wrong one for tampered with.
+  void remove_signature(Notes& notes) {
+    if (linked_.signature.empty()) return;
+    splices_.overwrite(
+        offset_in_file(linked_.directories) + Directory::kSignature * sizeof(Directory),
+        Directory{});
+    splices_.replace(offset_in_file(linked_.signature), linked_.signature.size(), {});
+    const bool is_needed = (header_.flags & coff::LoaderHeader::kNeedsSignature) != 0;
+    notes.push_back(
+        base::concat("the Authenticode signature no longer holds, and is removed",
+                     is_needed ? "; Windows loads this file only once it is signed again" : ""));
+  }
+
+  // The tail goes between the sections that stay and the trailer.
+  Rope assemble() {
+    splices_.overwrite(linked_.header_offset, header_);
+    if (sections_.empty()) return splices_.apply();
+    base::Splices front = splices_;
+    front.cut_off(tail_start_);
+    base::Splices back = splices_;
+    back.replace(0, offset_in_file(linked_.trailer), {});
+    Rope result = front.apply();
+    result.append(tail_);
+    result.append(back.apply());
+    return result;
+  }
+
+  coff::File coff_;
+  const coff::Linked& linked_;
+  coff::LoaderHeader header_;
+  std::vector<std::size_t> places_;
+  Rope tail_;  // the sections that move
+  std::uint64_t tail_start_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Host> open_pe_host(Bytes file) { return std::make_unique<PeHost>(file); }
+
+}  // namespace unkern::container
