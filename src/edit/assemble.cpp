@@ -38,7 +38,7 @@ nvidia::EditableCubin blank_for(std::span<const KernelDraft> kernels, base::Faul
 nvidia::EditableCubin skeleton_for(listing::Skeleton& skeleton,
                                    std::span<const KernelDraft> kernels, base::Faults& faults) {
   nvidia::EditableCubin cubin(std::move(skeleton.elf),
-                              kernels.empty() ? 0 : nvidia::sm_number(kernels[0].target));
+                              kernels.empty() ? 0 : sass::sm_number(kernels[0].target));
   faults.attempt([&] {
     for (std::size_t i = 0; i < std::min(kernels.size(), cubin.kernels.size()); ++i) {
       if (kernels[i].name != cubin.name_of(i))
@@ -99,14 +99,15 @@ Assembly assemble(std::string_view text, const AssembleOptions& options) {
 }
 
 std::vector<std::uint8_t> assemble_raw(std::string_view text, const AssembleOptions& options) {
-  if (options.base % sass::kWordSize != 0) {
-    base::fail("the base address ", base::Hex{options.base}, " must be a multiple of ",
-               sass::kWordSize);
-  }
   const base::Source source(text, options.name);
   Buffer bytes;
-  for (const KernelDraft& kernel : listing::Parser().parse(source, options).kernels)
+  for (const KernelDraft& kernel : listing::Parser().parse(source, options).kernels) {
+    if (options.base % kernel.layout.granule() != 0) {
+      base::fail("the base address ", base::Hex{options.base}, " must be a multiple of ",
+                 kernel.layout.granule());
+    }
     base::append(bytes, kernel.code());
+  }
   return bytes;
 }
 

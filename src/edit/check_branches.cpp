@@ -8,15 +8,14 @@ namespace unkern::edit {
 namespace {
 
 using listing::KernelDraft;
-using sass::kWordSize;
 
 // Code with `.fixed` lines may have had such a branch from the start.
 void check_target(const isa::Table& table, const KernelDraft& draft, std::size_t index) {
   const isa::Form* form = table.find_form(draft.words[index]);
   if (form == nullptr || !form->has_code_address || draft.has_fixed_lines) return;
-  const std::uint64_t offset = index * kWordSize;
+  const std::uint64_t offset = draft.layout.address(index);
   const std::uint64_t target = table.target(*form).value(draft.words[index], offset);
-  if (target % kWordSize == 0 && target <= draft.code().size()) return;
+  if (draft.instructions().is_line(target)) return;
   if (std::ranges::count(draft.relocations, offset, &listing::RelocationDraft::offset) != 0) return;
   base::blame(draft.lines[index], "no instruction of this kernel starts at ", base::Hex{target});
 }
@@ -24,11 +23,11 @@ void check_target(const isa::Table& table, const KernelDraft& draft, std::size_t
 // A call with a guard is also the compiler's way to write some jumps.
 void check_return(const isa::Table& table, const KernelDraft& draft, std::size_t call,
                   std::vector<base::Fault>& notes) {
-  const auto label = std::ranges::upper_bound(draft.labelled, call * kWordSize);
+  const auto label = std::ranges::upper_bound(draft.labelled, draft.layout.address(call));
   const sass::Anatomy instruction(table, draft.words[call], 0);
   if (label == draft.labelled.end() || instruction.is_guarded() || !instruction.has(".NOINC"))
     return;
-  for (std::size_t i = call + 1; i < *label / kWordSize; ++i) {
+  for (std::size_t i = call + 1; i < draft.layout.index(*label); ++i) {
     if (sass::Anatomy(table, draft.words[i], 0).mnemonic() == "NOP") continue;
     return notes.push_back({draft.lines[i],
                             "this line never runs if the call before it returns to "

@@ -9,38 +9,43 @@ namespace unkern::edit {
 // A place whose label is gone goes where the next one went, or stays if no code has been added or
 // taken.
 CodeMap::CodeMap(const nvidia::EditableCubin& cubin, std::size_t kernel,
-                 std::span<const std::uint64_t> anchors, const listing::KernelDraft& draft) {
-  const std::uint64_t old_size = cubin.elf.sections[cubin.kernels[kernel].text].header.sh_size;
-  std::map<std::uint64_t, std::optional<std::uint64_t>> labelled;
-  for (std::size_t n = 0; n < anchors.size(); ++n) {
-    const auto found = draft.anchors.find(n);
-    labelled[anchors[n]] =
-        found != draft.anchors.end() ? std::optional(found->second) : std::nullopt;
-  }
-  for (const sass::Symbol& function :
-       listing::label_functions(cubin.functions_of(kernel), old_size)) {
-    const auto found = draft.functions.find(function.label);
-    auto& place = labelled[function.offset];
-    if (found != draft.functions.end()) place = found->second;
-  }
+                 std::span<const std::uint64_t> anchors, const listing::KernelDraft& draft)
+    : old_layout_(cubin.code_of(kernel).empty()
+                      ? draft.layout
+                      : cubin.generation().layout.for_code(cubin.code_of(kernel))),
+      new_layout_(draft.layout) {
+  std::map<std::size_t, std::optional<std::size_t>> labelled;
+  const auto follow = [&](std::uint64_t offset, const auto& labels, const auto& name) {
+    auto& place = labelled[old_layout_.index(offset)];
+    if (const auto found = labels.find(name); found != labels.end())
+      place = new_layout_.index(found->second);
+  };
+  for (std::size_t n = 0; n < anchors.size(); ++n) follow(anchors[n], draft.anchors, n);
+  const nvidia::CodeExtent extent = cubin.extent_of(kernel);
+  for (const sass::Symbol& function : listing::label_functions(cubin.functions_of(kernel), extent))
+    follow(function.offset, draft.functions, function.label);
 
-  std::uint64_t next = places_[old_size] = draft.code().size();
+  const std::size_t old_size = old_layout_.index(extent.size);
+  std::size_t next = places_[old_size] = draft.words.size();
   for (auto place = labelled.rbegin(); place != labelled.rend(); ++place) {
     next = places_[place->first] =
-        place->second.value_or(old_size == draft.code().size() ? place->first : next);
+        place->second.value_or(old_size == draft.words.size() ? place->first : next);
   }
-  places_[0] = 0;
+  places_.try_emplace(0, 0);
 }
 
 std::uint64_t CodeMap::operator()(std::uint64_t offset) const {
-  if (offset > elf::kLargestImage) return offset;  // a step back past the start
-  const auto& [old_offset, new_offset] = *std::prev(places_.upper_bound(offset));
-  return new_offset + (offset - old_offset);
+  if (offset == 0 || offset > elf::kLargestImage) return offset;  // or a step back past the start
+  const std::size_t index = old_layout_.index(offset);
+  const auto& [old_place, new_place] = *std::prev(places_.upper_bound(index));
+  const std::size_t moved = new_place + (index - old_place);
+  if (offset == old_layout_.entry(index)) return new_layout_.entry(moved);
+  return new_layout_.address(moved) + (offset - old_layout_.address(index));
 }
 
 bool CodeMap::moves_anything() const {
-  return std::ranges::any_of(places_,
-                             [](const auto& place) { return place.first != place.second; });
+  return old_layout_.bundle != new_layout_.bundle ||
+         std::ranges::any_of(places_, [](const auto& place) { return place.first != place.second; });
 }
 
 }  // namespace unkern::edit

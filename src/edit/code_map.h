@@ -19,7 +19,9 @@ class CodeMap {
   bool moves_anything() const;
 
  private:
-  std::map<std::uint64_t, std::uint64_t> places_;
+  sass::Layout old_layout_;
+  sass::Layout new_layout_;
+  std::map<std::size_t, std::size_t> places_;  // by the instructions' indices
 };
 
 }  // namespace unkern::edit

@@ -13,7 +13,7 @@
 #include "nvidia/companions.h"
 #include "nvidia/debug_addresses.h"
 #include "nvidia/parameters.h"
-#include "sass/code.h"
+#include "sass/kepler_control.h"
 #include "sass/needs.h"
 
 namespace unkern::edit {
@@ -33,13 +33,13 @@ class Editor::Installation {
         draft_(draft),
         notes_(notes),
         roles_(draft.table.value().impl()),
-        old_size_(section(own_.text).header.sh_size),
-        resized_(editor.ground_ != Ground::kBlank && old_size_ != draft.code().size()),
+        old_extent_(cubin_.extent_of(kernel)),
+        resized_(editor.ground_ != Ground::kBlank && old_extent_.size != draft.code().size()),
         edited_(editor.ground_ == Ground::kOldCode
                     ? !std::ranges::equal(section(own_.text).content.bytes(), draft.code())
                     : editor.ground_ == Ground::kBlank || !draft.origin ||
                           draft.origin->digest != base::digest(draft.code())),
-        needs_(edited_ ? sass::needs_of(draft.table.value().impl(), roles_, draft.words)
+        needs_(edited_ ? sass::needs_of(draft.table.value().impl(), roles_, draft.instructions())
                        : sass::Needs{}) {}
 
   void run(base::Faults& faults) {
@@ -66,12 +66,10 @@ class Editor::Installation {
   void allow_for_computed_barriers() {
     constexpr unsigned kAllBarriers = 16;
     if (!needs_.computes_barriers) return;
-    const Bytes old = section(own_.text).content.bytes();
-    std::vector<isa::Word> words(old.size() / sass::kWordSize);
-    for (std::size_t i = 0; i < words.size(); ++i) words[i] = sass::Code{old}.word(i);
+    const sass::Code old(cubin_.generation(), cubin_.code_of(kernel_));
     const bool is_counted =
         editor_.ground_ == Ground::kOldCode
-            ? sass::needs_of(draft_.table.value().impl(), roles_, words).computes_barriers
+            ? sass::needs_of(draft_.table.value().impl(), roles_, old).computes_barriers
             : std::ranges::count(draft_.attributes, nvidia::kBarrierCount, &AttributeDraft::id) !=
                   0;
     if (!is_counted) needs_.barriers = kAllBarriers;
@@ -86,10 +84,10 @@ class Editor::Installation {
                         "code has moved, and this raw word may be a branch",
                         {"if it holds no code address, write `.inst.plain`"}};
     }
-    section(own_.text).content = elf::Content(draft_.code());
-    if (editor_.ground_ == Ground::kBlank) return add_symbols();
     const std::vector<std::uint64_t>& anchors = editor_.anchors_[kernel_];
     CodeMap map(cubin_, kernel_, anchors, draft_);
+    section(own_.text).content = new_code();
+    if (editor_.ground_ == Ground::kBlank) return add_symbols();
     if (!map.moves_anything()) return;
     editor_.moves_.insert_or_assign(kernel_, std::move(map));
     if (draft_.anchors.size() != anchors.size() && cubin_.elf.find(".debug_line") != 0) {
@@ -99,11 +97,22 @@ class Editor::Installation {
     }
   }
 
+  elf::Content new_code() const {
+    if (edited_ && draft_.layout.scheduling == sass::Scheduling::kByte) {
+      std::vector<isa::Word> words = draft_.words;
+      if (sass::kepler::split_parted_pairs(draft_.layout, words))
+        return elf::Content(draft_.layout.pack(words));
+    }
+    return elf::Content(draft_.code());
+  }
+
   void check_code() {
     if (!edited_) return;
     if (needs_.beyond_registers) {
-      blame(draft_.lines[*needs_.beyond_registers],
-            "a thread's registers end with R252, since the hardware keeps two of the 255");
+      const sass::Generation& generation = cubin_.generation();
+      blame(draft_.lines[*needs_.beyond_registers], "a thread's registers end with R",
+            generation.most_registers - generation.reserved_registers - 1,
+            generation.reserved_registers != 0 ? ", since the hardware keeps two of the 255" : "");
     }
     check_branches(draft_, roles_, notes_);
   }
@@ -181,7 +190,7 @@ class Editor::Installation {
     Buffer offsets;
     for (std::size_t i = 0; i < draft_.words.size(); ++i) {
       if (roles_.of(draft_.words[i]) == sass::Role::kExit)
-        base::append(offsets, base::bytes_of(static_cast<std::uint32_t>(i * sass::kWordSize)));
+        base::append(offsets, base::bytes_of(static_cast<std::uint32_t>(draft_.layout.address(i))));
     }
     if (!offsets.empty())
       nvidia::append_attribute(records, {nvidia::Format::kSized, nvidia::kExitOffsets, offsets});
@@ -189,7 +198,7 @@ class Editor::Installation {
 
   // A listing that gives no attributes leaves the old ones, as far as they can still be true.
   void inherit(const nvidia::Attribute& old, Buffer& records) {
-    const auto cells = nvidia::cells_of(old, old_size_);
+    const auto cells = nvidia::cells_of(old, old_extent_);
     const bool holds_addresses =
         !cells || std::ranges::any_of(*cells, &nvidia::Cell::is_code_address);
     if (!holds_addresses || !edited_) return nvidia::append_attribute(records, old);
@@ -316,7 +325,7 @@ class Editor::Installation {
   const KernelDraft& draft_;
   std::vector<base::Fault>& notes_;
   sass::Roles roles_;
-  std::uint64_t old_size_;
+  nvidia::CodeExtent old_extent_;
   bool resized_;
   bool edited_;
   sass::Needs needs_;
@@ -362,7 +371,7 @@ std::map<std::size_t, unsigned> Editor::find_shortages() const {
   for (const auto& [kernel, draft, registers] : unedited_) {
     const isa::Table& table = draft->table.value().impl();
     sass::Roles roles(table);
-    const unsigned needed = sass::needs_of(table, roles, draft->words).registers;
+    const unsigned needed = sass::needs_of(table, roles, draft->instructions()).registers;
     if (needed > registers) shortages[kernel] = needed;
   }
   return shortages;

@@ -33,7 +33,7 @@ void set_registers(EditableCubin& cubin, FunctionRecords& records, std::size_t k
 }
 
 bool makes_calls(const EditableCubin& cubin, std::size_t kernel, sass::Roles& roles) {
-  const sass::Code code{cubin.elf.sections[cubin.kernels[kernel].text].content.bytes()};
+  const sass::Code code(cubin.generation(), cubin.code_of(kernel));
   for (std::size_t i = 0; i < code.size(); ++i) {
     if (roles.of(code.word(i)) == sass::Role::kCall) return true;
   }

@@ -22,12 +22,14 @@ struct Totals {
   std::atomic<std::uint64_t> differences;
 };
 
-std::size_t differing_words(Bytes original, Bytes again) {
-  constexpr std::size_t kSize = sass::kWordSize;
-  if (original.size() != again.size()) return std::max(original.size(), again.size()) / kSize;
+std::size_t differing_words(Bytes original, const listing::KernelDraft& draft) {
+  const Bytes again = draft.code();
+  const std::size_t size = draft.layout.word_size;
+  if (original.size() != again.size()) return std::max(original.size(), again.size()) / size;
+  if (std::ranges::equal(original, again)) return 0;
   std::size_t count = 0;
-  for (std::size_t at = 0; at < original.size(); at += kSize)
-    count += std::memcmp(&original[at], &again[at], kSize) != 0 ? 1 : 0;
+  for (std::size_t at = 0; at < original.size(); at += size)
+    count += std::memcmp(&original[at], &again[at], size) != 0 ? 1 : 0;
   return count;
 }
 
@@ -47,7 +49,7 @@ class VerifyVisitor : public model::Visitor {
     std::vector<std::size_t> raw;
     for (const Kernel* kernel : piece.kernels) {
       raw.push_back(listing::write_kernel(module, *kernel, {.in_module = whole}, printer, text_));
-      totals_.instructions += kernel->code.size() / sass::kWordSize;
+      totals_.instructions += printer.generation().layout.for_code(kernel->code).index(kernel->code.size());
       totals_.raw += raw.back();
     }
 
@@ -68,7 +70,7 @@ class VerifyVisitor : public model::Visitor {
     bool same = true;
     for (std::size_t i = 0; i < piece.kernels.size(); ++i) {
       const Kernel& kernel = *piece.kernels[i];
-      const std::size_t differences = differing_words(kernel.code, draft.kernels.at(i).code());
+      const std::size_t differences = differing_words(kernel.code, draft.kernels.at(i));
       totals_.differences += differences;
       same &= differences == 0;
       if (raw[i] == 0 && differences == 0) continue;

@@ -41,6 +41,8 @@ bool parse_option(std::string_view value, Field& field) {
     field.toggle_signed();
   } else if (name == "relative") {
     field.relative = true;
+  } else if (name == "quiet") {
+    field.quiet = true;
   } else if (const auto flip = parse_hex(value); name == "flip" && flip) {
     field.flip ^= low_half(*flip) & field.places;
   } else if (name == "bias" && number) {
@@ -98,7 +100,10 @@ TokenKey Field::key() const {
 
 char* Field::write(char* out, Word word, std::uint64_t address, Fidelity fidelity) const {
   std::uint64_t number = value(word, address);
-  if (is_float(notation)) return write_float(out, number, float_format(notation), fidelity);
+  if (is_float(notation)) {
+    const FloatFormat format = float_format(notation);
+    return write_float(out, quiet && fidelity == Fidelity::kVendor ? quieted(number, format) : number, format, fidelity);
+  }
   if (notation == Notation::kRegister) {
     const bool top = is_top(word);
     out = std::ranges::copy((top ? registers.top : registers.prefix).view(), out).out;
@@ -168,6 +173,7 @@ std::string format_field(const Field& field) {
   if (rest.flip != 0) text += " flip=" + to_hex(rest.flip);
   if (rest.bias != 0) text += " bias=" + std::to_string(static_cast<std::int64_t>(rest.bias));
   if (field.relative) text += " relative";
+  if (field.quiet) text += " quiet";
   return text;
 }
 

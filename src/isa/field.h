@@ -45,7 +45,8 @@ struct Field {
   std::uint8_t run_count = 0;
   Notation notation = Notation::kHex;
   bool relative = false;  // a code address, counted from the instruction's own
-  std::array<std::uint8_t, 3> unused{};
+  bool quiet = false;     // the vendor's text calls all its NaNs quiet
+  std::array<std::uint8_t, 2> unused{};
 
   bool operator==(const Field&) const = default;
 

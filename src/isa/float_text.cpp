@@ -54,6 +54,11 @@ char* write_text(char* out, std::string_view text) { return std::ranges::copy(te
 
 }  // namespace
 
+std::uint64_t quieted(std::uint64_t bits, FloatFormat format) {
+  const Layout layout(format);
+  return (bits & (layout.sign - 1)) > layout.infinity ? bits | layout.quiet : bits;
+}
+
 // The digit counts, the switch at 1e9 and the blank after the special values are nvdisasm's.
 char* write_float(char* out, std::uint64_t bits, FloatFormat format, Fidelity fidelity) {
   constexpr int kDigits = 20;

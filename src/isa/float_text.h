@@ -23,4 +23,7 @@ char* write_float(char* out, std::uint64_t bits, FloatFormat format, Fidelity fi
 // Empty unless the format holds exactly the value that `text` names.
 std::optional<std::uint64_t> parse_float(std::string_view text, FloatFormat format);
 
+// The same bits, or for a signalling NaN those of a quiet one.
+std::uint64_t quieted(std::uint64_t bits, FloatFormat format);
+
 }  // namespace unkern::isa

@@ -65,6 +65,12 @@ struct Token {
   bool is_hex() const { return kind == TokenKind::kInteger && text.find_first_of("xX") <= 2; }
 };
 
+// How the vendor's tools show a value that has no name.
+constexpr bool is_reserved(std::string_view text) {
+  return text.find("???") != std::string_view::npos ||
+         text.find("INVALID") != std::string_view::npos;
+}
+
 enum class Spaces : bool { kDrop, kKeep };
 
 // Appends the tokens of `text`. Never fails: a stray character is punctuation that no form has.

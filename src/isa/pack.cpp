@@ -58,32 +58,24 @@ class Packer {
     const TableHeader& header = spec.header;
     if (header.registers != registers_) pieces_.clear();
     registers_ = header.registers;
-    const BitRun opcode = runs_of(header.opcode_bits).at(0);
     std::string traits;
-    std::uint32_t compiled = 0;
-    for (std::size_t i = 0; i < header.traits.size(); ++i) {
-      traits += header.traits[i] + ' ';
-      if (header.traits[i] == kCompiledTrait) compiled = 1U << i;
-    }
+    for (const std::string& trait : header.traits) traits += trait + ' ';
+    const std::uint32_t compiled = header.trait(kCompiledTrait);
 
     std::vector<FormIndex> forms;
-    std::vector<FormIndex> starts;
     for (const auto& [value, specs] : spec.opcodes) {
-      starts.resize(value + 1, static_cast<FormIndex>(forms.size()));
       const auto first = static_cast<std::ptrdiff_t>(forms.size());
       for (const FormSpec& form : specs) forms.push_back(add_form(form));
       put_first(compiled, forms.begin() + first, forms.end());
     }
-    starts.resize((1U << opcode.count) + 1, static_cast<FormIndex>(forms.size()));
-
-    add_one(Architecture{.name = add(header.arch),
-                         .oracle = add(header.oracle),
-                         .traits = add(traits),
-                         .registers = add(header.registers),
-                         .mnemonics = add_mnemonics(forms, compiled),
-                         .forms = add(forms),
-                         .opcode_starts = add(starts),
-                         .opcode = opcode});
+    Architecture architecture{.name = add(header.arch),
+                              .oracle = add(header.oracle),
+                              .traits = add(traits),
+                              .registers = add(header.registers),
+                              .mnemonics = add_mnemonics(forms, compiled),
+                              .forms = add(forms)};
+    index_by_opcode(header, std::move(forms), architecture);
+    add_one(architecture);
   }
 
   std::vector<Word> finish() const {
@@ -127,6 +119,39 @@ class Packer {
   template <typename Iterator>
   void put_first(std::uint32_t trait, Iterator begin, Iterator end) const {
     std::stable_partition(begin, end, [&](FormIndex i) { return at<Form>(i).traits & trait; });
+  }
+
+  void index_by_opcode(const TableHeader& header, std::vector<FormIndex> forms, Architecture& to) {
+    unsigned place = 0;
+    for (std::size_t i = 0; const auto [first, count] : runs_of(header.opcode_bits)) {
+      to.opcode_shifts.at(i) = first - place;
+      to.opcode_masks.at(i++) = low_half(bit_range(place, count));
+      place += count;
+    }
+
+    const std::uint32_t listed = header.trait(kListedTrait);
+    std::ranges::stable_sort(forms, std::greater{}, [&](FormIndex index) {
+      const auto& form = at<Form>(index);
+      return (form.traits & listed) != 0 ? 1 + count_bits(form.pattern.mask) : 0;
+    });
+    std::vector<std::vector<FormIndex>> lists(std::size_t{1} << place);
+    for (const FormIndex index : forms) {
+      const Pattern& pattern = at<Form>(index).pattern;
+      const Word fixed = gather(pattern.value & pattern.mask, header.opcode_bits);
+      const Word open = gather(~pattern.mask, header.opcode_bits);
+      Word rest = 0;
+      do lists[low_half(fixed | rest)].push_back(index);
+      while ((rest = (rest - open) & open) != 0);
+    }
+
+    std::vector<FormIndex> all;
+    std::vector<FormIndex> starts = {0};
+    for (const std::vector<FormIndex>& list : lists) {
+      all.insert(all.end(), list.begin(), list.end());
+      starts.push_back(all.size());
+    }
+    to.by_opcode = add(all);
+    to.opcode_starts = add(starts);
   }
 
   Piece add_piece(const std::string& source) {

@@ -80,11 +80,17 @@ inline constexpr unsigned kMaxOpcodeBits = 16;
 struct TableHeader {
   std::string arch;
   std::string oracle;          // what the table was checked against
-  Word opcode_bits = 0;        // one run of bits that every form fixes
+  Word opcode_bits = 0;        // one or two runs; a form with long operands leaves some open
   std::uint8_t word_size = 0;  // of the forms that do not say
   std::vector<RegisterClass> registers;
   // Names for properties of forms that only the vendor's code reads.
   std::vector<std::string> traits;
+
+  // The trait's bit in FormSpec::traits; 0 if there is no such trait.
+  std::uint32_t trait(std::string_view name) const {
+    const auto found = std::ranges::find(traits, name);
+    return found != traits.end() ? 1U << (found - traits.begin()) : 0;
+  }
   bool operator==(const TableHeader&) const = default;
 };
 
@@ -92,9 +98,27 @@ struct TableHeader {
 // win.
 inline constexpr std::string_view kCompiledTrait = "compiled";
 
+// Marks the forms that were learned from listings. Only these may overlap others; the one that fixes
+// more bits then has the word.
+inline constexpr std::string_view kListedTrait = "listed";
+
+// A word and what a listing showed for it.
+struct Sighting {
+  Word word;
+  std::uint64_t address;
+  std::string text;
+  bool operator==(const Sighting&) const = default;
+};
+
 struct TableSpec {
   TableHeader header;
-  std::map<std::uint32_t, std::vector<FormSpec>> opcodes;
+  std::map<std::uint32_t, std::vector<FormSpec>> opcodes;  // each form under its least
+  std::vector<Sighting> evidence;  // for the listed forms, to learn them again when more comes
+
+  void add(FormSpec form) {
+    const Word opcode = gather(form.pattern.value & form.pattern.mask, header.opcode_bits);
+    opcodes[static_cast<std::uint32_t>(opcode)].push_back(std::move(form));
+  }
   bool operator==(const TableSpec&) const = default;
 };
 

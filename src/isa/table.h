@@ -122,8 +122,11 @@ struct Architecture {
   Slice<RegisterClass> registers;
   Slice<Mnemonic> mnemonics;       // sorted by key
   Slice<FormIndex> forms;          // sorted by opcode
-  Slice<FormIndex> opcode_starts;  // where each opcode starts in `forms`, and where the last ends
-  BitRun opcode;
+  Slice<FormIndex> by_opcode;      // each under every opcode that it has
+  Slice<FormIndex> opcode_starts;  // where each opcode starts in that, and where the last ends
+  // An opcode is `word >> shift & mask`, for both of these together.
+  std::array<std::uint32_t, 2> opcode_shifts;
+  std::array<std::uint32_t, 2> opcode_masks;
 };
 
 template <template <typename> class Array>
@@ -151,12 +154,17 @@ class Table {
 
   const Mnemonic* find_mnemonic(TokenKey key) const;
 
+  std::size_t opcode_count() const { return architecture_->opcode_starts.count - 1; }
+  std::size_t opcode_of(Word word) const {
+    const Architecture& own = *architecture_;
+    return (low_half(word) >> own.opcode_shifts[0] & own.opcode_masks[0]) |
+           (low_half(word) >> own.opcode_shifts[1] & own.opcode_masks[1]);
+  }
+
   // Those with the word's opcode.
   std::span<const FormIndex> forms_like(Word word) const {
-    const auto [first, count] = architecture_->opcode;
-    const std::size_t opcode = low_half(word >> first) & ((1U << count) - 1);
-    const FormIndex* starts = get(architecture_->opcode_starts).data();
-    return form_indices().subspan(starts[opcode], starts[opcode + 1] - starts[opcode]);
+    const FormIndex* start = &get(architecture_->opcode_starts)[opcode_of(word)];
+    return get(architecture_->by_opcode).subspan(start[0], start[1] - start[0]);
   }
 
   const Form* find_form(Word word) const {

@@ -12,6 +12,7 @@ namespace {
 
 constexpr int kMaxExtendsDepth = 32;
 constexpr std::size_t kMaxTraits = 32;
+constexpr std::string_view kOverlap = "two forms match the same word";
 
 // Reads one file into a table and a set of choices that the files it extends have filled.
 class Reader {
@@ -33,6 +34,7 @@ class Reader {
     require(ended_, "the table stops before its `end` line");
     require(!table_.header.arch.empty() && table_.header.opcode_bits != 0,
             "the table lacks its `arch` or `opcode-bits` line");
+    check_open_forms();
   }
 
  private:
@@ -79,6 +81,8 @@ class Reader {
       require(opcode < bit(count_bits(table_.header.opcode_bits)), "the opcode is too large");
       opcode_ = static_cast<std::uint32_t>(opcode);
       table_.opcodes.erase(*opcode_);
+    } else if (keyword == "seen") {
+      read_sighting();
     } else if (keyword == "end") {
       ended_ = true;
     } else {
@@ -92,6 +96,7 @@ class Reader {
     if (keyword == "extends") {
       require(depth_ < kMaxExtendsDepth, "the tables extend each other in a circle");
       Reader(path_.parent_path() / rest_, table_, choices_, depth_ + 1).read();
+      table_.evidence.clear();
     } else if (keyword == "arch") {
       header.arch = rest_;
     } else if (keyword == "oracle") {
@@ -100,8 +105,8 @@ class Reader {
       header.word_size = read_size(rest_);
     } else if (keyword == "opcode-bits") {
       const Word bits = expect(parse_bits(rest_), "a run of bits");
-      require(runs_of(bits).size() == 1 && count_bits(bits) <= kMaxOpcodeBits,
-              "the opcode must be one run of at most 16 bits");
+      require(runs_of(bits).size() <= 2 && count_bits(bits) <= kMaxOpcodeBits && bits < bit(64),
+              "the opcode must be one or two runs of at most 16 bits, among the first 64");
       require(table_.opcodes.empty() || bits == header.opcode_bits,
               "the base has other opcode bits");
       header.opcode_bits = bits;
@@ -192,9 +197,13 @@ class Reader {
   void read_attribute(std::string_view attribute, FormSpec& form) const {
     std::string_view value = attribute;
     const std::string_view name = take_until(value, '=');
-    const auto& traits = table_.header.traits;
     if (!name.empty() && is_digit(name[0])) {
       read_assignment(attribute, form.pattern);
+    } else if (name == "open") {
+      const Word open = expect(parse_bits(value), "a list of bits");
+      require((open & (form.pattern.value | ~table_.header.opcode_bits)) == 0,
+              "only clear bits of the opcode can be open");
+      form.pattern.mask &= ~open;
     } else if (name == "usual") {
       form.pattern.value |= expect(parse_bits(value), "a list of bits") & ~form.pattern.mask;
     } else if (name == "needs") {
@@ -208,9 +217,9 @@ class Reader {
       require(flow != kFlowNames.end(), "unknown kind of flow");
       form.flow = static_cast<Flow>(flow - kFlowNames.begin());
     } else {
-      const auto trait = std::ranges::find(traits, attribute);
-      require(trait != traits.end(), "unknown attribute `" + std::string(attribute) + '`');
-      form.traits |= 1U << (trait - traits.begin());
+      const std::uint32_t trait = table_.header.trait(attribute);
+      require(trait != 0, "unknown attribute `" + std::string(attribute) + '`');
+      form.traits |= trait;
     }
   }
 
@@ -252,10 +261,34 @@ class Reader {
       taken |= form.choices[i].bits;
     }
     std::vector<FormSpec>& forms = table_.opcodes[opcode];
-    for (const FormSpec& other : forms) {
-      require(!other.pattern.overlaps(form.pattern), "two forms match the same word");
-    }
+    for (const FormSpec& other : forms) require(!clash(form, other), kOverlap);
     forms.push_back(std::move(form));
+  }
+
+  bool clash(const FormSpec& a, const FormSpec& b) const {
+    return a.pattern.overlaps(b.pattern) &&
+           ((a.traits | b.traits) & table_.header.trait(kListedTrait)) == 0;
+  }
+
+  // A form with open bits reaches into the opcodes after its own.
+  void check_open_forms() const {
+    const Word opcode_bits = table_.header.opcode_bits;
+    for (auto own = table_.opcodes.begin(); own != table_.opcodes.end(); ++own) {
+      for (const FormSpec& form : own->second) {
+        const Word last = own->first | gather(~form.pattern.mask, opcode_bits);
+        for (auto next = std::next(own); next != table_.opcodes.end() && next->first <= last;
+             ++next) {
+          for (const FormSpec& other : next->second) require(!clash(form, other), kOverlap);
+        }
+      }
+    }
+  }
+
+  void read_sighting() {
+    const Word word = expect(parse_hex(next()), "a word");
+    const Word address = expect(parse_hex(next()), "an address");
+    require(rest_.starts_with('"'), "expected quoted text");
+    table_.evidence.push_back({word, low_half(address), std::string(next().substr(1))});
   }
 
   std::filesystem::path path_;

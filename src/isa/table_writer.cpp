@@ -55,6 +55,9 @@ std::string format_form(const TableHeader& header, const FormSpec& form) {
   if (const Word fixed = form.pattern.mask & ~header.opcode_bits; fixed != 0) {
     text += ' ' + format_pattern({fixed, form.pattern.value});
   }
+  if (const Word open = header.opcode_bits & ~form.pattern.mask; open != 0) {
+    text += " open=" + format_bits(open);
+  }
   if (const Word usual = form.pattern.value & ~form.pattern.mask; usual != 0) {
     text += " usual=" + format_bits(usual);
   }
@@ -123,6 +126,9 @@ std::string format_table(const TableSpec& table, const BaseTable* base) {
       text += format_form(table.header, form);
     }
   }
+  if (!table.evidence.empty()) text += '\n';
+  for (const auto& [word, address, shown] : table.evidence)
+    text += "seen " + to_hex(word) + ' ' + to_hex(address) + " \"" + shown + "\"\n";
   return text + "\nend\n";
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "learn/short_opcodes.h"
+
 namespace unkern::learn {
 namespace {
 
@@ -60,7 +62,12 @@ class Search {
     return words;
   }
 
-  std::map<std::uint32_t, Discovery> finish() && { return std::move(found_); }
+  std::vector<Discovery> finish() && {
+    std::vector<Discovery> discoveries;
+    for (auto& [opcode, discovery] : found_) discoveries.push_back(std::move(discovery));
+    return family_.has_short_opcodes ? join_short_opcodes(std::move(discoveries), oracle_)
+                                     : std::move(discoveries);
+  }
 
  private:
   const Family& family_;
@@ -71,7 +78,7 @@ class Search {
 
 }  // namespace
 
-std::map<std::uint32_t, Discovery> discover_opcodes(const Family& family, Oracle& oracle,
+std::vector<Discovery> discover_opcodes(const Family& family, Oracle& oracle,
                                                     std::vector<Word> hints) {
   Search search(family, oracle);
   const Word usual = family.schedules.front();

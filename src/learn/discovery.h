@@ -1,6 +1,6 @@
 #pragma once
 
-#include <map>
+#include <vector>
 
 #include "learn/notebook.h"
 #include "learn/region.h"
@@ -12,9 +12,9 @@ struct Discovery {
   Notebook notebook;
 };
 
-/// Tries the hints, then every other opcode with random bits around it. Returns the opcodes of
-/// which some word was legal.
-std::map<std::uint32_t, Discovery> discover_opcodes(const Family& family, Oracle& oracle,
+/// Tries the hints, then every other opcode with random bits around it. Returns a region for each
+/// opcode of which some word was legal.
+std::vector<Discovery> discover_opcodes(const Family& family, Oracle& oracle,
                                                     std::vector<Word> hints);
 
 }  // namespace unkern::learn

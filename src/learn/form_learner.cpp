@@ -306,9 +306,7 @@ class FormLearner {
 
 isa::TableSpec table_of(const Family& family, std::vector<isa::FormSpec> forms) {
   isa::TableSpec table{family.header, {}};
-  for (isa::FormSpec& form : forms) {
-    table.opcodes[family.opcode_of(form.pattern.value)].push_back(std::move(form));
-  }
+  for (isa::FormSpec& form : forms) table.add(std::move(form));
   return table;
 }
 

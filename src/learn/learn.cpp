@@ -67,8 +67,8 @@ LearnReport learn_table(const LearnOptions& options, const fs::path& output) {
   learn::BatchingOracle oracle(nvdisasm,
                                options.threads != 0 ? options.threads : base::available_threads());
   auto last_save = Clock::now();
-  const auto watch = [&](const isa::TableSpec& so_far, std::size_t opcodes) {
-    if (options.progress) options.progress({so_far.opcodes.size(), opcodes, oracle.words_asked()});
+  const auto watch = [&](const isa::TableSpec& so_far, std::size_t done, std::size_t opcodes) {
+    if (options.progress) options.progress({done, opcodes, oracle.words_asked()});
     if (Clock::now() - last_save < kSaveInterval) return;
     base::write_file(partial, isa::format_table(so_far));
     last_save = Clock::now();
@@ -92,7 +92,7 @@ LearnReport learn_table(const LearnOptions& options, const fs::path& output) {
 
   LearnReport report = report_on(learned);
   report.has_register_uses = has_uses;
-  report.resumed_opcodes = finished.opcodes.size();
+  report.resumed_opcodes = learned.resumed;
   report.words_asked = oracle.words_asked();
   return report;
 }

@@ -15,7 +15,6 @@ namespace {
 // nvdisasm's analysis takes the square of a kernel's length.
 constexpr std::size_t kWordsPerKernel = 64;
 constexpr std::size_t kWordsPerRun = 12'000;
-constexpr Word kExit = Word{0x000fea0003800000} << 64 | 0x794d;
 
 constexpr std::pair<std::string_view, std::string_view> kClassNames[] = {
     {"GPR", "R"}, {"UGPR", "UR"}, {"PRED", "P"}, {"UPRED", "UP"}};
@@ -27,11 +26,11 @@ Buffer cubin_of(std::string_view arch, std::span<const Word> words) {
   nvidia::EditableCubin cubin = nvidia::blank_cubin(arch, names);
   nvidia::FunctionRecords records(cubin);
   for (std::size_t i = 0; i < names.size(); ++i) {
-    Buffer& code = cubin.elf.sections[cubin.kernels[i].text].content.edit();
     const auto rest = words.subspan(i * kWordsPerKernel);
-    for (const Word word : rest.first(std::min(rest.size(), kWordsPerKernel)))
-      base::append(code, base::bytes_of(word));
-    base::append(code, base::bytes_of(kExit));
+    std::vector<Word> own(rest.begin(), rest.begin() + std::min(std::ssize(rest), std::ptrdiff_t{kWordsPerKernel}));
+    own.push_back(cubin.generation().exit);
+    Buffer& code = cubin.elf.sections[cubin.kernels[i].text].content.edit();
+    code = cubin.generation().layout.pack(own);
     cubin.elf.symbols[cubin.kernels[i].symbol].entry.st_size = code.size();
     records.set(i, nvidia::kRegisterCount, 248);
   }
@@ -42,7 +41,7 @@ Buffer cubin_of(std::string_view arch, std::span<const Word> words) {
 /// count and then a column for each register from 0.
 class Reader {
  public:
-  explicit Reader(std::size_t count) : lives_(count) {}
+  Reader(const sass::Layout& layout, std::size_t count) : layout_(layout), lives_(count) {}
 
   void read(std::string_view line) {
     constexpr std::string_view kSection = "\t.section\t.text.k";
@@ -63,7 +62,7 @@ class Reader {
       heads_ = boxes;
     } else if (code.starts_with("/*")) {
       const std::size_t index =
-          isa::parse_number<std::size_t>(code.substr(2, 4), 16).value_or(0) / sizeof(Word);
+          layout_.index(isa::parse_number<std::size_t>(code.substr(2, 4), 16).value_or(0));
       if (index < kWordsPerKernel && first_ + index < lives_.size())
         read_marks(boxes, lives_[first_ + index]);
     }
@@ -87,6 +86,7 @@ class Reader {
     }
   }
 
+  const sass::Layout& layout_;
   std::vector<Lives> lives_;
   std::size_t first_ = 0;
   std::vector<std::string_view> titles_;
@@ -101,7 +101,7 @@ std::optional<std::vector<Lives>> LifeRanges::analyse(std::span<const Word> word
           cubin_of(arch_, words));
   if (outcome.interrupted) base::fail(program_, ": was stopped");
   if (!outcome.succeeded) return {};
-  Reader reader(words.size());
+  Reader reader(sass::generation_of(arch_).layout, words.size());
   for (std::string_view rest = outcome.output; !rest.empty();)
     reader.read(isa::take_until(rest, '\n'));
   return std::move(reader).finish();
@@ -109,7 +109,7 @@ std::optional<std::vector<Lives>> LifeRanges::analyse(std::span<const Word> word
 
 bool LifeRanges::answers() const {
   try {
-    return analyse({&kExit, 1}).has_value();
+    return analyse({&sass::generation_of(arch_).exit, 1}).has_value();
   } catch (const Error&) {
     return false;
   }

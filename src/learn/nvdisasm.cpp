@@ -13,14 +13,14 @@ namespace {
 constexpr std::string_view kAddressMarker = "at address 0x";
 
 // The hexadecimal number that follows `marker`; both are removed from the line.
-std::optional<std::size_t> take_word_index(std::string_view& line, std::string_view marker) {
+std::optional<std::size_t> take_word_index(std::string_view& line, std::string_view marker, const sass::Layout& layout) {
   const std::size_t at = line.find(marker);
   if (at == std::string_view::npos) return {};
   line.remove_prefix(at + marker.size());
   const std::string_view digits = line.substr(0, line.find_first_not_of("0123456789abcdef"));
   line.remove_prefix(digits.size());
   const auto address = isa::parse_number<std::size_t>(digits, 16);
-  return address ? std::optional(*address / sizeof(Word)) : std::nullopt;
+  return address ? std::optional(layout.index(*address)) : std::nullopt;
 }
 
 // Before a reserved operand stands a run of blanks whose length depends on the words nearby.
@@ -36,33 +36,42 @@ bool gave_up(const Outcome& outcome) {
 }
 
 template <typename Place>
-void read_listing(std::string_view listing, std::span<const Word> words, Place answer_to) {
+void read_listing(std::string_view listing, std::span<const Word> words, const sass::Layout& layout, Place answer_to) {
+  const Word delaying = sass::delaying_bits(layout);
   while (!listing.empty()) {
     std::string_view line = isa::take_until(listing, '\n');
-    const auto index = take_word_index(line, "/*");
+    const auto index = take_word_index(line, "/*", layout);
     if (!index || *index >= words.size() || !line.starts_with("*/")) continue;
     line = isa::trim(line.substr(2));
     if (!line.ends_with(';')) continue;
     line.remove_suffix(1);
-    if (sass::Control::of(words[*index]).delays() && line.ends_with(' ')) line.remove_suffix(1);
+    if ((words[*index] & delaying) != 0 && line.ends_with(' ')) line.remove_suffix(1);
     if (!line.empty())
-      answer_to(*index) = {without_padding(std::string(line)), *index * sizeof(Word)};
+      answer_to(*index) = {without_padding(std::string(line)), layout.address(*index)};
   }
 }
 
 }  // namespace
 
-Nvdisasm::Nvdisasm(std::string program, std::string_view arch) : program_(std::move(program)) {
+Nvdisasm::Nvdisasm(std::string program, std::string_view arch) : program_(std::move(program)), generation_(sass::generation_of(arch)) {
   if (!arch.starts_with("sm_")) base::fail(base::printable(arch), ": not an NVIDIA architecture");
   machine_ = base::concat("SM", arch.substr(3));
 
-  const std::string banner = run({program_, "--version"}).output;
+  const Outcome greeting = run({program_, "--version"});
+  const std::string& banner = greeting.output;
   const std::size_t release = banner.find(", V");
-  if (release == std::string::npos) base::fail(program_, ": does not answer as nvdisasm does");
+  if (release == std::string::npos) {
+    std::string_view complaint = greeting.errors;
+    base::fail(base::printable(program_), ": does not answer as nvdisasm does", complaint.empty() ? "" : ": ",
+               base::printable(isa::take_until(complaint, '\n')));
+  }
   std::string_view number = std::string_view(banner).substr(release + 3);
   version_ = base::concat("nvdisasm ", isa::take_until(number, '\n'));
 
-  const Word any = 1;
+  // Kepler's control word is known by its bits, and is an error in any other place.
+  if (generation_.layout.marker.mask != 0) traps_.push_back(generation_.layout.marker);
+
+  const Word any = generation_.exit;
   const Outcome trial = disassemble({&any, 1});
   if (gave_up(trial)) {
     std::string_view complaint = trial.errors;
@@ -71,8 +80,8 @@ Nvdisasm::Nvdisasm(std::string program, std::string_view arch) : program_(std::m
 }
 
 Outcome Nvdisasm::disassemble(std::span<const Word> words) const {
-  Outcome outcome = run({program_, "--binary", machine_, "--no-dataflow", "/dev/stdin"},
-                        base::bytes_of_all(words));
+  Outcome outcome = run({program_, "--binary", machine_, "--no-dataflow", "--no-vliw", "/dev/stdin"},
+ generation_.layout.pack(words));
   if (outcome.interrupted) base::fail(program_, ": was stopped");
   return outcome;
 }
@@ -95,7 +104,7 @@ std::vector<Answer> Nvdisasm::ask(std::span<const Word> words) {
 
     const Outcome outcome = disassemble(question);
     if (outcome.succeeded) {
-      read_listing(outcome.output, question,
+      read_listing(outcome.output, question, generation_.layout,
                    [&](std::size_t i) -> Answer& { return answers[open[i]]; });
       return answers;
     }
@@ -105,7 +114,7 @@ std::vector<Answer> Nvdisasm::ask(std::span<const Word> words) {
     }
     for (std::string_view errors = outcome.errors; !errors.empty();) {
       std::string_view line = isa::take_until(errors, '\n');
-      const auto index = take_word_index(line, kAddressMarker);
+      const auto index = take_word_index(line, kAddressMarker, generation_.layout);
       if (index && *index < open.size()) open[*index] = words.size();
     }
     if (std::erase(open, words.size()) == 0)
@@ -128,9 +137,9 @@ void Nvdisasm::map_trap(std::span<const Word> words) {
   }
   if (!gave_up(disassemble(words))) base::fail(program_, ": fails, and no one word is the cause");
 
-  const isa::Pattern trap{
-      sass::kOpcodeBits | bits_that_trap(words[0], ~(sass::kOpcodeBits | sass::kControlBits)),
-      words[0]};
+  const Word opcode = generation_.opcode_bits;
+  const Word others = generation_.layout.bits_at(1) & ~opcode & ~sass::kControlBits;
+  const isa::Pattern trap{opcode | bits_that_trap(words[0], others), words[0]};
   const std::scoped_lock lock(traps_mutex_);
   traps_.push_back(trap);
 }

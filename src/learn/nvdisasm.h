@@ -6,6 +6,7 @@
 
 #include "learn/oracle.h"
 #include "learn/process.h"
+#include "sass/generation.h"
 
 namespace unkern::learn {
 
@@ -28,6 +29,7 @@ class Nvdisasm : public Oracle {
   Word bits_that_trap(Word word, Word suspects) const;
 
   std::string program_;
+  const sass::Generation& generation_;
   std::string machine_;
   std::string version_;
   std::mutex traps_mutex_;

@@ -12,6 +12,14 @@ using sass::Control;
 
 constexpr std::size_t kMostDraws = 64;
 
+struct RegisterNames {
+  std::string_view prefix;
+  std::string_view top;
+  bool is_from_volta;
+};
+constexpr RegisterNames kRegisterClasses[] = {{"R", "RZ", false}, {"UR", "URZ", true}, {"P", "PT", false},
+    {"UP", "UPT", true}, {"B", "", true}, {"SB", "", false}};
+
 // A legal word of the form whose control code does nothing.
 Word idle_word(const isa::Table& table, const isa::FormSpec& spec, const Family& family) {
   const Examiner examiner(table, *table.find_form(spec.pattern.value), family, 0);
@@ -19,7 +27,7 @@ Word idle_word(const isa::Table& table, const isa::FormSpec& spec, const Family&
   Word word = 0;
   for (std::size_t round = 0; round < kMostDraws; ++round) {
     word = isa::blend(examiner.draw(round, random),
-                      sass::kControlBits | sass::kReuseBits | sass::kTagBits, Control{}.bits());
+                      sass::kControlBits | family.coupled_bits | sass::kTagBits, Control{}.bits());
     if (isa::decode(table, word)) break;
   }
   return word;
@@ -28,34 +36,43 @@ Word idle_word(const isa::Table& table, const isa::FormSpec& spec, const Family&
 }  // namespace
 
 Family nvidia_family(std::string arch, std::string oracle) {
-  const auto registers = [](std::string_view prefix, std::string_view top) {
-    return isa::RegisterClass{isa::ShortName(prefix), isa::ShortName(top)};
-  };
+  const sass::Generation& generation = sass::generation_of(arch);
+  const bool is_wide = generation.layout.is_wide();
   Family family;
-  family.header = {
-      .arch = std::move(arch),
-      .oracle = std::move(oracle),
-      .opcode_bits = sass::kOpcodeBits,
-      .word_size = sass::kWordSize,
-      .registers = {registers("R", "RZ"), registers("UR", "URZ"), registers("P", "PT"),
-                    registers("UP", "UPT"), registers("B", ""), registers("SB", "")},
-  };
+  family.header = {.arch = std::move(arch),
+                   .oracle = std::move(oracle),
+                   .opcode_bits = generation.opcode_bits,
+                   .word_size = static_cast<std::uint8_t>(generation.layout.word_size)};
+  for (const auto& [prefix, top, is_from_volta] : kRegisterClasses) {
+    if (is_wide || !is_from_volta)
+      family.header.registers.push_back({isa::ShortName(prefix), isa::ShortName(top)});
+  }
   for (const std::string_view trait :
        {isa::kCompiledTrait, sass::kReadBarrier.used, sass::kReadBarrier.illegal,
         sass::kWriteBarrier.used, sass::kWriteBarrier.illegal, sass::kTagTrait}) {
     family.header.traits.emplace_back(trait);
   }
-  family.text_bits = ~sass::kScheduleBits;
-  family.schedules = {Control{.stall = 1}.bits(), Control{.stall = 15}.bits(),
-                      Control{.wait_mask = 1}.bits()};
-  family.coupled_bits = sass::kStayBit | sass::kReuseBits;
-  family.variant_bits = isa::bit_range(9, 3) | isa::bit(91);
+  if (is_wide) {
+    family.text_bits = ~sass::kScheduleBits;
+    family.schedules = {Control{.stall = 1}.bits(), Control{.stall = 15}.bits(),
+                        Control{.wait_mask = 1}.bits()};
+    family.coupled_bits = sass::kStayBit | generation.reuse_bits;
+    family.variant_bits = isa::bit_range(9, 3) | isa::bit(91);
+  } else {
+    const bool has_barriers = generation.layout.scheduling == sass::Scheduling::kBarriers;
+    family.text_bits = isa::bit_range(0, 64) | generation.reuse_bits;
+    family.schedules = {has_barriers ? Control{.stall = 1}.bits() : 0};
+    family.coupled_bits = generation.reuse_bits;
+    family.variant_bits = 0;
+    family.has_short_opcodes = true;
+  }
   return family;
 }
 
 // When nothing else in the control code has an effect, a field that has one shows as a blank at
 // the end of the text.
 void learn_control_traits(const Family& family, Oracle& oracle, std::vector<isa::FormSpec>& forms) {
+  if (sass::generation_of(family.header.arch).layout.scheduling != sass::Scheduling::kBarriers) return;
   const isa::PackedTable table(table_of(family, forms));
   std::vector<Word> words;
   for (const isa::FormSpec& form : forms) {

@@ -1,4 +1,4 @@
-// All that the learner knows about NVIDIA's 128-bit instructions in advance.
+// All that the learner knows about NVIDIA's instructions in advance.
 #pragma once
 
 #include "learn/oracle.h"

@@ -1,10 +1,13 @@
 #include "learn/process.h"
 
+#include <poll.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <array>
+#include <chrono>
 #include <csignal>
 
 #include "base/descriptor.h"
@@ -21,6 +24,19 @@ std::string read_all(const base::Descriptor& file) {
     base::fail_errno(kScratch, "read");
   }
   return text;
+}
+
+// A hundred times what nvdisasm takes, and more.
+std::chrono::seconds time_limit(Bytes input) {
+  return std::chrono::seconds(input.empty() ? 10 : 30 + input.size() / 4096);
+}
+
+// False if the child has to be killed.
+bool ends_within(pid_t child, std::chrono::milliseconds limit) {
+  base::Descriptor handle;
+  handle.reset(static_cast<int>(::syscall(SYS_pidfd_open, child, 0)));
+  pollfd end{.fd = handle.get(), .events = POLLIN};
+  return !handle || ::poll(&end, 1, static_cast<int>(limit.count())) != 0;
 }
 
 }  // namespace
@@ -49,14 +65,22 @@ Outcome run(std::vector<std::string> command, Bytes input) {
       ::posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
   ::posix_spawn_file_actions_destroy(&actions);
   errno = error;
+  if (error != 0) base::fail_errno(command[0], "run");
+  const bool hangs = !ends_within(child, time_limit(input));
+  if (hangs) ::kill(child, SIGKILL);
   int status = 0;
-  if (error != 0 || ::waitpid(child, &status, 0) < 0) base::fail_errno(command[0], "run");
+  if (::waitpid(child, &status, 0) < 0) base::fail_errno(command[0], "run");
+  if (hangs) {
+    base::fail(base::printable(command[0]), ": gave no answer in ", time_limit(input).count(),
+               " seconds, and was stopped");
+  }
 
   const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  const std::string crash = signal != 0 ? base::concat("it crashed (", ::strsignal(signal), ")\n") : "";
   return {.succeeded = status == 0,
           .interrupted = signal == SIGINT || signal == SIGTERM || signal == SIGKILL,
           .output = read_all(streams[1]),
-          .errors = read_all(streams[2])};
+          .errors = crash + read_all(streams[2])};
 }
 
 }  // namespace unkern::learn

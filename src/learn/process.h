@@ -15,7 +15,7 @@ struct Outcome {
 };
 
 /// Runs a program from the PATH, with no shell, and with `input` as a file on its standard input.
-/// Throws Error if it cannot be started.
+/// Throws Error if it cannot be started, or takes far longer than so much input should.
 Outcome run(std::vector<std::string> command, Bytes input = {});
 
 }  // namespace unkern::learn

@@ -16,6 +16,8 @@ struct Family {
   Word coupled_bits;
   /// Bits that choose between the variants of an operation: register, immediate and so on.
   Word variant_bits;
+  /// Whether an opcode may leave some of the opcode bits to its operands and modifiers.
+  bool has_short_opcodes = false;
 
   std::uint32_t opcode_of(Word word) const {
     return static_cast<std::uint32_t>(isa::gather(word, header.opcode_bits));

@@ -6,6 +6,7 @@
 
 #include "isa/decoder.h"
 #include "learn/exam.h"
+#include "sass/anatomy.h"
 
 namespace unkern::learn {
 namespace {
@@ -108,7 +109,9 @@ class FormUses {
       word = isa::blend(word, operand.field->mask,
                         operand.field->bits(operand.number - operand.field->bias));
     }
-    if (!isa::decode(table_, word)) return false;
+    // Kepler's `.S` goes where an SSY has said, and the oracle crashes if none has.
+    const sass::Anatomy instruction(table_, word, 0);
+    if (instruction.mnemonic().empty() || (form_.size == 8 && instruction.has(".S"))) return false;
     if (offered_.insert(word).second) asked_.push_back(word);
     return true;
   }
@@ -196,25 +199,22 @@ class FormUses {
 
 // The oracle follows these to other code: it refuses a made-up target, or marks all that a callee
 // may touch.
-bool leaves_the_kernel(const isa::Table& table, const isa::Form& form) {
-  return form.has_code_address ||
-         std::ranges::any_of(std::array{"CALL", "JMP", "JMX", "JMXU"}, [&](const char* name) {
-           const isa::Mnemonic* mnemonic = table.find_mnemonic(isa::text_key(name));
-           return mnemonic != nullptr &&
-                  std::ranges::any_of(table.get(mnemonic->forms),
-                                      [&](isa::FormIndex i) { return &table.form(i) == &form; });
-         });
+bool leaves_the_kernel(sass::Roles& roles, const isa::Form& form) {
+  const sass::Role role = roles.of(form.pattern.value);
+  if (form.size == 8) return role != sass::Role::kExit && roles.may_branch(form.pattern.value);
+  return form.has_code_address || role == sass::Role::kCall || role == sass::Role::kAbsoluteJump;
 }
 
 }  // namespace
 
 void learn_register_uses(isa::TableSpec& spec, const Family& family, LifeOracle& oracle) {
   const isa::PackedTable table(spec);
+  sass::Roles roles(*table);
   std::vector<FormUses> learners;
   for (auto& [opcode, forms] : spec.opcodes) {
     for (isa::FormSpec& form : forms) {
       const isa::Form& packed = *table->find_form(form.pattern.value);
-      if (form.uses.empty() && !leaves_the_kernel(*table, packed))
+      if (form.uses.empty() && !leaves_the_kernel(roles, packed))
         learners.emplace_back(*table, form, family);
     }
   }

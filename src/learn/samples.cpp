@@ -4,13 +4,14 @@
 
 #include "base/bytes.h"
 #include "model/names.h"
-#include "sass/control.h"
+#include "sass/code.h"
 
 namespace unkern::learn {
 namespace {
 
 // The opcode and the bits where modifiers usually are. This only steers the thinning.
-constexpr Word kKindBits = sass::kOpcodeBits | isa::bit_range(72, 33);
+constexpr Word kWideKindBits = isa::bit_range(0, 12) | isa::bit_range(72, 33);
+constexpr Word kNarrowKindBits = isa::bit_range(0, 2) | isa::bit_range(47, 17);
 constexpr std::size_t kWordsPerKind = 16;
 constexpr std::size_t kQuestionsPerOpcode = 200;
 
@@ -23,9 +24,10 @@ void Samples::add(const Binary& binary, std::string_view arch) {
       continue;
     const Module module = binary.open(image.index);
     for (const Kernel& kernel : module.kernels()) {
-      for (std::size_t at = 0; at + sizeof(Word) <= kernel.code.size(); at += sizeof(Word)) {
-        add(base::read<Word>(kernel.code, at, "an instruction") & ~sass::kScheduleBits, counts);
-      }
+      const sass::Code code(sass::generation_of(arch), kernel.code);
+      const Word kind_bits = code.layout.is_wide() ? kWideKindBits : kNarrowKindBits;
+      for (std::size_t i = 0; i < code.size(); ++i)
+        add(code.word(i) & ~sass::kScheduleBits, kind_bits, counts);
     }
   }
   weigh(counts);
@@ -33,7 +35,7 @@ void Samples::add(const Binary& binary, std::string_view arch) {
 
 void Samples::add(std::span<const Word> file) {
   Counts counts;
-  for (const Word word : file) add(word, counts);
+  for (const Word word : file) add(word, kWideKindBits, counts);
   weigh(counts);
 }
 
@@ -43,25 +45,27 @@ void Samples::weigh(const Counts& counts) {
   for (const auto& [kind, count] : counts) kind->weight += (count << 32) / total;
 }
 
-void Samples::add(Word word, Counts& counts) {
-  Kind& kind = kinds_[word & kKindBits];
+void Samples::add(Word word, Word kind_bits, Counts& counts) {
+  Kind& kind = kinds_[word & kind_bits];
   ++counts[&kind];
   // Ever more rarely, so that the words come from many kernels.
   if (std::has_single_bit(++kind.count) && kind.words.size() < kWordsPerKind)
     kind.words.push_back(word);
 }
 
-std::map<std::uint32_t, std::vector<Word>> Samples::by_opcode(const Family& family) const {
+std::vector<Word> Samples::some_of_each_opcode(const Family& family) const {
   std::map<std::uint32_t, std::vector<Word>> words;
   for (const auto& [bits, kind] : kinds_) {
     std::vector<Word>& list = words[family.opcode_of(bits)];
     list.insert(list.end(), kind.words.begin(), kind.words.end());
   }
+  std::vector<Word> all;
   for (auto& [opcode, list] : words) {
     std::ranges::sort(list, {}, [](Word word) { return std::pair(isa::WordHash{}(word), word); });
     list.resize(std::min(list.size(), kQuestionsPerOpcode));
+    all.insert(all.end(), list.begin(), list.end());
   }
-  return words;
+  return all;
 }
 
 }  // namespace unkern::learn

@@ -30,11 +30,11 @@ class Samples {
   const std::unordered_map<Word, Kind, isa::WordHash>& kinds() const { return kinds_; }
 
   /// Some words of each opcode, worth putting to the oracle.
-  std::map<std::uint32_t, std::vector<Word>> by_opcode(const Family& family) const;
+  std::vector<Word> some_of_each_opcode(const Family& family) const;
 
  private:
   using Counts = std::unordered_map<Kind*, std::uint64_t>;
-  void add(Word word, Counts& counts);
+  void add(Word word, Word kind_bits, Counts& counts);
   static void weigh(const Counts& counts);
 
   std::unordered_map<Word, Kind, isa::WordHash> kinds_;

@@ -31,8 +31,7 @@ int richness(const Answer& answer, const Family& family) {
   if (!answer.text) return -1'000'000;
   int score = 0;
   for (const Token& token : read_sentence(*answer.text, family)) {
-    const bool reserved = token.text.find("INVALID") != std::string_view::npos ||
-                          token.text.find("???") != std::string_view::npos;
+    const bool reserved = isa::is_reserved(token.text);
     const bool ordinary_value = isa::is_value(token.kind) && !token.top && !is_non_finite(token);
     // A modifier that comes with 0 or a power of two is likely to be an alias, as IMAD.SHL is.
     const bool round = token.kind == TokenKind::kInteger && std::popcount(token.magnitude) <= 1;
@@ -144,6 +143,20 @@ Word improve(const Region& region, Notebook& notebook, const Survey& survey, Ran
   return richest(candidates, notebook, *region.family);
 }
 
+// Some instructions before Volta print a signalling NaN as a quiet one.
+void try_signalling_nans(Survey& survey, Notebook& notebook) {
+  for (auto& field : survey.fields) {
+    if (!field || !isa::is_float(field->notation)) continue;
+    const auto infinity = isa::parse_float("INF", isa::float_format(field->notation)).value_or(0);
+    const Word word = isa::blend(survey.base, field->mask,
+                                 field->bits(infinity | (field->places & -field->places)));
+    notebook.ask({word});
+    const std::string text = notebook[word].text.value_or("");
+    field->quiet = field->text(word, 0).find("SNAN") != std::string::npos &&
+                   text.find("QNAN") != std::string::npos;
+  }
+}
+
 std::vector<Word> legal_words(const Notebook& notebook) {
   std::vector<Word> words;
   for (const auto& [word, answer] : notebook.entries()) {
@@ -189,6 +202,7 @@ std::optional<Survey> survey_region(const Region& region, Notebook& notebook,
     if (better == survey.base) break;
     survey = flip_each_bit(region, notebook, better);
   }
+  try_signalling_nans(survey, notebook);
   return survey;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <future>
+#include <list>
 
 #include "learn/discovery.h"
 #include "learn/exam.h"
@@ -17,24 +18,30 @@ constexpr std::size_t kNeighbourExamSize = kFinalExamSize / 4;
 constexpr std::size_t kHintsPerForm = 16;
 constexpr std::chrono::milliseconds kWatchInterval{200};
 
-const std::vector<isa::FormSpec>* forms_in(const isa::TableSpec* table, std::uint32_t opcode) {
-  if (table == nullptr) return nullptr;
-  const auto found = table->opcodes.find(opcode);
-  return found != table->opcodes.end() ? &found->second : nullptr;
+std::vector<isa::FormSpec> forms_in(const isa::TableSpec* table, const Region& region) {
+  std::vector<isa::FormSpec> within;
+  if (table == nullptr) return within;
+  const isa::Pattern& pattern = region.pattern;
+  const auto last = table->opcodes.upper_bound(region.family->opcode_of(pattern.value | ~pattern.mask));
+  for (auto opcode = table->opcodes.lower_bound(region.family->opcode_of(pattern.value)); opcode != last; ++opcode) {
+    std::ranges::copy_if(opcode->second, std::back_inserter(within), [&](const isa::FormSpec& form) {
+      return (pattern.mask & ~form.pattern.mask) == 0 && pattern.matches(form.pattern.value) &&
+             (form.traits & table->header.trait(isa::kListedTrait)) == 0;
+    });
+  }
+  return within;
 }
 
 // What was hard to find for the neighbour need not be found again.
-void add_words_of(const isa::TableSpec& neighbour, const Family& family,
-                  std::map<std::uint32_t, std::vector<Word>>& words) {
+void add_words_of(const isa::TableSpec& neighbour, const Family& family, std::vector<Word>& words) {
   if (neighbour.opcodes.empty()) return;
   const isa::PackedTable table(neighbour);
   for (const isa::FormIndex index : table->form_indices()) {
     const isa::Form& form = table->form(index);
     const Examiner examiner(*table, form, family, 0);
     Random random(form.pattern.value);
-    for (std::size_t round = 0; round < kHintsPerForm; ++round) {
-      words[family.opcode_of(form.pattern.value)].push_back(examiner.draw(round, random));
-    }
+    for (std::size_t round = 0; round < kHintsPerForm; ++round)
+      words.push_back(examiner.draw(round, random));
   }
 }
 
@@ -52,11 +59,11 @@ bool passes_exam(const std::vector<isa::FormSpec>& forms, Discovery& opcode,
 }
 
 Findings learn_opcode(Oracle& oracle, Discovery opcode, std::vector<Word> samples,
-                      const std::vector<isa::FormSpec>* inherited) {
+                      const std::vector<isa::FormSpec>& inherited) {
   for (Word& word : samples) word = opcode.region.with(word);
   Findings findings;
-  if (inherited != nullptr && passes_exam(*inherited, opcode, samples)) {
-    findings.forms = *inherited;
+  if (!inherited.empty() && passes_exam(inherited, opcode, samples)) {
+    findings.forms = inherited;
   } else {
     opcode.notebook.ask(samples);
     findings = learn_region(opcode.region, std::move(opcode.notebook));
@@ -70,34 +77,34 @@ Findings learn_opcode(Oracle& oracle, Discovery opcode, std::vector<Word> sample
 LearnedTable learn_table(const Family& family, Oracle& oracle, const Samples& samples,
                          HeadStart head, const Watcher& watch) {
   LearnedTable result{{family.header, {}}, {}};
-  std::map<std::uint32_t, std::vector<Word>> sample_words = samples.by_opcode(family);
-  if (head.neighbour != nullptr) add_words_of(*head.neighbour, family, sample_words);
-  std::vector<Word> hints;
-  for (const auto& [opcode, words] : sample_words)
-    hints.insert(hints.end(), words.begin(), words.end());
-  std::map<std::uint32_t, Discovery> opcodes = discover_opcodes(family, oracle, std::move(hints));
-  std::map<std::uint32_t, std::future<Findings>> running;
-  for (auto& [opcode, discovery] : opcodes) {
-    if (const auto* forms = forms_in(head.finished, opcode)) {
-      result.table.opcodes[opcode] = *forms;
-    } else {
-      running[opcode] =
-          std::async(std::launch::async, learn_opcode, std::ref(oracle), std::move(discovery),
-                     std::move(sample_words[opcode]), forms_in(head.neighbour, opcode));
+  std::vector<Word> hints = samples.some_of_each_opcode(family);
+  if (head.neighbour != nullptr) add_words_of(*head.neighbour, family, hints);
+  std::vector<Discovery> opcodes = discover_opcodes(family, oracle, hints);
+  std::list<std::future<Findings>> running;
+  for (Discovery& opcode : opcodes) {
+    const Region region = opcode.region;
+    if (auto forms = forms_in(head.finished, region); !forms.empty()) {
+      for (isa::FormSpec& form : forms) result.table.add(std::move(form));
+      ++result.resumed;
+      continue;
     }
+    std::vector<Word> own_hints;
+    std::ranges::copy_if(hints, std::back_inserter(own_hints),
+                         [&](Word word) { return region.pattern.matches(word); });
+    running.push_back(std::async(std::launch::async, learn_opcode, std::ref(oracle), std::move(opcode),
+                                 std::move(own_hints), forms_in(head.neighbour, region)));
   }
 
   while (!running.empty()) {
-    running.begin()->second.wait_for(kWatchInterval);
-    for (auto next = running.begin(); next != running.end();) {
-      const auto current = next++;
-      if (current->second.wait_for(std::chrono::seconds(0)) != std::future_status::ready) continue;
-      Findings findings = current->second.get();
-      if (!findings.forms.empty()) result.table.opcodes[current->first] = std::move(findings.forms);
+    running.front().wait_for(kWatchInterval);
+    running.remove_if([&](std::future<Findings>& future) {
+      if (future.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return false;
+      Findings findings = future.get();
+      for (isa::FormSpec& form : findings.forms) result.table.add(std::move(form));
       std::ranges::copy(findings.unexplained, std::back_inserter(result.unexplained));
-      running.erase(current);
-    }
-    watch(result.table, opcodes.size());
+      return true;
+    });
+    watch(result.table, opcodes.size() - running.size(), opcodes.size());
   }
   std::ranges::sort(result.unexplained);
   settle_usual_bits(result.table, family, samples);

@@ -17,10 +17,11 @@ struct HeadStart {
 struct LearnedTable {
   isa::TableSpec table;
   std::vector<isa::Pattern> unexplained;
+  std::size_t resumed = 0;  // opcodes
 };
 
-/// Called a few times a second with the opcodes that are finished, and the number there are.
-using Watcher = std::function<void(const isa::TableSpec& so_far, std::size_t opcodes)>;
+/// Called a few times a second with the forms so far, and how many of the opcodes are done.
+using Watcher = std::function<void(const isa::TableSpec& so_far, std::size_t done, std::size_t opcodes)>;
 
 /// Learns all opcodes at once, a thread each, so that their questions fill large batches.
 LearnedTable learn_table(const Family& family, Oracle& oracle, const Samples& samples,

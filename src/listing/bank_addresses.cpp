@@ -76,7 +76,7 @@ bool is_read_by_another(const nvidia::EditableCubin& cubin, std::size_t kernel,
     if (i == kernel ||
         as_text(content(cubin.kernels[i].info)).find(as_text(wanted)) == std::string_view::npos)
       continue;
-    if (!words_read(table, {.bytes = content(cubin.kernels[i].text)}).contains(index)) continue;
+    if (!words_read(table, {cubin.generation(), cubin.code_of(i)}).contains(index)) continue;
     const std::vector<std::size_t> theirs = cubin.linked_banks_of(i);
     if (std::ranges::find_first_of(theirs, cubin.linked_banks_of(kernel)) != theirs.end())
       return true;

@@ -73,7 +73,7 @@ class Column {
   std::size_t width(std::span<const Kernel* const> kernels, sass::Printer& printer) {
     for (std::size_t i = next_++; i < kernels.size(); i = next_++) {
       try {
-        widen(printer.widest({.bytes = kernels[i]->code}));
+        widen(printer.widest({printer.generation(), kernels[i]->code}));
       } catch (...) {
         finish_one();
         throw;
@@ -125,7 +125,7 @@ class CuobjdumpVisitor : public model::Visitor {
     for (const Kernel* kernel : piece.kernels) {
       put(out, "\t\tFunction : ", printable(kernel->section_name), "\n");
       put(out, "\t.headerflags\t@\"", flags, "\"\n");
-      printer.print_cuobjdump({.bytes = kernel->code}, out, width);
+      printer.print_cuobjdump({printer.generation(), kernel->code}, out, width);
       put(out, "\t\t..........\n\n\n");
     }
   }

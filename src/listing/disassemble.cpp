@@ -3,7 +3,6 @@
 #include "base/fail.h"
 #include "listing/styles.h"
 #include "listing/table_choice.h"
-#include "nvidia/cubin.h"
 #include "sass/printer.h"
 
 namespace unkern {
@@ -27,19 +26,21 @@ std::string disassemble(const Binary& binary, const DisassembleOptions& options)
 
 void disassemble_raw(Bytes code, const Table& table, std::uint64_t base, Format format,
                      const TextSink& sink) {
-  constexpr std::size_t kSize = nvidia::kInstructionSize;
-  if (const std::size_t extra = code.size() % kSize; extra != 0) {
-    base::fail("at ", base::Hex{code.size() - extra}, ": the last instruction has ", extra,
-               " of its ", kSize, " bytes");
+  sass::Printer printer(table);
+  const sass::Layout layout = printer.generation().layout.for_code(code);
+  const std::uint64_t granule = layout.granule();
+  if (const std::size_t extra = code.size() % granule; extra != 0) {
+    base::fail("at ", base::Hex{code.size() - extra}, ": the last ",
+               layout.bundle == 0 ? "instruction" : "bundle of instructions", " has ", extra,
+               " of its ", granule, " bytes");
   }
-  if (base % kSize != 0 || base + code.size() < base) {
-    base::fail("the base address ", base::Hex{base}, " must be a multiple of ", kSize,
+  if (base % granule != 0 || base + code.size() < base) {
+    base::fail("the base address ", base::Hex{base}, " must be a multiple of ", granule,
                " and leave room for the code");
   }
 
-  sass::Printer printer(table);
   TextBuffer out;
-  const sass::Code words{.bytes = code, .base = base};
+  const sass::Code words(printer.generation(), code, base);
   if (format.style == Style::kCuobjdump) {
     printer.print_cuobjdump(words, out, printer.widest(words));
   } else {

@@ -10,8 +10,8 @@
 
 #include "base/source.h"
 #include "elf/model.h"
-#include "isa/word.h"
 #include "nvidia/attributes.h"
+#include "sass/code.h"
 
 namespace unkern::listing {
 
@@ -66,7 +66,9 @@ struct KernelDraft {
   std::optional<Stated<std::uint32_t>> stack;
   std::optional<Stated<std::vector<Parameter>>> parameters;
 
+  sass::Layout layout;
   std::vector<isa::Word> words;
+  Buffer packed;  // the same as they lie in memory, unless they are 128 bits wide
   std::vector<const char*> lines;                       // of each word
   std::map<std::string_view, std::uint64_t> functions;  // the labels that do not start with a dot
   std::map<std::uint64_t, std::uint64_t> anchors;       // the offset of each `.Dn`, by n
@@ -81,7 +83,8 @@ struct KernelDraft {
   std::vector<TableDraft> linked_tables;
   std::vector<base::Fault> notes;
 
-  Bytes code() const { return base::bytes_of_all(words); }
+  Bytes code() const { return layout.is_wide() ? base::bytes_of_all(words) : packed; }
+  sass::Code instructions() const { return {layout, words}; }
 };
 
 /// A cubin without its kernels.

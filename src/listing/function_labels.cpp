@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "model/names.h"
-#include "nvidia/cubin.h"
 
 namespace unkern::listing {
 namespace {
@@ -26,11 +25,11 @@ std::string describe(std::string_view name) {
 }  // namespace
 
 std::vector<sass::Symbol> label_functions(std::span<const InnerFunction> functions,
-                                          std::uint64_t code_size) {
+                                          nvidia::CodeExtent code) {
   std::vector<sass::Symbol> symbols;
   std::set<std::string> taken;
   for (const InnerFunction& function : functions) {
-    if (function.offset >= code_size || function.offset % nvidia::kInstructionSize != 0) {
+    if (function.offset >= code.size || function.offset % code.word_size != 0) {
       continue;  // there is no line to put it on
     }
     const std::string stem =

@@ -4,6 +4,7 @@
 
 #include <unkern/kernel.h>
 
+#include "nvidia/attribute_kinds.h"
 #include "sass/code.h"
 
 namespace unkern::listing {
@@ -11,6 +12,6 @@ namespace unkern::listing {
 /// A label for each of the functions, which are by offset, that starts at a line of the code. The
 /// labels differ from each other, and from all that the printer makes up.
 std::vector<sass::Symbol> label_functions(std::span<const InnerFunction> functions,
-                                          std::uint64_t code_size);
+                                          nvidia::CodeExtent code);
 
 }  // namespace unkern::listing

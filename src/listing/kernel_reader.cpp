@@ -4,14 +4,12 @@
 #include "isa/strings.h"
 #include "listing/data_reader.h"
 #include "nvidia/parameters.h"
-#include "sass/needs.h"
 
 namespace unkern::listing {
 namespace {
 
 using base::blame;
 using base::Hex;
-using sass::kWordSize;
 
 constexpr std::uint32_t kMostMemory = 16 << 20;
 constexpr std::uint32_t kBankSize = 64 << 10;
@@ -36,6 +34,8 @@ class KernelReader {
     }
     assembler_.finish(faults);
     draft_.words.assign(assembler_.words().begin(), assembler_.words().end());
+    draft_.layout = assembler_.layout();
+    if (!draft_.layout.is_wide()) draft_.packed = draft_.layout.pack(draft_.words);
     draft_.lines.assign(assembler_.lines().begin(), assembler_.lines().end());
     draft_.labelled.assign(assembler_.labelled().begin(), assembler_.labelled().end());
     draft_.raw_branch = assembler_.raw_branch();
@@ -60,7 +60,7 @@ class KernelReader {
       const std::size_t image = line.unsigned_number(~0U);
       draft_.origin = {image, line.digest()};
     } else if (line.accept(".registers")) {
-      state(draft_.registers, at, line.unsigned_number(sass::kMostRegisters));
+      state(draft_.registers, at, line.unsigned_number(sass::generation_of(draft_.target).most_registers));
     } else if (line.accept(".shared")) {
       state(draft_.shared, at, line.unsigned_number(kMostMemory));
     } else if (line.accept(".frame")) {
@@ -96,7 +96,7 @@ class KernelReader {
     draft_.has_fixed_lines = true;
     const std::uint64_t wanted = line.number();
     const std::string reason = line.accept(',') ? line.name() : "it is fixed";
-    const std::uint64_t offset = assembler_.words().size() * kWordSize;
+    const std::uint64_t offset = assembler_.layout().entry(assembler_.words().size());
     if (offset == wanted || std::exchange(has_moved_, true)) return;
     throw base::Fault{
         at,
@@ -136,13 +136,13 @@ class KernelReader {
       draft_.notes.push_back(
           {first.data(), base::concat("no ", first, " follows ", label,
                                       " any more; the attribute names the instruction that does")});
-    return address.value_or(assembler_.address_of(label)) - base_;
+    return (address ? address : assembler_.address_of(sass::kOwnWord, label)).value_or(base_) - base_;
   }
 
   void take_remarks(std::size_t index, LineReader line) {
     while (line.accept("reloc")) {
       line.expect('(');
-      draft_.relocations.push_back(read_relocation(line, index * kWordSize, address_));
+      draft_.relocations.push_back(read_relocation(line, draft_.layout.address(index), address_));
       line.expect(')');
     }
     line.expect_end();

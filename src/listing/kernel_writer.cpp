@@ -17,7 +17,6 @@ using base::concat;
 using base::Hex;
 using base::put;
 using nvidia::Cell;
-using sass::kWordSize;
 
 constexpr std::size_t kCommentColumn = 36;
 
@@ -52,8 +51,9 @@ class KernelWriter {
         own_(cubin_.kernels[index_]),
         style_(style),
         printer_(printer),
-        symbols_(label_functions(kernel.functions, kernel.code.size())),
-        code_{.bytes = kernel.code, .symbols = symbols_} {
+        symbols_(label_functions(kernel.functions, cubin_.extent_of(index_))),
+        code_(printer.generation(), kernel.code) {
+    code_.symbols = symbols_;
     gather_relocations();
     gather_attributes();
     bank_ = find_bank_addresses(cubin_, index_, printer.table(), code_, addresses_);
@@ -85,8 +85,9 @@ class KernelWriter {
   };
 
   Bytes content(std::size_t section) const { return cubin_.elf.sections[section].content.bytes(); }
-  bool is_line(std::uint64_t offset) const {
-    return offset % kWordSize == 0 && offset <= code_.bytes.size();
+  bool is_line(std::uint64_t offset) const { return code_.is_line(offset); }
+  sass::Anatomy instruction_at(std::uint64_t offset) const {
+    return {printer_.table(), code_.word(code_.layout.index(offset)), offset};
   }
 
   void gather_relocations() {
@@ -114,9 +115,9 @@ class KernelWriter {
   }
 
   bool adds_number(std::uint64_t offset) const {
-    const sass::Anatomy instruction(printer_.table(), code_.word(offset / kWordSize), offset);
-    return std::ranges::any_of(instruction.values(), [](const auto& value) {
-      return !value.is_register() && value.number >= kWordSize;
+    const sass::Anatomy instruction = instruction_at(offset);
+    return std::ranges::any_of(instruction.values(), [&](const auto& value) {
+      return !value.is_register() && value.number >= code_.layout.word_size;
     });
   }
 
@@ -126,7 +127,7 @@ class KernelWriter {
         [&](const nvidia::Attribute& attribute) {
           if (!style_.in_module && nvidia::describes_parameters(attribute.id)) return;
           Record& record = records_.emplace_back(
-              Record{attribute, nvidia::cells_of(attribute, code_.bytes.size())});
+              Record{attribute, nvidia::cells_of(attribute, cubin_.extent_of(index_))});
           if (!record.cells) return doubt_attribute(attribute);
           record.lists_all_exits =
               attribute.id == nvidia::kExitOffsets && !addresses_.exits.empty() &&
@@ -142,7 +143,7 @@ class KernelWriter {
     const std::string reason =
         concat("attribute ", Hex{attribute.id}, name.empty() ? "" : concat(" (", name, ")"),
                " may hold code addresses");
-    doubts_.push_back({code_.bytes.size(), reason});
+    doubts_.push_back({code_.end(), reason});
     for (std::size_t at = 0; at + sizeof(std::uint32_t) <= attribute.value.size();
          at += sizeof(std::uint32_t)) {
       const auto word = base::read<std::uint32_t>(attribute.value, at, "value");
@@ -162,8 +163,8 @@ class KernelWriter {
 
     std::map<std::uint64_t, std::string> fixed;
     for (const auto& [offset, reason] : doubts_)
-      fixed.emplace(std::min(offset - offset % kWordSize, code_.bytes.size()), reason);
-    fixed.emplace(code_.bytes.size(),
+      fixed.emplace(code_.layout.entry(std::min(code_.layout.index(offset), code_.size())), reason);
+    fixed.emplace(code_.end(),
                   concat("at ", Hex{fixed.begin()->first}, ", ", fixed.begin()->second));
     for (const auto& [offset, reason] : fixed)
       lines.push_back({offset, concat(".fixed ", Hex{offset}, ", ", base::quote_name(reason))});
@@ -187,11 +188,11 @@ class KernelWriter {
       if (cell.kind == Cell::Kind::kSymbol)
         return concat("symbol(", symbol_text(cubin_, cell.value), ")");
       if (cell.kind == Cell::Kind::kTarget) return labels.name(cell.value);
-      const sass::Anatomy instruction(printer_.table(), code_.word(cell.value / kWordSize),
-                                      cell.value);
-      return instruction.mnemonic().empty()
+      const std::size_t index = code_.layout.index(cell.value);
+      const std::string_view mnemonic = instruction_at(cell.value).mnemonic();
+      return mnemonic.empty() || cell.value != code_.offset(index)
                  ? labels.name(cell.value)
-                 : concat(instruction.mnemonic(), "(", labels.name(cell.value), ")");
+                 : concat(mnemonic, "(", labels.name(code_.layout.entry(index)), ")");
     };
     for (const auto& [attribute, cells, lists_all_exits] : records_) {
       const std::string_view name = nvidia::attribute_name(attribute.id);

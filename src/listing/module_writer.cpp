@@ -156,7 +156,7 @@ class SkeletonWriter {
     };
     nvidia::for_each_attribute(
         section.content.bytes(), section.name, [&](const nvidia::Attribute& attribute) {
-          auto cells = is_info ? nvidia::cells_of(attribute, 0) : std::nullopt;
+          auto cells = is_info ? nvidia::cells_of(attribute, {}) : std::nullopt;
           if (cells && section.name == ".nv.info" && repeats_directive(attribute))
             cells->pop_back();
           out_.append("    ");

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "nvidia/cubin.h"
-
 namespace unkern::nvidia {
 namespace {
 
@@ -179,7 +177,7 @@ bool describes_parameters(std::uint8_t id) {
   return id == kParameterBytes || !named_bits(id).empty();
 }
 
-std::optional<std::vector<Cell>> cells_of(const Attribute& attribute, std::uint64_t code_size) {
+std::optional<std::vector<Cell>> cells_of(const Attribute& attribute, CodeExtent code) {
   const Kind* kind = find_kind(attribute.id);
   const bool known = kind != nullptr && !kind->cells.empty();
   std::vector<Cell> cells;
@@ -202,7 +200,7 @@ std::optional<std::vector<Cell>> cells_of(const Attribute& attribute, std::uint6
                                                     : cells.size() % kind->cells.size() == 0;
   const auto misses_code = [&](const Cell& cell) {
     return cell.is_code_address() &&
-           (cell.value % kInstructionSize != 0 || cell.value >= code_size);
+           (cell.value % code.word_size != 0 || cell.value >= code.size);
   };
   if (!whole || std::ranges::any_of(cells, misses_code)) return {};
   return cells;

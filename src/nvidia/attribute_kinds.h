@@ -41,8 +41,14 @@ std::span<const NamedBits> named_bits(std::uint8_t id);
 /// Whether `.param` lines say all that it does.
 bool describes_parameters(std::uint8_t id);
 
+/// The offsets that a code address can have.
+struct CodeExtent {
+  std::uint64_t size = 0;
+  unsigned word_size = 1;
+};
+
 /// The cells of a sized value; the other formats have none. Empty if it is unknown what the value
 /// consists of, or if it is not as expected: then it may hold code addresses anywhere.
-std::optional<std::vector<Cell>> cells_of(const Attribute& attribute, std::uint64_t code_size);
+std::optional<std::vector<Cell>> cells_of(const Attribute& attribute, CodeExtent code);
 
 }  // namespace unkern::nvidia

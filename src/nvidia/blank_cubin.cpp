@@ -17,6 +17,11 @@ constexpr std::uint64_t kToolNoteFlag = 0x2000000;
 constexpr std::uint64_t kTargetNoteFlag = 0x1000000;
 constexpr std::uint64_t kCodeAlignment = 128;
 
+// CUDA 13 dropped what came before this, so those cubins are laid out as CUDA 11.8 has them.
+constexpr unsigned kFirstSmWithNotes = 75;
+constexpr std::uint8_t kOldOsAbi = 0x33;
+constexpr std::uint16_t kOldToolkitVersion = 118;
+
 Buffer note(std::uint32_t type, Buffer description) {
   constexpr char kOwner[] = "NVIDIA Corp";
   description.resize(base::align_up(description.size(), 4));
@@ -48,13 +53,16 @@ Buffer usual_attributes(unsigned sm) {
   const auto add = [&](Format format, std::uint8_t id, auto value) {
     append_attribute(records, {format, id, bytes_of(value)});
   };
-  add(Format::kSized, 0x37, std::uint32_t{kToolkitVersion});
+  const bool is_old = sm < kFirstSmWithNotes;
+  add(Format::kSized, 0x37, std::uint32_t{is_old ? kOldToolkitVersion : kToolkitVersion});
+  if (sm >= 50 && sm < 70) add(Format::kNoValue, 0x30, std::uint16_t{0});
+  if (sm >= 50 && sm < 70) add(Format::kNoValue, 0x2a, std::uint16_t{0});
   if (sm >= 80 && sm < 89) add(Format::kNoValue, 0x35, std::uint16_t{0});
   if (sm >= 90) add(Format::kHalf, 0x50, std::uint16_t{0});
-  add(Format::kHalf, kRegisterLimit, std::uint16_t{255});
-  add(Format::kHalf, 0x5f, static_cast<std::uint16_t>(sm >= 90 ? 0x101 : 0));
+  add(Format::kHalf, kRegisterLimit, static_cast<std::uint16_t>(sass::generation_of(sm).most_registers));
+  if (!is_old) add(Format::kHalf, 0x5f, static_cast<std::uint16_t>(sm >= 90 ? 0x101 : 0));
   if (sm >= 100) add(Format::kByte, 0x4a, std::uint16_t{0});
-  if (sm == 75) add(Format::kSized, 0x36, std::uint32_t{1});
+  if (sm >= 70 && sm <= 75) add(Format::kSized, 0x36, std::uint32_t{1});
   if (sm == 87) add(Format::kSized, 0x36, std::uint32_t{2});
   if (sm >= 90) add(Format::kSized, 0x36, std::uint32_t{sm < 120 ? 8U : 0U});
   return records;
@@ -89,6 +97,13 @@ class Builder {
                    .e_phentsize = sizeof(Elf64_Phdr),
                    .e_shentsize = sizeof(Elf64_Shdr),
                    .e_shstrndx = 1};
+    if (sm < kFirstSmWithNotes) {
+      constexpr std::uint32_t kUnifiedTexturesAnd64Bits = 0x500;
+      elf_.header.e_ident[EI_OSABI] = kOldOsAbi;
+      elf_.header.e_ident[EI_ABIVERSION] = kLastOldAbiVersion;
+      elf_.header.e_version = kOldToolkitVersion;
+      elf_.header.e_flags = sm << 16 | kUnifiedTexturesAnd64Bits | sm;
+    }
     elf_.sections.emplace_back();
     elf_.symbols.emplace_back();
   }
@@ -133,23 +148,10 @@ class Builder {
   std::uint64_t end_ = sizeof(Elf64_Ehdr);
 };
 
-}  // namespace
+constexpr Elf64_Sym kOfSection{.st_info = ELF64_ST_INFO(STB_LOCAL, STT_SECTION)};
 
-EditableCubin blank_cubin(std::string_view arch, std::span<const std::string> kernel_names) {
-  const auto sm = static_cast<std::uint16_t>(sm_number(arch));
-  if (sm == 0 || sm > 255) base::fail("a cubin cannot be made for ", base::printable(arch));
-  const auto count = static_cast<std::uint32_t>(kernel_names.size());
-  if (5 * kernel_names.size() >= SHN_LORESERVE)
-    base::fail(count, " kernels are too many for a new cubin");
-  constexpr Elf64_Sym kOfSection{.st_info = ELF64_ST_INFO(STB_LOCAL, STT_SECTION)};
-
-  Builder file(sm);
-  file.add(".shstrtab", {.sh_type = SHT_STRTAB, .sh_addralign = 1}, {0});
-  const auto strings = file.add(".strtab", {.sh_type = SHT_STRTAB, .sh_addralign = 1}, {0});
-  const auto symbols = file.add(".symtab", {.sh_type = SHT_SYMTAB,
-                                            .sh_link = strings,
-                                            .sh_addralign = 8,
-                                            .sh_entsize = sizeof(Elf64_Sym)});
+void add_module_sections(Builder& file, std::string_view arch, const Elf64_Shdr& info) {
+  const auto sm = static_cast<std::uint16_t>(sass::sm_number(arch));
   const auto tool =
       file.add(".note.nv.tkinfo",
                {.sh_type = SHT_NOTE, .sh_flags = kToolNoteFlag, .sh_addralign = 4}, tool_note());
@@ -161,16 +163,40 @@ EditableCubin blank_cubin(std::string_view arch, std::span<const std::string> ke
                                 .sh_info = has_compat ? file.next_section() + 2 : 0,
                                 .sh_addralign = 4},
                                note(1000, buffer_of<std::uint16_t>({2, sm, kToolkitVersion, 0})));
-  file.add(".nv.info", {.sh_type = kInfoSection, .sh_link = symbols, .sh_addralign = 4});
+  file.add(".nv.info", info);
   if (has_compat)
     file.add(".nv.compat", {.sh_type = kCompatSection, .sh_addralign = 4},
              compatibility(arch.ends_with('a')));
   const auto calls = file.add(
       ".nv.callgraph",
-      {.sh_type = kCallGraphSection, .sh_link = symbols, .sh_addralign = 4, .sh_entsize = 8},
+      {.sh_type = kCallGraphSection, .sh_link = info.sh_link, .sh_addralign = 4, .sh_entsize = 8},
       buffer_of<std::int32_t>({0, -1, 0, -2, 0, -3, 0, -4}));
   for (const std::uint32_t section : {tool, target, calls})
     file.add_symbol("", kOfSection, section);
+}
+
+}  // namespace
+
+EditableCubin blank_cubin(std::string_view arch, std::span<const std::string> kernel_names) {
+  const auto sm = static_cast<std::uint16_t>(sass::sm_number(arch));
+  if (sm == 0 || sm > 255) base::fail("a cubin cannot be made for ", base::printable(arch));
+  const auto count = static_cast<std::uint32_t>(kernel_names.size());
+  if (5 * kernel_names.size() >= SHN_LORESERVE)
+    base::fail(count, " kernels are too many for a new cubin");
+
+  Builder file(sm);
+  file.add(".shstrtab", {.sh_type = SHT_STRTAB, .sh_addralign = 1}, {0});
+  const auto strings = file.add(".strtab", {.sh_type = SHT_STRTAB, .sh_addralign = 1}, {0});
+  const auto symbols = file.add(".symtab", {.sh_type = SHT_SYMTAB,
+                                            .sh_link = strings,
+                                            .sh_addralign = 8,
+                                            .sh_entsize = sizeof(Elf64_Sym)});
+  const Elf64_Shdr info{.sh_type = kInfoSection, .sh_link = symbols, .sh_addralign = 4};
+  if (sm < kFirstSmWithNotes) {
+    file.add(".nv.info", info);
+  } else {
+    add_module_sections(file, arch, info);
+  }
 
   const std::uint32_t first_text = file.next_section() + 2 * count;
   for (std::uint32_t i = 0; i < count; ++i) {

@@ -13,8 +13,6 @@ namespace {
 
 using base::fail;
 
-constexpr unsigned kFirstWideSm = 70;
-
 class Reader {
  public:
   explicit Reader(const elf::File& file)
@@ -25,7 +23,7 @@ class Reader {
     read_inner_functions();
     for (const elf::Section& section : file_.sections()) read_companion(section);
     for (Kernel& kernel : cubin_.kernels) {
-      std::ranges::sort(kernel.parameters, {}, &Parameter::offset);
+      sort_parameters(kernel.parameters);
       std::ranges::stable_sort(kernel.functions, {}, &InnerFunction::offset);
     }
     return std::move(cubin_);
@@ -49,8 +47,9 @@ class Reader {
 
   void read_text_section(std::size_t index) {
     const elf::Section& section = file_.sections()[index];
-    const std::size_t word = cubin_.target.sm >= kFirstWideSm ? kInstructionSize : 8;
-    if (section.type != SHT_PROGBITS || section.size % word != 0) {
+    const sass::Layout& layout = cubin_.target.generation().layout;
+    if (section.type != SHT_PROGBITS ||
+        section.size % layout.for_code(file_.data(section)).granule() != 0) {
       fail(base::printable(section.name), " at ", base::Hex{section.offset}, ": ", section.size,
            " bytes of type ", section.type, " are not whole instructions");
     }

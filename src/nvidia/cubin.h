@@ -8,9 +8,6 @@
 
 namespace unkern::nvidia {
 
-/// Bytes in an instruction from sm_70 on.
-inline constexpr std::size_t kInstructionSize = 16;
-
 inline constexpr std::string_view kTextPrefix = ".text.";
 inline constexpr std::string_view kSharedPrefix = ".nv.shared.";
 inline constexpr std::string_view kBankPrefix = ".nv.constant";

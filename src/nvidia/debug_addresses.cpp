@@ -109,19 +109,16 @@ void move_debug_addresses(EditableCubin& cubin, const Mover& move) {
 
 std::vector<std::vector<std::uint64_t>> find_anchors(EditableCubin& cubin) {
   std::vector<std::vector<std::uint64_t>> anchors(cubin.kernels.size());
-  const auto size_of = [&](std::size_t kernel) {
-    return cubin.elf.sections[cubin.kernels[kernel].text].header.sh_size;
-  };
   const Mover note = [&](std::size_t kernel, std::uint64_t offset) {
-    if (offset >= kInstructionSize && offset < size_of(kernel))
-      anchors[kernel].push_back(offset - offset % kInstructionSize);
+    const auto [size, word_size] = cubin.extent_of(kernel);
+    if (offset >= word_size && offset < size) anchors[kernel].push_back(offset - offset % word_size);
     return offset;
   };
   try {
     move_debug_addresses(cubin, note);
   } catch (const Error& error) {
     for (std::size_t i = 0; i < anchors.size(); ++i)
-      cubin.kernels[i].pins.push_back({size_of(i), error.what()});
+      cubin.kernels[i].pins.push_back({cubin.extent_of(i).size, error.what()});
   }
 
   for (std::size_t i = 0; i < anchors.size(); ++i) {

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/fail.h"
-#include "nvidia/attribute_kinds.h"
 #include "nvidia/relocation_types.h"
 
 namespace unkern::nvidia {
@@ -79,8 +78,9 @@ void EditableCubin::sort_relocations(std::size_t index) {
   if (owner) {
     KernelSections& own = kernels[*owner];
     std::size_t& slot = section.header.sh_type == SHT_REL ? own.rel : own.rela;
+    const sass::Layout layout = generation().layout.for_code(code_of(*owner));
     const auto on_a_line = [&](const elf::Relocation& relocation) {
-      return relocation.offset % kInstructionSize == 0 && relocation.offset < target.header.sh_size;
+      return relocation.offset == layout.address(layout.index(relocation.offset)) && relocation.offset < target.header.sh_size;
     };
     if (slot == 0 && std::ranges::all_of(relocations, on_a_line)) {
       slot = index;
@@ -106,7 +106,7 @@ void EditableCubin::sort_relocations(std::size_t index) {
 void EditableCubin::sort_module_attributes(const elf::Model::Section& section) {
   std::optional<std::uint8_t> unknown;
   for_each_attribute(section.content.bytes(), section.name, [&](const Attribute& attribute) {
-    if (!cells_of(attribute, 0)) unknown = attribute.id;
+    if (!cells_of(attribute, {})) unknown = attribute.id;
   });
   if (!unknown) return;
   for (KernelSections& kernel : kernels) {
@@ -193,7 +193,7 @@ std::map<std::uint64_t, std::vector<std::uint32_t>> EditableCubin::branch_target
   for_each_attribute(info.content.bytes(), info.name, [&](const Attribute& attribute) {
     if (attribute.id != kBranchTargets) return;
     std::uint64_t branch = 0;
-    for (const Cell& cell : cells_of(attribute, elf.sections[kernels[kernel].text].header.sh_size)
+    for (const Cell& cell : cells_of(attribute, extent_of(kernel))
                                 .value_or(std::vector<Cell>())) {
       if (cell.kind == Cell::Kind::kInstruction) branch = cell.value;
       if (cell.kind == Cell::Kind::kTarget) targets[branch].push_back(cell.value);

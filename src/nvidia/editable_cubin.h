@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "elf/model.h"
+#include "nvidia/attribute_kinds.h"
 #include "nvidia/cubin.h"
 
 namespace unkern::nvidia {
@@ -45,6 +46,12 @@ class EditableCubin {
   /// The kernel whose code is in that section.
   std::optional<std::size_t> kernel_in(std::size_t section) const;
   std::string_view name_of(std::size_t kernel) const;
+  const sass::Generation& generation() const { return sass::generation_of(sm); }
+  Bytes code_of(std::size_t kernel) const { return elf.sections[kernels[kernel].text].content.bytes(); }
+  /// As its section's header has it, which a skeleton does without the code.
+  CodeExtent extent_of(std::size_t kernel) const {
+    return {elf.sections[kernels[kernel].text].header.sh_size, generation().layout.word_size};
+  }
   bool is_entry(std::size_t kernel) const;
   /// By offset.
   std::vector<InnerFunction> functions_of(std::size_t kernel) const;

@@ -36,12 +36,16 @@ std::optional<Parameter> read_parameter(const Attribute& attribute) {
   return Parameter{info.offset, large ? info.packed & 0xffff : info.packed >> kSizeShift};
 }
 
+void sort_parameters(std::span<Parameter> parameters) {
+  std::ranges::sort(parameters, {}, [](const Parameter& p) { return std::pair(p.offset, p.size); });
+}
+
 std::vector<Parameter> read_parameters(Bytes records, std::string_view section_name) {
   std::vector<Parameter> parameters;
   for_each_attribute(records, section_name, [&](const Attribute& attribute) {
     if (const auto parameter = read_parameter(attribute)) parameters.push_back(*parameter);
   });
-  std::ranges::sort(parameters, {}, [](const Parameter& p) { return std::pair(p.offset, p.size); });
+  sort_parameters(parameters);
   return parameters;
 }
 

@@ -14,7 +14,10 @@ class EditableCubin;
 /// Empty for an attribute of another kind.
 std::optional<Parameter> read_parameter(const Attribute& attribute);
 
-/// By offset.
+/// By offset, and an empty one before the one that it shares that with.
+void sort_parameters(std::span<Parameter> parameters);
+
+/// Sorted.
 std::vector<Parameter> read_parameters(Bytes records, std::string_view section_name);
 
 /// Where a parameter lies unless it says otherwise: after the last one, which ends at `end`, and
@@ -25,7 +28,7 @@ constexpr std::uint64_t usual_offset(std::uint64_t end, std::uint32_t size) {
 
 /// Where they start in the bank. What lies before them is the driver's.
 constexpr std::uint32_t parameter_base(unsigned sm) {
-  return sm < 90 ? 0x160 : sm < 100 ? 0x210 : 0x380;
+  return sm < 30 ? 0x20 : sm < 70 ? 0x140 : sm < 90 ? 0x160 : sm < 100 ? 0x210 : 0x380;
 }
 
 /// Rewrites those attributes and resizes the bank, unless the kernel has these parameters already.

@@ -68,12 +68,6 @@ std::string Target::header_flags() const {
   return text;
 }
 
-unsigned sm_number(std::string_view arch) {
-  unsigned sm = 0;
-  if (arch.starts_with("sm_")) std::from_chars(arch.data() + 3, arch.data() + arch.size(), sm);
-  return sm;
-}
-
 unsigned sm_of(const Elf64_Ehdr& header) {
   return byte_of(header.e_flags, header.e_ident[EI_ABIVERSION] <= kLastOldAbiVersion ? 0 : 1);
 }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "elf/file.h"
+#include "sass/generation.h"
 
 namespace unkern::nvidia {
 
@@ -17,15 +18,14 @@ struct Target {
   bool old_layout = false;
   std::uint32_t flags = 0;  // e_flags
 
+  const sass::Generation& generation() const { return sass::generation_of(sm); }
+
   /// "sm_90a"
   std::string name() const;
 
   /// The flags as the vendor's .headerflags directive spells them.
   std::string header_flags() const;
 };
-
-/// 90 for "sm_90a"; 0 for what is no such name.
-unsigned sm_number(std::string_view arch);
 
 unsigned sm_of(const Elf64_Ehdr& header);
 

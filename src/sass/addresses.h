@@ -1,9 +1,4 @@
 // Finding every operand that is a code address.
-//
-// Branch targets say that they are. A return address does not: it is a plain number that the caller
-// moves into a register, and a constant may look just like it. So it is found by what becomes of
-// it: from the callee's RET back to the register that it arrives in, and from the call back to the
-// move.
 #pragma once
 
 #include <vector>
@@ -36,6 +31,10 @@ struct CodeAddresses {
   std::vector<std::uint64_t> table_jumps;  // offsets of BRX
   bool calls_by_table = false;
   std::vector<Remark> doubts;  // addresses that could not be accounted for, and why
+
+  void doubt(std::uint64_t offset, std::string_view what) {
+    doubts.push_back({offset, "the " + std::string(what)});
+  }
 };
 
 /// `relocated` are the sorted offsets of the instructions that the loader fills in.

@@ -15,6 +15,8 @@ constexpr std::pair<std::string_view, Role> kNamedRoles[] = {
     {"JMX", Role::kAbsoluteJump},    {"JMXU", Role::kAbsoluteJump},
     {"LEPC", Role::kProgramCounter}, {"ULEPC", Role::kProgramCounter},
     {"BAR", Role::kBarrier},         {"USETMAXREG", Role::kRegisterGrant},
+    {"CAL", Role::kCall}, {"JCAL", Role::kCall}, {"SYNC", Role::kReturn}, {"BRK", Role::kReturn},
+    {"CONT", Role::kReturn}, {"LONGJMP", Role::kReturn},
 };
 
 }  // namespace
@@ -61,19 +63,19 @@ bool Anatomy::has(std::string_view modifier) const {
   return std::ranges::count(modifiers_, modifier) != 0;
 }
 
-Roles::Roles(const isa::Table& table) : table_(table) {
+Roles::Roles(const isa::Table& table) : table_(table), roles_(table.opcode_count()) {
   for (const auto& [name, role] : kNamedRoles) {
-    const isa::Mnemonic* mnemonic = table.find_mnemonic(isa::text_key(name));
-    if (mnemonic == nullptr) continue;
-    for (const isa::FormIndex index : table.get(mnemonic->forms)) {
-      roles_[isa::low_half(table.form(index).pattern.value & kOpcodeBits)] = role;
-    }
+    if (const isa::Mnemonic* mnemonic = table.find_mnemonic(isa::text_key(name)))
+      named_.emplace_back(table.get(mnemonic->forms), role);
   }
 }
 
 Role Roles::look_up(Word word) const {
   const auto forms = table_.forms_like(word);
   if (forms.empty()) return Role::kUnknown;
+  for (const auto& [forms_named, role] : named_) {
+    if (std::ranges::find_first_of(forms, forms_named) != forms.end()) return role;
+  }
   const auto has_address = [&](isa::FormIndex index) {
     return table_.form(index).has_code_address;
   };

@@ -79,7 +79,7 @@ class Anatomy {
 
  private:
   std::string_view mnemonic_;
-  std::array<std::string_view, 4> modifiers_;
+  std::array<std::string_view, 8> modifiers_;
   std::array<Value, 8> values_;
   std::size_t modifier_count_ = 0;
   std::size_t value_count_ = 0;
@@ -94,7 +94,7 @@ enum class Role : std::uint8_t {
   kRelative,  // some form of it holds a relative address, and that is all
   kExit,
   kCall,
-  kReturn,
+  kReturn,  // or another way back to an address that a stack holds
   kJumpTable,
   kAbsoluteJump,
   kProgramCounter,
@@ -108,7 +108,7 @@ class Roles {
   explicit Roles(const isa::Table& table);
 
   Role of(Word word) {
-    Role& role = roles_[isa::low_half(word & kOpcodeBits)];
+    Role& role = roles_[table_.opcode_of(word)];
     if (role == Role::kUnseen) [[unlikely]]
       role = look_up(word);
     return role;
@@ -124,7 +124,8 @@ class Roles {
   Role look_up(Word word) const;
 
   const isa::Table& table_;
-  std::array<Role, isa::low_half(kOpcodeBits) + 1> roles_{};
+  std::vector<std::pair<std::span<const isa::FormIndex>, Role>> named_;
+  std::vector<Role> roles_;  // by opcode
 };
 
 }  // namespace unkern::sass

@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "isa/strings.h"
 #include "sass/caution.h"
+#include "sass/kepler_control.h"
+#include "sass/pins.h"
 #include "tables/forms.h"
 
 namespace unkern::sass {
@@ -81,11 +83,13 @@ void add_plus_before_offsets(std::vector<Token>& tokens) {
 Assembler::Assembler(Table table)
     : owner_(std::move(table)),
       table_(owner_.impl()),
+      generation_(generation_of(table_.arch())),
       rules_(table_),
       roles_(table_),
       codec_(table_) {}
 
 void Assembler::begin(std::uint64_t base) {
+  layout_ = generation_.layout;
   base_ = base;
   words_.clear();
   lines_.clear();
@@ -108,10 +112,11 @@ bool Assembler::take(std::string_view line) {
     }
     if (!name.starts_with('.')) {
       take_instruction(line);
-    } else if (isa::equal_ignoring_case(name, ".inst") ||
-               isa::equal_ignoring_case(name, ".inst.plain")) {
-      take_raw_word(line, rest, isa::equal_ignoring_case(name, ".inst"));
-    } else {
+    } else if (isa::equal_ignoring_case(line, kNoControlWords)) {
+      if (layout_.marker.mask == 0 || !words_.empty())
+        blame(line.data(), "only Kepler code can say this, and before its first instruction");
+      layout_ = layout_.without_control_words();
+    } else if (!take_raw_word(line, line, {})) {
       if (labelled) blame(name.data(), "a directive needs a line of its own");
       return false;
     }
@@ -124,7 +129,7 @@ void Assembler::define_label(std::string_view name) {
   lex_plainly(name);
   if (isa::is_value(tokens_[0].kind))
     blame(name.data(), "`", name, "` would read as a register or a number");
-  labelled_.push_back(base_ + words_.size() * kWordSize);
+  labelled_.push_back(base_ + layout_.entry(words_.size()));
   if (!labels_.emplace(name, labelled_.back()).second)
     blame(name.data(), "the label `", name, "` is defined twice");
 }
@@ -142,26 +147,64 @@ std::string_view Assembler::begin_word(std::string_view line, std::string_view t
   return isa::trim(text.substr(0, remarks));
 }
 
-void Assembler::take_raw_word(std::string_view line, std::string_view operand, bool may_branch) {
-  const auto word = isa::parse_hex(begin_word(line, operand));
-  if (!word) blame(operand.data(), "expected one word, as 0x and up to 32 digits");
-  words_.back() = *word;
+// `text` is the line without its prefix. False if it is something else.
+bool Assembler::take_raw_word(std::string_view line, std::string_view text,
+                              std::optional<Word> control) {
+  const std::string_view name = text.substr(0, base::name_size(text));
+  const bool may_branch = isa::equal_ignoring_case(name, ".inst");
+  if (!may_branch && !isa::equal_ignoring_case(name, ".inst.plain")) return false;
+  if (control && layout_.is_wide()) blame(line.data(), "a raw word holds its own control code");
+
+  const std::string_view operands = begin_word(line, isa::trim(text.substr(name.size())));
+  const std::string_view digits = operands.substr(0, base::name_size(operands));
+  const auto word = isa::parse_hex(digits);
+  lex_plainly(operands.substr(digits.size()));
+  std::span<const Token> rest = tokens_;
+  isa::Pattern pins{isa::bit_range(0, 8 * layout_.word_size), word.value_or(0)};
+  if (!word || *word > pins.mask || take_pins(rest, pins) || !rest.empty())
+    blame(operands.data(), "expected one word, as 0x and up to ", 2 * layout_.word_size, " digits");
+
+  if (!control && layout_.bundle != 0) unscheduled_.push_back(words_.size() - 1);
+  set_word(words_.size() - 1, pins.value | control.value_or(0));
   if (may_branch && raw_branch_ == nullptr && roles_.may_branch(*word)) raw_branch_ = line.data();
+  return true;
+}
+
+Word Assembler::take_prefix(std::string_view& text) {
+  const char* at = text.data();
+  const bool has_barriers = layout_.scheduling == Scheduling::kBarriers;
+  const std::string_view prefix =
+      text.substr(0, has_barriers ? Control::kPrefixSize : kepler::kPrefixSize);
+  text = isa::trim(text.substr(prefix.size()));
+  if (has_barriers) {
+    if (const auto control = Control::parse(prefix)) return control->bits();
+    blame(at, "expected a prefix like [B0-2---:R1:W-:Y:S04], with a stall to 15");
+  }
+  if (layout_.scheduling == Scheduling::kNone) blame(at, "this code has no control codes");
+  if (const auto bits = kepler::parse_prefix(prefix)) return *bits;
+  blame(at, "expected a prefix like [0x28]");
 }
 
 void Assembler::take_instruction(std::string_view line) {
-  const bool has_prefix = line.starts_with('[');
-  const std::string_view prefix = line.substr(0, has_prefix ? Control::kPrefixSize : 0);
-  const Statement statement{words_.size(), Control::parse(prefix),
-                            begin_word(line, isa::trim(line.substr(prefix.size())))};
-  if (!has_prefix) {
-    unscheduled_.push_back(statement.index);
-  } else if (!statement.control) {
-    blame(line.data(), "expected a prefix like [B0-2---:R1:W-:Y:S04], with a stall to 15");
+  std::string_view text = line;
+  Word control = layout_.scheduling == Scheduling::kBarriers ? kUnscheduled.bits() : 0;
+  if (line.starts_with('[')) {
+    control = take_prefix(text);
+    if (text.starts_with('.') && take_raw_word(line, text, control)) return;
+  } else if (layout_.scheduling != Scheduling::kNone) {
+    unscheduled_.push_back(words_.size());
   }
-
+  const Statement statement{words_.size(), control, begin_word(line, text)};
   lex_plainly(statement.text);
   if (!try_to_encode(statement)) postponed_.push_back(statement);
+}
+
+void Assembler::set_word(std::size_t index, Word word) {
+  // Most words have nothing between the instruction and its control bits.
+  const bool is_odd = !layout_.is_wide() && (isa::high_half(word & ~kControlBits) != 0);
+  if (const Word extra = is_odd ? word & ~layout_.bits_at(index) : 0; extra != 0)
+    blame(lines_[index], "an instruction in this place has no bits ", isa::format_bits(extra));
+  words_[index] = word;
 }
 
 void Assembler::lex_plainly(std::string_view text) {
@@ -200,7 +243,7 @@ void Assembler::lex_with_labels(const Statement& statement) {
     if (!address) continue;
     // Unlike other branches, these print their distance from the next instruction.
     if (isa::equal_ignoring_case(mnemonic.substr(0, 3), "BRX"))
-      *address -= base_ + (statement.index + 1) * kWordSize;
+      *address -= base_ + layout_.entry(statement.index + 1);
     const bool negative = static_cast<std::int64_t>(*address) < 0;
     tokens_.back() = {.text = name,
                       .key = isa::kNumberKey,
@@ -223,29 +266,30 @@ std::optional<std::uint64_t> Assembler::address_of(std::string_view mnemonic,
                                                    std::string_view label) {
   const std::uint64_t start = address_of(label);
   const auto next = std::ranges::upper_bound(labelled_, start);
-  const std::uint64_t end = next != labelled_.end() ? *next : base_ + words_.size() * kWordSize;
-  for (std::uint64_t address = start; address != end; address += kWordSize) {
-    const Anatomy instruction(table_, words_[(address - base_) / kWordSize], address);
-    if (isa::equal_ignoring_case(instruction.mnemonic(), mnemonic)) return address;
+  const std::size_t end = next != labelled_.end() ? layout_.index(*next - base_) : words_.size();
+  std::size_t index = layout_.index(start - base_);
+  if (isa::equal_ignoring_case(mnemonic, kOwnWord)) return base_ + layout_.address(index);
+  for (; index != end; ++index) {
+    if (isa::equal_ignoring_case(Anatomy(table_, words_[index], 0).mnemonic(), mnemonic))
+      return base_ + layout_.address(index);
   }
   return {};
 }
 
 bool Assembler::try_to_encode(const Statement& statement) {
   if (tokens_.size() > kMostTokens) blame(lines_[statement.index], "too long for an instruction");
-  const Control control = statement.control.value_or(kUnscheduled);
-  const auto encoding = codec_.encode(tokens_, base_ + statement.index * kWordSize, control.yield);
+  const auto encoding = codec_.encode(tokens_, base_ + layout_.address(statement.index),
+                                      Control::of(statement.control).yield);
   if (!encoding) return false;
-  const Word word = isa::blend(encoding->word, kControlBits, control.bits());
+  const Word word = isa::blend(encoding->word, kControlBits, statement.control);
   if (const char* objection = rules_.objection(word, encoding->form->traits))
     blame(lines_[statement.index], objection);
-  words_[statement.index] = word;
+  set_word(statement.index, word);
   return true;
 }
 
 void Assembler::explain_failure(const Statement& statement) {
-  const isa::EncodeFailure failure = codec_.explain(tokens_, base_ + statement.index * kWordSize,
-                                                    statement.control.value_or(kUnscheduled).yield);
+  const isa::EncodeFailure failure = codec_.explain(tokens_, base_ + layout_.address(statement.index), Control::of(statement.control).yield);
   const std::string_view text = statement.text;
   base::Fault fault{text.data() + text.size(), failure.message,
                     syntax_lines(table_, failure.nearest)};
@@ -275,8 +319,16 @@ void Assembler::finish(base::Faults& faults) {
       if (!try_to_encode(statement)) explain_failure(statement);
     });
   }
-  if (!faults.list.empty() || unscheduled_.empty()) return;
-  const Flow flow(table_, roles_, {base::bytes_of_all(words_), base_}, labelled_);
+  if (faults.list.empty() && !unscheduled_.empty()) schedule(faults);
+  if (words_.empty()) return;
+  words_.resize(base::align_up(words_.size(), layout_.bundle), layout_.padding);
+  lines_.resize(words_.size(), lines_.back());
+}
+
+void Assembler::schedule(base::Faults& faults) {
+  const Flow flow(table_, roles_, Code(layout_, words_, base_), labelled_);
+  if (layout_.scheduling == Scheduling::kByte)
+    return kepler::schedule_cautiously(table_, flow, words_, unscheduled_);
   for (const auto [index, reason] :
        schedule_cautiously(table_, rules_, flow, words_, unscheduled_)) {
     faults.list.push_back({lines_[index], concat("this line needs a prefix: ", reason)});

@@ -26,19 +26,17 @@ class Assembler {
   Assembler(const Assembler&) = delete;
   Assembler& operator=(const Assembler&) = delete;
 
-  const isa::Table& table() const { return table_; }
-  Roles& roles() { return roles_; }
-
   /// Starts a kernel, with no labels and its first word at `base`.
   void begin(std::uint64_t base);
 
   /// Takes labels, an instruction or a raw word. False if the line is some other directive.
   bool take(std::string_view line);
 
-  /// Fills in the labels and the missing prefixes.
+  /// Fills in the labels, the missing prefixes, and the last bundle.
   void finish(base::Faults& faults);
 
   // These hold until the next begin().
+  const Layout& layout() const { return layout_; }
   std::span<const std::uint64_t> labelled() const { return labelled_; }
   std::span<const Word> words() const { return words_; }
   const std::unordered_map<std::string_view, std::uint64_t>& labels() const { return labels_; }
@@ -50,20 +48,23 @@ class Assembler {
 
   /// Blames `name` if there is no such label.
   std::uint64_t address_of(std::string_view name) const;
-  /// The first such instruction between the label and the next one.
+  /// The first such instruction between the label and the next one. `at` stands for any.
   std::optional<std::uint64_t> address_of(std::string_view mnemonic, std::string_view label);
 
  private:
   struct Statement {
     std::size_t index;
-    std::optional<Control> control;
+    Word control;
     std::string_view text;  // between the prefix and the remarks or the semicolon
   };
 
   void define_label(std::string_view name);
   std::string_view begin_word(std::string_view line, std::string_view text);
-  void take_raw_word(std::string_view line, std::string_view operand, bool may_branch);
+  Word take_prefix(std::string_view& text);
+  bool take_raw_word(std::string_view line, std::string_view text, std::optional<Word> control);
   void take_instruction(std::string_view line);
+  void set_word(std::size_t index, Word word);
+  void schedule(base::Faults& faults);
 
   void lex_plainly(std::string_view text);
   void lex_with_labels(const Statement& statement);
@@ -72,10 +73,12 @@ class Assembler {
 
   Table owner_;
   const isa::Table& table_;
+  const Generation& generation_;
   ControlRules rules_;
   Roles roles_;
   Codec codec_;
 
+  Layout layout_;
   std::uint64_t base_ = 0;
   std::vector<Word> words_;
   std::vector<const char*> lines_;

@@ -17,6 +17,7 @@ constexpr unsigned kMatrixLatency = 36;
 constexpr unsigned kBarrierLatency = 2;
 // Barriers are counters, so sharing one with the compiler's code only makes a wait longer.
 constexpr unsigned kSharedBarrier = 5;
+constexpr Control kFence{.stall = kLongestStall, .wait_mask = (1U << Control::kBarriers) - 1};
 
 /// A register that an instruction reads or writes.
 struct Touch {
@@ -28,7 +29,7 @@ class Scheduler {
  public:
   Scheduler(const isa::Table& table, const ControlRules& rules, const Flow& flow,
             std::span<Word> words)
-      : table_(table), rules_(rules), flow_(flow), words_(words), lines_(words.size()) {}
+      : table_(table), generation_(generation_of(table.arch())), rules_(rules), flow_(flow), words_(words), lines_(words.size()) {}
 
   std::vector<Unsafe> run(std::span<const std::size_t> unprefixed) && {
     for (const std::size_t index : unprefixed) lines_[index].unprefixed = true;
@@ -74,7 +75,8 @@ class Scheduler {
   const Line& line(std::size_t index) {
     Line& line = lines_[index];
     if (std::exchange(line.examined, true)) return line;
-    const std::string_view mnemonic = Anatomy(table_, words_[index], 0).mnemonic();
+    const Anatomy instruction(table_, words_[index], 0);
+    const std::string_view mnemonic = instruction.mnemonic();
     if (mnemonic.empty()) return line;
     line.form = table_.find_form(words_[index]);
     line.is_matrix = mnemonic.ends_with("MMA");
@@ -83,6 +85,9 @@ class Scheduler {
         line.touches.push_back(
             {id_of(registers.kind(), registers.first + i), i < registers.use.written});
     });
+    // Many modifiers read the condition code, so take it that any instruction may.
+    if (!generation_.layout.is_wide())
+      line.touches.push_back({id_of("CC", 0), instruction.has(".CC")});
     // These touch all predicates, and name them only as `PR`.
     if (mnemonic == "P2R" || mnemonic == "R2P" || mnemonic == "UP2UR" || mnemonic == "UR2UP") {
       for (unsigned i = 0; i < 7; ++i)
@@ -96,12 +101,21 @@ class Scheduler {
   void change(std::size_t index, Change apply) {
     Control control = Control::of(words_[index]);
     apply(control);
-    control.yield |= control.stall > kLongestStallWithoutYield;
-    if (control.yield && !Control::of(words_[index]).yield) words_[index] &= ~kReuseBits;
+    if (control.stall != Control::of(words_[index]).stall)
+      control.yield |= control.stall > kLongestStallWithoutYield;
+    if (control.yield && !Control::of(words_[index]).yield) words_[index] &= ~generation_.reuse_bits;
     words_[index] = isa::blend(words_[index], kControlBits, control.bits());
   }
 
+  void part_from_previous(std::size_t index) {
+    if (index == 0 || line(index - 1).form == nullptr) return;
+    words_[index - 1] &= ~generation_.reuse_bits;
+    change(index - 1, [](Control& control) { control.stall += !control.yield && control.stall == 0 ? 1 : 0; });
+  }
+
   void fence(std::size_t index) {
+    part_from_previous(index);
+    if (line(index).form == nullptr) return change(index, [](Control& control) { control = kFence; });
     const isa::Form& form = *line(index).form;
     bool has_result = false;
     bool has_source = false;
@@ -113,12 +127,11 @@ class Scheduler {
     // LDGDEPBAR, signals the end of other work.
     const bool signals_write = rules_.signals_write(form.traits) && (has_result || !has_source);
     const bool signals = signals_write || rules_.signals_read(form.traits);
-    words_[index] &= ~kReuseBits;
+    words_[index] &= ~generation_.reuse_bits;
     change(index, [&](Control& control) {
-      control = {.stall = kLongestStall, .wait_mask = (1U << Control::kBarriers) - 1};
+      control = kFence;
       if (signals) (signals_write ? control.write_barrier : control.read_barrier) = kSharedBarrier;
     });
-    if (index != 0 && line(index - 1).form != nullptr) words_[index - 1] &= ~kReuseBits;
 
     if (!signals || index + 1 == words_.size()) return;
     if (line(index + 1).form == nullptr)
@@ -169,8 +182,15 @@ class Scheduler {
     return cycles;
   }
 
+  // Before Volta, the compiler gives branches such codes. They are not counts of cycles.
+  bool has_special_stall(std::size_t index) const {
+    const Control control = Control::of(words_[index]);
+    return !control.yield && control.stall > kLongestStallWithoutYield;
+  }
+
   unsigned stall_of(std::size_t index) const {
-    return std::max(Control::of(words_[index]).stall, 1U);
+    if (has_special_stall(index)) return 1;
+    return std::max(Control::of(words_[index]).stall, generation_.layout.is_wide() ? 1U : 0U);
   }
 
   // The quickest path from each instruction that may be too near.
@@ -212,7 +232,7 @@ class Scheduler {
   bool lengthen(std::span<const std::size_t> path, unsigned cycles) {
     for (std::size_t step = path.size(); step-- > 0 && cycles != 0;) {
       const std::size_t index = path[step];
-      if (line(index).form == nullptr) continue;
+      if (line(index).form == nullptr || has_special_stall(index)) continue;
       const unsigned more = std::min(cycles, kLongestStall - stall_of(index));
       change(index, [&](Control& control) { control.stall = stall_of(index) + more; });
       cycles -= more;
@@ -221,6 +241,7 @@ class Scheduler {
   }
 
   const isa::Table& table_;
+  const Generation& generation_;
   const ControlRules& rules_;
   const Flow& flow_;
   std::span<Word> words_;

@@ -2,7 +2,8 @@
 //
 // Such a line waits on every barrier, stalls for as long as it can, and makes the next one wait for
 // its result. The compiler's own instructions change only where that is not enough:
-//  - the one before it loses `.reuse`, since the operand cache does not survive the line;
+//  - the one before it loses `.reuse`, since the operand cache does not survive the line, and on
+//    Maxwell and Pascal no longer issues together with the next;
 //  - those before it stall longer, if a result that it touches may still be in the pipeline;
 //  - a load or store that touches its registers and signals no barrier gets one.
 // "Before" is along every path, so the end of a loop comes before its head.

@@ -8,6 +8,11 @@
 
 namespace unkern::sass {
 
+/// A label stands for its instruction's entry. `at(label)` is the instruction's own word.
+inline constexpr std::string_view kOwnWord = "at";
+/// Says that Kepler code is instructions alone.
+inline constexpr std::string_view kNoControlWords = ".no_control_words";
+
 /// A function within a kernel.
 struct Symbol {
   std::uint64_t offset = 0;
@@ -21,16 +26,45 @@ struct Remark {
   std::string text;
 };
 
-struct Code {
-  Bytes bytes;  // whole words
-  std::uint64_t base = 0;
+/// A kernel's instructions, each with its control bits.
+class Code {
+ public:
+  /// `bytes` are whole granules of the generation's layout, and must outlive it.
+  Code(const Generation& generation, Bytes bytes, std::uint64_t first_address = 0)
+      : layout(generation.layout.for_code(bytes)),
+        base(first_address),
+        bytes_(bytes),
+        unpacked_(layout.is_wide() ? std::vector<Word>() : layout.unpack(bytes)),
+        words_(layout.is_wide() ? bytes : base::bytes_of_all(unpacked_)) {}
+  Code(const Layout& own_layout, std::span<const Word> words, std::uint64_t first_address = 0)
+      : layout(own_layout), base(first_address), words_(base::bytes_of_all(words)) {}
+  Code(const Code&) = delete;
+  Code& operator=(const Code&) = delete;
+
+  std::size_t size() const { return words_.size() / sizeof(Word); }
+  Word word(std::size_t index) const {
+    return base::read<Word>(words_, index * sizeof(Word), "an instruction");
+  }
+  /// The one that stands right before the instruction, if any does.
+  std::optional<std::uint64_t> control_word(std::size_t index) const {
+    if (layout.bundle == 0 || index % layout.bundle != 0) return {};
+    return base::read<std::uint64_t>(bytes_, layout.entry(index), "a control word");
+  }
+  std::uint64_t offset(std::size_t index) const { return layout.address(index); }
+  std::uint64_t address(std::size_t index) const { return base + offset(index); }
+  /// The size in memory.
+  std::uint64_t end() const { return layout.entry(size()); }
+  /// Whether the offset is that of an instruction, of its control word, or of the end.
+  bool is_line(std::uint64_t at) const { return layout.is_aligned(at) && at <= end(); }
+
+  const Layout layout;
+  const std::uint64_t base;
   std::span<const Symbol> symbols;  // by offset
 
-  std::size_t size() const { return bytes.size() / kWordSize; }
-  std::uint64_t address(std::size_t index) const { return base + index * kWordSize; }
-  Word word(std::size_t index) const {
-    return base::read<Word>(bytes, index * kWordSize, "an instruction");
-  }
+ private:
+  Bytes bytes_;
+  std::vector<Word> unpacked_;
+  Bytes words_;
 };
 
 }  // namespace unkern::sass

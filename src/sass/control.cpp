@@ -28,8 +28,16 @@ std::optional<Control> Control::parse(std::string_view text) {
   return sound ? std::optional(control) : std::nullopt;
 }
 
+Word delaying_bits(const Layout& layout) {
+  if (layout.scheduling != Scheduling::kBarriers) return 0;
+  return Control{.stall = 15, .yield = layout.is_wide(), .write_barrier = 0, .read_barrier = 0, .wait_mask = 63}.bits();
+}
+
 ControlRules::ControlRules(const isa::Table& table)
-    : read_(table.trait(kReadBarrier.used) | table.trait(kReadBarrier.illegal)),
+    : is_wide_(generation_of(table.arch()).layout.is_wide()),
+      reuse_bits_(generation_of(table.arch()).reuse_bits),
+      delaying_(delaying_bits(generation_of(table.arch()).layout)),
+      read_(table.trait(kReadBarrier.used) | table.trait(kReadBarrier.illegal)),
       write_(table.trait(kWriteBarrier.used) | table.trait(kWriteBarrier.illegal)),
       illegal_(table.trait(kReadBarrier.illegal) | table.trait(kWriteBarrier.illegal)),
       tag_(table.trait(kTagTrait)) {}

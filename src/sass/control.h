@@ -1,4 +1,4 @@
-// The scheduling bits of a 128-bit NVIDIA instruction, and the prefix that spells them:
+// The scheduling bits of an instruction from Maxwell on, and the prefix that spells them:
 // [B0-2---:R1:W-:Y:S04] waits for barriers 0 and 2, releases barrier 1 once its operands are read,
 // sets none for its result, yields, and stalls four cycles.
 #pragma once
@@ -10,20 +10,14 @@
 #include <string_view>
 
 #include "isa/table.h"
+#include "sass/generation.h"
 
 namespace unkern::sass {
 
-using isa::Word;
-
-inline constexpr std::size_t kWordSize = sizeof(Word);
-
-inline constexpr Word kOpcodeBits = isa::bit_range(0, 12);
-
-inline constexpr unsigned kControlShift = 105;
 inline constexpr Word kControlBits = isa::bit_range(kControlShift, 17);
-/// Clear means yield. It is the one control bit that bears on the text: `.reuse` needs it set.
+/// Clear means yield. It is the one control bit that bears on the text: from Volta on, `.reuse`
+/// needs it set.
 inline constexpr Word kStayBit = isa::bit(109);
-inline constexpr Word kReuseBits = isa::bit_range(122, 3);
 /// The bits that tables know nothing about.
 inline constexpr Word kScheduleBits = kControlBits & ~kStayBit;
 
@@ -48,7 +42,6 @@ struct Control {
                 wait_mask << 11}
            << kControlShift;
   }
-  constexpr bool delays() const { return (stall | wait_mask) != 0; }
 
   /// Empty if `text` is not exactly a prefix.
   static std::optional<Control> parse(std::string_view text);
@@ -68,6 +61,9 @@ inline constexpr BarrierTraits kWriteBarrier = {"write-barrier", "no-write-barri
 inline constexpr Word kTagBits = isa::bit_range(102, 2);
 inline constexpr std::string_view kTagTrait = "tag-bits";
 
+/// The control bits that the vendor's tools show, if any is set, by a blank before the `;`.
+Word delaying_bits(const Layout& layout);
+
 /// Which control codes the forms of a table accept.
 class ControlRules {
  public:
@@ -76,8 +72,10 @@ class ControlRules {
   /// Why nvdisasm would reject the word, whose form has these traits; null if it would not.
   const char* objection(Word word, std::uint32_t traits) const {
     const Control control = Control::of(word);
-    if (!control.yield & (control.stall - 1 >= 11)) return "a stall of 0 or above 11 needs `Y`";
-    if ((control.stall == 0) & ((word & kReuseBits) != 0)) return "`.reuse` needs a stall";
+    if (is_wide_ & !control.yield & (control.stall - 1 >= 11))
+      return "a stall of 0 or above 11 needs `Y`";
+    if (is_wide_ & (control.stall == 0) & ((word & reuse_bits_) != 0))
+      return "`.reuse` needs a stall";
     if ((traits & barriers_set(control) & illegal_) != 0)
       return "this instruction cannot set that barrier";
     return nullptr;
@@ -88,7 +86,7 @@ class ControlRules {
     const Control control = Control::of(word);
     const std::uint32_t set =
         (barriers_set(control) & ~illegal_) | ((word & kTagBits) != 0 ? tag_ : 0);
-    return control.delays() | ((traits & set) != 0);
+    return ((word & delaying_) != 0) | ((traits & set) != 0);
   }
 
   bool signals_read(std::uint32_t traits) const { return (traits & read_ & ~illegal_) != 0; }
@@ -100,6 +98,9 @@ class ControlRules {
            (control.write_barrier != Control::kNoBarrier ? write_ : 0);
   }
 
+  bool is_wide_;
+  Word reuse_bits_;
+  Word delaying_;
   std::uint32_t read_;  // both traits of the read barrier
   std::uint32_t write_;
   std::uint32_t illegal_;  // the "illegal" traits of both barriers

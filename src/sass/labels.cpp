@@ -19,9 +19,9 @@ void end_label(std::size_t size, std::string_view comment, TextBuffer& out) {
 
 // Those of the sorted items that belong to an instruction.
 template <typename Item>
-std::span<const Item> at(std::span<const Item> items, std::size_t index) {
-  return {std::ranges::lower_bound(items, index * kWordSize, {}, &Item::offset),
-          std::ranges::upper_bound(items, index * kWordSize, {}, &Item::offset)};
+std::span<const Item> at(std::span<const Item> items, const Layout& layout, std::size_t index) {
+  return {std::ranges::lower_bound(items, layout.entry(index), {}, &Item::offset),
+          std::ranges::upper_bound(items, layout.address(index), {}, &Item::offset)};
 }
 
 }  // namespace
@@ -31,10 +31,10 @@ Labels::Labels(const Code& code, const CodeAddresses& addresses,
     : code_(code), marks_(code.size() + 1) {
   for (const std::span<const std::uint64_t> targets : {std::span(addresses.targets), more}) {
     for (const std::uint64_t target : targets)
-      marks_.at(target / kWordSize).label = Mark::kFirstNumber;
+      marks_.at(code_.layout.index(target)).label = Mark::kFirstNumber;
   }
   for (const Symbol& symbol : code.symbols) {
-    marks_[symbol.offset / kWordSize].label = Mark::kSymbol;
+    marks_[code_.layout.index(symbol.offset)].label = Mark::kSymbol;
     longest_ = std::max(longest_, symbol.label.size());
   }
   std::uint32_t next = Mark::kFirstNumber;
@@ -44,35 +44,45 @@ Labels::Labels(const Code& code, const CodeAddresses& addresses,
     next += is_numbered;
   }
   for (const auto [index, spelled] : addresses.operands) marks_[index].spelled = spelled;
-  for (const std::uint64_t target : addresses.returns) marks_[target / kWordSize].is_return = true;
+  for (const std::uint64_t target : addresses.returns) marks_[code_.layout.index(target)].is_return = true;
 }
 
 void Labels::add_lines(std::vector<Remark> lines) {
   lines_ = std::move(lines);
   std::ranges::stable_sort(lines_, {}, &Remark::offset);
-  for (const Remark& line : lines_) marks_.at(line.offset / kWordSize).has_lines = true;
+  for (const Remark& line : lines_) marks_.at(code_.layout.index(line.offset)).has_lines = true;
 }
 
 void Labels::add_remarks(std::vector<Remark> remarks) {
   remarks_ = std::move(remarks);
   std::ranges::stable_sort(remarks_, {}, &Remark::offset);
-  for (const Remark& remark : remarks_) marks_.at(remark.offset / kWordSize).has_remarks = true;
+  for (const Remark& remark : remarks_) marks_.at(code_.layout.index(remark.offset)).has_remarks = true;
 }
 
 std::span<const Symbol> Labels::symbols_at(std::size_t index) const {
-  return at(code_.symbols, index);
+  return at(code_.symbols, code_.layout, index);
 }
 
 char* Labels::write(char* out, std::uint64_t address) const {
   const std::uint64_t offset = address - code_.base;
-  if (offset % kWordSize != 0 || offset > code_.bytes.size()) return nullptr;
-  const std::uint32_t label = marks_[offset / kWordSize].label;
+  if (!code_.is_line(offset)) return nullptr;
+  const std::size_t index = code_.layout.index(offset);
+  const std::uint32_t label = marks_[index].label;
   if (label == Mark::kNone) return nullptr;
-  if (label == Mark::kSymbol)
-    return std::ranges::copy(symbols_at(offset / kWordSize)[0].label, out).out;
-  *out++ = '.';
-  *out++ = 'L';
-  return std::to_chars(out, out + 16, label - Mark::kFirstNumber).ptr;
+  const bool skips_control_word = offset != code_.layout.entry(index);
+  if (skips_control_word) {
+    out = std::ranges::copy(kOwnWord, out).out;
+    *out++ = '(';
+  }
+  if (label == Mark::kSymbol) {
+    out = std::ranges::copy(symbols_at(index)[0].label, out).out;
+  } else {
+    *out++ = '.';
+    *out++ = 'L';
+    out = std::to_chars(out, out + 10, label - Mark::kFirstNumber).ptr;
+  }
+  if (skips_control_word) *out++ = ')';
+  return out;
 }
 
 std::string Labels::name(std::uint64_t offset) const {
@@ -87,7 +97,7 @@ std::string Labels::name(std::uint64_t offset) const {
 void Labels::put_lines(std::size_t index, TextBuffer& out) const {
   const Mark& mark = marks_[index];
   if (mark.has_lines) {
-    for (const Remark& line : at<Remark>(lines_, index)) base::put(out, line.text, "\n");
+    for (const Remark& line : at<Remark>(lines_, code_.layout, index)) base::put(out, line.text, "\n");
   }
   if (mark.label == Mark::kSymbol) {
     for (const Symbol& symbol : symbols_at(index)) {
@@ -96,13 +106,13 @@ void Labels::put_lines(std::size_t index, TextBuffer& out) const {
     }
   } else if (mark.label != Mark::kNone) {
     const std::size_t start = out.size();
-    out.commit(write(out.reserve(kLongestNumber), code_.address(index)));
+    out.commit(write(out.reserve(kLongestNumber), code_.base + code_.layout.entry(index)));
     end_label(out.size() - start, mark.is_return ? "the call returns here" : "", out);
   }
 }
 
 void Labels::put_remarks(std::size_t index, std::string& out) const {
-  for (const Remark& remark : at<Remark>(remarks_, index)) base::put(out, " ", remark.text);
+  for (const Remark& remark : at<Remark>(remarks_, code_.layout, index)) base::put(out, " ", remark.text);
 }
 
 }  // namespace unkern::sass

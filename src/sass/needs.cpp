@@ -6,26 +6,29 @@
 namespace unkern::sass {
 namespace {
 
-// The hardware keeps the last two of a thread's registers for itself, and ptxas counts them.
-constexpr unsigned kReservedRegisters = 2;
+// Where the table does not know a register's width: the most that its number is aligned for.
+unsigned widest_from(unsigned first) { return first % 4 == 0 ? 4 : first % 2 == 0 ? 2 : 1; }
 
 }  // namespace
 
-Needs needs_of(const isa::Table& table, Roles& roles, std::span<const Word> words) {
+Needs needs_of(const isa::Table& table, Roles& roles, const Code& code) {
+  const Generation& generation = generation_of(table.arch());
+  const unsigned most = generation.most_registers - generation.reserved_registers;
   const std::uint64_t bank_key = isa::key_bit(isa::text_key("c"));
   Needs needs;
   unsigned used = 0;
   bool grants = false;
   std::unordered_map<const isa::Form*, const isa::Field*> banks;
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    const Word word = words[i];
+  for (std::size_t i = 0; i < code.size(); ++i) {
+    const Word word = code.word(i);
     const isa::Form* form = table.find_form(word);
     if (form == nullptr) continue;
     for_each_register(table, *form, word, [&](const Registers& registers) {
-      if (registers.is_general())
-        used = std::max(used, registers.first + (registers.known ? registers.use.width() : 1));
+      if (!registers.is_general()) return;
+      const unsigned guess = code.layout.is_wide() ? 1 : std::min(widest_from(registers.first), most - registers.first);
+      used = std::max(used, registers.first + (registers.known ? registers.use.width() : guess));
     });
-    if (used + kReservedRegisters > kMostRegisters && !needs.beyond_registers)
+    if (used > most && !needs.beyond_registers)
       needs.beyond_registers = i;
     if ((form->possible_keys & bank_key) != 0) {
       auto bank = banks.find(form);
@@ -44,7 +47,7 @@ Needs needs_of(const isa::Table& table, Roles& roles, std::span<const Word> word
     needs.barriers = std::max<unsigned>(needs.barriers, id.is_register() ? 1 : id.number + 1);
     needs.computes_barriers |= id.is_register() && !id.is_top;
   }
-  needs.registers = grants ? 0 : std::min(used + kReservedRegisters, kMostRegisters);
+  needs.registers = grants ? 0 : std::min(used, most) + generation.reserved_registers;
   return needs;
 }
 

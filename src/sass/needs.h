@@ -3,10 +3,9 @@
 #include <map>
 
 #include "sass/anatomy.h"
+#include "sass/code.h"
 
 namespace unkern::sass {
-
-inline constexpr unsigned kMostRegisters = 255;
 
 /// What some code asks of the kernel that runs it.
 struct Needs {
@@ -17,6 +16,6 @@ struct Needs {
   std::map<unsigned, std::size_t> banks;  // constant banks, with the first word that reads each
 };
 
-Needs needs_of(const isa::Table& table, Roles& roles, std::span<const Word> words);
+Needs needs_of(const isa::Table& table, Roles& roles, const Code& code);
 
 }  // namespace unkern::sass

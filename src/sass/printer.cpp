@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "isa/hex_digits.h"
+#include "sass/kepler_control.h"
+#include "sass/pins.h"
 
 namespace unkern::sass {
 namespace {
@@ -22,21 +24,35 @@ char* write(char* out, const char (&text)[kSize]) {
   return out + kSize - 1;
 }
 
-char* write_word(char* out, Word word) {
-  out = isa::write_hex64(write(out, "0x"), isa::high_half(word));
+char* write_word(char* out, Word word, const Layout& layout) {
+  out = write(out, "0x");
+  if (layout.is_wide()) out = isa::write_hex64(out, isa::high_half(word));
   return isa::write_hex64(out, isa::low_half(word));
 }
 
-void put_raw(Word word, std::size_t indent, TextBuffer& out) {
-  char* end = std::fill_n(out.reserve(kFrameRoom), indent, ' ');
-  out.commit(write_word(write(end, ".inst "), word));
+char* write_prefix(char* out, Word word, Scheduling scheduling) {
+  if (scheduling == Scheduling::kBarriers) return Control::of(word).write(out);
+  return scheduling == Scheduling::kByte ? kepler::write_prefix(out, word) : out;
 }
 
-void put_hex_comment(Word word, std::uint64_t address, std::size_t column, TextBuffer& out) {
+void put_raw(Word word, const Layout& layout, std::size_t indent, TextBuffer& out) {
+  char* end = std::fill_n(out.reserve(kFrameRoom), indent, ' ');
+  out.commit(write_word(write(end, ".inst "), word, layout));
+}
+
+// A 64-bit word does not hold its control bits, so its line says them.
+void put_raw_line(Word word, const Layout& layout, TextBuffer& out) {
+  if (layout.is_wide()) return put_raw(word, layout, 4, out);
+  out.commit(write_prefix(write(out.reserve(kFrameRoom), "    "), word, layout.scheduling));
+  put_raw(word, layout, ShapeCache::kGuardWidth, out);
+  out.append(format_pins({word & ~kControlBits & isa::bit_range(64, 64), word}));
+}
+
+void put_hex_comment(const Code& code, std::size_t index, std::size_t column, TextBuffer& out) {
   char* end = out.reserve(kHexColumn + kFrameRoom);
   end = std::fill_n(end, std::max(kHexColumn, column + 1) - column, ' ');
-  end = isa::write_hex(write(end, "/* "), address, 4);
-  out.commit(write(write_word(write(end, ": "), word), " */"));
+  end = isa::write_hex(write(end, "/* "), code.address(index), 4);
+  out.commit(write(write_word(write(end, ": "), code.word(index), code.layout), " */"));
 }
 
 char* write_half(char* out, std::size_t blanks, std::uint64_t half) {
@@ -53,6 +69,7 @@ std::size_t room_for(const Shape& shape, const Labels& labels) {
 Printer::Printer(Table table)
     : owner_(std::move(table)),
       table_(owner_.impl()),
+      generation_(generation_of(table_.arch())),
       rules_(table_),
       roles_(table_),
       codec_(table_),
@@ -83,14 +100,14 @@ void Printer::put_unusual(const Code& code, std::size_t index, const Labels& lab
   labels.put_remarks(index, tail);
   if (shape == nullptr) {
     ++tally.raw_words;
-    put_raw(word, 4, out);
+    put_raw_line(word, code.layout, out);
     return out.append(tail);
   }
 
   tally.banks |= shape->bank_of(word);
   const Spelled spelled = labels.mark(index).spelled;
   char* end = out.reserve(room_for(*shape, labels) + tail.size());
-  end = Control::of(word).write(write(end, "    "));
+  end = write_prefix(write(end, "    "), word, code.layout.scheduling);
   end = lossless_.stencils().write(
       end, has_own_pins ? shape->stencil : shape->with_pins(), word,
       [&](char* at, const isa::Field& field) {
@@ -108,6 +125,8 @@ void Printer::put_unusual(const Code& code, std::size_t index, const Labels& lab
 
 Tally Printer::print_source(const Code& code, const Labels& labels, bool hex, TextBuffer& out) {
   Tally tally;
+  const Scheduling scheduling = code.layout.scheduling;
+  if (scheduling != generation_.layout.scheduling) base::put(out, kNoControlWords, "\n");
   for (std::size_t i = 0; i < code.size(); ++i) {
     const Labels::Mark& mark = labels.mark(i);
     const Word word = code.word(i);
@@ -123,7 +142,7 @@ Tally Printer::print_source(const Code& code, const Labels& labels, bool hex, Te
       tally.banks |= shape->bank_of(word);
       char* end = write(out.reserve(room_for(*shape, labels)), "    ");
       end = lossless_.stencils().write(
-          Control::of(word).write(end), shape->with_pins(), word,
+          write_prefix(end, word, scheduling), shape->with_pins(), word,
           [&](char* at, const isa::Field& field) {
             char* label_end =
                 field.relative ? labels.write(at, field.value(word, code.address(i))) : nullptr;
@@ -135,16 +154,18 @@ Tally Printer::print_source(const Code& code, const Labels& labels, bool hex, Te
     } else {
       put_unusual(code, i, labels, out, tally);
     }
-    if (hex) put_hex_comment(word, code.address(i), out.size() - start, out);
+    if (hex) put_hex_comment(code, i, out.size() - start, out);
     out.commit(write(out.reserve(1), "\n"));
   }
   labels.put_lines(code.size(), out);
   return tally;
 }
 
+bool Printer::knows(Word word) { return legal_shape(vendor_, word) != nullptr; }
+
 void Printer::put_vendor_text(Word word, std::uint64_t address, TextBuffer& out) {
   const Shape* shape = legal_shape(vendor_, word);
-  if (shape == nullptr) return put_raw(word, ShapeCache::kGuardWidth, out);
+  if (shape == nullptr) return put_raw(word, generation_.layout, ShapeCache::kGuardWidth, out);
   char* end = out.reserve(kFrameRoom + Stencils::room_for(shape->stencil));
   end = vendor_.stencils().write(end, shape->stencil, word, [&](char* at, const isa::Field& field) {
     return field.write(at, word, address, Fidelity::kVendor);
@@ -173,6 +194,8 @@ void Printer::print_cuobjdump(const Code& code, TextBuffer& out, std::size_t wid
   const std::size_t column = kVendorMargin + width;
   for (std::size_t i = 0; i < code.size(); ++i) {
     const Word word = code.word(i);
+    if (const auto control = code.control_word(i))
+      out.commit(write_half(out.reserve(column + kFrameRoom), column, *control));
     const std::size_t line_start = out.size();
     char* end = isa::write_hex(write(out.reserve(kFrameRoom), "        /*"), code.address(i), 4);
     out.commit(write(end, "*/            "));
@@ -180,7 +203,7 @@ void Printer::print_cuobjdump(const Code& code, TextBuffer& out, std::size_t wid
 
     const std::size_t blanks = column - std::min(column, out.size() - line_start);
     end = write_half(out.reserve(2 * column + kFrameRoom), blanks, isa::low_half(word));
-    out.commit(write_half(end, column, isa::high_half(word)));
+    out.commit(code.layout.is_wide() ? write_half(end, column, isa::high_half(word)) : end);
   }
 }
 

@@ -22,6 +22,7 @@ class Printer {
   Printer& operator=(const Printer&) = delete;
 
   const isa::Table& table() const { return table_; }
+  const Generation& generation() const { return generation_; }
 
   CodeAddresses find_addresses(const Code& code, std::span<const std::uint64_t> relocated = {}) {
     return sass::find_addresses(table_, roles_, code, relocated);
@@ -33,14 +34,18 @@ class Printer {
   void print_cuobjdump(const Code& code, TextBuffer& out, std::size_t width);
   std::size_t widest(const Code& code);
 
+  /// One instruction as the vendor's tools have it, with blanks before it for the guard.
+  void put_vendor_text(Word word, std::uint64_t address, TextBuffer& out);
+  bool knows(Word word);
+
  private:
   const Shape* legal_shape(ShapeCache& cache, Word word) const;
   void put_unusual(const Code& code, std::size_t index, const Labels& labels, TextBuffer& out,
                    Tally& tally);
-  void put_vendor_text(Word word, std::uint64_t address, TextBuffer& out);
 
   Table owner_;
   const isa::Table& table_;
+  const Generation& generation_;
   ControlRules rules_;
   Roles roles_;
   Codec codec_;

@@ -14,6 +14,7 @@ namespace {
 
 using base::concat;
 using base::put;
+using isa::is_reserved;
 
 constexpr std::size_t kLabelWidth = 22;
 constexpr std::size_t kLineWidth = 100;
@@ -21,11 +22,6 @@ constexpr std::size_t kLineWidth = 100;
 template <typename T>
 void add_once(std::vector<T>& list, T item) {
   if (std::ranges::find(list, item) == list.end()) list.push_back(std::move(item));
-}
-
-bool is_reserved(std::string_view text) {
-  return text.find("???") != std::string_view::npos ||
-         text.find("INVALID") != std::string_view::npos;
 }
 
 class FormText {

@@ -1,0 +1,54 @@
+#include "sass/kepler_control.h"
+
+namespace unkern::sass::kepler {
+namespace {
+
+constexpr unsigned kWithNext = 0x04;
+constexpr unsigned kShortestStall = 0x20;
+constexpr unsigned kLongestStall = 0x3f;
+constexpr unsigned kFirstTextureWait = 0x80;
+constexpr unsigned kUsualTextureWait = 0xc2;
+
+unsigned byte_of(Word word) { return static_cast<std::uint8_t>(word >> kControlShift); }
+
+void set_byte(Word& word, unsigned byte) {
+  word = isa::blend(word, isa::bit_range(kControlShift, 8), Word{byte} << kControlShift);
+}
+
+}  // namespace
+
+std::optional<Word> parse_prefix(std::string_view text) {
+  if (text.size() != kPrefixSize || !text.starts_with('[') || !text.ends_with(']')) return {};
+  const auto byte = isa::parse_hex(text.substr(1, kPrefixSize - 2));
+  return byte ? std::optional(*byte << kControlShift) : std::nullopt;
+}
+
+char* write_prefix(char* out, Word word) {
+  std::memcpy(out, "[0x00]", kPrefixSize);  // NOLINT(bugprone-not-null-terminated-result)
+  out[3] = "0123456789abcdef"[byte_of(word) >> 4];
+  out[4] = "0123456789abcdef"[byte_of(word) & 15];
+  return out + kPrefixSize;
+}
+
+void schedule_cautiously(const isa::Table& table, const Flow& flow, std::span<Word> words,
+                         std::span<const std::size_t> lines) {
+  for (const std::size_t index : lines) {
+    const bool waits = Anatomy(table, words[index], 0).mnemonic() == "TEXDEPBAR";
+    set_byte(words[index], waits ? kUsualTextureWait : kLongestStall);
+    flow.for_each_before(index, [&](std::size_t before) {
+      if (byte_of(words[before]) < kFirstTextureWait) set_byte(words[before], kLongestStall);
+    });
+  }
+}
+
+bool split_parted_pairs(const Layout& layout, std::span<Word> words) {
+  bool found = false;
+  for (std::size_t last = layout.bundle - 1; last < words.size(); last += layout.bundle) {
+    if (byte_of(words[last]) != kWithNext) continue;
+    set_byte(words[last], kShortestStall);
+    found = true;
+  }
+  return found;
+}
+
+}  // namespace unkern::sass::kepler
