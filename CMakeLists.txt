@@ -41,6 +41,8 @@ add_subdirectory(src/sass)
 add_subdirectory(src/listing)
 add_subdirectory(src/edit)
 add_subdirectory(src/learn)
+add_subdirectory(src/infer)
+add_subdirectory(src/emit)
 add_subdirectory(src/cli)
 
 # The whole library, for a project that adds this one as a subdirectory.
@@ -48,7 +50,7 @@ add_library(unkern INTERFACE)
 add_library(unkern::unkern ALIAS unkern)
 target_include_directories(unkern INTERFACE include)
 target_compile_features(unkern INTERFACE cxx_std_20)
-target_link_libraries(unkern INTERFACE unkern_edit unkern_learn)
+target_link_libraries(unkern INTERFACE unkern_edit unkern_emit unkern_infer)
 
 add_subdirectory(bench)
 if(UNKERN_TESTS)

@@ -24,9 +24,12 @@ test-gpu: all
 # These two need a CUDA toolkit. Options go in ARGS: make conformance ARGS='--arch sm_90a'
 conformance: all
 	@scripts/need python3=python3
-	@scripts/reference-tools ptxas triton
+	@scripts/reference-tools ptxas triton old old-libraries
 	@python3 -m conformance $(ARGS)
 	@python3 -m conformance.edits
+	@python3 -m conformance.older_edits
+	@python3 -m conformance.listings
+	@python3 -m conformance.twins
 
 bench: all
 	cmake --build --preset release --target unkern_bench

@@ -3,7 +3,7 @@
 Compiled code must print as cuobjdump prints it, with no raw word, and reassemble. Of the legal
 words that no compiler wrote, 99% must print as nvdisasm prints them and at most 1 in 10,000
 wrongly; all must have a known mnemonic and reassemble. The exit status is 1 if a target is missed.
-Needs `scripts/reference-tools ptxas triton`.
+Needs `scripts/reference-tools ptxas triton old old-libraries`.
 """
 
 import argparse
@@ -29,7 +29,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="conformance", description=__doc__)
     add = partial(parser.add_argument, type=int, metavar="N")
     add("--arch", type=str, metavar="A", action="append", help="run only its part of the whole")
-    add("--instructions", default=5_000_000, help="from the libraries, over all architectures")
+    add("--instructions", default=7_000_000, help="from the libraries, over all architectures")
     add("--sample-seed", default=0, help="chooses their images; 0 if not given")
     add("--words", default=20_000, help="about so many legal words for each architecture")
     add("--seed", default=random.randrange(10**9), help="chooses those; fresh if not given")

@@ -11,8 +11,9 @@ from concurrent.futures import ProcessPoolExecutor
 from conformance import compilers, elf, listing, oracle, words
 from conformance.program import Unkern
 from conformance.tools import ROOT, run
+from conformance.words import Layout
 
-ARCHS = ["sm_75", "sm_86", "sm_90a", "sm_100a", "sm_120a"]
+ARCHS = ["sm_35", "sm_61", "sm_75", "sm_86", "sm_90a", "sm_100a", "sm_120a"]
 FOLDER = ROOT / "tests" / "sass" / "cases"
 UNKERN = Unkern(ROOT / "build" / "unkern")
 
@@ -30,14 +31,21 @@ def outline(text: str) -> str:
 
 
 def source_text(arch: str, word: int, index: int) -> str:
-    command = ["dis", "--raw", "--arch", arch, "--base", str(index * words.SIZE), "-"]
-    line = run(UNKERN.path, *command, stdin=words.pack([word])).decode()
+    """In its place, and with no code around it for a branch to have a label in."""
+    layout = Layout.of(arch)
+    slot = index % max(layout.bundle, 1)
+    base = layout.address(index - slot) - (layout.size if layout.bundle else 0)
+    command = ["dis", "--raw", "--arch", arch, "--base", str(base), "-"]
+    text = run(UNKERN.path, *command, stdin=layout.pack([layout.padding] * slot + [word])).decode()
+    line = [line for line in text.splitlines() if line.startswith(" ")][slot]
     return " ".join(line.partition("]")[2].partition(";")[0].split())
 
 
 def write(arch: str) -> None:
-    compiled = sorted({w for cubin in compilers.cuda(arch) for w in words.unpack(elf.code(cubin))})
-    mutator = words.Mutator(compiled, arch)
+    compiled = sorted(
+        {w for cubin in compilers.cuda(arch) for w in Layout.of(arch).unpack(elf.code(cubin))}
+    )
+    mutator = words.Mutator(Layout.of(arch), compiled, arch)
     mutated = [word for _ in range(4) for word in mutator.sweep()]
     chosen = one_of_each(arch, compiled, outline) + one_of_each(arch, mutated, listing.mnemonic)
 
@@ -46,7 +54,12 @@ def write(arch: str) -> None:
     for index, word in enumerate(code):
         vendor, source = texts[index], source_text(arch, word, index)
         same = source.split() == vendor.split()
-        lines.append("\t".join([f"0x{word:032x}", vendor] + ([] if same else [source])) + "\n")
+        lines.append(
+            "\t".join(
+                [f"0x{word:0{-(-Layout.of(arch).bits // 4)}x}", vendor] + ([] if same else [source])
+            )
+            + "\n"
+        )
     (FOLDER / f"{arch}.txt").write_text("".join(lines))
 
 

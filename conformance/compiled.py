@@ -5,10 +5,11 @@ import os
 from itertools import zip_longest
 from pathlib import Path
 
-from conformance import elf, listing, oracle, words
+from conformance import elf, listing, oracle
 from conformance.program import Unkern
 from conformance.tally import Tally
 from conformance.tools import ToolError
+from conformance.words import Layout
 
 TITLE = "Compiled code, against cuobjdump -sass"
 COLUMNS = ["instructions", "differing", "other lines", "raw", "verify differences"]
@@ -18,7 +19,7 @@ def compare(unkern: Unkern, arch: str, cubins: list[Path]) -> Tally:
     tally = Tally(arch)
     for cubin in cubins:
         where = os.path.relpath(cubin)
-        count = len(elf.code(cubin)) // words.SIZE
+        count = Layout.of(arch).index(len(elf.code(cubin)))
         tally.counts["instructions"] += count
 
         theirs, ours = oracle.cuobjdump(arch, cubin), unkern.listing(cubin)

@@ -11,11 +11,16 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from pathlib import Path
+from typing import TypeVar
 
 from conformance import elf, listing
 from conformance.cache import cached, identity
+from conformance.compilers import find_nvcc
 from conformance.table import print_table
-from conformance.tools import ROOT, Reference, ToolError, run, toolkit
+from conformance.tools import ROOT, Reference, ToolError, run
+from conformance.words import Layout
+
+T = TypeVar("T")
 
 UNKERN = ROOT / "build" / "unkern"
 SOURCE = Path(__file__).with_name("program.cu")
@@ -43,10 +48,7 @@ def expect(condition: bool, *facts: object) -> None:
 
 
 def build(arch: str, options: list[str]) -> Path:
-    home = toolkit()
-    if home is None:
-        raise ToolError("there is no CUDA toolkit: set CUDA_HOME")
-    nvcc, code = home / "bin" / "nvcc", f"-gencode=arch={arch.replace('sm', 'compute')},code={arch}"
+    nvcc, code = find_nvcc(), f"-gencode=arch={arch.replace('sm', 'compute')},code={arch}"
     wrap = "-Xlinker=--wrap=__cudaRegisterFatBinary"
     inputs: list[str | bytes] = [identity(nvcc), SOURCE.read_bytes(), arch, *options]
     return cached(
@@ -63,7 +65,7 @@ def instructions(file: Path) -> dict[str, list[str]]:
     """What cuobjdump prints, by function."""
     parts = re.split(r"\t\tFunction : (\S+)\n", vendor("cuobjdump", "-sass", file))
     return {
-        name: list(listing.texts(text.encode()).values())
+        name: list(listing.texts(text.encode(), Layout.of(ARCHS[0])).values())
         for name, text in zip(parts[1::2], parts[2::2], strict=True)
     }
 
@@ -235,18 +237,21 @@ CHECKS: dict[str, Callable[[Trial], None]] = {
 }
 
 
-def check(case: tuple[str, str]) -> list[str]:
-    row, failures = [" ".join(case)], []
-    with tempfile.TemporaryDirectory() as folder:
-        trial = Trial(*case, Path(folder))
-        for name, run_check in CHECKS.items():
-            try:
-                run_check(trial)
-                row.append("ok")
-            except (Mismatch, ToolError) as error:
-                row.append("FAILED")
-                failures.append(f"{name}: {error}")
+def run_checks(title: str, trial: T, checks: dict[str, Callable[[T], None]]) -> list[str]:
+    row, failures = [title], []
+    for name, run_check in checks.items():
+        try:
+            run_check(trial)
+            row.append("ok")
+        except (Mismatch, ToolError) as error:
+            row.append("FAILED")
+            failures.append(f"{name}: {error}")
     return [*row, "; ".join(failures)]
+
+
+def check(case: tuple[str, str]) -> list[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        return run_checks(" ".join(case), Trial(*case, Path(folder)), CHECKS)
 
 
 def main() -> bool:

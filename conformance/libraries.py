@@ -5,9 +5,10 @@ import random
 from collections import defaultdict
 from pathlib import Path
 
-from conformance import elf, words
+from conformance import elf
 from conformance.program import Image, Unkern
-from conformance.tools import find_library
+from conformance.tools import find_library, sm_number
+from conformance.words import Layout
 
 NAMES = ["cusparse", "cusolver", "nccl", "cufft"]
 
@@ -19,8 +20,8 @@ CHARGE = 5_000
 BYTES_PER_INSTRUCTION = 32
 
 
-def present() -> list[Path]:
-    found = {name: find_library(name) for name in NAMES}
+def present(arch: str = "sm_75") -> list[Path]:
+    found = {name: find_library(name, arch) for name in NAMES if name != "nccl" or arch == "sm_75"}
     for name, path in found.items():
         if path is None:
             print(f"Skipping lib{name}: it is not in the CUDA toolkit (CUDA_HOME, or nvcc's).")
@@ -31,10 +32,11 @@ def sample(unkern: Unkern, instructions: int, seed: int) -> dict[str, list[Path]
     """Cubins by architecture. Each architecture of each library is a pile, and all get a share."""
     known = unkern.archs()
     piles: defaultdict[tuple[Path, str], list[Image]] = defaultdict(list)
-    for library in present():
-        for image in unkern.cubins(library):
-            if image.arch in known:
-                piles[library, image.arch].append(image)
+    for oldest, newest in ((75, 999), (35, 72)):
+        for library in present(f"sm_{oldest}"):
+            for image in unkern.cubins(library):
+                if image.arch in known and oldest <= sm_number(image.arch) <= newest:
+                    piles[library, image.arch].append(image)
 
     # An image that is larger than a whole share is a last resort.
     shuffler = random.Random(seed)
@@ -49,7 +51,7 @@ def sample(unkern: Unkern, instructions: int, seed: int) -> dict[str, list[Path]
         given, key = heapq.heappop(queue)
         image = piles[key].pop()
         cubin = unkern.extract(image)
-        if count := len(elf.code(cubin)) // words.SIZE:
+        if count := Layout.of(image.arch).index(len(elf.code(cubin))):
             chosen[image.arch].append(cubin)
             instructions -= count
             given += count + CHARGE

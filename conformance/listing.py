@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from conformance import words
+from conformance.words import Layout
 
 INSTRUCTION = re.compile(
     r"^ +/\*(?P<address>[0-9a-f]+)\*/ +(?P<text>\S.*?) *;? *"
-    r"(?:/\* 0x(?P<low>[0-9a-f]{16}) \*/\n +/\* 0x(?P<high>[0-9a-f]{16}) \*/)?$",
+    r"(?:/\* 0x(?P<low>[0-9a-f]{16}) \*/(?:\n +/\* 0x(?P<high>[0-9a-f]{16}) \*/)?)?$",
     re.MULTILINE,
 )
 
@@ -16,7 +16,7 @@ INSTRUCTION = re.compile(
 class Instruction(NamedTuple):
     address: int
     text: str
-    word: str  # in hexadecimal, if the listing shows it
+    word: str  # in hexadecimal, if the listing shows it, with any control word after it
     lines: str  # just as they stand
     before: str  # all that stands between it and the instruction before
 
@@ -34,14 +34,14 @@ def instructions(listing: bytes) -> Iterator[Instruction]:
     yield ABSENT._replace(before=text[end:])
 
 
-def texts(listing: bytes) -> dict[int, str]:
+def texts(listing: bytes, layout: Layout) -> dict[int, str]:
     """The text of each word in a listing of bare words, by its index.
 
     nvdisasm pads a reserved operand, `???0`, with as many blanks as the words nearby suggest. They
     say nothing about the word itself, so they count as one.
     """
     return {
-        instruction.address // words.SIZE: re.sub(r" +(?=\?\?\?)", " ", instruction.text)
+        layout.index(instruction.address): re.sub(r" +(?=\?\?\?)", " ", instruction.text)
         for instruction in instructions(listing)
         if instruction.lines
     }

@@ -6,6 +6,7 @@ from conformance import elf, listing, oracle, words
 from conformance.program import Unkern
 from conformance.tally import Tally
 from conformance.tools import ToolError
+from conformance.words import Layout
 
 TITLE = "Legal words that no compiler wrote, against nvdisasm"
 COLUMNS = [
@@ -22,8 +23,8 @@ WORDS_PER_SWEEP = 5_000  # of which the sweep itself gives about 1,000
 
 
 def compare(unkern: Unkern, arch: str, cubins: list[Path], count: int, seed: int) -> Tally:
-    compiled = (word for cubin in cubins for word in words.unpack(elf.code(cubin)))
-    mutator = words.Mutator(compiled, f"{seed} {arch}")
+    compiled = (word for cubin in cubins for word in Layout.of(arch).unpack(elf.code(cubin)))
+    mutator = words.Mutator(Layout.of(arch), compiled, f"{seed} {arch}")
     candidates = [word for _ in range(0, count, WORDS_PER_SWEEP) for word in mutator.sweep()]
     candidates += (mutator.flipped() for _ in range(count))
     code, theirs = oracle.nvdisasm(arch, list(dict.fromkeys(candidates)))
@@ -52,7 +53,7 @@ def _compare_texts(unkern: Unkern, code: list[int], theirs: dict[int, str], tall
     ours = unkern.texts(tally.arch, code)
     mnemonics = unkern.mnemonics(tally.arch)
     for index, their in theirs.items():
-        word, where = f"{code[index]:032x}", f"--base {index * words.SIZE:#x}"
+        word, where = f"{code[index]:032x}", f"at {Layout.of(tally.arch).address(index):#x}"
         our = ours.get(index, listing.ABSENT.text)
         tally.counts["words"] += 1
         if our == their:
@@ -74,7 +75,7 @@ def _reassemble(unkern: Unkern, code: list[int], tally: Tally) -> None:
         return tally.disagree("not reassembled", "", *sizes, count=len(code))
     for index, (word, result) in enumerate(zip(code, again, strict=True)):
         if word != result:
-            where = f"--base {index * words.SIZE:#x}"
+            where = f"at {Layout.of(tally.arch).address(index):#x}"
             tally.disagree("not reassembled", f"{word:032x}", "", f"0x{result:032x}", where)
 
 
@@ -82,5 +83,5 @@ def _try_rejected(unkern: Unkern, rejected: list[int], tally: Tally) -> None:
     """These include the words for which nvdisasm prints no text and makes no complaint."""
     tally.counts["rejected"] = len(rejected)
     for index, our in unkern.texts(tally.arch, rejected).items():
-        if not listing.is_raw(our):
+        if index < len(rejected) and not listing.is_raw(our):
             tally.disagree("rejected but printed", f"{rejected[index]:032x}", "(rejected)", our)

@@ -6,11 +6,10 @@ import tempfile
 import zlib
 from pathlib import Path
 
-from conformance import listing, words
+from conformance import listing
 from conformance.cache import cached, identity
 from conformance.tools import Reference, ToolError, run
-
-ILLEGAL = (1 << words.BITS) - 1
+from conformance.words import Layout
 
 
 def cuobjdump(arch: str, cubin: Path) -> bytes:
@@ -29,12 +28,15 @@ def nvdisasm(arch: str, candidates: list[int]) -> tuple[list[int], dict[int, str
 
     One illegal word and it prints nothing, so those are dropped and the question is put again.
     """
-    code = candidates
+    # Kepler's control word is an error in the place of an instruction, and one with no address.
+    layout = Layout.of(arch)
+    code = [w for w in candidates if not layout.marker or w & 0xF8 << 56 | w & 3 != layout.marker]
     while code:
         answer = _ask(arch, code)
         if answer.returncode == 0:
-            return code, listing.texts(answer.stdout)
-        illegal = _named(answer) or {_first_crash(arch, code), *_addresses(answer)}
+            return layout.padded(code), listing.texts(answer.stdout, layout)
+        addresses = _named(answer) or {_first_crash(arch, code), *_addresses(answer)}
+        illegal = set(map(layout.index, addresses))
         code = [word for index, word in enumerate(code) if index not in illegal]
     return [], {}
 
@@ -42,9 +44,9 @@ def nvdisasm(arch: str, candidates: list[int]) -> tuple[list[int], dict[int, str
 def _ask(arch: str, code: list[int]) -> subprocess.CompletedProcess[bytes]:
     machine = arch.replace("sm_", "SM")
     with tempfile.NamedTemporaryFile() as file:
-        file.write(words.pack(code))
+        file.write(Layout.of(arch).pack(code))
         file.flush()
-        command = [str(Reference.of(arch).nvdisasm), "-b", machine, "-ndf", file.name]
+        command = [str(Reference.of(arch).nvdisasm), "-b", machine, "-ndf", "-novliw", file.name]
         answer = subprocess.run(command, capture_output=True)
     if answer.returncode != 0 and machine.encode() in answer.stderr and not _named(answer):
         raise ToolError(answer.stderr.decode().strip())
@@ -58,11 +60,12 @@ def _named(answer: subprocess.CompletedProcess[bytes]) -> set[int]:
 
 def _addresses(answer: subprocess.CompletedProcess[bytes]) -> set[int]:
     addresses = re.findall(rb"error.* at address 0x([0-9a-fA-F]+)", answer.stderr)
-    return {int(address, 16) // words.SIZE for address in addresses}
+    return {int(address, 16) for address in addresses}
 
 
 def _first_crash(arch: str, code: list[int]) -> int:
     """It names the illegal words that it passes, so one after each word marks how far it got."""
-    marked = [each for word in code for each in (word, ILLEGAL)]
-    addresses = _addresses(_ask(arch, marked))
-    return (max(addresses, default=-1) + 1) // 2
+    layout = Layout.of(arch)
+    marked = [each for word in code for each in (word, 2**layout.bits - 1)]
+    passed = map(layout.index, _addresses(_ask(arch, marked)))
+    return layout.address((max(passed, default=-1) + 1) // 2)

@@ -5,9 +5,10 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from conformance import listing, words
+from conformance import listing
 from conformance.cache import cached, identity
 from conformance.tools import run
+from conformance.words import Layout
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,9 @@ class Unkern:
     path: Path
 
     def archs(self) -> list[str]:
-        return [arch["name"] for arch in json.loads(run(self.path, "archs", "--json"))["archs"]]
+        """Those that a vendor's tool reads."""
+        archs = json.loads(run(self.path, "archs", "--json"))["archs"]
+        return [arch["name"] for arch in archs if arch["oracle"].startswith("nvdisasm")]
 
     def mnemonics(self, arch: str) -> set[str]:
         return set(run(self.path, "forms", "--arch", arch).decode().split())
@@ -55,12 +58,17 @@ class Unkern:
 
     def texts(self, arch: str, code: list[int]) -> dict[int, str]:
         """The text of each word, by its index."""
+        layout = Layout.of(arch)
         command = ["dis", "--raw", "--arch", arch, "--style", "cuobjdump", "-"]
-        return listing.texts(run(self.path, *command, stdin=words.pack(code))) if code else {}
+        return (
+            listing.texts(run(self.path, *command, stdin=layout.pack(code)), layout) if code else {}
+        )
 
     def reassemble(self, arch: str, code: list[int]) -> list[int]:
-        source = run(self.path, "dis", "--raw", "--arch", arch, "-", stdin=words.pack(code))
+        source = run(
+            self.path, "dis", "--raw", "--arch", arch, "-", stdin=Layout.of(arch).pack(code)
+        )
         with tempfile.TemporaryDirectory() as scratch:
             output = Path(scratch) / "words"
             run(self.path, "asm", "--raw", "--arch", arch, "-", "-o", output, stdin=source)
-            return words.unpack(output.read_bytes())
+            return Layout.of(arch).unpack(output.read_bytes())

@@ -38,6 +38,10 @@ def run(
     return done.stdout
 
 
+def sm_number(arch: str) -> int:
+    return int(arch.removeprefix("sm_").rstrip("af"))
+
+
 @dataclass(frozen=True)
 class Reference:
     """One release of NVIDIA's disassemblers, as scripts/reference-tools installs it."""
@@ -46,7 +50,9 @@ class Reference:
 
     @staticmethod
     def of(arch: str) -> "Reference":
-        return Reference(REFERENCE / "latest" / "bin") if arch.startswith("sm_107") else Reference()
+        sm = sm_number(arch)
+        release = "11.8" if sm < 50 else "12.9" if sm < 75 else "latest" if sm == 107 else "13.2"
+        return Reference(REFERENCE / release / "bin")
 
     @property
     def nvdisasm(self) -> Path:
@@ -71,9 +77,10 @@ def toolkit() -> Path | None:
     return Path(nvcc).resolve().parent.parent if nvcc else None
 
 
-def find_library(name: str) -> Path | None:
-    """Finds libNAME.so in the toolkit."""
-    if home := toolkit():
+def find_library(name: str, arch: str = "sm_75") -> Path | None:
+    """Finds libNAME.so in the toolkit, or for an architecture that it lacks, in an older one."""
+    sm = sm_number(arch)
+    if home := toolkit() if sm >= 75 else REFERENCE / ("cuda-11.8" if sm >= 35 else "cuda-10.2"):
         for folder in ("lib64", "lib", "lib/*-linux-gnu", "targets/*/lib"):
             for path in sorted(home.glob(f"{folder}/lib{name}.so*")):
                 return path.resolve()

@@ -13,7 +13,7 @@ add_library(toy_disassembler STATIC support/toy_disassembler.cpp)
 target_include_directories(toy_disassembler PUBLIC .)
 target_link_libraries(toy_disassembler PUBLIC unkern_isa)
 add_executable(toy_nvdisasm support/toy_nvdisasm.cpp)
-target_link_libraries(toy_nvdisasm PRIVATE toy_disassembler)
+target_link_libraries(toy_nvdisasm PRIVATE toy_disassembler unkern_sass)
 
 # One program for each folder, from all the .cpp files in it. They compile as one unit, since most
 # of the time goes on GoogleTest's headers.

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include <unkern/binary.h>
 #include <unkern/error.h>
 #include <unkern/table.h>
 
@@ -31,5 +32,9 @@ Assembly assemble(std::string_view text, const AssembleOptions& options = {});
 
 /// Bare instruction bytes. A whole listing gives the code of its kernels, one after another.
 std::vector<std::uint8_t> assemble_raw(std::string_view text, const AssembleOptions& options);
+
+/// The code of a listing in any style, to be printed in another. The vendor's listings must show
+/// their words. Throws Error.
+Binary load_listing(std::string_view text, const AssembleOptions& options = {});
 
 }  // namespace unkern

@@ -53,11 +53,10 @@ class Binary {
   Module open(std::size_t image) const;
 
   struct Impl;
+  explicit Binary(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
   const Impl& impl() const { return *impl_; }
 
  private:
-  explicit Binary(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
-
   std::shared_ptr<const Impl> impl_;
 };
 

@@ -14,12 +14,14 @@ namespace unkern {
 enum class Style {
   kSource,     ///< editable and lossless
   kCuobjdump,  ///< what `cuobjdump -sass` prints
+  kBin2asm,    ///< that of the Decoding-CUDA-Binary tools, for sm_20 to sm_62
 };
 
 struct Format {
   Style style = Style::kSource;
   bool hex = false;     ///< addresses and words as comments; the cuobjdump style always has them
   bool module = false;  ///< whole images, which assemble to the same bytes; source style only
+  bool blocks = false;  ///< labels, and each SCHI value on its line; bin2asm style only
 };
 
 struct DecodeOptions : Scope {

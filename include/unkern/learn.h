@@ -46,4 +46,8 @@ struct LearnReport {
 /// interrupted goes on.
 LearnReport learn_table(const LearnOptions& options, const std::filesystem::path& output);
 
+/// The source of a program that assembles instruction lines as `asm --raw` does: one C++20 file,
+/// which needs only the standard library. Throws Error.
+std::string emit_assembler(const std::string& arch, const std::filesystem::path& table);
+
 }  // namespace unkern

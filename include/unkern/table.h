@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -23,6 +24,8 @@ class Table {
 
   /// Reads a file that `unkern learn` wrote. Throws Error.
   static Table load(const std::filesystem::path& path);
+  /// The same for the text of such a file; `name` is what messages call it.
+  static Table parse(std::string_view text, const std::string& name);
 
   std::string_view arch() const;
   /// The disassembler that it was learned from and checked against: "nvdisasm 13.2.51".

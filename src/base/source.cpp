@@ -18,8 +18,7 @@ bool is_blank(char c) { return c == ' ' || c == '\t'; }
 }  // namespace
 
 Source::Source(std::string_view text, std::string name)
-    : text_(text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0)),
-      name_(std::move(name)) {
+    : text_(without_byte_order_mark(text)), name_(std::move(name)) {
   code_.reserve(text_.size());
   prefer_huge_pages(code_.data(), text_.size());
   // A piece at a time, so that each is read from memory once.
@@ -61,6 +60,18 @@ std::string_view take_line(std::string_view& rest) {
   while (!line.empty() && is_blank(line.front())) line.remove_prefix(1);
   while (!line.empty() && is_blank(line.back())) line.remove_suffix(1);
   return line;
+}
+
+std::string_view take_any_line(std::string_view& rest) {
+  const std::string_view line(
+      rest.begin(), std::ranges::find_if(rest, [](char c) { return c == '\n' || c == '\r'; }));
+  rest.remove_prefix(line.size());
+  rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<std::size_t>(rest.size(), 1));
+  return line;
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
 }
 
 // Returns the line of each.

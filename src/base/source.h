@@ -42,6 +42,11 @@ class Faults {
 /// Takes the first line from `rest`, without the blanks around it.
 std::string_view take_line(std::string_view& rest);
 
+/// The same with its blanks, and with any kind of line end.
+std::string_view take_any_line(std::string_view& rest);
+
+std::string_view without_byte_order_mark(std::string_view text);
+
 /// A listing as someone saved it. Its lines come out free of comments, and any piece of one can be
 /// blamed for an error.
 class Source {

@@ -1,3 +1,4 @@
+#include <unkern/assemble.h>
 #include <unkern/disassemble.h>
 
 #include "base/fail.h"
@@ -6,6 +7,8 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
+#include "listing/parser.h"
+#include "model/impl.h"
 
 namespace unkern::cli {
 namespace {
@@ -18,10 +21,13 @@ class Dis : public Command {
                         "unkern dis app --id 3.1 --hex -o kernel.sass",
                         "unkern dis kernels.cubin --style cuobjdump",
                         "unkern dis libfoo.so --image 12 --module -o image.sass",
+                        "unkern dis kernel.sass --style bin2asm --blocks",
                         "unkern dis --raw --arch sm_86 --base 0x100 words.bin"});
     add_input(arguments, file_, options_);
     arguments.add("--style", "S", style_, "The default, source, is editable and lossless")
-        .one_of({"source", "cuobjdump"});
+        .one_of({"source", "cuobjdump", "bin2asm"});
+    arguments.flag("--blocks", options_.format.blocks,
+                   "In the bin2asm style, labels for addresses");
     arguments.flag("--hex", options_.format.hex, "Add addresses and words, as comments");
     const Option raw = arguments.flag("--raw", raw_, "FILE is bare instruction bytes, for --arch");
     arguments
@@ -35,6 +41,7 @@ class Dis : public Command {
 
   Status run() override {
     if (style_ == "cuobjdump") options_.format.style = Style::kCuobjdump;
+    if (style_ == "bin2asm") options_.format.style = Style::kBin2asm;
     const auto print = [&](const TextSink& sink) {
       return raw_ ? print_raw(sink) : print_binary(sink);
     };
@@ -44,7 +51,18 @@ class Dis : public Command {
  private:
   Problems print_binary(const TextSink& sink) {
     options_.table = table_.load();
-    return disassemble(Binary::load(file_), options_, sink);
+    return disassemble(load(), options_, sink);
+  }
+
+  Binary load() const {
+    base::InputFile input(file_);
+    if (!listing::is_listing(as_text(input.bytes())))
+      return model::read_binary(std::move(input), file_);
+    const auto& archs = options_.selection.archs;
+    return load_listing(as_text(input.bytes()), {.name = input.name(),
+                                                 .default_arch = archs.size() == 1 ? archs[0] : "",
+                                                 .table = options_.table,
+                                                 .threads = options_.threads});
   }
 
   Problems print_raw(const TextSink& sink) const {

@@ -1,9 +1,11 @@
 #include <unistd.h>
+#include <unkern/infer.h>
 #include <unkern/learn.h>
 
 #include <cstdio>
 
-#include "base/text.h"
+#include "base/fail.h"
+#include "base/output_file.h"
 #include "cli/command.h"
 #include "cli/output.h"
 
@@ -28,22 +30,75 @@ void draw_progress(const LearnProgress& progress) {
 class Learn : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.describe("learn", "Learn a table by questioning nvdisasm",
+    arguments.describe("learn", "Learn a table by questioning nvdisasm, or from its listings",
                        {"unkern learn --arch sm_90 -o sm_90.table libcublas.so libcurand.so",
-                        "unkern learn --arch sm_89 --table sm_86.table -o sm_89.table"});
-    arguments.add("FILE", "", files_,
-                  "Compiled code, which shows what the unprinted bits should be");
+                        "unkern learn --arch sm_89 --table sm_86.table -o sm_89.table",
+                        "unkern learn --arch sm_50 --listing a.txt --listing b.txt -o sm_50.table",
+                        "unkern learn --arch sm_50 --table sm_50.table --probes probes.bin",
+                        "unkern learn --arch sm_50 --table sm_50.table --emit-cpp assembler.cpp"});
+    const Option files = arguments.add(
+        "FILE", "", files_, "Compiled code, which shows what the unprinted bits should be");
     arguments.add("--arch", "A", options_.arch, "The architecture").required();
-    arguments.add("-o,--output", "TABLE", output_, "Where to write; an interrupted run resumes")
-        .required();
+    arguments.add("-o,--output", "TABLE", output_, "Where to write; an interrupted run resumes");
     const Option start =
         arguments.add("--table", "OLD", start_, "Keep what still holds of this table");
-    arguments.flag("--extend", options_.extend, "Write only what differs from it").needs(start);
-    arguments.add("--oracle", "PROGRAM", options_.oracle, "The disassembler (default: nvdisasm)");
+    const Option extend =
+        arguments.flag("--extend", options_.extend, "Write only what differs from it").needs(start);
+    const Option oracle = arguments.add("--oracle", "PROGRAM", options_.oracle,
+                                        "The disassembler (default: nvdisasm)");
     arguments.add("-j,--jobs", "N", options_.threads, "Oracles at once (default: one a processor)");
+    const Option listing =
+        arguments
+            .add("--listing", "F", listings_,
+                 "Learn from the text of cuobjdump -sass, nvdisasm -hex or bin2asm -hex alone")
+            .excludes(oracle)
+            .excludes(extend)
+            .excludes(files);
+    arguments
+        .flag("--final", is_final_, "Leave the lines that it was learned from out of the table")
+        .needs(listing);
+    arguments.add("--probes", "OUT", probes_,
+                  "Write the words that would teach it most; as a cubin if OUT ends in .cubin");
+    arguments.add("--emit-cpp", "OUT.cpp", program_, "Write a stand-alone assembler for it");
   }
 
   Status run() override {
+    if (output_.empty() &&
+        (!listings_.empty() || !files_.empty() || (probes_.empty() && program_.empty())))
+      base::fail("--output is required");
+    if (!output_.empty()) listings_.empty() ? question_oracle() : read_listings();
+    const std::string& table = output_.empty() ? start_ : output_;
+    if (!program_.empty() && table.empty()) base::fail("--emit-cpp requires --table");
+    if (!probes_.empty()) write_probes(table);
+    if (!program_.empty()) base::write_file(program_, emit_assembler(options_.arch, table));
+    return Status::kSuccess;
+  }
+
+ private:
+  void read_listings() const {
+    const InferReport report = infer_table(
+        {options_.arch, {listings_.begin(), listings_.end()}, start_, is_final_}, output_);
+    print(base::concat(options_.arch, ": ", counted(report.mnemonics, "mnemonic"), ", ",
+                       counted(report.forms, "form"), "; ", counted(report.lines, "line"),
+                       " read\n", "not seen: ", report.unseen_opcodes, " of the ", report.opcodes,
+                       " values of the opcode bits\n"));
+    if (!report.seldom_seen.empty())
+      print("seen too seldom to place every register: " + base::join(report.seldom_seen, " ") +
+            "\n");
+    if (report.unread_words != 0)
+      print(base::concat("seen, and not yet explained: ", counted(report.unread_words, "word"),
+                         "\n"));
+  }
+
+  void write_probes(const std::string& table) const {
+    const Probes probes =
+        make_probes(options_.arch, table,
+                    probes_.ends_with(".cubin") ? ProbeFormat::kCubin : ProbeFormat::kWords);
+    base::write_file(probes_, as_text(probes.bytes));
+    print(base::concat(options_.arch, ": ", counted(probes.count, "probe"), "\n"));
+  }
+
+  void question_oracle() {
     options_.start = start_;
     for (const std::string& file : files_) options_.samples.push_back(Binary::load(file));
     const bool on_terminal = ::isatty(STDERR_FILENO) != 0;
@@ -62,10 +117,12 @@ class Learn : public Command {
     if (report.resumed_opcodes != 0)
       print(", " + counted(report.resumed_opcodes, "opcode") + " resumed");
     print("\n");
-    return Status::kSuccess;
   }
 
- private:
+  std::vector<std::string> listings_;
+  std::string probes_;
+  std::string program_;
+  bool is_final_ = false;
   std::vector<std::string> files_;
   std::string start_;
   std::string output_;

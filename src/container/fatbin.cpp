@@ -174,4 +174,24 @@ Image describe(const FatbinEntry& entry) {
           .compression = compression};
 }
 
+Buffer make_fatbin(std::span<const PlainCubin> cubins) {
+  Buffer bytes(sizeof(FatbinHeader));
+  for (const auto& [sm, cubin] : cubins) {
+    const EntryHeader header{.kind = EntryHeader::kElf,
+                             .version = EntryHeader::kCurrent,
+                             .header_size = sizeof header,
+                             .payload_size = base::align_up(cubin.size(), 8),
+                             .minor_version = 7,
+                             .major_version = 1,
+                             .sm = sm,
+                             .flags = EntryHeader::k64Bit | EntryHeader::kLinux};
+    base::append(bytes, base::bytes_of(header));
+    base::append(bytes, cubin);
+    bytes.resize(base::align_up(bytes.size(), 8));
+  }
+  std::ranges::copy(kSignature, bytes.begin());
+  base::write(bytes, kSignature.size(), bytes.size() - sizeof(FatbinHeader), "the fatbin's size");
+  return bytes;
+}
+
 }  // namespace unkern::container

@@ -102,4 +102,10 @@ FatbinEntry read_entry(Bytes bytes, std::size_t offset);
 /// All of an Image but its place in the file. Throws Error if the sizes cannot be true.
 Image describe(const FatbinEntry& entry);
 
+struct PlainCubin {
+  std::uint32_t sm;
+  Buffer bytes;
+};
+Buffer make_fatbin(std::span<const PlainCubin> cubins);
+
 }  // namespace unkern::container

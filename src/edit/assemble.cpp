@@ -93,15 +93,15 @@ Assembly edit::build_cubin(const base::Source& source, listing::Draft& draft) {
 Assembly assemble(std::string_view text, const AssembleOptions& options) {
   if (options.base != 0)
     base::fail("a kernel in a cubin starts at 0; only bare bytes have a base address");
-  const base::Source source(text, options.name);
-  listing::Draft draft = listing::Parser().parse(source, options);
-  return edit::build_cubin(source, draft);
+  const listing::Text input(text, options);
+  listing::Draft draft = listing::Parser().parse(input.source, options);
+  return edit::build_cubin(input.source, draft);
 }
 
 std::vector<std::uint8_t> assemble_raw(std::string_view text, const AssembleOptions& options) {
-  const base::Source source(text, options.name);
+  const listing::Text input(text, options);
   Buffer bytes;
-  for (const KernelDraft& kernel : listing::Parser().parse(source, options).kernels) {
+  for (const KernelDraft& kernel : listing::Parser().parse(input.source, options).kernels) {
     if (options.base % kernel.layout.granule() != 0) {
       base::fail("the base address ", base::Hex{options.base}, " must be a multiple of ",
                  kernel.layout.granule());

@@ -149,11 +149,8 @@ class Editor::Installation {
     }
     if (table == 0 && sorted.empty()) return;
     if (table == 0) {
-      const Elf64_Shdr header{
-          .sh_type = type,
-          .sh_link = static_cast<Elf64_Word>(cubin_.elf.symbol_section()),
-          .sh_addralign = 8,
-          .sh_entsize = type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel)};
+      const Elf64_Shdr header{.sh_type = type,
+                              .sh_link = static_cast<Elf64_Word>(cubin_.elf.symbol_section())};
       table = cubin_.add_section(kernel_, type == SHT_RELA ? ".rela.text." : ".rel.text.", header,
                                  cubin_.elf.symbol_section());
     }

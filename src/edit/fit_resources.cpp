@@ -35,7 +35,8 @@ void set_registers(EditableCubin& cubin, FunctionRecords& records, std::size_t k
 bool makes_calls(const EditableCubin& cubin, std::size_t kernel, sass::Roles& roles) {
   const sass::Code code(cubin.generation(), cubin.code_of(kernel));
   for (std::size_t i = 0; i < code.size(); ++i) {
-    if (roles.of(code.word(i)) == sass::Role::kCall) return true;
+    const sass::Role role = roles.of(code.word(i));
+    if (role == sass::Role::kCall || role == sass::Role::kAbsoluteJump) return true;
   }
   return false;
 }

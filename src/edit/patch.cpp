@@ -8,6 +8,7 @@
 #include "container/repack.h"
 #include "edit/assemble.h"
 #include "edit/editor.h"
+#include "edit/graft.h"
 #include "edit/kernel_finder.h"
 #include "edit/other_copies.h"
 #include "listing/parser.h"
@@ -50,18 +51,20 @@ class Patcher {
                         std::back_inserter(notes_));
     std::ranges::move(edit::describe_other_copies(binary_, changed_), std::back_inserter(notes_));
     const Binary::Impl& file = binary_.impl();
-    base::Rope bytes =
-        base::within([&] { return binary_.name(); },
-                     [&] { return container::repack(file.file.bytes(), file.contents, images_); });
+    base::Rope bytes = base::within(
+        [&] { return binary_.name(); },
+        [&] { return container::repack(file.file.bytes(), file.contents, images_, &notes_); });
     return std::make_shared<Patched::Impl>(
         Patched::Impl{binary_, std::move(bytes), std::move(notes_)});
   }
 
  private:
   struct Listing {
-    explicit Listing(const Replacement& from) : source(from.content, from.name) {}
+    Listing(std::string_view content, const AssembleOptions& options) : text(content, options) {}
 
-    base::Source source;
+    listing::Text text;
+    const base::Source& source = text.source;
+    std::vector<listing::Bin2asmKernel> scions;  // for each kernel, if it is in that style
     listing::Draft draft;
     base::Faults faults;
     std::vector<base::Fault> notes;
@@ -80,17 +83,25 @@ class Patcher {
     }
   }
 
+  Listing& parse(std::string_view content, const std::string& name) {
+    const auto& archs = options_.selection.archs;
+    const AssembleOptions options{.name = name,
+                                  .default_arch = archs.size() == 1 ? archs[0] : "",
+                                  .table = options_.table,
+                                  .threads = options_.threads};
+    Listing& listing = listings_.emplace_back(content, options);
+    listing.draft = parser_.parse(listing.source, options);
+    if (listing.text.is_rewritten)
+      listing.scions = listing::read_bin2asm(content, name, options.default_arch);
+    return listing;
+  }
+
   void read(const Replacement& replacement) {
     const Bytes bytes = as_bytes(replacement.content);
     if (elf::peek_machine(bytes))
       return replace_image(replacement.name, {bytes.begin(), bytes.end()}, {});
 
-    Listing& listing = listings_.emplace_back(replacement);
-    const auto& archs = options_.selection.archs;
-    listing.draft =
-        parser_.parse(listing.source, {.default_arch = archs.size() == 1 ? archs[0] : "",
-                                       .table = options_.table,
-                                       .threads = options_.threads});
+    Listing& listing = parse(replacement.content, replacement.name);
     std::vector<KernelDraft>& kernels = listing.draft.kernels;
     if (listing.draft.skeleton) {
       Assembly assembly = edit::build_cubin(listing.source, listing.draft);
@@ -159,11 +170,24 @@ class Patcher {
         }
       });
     }
-    for (const auto& [image, jobs] : by_image) {
+    for (auto& [image, jobs] : by_image) {
       const Module module = binary_.open(image);
+      for (auto& [index, job] : jobs) {
+        if (!job.listing->scions.empty()) job = grafted(job, module, module.kernels()[index]);
+      }
       base::within([&] { return model::place_of(binary_, module.image()); },
                    [&, &in_image = jobs] { edit_image(module, in_image); });
     }
+  }
+
+  Job grafted(const Job& job, const Module& module, const Kernel& kernel) {
+    const std::string& name = job.listing->source.name();
+    const auto& scion = job.listing->scions.at(job.draft - job.listing->draft.kernels.data());
+    grafts_.push_back(
+        base::within([&] { return name; },
+                     [&] { return edit::graft(scion, module, kernel, job.draft->table.value()); }));
+    Listing& listing = parse(grafts_.back(), concat(name, ", merged with kernel ", kernel.id()));
+    return {&listing, &listing.draft.kernels.at(0)};
   }
 
   void edit_image(const Module& module, const std::map<std::size_t, Job>& jobs) {
@@ -200,6 +224,7 @@ class Patcher {
   const Binary& binary_;
   const DecodeOptions& options_;
   listing::Parser parser_;
+  std::deque<std::string> grafts_;
   std::deque<Listing> listings_;
   std::vector<Job> jobs_;
   std::set<std::size_t> replaced_;  // whole images

@@ -65,7 +65,8 @@ class Packer {
     std::vector<FormIndex> forms;
     for (const auto& [value, specs] : spec.opcodes) {
       const auto first = static_cast<std::ptrdiff_t>(forms.size());
-      for (const FormSpec& form : specs) forms.push_back(add_form(form));
+      for (const FormSpec& form : specs)
+        forms.push_back(add_form(form, (form.traits & header.trait(kListedTrait)) != 0));
       put_first(compiled, forms.begin() + first, forms.end());
     }
     Architecture architecture{.name = add(header.arch),
@@ -129,10 +130,9 @@ class Packer {
       place += count;
     }
 
-    const std::uint32_t listed = header.trait(kListedTrait);
     std::ranges::stable_sort(forms, std::greater{}, [&](FormIndex index) {
       const auto& form = at<Form>(index);
-      return (form.traits & listed) != 0 ? 1 + count_bits(form.pattern.mask) : 0;
+      return form.is_listed ? 1 + count_bits(form.pattern.mask) : 0;
     });
     std::vector<std::vector<FormIndex>> lists(std::size_t{1} << place);
     for (const FormIndex index : forms) {
@@ -241,7 +241,7 @@ class Packer {
     return add(uses);
   }
 
-  FormIndex add_form(const FormSpec& spec) {
+  FormIndex add_form(const FormSpec& spec, bool is_listed) {
     std::vector<Choice> choices;
     for (const ChoiceSpec& choice : spec.choices) choices.push_back(add_choice(choice));
     std::vector<Slot> slots;
@@ -295,6 +295,7 @@ class Packer {
                         possible_keys,
                         target.value_or(0),
                         std::ranges::any_of(spec.uses, is_wide),
+                        is_listed,
                         {},
                         spec.traits,
                         spec.size,

@@ -98,9 +98,12 @@ struct TableHeader {
 // win.
 inline constexpr std::string_view kCompiledTrait = "compiled";
 
-// Marks the forms that were learned from listings. Only these may overlap others; the one that fixes
-// more bits then has the word.
+// Marks the forms that were learned from listings. Only these may overlap others. A word is then of
+// the one that fixes most bits, among those that call it legal.
 inline constexpr std::string_view kListedTrait = "listed";
+
+// Of those, the ones that the table's evidence gave. They are learned afresh when more comes.
+inline constexpr std::string_view kProvisionalTrait = "provisional";
 
 // A word and what a listing showed for it.
 struct Sighting {
@@ -113,7 +116,7 @@ struct Sighting {
 struct TableSpec {
   TableHeader header;
   std::map<std::uint32_t, std::vector<FormSpec>> opcodes;  // each form under its least
-  std::vector<Sighting> evidence;  // for the listed forms, to learn them again when more comes
+  std::vector<Sighting> evidence;
 
   void add(FormSpec form) {
     const Word opcode = gather(form.pattern.value & form.pattern.mask, header.opcode_bits);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "isa/decoder.h"
 #include "isa/strings.h"
 
 namespace unkern::isa {
@@ -23,6 +24,12 @@ std::uint32_t Table::trait(std::string_view name) const {
     if (take_until(names, ' ') == name) return flag;
   }
   return 0;
+}
+
+bool Table::has_rows_for(const Form& of, Word word) const {
+  return std::ranges::all_of(get(of.choices), [&](const Choice& choice) {
+    return select_row(*this, choice, word).has_value();
+  });
 }
 
 const Mnemonic* Table::find_mnemonic(TokenKey key) const {

@@ -99,7 +99,8 @@ struct Form {
   std::uint64_t possible_keys;
   std::uint32_t target;     // the index of its code address's field
   bool has_wide_registers;  // pairs or more, in some of its words
-  std::array<std::uint8_t, 3> unused;
+  bool is_listed;
+  std::array<std::uint8_t, 2> unused;
   std::uint32_t traits;
   std::uint8_t size;
   Flow flow;
@@ -169,7 +170,8 @@ class Table {
 
   const Form* find_form(Word word) const {
     for (const FormIndex index : forms_like(word)) {
-      if (form(index).pattern.matches(word)) return &form(index);
+      const Form& own = form(index);
+      if (own.pattern.matches(word) && (!own.is_listed || has_rows_for(own, word))) return &own;
     }
     return nullptr;
   }
@@ -199,6 +201,8 @@ class Table {
   View<T> all() const {
     return std::get<View<T>>(arrays_);
   }
+
+  bool has_rows_for(const Form& of, Word word) const;
 
   Arrays<View> arrays_;
   const Architecture* architecture_;

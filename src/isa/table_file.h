@@ -12,6 +12,8 @@ inline constexpr int kTableFormatVersion = 1;
 
 // Follows `extends` to the files beside it. Throws Error with the file and line.
 TableSpec read_table(const std::filesystem::path& path);
+/// The same for the text of a file.
+TableSpec parse_table(std::string_view text, const std::filesystem::path& path);
 
 struct BaseTable {
   const TableSpec& spec;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <sstream>
 
 #include "isa/field.h"
 #include "isa/strings.h"
@@ -25,6 +26,10 @@ class Reader {
   void read() {
     std::ifstream file(path_);
     if (!file) throw Error(path_.string() + ": cannot be opened");
+    read(file);
+  }
+
+  void read(std::istream& file) {
     for (std::string line; !ended_ && std::getline(file, line);) {
       ++line_number_;
       rest_ = trim(line);
@@ -309,6 +314,14 @@ TableSpec read_table(const std::filesystem::path& path) {
   TableSpec table;
   Reader::Choices choices;
   Reader(path, table, choices, 0).read();
+  return table;
+}
+
+TableSpec parse_table(std::string_view text, const std::filesystem::path& path) {
+  TableSpec table;
+  Reader::Choices choices;
+  std::istringstream file{std::string(text)};
+  Reader(path, table, choices, 0).read(file);
   return table;
 }
 

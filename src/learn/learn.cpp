@@ -51,15 +51,10 @@ LearnReport report_on(const learn::LearnedTable& learned) {
 }  // namespace
 
 LearnReport learn_table(const LearnOptions& options, const fs::path& output) {
-  const isa::TableSpec start =
-      options.start.empty() ? isa::TableSpec{} : isa::read_table(options.start);
   learn::Nvdisasm nvdisasm(options.oracle, options.arch);
   const learn::Family family = learn::nvidia_family(options.arch, nvdisasm.version());
-  if (!options.start.empty() && (start.header.opcode_bits != family.header.opcode_bits ||
-                                 start.header.traits != family.header.traits ||
-                                 start.header.registers != family.header.registers)) {
-    throw Error(options.start.string() + ": is a table of another family than " + options.arch);
-  }
+  const isa::TableSpec start =
+      options.start.empty() ? isa::TableSpec{} : learn::read_table_of(family, options.start);
   base::OutputFile file(output);  // now, to fail before the work and not after it
   const fs::path partial = output.string() + ".partial";
   const isa::TableSpec finished = read_finished(partial, family.header);

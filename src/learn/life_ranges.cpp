@@ -7,7 +7,6 @@
 #include "isa/strings.h"
 #include "learn/process.h"
 #include "nvidia/blank_cubin.h"
-#include "nvidia/resources.h"
 
 namespace unkern::learn {
 namespace {
@@ -18,24 +17,6 @@ constexpr std::size_t kWordsPerRun = 12'000;
 
 constexpr std::pair<std::string_view, std::string_view> kClassNames[] = {
     {"GPR", "R"}, {"UGPR", "UR"}, {"PRED", "P"}, {"UPRED", "UP"}};
-
-Buffer cubin_of(std::string_view arch, std::span<const Word> words) {
-  std::vector<std::string> names;
-  while (names.size() * kWordsPerKernel < words.size())
-    names.push_back(base::concat("k", names.size()));
-  nvidia::EditableCubin cubin = nvidia::blank_cubin(arch, names);
-  nvidia::FunctionRecords records(cubin);
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    const auto rest = words.subspan(i * kWordsPerKernel);
-    std::vector<Word> own(rest.begin(), rest.begin() + std::min(std::ssize(rest), std::ptrdiff_t{kWordsPerKernel}));
-    own.push_back(cubin.generation().exit);
-    Buffer& code = cubin.elf.sections[cubin.kernels[i].text].content.edit();
-    code = cubin.generation().layout.pack(own);
-    cubin.elf.symbols[cubin.kernels[i].symbol].entry.st_size = code.size();
-    records.set(i, nvidia::kRegisterCount, 248);
-  }
-  return elf::write(std::move(cubin.elf));
-}
 
 /// To the right of each kernel stands a table with a box for each register class, and in it a
 /// count and then a column for each register from 0.
@@ -98,7 +79,7 @@ class Reader {
 std::optional<std::vector<Lives>> LifeRanges::analyse(std::span<const Word> words) const {
   const Outcome outcome =
       run({program_, "--print-code", "--life-range-mode", "narrow", "/dev/stdin"},
-          cubin_of(arch_, words));
+          nvidia::cubin_of_words(arch_, words, kWordsPerKernel));
   if (outcome.interrupted) base::fail(program_, ": was stopped");
   if (!outcome.succeeded) return {};
   Reader reader(sass::generation_of(arch_).layout, words.size());

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "isa/strings.h"
+#include "listing/shown_code.h"
 #include "sass/control.h"
 
 namespace unkern::learn {
@@ -13,7 +14,8 @@ namespace {
 constexpr std::string_view kAddressMarker = "at address 0x";
 
 // The hexadecimal number that follows `marker`; both are removed from the line.
-std::optional<std::size_t> take_word_index(std::string_view& line, std::string_view marker, const sass::Layout& layout) {
+std::optional<std::size_t> take_word_index(std::string_view& line, std::string_view marker,
+                                           const sass::Layout& layout) {
   const std::size_t at = line.find(marker);
   if (at == std::string_view::npos) return {};
   line.remove_prefix(at + marker.size());
@@ -23,12 +25,6 @@ std::optional<std::size_t> take_word_index(std::string_view& line, std::string_v
   return address ? std::optional(layout.index(*address)) : std::nullopt;
 }
 
-// Before a reserved operand stands a run of blanks whose length depends on the words nearby.
-std::string without_padding(std::string text) {
-  for (std::size_t at = 0; (at = text.find("  ???")) != std::string::npos;) text.erase(at, 1);
-  return text;
-}
-
 // It crashed or stopped. The address in a fatal error is always 0.
 bool gave_up(const Outcome& outcome) {
   return !outcome.succeeded && (outcome.errors.find("fatal") != std::string::npos ||
@@ -36,10 +32,11 @@ bool gave_up(const Outcome& outcome) {
 }
 
 template <typename Place>
-void read_listing(std::string_view listing, std::span<const Word> words, const sass::Layout& layout, Place answer_to) {
+void read_listing(std::string_view text, std::span<const Word> words, const sass::Layout& layout,
+                  Place answer_to) {
   const Word delaying = sass::delaying_bits(layout);
-  while (!listing.empty()) {
-    std::string_view line = isa::take_until(listing, '\n');
+  while (!text.empty()) {
+    std::string_view line = isa::take_until(text, '\n');
     const auto index = take_word_index(line, "/*", layout);
     if (!index || *index >= words.size() || !line.starts_with("*/")) continue;
     line = isa::trim(line.substr(2));
@@ -47,13 +44,14 @@ void read_listing(std::string_view listing, std::span<const Word> words, const s
     line.remove_suffix(1);
     if ((words[*index] & delaying) != 0 && line.ends_with(' ')) line.remove_suffix(1);
     if (!line.empty())
-      answer_to(*index) = {without_padding(std::string(line)), layout.address(*index)};
+      answer_to(*index) = {listing::without_padding(std::string(line)), layout.address(*index)};
   }
 }
 
 }  // namespace
 
-Nvdisasm::Nvdisasm(std::string program, std::string_view arch) : program_(std::move(program)), generation_(sass::generation_of(arch)) {
+Nvdisasm::Nvdisasm(std::string program, std::string_view arch)
+    : program_(std::move(program)), generation_(sass::generation_of(arch)) {
   if (!arch.starts_with("sm_")) base::fail(base::printable(arch), ": not an NVIDIA architecture");
   machine_ = base::concat("SM", arch.substr(3));
 
@@ -62,8 +60,8 @@ Nvdisasm::Nvdisasm(std::string program, std::string_view arch) : program_(std::m
   const std::size_t release = banner.find(", V");
   if (release == std::string::npos) {
     std::string_view complaint = greeting.errors;
-    base::fail(base::printable(program_), ": does not answer as nvdisasm does", complaint.empty() ? "" : ": ",
-               base::printable(isa::take_until(complaint, '\n')));
+    base::fail(base::printable(program_), ": does not answer as nvdisasm does",
+               complaint.empty() ? "" : ": ", base::printable(isa::take_until(complaint, '\n')));
   }
   std::string_view number = std::string_view(banner).substr(release + 3);
   version_ = base::concat("nvdisasm ", isa::take_until(number, '\n'));
@@ -80,8 +78,9 @@ Nvdisasm::Nvdisasm(std::string program, std::string_view arch) : program_(std::m
 }
 
 Outcome Nvdisasm::disassemble(std::span<const Word> words) const {
-  Outcome outcome = run({program_, "--binary", machine_, "--no-dataflow", "--no-vliw", "/dev/stdin"},
- generation_.layout.pack(words));
+  Outcome outcome =
+      run({program_, "--binary", machine_, "--no-dataflow", "--no-vliw", "/dev/stdin"},
+          generation_.layout.pack(words));
   if (outcome.interrupted) base::fail(program_, ": was stopped");
   return outcome;
 }

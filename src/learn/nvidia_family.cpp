@@ -1,6 +1,8 @@
 #include "learn/nvidia_family.h"
 
+#include "base/fail.h"
 #include "isa/decoder.h"
+#include "isa/table_file.h"
 #include "learn/exam.h"
 #include "learn/form_learner.h"
 #include "sass/control.h"
@@ -17,8 +19,9 @@ struct RegisterNames {
   std::string_view top;
   bool is_from_volta;
 };
-constexpr RegisterNames kRegisterClasses[] = {{"R", "RZ", false}, {"UR", "URZ", true}, {"P", "PT", false},
-    {"UP", "UPT", true}, {"B", "", true}, {"SB", "", false}};
+constexpr RegisterNames kRegisterClasses[] = {{"R", "RZ", false}, {"UR", "URZ", true},
+                                              {"P", "PT", false}, {"UP", "UPT", true},
+                                              {"B", "", true},    {"SB", "", false}};
 
 // A legal word of the form whose control code does nothing.
 Word idle_word(const isa::Table& table, const isa::FormSpec& spec, const Family& family) {
@@ -36,6 +39,8 @@ Word idle_word(const isa::Table& table, const isa::FormSpec& spec, const Family&
 }  // namespace
 
 Family nvidia_family(std::string arch, std::string oracle) {
+  if (sass::sm_number(arch) == 0 || !std::ranges::all_of(arch, base::is_in_bare_name))
+    base::fail(base::printable(arch), ": not an NVIDIA architecture");
   const sass::Generation& generation = sass::generation_of(arch);
   const bool is_wide = generation.layout.is_wide();
   Family family;
@@ -69,10 +74,23 @@ Family nvidia_family(std::string arch, std::string oracle) {
   return family;
 }
 
+isa::TableSpec read_table_of(const Family& family, const std::filesystem::path& path) {
+  isa::TableSpec table = isa::read_table(path);
+  const isa::TableHeader& own = table.header;
+  const std::vector<std::string>& traits = family.header.traits;
+  if (own.opcode_bits != family.header.opcode_bits || own.registers != family.header.registers ||
+      std::ranges::mismatch(traits, own.traits).in1 != traits.end()) {
+    base::fail(base::printable(path.native()), ": is a table of another family than ",
+               family.header.arch, ": it says `arch ", base::printable(own.arch), "`");
+  }
+  return table;
+}
+
 // When nothing else in the control code has an effect, a field that has one shows as a blank at
 // the end of the text.
 void learn_control_traits(const Family& family, Oracle& oracle, std::vector<isa::FormSpec>& forms) {
-  if (sass::generation_of(family.header.arch).layout.scheduling != sass::Scheduling::kBarriers) return;
+  if (sass::generation_of(family.header.arch).layout.scheduling != sass::Scheduling::kBarriers)
+    return;
   const isa::PackedTable table(table_of(family, forms));
   std::vector<Word> words;
   for (const isa::FormSpec& form : forms) {

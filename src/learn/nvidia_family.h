@@ -1,12 +1,18 @@
 // All that the learner knows about NVIDIA's instructions in advance.
 #pragma once
 
+#include <filesystem>
+
 #include "learn/oracle.h"
 #include "learn/region.h"
 
 namespace unkern::learn {
 
+/// Throws Error for what is no NVIDIA architecture.
 Family nvidia_family(std::string arch, std::string oracle);
+
+/// Throws Error if the table is of another generation.
+isa::TableSpec read_table_of(const Family& family, const std::filesystem::path& path);
 
 /// Asks what each form of one opcode does with its barriers and tag bits, and notes it in its
 /// traits.

@@ -15,10 +15,6 @@ constexpr int kMaxRebasings = 5;
 constexpr int kBlindTries = 512;
 constexpr int kMixedFlips = 12;
 
-bool is_non_finite(const Token& token) {
-  return token.kind == TokenKind::kFloat && token.text.find('N') != std::string_view::npos;
-}
-
 // One flip might make it PT or RZ, which may not be printed, and that bit would be missed.
 bool is_nearly_top(std::uint64_t number) {
   const std::uint64_t raised = number | (number + 1);
@@ -166,6 +162,10 @@ std::vector<Word> legal_words(const Notebook& notebook) {
 }
 
 }  // namespace
+
+bool is_non_finite(const Token& token) {
+  return token.kind == TokenKind::kFloat && token.text.find('N') != std::string_view::npos;
+}
 
 Sentence read_sentence(const std::string& text, const Family& family) {
   Sentence tokens;

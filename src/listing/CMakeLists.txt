@@ -1,5 +1,6 @@
 add_library(unkern_listing STATIC
-  bank_addresses.cpp cuobjdump_style.cpp data_reader.cpp data_writer.cpp disassemble.cpp extract.cpp
+  bank_addresses.cpp bin2asm_reader.cpp bin2asm_source.cpp bin2asm_style.cpp
+  cuobjdump_style.cpp data_reader.cpp data_writer.cpp disassemble.cpp extract.cpp
   function_labels.cpp kernel_reader.cpp kernel_writer.cpp line_reader.cpp list.cpp module_reader.cpp
-  module_writer.cpp parser.cpp source_style.cpp table_choice.cpp)
+  module_writer.cpp parser.cpp shown_code.cpp source_style.cpp table_choice.cpp)
 target_link_libraries(unkern_listing PUBLIC unkern_model unkern_sass)

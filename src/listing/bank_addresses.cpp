@@ -39,22 +39,67 @@ std::vector<std::size_t> find_tables(Words words, Words targets) {
   return tables;
 }
 
-// The indices, modulo the bias, of the words of bank 2 at which the code starts to read.
+// The index, modulo the bias, of the word of bank 2 at which the instruction starts to read.
+std::optional<std::size_t> word_read(const isa::Table& table, isa::Word word) {
+  const auto place = sass::constant_read(table, word);
+  if (!place || place->bank != nvidia::kOwnBank) return {};
+  return place->offset % kOffsetBias / kEntrySize;
+}
+
 std::set<std::size_t> words_read(const isa::Table& table, const sass::Code& code) {
   std::set<std::size_t> indices;
   for (std::size_t i = 0; i < code.size(); ++i) {
-    const auto decoded = isa::decode(table, code.word(i));
-    const isa::Field* bank = decoded ? sass::bank_field(table, *decoded) : nullptr;
-    if (bank == nullptr || bank->value(code.word(i), 0) != nvidia::kOwnBank) continue;
-    const sass::Anatomy instruction(table, code.word(i), 0);
-    const auto values = instruction.values();
-    const auto is_offset = [&](const auto& value) {
-      return !value.is_register() && value.field != bank;
-    };
-    const auto offset = std::ranges::find_if(values, is_offset);
-    indices.insert((offset != values.end() ? offset->number : 0) % kOffsetBias / kEntrySize);
+    if (const auto index = word_read(table, code.word(i))) indices.insert(*index);
   }
   return indices;
+}
+
+// The LDC that gives a jump its register.
+std::optional<std::size_t> find_load(const isa::Table& table, const sass::Code& code,
+                                     std::size_t jump) {
+  constexpr std::size_t kReach = 256;
+  const sass::Anatomy user(table, code.word(jump), 0);
+  for (std::size_t i = jump; !user.values().empty() && i-- > jump - std::min(jump, kReach);) {
+    const sass::Anatomy load(table, code.word(i), 0);
+    if (!load.values().empty() && load.values()[0].is_same_register(user.values()[0]))
+      return load.mnemonic() == "LDC" ? std::optional(i) : std::nullopt;
+  }
+  return {};
+}
+
+// In relocatable code, a symbol says where the table is that the instruction reads, and how long.
+Words relocated_table(const nvidia::EditableCubin& cubin, std::size_t kernel, Words bank,
+                      std::uint64_t offset) {
+  const nvidia::KernelSections& own = cubin.kernels[kernel];
+  if (own.rela == 0) return {};
+  for (const elf::Relocation& relocation : cubin.elf.sections[own.rela].relocations()) {
+    if (relocation.offset != offset || relocation.symbol >= cubin.elf.symbols.size()) continue;
+    const elf::Model::Symbol& symbol = cubin.elf.symbols[relocation.symbol];
+    if (symbol.section() == own.own_bank &&
+        base::fits(base::bytes_of_all(bank), symbol.entry.st_value, symbol.entry.st_size))
+      return bank.subspan(symbol.entry.st_value / kEntrySize, symbol.entry.st_size / kEntrySize);
+  }
+  return {};
+}
+
+// Before CUDA 10, and on Kepler, no attribute lists a jump's targets. Its table is then what lies
+// between the word that it loads from and the next that any instruction reads. Empty unless all of
+// that are places in the code.
+Words undescribed_table(const nvidia::EditableCubin& cubin, std::size_t kernel,
+                        const isa::Table& table, const sass::Code& code, Words bank,
+                        const std::set<std::size_t>& read, std::uint64_t jump) {
+  const auto load = find_load(table, code, code.layout.index(jump));
+  if (!load) return {};
+  Words entries = relocated_table(cubin, kernel, bank, code.offset(*load));
+  const auto first = word_read(table, code.word(*load));
+  if (entries.empty() && cubin.elf.header.e_type != ET_REL && first && *first < bank.size()) {
+    const auto next = read.upper_bound(*first);
+    entries = bank.subspan(
+        *first, std::min(next != read.end() ? *next : bank.size(), bank.size()) - *first);
+  }
+  while (!entries.empty() && entries.back() == 0) entries = entries.first(entries.size() - 1);
+  const auto is_target = [&](std::uint32_t entry) { return entry != 0 && code.is_line(entry); };
+  return std::ranges::all_of(entries, is_target) ? entries : Words();
 }
 
 std::vector<std::uint32_t> words_of(const nvidia::EditableCubin& cubin, std::size_t section) {
@@ -142,8 +187,12 @@ BankAddresses find_bank_addresses(const nvidia::EditableCubin& cubin, std::size_
     find_linked_tables(cubin, kernel, table, code, addresses.table_jumps, found);
   } else {
     auto branches = cubin.branch_targets(kernel);
+    const std::set<std::size_t> read =
+        code.layout.is_wide() ? std::set<std::size_t>() : words_read(table, code);
     for (const std::uint64_t jump : addresses.table_jumps) {
-      const Words targets = branches[jump];
+      Words targets = branches[jump];
+      if (targets.empty() && !code.layout.is_wide())
+        targets = undescribed_table(cubin, kernel, table, code, words, read, jump);
       const std::vector<std::size_t> tables = find_tables(words, targets);
       if (tables.empty()) doubt_jump(jump, targets, "was not found", found);
       for (const std::size_t first : tables) {

@@ -120,12 +120,18 @@ class CuobjdumpVisitor : public model::Visitor {
       put(out, "\n\tcode for ", target.name(), "\n");
       if (!target.old_layout) put(out, "\t.target\t", target.name(), "\n\n");
     }
-    const std::string flags = target.header_flags();
-    const std::size_t width = columns_[piece.image.index].width(piece.selected, printer);
+    // The last cuobjdump that reads Kepler has each function disassembled alone, as bare words.
+    const bool is_alone = target.sm < 50;
+    const std::string flags = is_alone ? base::concat("    @\"EF_CUDA_SM", target.sm,
+                                                      " EF_CUDA_PTX_SM(EF_CUDA_SM", target.sm, ")")
+                                       : "\t@\"" + target.header_flags();
+    const std::size_t width =
+        is_alone ? 0 : columns_[piece.image.index].width(piece.selected, printer);
     for (const Kernel* kernel : piece.kernels) {
       put(out, "\t\tFunction : ", printable(kernel->section_name), "\n");
-      put(out, "\t.headerflags\t@\"", flags, "\"\n");
-      printer.print_cuobjdump({printer.generation(), kernel->code}, out, width);
+      put(out, "\t.headerflags", flags, "\"\n");
+      const sass::Code code(printer.generation(), kernel->code);
+      printer.print_cuobjdump(code, out, is_alone ? printer.widest(code) : width);
       put(out, "\t\t..........\n\n\n");
     }
   }

@@ -6,12 +6,22 @@
 #include "sass/printer.h"
 
 namespace unkern {
+namespace {
+
+void check_blocks(Format format) {
+  if (format.blocks && (format.style != Style::kBin2asm || format.hex))
+    base::fail("only the bin2asm style prints blocks, and it has no words beside them");
+}
+
+}  // namespace
 
 Problems disassemble(const Binary& binary, const DisassembleOptions& options,
                      const TextSink& sink) {
   listing::check_table_is_of_use(binary, options);
   if (options.format.module && options.format.style != Style::kSource)
     base::fail("only the source style prints modules");
+  check_blocks(options.format);
+  if (options.format.style == Style::kBin2asm) return listing::print_bin2asm(binary, options, sink);
   return options.format.style == Style::kCuobjdump ? listing::print_cuobjdump(binary, options, sink)
                                                    : listing::print_source(binary, options, sink);
 }
@@ -41,7 +51,11 @@ void disassemble_raw(Bytes code, const Table& table, std::uint64_t base, Format 
 
   TextBuffer out;
   const sass::Code words(printer.generation(), code, base);
-  if (format.style == Style::kCuobjdump) {
+  check_blocks(format);
+  if (format.style == Style::kBin2asm) {
+    listing::expect_bin2asm_style(printer);
+    listing::put_bin2asm_lines(words, printer, format, out);
+  } else if (format.style == Style::kCuobjdump) {
     printer.print_cuobjdump(words, out, printer.widest(words));
   } else {
     printer.print_source(words, sass::Labels(words, printer.find_addresses(words)), format.hex,

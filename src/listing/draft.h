@@ -58,6 +58,7 @@ struct KernelDraft {
   std::optional<std::string> name;  // none for lines that come before any `.kernel`
   std::string target;
   std::optional<Table> table;
+  bool older_spellings = false;
   std::optional<Origin> origin;
 
   std::optional<Stated<std::uint32_t>> registers;
@@ -68,8 +69,8 @@ struct KernelDraft {
 
   sass::Layout layout;
   std::vector<isa::Word> words;
-  Buffer packed;  // the same as they lie in memory, unless they are 128 bits wide
-  std::vector<const char*> lines;                       // of each word
+  Buffer packed;                   // the same as they lie in memory, unless they are 128 bits wide
+  std::vector<const char*> lines;  // of each word
   std::map<std::string_view, std::uint64_t> functions;  // the labels that do not start with a dot
   std::map<std::uint64_t, std::uint64_t> anchors;       // the offset of each `.Dn`, by n
   std::vector<std::uint64_t> labelled;                  // the addresses of all labels, rising

@@ -22,6 +22,9 @@ struct HeaderField {
   std::span<const NamedValue> names = {};
 };
 
+/// Stands before the fields of a 32-bit file.
+inline constexpr std::string_view kNarrowFile = "elf32";
+
 inline constexpr NamedValue kFileTypes[] = {{"REL", ET_REL}, {"EXEC", ET_EXEC}};
 inline constexpr NamedValue kSectionTypes[] = {{"PROGBITS", SHT_PROGBITS},
                                                {"SYMTAB", SHT_SYMTAB},

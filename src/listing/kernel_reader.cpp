@@ -3,6 +3,7 @@
 #include "base/spelling.h"
 #include "isa/strings.h"
 #include "listing/data_reader.h"
+#include "listing/directives.h"
 #include "nvidia/parameters.h"
 
 namespace unkern::listing {
@@ -14,18 +15,13 @@ using base::Hex;
 constexpr std::uint32_t kMostMemory = 16 << 20;
 constexpr std::uint32_t kBankSize = 64 << 10;
 
-constexpr std::string_view kDirectives[] = {
-    ".attribute", ".constant", ".extern",  ".fixed",     ".frame",  ".hex",   ".inst",
-    ".kernel",    ".origin",   ".param",   ".registers", ".shared", ".stack", ".string",
-    ".table",     ".target",   ".version", ".word",      ".zero"};
-
 class KernelReader {
  public:
   KernelReader(std::uint64_t base, sass::Assembler& assembler, KernelDraft& draft)
       : base_(base), assembler_(assembler), draft_(draft) {}
 
   void read(std::string_view lines, base::Faults& faults) {
-    assembler_.begin(base_);
+    assembler_.begin(base_, draft_.older_spellings);
     while (!lines.empty()) {
       const std::string_view line = base::take_line(lines);
       faults.attempt([&] {
@@ -60,7 +56,8 @@ class KernelReader {
       const std::size_t image = line.unsigned_number(~0U);
       draft_.origin = {image, line.digest()};
     } else if (line.accept(".registers")) {
-      state(draft_.registers, at, line.unsigned_number(sass::generation_of(draft_.target).most_registers));
+      state(draft_.registers, at,
+            line.unsigned_number(sass::generation_of(draft_.target).most_registers));
     } else if (line.accept(".shared")) {
       state(draft_.shared, at, line.unsigned_number(kMostMemory));
     } else if (line.accept(".frame")) {
@@ -136,7 +133,8 @@ class KernelReader {
       draft_.notes.push_back(
           {first.data(), base::concat("no ", first, " follows ", label,
                                       " any more; the attribute names the instruction that does")});
-    return (address ? address : assembler_.address_of(sass::kOwnWord, label)).value_or(base_) - base_;
+    return (address ? address : assembler_.address_of(sass::kOwnWord, label)).value_or(base_) -
+           base_;
   }
 
   void take_remarks(std::size_t index, LineReader line) {

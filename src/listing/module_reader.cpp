@@ -47,11 +47,13 @@ class SkeletonReader {
     const char* at = line.at();
     if (line.accept(".module")) {
       digest_ = line.digest();
+      const elf::FileClass file_class(!line.accept(kNarrowFile));
+      const std::uint8_t mark = file_class.is_64_bit() ? ELFCLASS64 : ELFCLASS32;
       elf_.header = read_header(
           line, kFileFields,
-          Elf64_Ehdr{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB},
+          Elf64_Ehdr{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, mark, ELFDATA2LSB},
                      .e_machine = EM_CUDA,
-                     .e_shentsize = sizeof(Elf64_Shdr)});
+                     .e_shentsize = static_cast<Elf64_Half>(file_class.size_of<Elf64_Shdr>())});
     } else if (line.accept(".segment")) {
       elf_.segments.push_back(read_header<Elf64_Phdr>(line, kSegmentFields));
     } else if (line.accept(".section")) {

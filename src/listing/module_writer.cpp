@@ -57,6 +57,7 @@ class SkeletonWriter {
   void write() {
     check_layout();
     put(out_, ".module ", base::digest_text(module_.bytes()));
+    if (!cubin_.elf.file_class().is_64_bit()) put(out_, " ", kNarrowFile);
     put_fields(base::bytes_of(elf_.header), kFileFields, out_);
     for (const Elf64_Phdr& segment : elf_.segments) {
       out_.append(".segment");

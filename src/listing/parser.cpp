@@ -6,6 +6,7 @@
 #include "base/parallel.h"
 #include "base/spelling.h"
 #include "isa/strings.h"
+#include "listing/bin2asm_source.h"
 #include "listing/kernel_reader.h"
 #include "listing/line_reader.h"
 #include "listing/module_reader.h"
@@ -56,6 +57,7 @@ class Cutter {
         kernels.back().name = line.name();
       } else if (is_target) {
         choose_table(line.token("an architecture"));
+        older_spellings_ = line.accept(kOlderSpellings);
       } else if (const char* at = line.at(); line.number() != 1) {
         blame(at, "this release reads listings of version 1 only");
       }
@@ -73,7 +75,8 @@ class Cutter {
                                        ? "a `.target` line must come first, or else give --arch"
                                        : "there is no table for " + options_.default_arch});
     }
-    kernels.push_back({.at = at, .target = target_, .table = table_});
+    kernels.push_back(
+        {.at = at, .target = target_, .table = table_, .older_spellings = older_spellings_});
     open_ = &blocks.emplace_back();
   }
 
@@ -97,6 +100,7 @@ class Cutter {
 
   const AssembleOptions& options_;
   bool has_target_ = false;
+  bool older_spellings_ = false;
   std::string target_;
   std::optional<Table> table_;
   std::string_view* open_ = nullptr;
@@ -104,6 +108,27 @@ class Cutter {
 };
 
 }  // namespace
+
+Text::Text(std::string_view text, const AssembleOptions& options)
+    : is_rewritten(is_bin2asm(text)),
+      rewritten(is_rewritten ? bin2asm_as_source(text, options) : ""),
+      source(is_rewritten ? rewritten : text, options.name) {}
+
+bool is_listing(std::string_view content) {
+  const std::string_view head = content.substr(0, 1 << 16);
+  if (head.find('\0') != std::string_view::npos || head.starts_with("!<")) return false;
+  return is_source(content) || is_bin2asm(content) ||
+         content.find("/* 0x") != std::string_view::npos ||
+         (head.find(" ;") != std::string_view::npos);
+}
+
+bool is_source(std::string_view text) {
+  for (std::string_view rest = base::without_byte_order_mark(text); !rest.empty();) {
+    LineReader line(isa::trim(base::take_any_line(rest)));
+    if (line.accept(".kernel") || line.accept(".module") || line.accept('[')) return true;
+  }
+  return false;
+}
 
 Draft Parser::parse(const base::Source& source, const AssembleOptions& options) {
   base::Faults faults;

@@ -9,6 +9,22 @@
 
 namespace unkern::listing {
 
+/// A listing in the source style, or in the bin2asm style and rewritten.
+struct Text {
+  /// `text` must outlive it. Throws Error.
+  Text(std::string_view text, const AssembleOptions& options);
+
+  const bool is_rewritten;
+  const std::string rewritten;
+  const base::Source source;
+};
+
+/// Whether it is text with some sign of instructions in it.
+bool is_listing(std::string_view content);
+
+/// Whether it has the directives of the source style.
+bool is_source(std::string_view text);
+
 /// Reads listings. It learns as it goes, so keep one for many.
 class Parser {
  public:

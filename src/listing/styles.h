@@ -3,10 +3,19 @@
 
 #include <unkern/disassemble.h>
 
+#include "sass/printer.h"
+
 namespace unkern::listing {
 
 Problems print_source(const Binary& binary, const DisassembleOptions& options,
                       const TextSink& sink);
 Problems print_cuobjdump(const Binary& binary, const DecodeOptions& options, const TextSink& sink);
+Problems print_bin2asm(const Binary& binary, const DisassembleOptions& options,
+                       const TextSink& sink);
+
+/// Throws Error for a generation that the style does not have.
+void expect_bin2asm_style(const sass::Printer& printer);
+void put_bin2asm_lines(const sass::Code& code, sass::Printer& printer, Format format,
+                       TextBuffer& out);
 
 }  // namespace unkern::listing

@@ -24,8 +24,8 @@ void check_table_is_of_use(const Binary& binary, const DecodeOptions& options) {
   }
 }
 
-Table choose_table(const DecodeOptions& options, const std::string& arch) {
-  if (options.table && fits(*options.table, arch)) return *options.table;
+Table choose_table(const std::optional<Table>& given, const std::string& arch) {
+  if (given && fits(*given, arch)) return *given;
   if (const auto table = Table::built_in(arch)) return *table;
   throw model::Unsupported(base::concat("there is no table for ", arch));
 }

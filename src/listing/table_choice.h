@@ -11,8 +11,8 @@ namespace unkern::listing {
 /// Throws Error if the options give a table that fits none of the binary's images.
 void check_table_is_of_use(const Binary& binary, const DecodeOptions& options);
 
-/// The options' table if it fits, or else the built-in one. Throws model::Unsupported.
-Table choose_table(const DecodeOptions& options, const std::string& arch);
+/// The given table if it fits, or else the built-in one. Throws model::Unsupported.
+Table choose_table(const std::optional<Table>& given, const std::string& arch);
 
 /// One thread's printers or verifiers. They cache what they decode, so each is kept for reuse.
 template <typename Engine>
@@ -23,7 +23,8 @@ class Engines {
   Engine& of(const Module& module) {
     const std::string& arch = module.arch();
     auto found = by_arch_.find(arch);
-    if (found == by_arch_.end()) found = by_arch_.emplace(arch, choose_table(options_, arch)).first;
+    if (found == by_arch_.end())
+      found = by_arch_.emplace(arch, choose_table(options_.table, arch)).first;
     return found->second;
   }
 

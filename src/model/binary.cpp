@@ -24,7 +24,7 @@ void read_bare_architectures(container::Contents& contents) {
   }
 }
 
-std::shared_ptr<const Binary::Impl> read_binary(base::InputFile input, std::filesystem::path path) {
+std::shared_ptr<const Binary::Impl> read_impl(base::InputFile input, std::filesystem::path path) {
   auto impl = std::make_shared<Binary::Impl>(Binary::Impl{std::move(input), std::move(path)});
   const std::string& name = impl->file.name();
   container::Contents& contents = impl->contents = container::find_contents(impl->file.bytes());
@@ -65,12 +65,16 @@ std::string model::place_of(const Binary& binary, const Image& image) {
   return place;
 }
 
+Binary model::read_binary(base::InputFile input, const std::filesystem::path& path) {
+  return Binary(read_impl(std::move(input), path == "-" ? "" : path));
+}
+
 Binary Binary::load(const std::filesystem::path& path) {
-  return Binary(read_binary(base::InputFile(path), path == "-" ? "" : path));
+  return model::read_binary(base::InputFile(path), path);
 }
 
 Binary Binary::from_bytes(std::vector<std::uint8_t> bytes, std::string name) {
-  return Binary(read_binary(base::InputFile(std::move(bytes), std::move(name)), ""));
+  return Binary(read_impl(base::InputFile(std::move(bytes), std::move(name)), ""));
 }
 
 const std::string& Binary::name() const { return impl_->file.name(); }

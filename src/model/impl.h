@@ -41,6 +41,9 @@ struct Module::Impl {
 
 namespace model {
 
+/// Binary::load, for a file that is open already.
+Binary read_binary(base::InputFile input, const std::filesystem::path& path);
+
 /// "libfoo.so: image 12 (sm_90)"
 std::string place_of(const Binary& binary, const Image& image);
 

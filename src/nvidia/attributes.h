@@ -24,6 +24,7 @@ enum InfoId : std::uint8_t {
   kParameterBytes = 0x19,
   kRegisterLimit = 0x1b,
   kExitOffsets = 0x1c,
+  kMaxStackSize = 0x23,
   kRegisterCount = 0x2f,
   kBranchTargets = 0x34,
   kLargeParameterInfo = 0x45,

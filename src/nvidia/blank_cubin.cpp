@@ -59,7 +59,8 @@ Buffer usual_attributes(unsigned sm) {
   if (sm >= 50 && sm < 70) add(Format::kNoValue, 0x2a, std::uint16_t{0});
   if (sm >= 80 && sm < 89) add(Format::kNoValue, 0x35, std::uint16_t{0});
   if (sm >= 90) add(Format::kHalf, 0x50, std::uint16_t{0});
-  add(Format::kHalf, kRegisterLimit, static_cast<std::uint16_t>(sass::generation_of(sm).most_registers));
+  add(Format::kHalf, kRegisterLimit,
+      static_cast<std::uint16_t>(sass::generation_of(sm).most_registers));
   if (!is_old) add(Format::kHalf, 0x5f, static_cast<std::uint16_t>(sm >= 90 ? 0x101 : 0));
   if (sm >= 100) add(Format::kByte, 0x4a, std::uint16_t{0});
   if (sm >= 70 && sm <= 75) add(Format::kSized, 0x36, std::uint32_t{1});
@@ -241,6 +242,26 @@ EditableCubin blank_cubin(std::string_view arch, std::span<const std::string> ke
       records.add(kernel.symbol, id, 0);
   }
   return cubin;
+}
+
+Buffer cubin_of_words(std::string_view arch, std::span<const isa::Word> words,
+                      std::size_t per_kernel) {
+  std::vector<std::string> names;
+  while (names.size() * per_kernel < words.size()) names.push_back(base::concat("k", names.size()));
+  EditableCubin cubin = blank_cubin(arch, names);
+  FunctionRecords records(cubin);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const auto rest = words.subspan(i * per_kernel);
+    std::vector<isa::Word> own(
+        rest.begin(),
+        rest.begin() + std::min(std::ssize(rest), static_cast<std::ptrdiff_t>(per_kernel)));
+    own.push_back(cubin.generation().exit);
+    Buffer& code = cubin.elf.sections[cubin.kernels[i].text].content.edit();
+    code = cubin.generation().layout.pack(own);
+    cubin.elf.symbols[cubin.kernels[i].symbol].entry.st_size = code.size();
+    records.set(i, kRegisterCount, std::min(248U, cubin.generation().most_registers));
+  }
+  return elf::write(std::move(cubin.elf));
 }
 
 }  // namespace unkern::nvidia

@@ -7,7 +7,6 @@
 namespace unkern::nvidia {
 namespace {
 
-constexpr std::size_t kAddressSize = 8;
 constexpr std::uint8_t kAdvanceInOpcode = 1;  // in the top two bits
 constexpr std::uint8_t kOffsetInOpcode = 2;
 
@@ -48,7 +47,7 @@ class Program {
     } else if (operand == 'b') {
       program.skip(program.variable());
     } else if (operand == 'a') {
-      program.skip(kAddressSize);
+      program.skip(section_.address_size());
       place_ = section_.code_at(at).value_or(place_);
     } else {
       const std::size_t size = operand - '0';
@@ -93,10 +92,11 @@ void move_frame_addresses(DebugSection& section, const Mover& move) {
     if (!start) continue;
     if (factor == 0)
       base::fail("at ", base::Hex{entry.offset()}, ": no common entry comes before this one");
-    entry.skip(kAddressSize);
+    entry.skip(section.address_size());
     const std::uint64_t at = entry.offset();
-    const std::uint64_t end = start->offset + entry.fixed(kAddressSize);
-    section.set_number(at, kAddressSize, moved_distance(move, start->kernel, start->offset, end));
+    const std::uint64_t end = start->offset + entry.fixed(section.address_size());
+    section.set_number(at, section.address_size(),
+                       moved_distance(move, start->kernel, start->offset, end));
     Program(section, move, *start, factor).run(entry);
   }
 }

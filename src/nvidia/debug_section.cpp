@@ -52,7 +52,8 @@ DebugSection::DebugSection(EditableCubin& cubin, std::size_t index) : cubin_(cub
   }
   for (Table& table : tables_) {
     for (elf::Relocation& relocation : table.relocations) {
-      if (address_size(relocation.type) == 0 || relocation.symbol >= cubin.elf.symbols.size())
+      if (nvidia::address_size(relocation.type) == 0 ||
+          relocation.symbol >= cubin.elf.symbols.size())
         continue;
       sites_.push_back(
           {relocation.offset, &relocation, sections[table.section].header.sh_type == SHT_RELA});
@@ -72,8 +73,8 @@ std::optional<CodePlace> DebugSection::code_at(std::uint64_t offset) const {
   const elf::Model::Symbol& symbol = cubin_.elf.symbols[site->relocation->symbol];
   const auto kernel = cubin_.kernel_in(symbol.section());
   if (!kernel) return {};
-  return CodePlace{*kernel,
-                   symbol.entry.st_value + number_at(offset, address_size(site->relocation->type))};
+  return CodePlace{*kernel, symbol.entry.st_value +
+                                number_at(offset, nvidia::address_size(site->relocation->type))};
 }
 
 std::uint64_t DebugSection::number_at(std::uint64_t offset, std::size_t size) const {
@@ -105,7 +106,7 @@ void DebugSection::move_relocated_addresses(const Mover& move) {
     const auto place = code_at(site.offset);
     if (!place) continue;
     const std::uint64_t symbol = cubin_.elf.symbols[site.relocation->symbol].entry.st_value;
-    set_number(site.offset, address_size(site.relocation->type),
+    set_number(site.offset, nvidia::address_size(site.relocation->type),
                move(place->kernel, place->offset) - move(place->kernel, symbol));
   }
 }

@@ -47,6 +47,8 @@ class DebugSection {
 
   Bytes bytes() const { return cubin_.elf.sections[index_].content.bytes(); }
 
+  std::size_t address_size() const { return cubin_.elf.file_class().address_size(); }
+
   /// The code that the address at `offset` points to, if a relocation says so.
   std::optional<CodePlace> code_at(std::uint64_t offset) const;
   /// The number at `offset`, or what its relocation adds to the symbol.

@@ -80,7 +80,8 @@ void EditableCubin::sort_relocations(std::size_t index) {
     std::size_t& slot = section.header.sh_type == SHT_REL ? own.rel : own.rela;
     const sass::Layout layout = generation().layout.for_code(code_of(*owner));
     const auto on_a_line = [&](const elf::Relocation& relocation) {
-      return relocation.offset == layout.address(layout.index(relocation.offset)) && relocation.offset < target.header.sh_size;
+      return relocation.offset == layout.address(layout.index(relocation.offset)) &&
+             relocation.offset < target.header.sh_size;
     };
     if (slot == 0 && std::ranges::all_of(relocations, on_a_line)) {
       slot = index;
@@ -193,8 +194,7 @@ std::map<std::uint64_t, std::vector<std::uint32_t>> EditableCubin::branch_target
   for_each_attribute(info.content.bytes(), info.name, [&](const Attribute& attribute) {
     if (attribute.id != kBranchTargets) return;
     std::uint64_t branch = 0;
-    for (const Cell& cell : cells_of(attribute, extent_of(kernel))
-                                .value_or(std::vector<Cell>())) {
+    for (const Cell& cell : cells_of(attribute, extent_of(kernel)).value_or(std::vector<Cell>())) {
       if (cell.kind == Cell::Kind::kInstruction) branch = cell.value;
       if (cell.kind == Cell::Kind::kTarget) targets[branch].push_back(cell.value);
     }
@@ -223,6 +223,13 @@ std::uint32_t EditableCubin::section_symbol(std::size_t section) {
   const auto found = find_symbol(name);
   if (found && elf.symbols[*found].section() == section) return *found;
   return add_symbol(name, ELF64_ST_INFO(STB_LOCAL, STT_SECTION), section);
+}
+
+void EditableCubin::add_bank(unsigned number) {
+  if (has_bank(number) || number >= banks_.size()) return;
+  banks_[number] = elf.add_section(
+      concat(kBankPrefix, number),
+      {.sh_type = SHT_PROGBITS, .sh_flags = SHF_ALLOC, .sh_addralign = 4}, elf.symbol_section());
 }
 
 std::size_t EditableCubin::add_section(std::size_t kernel, std::string_view prefix,

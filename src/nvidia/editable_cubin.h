@@ -47,7 +47,9 @@ class EditableCubin {
   std::optional<std::size_t> kernel_in(std::size_t section) const;
   std::string_view name_of(std::size_t kernel) const;
   const sass::Generation& generation() const { return sass::generation_of(sm); }
-  Bytes code_of(std::size_t kernel) const { return elf.sections[kernels[kernel].text].content.bytes(); }
+  Bytes code_of(std::size_t kernel) const {
+    return elf.sections[kernels[kernel].text].content.bytes();
+  }
   /// As its section's header has it, which a skeleton does without the code.
   CodeExtent extent_of(std::size_t kernel) const {
     return {elf.sections[kernels[kernel].text].header.sh_size, generation().layout.word_size};
@@ -68,6 +70,8 @@ class EditableCubin {
 
   /// The section of a constant bank that the module has for all its kernels; 0 if there is none.
   std::size_t bank(unsigned number) const { return number < banks_.size() ? banks_[number] : 0; }
+  /// An empty one, unless it has that bank.
+  void add_bank(unsigned number);
   bool has_bank(unsigned number) const { return bank(number) != 0; }
 
   /// A linker gives each entry point a bank 2 with the constants of all the functions that it may

@@ -41,7 +41,7 @@ std::size_t add_shared_section(EditableCubin& cubin, std::size_t kernel) {
     elf.segments.push_back({.p_type = PT_LOAD,
                             .p_flags = PF_R | PF_W,
                             .p_offset = elf.sections[index].header.sh_offset,
-                            .p_align = 8});
+                            .p_align = elf.file_class().address_size()});
   }
   return index;
 }

@@ -36,13 +36,24 @@ class Scan {
 
     if (role == Role::kExit) found_.exits.push_back(offset);
     if (role == Role::kJumpTable) note_table_jump(index);
-    if (role == Role::kAbsoluteJump && !is_relocated)
+    if (role == Role::kAbsoluteJump && !is_relocated && !is_call(index))
       found_.doubt(offset, "jump here is to an absolute address");
     if (code_.layout.is_wide()) return note_call_site(index, role, form->has_code_address);
     // Before Volta a stack holds the return addresses.
     if (form->has_code_address || is_relocated) return;
     if (role == Role::kCall || role == Role::kRelative || role == Role::kProgramCounter)
       found_.doubt(offset, "code address here is not known until it runs");
+  }
+
+  // Before Volta, a call through a pointer is a jump after a PRET to the next instruction.
+  bool is_call(std::size_t jump) const {
+    constexpr std::size_t kReach = 64;
+    for (std::size_t i = jump; !code_.layout.is_wide() && i-- > jump - std::min(jump, kReach);) {
+      const Anatomy push = at(i);
+      if (push.mnemonic() == "PRET" && !push.values().empty())
+        return code_.layout.index(push.values().back().number) == jump + 1;
+    }
+    return false;
   }
 
   void note_call_site(std::size_t index, Role role, bool is_relative) {
@@ -63,7 +74,11 @@ class Scan {
   }
 
   void note_table_jump(std::size_t index) {
-    found_.table_jumps.push_back(code_.offset(index));
+    if (is_call(index)) {
+      found_.calls_by_table = true;
+    } else {
+      found_.table_jumps.push_back(code_.offset(index));
+    }
     const Anatomy jump = at(index);
     const auto values = jump.values();
     if (!values.empty() && !values.back().is_register() && !jump.reads_memory() &&

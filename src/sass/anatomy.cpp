@@ -9,14 +9,24 @@ namespace {
 using isa::TokenKind;
 
 constexpr std::pair<std::string_view, Role> kNamedRoles[] = {
-    {"EXIT", Role::kExit},           {"CALL", Role::kCall},
-    {"RET", Role::kReturn},          {"BRX", Role::kJumpTable},
-    {"BRXU", Role::kJumpTable},      {"JMP", Role::kAbsoluteJump},
-    {"JMX", Role::kAbsoluteJump},    {"JMXU", Role::kAbsoluteJump},
-    {"LEPC", Role::kProgramCounter}, {"ULEPC", Role::kProgramCounter},
-    {"BAR", Role::kBarrier},         {"USETMAXREG", Role::kRegisterGrant},
-    {"CAL", Role::kCall}, {"JCAL", Role::kCall}, {"SYNC", Role::kReturn}, {"BRK", Role::kReturn},
-    {"CONT", Role::kReturn}, {"LONGJMP", Role::kReturn},
+    {"EXIT", Role::kExit},
+    {"CALL", Role::kCall},
+    {"RET", Role::kReturn},
+    {"BRX", Role::kJumpTable},
+    {"BRXU", Role::kJumpTable},
+    {"JMP", Role::kAbsoluteJump},
+    {"JMX", Role::kAbsoluteJump},
+    {"JMXU", Role::kAbsoluteJump},
+    {"LEPC", Role::kProgramCounter},
+    {"ULEPC", Role::kProgramCounter},
+    {"BAR", Role::kBarrier},
+    {"USETMAXREG", Role::kRegisterGrant},
+    {"CAL", Role::kCall},
+    {"JCAL", Role::kCall},
+    {"SYNC", Role::kReturn},
+    {"BRK", Role::kReturn},
+    {"CONT", Role::kReturn},
+    {"LONGJMP", Role::kReturn},
 };
 
 }  // namespace
@@ -36,6 +46,22 @@ const isa::Field* bank_field(const isa::Table& table, const isa::Decoded& decode
     if (atom.is_field() && std::exchange(comes_next, false)) bank = &table.field(atom);
   });
   return bank;
+}
+
+// From the text, since a table learned from listings may hold either number as constant text.
+std::optional<ConstantPlace> constant_read(const isa::Table& table, Word word) {
+  const isa::Form* form = table.find_form(word);
+  if (form == nullptr || (form->possible_keys & isa::key_bit(isa::text_key("c"))) == 0) return {};
+  const std::string text = isa::vendor_text(table, word, 0).value_or("");
+  const std::size_t start = text.find("c[0x");
+  if (start == std::string::npos) return {};
+  std::vector<isa::Token> tokens;
+  isa::lex(std::string_view(text).substr(start), table.registers(), isa::Spaces::kDrop, tokens);
+  ConstantPlace place{tokens[2].magnitude};
+  for (std::size_t i = 4; i < tokens.size() && !tokens[i].is(']'); ++i) {
+    if (tokens[i].kind == TokenKind::kInteger) place.offset = tokens[i].value();
+  }
+  return place;
 }
 
 Anatomy::Anatomy(const isa::Table& table, Word word, std::uint64_t address) {

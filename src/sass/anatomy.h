@@ -51,6 +51,12 @@ Word misaligned_bits(const isa::Table& table, const isa::Form& form, Word word);
 /// The field that says which constant bank the instruction reads; null if it reads none.
 const isa::Field* bank_field(const isa::Table& table, const isa::Decoded& decoded);
 
+struct ConstantPlace {
+  std::uint64_t bank = 0;
+  std::uint64_t offset = 0;  // besides any register
+};
+std::optional<ConstantPlace> constant_read(const isa::Table& table, Word word);
+
 /// The mnemonic, and the registers and numbers after it.
 class Anatomy {
  public:

@@ -7,6 +7,7 @@
 #include "isa/strings.h"
 #include "sass/caution.h"
 #include "sass/kepler_control.h"
+#include "sass/older_spellings.h"
 #include "sass/pins.h"
 #include "tables/forms.h"
 
@@ -88,7 +89,8 @@ Assembler::Assembler(Table table)
       roles_(table_),
       codec_(table_) {}
 
-void Assembler::begin(std::uint64_t base) {
+void Assembler::begin(std::uint64_t base, bool older_spellings) {
+  older_spellings_ = older_spellings;
   layout_ = generation_.layout;
   base_ = base;
   words_.clear();
@@ -288,8 +290,22 @@ bool Assembler::try_to_encode(const Statement& statement) {
   return true;
 }
 
+// If none will do, the tokens are left as they were.
+bool Assembler::try_newer_spellings(const Statement& statement) {
+  if (!older_spellings_) return false;
+  const std::vector<Token> tokens = tokens_;
+  for (const std::string& text : newer_spellings(table_, statement.text)) {
+    lex_plainly(text);
+    add_plus_before_offsets(tokens_);
+    if (try_to_encode(statement)) return true;
+  }
+  tokens_ = tokens;
+  return false;
+}
+
 void Assembler::explain_failure(const Statement& statement) {
-  const isa::EncodeFailure failure = codec_.explain(tokens_, base_ + layout_.address(statement.index), Control::of(statement.control).yield);
+  const isa::EncodeFailure failure = codec_.explain(
+      tokens_, base_ + layout_.address(statement.index), Control::of(statement.control).yield);
   const std::string_view text = statement.text;
   base::Fault fault{text.data() + text.size(), failure.message,
                     syntax_lines(table_, failure.nearest)};
@@ -316,7 +332,7 @@ void Assembler::finish(base::Faults& faults) {
     faults.attempt([&] {
       lex_with_labels(statement);
       add_plus_before_offsets(tokens_);
-      if (!try_to_encode(statement)) explain_failure(statement);
+      if (!try_to_encode(statement) && !try_newer_spellings(statement)) explain_failure(statement);
     });
   }
   if (faults.list.empty() && !unscheduled_.empty()) schedule(faults);
@@ -326,6 +342,14 @@ void Assembler::finish(base::Faults& faults) {
 }
 
 void Assembler::schedule(base::Faults& faults) {
+  for (const std::size_t index : unscheduled_) {
+    const isa::Form* form = table_.find_form(words_[index]);
+    if (layout_.scheduling != Scheduling::kBarriers || form == nullptr || !form->is_listed)
+      continue;
+    return faults.list.push_back({lines_[index],
+                                  "this line needs a prefix: a table learned from "
+                                  "listings does not know which barriers it signals"});
+  }
   const Flow flow(table_, roles_, Code(layout_, words_, base_), labelled_);
   if (layout_.scheduling == Scheduling::kByte)
     return kepler::schedule_cautiously(table_, flow, words_, unscheduled_);

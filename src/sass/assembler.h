@@ -27,7 +27,8 @@ class Assembler {
   Assembler& operator=(const Assembler&) = delete;
 
   /// Starts a kernel, with no labels and its first word at `base`.
-  void begin(std::uint64_t base);
+  /// See older_spellings.h for those.
+  void begin(std::uint64_t base, bool older_spellings = false);
 
   /// Takes labels, an instruction or a raw word. False if the line is some other directive.
   bool take(std::string_view line);
@@ -69,6 +70,7 @@ class Assembler {
   void lex_plainly(std::string_view text);
   void lex_with_labels(const Statement& statement);
   bool try_to_encode(const Statement& statement);
+  bool try_newer_spellings(const Statement& statement);
   [[noreturn]] void explain_failure(const Statement& statement);
 
   Table owner_;
@@ -79,6 +81,7 @@ class Assembler {
   Codec codec_;
 
   Layout layout_;
+  bool older_spellings_ = false;
   std::uint64_t base_ = 0;
   std::vector<Word> words_;
   std::vector<const char*> lines_;

@@ -24,10 +24,9 @@ bool Codec::hides_descriptor(Word word) {
   const isa::Form* form = table_.find_form(word);
   if (form == nullptr || (form->pattern.mask & ~word & kShowDescriptor) == 0) return false;
   if (hiding_.size() == kMostRemembered) hiding_.clear();
-  const auto [known, is_new] =
-      hiding_.try_emplace(isa::shape_of(table_, *form, word) & ~kScheduleBits);
-  if (is_new) known->second = only_adds_descriptor(word);
-  return known->second;
+  auto& [known_form, hides] = hiding_[isa::shape_of(table_, *form, word) & ~kScheduleBits];
+  if (std::exchange(known_form, form) != form) hides = only_adds_descriptor(word);
+  return hides;
 }
 
 bool Codec::only_adds_descriptor(Word word) const {

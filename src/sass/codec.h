@@ -63,7 +63,7 @@ class Codec {
   const isa::Table& table_;
   isa::Encoder encoder_;
   std::vector<isa::Token> tokens_;
-  std::unordered_map<Word, bool, isa::WordHash> hiding_;  // by shape
+  std::unordered_map<Word, std::pair<const isa::Form*, bool>, isa::WordHash> hiding_;  // by shape
 };
 
 }  // namespace unkern::sass

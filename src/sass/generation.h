@@ -12,6 +12,7 @@ struct Generation {
   Layout layout;
   /// All that an opcode may take. In 64-bit words, one with long operands takes fewer.
   Word opcode_bits;
+  unsigned guard_shift;  // three bits for the predicate, and one that negates it
   Word reuse_bits;
   Word exit;  // an EXIT
   unsigned most_registers;

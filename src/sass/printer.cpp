@@ -4,8 +4,7 @@
 
 #include "base/text.h"
 #include "isa/hex_digits.h"
-#include "sass/kepler_control.h"
-#include "sass/pins.h"
+#include "sass/prefix.h"
 
 namespace unkern::sass {
 namespace {
@@ -28,24 +27,6 @@ char* write_word(char* out, Word word, const Layout& layout) {
   out = write(out, "0x");
   if (layout.is_wide()) out = isa::write_hex64(out, isa::high_half(word));
   return isa::write_hex64(out, isa::low_half(word));
-}
-
-char* write_prefix(char* out, Word word, Scheduling scheduling) {
-  if (scheduling == Scheduling::kBarriers) return Control::of(word).write(out);
-  return scheduling == Scheduling::kByte ? kepler::write_prefix(out, word) : out;
-}
-
-void put_raw(Word word, const Layout& layout, std::size_t indent, TextBuffer& out) {
-  char* end = std::fill_n(out.reserve(kFrameRoom), indent, ' ');
-  out.commit(write_word(write(end, ".inst "), word, layout));
-}
-
-// A 64-bit word does not hold its control bits, so its line says them.
-void put_raw_line(Word word, const Layout& layout, TextBuffer& out) {
-  if (layout.is_wide()) return put_raw(word, layout, 4, out);
-  out.commit(write_prefix(write(out.reserve(kFrameRoom), "    "), word, layout.scheduling));
-  put_raw(word, layout, ShapeCache::kGuardWidth, out);
-  out.append(format_pins({word & ~kControlBits & isa::bit_range(64, 64), word}));
 }
 
 void put_hex_comment(const Code& code, std::size_t index, std::size_t column, TextBuffer& out) {
@@ -100,7 +81,7 @@ void Printer::put_unusual(const Code& code, std::size_t index, const Labels& lab
   labels.put_remarks(index, tail);
   if (shape == nullptr) {
     ++tally.raw_words;
-    put_raw_line(word, code.layout, out);
+    out.append(raw_line(word, code.layout));
     return out.append(tail);
   }
 
@@ -165,7 +146,10 @@ bool Printer::knows(Word word) { return legal_shape(vendor_, word) != nullptr; }
 
 void Printer::put_vendor_text(Word word, std::uint64_t address, TextBuffer& out) {
   const Shape* shape = legal_shape(vendor_, word);
-  if (shape == nullptr) return put_raw(word, generation_.layout, ShapeCache::kGuardWidth, out);
+  if (shape == nullptr) {
+    char* end = std::fill_n(out.reserve(kFrameRoom), ShapeCache::kGuardWidth, ' ');
+    return out.commit(write_word(write(end, ".inst "), word, generation_.layout));
+  }
   char* end = out.reserve(kFrameRoom + Stencils::room_for(shape->stencil));
   end = vendor_.stencils().write(end, shape->stencil, word, [&](char* at, const isa::Field& field) {
     return field.write(at, word, address, Fidelity::kVendor);

@@ -33,7 +33,7 @@ void ShapeCache::make_room() {
     return stencils_.clear();
   }
   for (const Shape& shape : old) {
-    if (shape.key != Shape{}.key) slot_for(shape.key) = shape;
+    if (shape.form != nullptr) slot_for(shape.key, shape.form) = shape;
   }
 }
 
@@ -54,7 +54,7 @@ const Shape& ShapeCache::add(Word key, const isa::Form& form, Word word) {
     shape.is_usual = complete;
     note_registers(spelling->decoded, word, shape);
   }
-  return slot_for(key) = shape;
+  return slot_for(key, &form) = shape;
 }
 
 void ShapeCache::note_registers(const isa::Decoded& decoded, Word word, Shape& shape) const {

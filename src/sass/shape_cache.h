@@ -16,7 +16,7 @@ struct Shape {
     kPinsVary,  // its pins must be found for each word
   };
 
-  Word key = kControlBits;  // no shape has these bits
+  Word key = 0;
   // Those that are clear in the numbers of pairs and quads, or else are RZ.
   Word alignment_bits = 0;
   const isa::Form* form = nullptr;
@@ -48,17 +48,18 @@ class ShapeCache {
   /// The result and its stencil last until the next call.
   const Shape& find(const isa::Form& form, Word word) {
     const Word key = isa::shape_of(table_, form, word) & ~kScheduleBits;
-    Shape& shape = slot_for(key);
-    return shape.key == key ? shape : add(key, form, word);
+    Shape& shape = slot_for(key, &form);
+    return shape.form != nullptr ? shape : add(key, form, word);
   }
 
   const isa::Stencils& stencils() const { return stencils_; }
 
  private:
-  Shape& slot_for(Word key) {
+  // Forms that were learned from listings may overlap, so two can have the same shape.
+  Shape& slot_for(Word key, const isa::Form* form) {
     for (std::size_t i = isa::WordHash{}(key);; ++i) {
       Shape& shape = slots_[i & (slots_.size() - 1)];
-      if (shape.key == key || shape.key == Shape{}.key) return shape;
+      if ((shape.key == key && shape.form == form) || shape.form == nullptr) return shape;
     }
   }
 

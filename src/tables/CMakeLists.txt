@@ -8,8 +8,8 @@ add_custom_command(OUTPUT ${pack} DEPENDS pack_tables ${tables}
   COMMAND pack_tables ${pack} ${tables}
   COMMENT "Packing the tables")
 
-add_library(unkern_tables STATIC forms.cpp instruction.cpp table.cpp ${pack})
-set_source_files_properties(table.cpp PROPERTIES
+add_library(unkern_tables STATIC built_in.cpp forms.cpp instruction.cpp table.cpp ${pack})
+set_source_files_properties(built_in.cpp PROPERTIES
   COMPILE_DEFINITIONS UNKERN_PACK="${pack}" OBJECT_DEPENDS ${pack})
 target_link_libraries(unkern_tables PUBLIC unkern_isa unkern_base)
 # A compiler cache does not see through .incbin, and would keep old tables.

@@ -6,37 +6,24 @@
 #include "isa/table.h"
 #include "isa/table_file.h"
 
-// The pack that the build made of tables/. An array in C++ would take the compiler minutes.
-asm(".pushsection .rodata\n"
-    ".balign 64\n"
-    "unkern_built_in_tables: .incbin \"" UNKERN_PACK
-    "\"\n"
-    ".popsection");
-extern "C" [[gnu::visibility("hidden")]] const std::byte unkern_built_in_tables[];
-
 namespace unkern {
 
-std::optional<Table> Table::built_in(std::string_view arch) {
-  for (std::size_t i = 0; i < isa::Table::count(unkern_built_in_tables); ++i) {
-    const isa::Table table(unkern_built_in_tables, i);
-    if (table.arch() == arch) return Table(std::make_shared<isa::Table>(table));
-  }
-  return std::nullopt;
+namespace {
+
+std::shared_ptr<const isa::Table> packed(const isa::TableSpec& spec, std::string_view name) {
+  const auto owner = base::within([&] { return base::printable(name); },
+                                  [&] { return std::make_shared<isa::PackedTable>(spec); });
+  return {owner, &**owner};
 }
 
-std::vector<Table> Table::all_built_in() {
-  std::vector<Table> tables;
-  for (std::size_t i = 0; i < isa::Table::count(unkern_built_in_tables); ++i) {
-    tables.push_back(Table(std::make_shared<isa::Table>(unkern_built_in_tables, i)));
-  }
-  return tables;
-}
+}  // namespace
 
 Table Table::load(const std::filesystem::path& path) {
-  const isa::TableSpec spec = isa::read_table(path);
-  const auto packed = base::within([&] { return base::printable(path.native()); },
-                                   [&] { return std::make_shared<isa::PackedTable>(spec); });
-  return Table({packed, &**packed});
+  return Table(packed(isa::read_table(path), path.string()));
+}
+
+Table Table::parse(std::string_view text, const std::string& name) {
+  return Table(packed(isa::parse_table(text, name), name));
 }
 
 std::string_view Table::arch() const { return impl_->arch(); }

@@ -125,8 +125,10 @@ TEST(NewCubins, HoldWhatTheListingSaysForEveryArchitecture) {
     EXPECT_THAT(assembly.notes, IsEmpty());
     const Binary binary = Binary::from_bytes(assembly.bytes);
     EXPECT_TRUE(table.arch().starts_with(binary.images()[0].arch));
+    const bool reserves_two = table.arch().size() > 5 || table.arch() >= "sm_70";
+    EXPECT_THAT(text_of(binary), HasSubstr(reserves_two ? ".registers 12\n" : ".registers 10\n"));
     EXPECT_THAT(text_of(binary),
-                AllOf(HasSubstr(".registers 12\n.shared 2048\n.frame 0\n.stack 0\n.param 8\n"),
+                AllOf(HasSubstr(".shared 2048\n.frame 0\n.stack 0\n.param 8\n"),
                       HasSubstr("EXIT_INSTR_OFFSETS all"), HasSubstr(".kernel second\n")));
   }
 }

@@ -34,8 +34,8 @@ class ToyOracle : public learn::Oracle {
 learn::LearnedTable learn_from(Disassembler disassembler, learn::HeadStart head = {},
                                const learn::Samples& samples = {}) {
   ToyOracle oracle(disassembler);
-  return learn::learn_table(learn::nvidia_family("sm_1", "toy"), oracle, samples, head,
-                            [](const isa::TableSpec&, std::size_t) {});
+  return learn::learn_table(learn::nvidia_family("sm_999", "toy"), oracle, samples, head,
+                            [](const isa::TableSpec&, std::size_t, std::size_t) {});
 }
 
 const learn::LearnedTable& toy_table() {

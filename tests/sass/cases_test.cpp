@@ -1,6 +1,6 @@
 // Each line of cases/ARCH.txt has a word, what nvdisasm prints for it, and our source text if that
-// is another. The word stands at 16 times its line's index. `python3 -m conformance.cases` wrote
-// them.
+// is another. The words stand one after another, and a 64-bit one has its control bits from bit 64
+// on. `python3 -m conformance.cases` wrote them.
 
 #include <gmock/gmock.h>
 
@@ -23,16 +23,30 @@ std::string with_single_blanks(std::string_view text) {
   return result;
 }
 
-void check_case(const Table& table, std::uint64_t address, std::string_view line) {
+// The text between two marks on the line of the instruction at `slot`.
+std::string_view text_at(std::string_view listing, std::size_t slot, std::string_view open) {
+  for (std::size_t i = 0; i < slot; ++i) isa::take_until(listing, ';');
+  return between(listing.substr(listing.rfind('\n', listing.find(';')) + 1), open, ";");
+}
+
+void check_case(const Table& table, std::size_t index, std::string_view line) {
   SCOPED_TRACE(line);
   const isa::Word word = isa::parse_hex(isa::take_until(line, '\t')).value();
   const std::string_view vendor = isa::take_until(line, '\t');
   const std::string_view source = line.empty() ? vendor : line;
-  EXPECT_EQ(between(listing_of({word}, table, address, {Style::kCuobjdump}), "*/", ";"), vendor);
 
-  const std::string listing = listing_of({word}, table, address);
-  EXPECT_EQ(with_single_blanks(between(listing, "]", ";")), with_single_blanks(source));
-  EXPECT_TRUE(words_of(listing, table, address) == Words{word});
+  const sass::Layout& layout = layout_of(table);
+  const std::size_t slot = index % std::max(layout.bundle, 1U);
+  const std::uint64_t base = layout.entry(index - slot);
+  Words words(slot, layout.padding);
+  words.push_back(layout.is_wide()
+                      ? word
+                      : static_cast<std::uint64_t>(word) | word >> 64 << sass::kControlShift);
+  EXPECT_EQ(text_at(listing_of(words, table, base, {Style::kCuobjdump}), slot, "*/"), vendor);
+
+  const std::string listing = listing_of(words, table, base);
+  EXPECT_EQ(with_single_blanks(text_at(listing, slot, "]")), with_single_blanks(source));
+  EXPECT_TRUE(words_of(listing, table, base) == padded(words, table));
 }
 
 TEST(Cases, PrintAsRecordedAndAssembleToTheirWords) {
@@ -41,10 +55,9 @@ TEST(Cases, PrintAsRecordedAndAssembleToTheirWords) {
        std::filesystem::directory_iterator(source_path("tests/sass/cases"))) {
     const Table table = table_for(path.stem().native());
     const std::string text = read_text(path);
-    std::uint64_t address = 0;
-    for (std::string_view rest = text; !rest.empty(); address += sass::kWordSize, ++cases) {
-      check_case(table, address, isa::take_until(rest, '\n'));
-    }
+    std::size_t index = 0;
+    for (std::string_view rest = text; !rest.empty(); ++cases)
+      check_case(table, index++, isa::take_until(rest, '\n'));
   }
   EXPECT_GT(cases, 3000);
 }

@@ -12,7 +12,7 @@ namespace {
 
 /// Words of every form, with random hidden bits and a control code that all forms accept.
 Words words_of_every_form(const isa::Table& table, std::size_t each) {
-  const learn::Family family = learn::nvidia_family("", "");
+  const learn::Family family = learn::nvidia_family(std::string(table.arch()), "");
   learn::Random random(isa::text_key(table.arch()));
   Words words;
   for (const isa::FormIndex index : table.form_indices()) {
@@ -27,7 +27,7 @@ Words words_of_every_form(const isa::Table& table, std::size_t each) {
 
 TEST(RoundTrip, EveryFormOfEveryTableComesBackAsText) {
   for (const Table& table : Table::all_built_in()) {
-    const Words words = words_of_every_form(table.impl(), 2);
+    const Words words = padded(words_of_every_form(table.impl(), 2), table);
     const std::string listing = listing_of(words, table, 0x100);
     EXPECT_GT(words.size(), table.form_count()) << table.arch();
     EXPECT_EQ(listing.substr(std::min(listing.find(".inst"), listing.size()), 40), "")
@@ -38,7 +38,7 @@ TEST(RoundTrip, EveryFormOfEveryTableComesBackAsText) {
 
 // Words of one shape share a stencil and its pins, which only the first of them was tried with.
 TEST(RoundTrip, WordsThatDifferOnlyInTheirFieldsComeBack) {
-  for (const char* arch : {"sm_75", "sm_86", "sm_90a", "sm_120a"}) {
+  for (const char* arch : {"sm_30", "sm_35", "sm_61", "sm_75", "sm_86", "sm_90a", "sm_120a"}) {
     const Table table = table_for(arch);
     learn::Random random(1);
     Words words;
@@ -47,7 +47,7 @@ TEST(RoundTrip, WordsThatDifferOnlyInTheirFieldsComeBack) {
       for (int i = 0; i < 12; ++i)
         words.push_back(isa::blend(word, fields, random.word_of_any_density()));
     }
-    EXPECT_TRUE(words_of(listing_of(words, table), table) == words) << arch;
+    EXPECT_TRUE(words_of(listing_of(words, table), table) == padded(words, table)) << arch;
   }
 }
 
@@ -57,6 +57,19 @@ TEST(RoundTrip, NoiseComesBack) {
   for (isa::Word& word : words) word = random.word_of_any_density();
   const Table table = table_for("sm_100a");
   EXPECT_TRUE(words_of(listing_of(words, table, 0, {.hex = true}), table) == words);
+}
+
+TEST(RoundTrip, NoiseComesBackWithItsControlWords) {
+  learn::Random random(3);
+  Words noise(4'000);
+  for (isa::Word& word : noise) word = random.word_of_any_density();
+  const Bytes bytes = base::bytes_of_all(noise);
+  for (const char* arch : {"sm_20", "sm_30", "sm_35", "sm_50"}) {
+    std::string listing;
+    disassemble_raw(bytes, table_for(arch), 0, {}, [&](std::string_view text) { listing += text; });
+    EXPECT_TRUE(std::ranges::equal(assemble_raw(listing, {.table = table_for(arch)}), bytes))
+        << arch;
+  }
 }
 
 }  // namespace

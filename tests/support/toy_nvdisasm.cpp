@@ -27,7 +27,7 @@ int main(int argc, char** argv) {
     }
     if (const auto text = unkern::test::toy_text(word, address)) {
       listing += "/*" + unkern::isa::to_hex(address, 4).substr(2) + "*/ " + *text;
-      listing += unkern::sass::Control::of(word).delays() ? " ;\n" : ";\n";
+      listing += (word & unkern::sass::delaying_bits({})) != 0 ? " ;\n" : ";\n";
     } else {
       std::fprintf(stderr, "error: illegal instruction at address 0x%08zx\n", address);
       legal = false;

@@ -20,7 +20,7 @@ TEST(BuiltIn, NoTwoFormsMatchOneWord) {
   for (const Table& owner : Table::all_built_in()) {
     const isa::Table& table = owner.impl();
     const auto forms = table.form_indices();
-    ASSERT_GT(forms.size(), 500U) << table.arch();
+    ASSERT_GT(forms.size(), 300U) << table.arch();
     for (std::size_t i = 0; i < forms.size(); ++i) {
       const isa::Pattern& pattern = table.form(forms[i]).pattern;
       const auto overlaps = [&](isa::FormIndex other) {

@@ -1,0 +1,118 @@
+// A listing as a Binary, so that every style can print it. A listing of kernels may name parts of
+// a module that it lacks; its cubin gets empty stand-ins for those, and is fit only to be read.
+
+#include <unkern/assemble.h>
+
+#include <set>
+
+#include "base/fail.h"
+#include "container/fatbin.h"
+#include "edit/assemble.h"
+#include "edit/editor.h"
+#include "listing/parser.h"
+#include "listing/shown_code.h"
+#include "nvidia/blank_cubin.h"
+#include "sass/needs.h"
+#include "sass/prefix.h"
+
+namespace unkern {
+namespace {
+
+using listing::KernelDraft;
+
+// The words are all there is to it.
+std::string shown_code_as_source(std::span<const listing::ShownKernel> kernels) {
+  std::string text;
+  for (const listing::ShownKernel& kernel : kernels) {
+    const sass::Layout& layout = sass::generation_of(kernel.arch).layout;
+    base::put(text, ".target ", kernel.arch, "\n");
+    if (!kernel.name.empty()) base::put(text, ".kernel ", base::quote_name(kernel.name), "\n");
+    const bool is_bare =
+        layout.marker.mask != 0 && kernel.lines[0].sighting.address % layout.granule() == 0;
+    if (is_bare) base::put(text, sass::kNoControlWords, "\n");
+    for (const listing::ShownLine& line : kernel.lines) {
+      base::put(
+          text,
+          sass::raw_line(line.sighting.word, is_bare ? layout.without_control_words() : layout),
+          "\n");
+    }
+  }
+  return text;
+}
+
+void add_stand_ins(nvidia::EditableCubin& cubin, KernelDraft& kernel) {
+  const auto define = [&](listing::SymbolName& symbol) {
+    if (const auto* index = std::get_if<std::uint32_t>(&symbol.value))
+      symbol.value = base::concat("#", *index);
+    const auto& name = std::get<std::string>(symbol.value);
+    if (!cubin.find_symbol(name))
+      cubin.add_symbol(cubin.elf.keep(name), ELF64_ST_INFO(STB_GLOBAL, STT_NOTYPE), SHN_UNDEF);
+  };
+  for (listing::RelocationDraft& relocation : kernel.relocations) define(relocation.symbol);
+  for (listing::AttributeDraft& attribute : kernel.attributes) {
+    for (auto& [offset, symbol] : attribute.symbols) define(symbol);
+  }
+  kernel.linked_tables.clear();
+
+  sass::Roles roles(kernel.table.value().impl());
+  std::set<unsigned> banks;
+  for (const auto& [bank, index] :
+       sass::needs_of(kernel.table->impl(), roles, kernel.instructions()).banks)
+    banks.insert(bank);
+  for (const auto& [bank, at] : kernel.module_banks) banks.insert(bank);
+  for (const unsigned bank : banks) {
+    if (bank == nvidia::kOwnBank && !kernel.own_bank) kernel.own_bank = {{}, kernel.at};
+    if (bank > nvidia::kOwnBank) cubin.add_bank(bank);
+  }
+  std::erase_if(kernel.module_banks,
+                [](const auto& bank) { return bank.value == nvidia::kOwnBank; });
+}
+
+Buffer cubin_of(const base::Source& source, std::span<KernelDraft> kernels) {
+  std::vector<std::string> names;
+  for (const KernelDraft& kernel : kernels) names.push_back(kernel.name.value_or("kernel"));
+  nvidia::EditableCubin cubin = nvidia::blank_cubin(kernels[0].target, names);
+  for (KernelDraft& kernel : kernels) add_stand_ins(cubin, kernel);
+  edit::Editor editor(std::move(cubin), edit::Ground::kBlank);
+  std::vector<base::Fault> notes;
+  base::Faults faults;
+  for (std::size_t i = 0; i < kernels.size(); ++i) editor.install(i, kernels[i], notes, faults);
+  source.report(std::move(faults.list));
+  return std::move(editor).finish(0).bytes;
+}
+
+// How many of the kernels can share a cubin with the first.
+std::size_t count_fellows(std::span<const KernelDraft> kernels) {
+  constexpr std::size_t kMostKernels = 4096;
+  std::set<std::optional<std::string>> names;
+  for (const KernelDraft& kernel : kernels) {
+    if (kernel.target != kernels[0].target || names.size() == kMostKernels ||
+        !names.insert(kernel.name).second)
+      break;
+  }
+  return names.size();
+}
+
+}  // namespace
+
+Binary load_listing(std::string_view text, const AssembleOptions& options) {
+  const bool is_shown = text.find("/* 0x") != std::string_view::npos && !listing::is_source(text);
+  const auto shown = is_shown ? listing::read_shown_code(text, options.name, options.default_arch)
+                              : std::vector<listing::ShownKernel>();
+  const std::string words = shown_code_as_source(shown);
+  const listing::Text input(shown.empty() ? text : words, options);
+  listing::Draft draft = listing::Parser().parse(input.source, options);
+  if (draft.skeleton || draft.kernels.empty())
+    return Binary::from_bytes(edit::build_cubin(input.source, draft).bytes, options.name);
+
+  std::vector<container::PlainCubin> cubins;
+  for (std::span<KernelDraft> rest = draft.kernels; !rest.empty();) {
+    const std::size_t count = count_fellows(rest);
+    cubins.push_back({sass::sm_number(rest[0].target), cubin_of(input.source, rest.first(count))});
+    rest = rest.subspan(count);
+  }
+  return Binary::from_bytes(cubins.size() == 1 ? cubins[0].bytes : container::make_fatbin(cubins),
+                            options.name);
+}
+
+}  // namespace unkern

@@ -1,0 +1,102 @@
+#include "infer/evidence.h"
+
+#include "base/fail.h"
+#include "base/source.h"
+#include "infer/forms.h"
+#include "isa/decoder.h"
+#include "isa/strings.h"
+#include "listing/shown_code.h"
+#include "model/names.h"
+
+namespace unkern::infer {
+namespace {
+
+using base::printable;
+
+// The same text, unless it ends in an address that has moved with the instruction.
+bool agree(const Sighting& a, const Sighting& b) {
+  if (a.text == b.text) return true;
+  const std::size_t last = a.text.rfind(' ') + 1;
+  if (b.text.compare(0, last, a.text, 0, last) != 0) return false;
+  const auto target = [&](const Sighting& own) -> std::optional<std::uint64_t> {
+    const bool is_negative = own.text.compare(last, 1, "-") == 0;
+    const auto number =
+        isa::parse_hex(std::string_view(own.text).substr(last + (is_negative ? 1 : 0)));
+    return number ? std::optional(isa::low_half(is_negative ? -*number : *number) - own.address)
+                  : std::nullopt;
+  };
+  return target(a) && target(a) == target(b);
+}
+
+std::string_view line_of(std::string_view text, std::size_t number) {
+  while (--number > 0) base::take_any_line(text);
+  return isa::trim(base::take_any_line(text));
+}
+
+}  // namespace
+
+std::string Evidence::describe(Place place) const {
+  return place.line == 0 ? names_[place.file] : base::concat(names_[place.file], ":", place.line);
+}
+
+void Evidence::add(const Sighting& sighting, Place place) {
+  const auto contradict = [&](Place other, const std::string& text) {
+    const unsigned size = ground_.family.header.word_size;
+    base::fail("these contradict each other about the word ",
+               isa::to_hex(sighting.word & isa::bit_range(0, 8 * size), 2 * size), ":\n",
+               describe(place), ": ", printable(sighting.text), "\n", describe(other), ": ",
+               printable(text));
+  };
+  ++line_count_;
+  if (const auto known = isa::vendor_text(given_, sighting.word, sighting.address)) {
+    if (misreads(given_, sighting)) contradict({0, 0}, *known);
+    return;
+  }
+  const auto [entry, is_new] = firsts_.try_emplace(sighting.word & ground_.family.text_bits,
+                                                   First{sightings_.size(), place});
+  First& first = entry->second;
+  if (!is_new) {
+    const Sighting& other = sightings_[first.index];
+    if (!agree(other, sighting)) contradict(first.place, other.text);
+    const bool is_first_compiled = ground_.is_probe(other.word) && !ground_.is_probe(sighting.word);
+    if ((other.address == sighting.address && !is_first_compiled) ||
+        std::exchange(first.is_repeated, true))
+      return;
+  }
+  sightings_.push_back(sighting);
+}
+
+void Evidence::add_saved(std::span<const Sighting> sightings) {
+  for (const Sighting& sighting : sightings) add(sighting, {0, 0});
+  line_count_ = 0;
+}
+
+void Evidence::add_listing(std::string_view text, const std::string& name) {
+  const std::string& arch = ground_.family.header.arch;
+  const auto kernels = listing::read_shown_code(text, name, arch);
+  if (kernels.empty())
+    base::fail(name,
+               ": shows no instruction with its word; use `cuobjdump -sass`, `nvdisasm -hex` or "
+               "`bin2asm -hex`");
+  const auto is_ours = [&](const listing::ShownKernel& kernel) {
+    return model::base_arch(kernel.arch) == model::base_arch(arch);
+  };
+  if (std::ranges::none_of(kernels, is_ours)) {
+    base::fail("this listing is for ", printable(kernels[0].arch), ", and the table for ", arch,
+               ":\n", name, ":", kernels[0].arch_line, ": ",
+               printable(line_of(text, kernels[0].arch_line)), "\n", "the command line: --arch ",
+               arch);
+  }
+  names_.push_back(name);
+  for (const listing::ShownKernel& kernel : kernels) {
+    for (const auto& [sighting, number] : kernel.lines) {
+      // A table file could not hold the others, which no vendor's tool prints.
+      const bool is_plain = sighting.text.find_first_of("\"<") == std::string::npos &&
+                            printable(sighting.text) == sighting.text;
+      if (is_ours(kernel) && is_plain && !sighting.text.empty() && sighting.text[0] != '.')
+        add(sighting, {names_.size() - 1, number});
+    }
+  }
+}
+
+}  // namespace unkern::infer

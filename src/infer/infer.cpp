@@ -1,0 +1,118 @@
+#include <unkern/infer.h>
+
+#include <set>
+
+#include "base/fail.h"
+#include "base/input_file.h"
+#include "base/output_file.h"
+#include "infer/evidence.h"
+#include "infer/forms.h"
+#include "infer/probes.h"
+#include "isa/decoder.h"
+#include "isa/table_file.h"
+#include "learn/nvidia_family.h"
+#include "nvidia/blank_cubin.h"
+
+namespace unkern {
+namespace {
+
+namespace fs = std::filesystem;
+using infer::Ground;
+
+constexpr std::size_t kProbesPerKernel = 2100;  // whole bundles in every generation
+
+isa::TableSpec read_start(const fs::path& path, const Ground& ground) {
+  isa::TableSpec table{ground.family.header};
+  if (!path.empty()) table = learn::read_table_of(ground.family, path);
+  if (table.header.oracle.find("listings") == std::string::npos)
+    table.header.oracle += ", and listings";
+  table.header.arch = ground.family.header.arch;
+  for (const std::string_view trait : {isa::kListedTrait, isa::kProvisionalTrait}) {
+    if (table.header.trait(trait) == 0) table.header.traits.emplace_back(trait);
+  }
+  return table;
+}
+
+std::vector<std::string> seldom_seen(std::span<const infer::Cluster> clusters,
+                                     const Ground& ground) {
+  std::set<std::string> names;
+  for (const infer::Cluster& cluster : clusters) {
+    for (const infer::Piece& piece : cluster.pieces) {
+      std::vector<isa::Token> tokens;
+      if (!piece.field)
+        isa::lex(piece.text, ground.family.header.registers, isa::Spaces::kDrop, tokens);
+      if (cluster.is_compiled() && !tokens.empty() && tokens[0].registers != nullptr &&
+          !tokens[0].top)
+        names.insert(cluster.key.mnemonic);
+    }
+  }
+  return {names.begin(), names.end()};
+}
+
+InferReport report_on(const isa::TableSpec& spec, const infer::Evidence& evidence,
+                      const Ground& ground) {
+  const isa::PackedTable table(spec);
+  InferReport report{evidence.line_count(), table->mnemonics().size(), table->form_indices().size(),
+                     table->opcode_count()};
+  for (isa::Word opcode = 0; opcode < report.opcodes; ++opcode)
+    report.unseen_opcodes +=
+        table->forms_like(isa::deposit(opcode, spec.header.opcode_bits)).empty() ? 1 : 0;
+  for (const isa::Sighting& sighting : evidence.sightings())
+    report.unread_words +=
+        ground.is_probe(sighting.word) || isa::decode(*table, sighting.word) ? 0 : 1;
+  return report;
+}
+
+}  // namespace
+
+InferReport infer_table(const InferOptions& options, const fs::path& output) {
+  const Ground ground(options.arch);
+  isa::TableSpec table = read_start(options.start, ground);
+  const std::uint32_t provisional = table.header.trait(isa::kProvisionalTrait);
+  for (auto& [opcode, forms] : table.opcodes)
+    std::erase_if(forms,
+                  [&](const isa::FormSpec& form) { return (form.traits & provisional) != 0; });
+
+  base::OutputFile file(output);  // now, to fail before the work and not after it
+  const isa::PackedTable given(table);
+  infer::Evidence evidence(ground, *given, base::printable(options.start.native()));
+  evidence.add_saved(std::exchange(table.evidence, {}));
+  for (const fs::path& path : options.listings) {
+    const base::InputFile listing(path);
+    evidence.add_listing(as_text(listing.bytes()), listing.name());
+  }
+
+  const infer::Clustering clustering = infer::cluster(evidence.sightings(), ground);
+  infer::add_forms(table, clustering.clusters, evidence.sightings(), ground);
+  if (options.drop_evidence) {
+    for (auto& [opcode, forms] : table.opcodes) {
+      for (isa::FormSpec& form : forms) form.traits &= ~provisional;
+    }
+  } else {
+    for (const isa::Sighting* sighting : clustering.telling) table.evidence.push_back(*sighting);
+  }
+  InferReport report = report_on(table, evidence, ground);
+  report.seldom_seen = seldom_seen(clustering.clusters, ground);
+  file.write(isa::format_table(table));
+  file.commit();
+  return report;
+}
+
+Probes make_probes(const std::string& arch, const fs::path& table, ProbeFormat format,
+                   std::size_t most) {
+  const Ground ground(arch);
+  const sass::Layout& layout = ground.generation.layout;
+  const isa::TableSpec spec = read_start(table, ground);
+  // Control words and the EXIT of each kernel count too.
+  const std::size_t room =
+      layout.index(most * layout.word_size / layout.granule() * layout.granule());
+  const std::vector<isa::Word> words = infer::choose_probes(
+      *isa::PackedTable(spec), infer::cluster(spec.evidence, ground).clusters,
+      format == ProbeFormat::kWords ? room : room - std::min(room, room / kProbesPerKernel + 8),
+      ground);
+  return {format == ProbeFormat::kWords ? layout.pack(words)
+                                        : nvidia::cubin_of_words(arch, words, kProbesPerKernel - 1),
+          words.size()};
+}
+
+}  // namespace unkern

@@ -1,0 +1,177 @@
+#include "listing/shown_code.h"
+
+#include <map>
+
+#include "base/fail.h"
+#include "base/source.h"
+#include "isa/strings.h"
+#include "listing/bin2asm_reader.h"
+#include "sass/generation.h"
+
+namespace unkern::listing {
+namespace {
+
+constexpr std::size_t npos = std::string_view::npos;
+
+std::optional<std::string_view> after(std::string_view line, std::string_view mark) {
+  const std::size_t at = line.find(mark);
+  return at != npos ? std::optional(isa::trim(line.substr(at + mark.size()))) : std::nullopt;
+}
+
+std::string_view name_at(std::string_view text) {
+  return text.substr(0, text.find_first_of(" \t,\""));
+}
+
+// The floats that are no numbers bring a blank of their own.
+std::string tidy(std::string_view text) {
+  text = isa::trim(text);
+  const bool has_blank = text.ends_with("INF") || text.ends_with("NAN") || text.ends_with("-0.0");
+  return without_padding(std::string(text) + (has_blank ? " " : ""));
+}
+
+class VendorReader {
+ public:
+  VendorReader(const std::string& name, std::string_view arch) : name_(name), arch_(arch) {}
+
+  std::vector<ShownKernel> read(std::string_view text) && {
+    while (!text.empty()) {
+      ++number_;
+      take(isa::trim(base::take_any_line(text)));
+    }
+    end_kernel();
+    return std::move(kernels_);
+  }
+
+ private:
+  const sass::Layout& layout() const { return sass::generation_of(arch_).layout; }
+
+  void take(std::string_view line) {
+    if (line.starts_with("/* 0x")) return take_half(line);
+    if (line.starts_with("/*")) return take_instruction(line);
+    if (line.ends_with(':') && line.find(' ') == npos) {
+      open_labels_.push_back(line.substr(0, line.size() - 1));
+    } else if (const auto function = after(line, "Function :")) {
+      end_kernel();
+      function_ = *function;
+    } else if (const auto section = after(line, ".section\t")) {
+      end_kernel();
+      function_ = name_at(after(*section, ".text.").value_or(""));
+    } else if (line.starts_with("code for sm_") || line.starts_with(".target")) {
+      set_arch(std::string(name_at(line.substr(std::min(line.find("sm_"), line.size())))));
+    } else if (line.starts_with(".headerflags")) {
+      const std::string arch = base::concat("sm_", name_at(after(line, "EF_CUDA_SM").value_or("")));
+      if (arch_line_ == 0 || sass::sm_number(arch) != sass::sm_number(arch_)) set_arch(arch);
+    }
+  }
+
+  void set_arch(std::string arch) {
+    end_kernel();
+    arch_ = std::move(arch);
+    arch_line_ = number_;
+  }
+
+  // Data has addresses too, but no semicolon.
+  void take_instruction(std::string_view line) {
+    const std::size_t close = line.find("*/");
+    const auto address = base::parse_number(line.substr(2, close - 2), 16);
+    if (!address || close == npos) return;
+    std::string_view text = isa::trim(line.substr(close + 2));
+    const std::string_view word = text.substr(std::min(text.find("/* 0x"), text.size()));
+    text = isa::trim(text.substr(0, text.size() - word.size()));
+    if (!text.ends_with(';') && !text.ends_with('}')) return;
+    expect_whole();
+    if (text.starts_with('{')) text.remove_prefix(1);
+    text = text.substr(0, std::min(text.find("(*"), text.size() - 1));
+
+    place_labels(*address);
+    lines_.push_back({{0, *address, tidy(text)}, number_});
+    halves_wanted_ = layout().word_size / 8;
+    next_address_ = *address + layout().word_size;
+    if (!word.empty()) take_half(word);
+  }
+
+  void take_half(std::string_view comment) {
+    const auto half = base::parse_number(name_at(comment.substr(5)), 16);
+    if (!half) base::fail(name_, ":", number_, ": expected a word of 16 hexadecimal digits");
+    if (halves_wanted_ == 0) {
+      // A control word, or else one for which nvdisasm has no text.
+      const std::uint64_t address = next_address_;
+      next_address_ = address + 8;
+      if (address % layout().granule() == 0) control_ = half;
+      return place_labels(address);
+    }
+    isa::Sighting& last = lines_.back().sighting;
+    last.word |= isa::Word{*half} << 64 * (layout().word_size / 8 - halves_wanted_--);
+    if (!control_ || layout().bundle == 0) return;
+    const std::size_t slot = layout().index(last.address % layout().granule());
+    last.word = layout().with_share(*half, *control_, slot);
+  }
+
+  void place_labels(std::uint64_t address) {
+    for (const std::string_view label : open_labels_) labels_[label] = address;
+    open_labels_.clear();
+  }
+
+  void expect_whole() const {
+    if (halves_wanted_ == 0) return;
+    base::fail(name_, ":", lines_.back().number, ": this instruction lacks its word of ",
+               layout().word_size, " bytes; print it with `nvdisasm -hex`, for ", arch_);
+  }
+
+  // nvdisasm writes a label as `(.L_x_3), and a symbol likewise or as 32@lo(name).
+  void resolve(std::string& text) const {
+    if (text.find('@', 1) != npos) return text.clear();
+    const std::size_t at = text.find("`(");
+    if (at == npos) return;
+    const auto label = labels_.find(std::string_view(text).substr(at + 2, text.size() - at - 3));
+    text = label != labels_.end() ? base::concat(text.substr(0, at), base::Hex{label->second}) : "";
+  }
+
+  void end_kernel() {
+    expect_whole();
+    for (ShownLine& line : lines_) resolve(line.sighting.text);
+    if (!lines_.empty())
+      kernels_.push_back({std::string(function_), arch_, arch_line_, std::exchange(lines_, {})});
+    labels_.clear();
+    open_labels_.clear();
+    control_.reset();
+    next_address_ = 0;
+  }
+
+  const std::string& name_;
+  std::string arch_;
+  std::size_t arch_line_ = 0;
+  std::size_t number_ = 0;
+  std::string_view function_;
+  std::vector<ShownLine> lines_;
+  unsigned halves_wanted_ = 0;  // by the last of those
+  std::uint64_t next_address_ = 0;
+  std::optional<std::uint64_t> control_;
+  std::map<std::string_view, std::uint64_t> labels_;
+  std::vector<std::string_view> open_labels_;  // whose address is that of the next word
+  std::vector<ShownKernel> kernels_;
+};
+
+}  // namespace
+
+std::string without_padding(std::string text) {
+  for (std::size_t at = 0; (at = text.find("  ???")) != npos;) text.erase(at, 1);
+  return text;
+}
+
+std::vector<ShownKernel> read_shown_code(std::string_view text, const std::string& name,
+                                         std::string_view arch) {
+  if (!is_bin2asm(text)) return VendorReader(name, arch).read(text);
+  std::vector<ShownKernel> kernels;
+  for (const Bin2asmKernel& kernel : read_bin2asm(text, name, arch)) {
+    ShownKernel shown{std::string(kernel.name), kernel.arch, kernel.arch_line};
+    for (const Bin2asmLine& line : kernel.lines) {
+      if (line.word)
+        shown.lines.push_back({{line.whole_word(), line.address, tidy(line.text)}, line.number});
+    }
+    if (!shown.lines.empty()) kernels.push_back(std::move(shown));
+  }
+  return kernels;
+}
+
+}  // namespace unkern::listing
