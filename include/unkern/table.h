@@ -13,6 +13,9 @@ namespace unkern {
 namespace isa {
 class Table;
 }
+namespace gcn {
+class Table;
+}
 
 /// All that is known of one architecture's encodings. Cheap to copy, and safe to share between
 /// threads.
@@ -34,12 +37,17 @@ class Table {
   std::vector<std::string_view> mnemonics() const;
   std::size_t form_count() const;
 
-  const isa::Table& impl() const { return *impl_; }
+  /// For NVIDIA's architectures. Throws Error for one of AMD's.
+  const isa::Table& impl() const;
+  /// Null unless it is for one of AMD's processors.
+  const gcn::Table* gcn() const { return gcn_.get(); }
 
  private:
   explicit Table(std::shared_ptr<const isa::Table> impl) : impl_(std::move(impl)) {}
+  explicit Table(std::shared_ptr<const gcn::Table> gcn) : gcn_(std::move(gcn)) {}
 
   std::shared_ptr<const isa::Table> impl_;
+  std::shared_ptr<const gcn::Table> gcn_;
 };
 
 }  // namespace unkern

@@ -11,6 +11,6 @@ add_custom_command(OUTPUT ${pack} DEPENDS pack_tables ${tables}
 add_library(unkern_tables STATIC built_in.cpp forms.cpp instruction.cpp table.cpp ${pack})
 set_source_files_properties(built_in.cpp PROPERTIES
   COMPILE_DEFINITIONS UNKERN_PACK="${pack}" OBJECT_DEPENDS ${pack})
-target_link_libraries(unkern_tables PUBLIC unkern_isa unkern_base)
+target_link_libraries(unkern_tables PUBLIC unkern_gcn)
 # A compiler cache does not see through .incbin, and would keep old tables.
 set_target_properties(unkern_tables PROPERTIES CXX_COMPILER_LAUNCHER "")

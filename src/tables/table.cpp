@@ -26,6 +26,11 @@ Table Table::parse(std::string_view text, const std::string& name) {
   return Table(packed(isa::parse_table(text, name), name));
 }
 
+const isa::Table& Table::impl() const {
+  if (gcn_) base::fail("the table is for ", arch(), ", and this takes one of NVIDIA's");
+  return *impl_;
+}
+
 std::string_view Table::arch() const { return impl_->arch(); }
 std::string_view Table::oracle() const { return impl_->oracle(); }
 std::size_t Table::form_count() const { return impl_->form_indices().size(); }

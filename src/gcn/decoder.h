@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "base/bytes.h"
+#include "gcn/instruction.h"
+#include "gcn/table.h"
+
+namespace unkern::gcn {
+
+/// Cheap to make and to copy, and safe to share between threads. The table must outlive it.
+class Decoder {
+ public:
+  Decoder(const Table& table, Wave wave);
+
+  /// The instruction that starts `code`, which must not be empty. What is none, or is cut off, is
+  /// a raw word of 4 bytes. This is quick because it does not look at most operands, so printing
+  /// may yet find one that makes the whole instruction raw.
+  Instruction decode(Bytes code) const;
+
+  // These take an instruction that has a form.
+
+  /// With its suffix: "v_add_f32_e32".
+  std::string_view mnemonic(const Instruction& instruction) const;
+  /// In the order of the text. Empty if one of them is reserved.
+  std::vector<Operand> operands(const Instruction& instruction) const;
+  /// Raises `counts` to cover the registers that it names.
+  void count_registers(const Instruction& instruction, RegisterCounts& counts) const;
+
+  const Table& table() const { return *table_; }
+  Wave wave() const { return wave_; }
+
+ private:
+  const Table* table_;
+  Wave wave_;
+};
+
+}  // namespace unkern::gcn

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/text_buffer.h"
+#include "gcn/assembler.h"
+#include "gcn/decoder.h"
+
+namespace unkern::gcn {
+
+/// Appends one instruction's text, with no indent and no line end. One for each thread.
+class Printer {
+ public:
+  Printer(const Table& table, Wave wave);
+
+  const Decoder& decoder() const { return decoder_; }
+
+  /// Text that assembles to the same bytes. False if that is raw: `.inst 0x…, 0x…`, or `.byte`.
+  /// A `symbol` stands in place of the branch target or else the literal, which the instruction
+  /// must have; the assembler hands it back as a fix-up.
+  bool print_source(const Instruction& instruction, TextBuffer& out, std::string_view symbol = {});
+
+  /// What llvm-objdump prints. False if that is `.long 0x…` or `.byte`, which is also what this
+  /// prints where LLVM complains of an operand.
+  bool print_llvm(const Instruction& instruction, TextBuffer& out,
+                  std::string_view symbol = {}) const;
+
+ private:
+  Decoder decoder_;
+  Assembler assembler_;
+};
+
+}  // namespace unkern::gcn

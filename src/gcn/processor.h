@@ -1,0 +1,59 @@
+// AMD's processors, and the facts about each that are not instruction encodings.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace unkern::gcn {
+
+enum class Wave : std::uint8_t { k32 = 32, k64 = 64 };
+
+/// Where the accumulation registers of the matrix instructions are.
+enum class Agprs : std::uint8_t {
+  kNone,
+  kSeparate,  // a file of their own
+  kUnified,   // behind the VGPRs, in one file of 512
+};
+
+struct Processor {
+  std::string_view name;
+  std::uint8_t mach;  // the low byte of a code object's e_flags
+  std::uint8_t major;
+  std::uint8_t minor;
+  std::uint8_t stepping;  // 10 for gfx90a; a generic target has the version of its first member
+  bool has_xnack = false;
+  bool has_sramecc = false;
+  Agprs agprs = Agprs::kNone;
+
+  /// 900 for gfx900, 910 for gfx90a, 942, 1030, 1250: for comparing generations.
+  constexpr unsigned version() const { return major * 100 + minor * 10 + stepping; }
+  constexpr bool is_generic() const { return name.ends_with("-generic"); }
+
+  constexpr bool has(Wave wave) const { return wave == Wave::k32 ? major >= 10 : version() < 1250; }
+  /// What LLVM takes where nothing says otherwise.
+  constexpr Wave default_wave() const { return major >= 10 ? Wave::k32 : Wave::k64; }
+
+  /// The unit in which a descriptor counts VGPRs.
+  constexpr unsigned vgpr_granule(Wave wave) const {
+    if (version() >= 1250) return 16;
+    return agprs == Agprs::kUnified || wave == Wave::k32 ? 8 : 4;
+  }
+  /// With the AGPRs, where they share the file.
+  constexpr unsigned max_vgprs() const {
+    return version() >= 1250 ? 1024 : agprs == Agprs::kUnified ? 512 : 256;
+  }
+  /// The unit in which a descriptor counts SGPRs; 0 where a wave always has them all.
+  constexpr unsigned sgpr_granule() const { return major >= 10 ? 0 : 8; }
+  /// Those that an instruction can name as `sN`.
+  constexpr unsigned max_sgprs() const { return major >= 10 ? 106 : major >= 8 ? 102 : 104; }
+};
+
+/// In order of generation.
+std::span<const Processor> processors();
+
+/// In any letter case; target features, as in `gfx90a:xnack+`, are ignored. Null if unknown.
+const Processor* find_processor(std::string_view name);
+const Processor* processor_of_mach(unsigned mach);
+
+}  // namespace unkern::gcn
