@@ -61,7 +61,7 @@ def make_ptx(arch: str, source: Path, draft: Path, *options: str) -> tuple[Path,
         end = KERNEL_END.search(text, start)
         if start < 0 or end is None:
             raise ToolError(complaints)
-        text = text[: text.rfind("\n", 0, start)] + text[end.end() :]
+        text = text[: text.rfind("\n", 0, start) + 1] + text[end.end() :]
 
 
 def find_nvcc() -> Path:

@@ -27,6 +27,8 @@ BUILDS = {
     "rdc": (["-rdc=true"], ["-c"]),
     "linked": (["-rdc=true"], ["-c"]),
 }
+# Kepler's linker leaves nothing that says where a function's jump table ends.
+REFUSED = [("sm_35", "linked"), ("sm_37", "linked")]
 LINE = re.compile(r"^    \[.*;\n", re.MULTILINE)
 BRANCH = re.compile(r"\b(BRA|SSY|PBK|PCNT|CAL|PRET|BSSY|CALL\.REL|RET\.REL)\b")
 # With a stall that the compiler does not give a NOP.
@@ -89,7 +91,9 @@ class Trial:
                     wanted = [list(map(self.doubled, a))]
                 elif "MOV" in before and not self.layout.bundle:
                     wanted.append([2 * n for n in a])  # a return address; edits.py looks closer
-                same = NUMBER.sub("", before) == NUMBER.sub("", after)
+                # A line with no prefix takes the `.reuse` from the one before it.
+                outline = NUMBER.sub("", before)
+                same = NUMBER.sub("", after) in (outline, outline.replace(".reuse", ""))
                 expect(same and b in wanted, before, "became", after)
 
         for pattern in [
@@ -126,7 +130,10 @@ class Trial:
         self.check_doubled(grown)
         nop = re.escape(self.nop[:-1]).replace(r"\ NOP", " +NOP")
         shrunk = self.patch(grown, re.sub(nop + "\n", "", self.dis(grown)), "shrunk")
-        for prefix in (".text", ".nv.info", ".nv.constant", ".rel.text", ".rela.text", ".symtab"):
+        # Kepler's pairs that were parted stay so, and a register count may have been raised.
+        expect(self.functions(shrunk) == self.functions(self.cubin), "the code did not come back")
+        parts = [".nv.info.", ".nv.constant", ".rel.text", ".rela.text", ".symtab"]
+        for prefix in parts + [".text"] * (sm_number(self.arch) >= 50):
             same = elf.sections(shrunk, prefix) == elf.sections(self.cubin, prefix)
             expect(same, prefix, "did not come back")
         expect(self.source_lines(shrunk) == self.source_lines(self.cubin), "source lines")
@@ -160,7 +167,8 @@ def check(case: tuple[str, str]) -> list[str]:
 
 def main() -> bool:
     with ProcessPoolExecutor() as pool:
-        rows = list(pool.map(check, product(sys.argv[1:] or ARCHS, BUILDS)))
+        cases = product(sys.argv[1:] or ARCHS, BUILDS)
+        rows = list(pool.map(check, (case for case in cases if case not in REFUSED)))
     print_table("Edits of older code", [["build", *CHECKS, ""], *rows])
     return not any(row[-1] for row in rows)
 

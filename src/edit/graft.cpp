@@ -155,12 +155,21 @@ class Grafter {
     if (!is_same || scion_.lines[index].text.empty()) {
       source_.put_exact_text(index, out_);
     } else if (source_.is_branch(index)) {
-      source_.put_text(index, out_);
-      out_ += old->pins();
+      put_branch(index, *old);
     } else {
       out_ += old->text;
     }
     put(out_, old != nullptr ? old->remarks : "", "\n");
+  }
+
+  // With labels, this style does not say whether a branch skips a control word.
+  void put_branch(std::size_t index, const OldLine& old) {
+    const std::string own_word = base::concat(" ", sass::kOwnWord, "(");
+    std::string text;
+    source_.put_text(index, text);
+    if (!scion_.labels.empty() && old.text.find(own_word) != npos && !text.ends_with(')'))
+      text.insert(text.find_last_of(", \t") + 1, own_word) += ')';
+    put(out_, text, old.pins());
   }
 
   const listing::Bin2asmKernel& scion_;

@@ -44,7 +44,7 @@ std::string emit_assembler(const std::string& arch, const std::filesystem::path&
   return base::concat(
       "// An assembler for ", base::quote_name(arch), ", written by `unkern learn --emit-cpp`.\n",
       "//\n//   c++ -std=c++20 -O2 THIS_FILE -o assembler\n//   ./assembler < lines.sass > "
-      "words.bin\n\n",
+      "words.bin\n\n#pragma GCC diagnostic ignored \"-Wmissing-field-initializers\"\n",
       static_cast<const char*>(unkern_engine_source), "\nconst char* const kTableText =\n",
       as_literals(isa::format_table(spec)), ";\n");
 }

@@ -172,10 +172,26 @@ class Reader {
     return *word;
   }
 
+  static void control_bare_tail(std::vector<Bin2asmLine>& lines, const sass::Layout& layout) {
+    if (layout.self_loop == 0 || lines.size() <= layout.bundle) return;
+    const auto tail = std::span(lines).last(layout.bundle + 1);
+    const auto is_padding = [](const Bin2asmLine& line) {
+      return !line.control && isa::equal_ignoring_case(line.text, "NOP");
+    };
+    if (tail[0].control || !std::ranges::all_of(tail.subspan(1), is_padding) ||
+        !isa::equal_ignoring_case(tail[0].text, base::concat("BRA ", base::Hex{tail[0].address})))
+      return;
+    tail[0].text = {};
+    tail[0].word = isa::low_half(layout.self_loop);
+    for (Bin2asmLine& line : tail) line.control = 0;
+    lines.pop_back();
+  }
+
   // Without SCHI lines, addresses count the control words all the same.
   static void place_lines(Bin2asmKernel& kernel) {
     const sass::Layout& layout = sass::generation_of(kernel.arch).layout;
-    if (std::ranges::any_of(kernel.lines, &Bin2asmLine::follows_control_word)) return;
+    if (std::ranges::any_of(kernel.lines, &Bin2asmLine::follows_control_word))
+      return control_bare_tail(kernel.lines, layout);
     for (std::size_t i = 0; i < kernel.lines.size(); ++i) {
       kernel.lines[i].address = layout.address(i);
       kernel.lines[i].follows_control_word = layout.address(i) != layout.entry(i);

@@ -59,7 +59,8 @@ class Writer {
       : code_(code), printer_(printer), out_(out) {}
 
   void put_lines(bool hex) {
-    for (std::size_t i = 0; i < code_.size(); ++i) {
+    const std::size_t count = code_.size_without_tail();
+    for (std::size_t i = 0; i < count; ++i) {
       if (const auto control = code_.control_word(i)) {
         if (hex) put(out_, digits_of(*control), ": ");
         for (std::size_t slot = 0; slot < code_.layout.bundle; ++slot)
@@ -69,6 +70,8 @@ class Writer {
       if (hex) put(out_, digits_of(isa::low_half(code_.word(i))), ": ");
       put(out_, text_of(i), ";\n");
     }
+    if (count != code_.size())
+      Writer(code_.tail(printer_.generation()), printer_, out_).put_lines(hex);
   }
 
   void put_blocks() {

@@ -102,6 +102,7 @@ class VendorReader {
     }
     isa::Sighting& last = lines_.back().sighting;
     last.word |= isa::Word{*half} << 64 * (layout().word_size / 8 - halves_wanted_--);
+    if (last.address % layout().granule() == 0) control_.reset();  // a bare tail
     if (!control_ || layout().bundle == 0) return;
     const std::size_t slot = layout().index(last.address % layout().granule());
     last.word = layout().with_share(*half, *control_, slot);

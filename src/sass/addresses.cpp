@@ -45,13 +45,15 @@ class Scan {
       found_.doubt(offset, "code address here is not known until it runs");
   }
 
-  // Before Volta, a call through a pointer is a jump after a PRET to the next instruction.
+  // Before Volta, a call through a pointer is the first jump after a PRET that leads past it.
   bool is_call(std::size_t jump) const {
     constexpr std::size_t kReach = 64;
     for (std::size_t i = jump; !code_.layout.is_wide() && i-- > jump - std::min(jump, kReach);) {
       const Anatomy push = at(i);
       if (push.mnemonic() == "PRET" && !push.values().empty())
-        return code_.layout.index(push.values().back().number) == jump + 1;
+        return code_.layout.index(push.values().back().number) > jump;
+      const Role role = roles_.of(code_.word(i));
+      if (role == Role::kJumpTable || role == Role::kAbsoluteJump) return false;
     }
     return false;
   }

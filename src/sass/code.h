@@ -50,6 +50,14 @@ class Code {
     if (layout.bundle == 0 || index % layout.bundle != 0) return {};
     return base::read<std::uint64_t>(bytes_, layout.entry(index), "a control word");
   }
+  /// How many instructions come before a bare tail; and that as the vendor's tools see it.
+  std::size_t size_without_tail() const {
+    return size() - (layout.has_bare_tail(bytes_) ? layout.bundle : 0);
+  }
+  Code tail(const Generation& generation) const {
+    const std::uint64_t start = layout.entry(size_without_tail());
+    return {generation, bytes_.subspan(start), base + start};
+  }
   std::uint64_t offset(std::size_t index) const { return layout.address(index); }
   std::uint64_t address(std::size_t index) const { return base + offset(index); }
   /// The size in memory.

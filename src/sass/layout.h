@@ -36,6 +36,7 @@ struct Layout {
   unsigned share_bits = 0;
   isa::Pattern marker;  // by which a control word is known, where it may be left out
   Word padding = 0;     // the instruction that fills the last bundle
+  Word self_loop = 0;   // a branch to itself, where the code can have a bare tail
 
   bool is_wide() const { return word_size == sizeof(Word); }
 
@@ -64,6 +65,11 @@ struct Layout {
   /// This, or that if the code does not begin with a control word and need not.
   Layout for_code(Bytes code) const;
 
+  /// Kepler's compiler ends code with a branch to itself and NOPs. Where they are a bundle of their
+  /// own, the branch stands in the place of the control word. Such a *bare tail* is read as an
+  /// ordinary bundle with shares of zero, and a last bundle like that is written as one.
+  bool has_bare_tail(Bytes code) const;
+
   /// `code` is whole granules.
   std::vector<Word> unpack(Bytes code) const;
   /// Pads the last bundle.
@@ -71,11 +77,15 @@ struct Layout {
 
   /// `word` with its share of a control word.
   Word with_share(std::uint64_t word, std::uint64_t control, unsigned slot) const {
-    return word | (Word{control >> (first_share + slot * share_bits)} & isa::bit_range(0, share_bits))
-                      << kControlShift;
+    return word |
+           (Word{control >> (first_share + slot * share_bits)} & isa::bit_range(0, share_bits))
+               << kControlShift;
   }
 
  private:
+  bool is_tail(std::span<const Word> words) const;
+  /// On the first word of what would otherwise be written as a bare tail.
+  Word keep_control_word() const { return isa::bit(kSpareShift + isa::count_bits(spare_bits())); }
   Word spare_bits() const {
     return isa::bit_range(0, 64) & ~isa::bit_range(first_share, bundle * share_bits);
   }

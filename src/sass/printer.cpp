@@ -176,7 +176,8 @@ std::size_t Printer::widest(const Code& code) {
 
 void Printer::print_cuobjdump(const Code& code, TextBuffer& out, std::size_t width) {
   const std::size_t column = kVendorMargin + width;
-  for (std::size_t i = 0; i < code.size(); ++i) {
+  const std::size_t count = code.size_without_tail();
+  for (std::size_t i = 0; i < count; ++i) {
     const Word word = code.word(i);
     if (const auto control = code.control_word(i))
       out.commit(write_half(out.reserve(column + kFrameRoom), column, *control));
@@ -189,6 +190,7 @@ void Printer::print_cuobjdump(const Code& code, TextBuffer& out, std::size_t wid
     end = write_half(out.reserve(2 * column + kFrameRoom), blanks, isa::low_half(word));
     out.commit(code.layout.is_wide() ? write_half(end, column, isa::high_half(word)) : end);
   }
+  if (count != code.size()) print_cuobjdump(code.tail(generation_), out, width);
 }
 
 }  // namespace unkern::sass
