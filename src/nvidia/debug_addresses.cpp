@@ -6,14 +6,17 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "nvidia/debug_section.h"
+#include "dwarf/section.h"
+#include "nvidia/relocation_types.h"
 
 namespace unkern::nvidia {
 namespace {
 
+using dwarf::Cursor;
+
 // For each function, its name and a counted list of where PTX registers live, and from where to
 // where.
-void move_register_ranges(const EditableCubin& cubin, DebugSection& section, const Mover& move) {
+void move_register_ranges(const EditableCubin& cubin, dwarf::Section& section, const Mover& move) {
   const Buffer bytes(section.bytes().begin(), section.bytes().end());
   for (Cursor in(bytes); !in.done();) {
     const auto symbol = cubin.find_symbol(in.string());
@@ -61,11 +64,12 @@ void seek_abbreviation(Cursor& layout, std::uint64_t code) {
 }
 
 // Each compilation unit says where its line table starts.
-void follow_line_tables(EditableCubin& cubin, const std::map<std::uint64_t, std::uint64_t>& moved) {
+void follow_line_tables(EditableCubin& cubin, const dwarf::Conventions& conventions,
+                        const std::map<std::uint64_t, std::uint64_t>& moved) {
   constexpr std::uint64_t kLineTable = 0x10;
   const auto stayed = [](const auto& unit) { return unit.first == unit.second; };
   if (cubin.elf.find(".debug_info") == 0 || std::ranges::all_of(moved, stayed)) return;
-  DebugSection section(cubin, cubin.elf.find(".debug_info"));
+  dwarf::Section section(cubin.elf, cubin.elf.find(".debug_info"), conventions);
   const Buffer bytes(section.bytes().begin(), section.bytes().end());
   const Bytes abbreviations = cubin.elf.sections[cubin.elf.find(".debug_abbrev")].content.bytes();
   for (Cursor units(bytes); !units.done();) {
@@ -88,30 +92,39 @@ void follow_line_tables(EditableCubin& cubin, const std::map<std::uint64_t, std:
 }  // namespace
 
 void move_debug_addresses(EditableCubin& cubin, const Mover& move) {
+  const dwarf::Conventions conventions{
+      [](std::uint32_t type) -> std::size_t { return address_size(type); },
+      [&](std::size_t section) { return cubin.kernel_in(section); }};
+  const dwarf::Mover move_place = [&](dwarf::CodePlace place, dwarf::Side /*side*/) {
+    return move(place.unit, place.offset);
+  };
   std::map<std::uint64_t, std::uint64_t> line_tables;
   for (std::size_t i = 0; i < cubin.elf.sections.size(); ++i) {
     const std::string_view name = cubin.elf.sections[i].name;
     if (!is_debug_section(name) || cubin.elf.sections[i].size() == 0) continue;
     base::within([&] { return base::printable(name); },
                  [&] {
-                   DebugSection section(cubin, i);
-                   if (name == ".debug_frame") move_frame_addresses(section, move);
-                   if (name == ".debug_line") line_tables = move_line_addresses(section, move);
-                   if (name == ".nv_debug_line_sass") move_line_addresses(section, move);
+                   dwarf::Section section(cubin.elf, i, conventions);
+                   if (name == ".debug_frame") move_frame_addresses(section, move_place);
+                   if (name == ".debug_line")
+                     line_tables = move_line_addresses(section, move_place);
+                   if (name == ".nv_debug_line_sass") move_line_addresses(section, move_place);
                    if (name == ".nv_debug_info_reg_sass")
                      move_register_ranges(cubin, section, move);
-                   section.move_relocated_addresses(move);
+                   section.move_addresses(move_place);
                    section.save();
                  });
   }
-  base::within([] { return ".debug_info"; }, [&] { follow_line_tables(cubin, line_tables); });
+  base::within([] { return ".debug_info"; },
+               [&] { follow_line_tables(cubin, conventions, line_tables); });
 }
 
 std::vector<std::vector<std::uint64_t>> find_anchors(EditableCubin& cubin) {
   std::vector<std::vector<std::uint64_t>> anchors(cubin.kernels.size());
   const Mover note = [&](std::size_t kernel, std::uint64_t offset) {
     const auto [size, word_size] = cubin.extent_of(kernel);
-    if (offset >= word_size && offset < size) anchors[kernel].push_back(offset - offset % word_size);
+    if (offset >= word_size && offset < size)
+      anchors[kernel].push_back(offset - offset % word_size);
     return offset;
   };
   try {

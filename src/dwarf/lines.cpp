@@ -1,12 +1,11 @@
 // .debug_line and .nv_debug_line_sass (DWARF 2 to 5, section 6.2): programs that step through the
 // code and emit a row for each line. Only their steps are rewritten, and no row is added, since
-// the vendor's notes on inlined calls refer to rows by number.
+// NVIDIA's notes on inlined calls refer to rows by number.
 
 #include "base/fail.h"
-#include "base/rope.h"
-#include "nvidia/debug_section.h"
+#include "dwarf/section.h"
 
-namespace unkern::nvidia {
+namespace unkern::dwarf {
 namespace {
 
 enum Opcode : std::uint8_t {
@@ -18,15 +17,9 @@ enum Opcode : std::uint8_t {
 };
 enum Extended : std::uint8_t { kEndSequence = 1, kSetAddress = 2 };
 
-void append_advance(Buffer& out, std::uint64_t steps) {
-  out.push_back(kAdvance);
-  for (; steps >= 0x80; steps >>= 7) out.push_back(steps | 0x80);
-  out.push_back(steps);
-}
-
 class Unit {
  public:
-  Unit(DebugSection& section, const Mover& move, Cursor content, base::Splices& splices)
+  Unit(Section& section, const Mover& move, Cursor content, base::Splices& splices)
       : section_(section), move_(move), in_(content), splices_(splices) {
     const std::uint64_t version = in_.fixed(2);
     in_.skip(version >= 5 ? 2 : 0);
@@ -79,20 +72,19 @@ class Unit {
     Cursor operands = in_;
     in_.skip(size);
     const std::uint64_t opcode = size != 0 ? operands.fixed(1) : 0;
-    if (opcode == kEndSequence) emit_row(start, 0);
+    if (opcode == kEndSequence) emit_row(start, 0, Side::kEnd);
     if (opcode != kEndSequence && opcode != kSetAddress) return;
-    row_ = opcode == kSetAddress ? section_.code_at(operands.offset()) : std::nullopt;
+    row_ = opcode == kSetAddress ? section_.note_address(operands.offset()) : std::nullopt;
     pending_ = 0;
     advances_.clear();
   }
 
   // The instruction at `start` emits a row, after `own_steps` of its own. If the row is now at
   // another distance from the last, one new advance takes the place of all that led to it.
-  void emit_row(std::uint64_t start, std::uint64_t own_steps) {
+  void emit_row(std::uint64_t start, std::uint64_t own_steps, Side side = Side::kStart) {
     const std::uint64_t old_distance = std::exchange(pending_, 0) + own_steps * step_size_;
     if (row_) {
-      const std::uint64_t distance =
-          moved_distance(move_, row_->kernel, row_->offset, row_->offset + old_distance);
+      const std::uint64_t distance = moved_distance(move_, *row_, old_distance, side);
       row_->offset += old_distance;
       if (distance != old_distance) advance_by(distance / step_size_, start, own_steps);
     }
@@ -104,7 +96,10 @@ class Unit {
     const std::uint64_t opcode = section_.bytes()[start] - own_steps * line_range_;
     const bool fits = own_steps != 0 && steps <= (255 - opcode) / line_range_;
     Buffer bytes;
-    if (!fits && steps != 0) append_advance(bytes, steps);
+    if (!fits && steps != 0) {
+      bytes.push_back(kAdvance);
+      append_variable(bytes, steps);
+    }
     bytes.push_back(opcode + (fits ? steps * line_range_ : 0));
     splice({start, start + 1}, std::move(bytes));
   }
@@ -114,7 +109,7 @@ class Unit {
     splices_.replace(span.start, span.end - span.start, base::Rope(std::move(bytes)));
   }
 
-  DebugSection& section_;
+  Section& section_;
   const Mover& move_;
   Cursor in_;
   base::Splices& splices_;
@@ -132,8 +127,7 @@ class Unit {
 
 }  // namespace
 
-std::map<std::uint64_t, std::uint64_t> move_line_addresses(DebugSection& section,
-                                                           const Mover& move) {
+std::map<std::uint64_t, std::uint64_t> move_line_addresses(Section& section, const Mover& move) {
   base::Splices splices(section.bytes());
   std::map<std::uint64_t, std::uint64_t> units;
   std::uint64_t total_growth = 0;
@@ -143,13 +137,11 @@ std::map<std::uint64_t, std::uint64_t> move_line_addresses(DebugSection& section
     const std::uint64_t growth = Unit(section, move, content, splices).rewrite();
     if (growth == 0) continue;
     const std::uint64_t length = all.offset() - content.offset() + growth;
-    const Bytes field = base::bytes_of(length).first(content.offset_size());
-    splices.replace(content.offset() - field.size(), field.size(),
-                    base::Rope(Buffer(field.begin(), field.end())));
+    splice_number(splices, content.offset() - content.offset_size(), content.offset_size(), length);
     total_growth += growth;
   }
   if (!splices.empty()) section.replace(splices.apply().flatten(), splices.mover());
   return units;
 }
 
-}  // namespace unkern::nvidia
+}  // namespace unkern::dwarf

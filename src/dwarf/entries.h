@@ -1,0 +1,37 @@
+// The entries of .debug_info, as a stream of attributes (DWARF 2 to 5, section 7.5).
+#pragma once
+
+#include "dwarf/section.h"
+
+namespace unkern::dwarf {
+
+struct UnitHeader {
+  std::uint64_t version;
+  std::size_t offset_size;
+};
+
+struct Attribute {
+  enum class Class {
+    kOther,
+    kAddress,
+    kAddressIndex,
+    kConstant,  // of a fixed size
+    kOffset,    // into another section
+    kListIndex,
+    kExpression,
+  };
+
+  std::uint64_t name;
+  Class type;
+  std::uint64_t offset;  // of the value, in the section
+  std::uint64_t size;
+  std::uint64_t index;  // the value, if it is one
+};
+
+/// Calls `visit` with the attributes of each entry. A unit's own entry comes first, and `is_unit`
+/// is true for it.
+using EntryVisitor =
+    std::function<void(const UnitHeader&, bool is_unit, std::span<const Attribute> attributes)>;
+void for_each_entry(const Section& info, Bytes abbreviations, const EntryVisitor& visit);
+
+}  // namespace unkern::dwarf
