@@ -2,7 +2,8 @@
 
 PACKAGES := 'g++=$(or $(CXX),c++)' cmake=cmake ninja-build=ninja \
   'libcli11-dev=<CLI/CLI.hpp>' 'libzstd-dev=<zstd.h>' 'liblz4-dev=<lz4.h>' \
-  'zlib1g-dev=<zlib.h>' 'libgtest-dev=<gtest/gtest.h>' 'libgmock-dev=<gmock/gmock.h>'
+  'zlib1g-dev=<zlib.h>' 'libmd-dev=<md5.h>' 'libyaml-dev=<yaml.h>' \
+  'libgtest-dev=<gtest/gtest.h>' 'libgmock-dev=<gmock/gmock.h>'
 
 .PHONY: all demo test test-gpu conformance bench packages clean
 

@@ -34,7 +34,8 @@ class Module {
   std::shared_ptr<const Impl> impl_;
 };
 
-/// A file that holds GPU code: an executable, shared library, object, archive, fatbin or cubin.
+/// A file that holds GPU code: an executable, shared library, object, archive, fatbin, cubin,
+/// offload bundle or code object.
 /// Loading only finds the images. Cheap to copy, and safe to use from several threads.
 class Binary {
  public:

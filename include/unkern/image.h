@@ -11,11 +11,16 @@ enum class ImageKind {
   kCubin,
   kPtx,
   kLto,
+  kAmdgpu,   ///< a code object
   kOther,    ///< a sound entry of a kind that unkern does not read
   kDamaged,  ///< keeps its number, so that damage does not renumber the images after it
 };
 
 enum class Compression { kNone, kLz4, kZstd, kZlib, kUnknown };
+
+constexpr bool is_machine_code(ImageKind kind) {
+  return kind == ImageKind::kCubin || kind == ImageKind::kAmdgpu;
+}
 
 std::string_view to_string(ImageKind kind);
 std::string_view to_string(Compression compression);
@@ -25,10 +30,10 @@ std::string_view to_string(Compression compression);
 struct Image {
   std::size_t index = 0;  ///< from 0, in file order
   ImageKind kind = ImageKind::kDamaged;
-  std::string arch;               ///< "sm_90a"
+  std::string arch;               ///< "sm_90a", "gfx90a:xnack+"
   std::uint64_t size = 0;         ///< unpacked
   std::uint64_t offset = 0;       ///< of the stored bytes, in the file
-  std::uint64_t stored_size = 0;  ///< packed
+  std::uint64_t stored_size = 0;  ///< packed; a compressed bundle packs its images together
   Compression compression = Compression::kNone;
   std::string_view member;   ///< the archive member that holds it, if any
   std::string_view section;  ///< the host section that holds it, if any

@@ -20,8 +20,8 @@ struct ExtractOptions : Scope {
   bool ptx = false;  ///< PTX as well as cubins
 };
 
-/// Writes each selected image, unpacked, to `directory`/FILE.INDEX.ARCH.cubin or .ptx, and each
-/// such path as a line to `sink`. Makes the directory if need be.
+/// Writes each selected image, unpacked, to `directory`/FILE.INDEX.ARCH.cubin, .co or .ptx, and
+/// each such path as a line to `sink`. Makes the directory if need be.
 Problems extract(const Binary& binary, const std::filesystem::path& directory,
                  const ExtractOptions& options, const TextSink& sink);
 

@@ -25,6 +25,10 @@ class Rope {
   void append(const Rope& other);
   /// Zeros take no memory, and no room on a disk that has holes.
   void pad_to(std::uint64_t size);
+  /// Pads it to `room`; or, if it is larger, to a whole number of `step`s more.
+  void fill(std::uint64_t room, std::uint64_t step) {
+    pad_to(room + align_up(std::max(size_, room) - room, step));
+  }
 
   std::uint64_t size() const { return size_; }
   std::span<const Piece> pieces() const { return pieces_; }

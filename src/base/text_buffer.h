@@ -31,6 +31,7 @@ class TextBuffer {
 
   /// Keeps the memory.
   void clear() { size_ = 0; }
+  void truncate(std::size_t size) { size_ = std::min(size, size_); }
 
  private:
   [[gnu::noinline]] void grow(std::size_t n) {

@@ -73,20 +73,24 @@ class Finder {
         member_ = {};
       }
     });
-    if (!sound) search(reader.rest());
+    if (!sound) search_unstructured(reader.rest());
   }
 
   void read_object(Bytes object) {
     object_ = object;
-    if (elf::peek_machine(object) == EM_CUDA) {
-      add({.kind = ImageKind::kCubin, .size = object.size(), .stored_size = object.size()}, object);
+    if (const auto machine = elf::peek_machine(object);
+        machine == EM_CUDA || machine == EM_AMDGPU) {
+      const ImageKind kind = machine == EM_CUDA ? ImageKind::kCubin : ImageKind::kAmdgpu;
+      add({.kind = kind, .size = object.size(), .stored_size = object.size()}, object);
+    } else if (has_bundle_magic(object)) {
+      read_bundles(object);
     } else if (is_host(object)) {
       read_host_file(object);
     } else if (has_fatbin_magic(object)) {
       const Bytes bytes = up_to_end_of(object);
       search(bytes.subspan(read_fatbin(bytes, start_of(object))));
     } else {
-      search(object);
+      search_unstructured(object);
     }
   }
 
@@ -94,7 +98,7 @@ class Finder {
     std::vector<HostSection> sections;
     const bool sound = attempt([&] { sections = data_sections(object); });
     // An ELF section table comes last, so it is the first thing that a truncated file loses.
-    if (!sound || sections.empty()) return search(object);
+    if (!sound || sections.empty()) return search_unstructured(object);
 
     // They are read in the order of the section table, in which a patched section keeps its place.
     std::vector<Bytes*> by_offset;
@@ -114,7 +118,11 @@ class Finder {
     for (const auto& [name, data] : sections) {
       section_ = name;
       superseded_ = has_linked_code && role_of(name) == Role::kRelocatableCode;
-      is_fatbin_section(name) ? read_fatbin_section(data) : search(data);
+      if (role_of(name) == Role::kBundles) {
+        read_bundles(data);
+      } else {
+        is_fatbin_section(name) ? read_fatbin_section(data) : search(data);
+      }
     }
     section_ = {};
     superseded_ = false;
@@ -135,6 +143,41 @@ class Finder {
     while ((offset = find_fatbin(bytes, offset)) < bytes.size()) {
       offset = read_fatbin(bytes, offset);
     }
+  }
+
+  // Bundles are looked for only where there are no fatbins, to spare CUDA's files a second pass.
+  void search_unstructured(Bytes data) {
+    const std::size_t found = contents_.images.size();
+    search(data);
+    if (contents_.images.size() != found) return;
+    const Bytes bytes = up_to_end_of(data);
+    std::size_t offset = start_of(data);
+    while ((offset = find_bundle(bytes, offset)) < bytes.size())
+      offset = read_bundle(bytes, offset);
+  }
+
+  /// Here, anything but bundles and the zeros that align them is damage.
+  void read_bundles(Bytes data) {
+    const Bytes bytes = up_to_end_of(data);
+    std::size_t offset = start_of(data);
+    while ((offset = as_text(bytes).find_first_not_of('\0', offset)) != std::string_view::npos) {
+      offset = read_bundle(bytes, offset);
+    }
+  }
+
+  /// Returns where to go on. An empty entry, as the host's is, is no image.
+  std::size_t read_bundle(Bytes bytes, std::size_t start) {
+    if (!attempt([&] { contents_.bundles.emplace_back(bytes, start); }))
+      return find_bundle(bytes, start + 1);
+    const Bundle& bundle = contents_.bundles.back();
+    fatbin_ = bundle.stored();
+    for (const BundleEntry& entry : bundle.entries()) {
+      if (entry.size == 0) continue;
+      add(bundle.describe(entry), bundle.payload(entry));
+      contents_.storage.back().bundle = &bundle;
+      contents_.storage.back().bundle_entry = &entry;
+    }
+    return start + fatbin_.size();
   }
 
   /// Returns where to go on.

@@ -1,12 +1,14 @@
 // Finding the images in a file of any kind.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include <unkern/image.h>
 
+#include "container/bundle.h"
 #include "container/fatbin.h"
 
 namespace unkern::container {
@@ -14,16 +16,21 @@ namespace unkern::container {
 /// How an image is stored, beyond what Image tells every user.
 struct Storage {
   Bytes payload;
-  std::optional<FatbinEntry> entry;  // none for a bare cubin
+  std::optional<FatbinEntry> entry;  // if it is in a fatbin
   std::size_t members_begun = 0;     // how many archive members start before it
   bool superseded = false;           // relocatable code, in a file that also holds it linked
   Bytes object;                      // the archive member that holds it, or else the file
-  Bytes fatbin;
+  Bytes fatbin;                      // or bundle
+  const Bundle* bundle = nullptr;
+  const BundleEntry* bundle_entry = nullptr;
+
+  bool is_bare() const { return !entry && bundle == nullptr; }
 };
 
 struct Contents {
-  std::vector<Image> images;     // a bare cubin's architecture is left empty
+  std::vector<Image> images;     // a bare image's architecture is left empty
   std::vector<Storage> storage;  // one for each image
+  std::deque<Bundle> bundles;
   std::vector<std::string_view> members;
   std::vector<std::string> damage;  // place and cause, without the file's name
 };

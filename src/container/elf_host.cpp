@@ -35,15 +35,17 @@ class ElfHost : public Host {
     for (std::size_t i = 0; i < header_.e_phnum; ++i)
       segments_.push_back(
           read_entry<Elf64_Phdr>(header_.e_phoff + i * class_.size_of<Elf64_Phdr>()));
-    std::optional<std::size_t> wrappers;
+    std::vector<std::size_t> wrappers;
     for (const elf::Section& section : elf.sections()) {
       const std::size_t index = headers_.size();
       headers_.push_back(read_entry<Elf64_Shdr>(header_offset(index)));
       if (is_fatbin_section(section.name) && section.type != SHT_NOBITS)
         add_section(index, section.name, elf.data(section), headers_.back().sh_addr);
-      if (role_of(section.name) == Role::kWrappers) wrappers = index;
+      if (role_of(section.name) == Role::kWrappers) wrappers.push_back(index);
     }
-    if (is_linked_ && wrappers) find_pointers(headers_[*wrappers]);
+    for (const std::size_t index : wrappers) {
+      if (is_linked_) find_pointers(headers_[index]);
+    }
     find_own_segment();
   }
 

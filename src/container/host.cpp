@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/fail.h"
+#include "container/bundle.h"
 #include "container/fatbin.h"
 
 namespace unkern::container {
@@ -15,7 +16,13 @@ struct WrapperHead {
   std::uint32_t magic;
   std::uint32_t version;
 };
-constexpr std::uint32_t kWrapperMagic = 0x466243b1;
+constexpr std::uint32_t kCudaWrapper = 0x466243b1;
+constexpr std::uint32_t kHipWrapper = 0x48495046;
+
+std::uint64_t size_of_fatbin(Bytes bytes, std::size_t at) {
+  if (has_bundle_magic(bytes.subspan(at))) return Bundle(bytes, at).stored().size();
+  return sizeof(FatbinHeader) + read_fatbin_header(bytes, at).entries_size;
+}
 
 }  // namespace
 
@@ -50,7 +57,7 @@ void Host::read_wrappers(Bytes wrappers, std::uint64_t address, std::size_t poin
   const std::size_t wrapper_size = sizeof(WrapperHead) + 2 * pointer_size;
   for (std::uint64_t at = 0; at + wrapper_size <= wrappers.size(); at += pointer_size) {
     const auto head = base::read<WrapperHead>(wrappers, at, "wrapper");
-    if (head.magic != kWrapperMagic) continue;
+    if (head.magic != kCudaWrapper && head.magic != kHipWrapper) continue;
     const std::uint64_t slot = address + at + sizeof head;
     wrapped_[slot] = pointer_at(slot);
     if (head.version != 2) continue;
@@ -104,7 +111,7 @@ bool Host::are_all_wrapped(const FatbinSection& section) const {
   for (std::size_t at = 0;
        (at = as_text(bytes).find_first_not_of('\0', at)) != std::string_view::npos;) {
     if (!starts.contains(at)) return false;
-    at += sizeof(FatbinHeader) + read_fatbin_header(bytes, at).entries_size;
+    at += size_of_fatbin(bytes, at);
   }
   return true;
 }

@@ -11,9 +11,9 @@ namespace {
 constexpr std::size_t kShortName = sizeof(coff::SectionHeader::name);
 
 constexpr std::pair<std::string_view, Role> kRoles[] = {
-    {".nv_fatbin", Role::kLinkedCode},
-    {"__nv_relfatbin", Role::kRelocatableCode},
-    {".nvFatBinSegment", Role::kWrappers},
+    {".nv_fatbin", Role::kLinkedCode},      {"__nv_relfatbin", Role::kRelocatableCode},
+    {".nvFatBinSegment", Role::kWrappers},  {".hip_fatbin", Role::kBundles},
+    {".hipFatBinSegment", Role::kWrappers},
 };
 
 bool is_vacated(std::string_view name) {

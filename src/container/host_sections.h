@@ -1,4 +1,5 @@
-// Which sections of a host program, library or object hold fatbins, or may.
+// Which sections of a host program, library or object hold fatbins, or may. To a host, an
+// offload bundle is a fatbin too.
 #pragma once
 
 #include <string_view>
@@ -8,13 +9,13 @@
 
 namespace unkern::container {
 
-enum class Role { kOther, kLinkedCode, kRelocatableCode, kWrappers };
+enum class Role { kOther, kLinkedCode, kRelocatableCode, kBundles, kWrappers };
 
 /// Goes by the name, also as a Windows linker cuts it short.
 Role role_of(std::string_view section);
 
 inline bool is_fatbin_section(std::string_view name) {
-  return role_of(name) == Role::kLinkedCode || role_of(name) == Role::kRelocatableCode;
+  return role_of(name) != Role::kOther && role_of(name) != Role::kWrappers;
 }
 
 struct HostSection {

@@ -38,9 +38,17 @@ void for_each_group(std::span<const Change> changes, Bytes Storage::*part, Taker
   }
 }
 
-/// With a `least_size`, the last changed entry is padded to make the fatbin so large.
+Rope rebuild_bundle(std::span<const Change> changes, Effort effort) {
+  std::map<const BundleEntry*, Bytes> contents;
+  for (const Change& change : changes)
+    contents[change.storage.bundle_entry] = change.replacement.bytes;
+  return changes.front().storage.bundle->rebuild(contents, effort);
+}
+
+/// With a `least_size`, the last changed entry of a fatbin is padded to make it so large.
 Rope rebuild_fatbin(Bytes fatbin, std::span<const Change> changes, Effort effort,
                     std::uint64_t least_size = 0) {
+  if (changes.front().storage.bundle != nullptr) return rebuild_bundle(changes, effort);
   base::Splices splices(fatbin);
   std::uint64_t size = fatbin.size();
   for (const Change& change : changes) {
@@ -89,15 +97,31 @@ void refit_fatbin(Host& host, Bytes object, Bytes fatbin, std::span<const Change
     return host.replace(offset, room.size, refill_fatbin(fatbin, changes, room));
   Rope result = rebuild_fatbin(fatbin, changes, Effort::kQuick);
   const auto is_small = [](const Change& change) {
-    return change.replacement.bytes.size() <= kWorthPackingHard;
+    const Bundle* bundle = change.storage.bundle;
+    return std::max(change.replacement.bytes.size(),
+                    bundle != nullptr ? bundle->plain_size() : 0) <= kWorthPackingHard;
   };
   if (result.size() > room.size && std::ranges::all_of(changes, is_small)) {
     result = rebuild_fatbin(fatbin, changes, Effort::kUtmost);
   }
   // Those behind it stay aligned.
-  const std::uint64_t growth = result.size() - std::min(result.size(), room.size);
-  result.pad_to(room.size + base::align_up(growth, kFatbinAlignment));
+  const bool is_bundle = changes.front().storage.bundle != nullptr;
+  result.fill(room.size, is_bundle ? kBundleAlignment : kFatbinAlignment);
   host.replace(offset, room.size, std::move(result));
+}
+
+// In a file of bundles, each has the zeros behind it for its own, and the next stays aligned.
+Rope repack_bundles(Bytes object, std::span<const Change> changes) {
+  base::Splices splices(object);
+  for_each_group(changes, &Storage::fatbin, [&](Bytes bundle, std::span<const Change> group) {
+    const std::uint64_t offset = offset_in(object, bundle);
+    const std::size_t next = as_text(object).find_first_not_of('\0', offset + bundle.size());
+    const std::uint64_t room = std::min(next, object.size()) - offset;
+    Rope result = rebuild_bundle(group, Effort::kQuick);
+    if (next != std::string_view::npos) result.fill(room, kBundleAlignment);
+    splices.replace(offset, room, std::move(result));
+  });
+  return splices.apply();
 }
 
 std::unique_ptr<Host> open_host(Bytes file) {
@@ -106,7 +130,8 @@ std::unique_ptr<Host> open_host(Bytes file) {
 }
 
 Rope repack_object(Bytes object, std::span<const Change> changes, Notes& notes) {
-  if (!changes.front().storage.entry) return Rope(changes.front().replacement.bytes);
+  if (changes.front().storage.is_bare()) return Rope(changes.front().replacement.bytes);
+  if (has_bundle_magic(object)) return repack_bundles(object, changes);
   if (is_host(object)) {
     const std::unique_ptr<Host> host = open_host(object);
     for_each_group(changes, &Storage::fatbin,

@@ -10,7 +10,7 @@ namespace unkern::container {
 
 struct NewImage {
   Buffer bytes;
-  bool has_companions;  // see nvidia/companions.h
+  bool has_companions = false;  // see nvidia/companions.h
 };
 
 /// `contents` is that of `file`, and `images` are by index. The result points into `file`, and all

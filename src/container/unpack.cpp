@@ -1,9 +1,11 @@
 #include "container/unpack.h"
 
 #include <lz4.h>
+#define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
 
+#include <limits>
 #include <new>
 
 #include "base/fail.h"
@@ -25,7 +27,7 @@ void expect_size(std::uint64_t actual, std::uint64_t declared) {
 }
 
 Unpacked allocate(std::uint64_t size) {
-  std::unique_ptr<std::uint8_t[]> storage(new (std::nothrow) std::uint8_t[size]);
+  std::shared_ptr<std::uint8_t[]> storage(new (std::nothrow) std::uint8_t[size]);
   if (!storage) fail("no memory for an unpacked size of ", size, " bytes");
   base::prefer_huge_pages(storage.get(), size);
   const Bytes bytes(storage.get(), size);
@@ -45,18 +47,54 @@ Unpacked unpack_lz4(Bytes stored, std::uint64_t size) {
   return result;
 }
 
+ZSTD_DCtx* zstd_context() {
+  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
+                                                                                  ZSTD_freeDCtx);
+  if (!context) throw std::bad_alloc();
+  return context.get();
+}
+
+std::size_t checked_zstd(std::size_t result) {
+  if (ZSTD_isError(result) != 0) fail("corrupt zstd data: ", ZSTD_getErrorName(result));
+  return result;
+}
+
+class Inflater {
+ public:
+  explicit Inflater(Bytes stored) {
+    stream_.next_in = stored.data();
+    stream_.avail_in = std::min<std::size_t>(stored.size(), std::numeric_limits<uInt>::max());
+    if (inflateInit(&stream_) != Z_OK) throw std::bad_alloc();
+  }
+  Inflater(const Inflater&) = delete;
+  Inflater& operator=(const Inflater&) = delete;
+  ~Inflater() { inflateEnd(&stream_); }
+
+  /// Fills `out`, or cuts it to size and returns false if the data has ended.
+  bool fill(Buffer& out) {
+    stream_.next_out = out.data();
+    stream_.avail_out = out.size();
+    const int status = inflate(&stream_, Z_NO_FLUSH);
+    if (status != Z_STREAM_END && (status != Z_OK || stream_.avail_out != 0))
+      fail("corrupt zlib data");
+    out.resize(out.size() - stream_.avail_out);
+    return status == Z_OK;
+  }
+
+  std::uint64_t consumed() const { return stream_.total_in; }
+
+ private:
+  z_stream stream_{};
+};
+
 Unpacked unpack_zstd(Bytes stored, std::uint64_t size) {
   const auto frame_size = ZSTD_getFrameContentSize(stored.data(), stored.size());
   if (frame_size == ZSTD_CONTENTSIZE_ERROR) fail("corrupt zstd data: no frame header");
   if (frame_size != ZSTD_CONTENTSIZE_UNKNOWN) expect_size(frame_size, size);
 
-  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
-                                                                                  ZSTD_freeDCtx);
-  if (!context) throw std::bad_alloc();
   Unpacked result = allocate(size);
-  const std::size_t actual =
-      ZSTD_decompressDCtx(context.get(), result.storage.get(), size, stored.data(), stored.size());
-  if (ZSTD_isError(actual) != 0) fail("corrupt zstd data: ", ZSTD_getErrorName(actual));
+  const std::size_t actual = checked_zstd(ZSTD_decompressDCtx(zstd_context(), result.storage.get(),
+                                                              size, stored.data(), stored.size()));
   expect_size(actual, size);
   return result;
 }
@@ -96,6 +134,32 @@ Unpacked unpack(Compression compression, Bytes stored, std::uint64_t size) {
       break;
   }
   fail("it is compressed with none of LZ4, zstd and zlib");
+}
+
+Buffer unpack_head(Compression compression, Bytes stored, std::size_t most) {
+  Buffer head(most);
+  if (compression == Compression::kZlib) {
+    Inflater(stored).fill(head);
+    return head;
+  }
+  ZSTD_DCtx* context = zstd_context();
+  ZSTD_DCtx_reset(context, ZSTD_reset_session_only);
+  ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax,
+                         ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
+  ZSTD_inBuffer in{stored.data(), stored.size(), 0};
+  ZSTD_outBuffer out{head.data(), head.size(), 0};
+  checked_zstd(ZSTD_decompressStream(context, &out, &in));
+  head.resize(out.pos);
+  return head;
+}
+
+std::uint64_t packed_size(Compression compression, Bytes stored) {
+  if (compression == Compression::kZstd)
+    return checked_zstd(ZSTD_findFrameCompressedSize(stored.data(), stored.size()));
+  Inflater inflater(stored);
+  Buffer ignored(64 << 10);
+  while (inflater.fill(ignored)) continue;
+  return inflater.consumed();
 }
 
 }  // namespace unkern::container

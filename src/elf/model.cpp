@@ -168,6 +168,19 @@ std::size_t Model::names_section() const {
 std::size_t Model::symbol_section() const { return first_of_type(*this, SHT_SYMTAB); }
 std::size_t Model::large_index_section() const { return first_of_type(*this, SHT_SYMTAB_SHNDX); }
 
+std::vector<Model::Symbol> Model::symbols_in(const Section& table) const {
+  if (table.header.sh_link >= sections.size())
+    base::fail(base::printable(table.name), ": its names are in no section");
+  const Bytes entries = table.content.bytes();
+  const Bytes names = sections[table.header.sh_link].content.bytes();
+  std::vector<Symbol> result;
+  for (std::size_t at = 0; at < entries.size(); at += file_class().size_of<Elf64_Sym>()) {
+    const auto entry = file_class().read<Elf64_Sym>(entries, at, "symbol");
+    result.push_back({base::read_string(names, entry.st_name, "symbol name"), entry});
+  }
+  return result;
+}
+
 std::size_t Model::add_section(std::string name, const Elf64_Shdr& like, std::size_t neighbour) {
   const Section& before = sections[neighbour];
   Section section{keep(std::move(name)), like};

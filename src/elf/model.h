@@ -104,6 +104,9 @@ struct Model {
   std::size_t symbol_section() const;
   std::size_t large_index_section() const;
 
+  /// Those of a table that is not the one in `symbols`, such as the dynamic one. Throws Error.
+  std::vector<Symbol> symbols_in(const Section& table) const;
+
   /// Adds a section that will lie right after `neighbour`, and returns its index. One for
   /// relocations gets the entry size and alignment of the file's class.
   std::size_t add_section(std::string name, const Elf64_Shdr& like, std::size_t neighbour);
@@ -134,8 +137,17 @@ struct Part {
 /// In file order.
 std::vector<Part> parts_of(const Model& model);
 
+/// What becomes of the parts behind one that has changed its size.
+enum class Spacing {
+  kPacked,
+  kPaged,  // those that are loaded move by whole pages, in the file and in memory alike
+};
+
 /// Names that the string tables lack are added to them. Throws Error.
-Buffer write(Model model);
+Buffer write(Model model, Spacing spacing = Spacing::kPacked);
+
+/// How far each section will move with Spacing::kPaged. Throws Error.
+std::vector<std::uint64_t> paged_shifts(const Model& model);
 
 /// No image that unkern builds is larger.
 inline constexpr std::uint64_t kLargestImage = std::uint64_t{2} << 30;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 #include <optional>
 
 #include "base/fail.h"
@@ -65,10 +66,62 @@ void write_symbols(Model& model) {
   }
 }
 
+bool is_loaded(const Model& model, const Part& part) {
+  return part.kind == Kind::kSection &&
+         (model.sections[part.index].header.sh_flags & SHF_ALLOC) != 0;
+}
+
+// A section first grows into the zeros behind it. What lies further on then moves by a multiple of
+// all its alignments, which for what is loaded include the page.
+std::vector<std::uint64_t> shifts_of(const Model& model, std::vector<Part>& parts) {
+  std::erase_if(parts, [&, last = parts.back().offset](const Part& part) {
+    return part.kind == Kind::kGap && part.offset < last &&
+           base::all_zero(model.gaps[part.index].content.bytes());
+  });
+  std::uint64_t page = 1;
+  for (const Elf64_Phdr& segment : model.segments) page = std::max(page, segment.p_align);
+
+  std::vector<std::uint64_t> shifts(parts.size() + 1);
+  std::uint64_t step = 1;
+  std::uint64_t next_offset = 0;
+  std::uint64_t next_address = ~std::uint64_t{0};
+  for (std::size_t i = parts.size(); i-- > 0; next_offset = parts[i].offset) {
+    const Part& part = parts[i];
+    const bool loaded = is_loaded(model, part);
+    const Model::Section* section =
+        part.kind == Kind::kSection ? &model.sections[part.index] : nullptr;
+    const std::uint64_t size = section != nullptr ? section->content.bytes().size() : part.size;
+    if (size != part.size && i + 1 < parts.size()) {
+      std::uint64_t room = next_offset - part.offset;
+      if (loaded) room = std::min(room, next_address - section->header.sh_addr);
+      if (room < part.size || step > kLargestImage || !std::has_single_bit(step) ||
+          (loaded && next_address < section->header.sh_addr))
+        base::fail(base::printable(section->name), ": what lies behind it cannot be moved");
+      shifts[i + 1] = size > part.size ? align_up(std::max(size, room) - room, step)
+                                       : -((part.size - size) / step * step);
+    }
+    step = std::max({step, part.alignment, loaded ? page : 1});
+    if (loaded) next_address = std::min(next_address, section->header.sh_addr);
+  }
+  std::partial_sum(shifts.begin(), shifts.end(), shifts.begin());
+  return shifts;
+}
+
 class Layout {
  public:
-  explicit Layout(Model& model) : model_(model), class_(model.file_class()) {
-    for (const Part& part : parts_of(model)) place(part);
+  Layout(Model& model, Spacing spacing)
+      : model_(model), class_(model.file_class()), paged_(spacing == Spacing::kPaged) {
+    std::vector<Part> parts = parts_of(model);
+    if (!paged_) {
+      for (const Part& part : parts) place(part);
+      return;
+    }
+    for (const std::uint64_t shift : shifts_of(model, parts)) {
+      if (placed_.size() == parts.size()) break;
+      const Part& part = parts[placed_.size()];
+      if (is_loaded(model, part)) model.sections[part.index].header.sh_addr += shift;
+      place_at(part, part.offset + shift);
+    }
   }
 
   Buffer write() && {
@@ -134,6 +187,11 @@ class Layout {
       packing_ |= size != 0 && (offset < end_ || offset > align_up(end_, part.alignment));
       if (packing_) offset = align_up(end_, part.alignment);
     }
+    place_at(part, offset);
+  }
+
+  void place_at(const Part& part, std::uint64_t offset) {
+    const std::uint64_t size = size_of(part);
     if (size != 0) {
       if (std::max({offset, size, part.alignment}) > kLargestImage) {
         base::fail("the image would be larger than ", kLargestImage, " bytes");
@@ -162,9 +220,12 @@ class Layout {
     }
     if (first == nullptr) return;
 
-    segment.p_offset += first->offset - first->was.offset;
-    const std::uint64_t growth = (last->offset + last->size) - (last->was.offset + last->was.size) -
-                                 (first->offset - first->was.offset);
+    const std::uint64_t shift = first->offset - first->was.offset;
+    segment.p_offset += shift;
+    segment.p_vaddr += paged_ ? shift : 0;
+    segment.p_paddr += paged_ ? shift : 0;
+    const std::uint64_t growth =
+        (last->offset + last->size) - (last->was.offset + last->was.size) - shift;
     segment.p_filesz += growth;
     segment.p_memsz += growth;
     const auto resized = [](const Model::Section* section) {
@@ -197,6 +258,7 @@ class Layout {
 
   Model& model_;
   FileClass class_;
+  bool paged_;
   Buffer section_table_;
   Buffer segment_table_;
   std::vector<Placed> placed_;
@@ -206,12 +268,22 @@ class Layout {
 
 }  // namespace
 
-Buffer write(Model model) {
+std::vector<std::uint64_t> paged_shifts(const Model& model) {
+  std::vector<Part> parts = parts_of(model);
+  const std::vector<std::uint64_t> shifts = shifts_of(model, parts);
+  std::vector<std::uint64_t> by_section(model.sections.size());
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i].kind == Kind::kSection) by_section[parts[i].index] = shifts[i];
+  }
+  return by_section;
+}
+
+Buffer write(Model model, Spacing spacing) {
   write_names(model);
   write_symbols(model);
   for (Model::Section& section : model.sections)
     section.convert_relocations(kInMemory, model.file_class());
-  return Layout(model).write();
+  return Layout(model, spacing).write();
 }
 
 }  // namespace unkern::elf

@@ -13,7 +13,8 @@ std::string file_name(const Binary& binary, const Image& image) {
   constexpr std::size_t kMaxStem = 200;  // a file name has at most 255 bytes
   const std::filesystem::path& input = binary.impl().path;
   const std::string stem = input.empty() ? "image" : input.filename().native().substr(0, kMaxStem);
-  return base::concat(stem, ".", image.index, ".", image.arch, ".", to_string(image.kind));
+  return base::concat(stem, ".", image.index, ".", image.arch, ".",
+                      image.kind == ImageKind::kAmdgpu ? "co" : to_string(image.kind));
 }
 
 std::string_view content(const Module& module) {
@@ -28,7 +29,7 @@ Problems extract(const Binary& binary, const std::filesystem::path& directory,
                  const ExtractOptions& options, const TextSink& sink) {
   const auto access = [&](const Image& image) {
     const bool wanted =
-        image.kind == ImageKind::kCubin || (options.ptx && image.kind == ImageKind::kPtx);
+        is_machine_code(image.kind) || (options.ptx && image.kind == ImageKind::kPtx);
     return wanted ? model::Access::kWhole : model::Access::kSkip;
   };
   // Files are written as the images come out of the walk, so a full disk stops it at once.

@@ -32,7 +32,9 @@ void put_header(const Kernel& kernel, TextBuffer& out) {
   kernel.stack_size ? put(out, *kernel.stack_size, "\n") : put(out, "unknown\n");
 
   std::uint64_t end = 0;
-  for (const auto& [offset, size] : kernel.parameters) {
+  for (const Parameter& parameter : kernel.parameters) {
+    const std::uint32_t offset = parameter.offset;
+    const std::uint32_t size = parameter.size;
     put(out, ".param ", size);
     if (offset != nvidia::usual_offset(end, size)) put(out, ", ", Hex{offset});
     put(out, "\n");

@@ -2,7 +2,7 @@
 
 #include <unkern/inventory.h>
 
-#include <array>
+#include <algorithm>
 
 #include "base/text.h"
 #include "model/walk.h"
@@ -16,50 +16,76 @@ using base::quote_json;
 using model::Piece;
 
 /// Negative to align left.
-using Widths = std::array<int, 6>;
-using Row = std::array<std::string, 7>;
+using Widths = std::vector<int>;
+using Row = std::vector<std::string>;
 
-constexpr Widths kKernelWidths = {-9, -7, 8, 4, 6, 7};
-constexpr Widths kImageWidths = {-5, -5, -7, 9, 9, -11};
+struct Columns {
+  Widths widths;  // of all but the last
+  Row headings;
+  bool is_for_amd = false;
+};
 
+Columns columns_for(const Binary& binary, bool images_only) {
+  const bool is_for_amd =
+      std::ranges::count(binary.images(), ImageKind::kAmdgpu, &Image::kind) != 0;
+  int arch = 7;
+  for (const Image& image : binary.images()) arch = std::max<int>(arch, image.arch.size());
+  if (images_only) {
+    return {{-5, is_for_amd ? -6 : -5, -arch, 9, 9, -11},
+            {"IMAGE", "KIND", "ARCH", "SIZE", "STORED", "COMPRESSION", "PLACE"}};
+  }
+  if (!is_for_amd)
+    return {{-9, -arch, 8, 4, 6, 7}, {"ID", "ARCH", "CODE", "REGS", "SHARED", "STACK", "NAME"}};
+  return {{-9, -arch, 8, 5, 6, 7, 5, 4, 4},
+          {"ID", "ARCH", "CODE", "VGPRS", "LDS", "SCRATCH", "SGPRS", "WAVE", "ARGS", "NAME"},
+          is_for_amd};
+}
+
+/// Columns that the row lacks before its last get a dash.
 void print_row(const Widths& widths, const Row& row, TextBuffer& out) {
-  for (std::size_t i = 0; i < widths.size(); ++i) put(out, base::padded(row[i], widths[i]), "  ");
+  for (std::size_t i = 0; i < widths.size(); ++i)
+    put(out, base::padded(i + 1 < row.size() ? row[i] : "-", widths[i]), "  ");
   put(out, row.back(), "\n");
 }
 
-void print_heading(bool images_only, TextBuffer& out) {
-  if (images_only) {
-    print_row(kImageWidths, {"IMAGE", "KIND", "ARCH", "SIZE", "STORED", "COMPRESSION", "PLACE"},
-              out);
-  } else {
-    print_row(kKernelWidths, {"ID", "ARCH", "CODE", "REGS", "SHARED", "STACK", "NAME"}, out);
-  }
-}
-
-void print_image_row(const Image& image, TextBuffer& out) {
+void print_image_row(const Columns& columns, const Image& image, TextBuffer& out) {
   std::string place = concat(base::Hex{image.offset});
   if (!image.member.empty()) put(place, " ", base::printable(image.member));
   if (!image.section.empty()) put(place, " ", base::printable(image.section));
-  print_row(kImageWidths,
+  print_row(columns.widths,
             {concat(image.index), concat(to_string(image.kind)), image.arch, concat(image.size),
              concat(image.stored_size), concat(to_string(image.compression)), place},
             out);
 }
 
-void print_kernel_rows(const Piece& piece, TextBuffer& out) {
-  if (piece.kernels.empty() && piece.image.kind != ImageKind::kCubin) {
-    print_row(kKernelWidths,
-              {concat(piece.image.index), piece.image.arch, "-", "-", "-", "-",
+// Those that the runtime adds are not counted.
+std::size_t count_arguments(const Kernel& kernel) {
+  return std::ranges::count_if(kernel.parameters, [](const Parameter& parameter) {
+    return !parameter.kind.starts_with("hidden_") && !parameter.kind.starts_with("Hidden");
+  });
+}
+
+void print_kernel_rows(const Columns& columns, const Piece& piece, TextBuffer& out) {
+  if (piece.kernels.empty() && !is_machine_code(piece.image.kind)) {
+    print_row(columns.widths,
+              {concat(piece.image.index), piece.image.arch,
                concat("(", to_string(piece.image.kind), " image)")},
               out);
   }
   for (const Kernel* kernel : piece.kernels) {
-    print_row(
-        kKernelWidths,
-        {kernel->id(), piece.module->arch(), concat(kernel->code.size()), concat(kernel->registers),
-         concat(kernel->shared), kernel->stack_size ? concat(*kernel->stack_size) : "unknown",
-         kernel->name.empty() ? "\"\"" : base::printable(kernel->demangled())},
-        out);
+    Row row = {kernel->id(),
+               piece.module->arch(),
+               concat(kernel->code.size()),
+               concat(kernel->registers),
+               concat(kernel->shared),
+               kernel->stack_size ? concat(*kernel->stack_size) : "unknown"};
+    if (columns.is_for_amd) {
+      if (!kernel->stack_size) row.back() = concat(kernel->frame_size, "+");
+      row.insert(row.end(), {concat(kernel->scalar_registers), concat(kernel->wave_size),
+                             concat(count_arguments(*kernel))});
+    }
+    row.push_back(kernel->name.empty() ? "\"\"" : base::printable(kernel->demangled()));
+    print_row(columns.widths, row, out);
   }
 }
 
@@ -75,15 +101,22 @@ void print_json_list(std::string_view key, const Range& items, TextBuffer& out,
   put(out, "]");
 }
 
-void print_kernel_json(const Kernel& kernel, TextBuffer& out) {
+void print_kernel_json(const Kernel& kernel, ImageKind kind, TextBuffer& out) {
   put(out, R"({"id": ")", kernel.id(), R"(", "name": )", quote_json(kernel.name),
       R"(, "demangled": )", quote_json(kernel.demangled()), R"(, "entry": )",
       kernel.is_entry ? "true" : "false", R"(, "code_size": )", kernel.code.size(),
       R"(, "registers": )", kernel.registers, R"(, "shared": )", kernel.shared,
       R"(, "frame_size": )", kernel.frame_size, R"(, "stack_size": )",
       kernel.stack_size ? concat(*kernel.stack_size) : "null");
+  if (kind == ImageKind::kAmdgpu) {
+    put(out, R"(, "sgprs": )", kernel.scalar_registers, R"(, "agprs": )",
+        kernel.accumulation_registers, R"(, "wave_size": )", kernel.wave_size);
+  }
   print_json_list("params", kernel.parameters, out, [&](const Parameter& parameter) {
-    put(out, R"({"offset": )", parameter.offset, R"(, "size": )", parameter.size, "}");
+    put(out, R"({"offset": )", parameter.offset, R"(, "size": )", parameter.size);
+    if (!parameter.kind.empty()) put(out, R"(, "kind": )", quote_json(parameter.kind));
+    if (!parameter.name.empty()) put(out, R"(, "name": )", quote_json(parameter.name));
+    put(out, "}");
   });
   print_json_list("functions", kernel.functions, out, [&](const InnerFunction& function) {
     put(out, R"({"name": )", quote_json(function.name), R"(, "offset": )", function.offset,
@@ -102,7 +135,7 @@ void print_image_json(const Piece& piece, bool with_kernels, TextBuffer& out) {
   if (!image.section.empty()) put(out, R"(, "section": )", quote_json(image.section));
   if (with_kernels) {
     print_json_list("kernels", piece.kernels, out,
-                    [&](const Kernel* kernel) { print_kernel_json(*kernel, out); });
+                    [&](const Kernel* kernel) { print_kernel_json(*kernel, image.kind, out); });
   }
   put(out, "}");
 }
@@ -111,18 +144,21 @@ void print_image_json(const Piece& piece, bool with_kernels, TextBuffer& out) {
 
 Problems list(const Binary& binary, const ListOptions& options, const TextSink& sink) {
   const auto access = [&](const Image& image) {
-    const bool opens = image.kind == ImageKind::kCubin && !options.images_only;
+    const bool opens = is_machine_code(image.kind) && !options.images_only;
     return opens ? model::Access::kWhole : model::Access::kHeader;
   };
+  const Columns columns = columns_for(binary, options.images_only);
   const auto print = [&](const Piece& piece, TextBuffer& out) {
     if (options.json) return print_image_json(piece, !options.images_only, out);
-    options.images_only ? print_image_row(piece.image, out) : print_kernel_rows(piece, out);
+    options.images_only ? print_image_row(columns, piece.image, out)
+                        : print_kernel_rows(columns, piece, out);
   };
 
   // Rows are short, so they are gathered to spare the sink a call for each.
   constexpr std::size_t kBatch = 16 << 10;
   TextBuffer pending;
-  options.json ? put(pending, "{\"images\": [\n") : print_heading(options.images_only, pending);
+  options.json ? put(pending, "{\"images\": [\n")
+               : print_row(columns.widths, columns.headings, pending);
   std::string_view separator;
   const auto emit = [&](const Piece& /*piece*/, std::string_view text) {
     put(pending, std::exchange(separator, options.json ? ",\n" : ""), text);

@@ -10,13 +10,15 @@
 namespace unkern {
 namespace {
 
-/// A cubin outside any fatbin has no entry header to name its architecture.
+/// An image outside any fatbin or bundle has no entry header to name its architecture.
 void read_bare_architectures(container::Contents& contents) {
   for (Image& image : contents.images) {
     const container::Storage& storage = contents.storage[image.index];
-    if (image.kind != ImageKind::kCubin || storage.entry) continue;
+    if (!is_machine_code(image.kind) || !storage.is_bare()) continue;
     try {
-      image.arch = nvidia::read_target(elf::File(storage.payload)).name();
+      image.arch = image.kind == ImageKind::kCubin
+                       ? nvidia::read_target(elf::File(storage.payload)).name()
+                       : amd::read_target(elf::Model(storage.payload)).name();
     } catch (const Error& error) {
       image.kind = ImageKind::kDamaged;
       contents.damage.push_back(base::concat("image ", image.index, ": ", error.what()));
@@ -35,9 +37,34 @@ std::shared_ptr<const Binary::Impl> read_impl(base::InputFile input, std::filesy
   if (std::ranges::all_of(contents.images, is_damaged)) {
     if (!contents.damage.empty()) base::fail(base::join(contents.damage, "\n"));
     base::fail(name, ": no GPU code: ",
-               impl->file.bytes().empty() ? "the file is empty" : "it holds no fatbin or cubin");
+               impl->file.bytes().empty()
+                   ? "the file is empty"
+                   : "it holds no fatbin, cubin, bundle or code object");
   }
   return impl;
+}
+
+container::Unpacked open_entry(const container::Storage& storage, Binary::Impl::LastBundle& last) {
+  container::Unpacked bundle = storage.bundle->open();
+  const std::scoped_lock lock(last.mutex);
+  last.bytes = bundle;
+  bundle.bytes = bundle.bytes.subspan(storage.bundle_entry->offset, storage.bundle_entry->size);
+  return bundle;
+}
+
+void read_code_object(Module::Impl& module) {
+  if (container::is_bitcode(module.unpacked.bytes)) return;
+  const amd::CodeObject& object = module.code_object.emplace(elf::Model(module.unpacked.bytes));
+  module.kernels = amd::describe_kernels(object);
+  module.arch = object.target.name();
+}
+
+void read_cubin(Module::Impl& module) {
+  module.cubin = nvidia::read_cubin(module.unpacked.bytes);
+  module.kernels = std::move(module.cubin.kernels);
+  // The cubin knows best, except that only its fatbin entry can tell sm_100f from sm_100.
+  const std::string own = module.cubin.target.name();
+  if (module.arch != own + "f") module.arch = own;
 }
 
 void read_module(const container::Storage& storage, Module::Impl& module) {
@@ -46,15 +73,13 @@ void read_module(const container::Storage& storage, Module::Impl& module) {
   if (storage.entry && storage.entry->header.has(container::EntryHeader::kObfuscated)) {
     base::fail("it is obfuscated");
   }
-  module.unpacked = container::unpack(image.compression, storage.payload, image.size);
+  module.unpacked = storage.bundle != nullptr
+                        ? open_entry(storage, *module.binary.impl().last_bundle)
+                        : container::unpack(image.compression, storage.payload, image.size);
   module.arch = image.arch;
-  if (image.kind != ImageKind::kCubin) return;
-
-  module.cubin = nvidia::read_cubin(module.unpacked.bytes);
-  for (Kernel& kernel : module.cubin.kernels) kernel.image = image.index;
-  // The cubin knows best, except that only its fatbin entry can tell sm_100f from sm_100.
-  const std::string own = module.cubin.target.name();
-  if (image.arch != own + "f") module.arch = own;
+  if (image.kind == ImageKind::kCubin) read_cubin(module);
+  if (image.kind == ImageKind::kAmdgpu) read_code_object(module);
+  for (Kernel& kernel : module.kernels) kernel.image = image.index;
 }
 
 }  // namespace
@@ -102,7 +127,7 @@ const Module::Impl::Parts& Module::Impl::parts() const {
 const Image& Module::image() const { return impl_->image; }
 Bytes Module::bytes() const { return impl_->unpacked.bytes; }
 const std::string& Module::arch() const { return impl_->arch; }
-std::span<const Kernel> Module::kernels() const { return impl_->cubin.kernels; }
+std::span<const Kernel> Module::kernels() const { return impl_->kernels; }
 
 std::string Kernel::id() const { return base::concat(image, ".", number); }
 std::string Kernel::demangled() const { return model::demangle(name); }

@@ -5,6 +5,7 @@
 
 #include <unkern/binary.h>
 
+#include "amd/code_object.h"
 #include "base/input_file.h"
 #include "container/contents.h"
 #include "container/unpack.h"
@@ -16,6 +17,13 @@ struct Binary::Impl {
   base::InputFile file;
   std::filesystem::path path;  // empty unless it was loaded from a named file
   container::Contents contents;
+
+  // The images of a compressed bundle are opened one after another, and it is unpacked once.
+  struct LastBundle {
+    std::mutex mutex;
+    container::Unpacked bytes;
+  };
+  std::unique_ptr<LastBundle> last_bundle = std::make_unique<LastBundle>();
 };
 
 struct Module::Impl {
@@ -26,6 +34,8 @@ struct Module::Impl {
   container::Unpacked unpacked;
   std::string arch;
   nvidia::Cubin cubin;  // empty for other kinds
+  std::optional<amd::CodeObject> code_object;
+  std::vector<Kernel> kernels;  // of either
 
   /// All that holds an address in the kernels' code.
   struct Parts {
@@ -36,6 +46,8 @@ struct Module::Impl {
   const Parts& parts() const;
 
   mutable std::mutex parts_mutex;
+  mutable std::optional<std::vector<std::vector<std::uint64_t>>>
+      code_anchors[2];  // see amd/relink.h
   mutable std::optional<Parts> made_parts;
 };
 

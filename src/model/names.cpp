@@ -58,7 +58,34 @@ std::string_view base_arch(std::string_view arch) {
   if (arch.starts_with("sm_") && (arch.ends_with('a') || arch.ends_with('f'))) {
     arch.remove_suffix(1);
   }
-  return arch;
+  return arch.substr(0, arch.find_first_of(":+"));
+}
+
+bool selects(std::string_view wanted, std::string_view arch) {
+  if (wanted == arch) return true;
+  const std::string_view base = base_arch(arch);
+  if (!wanted.starts_with(base)) return false;
+  wanted.remove_prefix(base.size());
+  while (wanted.starts_with(':')) {
+    const std::string_view feature = wanted.substr(0, wanted.find(':', 1));
+    if (arch.find(feature) == std::string_view::npos) return false;
+    wanted.remove_prefix(feature.size());
+  }
+  return wanted.empty();
+}
+
+// Only a fatbin records the `f` of a family, so a listing may have it where an extracted cubin does
+// not. An AMD feature that either leaves open may have any setting.
+bool is_for(std::string_view target, std::string_view arch) {
+  if (target.starts_with("sm_"))
+    return selects(target, arch) || (target.ends_with('f') && base_arch(target) == arch);
+  const auto differ = [&](std::string_view feature) {
+    const std::size_t ours = target.find(feature);
+    const std::size_t theirs = arch.find(feature);
+    return ours != std::string_view::npos && theirs != std::string_view::npos &&
+           target.substr(ours, feature.size() + 1) != arch.substr(theirs, feature.size() + 1);
+  };
+  return base_arch(target) == base_arch(arch) && !differ(":xnack") && !differ(":sramecc");
 }
 
 }  // namespace unkern::model

@@ -15,7 +15,13 @@ std::string_view without_signature(std::string_view demangled);
 /// "ns::scale" out of "ns::scale<int>".
 std::string_view without_template_arguments(std::string_view name);
 
-/// "sm_90" out of "sm_90a", "sm_90f" or "sm_90".
+/// "sm_90" out of "sm_90a", "sm_90f" or "sm_90"; and "gfx90a" out of "gfx90a:xnack+".
 std::string_view base_arch(std::string_view arch);
+
+/// Whether `wanted` is `arch`, or that with some of its suffixes or features left out.
+bool selects(std::string_view wanted, std::string_view arch);
+
+/// Whether code that says it is for `target` can take the place of code for `arch`.
+bool is_for(std::string_view target, std::string_view arch);
 
 }  // namespace unkern::model

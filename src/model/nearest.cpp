@@ -57,7 +57,7 @@ std::vector<std::string> nearest_names(const Binary& binary, std::span<const Ima
   loop.run(
       [&](std::size_t task, std::size_t /*worker*/, std::size_t slot) {
         rankings[slot].clear();
-        if (images[task]->kind != ImageKind::kCubin) return;
+        if (!is_machine_code(images[task]->kind)) return;
         try {
           rankings[slot] = rank(binary.open(images[task]->index), wanted);
         } catch (const Error&) {

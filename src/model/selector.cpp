@@ -67,9 +67,7 @@ Selector::Selector(const Binary& binary, const Selection& selection)
   for (const std::string& id : selection.ids) check_exists(ids_.emplace_back(parse_id(id)).image);
 
   for (const Image& image : binary.images()) {
-    const auto has_arch = [&](std::string_view arch) {
-      return arch == image.arch || arch == base_arch(image.arch);
-    };
+    const auto has_arch = [&](std::string_view arch) { return selects(arch, image.arch); };
     if (image.kind != ImageKind::kDamaged && is_empty_or_any(selection.archs, has_arch) &&
         is_empty_or_any(selection.images,
                         [&](std::size_t index) { return index == image.index; }) &&

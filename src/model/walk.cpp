@@ -104,7 +104,7 @@ class Walker {
   void plan_job(const Image& image) {
     Access access = plan_.access(image);
     if (selector_.names_kernels()) {
-      if (image.kind != ImageKind::kCubin) return;
+      if (!is_machine_code(image.kind)) return;
       if (access == Access::kHeader) access = Access::kWhole;
     }
     if (access == Access::kSkip) return;

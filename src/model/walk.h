@@ -42,6 +42,10 @@ inline Access cubins_in_pieces(const Image& image) {
   return image.kind == ImageKind::kCubin ? Access::kPieces : Access::kSkip;
 }
 
+inline Access machine_code_in_pieces(const Image& image) {
+  return is_machine_code(image.kind) ? Access::kPieces : Access::kSkip;
+}
+
 /// One is made for each thread, so it can keep caches. If it throws Error, the image is reported.
 class Visitor {
  public:

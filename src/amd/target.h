@@ -1,0 +1,38 @@
+// Which GPU a code object is for: a processor, and the settings of its two features.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "elf/model.h"
+#include "gcn/processor.h"
+
+namespace unkern::amd {
+
+inline constexpr std::uint8_t kHsaAbi = 64;
+
+struct Target {
+  /// As e_flags has them from code object v4.
+  enum class Feature : std::uint8_t { kUnsupported, kAny, kOff, kOn };
+
+  const gcn::Processor* processor = nullptr;  // null if it is not known
+  std::string processor_name;
+  Feature xnack = Feature::kUnsupported;
+  Feature sramecc = Feature::kUnsupported;
+
+  /// "gfx90a:sramecc+:xnack-"
+  std::string name() const;
+  std::uint32_t flags() const;
+  bool may_replay() const { return xnack == Feature::kAny || xnack == Feature::kOn; }
+};
+
+/// None if the processor is unknown, or lacks such a feature.
+std::optional<Target> parse_target(std::string_view name);
+
+/// From 2 to 6. The other ABIs have no versions, and are laid out like 3.
+unsigned version_of(const Elf64_Ehdr& header);
+
+/// Throws Error.
+Target read_target(const elf::Model& elf);
+
+}  // namespace unkern::amd

@@ -1,0 +1,16 @@
+// Metadata as YAML, and back.
+#pragma once
+
+#include "amd/msgpack.h"
+#include "base/text_buffer.h"
+
+namespace unkern::amd {
+
+/// Appends lines that read_yaml turns into exactly the bytes of this map. If there are no such
+/// lines, as for a float or a number stored longer than need be, appends nothing and returns false.
+bool put_yaml(const msgpack::Value& map, TextBuffer& out);
+
+/// One document, as MessagePack. Throws a base::Fault that points into `text`.
+Buffer read_yaml(std::string_view text);
+
+}  // namespace unkern::amd
