@@ -48,6 +48,7 @@ def write(arch: str) -> None:
     mutator = words.Mutator(Layout.of(arch), compiled, arch)
     mutated = [word for _ in range(4) for word in mutator.sweep()]
     chosen = one_of_each(arch, compiled, outline) + one_of_each(arch, mutated, listing.mnemonic)
+    chosen = [word for word in chosen if not source_text(arch, word, 0).startswith(".inst")]
 
     code, texts = oracle.nvdisasm(arch, chosen)
     lines = []

@@ -39,7 +39,7 @@ TRITON = {
 
 
 def make_ptx(arch: str, source: Path, draft: Path, *options: str) -> tuple[Path, Path]:
-    """The ptxas that knows the architecture, and PTX without the kernels that are too new for it."""
+    """The ptxas that knows the architecture, and PTX without the kernels too new for it."""
     nvcc, ptx = find_nvcc(), draft / "kernels.ptx"
     if f"'{arch}'".encode() in run(nvcc, "--help"):
         run(nvcc, "-ptx", "-arch", arch, *options, source, "-o", ptx)
@@ -51,7 +51,7 @@ def make_ptx(arch: str, source: Path, draft: Path, *options: str) -> tuple[Path,
     text = re.sub(r"\.version \S+\n\.target \w+", f".version {version}\n.target {arch}", text)
     while True:
         ptx.write_text(text)
-        command = [ptxas, "-arch", arch, "-O0", "-c", ptx, "-o", os.devnull]
+        command: list[str | Path] = [ptxas, "-arch", arch, "-O0", "-c", ptx, "-o", os.devnull]
         complaints = subprocess.run(command, capture_output=True, text=True).stderr
         lines = text.split("\n")
         refused = re.findall(r"line (\d+); error", complaints)

@@ -2,7 +2,8 @@
 
 Usage: python3 -m conformance.twins. At least 99% of the words must be read, every branch must land
 on an instruction, and every cubin must come back. Where a kernel has the same length and control
-words as its sm_35 twin, 99.9% of the mnemonics must agree. The exit status is 1 if one is missed.
+words as its sm_35 twin, 99.9% of the mnemonics must agree, where sm_30 has the twin's instruction.
+The exit status is 1 if one is missed.
 """
 
 import json
@@ -18,6 +19,8 @@ from conformance.tools import run
 
 TARGET = re.compile(r"\b(?:BRA|SSY|PBK|PCNT|CAL|PRET)\b.*?(-?0x\w+);")
 COLUMNS = ["instructions", "raw", "differences", "branches", "astray", "lined up", "disagree"]
+COLUMNS += ["cannot agree"]
+NOT_ON_SM_30 = ("SHF", "LDG")
 
 
 def kernels(library: Path, arch: str) -> dict[str, list[str]]:
@@ -38,7 +41,9 @@ def measure(library: Path) -> Counter[str]:
         if lines[::8] != twin[::8]:
             continue
         for ours, theirs in zip(lines, twin, strict=True):
-            if not ours.startswith(("SCHI", "BINCODE")):
+            if listing.mnemonic(theirs[:-1]) in NOT_ON_SM_30:
+                counts["cannot agree"] += 1
+            elif not ours.startswith(("SCHI", "BINCODE")):
                 counts["lined up"] += 1
                 counts["disagree"] += listing.mnemonic(ours[:-1]) != listing.mnemonic(theirs[:-1])
     return counts

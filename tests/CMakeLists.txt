@@ -36,8 +36,10 @@ unkern_tests(sass unkern_edit unkern_learn)
 unkern_tests(listing unkern_edit)
 unkern_tests(edit unkern_edit)
 unkern_tests(learn unkern_learn toy_disassembler)
+unkern_tests(infer unkern_infer unkern_listing)
 unkern_tests(cli)
-target_compile_definitions(cli_tests PRIVATE UNKERN_TOY_NVDISASM="$<TARGET_FILE:toy_nvdisasm>")
+target_compile_definitions(cli_tests PRIVATE UNKERN_TOY_NVDISASM="$<TARGET_FILE:toy_nvdisasm>"
+  CXX="${CMAKE_CXX_COMPILER}" IS_SANITIZED=$<BOOL:${UNKERN_SANITIZE}>)
 add_dependencies(cli_tests unkern_cli toy_nvdisasm)
 
 # Host files with two fatbins and their wrappers, as nvcc lays them out, but needing no CUDA.

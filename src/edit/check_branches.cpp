@@ -14,7 +14,7 @@ void check_target(const isa::Table& table, const KernelDraft& draft, std::size_t
   const isa::Form* form = table.find_form(draft.words[index]);
   if (form == nullptr || !form->has_code_address || draft.has_fixed_lines) return;
   const std::uint64_t offset = draft.layout.address(index);
-  const std::uint64_t target = table.target(*form).value(draft.words[index], offset);
+  const std::uint64_t target = isa::target_of(table, *form, draft.words[index], offset);
   if (draft.instructions().is_line(target)) return;
   if (std::ranges::count(draft.relocations, offset, &listing::RelocationDraft::offset) != 0) return;
   base::blame(draft.lines[index], "no instruction of this kernel starts at ", base::Hex{target});

@@ -169,8 +169,12 @@ class Editor::Installation {
   // They are written last, when it is known who calls whom.
   void place_tables() {
     const auto old = cubin_.branch_targets(kernel_);
+    // Before Volta, that attribute also lists where each SYNC and BRK leads.
+    const auto jumps_by_table = [&](isa::Word word) {
+      return roles_.of(word) == sass::Role::kJumpTable;
+    };
     if (draft_.linked_tables.empty() && own_.own_bank == 0 && !old.empty() && resized_ &&
-        draft_.origin) {
+        draft_.origin && std::ranges::any_of(draft_.words, jumps_by_table)) {
       blame(draft_.at, "code has moved, and the listing lacks the kernel's jump tables");
     }
     for (const listing::TableDraft& table : draft_.linked_tables) {

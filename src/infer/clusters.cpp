@@ -26,7 +26,8 @@ Operand operand_for(const Field& field, const Key& key) {
   if (field.notation == isa::Notation::kHex && !field.relative) {
     operand.specials = {0};
     if (isa::count_bits(field.mask) <= kWidestMask) operand.specials.push_back(field.mask);
-    const bool is_factor = key.has_aliases() && (field.mask & isa::bit_range(32, 6)) != 0 &&
+    const bool is_factor = key.has_aliases() && key.has_number_for_factor() &&
+                           (field.mask & isa::bit_range(32, 6)) != 0 &&
                            field.runs[0].first - field.runs[0].place == 32;
     if (is_factor)
       std::ranges::copy(isa::single_bits(field.mask), std::back_inserter(operand.specials));
@@ -46,9 +47,10 @@ class Sorter {
       : key_(key), guard_(guard), ground_(ground) {}
 
   void add(const Specimen& specimen, const Placement::Placed& placed) {
+    if (placed.is_vague && ground_.is_probe(specimen.sighting->word)) return;
     const Fields& fields = placed.fields;
     Member member{specimen.sighting, specimen.word, placed.may_move,
-                  std::ranges::any_of(specimen.tokens, learn::is_non_finite)};
+                  std::ranges::any_of(specimen.tokens, is_nan)};
     if (guard_ && specimen.guard == nullptr &&
         (member.word & ground_.guard_bits()) != ground_.no_guard())
       return;
@@ -84,7 +86,7 @@ class Sorter {
     const Sighting* sighting;
     Word word;
     bool may_move;
-    bool has_non_finite;
+    bool has_nan;
     std::set<Word> masks;
     std::vector<Word> operands;  // the bits of the fields of each
     std::vector<std::uint32_t> pieces;
@@ -95,22 +97,28 @@ class Sorter {
     std::vector<const Member*> members;
   };
 
-  // An operand is known by its first field, or else by its number among those with none.
+  // An operand is known by its first field, or else by its number among those with none. An address
+  // may hide any of its fields, and is known by its number among addresses.
   void cut(const learn::Sentence& tokens, const Fields& fields, Member& member) {
     std::size_t fieldless = 0;
+    std::size_t addresses = 0;
     std::set<Word> named;
     for (std::size_t start = 0, end = 0; start < tokens.size(); start = end) {
       int depth = 0;
       const Field* first = nullptr;
+      bool is_address = false;
       for (; end < tokens.size(); ++end) {
         const isa::Token& token = tokens[end];
         const bool parts = start == 0 ? token.kind == isa::TokenKind::kSpace : token.text[0] == ',';
         if (end != start && depth == 0 && parts) break;
         depth += token.is('[') || token.is('{') ? 1 : token.is(']') || token.is('}') ? -1 : 0;
+        is_address |= token.is('[');
         if (first == nullptr && fields[end]) first = &*fields[end];
       }
       const bool is_repeat = first != nullptr && !named.insert(first->mask).second;
-      const Word operand = first != nullptr && !is_repeat ? first->mask : ~Word{fieldless++};
+      const Word operand = is_address                       ? ~(Word{++addresses} << 64)
+                           : first != nullptr && !is_repeat ? first->mask
+                                                            : ~Word{fieldless++};
       std::map<std::string, std::size_t> counts;
       Word fields_of_operand = 0;
       for (std::size_t i = start; i < end; ++i) {
@@ -166,7 +174,7 @@ class Sorter {
       }
       const auto [index, is_new] = by_bits.try_emplace(shape.bits, cluster.shapes.size());
       Shape& known = is_new ? cluster.shapes.emplace_back(shape) : cluster.shapes[index->second];
-      known.is_torn |= member->has_non_finite;
+      known.is_torn |= member->has_nan;
       known.may_move |= member->may_move;
       const bool tears = known.pieces != shape.pieces && !std::exchange(known.is_torn, true);
       const bool is_first_compiled =

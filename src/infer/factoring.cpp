@@ -59,14 +59,13 @@ class Explainer {
         result_{{}, IndexSet(cluster.shapes.size()), IndexSet(cluster.shapes.size())},
         having_(cluster.pieces.size(), result_.sound),
         causes_(cluster.pieces.size()) {
-    Word varying = 0;
     for (std::size_t i = 0; i < cluster.shapes.size(); ++i) {
       const Shape& shape = cluster.shapes[i];
-      varying |= shape.bits ^ cluster.shapes[0].bits;
+      varying_ |= shape.bits ^ cluster.shapes[0].bits;
       if (!shape.is_torn && !shape.may_move) result_.sound.insert(i);
       for (const std::uint32_t piece : shape.pieces) having_[piece].insert(i);
     }
-    for (const Word bit : isa::single_bits(varying & ~cluster.field_bits())) join(bit);
+    for (const Word bit : isa::single_bits(varying_ & ~cluster.field_bits())) join(bit);
     for (const Operand& operand : cluster.operands) join(operand.mask);
     atoms_ = result_.groups;
   }
@@ -80,6 +79,10 @@ class Explainer {
     const auto is_coupled = [&](const Group& atom) { return (atom.mask & coupled) != 0; };
     if (ground.generation.layout.is_wide() && std::ranges::any_of(atoms_, is_coupled))
       join(coupled);
+
+    // In 64 bits, values of the top byte that were not seen together may be another instruction.
+    const Word top = varying_ & ~cluster_.field_bits() & isa::bit_range(56, 8);
+    if (!ground.generation.layout.is_wide() && top != 0) join(top);
 
     // What is left out of an address depends on all its parts.
     for (const Word operand : cluster_.whole_operands) {
@@ -103,6 +106,8 @@ class Explainer {
 
  private:
   Group& join(Word mask) { return result_.join(mask, cluster_, result_.sound); }
+
+  bool is_probed() const { return result_.exam.size() != 0; }
 
   // An alias depends on the sources and on every other modifier.
   void join_all_of_the_name() {
@@ -207,7 +212,11 @@ class Explainer {
   void explain(std::uint32_t piece) {
     const IndexSet odd = minority(piece);
     if (odd.size() == 0) return;
-    const Word causes = causes_[piece];
+    const Piece& own = cluster_.pieces[piece];
+    if (cluster_.key.has_aliases() && own.is_in_name) join_all_of_the_name();
+    // Which text a field has depends on whatever the rest of its operand does.
+    const bool is_in_operand = own.field && whole_groups(own.field->mask) != own.field->mask;
+    const Word causes = causes_[piece] | (is_in_operand && is_probed() ? own.field->mask : 0);
     Group* owner = nullptr;
     for (Group& group : result_.groups) {
       const bool decides =
@@ -216,7 +225,8 @@ class Explainer {
       if (decides && (owner == nullptr || group.values.size() < owner->values.size()))
         owner = &group;
     }
-    const Word mask = owner == nullptr ? guess(causes, odd) : 0;
+    const Word mask =
+        owner == nullptr ? guess(is_probed() ? whole_groups(causes) : causes, odd) : 0;
     if (mask != 0 && (causes != 0 || is_borne_out(mask, odd))) owner = &join(mask);
     if (owner != nullptr) {
       owner->pieces.push_back(piece);
@@ -230,7 +240,8 @@ class Explainer {
   std::vector<Group> atoms_;      // each bit and operand alone
   std::vector<IndexSet> having_;  // each piece
   std::vector<Word> causes_;      // of each piece, as neighbours show
-  Word idle_ = 0;                 // the bits that they show to cause none
+  Word varying_ = 0;
+  Word idle_ = 0;  // the bits that they show to cause none
 };
 
 }  // namespace

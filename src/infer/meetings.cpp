@@ -67,9 +67,7 @@ class Sieve {
             const std::size_t missed = x.shapes.common(drawn_) * y.shapes.common(drawn_) / drawn;
             const bool were_drawn =
                 is_examined_ && x.shapes.meets(drawn_) && y.shapes.meets(drawn_);
-            if (were_drawn && !are_few && missed < 2 * kMissedMeetings &&
-                !are_unordered(cluster_, *a, x, *b, y))
-              continue;
+            if (is_examined_ && !are_few && !are_unordered(cluster_, *a, x, *b, y)) continue;
             visit(a->mask | b->mask, x, y, were_drawn && are_few ? kMissedMeetings : missed);
           }
         }

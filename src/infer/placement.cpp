@@ -14,6 +14,7 @@ using isa::TokenKind;
 
 // With fewer, bits that are scattered over the word could match by chance.
 constexpr std::size_t kLeastForSplitField = 8;
+constexpr std::size_t kLeastToBeSure = 30;
 // From here up, a field's top bit may be a sign under one modifier and none under another.
 constexpr unsigned kLowestSign = 15;
 
@@ -250,13 +251,14 @@ void for_each_value(const learn::Sentence& tokens, Visitor visit) {
                                         : Setting::kAddress;
     } else if (tokens[i].is(']')) {
       after_bank = std::exchange(setting, Setting::kBare) == Setting::kBank;
-    } else if (isa::is_value(tokens[i].kind) && !learn::is_non_finite(tokens[i])) {
+    } else if (isa::is_value(tokens[i].kind) && !is_nan(tokens[i])) {
       visit(i, setting);
     }
   }
 }
 
-// Signs are kept apart, so that none need be found. A modifier may choose a float's format.
+// Signs are kept apart, so that none need be found. A modifier may choose a float's format, or
+// make an address absolute.
 std::string skeleton_of(const Specimen& specimen, unsigned word_size) {
   std::string skeleton;
   bool has_float = false;
@@ -272,6 +274,8 @@ std::string skeleton_of(const Specimen& specimen, unsigned word_size) {
     if (i + 1 == specimen.tokens.size() && setting == Setting::kBare && token.is_hex())
       skeleton += leads_back ? '<' : '>';
   });
+  const auto is_absolute = [](const Token& token) { return token.text == ".ABS"; };
+  if (std::ranges::any_of(specimen.tokens, is_absolute)) skeleton += 'A';
   for (std::size_t i = 1;
        has_float && i < specimen.tokens.size() && specimen.tokens[i].kind == TokenKind::kModifier;
        ++i)
@@ -410,11 +414,14 @@ Placement::Placed Placement::fields_of(const Specimen& specimen) const {
     const auto prints = [&](const Field& field) {
       return field.text(specimen.word, address) == token.text;
     };
-    if (std::ranges::count_if(slot->alternatives, prints) == 1)
+    if (!token.top && std::ranges::count_if(slot->alternatives, prints) == 1)
       placed.fields[i] = *std::ranges::find_if(slot->alternatives, prints);
     placed.may_move |= !placed.fields[i] && !key.stays_put && setting == Setting::kBare &&
                        token.is_hex() &&
                        (token.magnitude % 4 == 0 || ground_.is_probe(specimen.sighting->word));
+    const auto fits = [&](const Known& known) { return slot->reading_by(known) != nullptr; };
+    placed.is_vague |= !placed.fields[i] && token.top && skeleton.lines < kLeastToBeSure &&
+                       std::ranges::any_of(key.known, fits);
     ++slot;
   });
   return placed;

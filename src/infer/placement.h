@@ -25,6 +25,7 @@ class Placement {
   struct Placed {
     std::vector<std::optional<isa::Field>> fields;  // for each token, if it is known
     bool may_move = false;  // a number that has none might change with the instruction's address
+    bool is_vague = false;  // an RZ may be any of several fields that other lines have shown
   };
   Placed fields_of(const Specimen& specimen) const;
 

@@ -1,11 +1,10 @@
 #include "infer/probes.h"
 
-#include <unkern/table.h>
-
 #include <map>
 #include <set>
 #include <unordered_set>
 
+#include "infer/hints.h"
 #include "infer/meetings.h"
 #include "isa/decoder.h"
 #include "learn/exam.h"
@@ -20,6 +19,7 @@ constexpr std::size_t kMostValues = 2400;
 constexpr std::size_t kExamSize = 100;
 constexpr std::size_t kMostPairs = 48;
 constexpr std::size_t kMostPerCluster = 2500;
+constexpr std::size_t kPortion = 250;
 constexpr std::size_t kDonorsPerOpcode = 6;
 constexpr int kFillings = 4;
 
@@ -43,6 +43,11 @@ class Inquiry {
                                [&](const Shape& shape) { return richness(shape, cluster); })
                   .bits),
         random_(base_ + cluster.shapes.size()) {}
+
+  bool has_flipped() const {
+    const Word others = ground_.family.text_bits & ~cluster_.field_bits() & ~ground_.key_bits;
+    return 4 * isa::count_bits(factoring_.flipped) > 3 * isa::count_bits(others);
+  }
 
   std::vector<Word> flips() {
     const Word settled = cluster_.field_bits() | factoring_.flipped |
@@ -79,6 +84,11 @@ class Inquiry {
       if (words.size() == kMostPerCluster) break;
       if (!met_[a][b]) words.push_back(word_of(meeting(a, b)));
     }
+    for (const Value& value : values_) {
+      if (value.seen == nullptr && !value.is_asked && words.size() < kMostPerCluster)
+        words.push_back(
+            word_of(isa::blend(base_, factoring_.groups[value.group].mask, value.bits)));
+    }
     // Enough to tell what decides each piece from what merely goes with it.
     for (std::size_t count = factoring_.exam.size() + words.size(); count < kExamSize; ++count) {
       Word shape = base_;
@@ -97,6 +107,7 @@ class Inquiry {
     Word bits;
     const Group::Value* seen;  // null if it was never seen
     int doubt;                 // that it is legal and of use
+    bool is_asked = false;
   };
 
   Word word_of(Word shape) {
@@ -225,7 +236,7 @@ class Inquiry {
         if (counts(other)) met_[value][other] = met_[other][value] = true;
       }
     }
-    met_[a][b] = met_[b][a] = true;
+    met_[a][b] = met_[b][a] = values_[a].is_asked = values_[b].is_asked = true;
     return shape;
   }
 
@@ -294,17 +305,10 @@ class Search {
 
 std::vector<Word> choose_probes(const isa::Table& table, std::span<const Cluster> clusters,
                                 std::size_t most, const Ground& ground) {
+  Random random(table.form_indices().size());
+  const Hints newer = hints_from_neighbour(ground, Side::kNewer, random);
+  const Hints older = hints_from_neighbour(ground, Side::kOlder, random);
   std::set<std::string> compiled;
-  for (const Table& known : Table::all_built_in()) {
-    const isa::Table& forms = known.impl();
-    const auto is_compiled = [&](isa::FormIndex index) {
-      return (forms.form(index).traits & forms.trait(isa::kCompiledTrait)) != 0;
-    };
-    for (const isa::Mnemonic& mnemonic : forms.mnemonics()) {
-      if (std::ranges::any_of(forms.get(mnemonic.forms), is_compiled))
-        compiled.emplace(forms.text(mnemonic.name));
-    }
-  }
   std::map<Key, std::vector<const Cluster*>> by_key;
   for (const Cluster& cluster : clusters) {
     if (cluster.is_compiled()) compiled.insert(cluster.key.mnemonic);
@@ -317,18 +321,28 @@ std::vector<Word> choose_probes(const isa::Table& table, std::span<const Cluster
       return std::pair(c->is_compiled(), c->shapes.size() * (1 + c->operands.size()));
     });
     for (std::size_t rank = 0; rank < own.size(); ++rank) {
-      const std::size_t urgency =
-          own[rank]->is_compiled() ? 0 : 1 + rank / 2 + (compiled.contains(key.mnemonic) ? 0 : 3);
+      const bool is_likely = newer.keys.contains(key) || older.keys.contains(key);
+      const std::size_t doubt = is_likely ? 0 : compiled.contains(key.mnemonic) ? 3 : 5;
+      const std::size_t urgency = own[rank]->is_compiled() ? 0 : doubt + rank / 2;
       if (urgency > 10 || std::ranges::all_of(own[rank]->shapes, &Shape::is_torn)) continue;
       Inquiry inquiry(*own[rank], ground);
-      by_urgency.emplace(urgency, inquiry.flips());
-      by_urgency.emplace(urgency, inquiry.meetings());
+      // Those that are left after a round of flips are mostly illegal.
+      by_urgency.emplace(urgency + (inquiry.has_flipped() ? 6 : 0), inquiry.flips());
+      // In portions, so that a few large clusters do not crowd out the rest.
+      const std::vector<Word> words = inquiry.meetings();
+      for (std::size_t first = 0; first < words.size(); first += kPortion) {
+        by_urgency.emplace(
+            1 + urgency + first / kPortion,
+            std::vector(&words[first], words.data() + std::min(first + kPortion, words.size())));
+      }
     }
   }
   const bool has_searched = !std::ranges::all_of(clusters, &Cluster::is_compiled);
+  by_urgency.emplace(has_searched ? 12 : 0, newer.words);
+  by_urgency.emplace(has_searched ? 12 : 3, older.words);
   Search search(table, ground);
   for (std::size_t round = 0; round < 2 * kDonorsPerOpcode; ++round)
-    by_urgency.emplace(round + (has_searched ? 5 : 0), search.round(round));
+    by_urgency.emplace(round + (has_searched ? 8 : 0), search.round(round));
 
   std::vector<Word> probes;
   std::unordered_set<Word, isa::WordHash> taken;

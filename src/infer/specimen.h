@@ -47,8 +47,14 @@ struct Key {
 
   /// IMAD.MOV, IMAD.IADD and IMAD.SHL are names for some factors. IMAD.WIDE has another opcode.
   bool has_aliases() const { return mnemonic == "IMAD" && (bits & 0x1ff) == 0x24; }
+  bool has_number_for_factor() const { return (bits & 0xe00) == 0x800; }
   auto operator<=>(const Key&) const = default;
 };
+
+/// The vendor prints many of those alike.
+inline bool is_nan(const isa::Token& token) {
+  return token.kind == isa::TokenKind::kFloat && token.text.find("NAN") != std::string_view::npos;
+}
 
 /// A sighting, taken apart.
 struct Specimen {

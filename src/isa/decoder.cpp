@@ -15,6 +15,17 @@ std::optional<Decoded> decode(const Table& table, Word word) {
   return decoded;
 }
 
+// A form from listings may have one field for each sign.
+std::uint64_t target_of(const Table& table, const Form& form, Word word, std::uint64_t address) {
+  const Field* target = &table.target(form);
+  if (const auto decoded = form.is_listed ? decode(table, word) : std::nullopt) {
+    for_each_atom(table, *decoded, [&](const Atom& atom) {
+      if (atom.is_field() && table.field(atom).relative) target = &table.field(atom);
+    });
+  }
+  return target->value(word, address);
+}
+
 std::string render(const Table& table, const Decoded& decoded, Word word, std::uint64_t address,
                    Fidelity fidelity) {
   std::string text;

@@ -40,6 +40,9 @@ void for_each_atom(const Table& table, const Decoded& decoded, Visitor visit) {
   }
 }
 
+// Where a word of a form with a code address leads.
+std::uint64_t target_of(const Table& table, const Form& form, Word word, std::uint64_t address);
+
 std::string render(const Table& table, const Decoded& decoded, Word word, std::uint64_t address,
                    Fidelity fidelity);
 

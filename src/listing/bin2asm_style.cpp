@@ -114,7 +114,7 @@ class Writer {
     const Word word = code_.word(index);
     const isa::Form* form = printer_.table().find_form(word);
     if (form == nullptr || !form->has_code_address || !printer_.knows(word)) return {};
-    const std::uint64_t target = printer_.table().target(*form).value(word, code_.offset(index));
+    const std::uint64_t target = isa::target_of(printer_.table(), *form, word, code_.offset(index));
     if (!code_.is_line(target) || target == code_.end()) return {};
     return code_.layout.index(target);
   }

@@ -32,7 +32,7 @@ class Scan {
     if (form == nullptr) return found_.doubt(offset, "raw word here may be a branch");
     const bool is_relocated = std::ranges::binary_search(relocated_, offset);
     if (form->has_code_address && !is_relocated)
-      note_target(index, table_.target(*form).value(code_.word(index), offset), role);
+      note_target(index, isa::target_of(table_, *form, code_.word(index), offset), role);
 
     if (role == Role::kExit) found_.exits.push_back(offset);
     if (role == Role::kJumpTable) note_table_jump(index);

@@ -43,6 +43,7 @@ const isa::Field* bank_field(const isa::Table& table, const isa::Decoded& decode
   bool comes_next = false;
   isa::for_each_atom(table, decoded, [&](const isa::Atom& atom) {
     if (atom.kind == TokenKind::kName) comes_next = table.text(atom.text) == "c";
+    if (atom.kind == TokenKind::kInteger && !atom.is_field()) comes_next = false;
     if (atom.is_field() && std::exchange(comes_next, false)) bank = &table.field(atom);
   });
   return bank;

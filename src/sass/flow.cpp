@@ -26,7 +26,7 @@ Flow::Flow(const isa::Table& table, Roles& roles, const Code& code,
     }
     const isa::Form* form = table.find_form(word);
     if (form == nullptr || !form->has_code_address || role == Role::kReturn) continue;
-    const std::size_t target = index_of(table.target(*form).value(word, code.address(i)));
+    const std::size_t target = index_of(isa::target_of(table, *form, word, code.address(i)));
     ways_in_[target] |= kByJump;
     branches_.emplace(target, i);
   }

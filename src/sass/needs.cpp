@@ -25,12 +25,15 @@ Needs needs_of(const isa::Table& table, Roles& roles, const Code& code) {
     if (form == nullptr) continue;
     for_each_register(table, *form, word, [&](const Registers& registers) {
       if (!registers.is_general()) return;
-      const unsigned guess = code.layout.is_wide() ? 1 : std::min(widest_from(registers.first), most - registers.first);
+      const unsigned guess = code.layout.is_wide()
+                                 ? 1
+                                 : std::min(widest_from(registers.first), most - registers.first);
       used = std::max(used, registers.first + (registers.known ? registers.use.width() : guess));
     });
-    if (used > most && !needs.beyond_registers)
-      needs.beyond_registers = i;
-    if ((form->possible_keys & bank_key) != 0) {
+    if (used > most && !needs.beyond_registers) needs.beyond_registers = i;
+    if (form->is_listed) {
+      if (const auto place = constant_read(table, word)) needs.banks.try_emplace(place->bank, i);
+    } else if ((form->possible_keys & bank_key) != 0) {
       auto bank = banks.find(form);
       if (const auto decoded = bank == banks.end() ? isa::decode(table, word) : std::nullopt) {
         bank = banks.emplace(form, bank_field(table, *decoded)).first;

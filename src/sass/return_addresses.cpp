@@ -27,8 +27,13 @@ class Finder {
  public:
   Finder(const isa::Table& table, Roles& roles, const Code& code,
          std::span<const std::uint64_t> relocated, const CallSites& sites, CodeAddresses& found)
-      : table_(table), roles_(roles), code_(code), relocated_(relocated), calls_(sites.calls),
-        returns_(sites.returns), found_(found) {}
+      : table_(table),
+        roles_(roles),
+        code_(code),
+        relocated_(relocated),
+        calls_(sites.calls),
+        returns_(sites.returns),
+        found_(found) {}
 
   void run(std::span<const std::size_t> counter_reads) && {
     if (!calls_.empty()) entries_ = found_.targets;
@@ -40,8 +45,8 @@ class Finder {
  private:
   Anatomy at(std::size_t index) const { return {table_, code_.word(index), index * kWordSize}; }
   std::uint64_t target_of(std::size_t index) const {
-    return table_.target(*table_.find_form(code_.word(index)))
-        .value(code_.word(index), index * kWordSize);
+    return isa::target_of(table_, *table_.find_form(code_.word(index)), code_.word(index),
+                          index * kWordSize);
   }
   bool is_relocated(std::size_t index) const {
     return std::ranges::binary_search(relocated_, index * kWordSize);

@@ -15,6 +15,7 @@ BRANCH = re.compile(r"\b(BRA|SSY|PBK|PCNT|CAL|PRET)\b")
 VALUE = re.compile(r"(?<![\w.])(?:RZ|[RP]\d+\b|-?0x[0-9a-f]+|-?\d[\d.]*(?:e[-+]\d+)?(?!\w))")
 
 OPCODE = 0xFC0000000000000F
+FLOW = 7  # in the lowest four bits
 GUARD, TWIN_GUARD = 10, 18
 
 Place = tuple[int, int]  # the first bit, and the width

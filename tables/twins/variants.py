@@ -9,20 +9,21 @@ in the same bits is taken from the public descriptions of Fermi.
 
 import random
 import re
+import struct
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import reduce
 
-from twins.pairs import BRANCH, GUARD, TWIN_GUARD, VALUE, Line, Pair
-from twins.votes import NUMBER
+from twins.pairs import BRANCH, FLOW, GUARD, TWIN_GUARD, UNGUARDED, VALUE, Line, Pair
+from twins.votes import NUMBER, OFFSETS
 
 JOIN, BANK, SOURCE = 4, 42, 46
-ARITHMETIC, INTEGER, LONG_NUMBER, FLOW = (0, 1, 3, 4), 3, 2, 7  # by the lowest four bits
-# The bits of a memory operand's offset, without its sign.
-OFFSETS = {"LD": 31, "ST": 31, "RED": 31, "LDS": 23, "STS": 23, "LDL": 23, "STL": 23}
+ARITHMETIC, INTEGER, LONG_NUMBER = (0, 1, 3, 4), 3, 2  # by the lowest four bits
+FLOATS = {0: ">f", 1: ">d"}
 CONSTANT = re.compile(r"c\[0x\w\]( ?)\[0x\w+\]")
-PER_SHAPE, PER_SWITCH = 16, 100
+PER_SHAPE, PER_SWITCH, BASES = 24, 100, 4
+ADDRESS = (1 << 23) + 8  # from where a branch can lead far back
 
 Switch = tuple[int, int]  # its bits in a word, and in the twin
 
@@ -46,10 +47,12 @@ def switched(unkern: str, trials: list[tuple[Pair, Switch]]) -> Iterator[Pair | 
     for (each, by), line in zip(trials, texts.splitlines(), strict=True):
         new = each._replace(bare=Line(0, each.bare.word ^ by[0], line[:-1]))
         is_alike = new.kind()[1] == each.kind()[1] and new.values() == each.values()
-        yield new if is_alike and new.bare.text != each.bare.text else None
+        yield (
+            new if is_alike and new.bare.text != each.bare.text and "INVALID" not in line else None
+        )
 
 
-def with_switches(unkern: str, pairs: list[Pair], choices: random.Random) -> Iterator[Pair]:
+def with_switches(unkern: str, pairs: list[Pair], choices: random.Random) -> Iterator[Line]:
     by_name, by_kind = defaultdict(list), defaultdict(list)
     for each in pairs:
         by_name[each.bare.word & 15, each.mnemonic()].append(each)
@@ -61,16 +64,22 @@ def with_switches(unkern: str, pairs: list[Pair], choices: random.Random) -> Ite
         found = shared[kind[:2]] + [by for by in switches(own) if by[0] & taken == 0]
         trials += [(kind, by) for by in found]
 
-    usable = defaultdict(list)
-    results = switched(unkern, [(by_kind[kind][0], by) for kind, by in trials])
-    for (kind, by), result in zip(trials, results, strict=True):
+    usable: defaultdict[object, list[Switch]] = defaultdict(list)
+    tried = switched(unkern, [(by_kind[kind][0], by) for kind, by in trials])
+    for (kind, by), result in zip(trials, tried, strict=True):
         usable[kind] += [by] * (result is not None)
     mixed = [
         (choices.choice(by_kind[kind]), mix(own, choices))
         for kind, own in usable.items()
         for _ in range(min(PER_SWITCH * len(own), PER_SHAPE << len(own)))
     ]
-    return filter(None, switched(unkern, mixed))
+    results = switched(unkern, mixed)
+    yield from (with_other_values(each, choices) for each in results if each)
+
+    # One switch at a time shows the learner what each does.
+    bases = {kind: choices.sample(own, min(len(own), BASES)) for kind, own in by_kind.items()}
+    singles = [(each, by) for kind, own in usable.items() for each in bases[kind] for by in own]
+    yield from (each.bare for each in switched(unkern, singles) if each)
 
 
 def source_of(each: Pair) -> int:
@@ -92,11 +101,23 @@ def with_other_values(each: Pair, choices: random.Random) -> Line:
         return value
 
     def number(width: int) -> int:
-        return choices.getrandbits(width) if choices.randrange(8) else 0
+        return choices.getrandbits(width) if choices.randrange(3) else 0
 
     def vary(match: re.Match[str]) -> str:
         place, before = next(places), match.string[: match.start()]
         is_address = before.count("[") > before.count("]")
+        if BRANCH.search(match.string) and "0x" in match[0]:
+            distance = 8 * choices.randrange(-1 << 20, 1 << 20)
+            put(NUMBER, 24, distance % (1 << 24))
+            return f"{ADDRESS + 8 + distance:#x}"
+        if source_of(each) == 3 and group in FLOATS and re.fullmatch(r"-?[\d.e+-]+", match[0]):
+            value = (
+                choices.choice((1, -1))
+                * choices.randrange(256, 512)
+                * 2.0 ** choices.randrange(-12, 8)
+            )
+            put(NUMBER, 20, int.from_bytes(struct.pack(FLOATS[group], value)[:3], "big") >> 4)
+            return f"{value:.20g}"
         if place is None or (is_address and match[0] == "RZ"):
             return match[0]
         if match[0][0] == "P":
@@ -107,7 +128,7 @@ def with_other_values(each: Pair, choices: random.Random) -> Line:
         if place[0] != NUMBER or not match[0].startswith("0x"):
             return match[0]
         if before.endswith("+") and (width := OFFSETS.get(each.mnemonic())):
-            return f"{put(NUMBER, width + 1, number(width) or 1):#x}"
+            return f"{put(NUMBER, width, number(width - 1) or 4):#x}"
         if group == LONG_NUMBER or (group == INTEGER and source_of(each) == 3):
             width = 31 if group == LONG_NUMBER else 19
             return f"{put(NUMBER, width + 1, number(width)):#x}"
@@ -121,6 +142,8 @@ def with_other_values(each: Pair, choices: random.Random) -> Line:
         operands = CONSTANT.sub(vary_constant, operands)
     if group != FLOW:
         name = name.removesuffix(".S") + ".S" * put(JOIN, 1, choices.randrange(2))
+    if UNGUARDED.match(name):
+        return Line(0, word, f"{name} {operands}")
     negation = "!" * put(GUARD + 3, 1, choices.randrange(2))
     guard = f"@{negation}P{put(GUARD, 3, choices.randrange(7))}"
     return Line(0, word, f"{guard} {name} {operands}".rstrip())
@@ -129,6 +152,7 @@ def with_other_values(each: Pair, choices: random.Random) -> Line:
 def variants(unkern: str, believed: list[Pair]) -> Iterator[Line]:
     choices = random.Random(0)
     pairs = [each for each in believed if not BRANCH.search(each.bare.text)]
-    shapes = list({each.shape: each for each in pairs}.values())
-    for each in [*shapes * PER_SHAPE, *with_switches(unkern, pairs, choices)]:
-        yield with_other_values(each, choices)
+    shapes = list({each.shape: each for each in believed}.values())
+    lines = [with_other_values(each, choices) for each in shapes * PER_SHAPE]
+    lines += with_switches(unkern, pairs, choices)
+    return (line._replace(address=ADDRESS) for line in lines)

@@ -1,17 +1,19 @@
 """Which pairs to believe: those that hold their text's registers and numbers where other such words
 do, and that agree with the other pairs of their shape."""
 
+import re
 import struct
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache
 
-from twins.pairs import LEAST_WEIGHT, OPCODE, VALUE, Pair, Place
+from twins.pairs import FLOW, LEAST_WEIGHT, OPCODE, VALUE, Pair, Place
 
 LINES_PER_SHAPE = 150
 
 # Where sm_30 words may keep values.
 NUMBER = 26
+OFFSETS = {"LD": 32, "ST": 32, "RED": 32, "LDS": 24, "STS": 24, "LDL": 24, "STL": 24}
 REGISTERS = (14, 20, 26, 49, 43)
 PREDICATES = (17, 14, 49, 20, 26, 54, 50, 8)
 
@@ -43,7 +45,7 @@ def holds(word: int, place: Place, value: str) -> bool:
 
 
 def usual_places(pairs: list[Pair]) -> tuple[list[Place | None], tuple[Place | None, ...]]:
-    """For each value of a kind the likeliest place, and the same if no other is nearly as likely."""
+    """For each value of a kind the likeliest place, and again if no other is nearly as likely."""
     sample = [(each.bare.word, each.values()) for each in pairs[:: len(pairs) // 200 + 1]]
     columns = list(zip(*(values for _, values in sample), strict=True))
     places: list[Place | None] = []
@@ -56,7 +58,10 @@ def usual_places(pairs: list[Pair]) -> tuple[list[Place | None], tuple[Place | N
             if place not in places and holds(word, place, value)
         )
         # A number that hardly varies fits many places, and is left to the vote on its shape.
-        places.append(votes.most_common(1)[0][0] if votes and len(set(column)) > 1 else None)
+        likeliest = max(
+            votes, key=lambda place: votes[place] * (1.2 if place[1] > 13 else 1), default=None
+        )
+        places.append(likeliest if len(set(column)) > 1 else None)
         starts = {place[0] for place, count in votes.items() if count >= 0.9 * max(votes.values())}
         certain.append(places[-1] if len(starts) == columns.count(column) == 1 else None)
     return places, tuple(certain)
@@ -67,9 +72,18 @@ def shaped(pairs: list[Pair]) -> Iterator[tuple[Pair, str]]:
     which are their texts without them."""
     places, certain = usual_places(pairs)
     for each in pairs:
+        width = OFFSETS.get(each.mnemonic(), 0)
+        if (
+            not re.search(r"0x\w+\]", each.bare.text)
+            and each.bare.word >> NUMBER & (1 << width) - 1
+        ):
+            continue
         shape, kept = each.bare.word, []
         for place, value in zip(places, each.values(), strict=True):
-            if place and not holds(each.bare.word, place, value):
+            if not any(
+                holds(each.bare.word, own, value)
+                for own in ([place] if place else encodings(value))
+            ):
                 break
             is_taken = place is not None and value != "RZ"
             shape ^= encodings(value)[place] << place[0] & shape if place and is_taken else 0
@@ -128,7 +142,9 @@ def believed(pairs: list[Pair]) -> list[Pair]:
     agreeing = [
         each
         for (opcode, _), own in kinds.items()
-        if 500 * names[opcode][own[0].mnemonic()] >= names[opcode].total()
+        # Only those that change the flow have an opcode each.
+        if names[opcode][own[0].mnemonic()] * (2 if opcode & 15 == FLOW else 500)
+        >= names[opcode].total()
         for each in agreed(list(shaped(own)))
     ]
     return list(sample_of(list(unrivalled(agreeing))))

@@ -41,5 +41,31 @@ TEST(Learn, SaysSoWhenThereIsNoOracle) {
   EXPECT_THAT(scratch.files(), testing::IsEmpty());
 }
 
+TEST(Learn, SaysSoWhenTheOracleCrashes) {
+  const Scratch scratch;
+  const std::string script = "#!/bin/sh\nkill -SEGV $$\n";
+  const std::string oracle = scratch.write("an $(oracle)", Buffer(script.begin(), script.end()));
+  std::filesystem::permissions(oracle, std::filesystem::perms::owner_all);
+  const Outcome outcome =
+      run_unkern({"learn", "--arch", "sm_90", "--oracle", oracle, "-o", scratch.path("t")});
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("an $(oracle)"), HasSubstr("it crashed")));
+}
+
+TEST(Learn, TheEmittedAssemblerNeedsOnlyACompiler) {
+  if constexpr (IS_SANITIZED != 0) GTEST_SKIP() << "it is the same program in every build";
+  const Scratch scratch;
+  const std::string table = source_path("tables/sm_50.table");
+  const std::string cubin = source_path("tests/fixtures/older/sm_50.cubin");
+  run_unkern({"learn", "--arch", "sm_50", "--table", table, "--emit-cpp", scratch.path("a.cpp")});
+  run_unkern({"dis", cubin, "-o", scratch.path("listing")});
+  const std::string command =
+      "cd " + scratch.path("") + " && " CXX " -std=c++20 a.cpp && ./a.out < listing > bytes";
+  ASSERT_EQ(std::system(command.c_str()), 0);
+  const std::string bytes = read_text(scratch.path("bytes"));
+  EXPECT_GT(bytes.size(), 1000U);
+  EXPECT_EQ(bytes, run_unkern({"asm", "--raw", scratch.path("listing"), "-o", "-"}).out);
+}
+
 }  // namespace
 }  // namespace unkern::test

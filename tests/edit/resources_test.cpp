@@ -112,6 +112,10 @@ TEST(Resources, SharedMemoryGetsASectionASymbolAndASegment) {
 TEST(Resources, ParametersCanChange) {
   EXPECT_THAT(edit_first_kernel("small.sm_90a.cubin", "    [B", ".param 2\n.param 16\n[B").text,
               HasSubstr(".param 2\n.param 16\n"));
+  const std::string empty = ".param 8\n.param 0\n.param 4\n";
+  EXPECT_THAT(text_of(Binary::from_bytes(
+                  assemble(".kernel k\n" + empty + "EXIT", {.default_arch = "sm_50"}).bytes)),
+              HasSubstr(empty));
   const std::string module = text_of(load_fixture("small.sm_90a.cubin"), {}, {.module = true});
   EXPECT_THAT(error_of([&] { assemble(replaced(module, ".param 8", ".param 4")); }),
               HasSubstr("disagree with the kernel's attributes"));

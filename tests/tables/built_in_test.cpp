@@ -24,7 +24,8 @@ TEST(BuiltIn, NoTwoFormsMatchOneWord) {
     for (std::size_t i = 0; i < forms.size(); ++i) {
       const isa::Pattern& pattern = table.form(forms[i]).pattern;
       const auto overlaps = [&](isa::FormIndex other) {
-        return table.form(other).pattern.overlaps(pattern);
+        // Forms from listings may: a word that one does not know falls through to the next.
+        return !table.form(other).is_listed && table.form(other).pattern.overlaps(pattern);
       };
       ASSERT_TRUE(std::ranges::none_of(forms.first(i), overlaps)) << isa::format_pattern(pattern);
     }
