@@ -19,6 +19,7 @@ struct AssembleOptions {
   bool only_default_arch = false;  ///< a `.target` line for another one is an error
   std::optional<Table> table;      ///< replaces the built-in table of its architecture
   unsigned threads = 0;            ///< 0 is all; results do not depend on it
+  bool wave64 = false;             ///< for bare AMD code from gfx10 on, which is otherwise wave32
 };
 
 struct Assembly {

@@ -15,6 +15,7 @@ enum class Style {
   kSource,     ///< editable and lossless
   kCuobjdump,  ///< what `cuobjdump -sass` prints
   kBin2asm,    ///< that of the Decoding-CUDA-Binary tools, for sm_20 to sm_62
+  kLlvm,       ///< what `llvm-objdump -d` prints for AMD code
 };
 
 struct Format {
@@ -22,6 +23,7 @@ struct Format {
   bool hex = false;     ///< addresses and words as comments; the cuobjdump style always has them
   bool module = false;  ///< whole images, which assemble to the same bytes; source style only
   bool blocks = false;  ///< labels, and each SCHI value on its line; bin2asm style only
+  bool wave64 = false;  ///< for bare AMD code from gfx10 on, which is otherwise wave32
 };
 
 struct DecodeOptions : Scope {

@@ -19,7 +19,8 @@ struct LearnProgress {
 
 struct LearnOptions {
   std::string arch;
-  std::string oracle = "nvdisasm";  ///< a path, or a name on the PATH
+  /// A path, or a name on the PATH. Empty is nvdisasm, or for AMD llvm-objdump-22.
+  std::string oracle;
   /// Compiled code, which shows what belongs in the bits that the oracle does not print.
   std::vector<Binary> samples;
   /// A table to start from, usually a neighbouring architecture's. What still holds is kept.

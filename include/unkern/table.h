@@ -21,7 +21,8 @@ class Table;
 /// threads.
 class Table {
  public:
-  /// Empty if no table is built in for exactly that name.
+  /// Empty if no table is built in for exactly that name. AMD's target features, as in
+  /// `gfx90a:xnack+`, make no difference.
   static std::optional<Table> built_in(std::string_view arch);
   static std::vector<Table> all_built_in();
 

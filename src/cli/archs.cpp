@@ -21,9 +21,9 @@ std::string as_json(const std::vector<Table>& tables) {
 }
 
 std::string as_lines(const std::vector<Table>& tables) {
-  std::string text = "ARCH     MNEMONICS  FORMS  CHECKED AGAINST\n";
+  std::string text = "ARCH            MNEMONICS  FORMS  CHECKED AGAINST\n";
   for (const Table& table : tables) {
-    base::put(text, base::padded(table.arch(), -8),
+    base::put(text, base::padded(table.arch(), -15),
               base::padded(base::concat(table.mnemonics().size()), 10),
               base::padded(base::concat(table.form_count()), 7), "  ", table.oracle(), "\n");
   }

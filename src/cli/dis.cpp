@@ -25,7 +25,7 @@ class Dis : public Command {
                         "unkern dis --raw --arch sm_86 --base 0x100 words.bin"});
     add_input(arguments, file_, options_);
     arguments.add("--style", "S", style_, "The default, source, is editable and lossless")
-        .one_of({"source", "cuobjdump", "bin2asm"});
+        .one_of({"source", "cuobjdump", "bin2asm", "llvm"});
     arguments.flag("--blocks", options_.format.blocks,
                    "In the bin2asm style, labels for addresses");
     arguments.flag("--hex", options_.format.hex, "Add addresses and words, as comments");
@@ -35,6 +35,7 @@ class Dis : public Command {
               "Print whole images, which `asm` gives back exactly")
         .excludes(raw);
     arguments.add("--base", "N", base_, "The address of the first of them").needs(raw);
+    arguments.flag("--wave64", options_.format.wave64, "They are AMD code for wave64").needs(raw);
     table_.declare(arguments);
     add_output(arguments, output_);
   }
@@ -42,6 +43,7 @@ class Dis : public Command {
   Status run() override {
     if (style_ == "cuobjdump") options_.format.style = Style::kCuobjdump;
     if (style_ == "bin2asm") options_.format.style = Style::kBin2asm;
+    if (style_ == "llvm") options_.format.style = Style::kLlvm;
     const auto print = [&](const TextSink& sink) {
       return raw_ ? print_raw(sink) : print_binary(sink);
     };

@@ -30,9 +30,10 @@ void draw_progress(const LearnProgress& progress) {
 class Learn : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.describe("learn", "Learn a table by questioning nvdisasm, or from its listings",
+    arguments.describe("learn", "Learn a table by questioning nvdisasm or LLVM, or from listings",
                        {"unkern learn --arch sm_90 -o sm_90.table libcublas.so libcurand.so",
                         "unkern learn --arch sm_89 --table sm_86.table -o sm_89.table",
+                        "unkern learn --arch gfx942 -o gfx942.table",
                         "unkern learn --arch sm_50 --listing a.txt --listing b.txt -o sm_50.table",
                         "unkern learn --arch sm_50 --table sm_50.table --probes probes.bin",
                         "unkern learn --arch sm_50 --table sm_50.table --emit-cpp assembler.cpp"});
@@ -45,7 +46,7 @@ class Learn : public Command {
     const Option extend =
         arguments.flag("--extend", options_.extend, "Write only what differs from it").needs(start);
     const Option oracle = arguments.add("--oracle", "PROGRAM", options_.oracle,
-                                        "The disassembler (default: nvdisasm)");
+                                        "The disassembler (default: nvdisasm, or llvm-objdump-22)");
     arguments.add("-j,--jobs", "N", options_.threads, "Oracles at once (default: one a processor)");
     const Option listing =
         arguments
@@ -109,11 +110,13 @@ class Learn : public Command {
     for (const std::string& region : report.unexplained) {
       print_warning("no form explains the words with bits " + region + "; they will print raw");
     }
-    if (!report.has_register_uses)
+    const bool is_amd = options_.arch.starts_with("gfx");
+    if (!report.has_register_uses && !is_amd)
       print_warning("the oracle prints no life ranges, so operand widths are unknown");
     print(base::concat(options_.arch, ": ", counted(report.mnemonics, "mnemonic"), ", ",
-                       counted(report.forms, "form"), ", ", report.compiled_forms,
-                       " seen in compiled code; ", counted(report.words_asked, "word"), " asked"));
+                       counted(report.forms, "form")));
+    if (!is_amd) print(base::concat(", ", report.compiled_forms, " seen in compiled code"));
+    print(base::concat("; ", counted(report.words_asked, "word"), " asked"));
     if (report.resumed_opcodes != 0)
       print(", " + counted(report.resumed_opcodes, "opcode") + " resumed");
     print("\n");

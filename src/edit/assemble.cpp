@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "edit/editor.h"
+#include "gcn/bare_code.h"
 #include "listing/parser.h"
 #include "model/names.h"
 #include "nvidia/blank_cubin.h"
@@ -99,6 +100,12 @@ Assembly assemble(std::string_view text, const AssembleOptions& options) {
 }
 
 std::vector<std::uint8_t> assemble_raw(std::string_view text, const AssembleOptions& options) {
+  const auto table = options.table ? options.table : Table::built_in(options.default_arch);
+  if (table && table->gcn() != nullptr) {
+    const gcn::Wave wave = gcn::choose_wave(table->gcn()->processor(), options.wave64);
+    return gcn::assemble_bare_code(base::Source(text, options.name), *table->gcn(), wave);
+  }
+  if (options.wave64) base::fail("wave64 is for AMD code");
   const listing::Text input(text, options);
   Buffer bytes;
   for (const KernelDraft& kernel : listing::Parser().parse(input.source, options).kernels) {

@@ -1,34 +1,12 @@
 #pragma once
 
-#include <optional>
 #include <string_view>
+#include <vector>
 
-#include "base/bytes.h"
-#include "gcn/instruction.h"
+#include "gcn/encoded.h"
 #include "gcn/table.h"
 
 namespace unkern::gcn {
-
-/// An operand that is a label or an expression of symbols. Its bytes are left zero.
-struct Fixup {
-  enum class Kind : std::uint8_t {
-    kBranch,  // two bytes: see branch_field()
-    kLiteral32,
-    kLiteral64,  // for `lit64(…)`, and for an expression with `@rel64`, `@abs64` or `@gotpcrel`
-  };
-
-  Kind kind;
-  std::uint8_t offset;          // from the instruction's start
-  std::string_view expression;  // a piece of the line: ".L3", "table@rel32@lo+4", "(.L1-.L0)>>32"
-};
-
-struct Encoded {
-  Word word;
-  std::uint8_t size = 0;
-  std::optional<Fixup> fixup;
-
-  Bytes bytes() const { return {word.bytes(), size}; }
-};
 
 /// One for each thread. The table must outlive it.
 class Assembler {
@@ -40,8 +18,13 @@ class Assembler {
   Encoded assemble(std::string_view line);
 
  private:
+  std::span<const std::uint32_t> find_forms(std::string_view mnemonic, Suffix& suffix);
+  Pattern take_pins();
+  bool apply(const Pattern& pins, const Form& form, Encoded& encoded) const;
+
   const Table* table_;
   Wave wave_;
+  std::vector<Token> tokens_;
 };
 
 }  // namespace unkern::gcn

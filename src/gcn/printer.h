@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/text_buffer.h"
@@ -26,6 +28,9 @@ class Printer {
                   std::string_view symbol = {}) const;
 
  private:
+  /// What must follow `text` so that it assembles to the instruction. Empty if nothing will do.
+  std::optional<std::string> find_pins(const Instruction& instruction, std::string_view text);
+
   Decoder decoder_;
   Assembler assembler_;
 };

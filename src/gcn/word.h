@@ -3,16 +3,17 @@
 
 #include <array>
 #include <bit>
-#include <compare>
 #include <cstdint>
-#include <cstring>
 
 namespace unkern::gcn {
 
+/// No field crosses from one dword to the next.
 struct Word {
   static constexpr unsigned kMostBytes = 20;
+  /// A bit that is always clear, for what an operand does not have.
+  static constexpr std::uint8_t kNoBit = 191;
 
-  std::array<std::uint64_t, 4> parts{};  // the last is spare, for reads that start near the end
+  std::array<std::uint64_t, 3> parts{};
 
   static Word ones(unsigned start, unsigned count) {
     Word word;
@@ -25,18 +26,17 @@ struct Word {
 
   /// `count` is at most 32.
   std::uint32_t get(unsigned start, unsigned count) const {
-    return window(start) >> start % 8 & ((std::uint64_t{1} << count) - 1);
+    return parts[start / 64] >> start % 64 & ((std::uint64_t{1} << count) - 1);
   }
-
-  void set(unsigned start, unsigned count, std::uint32_t value) {
-    const std::uint64_t mask = ((std::uint64_t{1} << count) - 1) << start % 8;
-    const std::uint64_t bits = (window(start) & ~mask) | (std::uint64_t{value} << start % 8 & mask);
-    std::memcpy(bytes() + start / 8, &bits, sizeof bits);
-  }
+  /// Sets the bits that are set in `value`, and clears none.
+  void add(unsigned start, std::uint64_t value) { parts[start / 64] |= value << start % 64; }
 
   bool test(unsigned bit) const { return (parts[bit / 64] >> bit % 64 & 1) != 0; }
   void flip(unsigned bit) { parts[bit / 64] ^= std::uint64_t{1} << bit % 64; }
   bool any() const { return (parts[0] | parts[1] | parts[2]) != 0; }
+  int count() const {
+    return std::popcount(parts[0]) + std::popcount(parts[1]) + std::popcount(parts[2]);
+  }
 
   friend Word operator&(const Word& a, const Word& b) {
     return {{a.parts[0] & b.parts[0], a.parts[1] & b.parts[1], a.parts[2] & b.parts[2]}};
@@ -48,14 +48,7 @@ struct Word {
     return {{a.parts[0] ^ b.parts[0], a.parts[1] ^ b.parts[1], a.parts[2] ^ b.parts[2]}};
   }
   Word operator~() const { return {{~parts[0], ~parts[1], ~parts[2]}}; }
-  auto operator<=>(const Word&) const = default;
-
- private:
-  std::uint64_t window(unsigned start) const {
-    std::uint64_t bits;
-    std::memcpy(&bits, bytes() + start / 8, sizeof bits);
-    return bits;
-  }
+  bool operator==(const Word&) const = default;
 };
 
 }  // namespace unkern::gcn

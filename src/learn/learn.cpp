@@ -6,6 +6,7 @@
 #include "base/parallel.h"
 #include "isa/table_file.h"
 #include "learn/batching_oracle.h"
+#include "learn/gcn/learn.h"
 #include "learn/life_ranges.h"
 #include "learn/nvdisasm.h"
 #include "learn/nvidia_family.h"
@@ -51,7 +52,10 @@ LearnReport report_on(const learn::LearnedTable& learned) {
 }  // namespace
 
 LearnReport learn_table(const LearnOptions& options, const fs::path& output) {
-  learn::Nvdisasm nvdisasm(options.oracle, options.arch);
+  if (const gcn::Processor* processor = gcn::find_processor(options.arch))
+    return gcn::learn::learn_into(*processor, options, output);
+  const std::string program = options.oracle.empty() ? "nvdisasm" : options.oracle;
+  learn::Nvdisasm nvdisasm(program, options.arch);
   const learn::Family family = learn::nvidia_family(options.arch, nvdisasm.version());
   const isa::TableSpec start =
       options.start.empty() ? isa::TableSpec{} : learn::read_table_of(family, options.start);
@@ -71,7 +75,7 @@ LearnReport learn_table(const LearnOptions& options, const fs::path& output) {
   learn::LearnedTable learned = learn::learn_table(family, oracle, collect_samples(options, start),
                                                    {&start, &finished}, watch);
   base::write_file(partial, isa::format_table(learned.table));
-  learn::LifeRanges life_ranges(options.oracle, options.arch, options.threads);
+  learn::LifeRanges life_ranges(program, options.arch, options.threads);
   const bool has_uses = life_ranges.answers();
   if (has_uses) learn::learn_register_uses(learned.table, family, life_ranges);
 

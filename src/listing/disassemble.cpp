@@ -1,6 +1,7 @@
 #include <unkern/disassemble.h>
 
 #include "base/fail.h"
+#include "gcn/bare_code.h"
 #include "listing/styles.h"
 #include "listing/table_choice.h"
 #include "sass/printer.h"
@@ -36,6 +37,15 @@ std::string disassemble(const Binary& binary, const DisassembleOptions& options)
 
 void disassemble_raw(Bytes code, const Table& table, std::uint64_t base, Format format,
                      const TextSink& sink) {
+  if (const gcn::Table* amd = table.gcn()) {
+    if (format.blocks || (format.style != Style::kSource && format.style != Style::kLlvm))
+      base::fail("AMD code has the styles source and llvm");
+    const gcn::Wave wave = gcn::choose_wave(amd->processor(), format.wave64);
+    return gcn::print_bare_code(code, *amd, {wave, format.style == Style::kLlvm, format.hex, base},
+                                sink);
+  }
+  if (format.style == Style::kLlvm || format.wave64)
+    base::fail("the llvm style and wave64 are for AMD code, and this is ", table.arch());
   sass::Printer printer(table);
   const sass::Layout layout = printer.generation().layout.for_code(code);
   const std::uint64_t granule = layout.granule();

@@ -7,6 +7,7 @@
 
 #include "base/fail.h"
 #include "base/spelling.h"
+#include "gcn/describe.h"
 #include "isa/strings.h"
 
 namespace unkern {
@@ -154,6 +155,7 @@ std::string syntax_of(const isa::Table& table, const isa::Form& form) {
 }
 
 std::string describe_forms(const Table& table, std::string_view mnemonic) {
+  if (table.gcn() != nullptr) return gcn::describe_forms(*table.gcn(), mnemonic);
   const std::string_view name = mnemonic.substr(0, mnemonic.find('.'));
   const isa::Table& forms = table.impl();
   const isa::Mnemonic* found = forms.find_mnemonic(isa::text_key(name));

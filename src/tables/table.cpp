@@ -3,6 +3,9 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/input_file.h"
+#include "gcn/describe.h"
+#include "gcn/table_file.h"
 #include "isa/table.h"
 #include "isa/table_file.h"
 
@@ -16,13 +19,26 @@ std::shared_ptr<const isa::Table> packed(const isa::TableSpec& spec, std::string
   return {owner, &**owner};
 }
 
+std::shared_ptr<const gcn::Table> packed(const gcn::TableSpec& spec, std::string_view name) {
+  const auto owner = base::within([&] { return base::printable(name); },
+                                  [&] { return std::make_shared<gcn::PackedTable>(spec); });
+  return {owner, &**owner};
+}
+
 }  // namespace
 
 Table Table::load(const std::filesystem::path& path) {
+  // What is no regular file can be read only once.
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(path, ignored) &&
+      gcn::is_table(as_text(base::InputFile(path).bytes()))) {
+    return Table(packed(gcn::TableReader().read(path), path.string()));
+  }
   return Table(packed(isa::read_table(path), path.string()));
 }
 
 Table Table::parse(std::string_view text, const std::string& name) {
+  if (gcn::is_table(text)) return Table(packed(gcn::TableReader().parse(text, name), name));
   return Table(packed(isa::parse_table(text, name), name));
 }
 
@@ -31,11 +47,14 @@ const isa::Table& Table::impl() const {
   return *impl_;
 }
 
-std::string_view Table::arch() const { return impl_->arch(); }
-std::string_view Table::oracle() const { return impl_->oracle(); }
-std::size_t Table::form_count() const { return impl_->form_indices().size(); }
+std::string_view Table::arch() const { return gcn_ ? gcn_->processor().name : impl_->arch(); }
+std::string_view Table::oracle() const { return gcn_ ? gcn_->oracle() : impl_->oracle(); }
+std::size_t Table::form_count() const {
+  return gcn_ ? gcn::count_forms(*gcn_) : impl_->form_indices().size();
+}
 
 std::vector<std::string_view> Table::mnemonics() const {
+  if (gcn_) return gcn::mnemonics_of(*gcn_);
   std::vector<std::string_view> names;
   for (const isa::Mnemonic& mnemonic : impl_->mnemonics())
     names.push_back(impl_->text(mnemonic.name));

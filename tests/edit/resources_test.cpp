@@ -123,6 +123,7 @@ TEST(Resources, ParametersCanChange) {
 
 TEST(NewCubins, HoldWhatTheListingSaysForEveryArchitecture) {
   for (const Table& table : Table::all_built_in()) {
+    if (table.gcn() != nullptr) continue;
     const Assembly assembly = assemble(
         ".kernel \"a b\"\n.shared 2048\n.param 8\nMOV R9, 0x1\nEXIT\n.kernel second\nEXIT\n",
         {.table = table});

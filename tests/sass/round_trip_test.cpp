@@ -27,6 +27,7 @@ Words words_of_every_form(const isa::Table& table, std::size_t each) {
 
 TEST(RoundTrip, EveryFormOfEveryTableComesBackAsText) {
   for (const Table& table : Table::all_built_in()) {
+    if (table.gcn() != nullptr) continue;
     const Words words = padded(words_of_every_form(table.impl(), 2), table);
     const std::string listing = listing_of(words, table, 0x100);
     EXPECT_GT(words.size(), table.form_count()) << table.arch();

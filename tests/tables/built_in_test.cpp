@@ -18,6 +18,7 @@ Instruction instruction_of(std::string_view line) {
 
 TEST(BuiltIn, NoTwoFormsMatchOneWord) {
   for (const Table& owner : Table::all_built_in()) {
+    if (owner.gcn() != nullptr) continue;
     const isa::Table& table = owner.impl();
     const auto forms = table.form_indices();
     ASSERT_GT(forms.size(), 300U) << table.arch();

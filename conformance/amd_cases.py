@@ -1,0 +1,43 @@
+"""Records tests/gcn/cases: instructions that LLVM 22 prints and assembles, one a line.
+
+A line is the dwords, two blanks, and llvm-objdump's text, which llvm-mc turns back into those
+dwords. unkern has no part in choosing them. Needs `scripts/reference-tools llvm`.
+"""
+
+import random
+import struct
+
+from conformance.amd_oracle import Target
+from conformance.amd_words import MISREAD, UNFAITHFUL, crashes_llvm, spread_word
+from conformance.tools import ROOT
+
+TARGETS = "gfx803 gfx900 gfx90a gfx950 gfx1030 gfx1030/64 gfx1100 gfx1201 gfx1250"
+WORDS = 60_000
+CASES = 500
+
+
+def record(target: Target) -> str:
+    generator = random.Random(target.name)
+    words = [word for _ in range(WORDS) if not crashes_llvm(word := spread_word(generator))]
+    texts = {line.text for line in target.theirs(words) if line and line.size}
+    lines = sorted(
+        text for text in texts if not MISREAD.search(text) and not UNFAITHFUL.search(text)
+    )
+    codes = [code for code in target.their_bytes(lines) if code]
+    printed = [(code, line.text) for code, line in zip(codes, target.theirs(codes)) if line]
+    again = target.their_bytes([text for _, text in printed])
+    sound = [case for case, code in zip(printed, again) if case[0] == code]
+
+    generator.shuffle(sound)
+    by_mnemonic = {text.split()[0]: (code, text) for code, text in sound}
+    chosen = generator.sample(list(by_mnemonic.values()), min(CASES, len(by_mnemonic)))
+    return "".join(
+        " ".join(f"{dword:08x}" for (dword,) in struct.iter_unpack("<I", code)) + f"  {text}\n"
+        for code, text in sorted(chosen, key=lambda case: case[1])
+    )
+
+
+if __name__ == "__main__":
+    for name in TARGETS.split():
+        path = ROOT / "tests" / "gcn" / "cases" / f"{name.replace('/', '.wave')}.txt"
+        path.write_text(record(Target(name)))

@@ -1,0 +1,94 @@
+#include <unordered_map>
+
+#include "gcn/assembler.h"
+#include "gcn/bare_code.h"
+#include "isa/strings.h"
+
+namespace unkern::gcn {
+namespace {
+
+using base::blame;
+
+class BareAssembler {
+ public:
+  BareAssembler(const Table& table, Wave wave) : assembler_(table, wave) {}
+
+  Buffer assemble(const base::Source& source) && {
+    base::Faults faults;
+    for (std::string_view rest = source.code(); !rest.empty();) {
+      const std::string_view line = base::take_line(rest);
+      faults.attempt([&] { read_line(line); });
+    }
+    for (const Branch& branch : branches_) faults.attempt([&] { resolve(branch); });
+    source.report(std::move(faults.list));
+    return std::move(code_);
+  }
+
+ private:
+  struct Branch {
+    std::size_t offset;
+    std::string_view label;
+  };
+
+  void read_line(std::string_view line) {
+    // llvm-mc's comments start with a semicolon.
+    line = isa::trim(line.substr(0, line.find(';')));
+    if (line.empty()) return;
+    std::size_t size = base::name_size(line);
+    for (; size != 0 && line.substr(size).starts_with(':'); size = base::name_size(line)) {
+      if (!labels_.emplace(line.substr(0, size), code_.size()).second)
+        blame(line.data(), "there is a label of this name already");
+      line = isa::trim(line.substr(size + 1));
+    }
+    if (line.empty()) return;
+    const std::string_view name = line.substr(0, size);
+    if (name == ".byte" || name == ".long")
+      return read_data(line.substr(size), name == ".byte" ? 1 : 4);
+    if (code_.size() % 4 != 0)
+      blame(line.data(), "an instruction must start at a multiple of 4 bytes");
+
+    const Encoded encoded = assembler_.assemble(line);
+    if (encoded.fixup && encoded.fixup->kind != Fixup::Kind::kBranch) {
+      blame(encoded.fixup->expression.data(), "bare code has no symbols, and `",
+            encoded.fixup->expression, "` is no register or number");
+    }
+    if (encoded.fixup) branches_.push_back({code_.size(), encoded.fixup->expression});
+    base::append(code_, encoded.bytes());
+  }
+
+  void read_data(std::string_view items, unsigned size) {
+    do {
+      const std::string_view item = isa::trim(isa::take_until(items, ','));
+      const std::int64_t value = parse_integer(item).value_or(-1);
+      if (value >> 8 * size != 0) blame(item.data(), "expected a number of ", 8 * size, " bits");
+      base::append(code_, base::bytes_of(value).first(size));
+    } while (!items.empty());
+  }
+
+  void resolve(const Branch& branch) {
+    const auto label = labels_.find(branch.label);
+    if (label == labels_.end())
+      blame(branch.label.data(), "there is no label `", branch.label, "`");
+    const auto distance = static_cast<std::int64_t>(label->second - branch.offset);
+    if (distance % 4 != 0) blame(branch.label.data(), "this label is not at a multiple of 4 bytes");
+    const auto field = branch_field(distance);
+    if (!field) {
+      blame(branch.label.data(), "the branch does not reach: `", branch.label, "` is ",
+            std::abs(distance), " bytes away, and a branch goes 128 KiB at most");
+    }
+    base::write(code_, branch.offset, *field, "a branch");
+  }
+
+  Assembler assembler_;
+  Buffer code_;
+  std::unordered_map<std::string_view, std::size_t> labels_;
+  std::vector<Branch> branches_;
+};
+
+}  // namespace
+
+Buffer assemble_bare_code(const base::Source& source, const Table& table, Wave wave) {
+  return BareAssembler(table, wave).assemble(source);
+}
+
+}  // namespace unkern::gcn

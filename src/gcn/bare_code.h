@@ -1,0 +1,29 @@
+// Bare instruction bytes, with no file around them: `dis --raw` and `asm --raw`.
+#pragma once
+
+#include <functional>
+
+#include "base/bytes.h"
+#include "base/source.h"
+#include "gcn/table.h"
+
+namespace unkern::gcn {
+
+struct BareStyle {
+  Wave wave;
+  bool as_llvm = false;  // its text, with numbers for branch targets, in place of the lossless one
+  bool hex = false;
+  std::uint64_t base = 0;
+};
+
+/// Whole lines at a time. A branch to the start of an instruction, or to the end, gets a label.
+void print_bare_code(Bytes code, const Table& table, const BareStyle& style,
+                     const std::function<void(std::string_view)>& sink);
+
+/// Takes instructions, labels, `.long` and `.byte`. Throws Error with all that is wrong.
+Buffer assemble_bare_code(const base::Source& source, const Table& table, Wave wave);
+
+/// Wave64 if that is asked for, and otherwise the usual size. Throws Error if there is no such.
+Wave choose_wave(const Processor& processor, bool wants_wave64);
+
+}  // namespace unkern::gcn

@@ -1,0 +1,123 @@
+#include "gcn/decoder.h"
+
+namespace unkern::gcn {
+namespace {
+
+unsigned literal_size_of(const Form& form, const Word& word) {
+  if (!form.has_sources || form.fixed_literal_size != 0) return form.fixed_literal_size;
+  unsigned size = 0;
+  for (const Run source : form.sources) {
+    const std::uint32_t code = word.get(source.start, source.count);
+    size |=
+        (code == kLiteralCode ? 4 : 0) | (code == kLiteral64Code && form.takes_literal64 ? 8 : 0);
+  }
+  return std::min(size, 8U);
+}
+
+Operand operand_of(const Entry& entry, std::string_view text, std::uint64_t literal) {
+  using Kind = Operand::Kind;
+  if (entry.quirk >= Entry::kLiteral)
+    return {.kind = Kind::kLiteral, .value = static_cast<std::int64_t>(literal)};
+  const TokenKind kind = kind_of(entry.key);
+  if (is_register(entry.key)) {
+    constexpr Kind kFiles[] = {Kind::kSgpr, Kind::kVgpr, Kind::kAgpr, Kind::kTtmp};
+    return {.kind = kFiles[static_cast<int>(kind)],
+            .count = static_cast<std::uint8_t>(register_count(entry.key)),
+            .value = first_register(entry.key),
+            .text = text};
+  }
+  if (kind == TokenKind::kInteger)
+    return {.kind = Kind::kInteger, .value = integer_of(entry.key), .text = text};
+  return {.kind = kind == TokenKind::kFloat ? Kind::kFloat : Kind::kName, .text = text};
+}
+
+/// False if one is reserved.
+template <typename Visit>
+bool for_each_operand(const Table& table, const Instruction& instruction, const Visit& visit) {
+  const Word& word = instruction.word;
+  for (const Slot& slot : table.slots(*instruction.form).first(instruction.form->operand_count)) {
+    const std::uint32_t code = slot.bits.get(word);
+    if (slot.notation == Notation::kSecond) continue;
+    if (slot.notation != Notation::kLookup) {
+      const bool is_signed = slot.notation == Notation::kSigned ||
+                             slot.notation == Notation::kSignedHex ||
+                             slot.notation == Notation::kBranch;
+      visit({.kind = Operand::Kind::kInteger,
+             .value = is_signed ? sign_extended(code, slot.bits.count()) : std::int64_t{code}});
+      continue;
+    }
+    const std::uint32_t lookup = table.choose(slot, word);
+    if (lookup == Slot::kAbsent) continue;
+    if (lookup == Slot::kReserved) return false;
+    const Entry& entry = table.entries(table.lookup(lookup))[code];
+    if (entry.quirk == Entry::kReserved) return false;
+    Operand operand = operand_of(entry, table.text(entry), instruction.literal);
+    operand.negated = word.test(slot.negate);
+    operand.absolute = word.test(slot.absolute);
+    operand.sign_extended = word.test(slot.sign_extend);
+    visit(operand);
+  }
+  return true;
+}
+
+}  // namespace
+
+Decoder::Decoder(const Table& table, Wave wave) : table_(&table), wave_(wave) {}
+
+Instruction Decoder::decode(Bytes code) const {
+  Instruction instruction;
+  Word& word = instruction.word;
+  if (code.size() >= Word::kMostBytes) {
+    std::memcpy(word.bytes(), code.data(), Word::kMostBytes);
+  } else {
+    std::ranges::copy(code, word.bytes());
+  }
+  instruction.size = std::min<std::size_t>(code.size(), 4);
+
+  const Bucket& bucket = table_->bucket(word.get(0, 32));
+  const bool may_be_escaped = is_escape(word.get(0, 9)) | is_escape(word.get(32, 9));
+  const auto forms = table_->indices({bucket.forms, bucket.count});
+  for (const std::uint32_t index : forms.subspan(may_be_escaped ? 0 : bucket.escaped)) {
+    const Form& form = table_->form(index);
+    if (!form.matches(word) || !form.is_for(wave_) || form.size > code.size()) continue;
+    const unsigned literal_size = literal_size_of(form, word);
+    if (form.size + literal_size > code.size()) break;
+    instruction.form = &form;
+    instruction.size = form.size + literal_size;
+    instruction.literal_size = literal_size;
+    instruction.role = form.role;
+    if (literal_size != 0) instruction.literal = word.get(8 * form.size, 32);
+    if (literal_size == 8)
+      instruction.literal |= std::uint64_t{word.get(8 * form.size + 32, 32)} << 32;
+    break;
+  }
+  return instruction;
+}
+
+std::string_view Decoder::mnemonic(const Instruction& instruction) const {
+  return table_->mnemonic(*instruction.form);
+}
+
+std::vector<Operand> Decoder::operands(const Instruction& instruction) const {
+  std::vector<Operand> operands;
+  const auto note = [&](const Operand& operand) { operands.push_back(operand); };
+  if (!for_each_operand(*table_, instruction, note)) operands.clear();
+  return operands;
+}
+
+void Decoder::count_registers(const Instruction& instruction, RegisterCounts& counts) const {
+  for_each_operand(*table_, instruction, [&](const Operand& operand) {
+    using enum Operand::Kind;
+    if (operand.kind == kName) {
+      counts.names_vcc |= operand.text.starts_with("vcc");
+      counts.names_flat_scratch |= operand.text.starts_with("flat_scratch");
+    } else if (operand.kind == kSgpr || operand.kind == kVgpr || operand.kind == kAgpr) {
+      unsigned& count = operand.kind == kSgpr   ? counts.sgprs
+                        : operand.kind == kVgpr ? counts.vgprs
+                                                : counts.agprs;
+      count = std::max<unsigned>(count, operand.value + operand.count);
+    }
+  });
+}
+
+}  // namespace unkern::gcn

@@ -1,0 +1,101 @@
+// Nearly all instructions are exact by construction: see write_text(). For the rest the printer
+// assembles its own text, spells out the bits that came back different, and assembles that. What
+// still does not come back is raw.
+#include "gcn/printer.h"
+
+#include "base/source.h"
+#include "gcn/text.h"
+#include "gcn/write.h"
+
+namespace unkern::gcn {
+namespace {
+
+bool print_raw(const Instruction& instruction, std::string_view directive, TextBuffer& out) {
+  char* end = out.reserve(kTextRoom);
+  const unsigned step = instruction.size < 4 ? 1 : 4;
+  end = write(end, step == 1 ? ".byte" : directive);
+  for (unsigned at = 0; at < instruction.size; at += step) {
+    end = write(end, at == 0 ? " 0x" : ", 0x");
+    end = isa::write_hex(end, instruction.word.get(8 * at, 8 * step), 2 * step);
+  }
+  out.commit(end);
+  return false;
+}
+
+std::string pins_text(const Word& word, const Word& pinned) {
+  std::string text;
+  for (const Run run : runs_of(pinned)) {
+    base::put(text, " bits[", run.start + run.count - 1);
+    if (run.count > 1) base::put(text, ":", run.start);
+    base::put(text, "]=", base::Hex{word.get(run.start, run.count)});
+  }
+  return text;
+}
+
+/// Unshown bits are spelled out a whole run at a time, since a run is usually a field.
+Word widened(Word bits, const Form& form) {
+  for (const Run run : runs_of({{form.unshown[0], form.unshown[1]}})) {
+    if (bits.get(run.start, run.count) != 0) bits = bits | Word::ones(run.start, run.count);
+  }
+  return bits;
+}
+
+}  // namespace
+
+Printer::Printer(const Table& table, Wave wave) : decoder_(table, wave), assembler_(table, wave) {}
+
+std::optional<std::string> Printer::find_pins(const Instruction& instruction,
+                                              std::string_view text) try {
+  const Form& form = *instruction.form;
+  const Word own_bits = Word::ones(0, 8 * form.size);
+  Word pinned;
+  for (;;) {
+    std::string pins = pins_text(instruction.word, pinned);
+    const Encoded again = assembler_.assemble(base::concat(text, pins));
+    if (again.fixup) return std::nullopt;
+    if (std::ranges::equal(again.bytes(), Bytes(instruction.word.bytes(), instruction.size)))
+      return pins;
+    Word differing = (again.word ^ instruction.word) & own_bits;
+    // In another format the operands lie elsewhere, and only the format's own bits need saying.
+    if (decoder_.decode(again.bytes()).form->format != form.format) {
+      const Word format_bits = Word::ones(24, 8) & Word{{form.mask[0]}};
+      differing = (differing & format_bits).any() ? format_bits : differing & Word{{form.mask[0]}};
+    }
+    if (!(differing & ~pinned).any()) return std::nullopt;
+    pinned = pinned | widened(differing, form);
+  }
+} catch (const base::Fault&) {
+  return std::nullopt;
+}
+
+bool Printer::print_source(const Instruction& instruction, TextBuffer& out,
+                           std::string_view symbol) {
+  if (instruction.form == nullptr) return print_raw(instruction, ".inst", out);
+  const Table& table = decoder_.table();
+  char* start = out.reserve(kTextRoom + 3 * symbol.size());
+  const TextOptions options{true, symbol};
+  const Written written = write_text(start, table, instruction, options);
+  if (written.end == nullptr) return print_raw(instruction, ".inst", out);
+  if (written.is_exact) [[likely]] {
+    out.commit(written.end);
+    return true;
+  }
+  const auto pins =
+      find_pins(instruction, {start, write_text(start, table, instruction, {true}).end});
+  if (!pins) return print_raw(instruction, ".inst", out);
+  out.commit(write_text(start, table, instruction, options).end);
+  out.append(*pins);
+  return true;
+}
+
+bool Printer::print_llvm(const Instruction& instruction, TextBuffer& out,
+                         std::string_view symbol) const {
+  if (instruction.form == nullptr) return print_raw(instruction, ".long", out);
+  char* start = out.reserve(kTextRoom + 3 * symbol.size());
+  char* end = write_text(start, decoder_.table(), instruction, {false, symbol}).end;
+  if (end == nullptr) return print_raw(instruction, ".long", out);
+  out.commit(end);
+  return true;
+}
+
+}  // namespace unkern::gcn

@@ -1,0 +1,36 @@
+#include "learn/gcn/forum.h"
+
+#include <algorithm>
+
+namespace unkern::gcn::learn {
+
+Word harmless(const Format& format, const Word& word) {
+  const bool is_reserved = std::ranges::any_of(
+      format.reserved, [&](const Pattern& pattern) { return pattern.matches(word); });
+  return is_reserved ? kNoInstruction : word;
+}
+
+std::vector<Reading> Forum::Question::await_resume() const {
+  const auto answers = std::span(forum_.answers_).subspan(first_, count_);
+  return std::vector<Reading>(answers.begin(), answers.end());
+}
+
+Forum::Question Forum::ask(const Format& format, std::span<const Word> words) {
+  for (const Word& word : words) questions_.push_back(harmless(format, word));
+  return {*this, questions_.size() - words.size(), words.size()};
+}
+
+void Forum::spawn(Task<bool> task) {
+  waiting_.push_back(task.handle());
+  tasks_.push_back(std::move(task));
+}
+
+void Forum::run() {
+  while (!waiting_.empty()) {
+    answers_ = oracle_.ask(std::exchange(questions_, {}), wave_);
+    for (const std::coroutine_handle<> asker : std::exchange(waiting_, {})) asker.resume();
+  }
+  tasks_.clear();
+}
+
+}  // namespace unkern::gcn::learn

@@ -1,0 +1,39 @@
+#include "learn/gcn/learn.h"
+
+#include "base/fail.h"
+#include "base/output_file.h"
+#include "gcn/describe.h"
+#include "gcn/table_file.h"
+#include "learn/gcn/table_learner.h"
+
+namespace unkern::gcn::learn {
+
+namespace fs = std::filesystem;
+
+LearnReport learn_into(const Processor& processor, const LearnOptions& options,
+                       const fs::path& output) {
+  if (!options.samples.empty())
+    base::fail("the table of ", processor.name, " is learned from LLVM alone; give no FILE");
+  TableReader reader;
+  const TableSpec* parent = options.extend ? &reader.read(options.start) : nullptr;
+  Llvm llvm(options.oracle.empty() ? "llvm-objdump-22" : options.oracle, processor);
+  const std::string version = llvm.version();
+  base::OutputFile file(output);  // now, to fail before the work and not after it
+
+  LearnedTable learned = learn_table(processor, llvm);
+  if (learned.table.opcodes.empty())
+    base::fail(version, " disassembles nothing for ", processor.name);
+  learned.table.oracle = version;
+  const fs::path folder = fs::absolute(output).parent_path();
+  file.write(table_text(learned.table, parent,
+                        parent != nullptr ? fs::relative(options.start, folder).string() : ""));
+  file.commit();
+
+  const PackedTable table(learned.table);
+  return {.mnemonics = mnemonics_of(*table).size(),
+          .forms = count_forms(*table),
+          .words_asked = llvm.words_asked(),
+          .unexplained = std::move(learned.unexplained)};
+}
+
+}  // namespace unkern::gcn::learn

@@ -1,0 +1,46 @@
+// LLVM's programs as the oracle.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "gcn/processor.h"
+#include "gcn/word.h"
+#include "learn/gcn/reading.h"
+
+namespace unkern::gcn::learn {
+
+class Oracle {
+ public:
+  virtual ~Oracle() = default;
+
+  /// Each word has its literal behind it, and then zeros.
+  virtual std::vector<Answer> ask(std::span<const Word> words, Wave wave) = 0;
+
+  /// None for a line that the assembler refuses.
+  virtual std::vector<std::optional<Word>> assemble(std::span<const std::string> lines,
+                                                    Wave wave) = 0;
+};
+
+class Llvm : public Oracle {
+ public:
+  /// llvm-mc must be named like `objdump`, and lie beside it. Everything throws Error.
+  Llvm(std::string objdump, const Processor& processor);
+
+  std::vector<Answer> ask(std::span<const Word> words, Wave wave) override;
+  std::vector<std::optional<Word>> assemble(std::span<const std::string> lines, Wave wave) override;
+
+  /// "LLVM 22.1.8"
+  std::string version() const;
+  std::uint64_t words_asked() const { return words_asked_; }
+
+ private:
+  void ask_into(std::span<const Word> words, Wave wave, std::span<Answer> answers, bool with_zeros);
+  std::vector<std::string> command(std::string program, Wave wave) const;
+
+  std::string objdump_;
+  const Processor& processor_;
+  std::uint64_t words_asked_ = 0;
+};
+
+}  // namespace unkern::gcn::learn

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "gcn/spec.h"
+#include "learn/gcn/llvm.h"
+
+namespace unkern::gcn::learn {
+
+struct LearnedTable {
+  TableSpec table;
+  std::vector<std::string> unexplained;  // forms that were given up, so that they print raw
+};
+
+/// Learns every opcode of every format, for each wave size, and examines the result.
+LearnedTable learn_table(const Processor& processor, Oracle& oracle);
+
+}  // namespace unkern::gcn::learn
