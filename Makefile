@@ -25,18 +25,21 @@ test-gpu: all
 # These two need a CUDA toolkit. Options go in ARGS: make conformance ARGS='--arch sm_90a'
 conformance: all
 	@scripts/need python3=python3
-	@scripts/reference-tools ptxas triton old old-libraries
+	@scripts/reference-tools ptxas triton old old-libraries rocm
 	@python3 -m conformance $(ARGS)
 	@python3 -m conformance.edits
 	@python3 -m conformance.older_edits
 	@python3 -m conformance.listings
 	@python3 -m conformance.twins
+	@python3 -m conformance.amd
+	@python3 -m conformance.amd_edits
 
 bench: all
 	cmake --build --preset release --target unkern_bench
 	@scripts/need python3=python3
-	@scripts/reference-tools
+	@scripts/reference-tools rocm
 	@python3 -m bench $(ARGS)
+	@python3 -m bench.amd
 
 build/build.ninja: | packages
 	cmake --preset release

@@ -27,8 +27,8 @@ struct Assembly {
   std::vector<std::string> notes;  ///< what was changed to fit the code, such as a register count
 };
 
-/// A cubin: for a module listing the image that it describes, and for a kernel listing a new one.
-/// Throws Error with the line, the column and the cause of each fault.
+/// A cubin or code object: for a module listing the image that it describes, and for a kernel
+/// listing a new one. Throws Error with the line, the column and the cause of each fault.
 Assembly assemble(std::string_view text, const AssembleOptions& options = {});
 
 /// Bare instruction bytes. A whole listing gives the code of its kernels, one after another.

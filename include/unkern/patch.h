@@ -12,7 +12,7 @@
 
 namespace unkern {
 
-/// A kernel listing, a module listing, or the bytes of a cubin.
+/// A kernel listing, a module listing, or the bytes of a cubin or a code object.
 struct Replacement {
   std::string name;  ///< what messages call it
   std::string_view content;

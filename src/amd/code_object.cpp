@@ -40,21 +40,6 @@ void read_dynamic_symbols(elf::Model& elf) {
   }
 }
 
-Parameter read_argument(const msgpack::Value& argument, std::uint32_t end_of_last) {
-  Parameter parameter;
-  const std::vector<msgpack::Value> items = argument.items();
-  for (std::size_t i = 0; i + 1 < items.size(); i += 2) {
-    const std::string_view key = items[i].text();
-    const msgpack::Value& value = items[i + 1];
-    if (key == ".offset") parameter.offset = value.number();
-    if (key == "Align") parameter.offset = base::align_up(end_of_last, value.number());
-    if (key == ".size" || key == "Size") parameter.size = value.number();
-    if (key == ".name" || key == "Name") parameter.name = value.text();
-    if (key == ".value_kind" || key == "ValueKind") parameter.kind = value.text();
-  }
-  return parameter;
-}
-
 void describe_resources(const CodeObject& object, const Function& function, Kernel& kernel) {
   const Bytes descriptor = function.descriptor;
   const bool is_old = is_old_header(descriptor);
@@ -65,28 +50,20 @@ void describe_resources(const CodeObject& object, const Function& function, Kern
   kernel.shared = (is_old ? kOldGroupSize : kGroupSize).get(descriptor);
   kernel.stack_size = kernel.frame_size = (is_old ? kOldPrivateSize : kPrivateSize).get(descriptor);
   if ((is_old ? kOldDynamicStack : kDynamicStack).get(descriptor) != 0) kernel.stack_size.reset();
-  if (function.metadata.kind() != msgpack::Kind::kMap) {
-    if (is_old || object.target.processor == nullptr) return;
-    const gcn::Processor& processor = object.processor();
-    kernel.registers = (kVgprBlocks.get(descriptor) + 1) * processor.vgpr_granule(function.wave);
-    kernel.scalar_registers = (kSgprBlocks.get(descriptor) + 1) * processor.sgpr_granule();
-    return;
-  }
-  kernel.accumulation_registers = function.metadata[".agpr_count"].number();
-  std::uint32_t end = 0;
-  for (const msgpack::Value& argument : function.metadata[is_old ? "Args" : ".args"].items()) {
-    const Parameter& added = kernel.parameters.emplace_back(read_argument(argument, end));
-    end = added.offset + added.size;
-  }
+  kernel.accumulation_registers = function.metadata.agprs;
+  kernel.parameters = function.metadata.parameters;
+  if (is_old || !function.metadata.name.empty() || object.target.processor == nullptr) return;
+  const gcn::Processor& processor = object.processor();
+  kernel.registers = (kVgprBlocks.get(descriptor) + 1) * processor.vgpr_granule(function.wave);
+  kernel.scalar_registers = (kSgprBlocks.get(descriptor) + 1) * processor.sgpr_granule();
 }
 
 }  // namespace
 
 Counts Function::counts() const {
-  const auto narrow = [](std::uint64_t count) -> unsigned { return std::min(count, 0xffffUL); };
-  if (is_old_header(descriptor))
-    return {narrow(kOldVgprCount.get(descriptor)), narrow(kOldSgprCount.get(descriptor))};
-  return {narrow(metadata[".vgpr_count"].number()), narrow(metadata[".sgpr_count"].number())};
+  if (!is_old_header(descriptor)) return metadata.counts;
+  return {static_cast<unsigned>(kOldVgprCount.get(descriptor)),
+          static_cast<unsigned>(kOldSgprCount.get(descriptor))};
 }
 
 CodeObject::CodeObject(elf::Model model) : elf(std::move(model)) {
@@ -395,16 +372,12 @@ void CodeObject::attach_metadata() {
     } catch (const base::Fault& fault) {
       base::fail("metadata at ", base::Hex{note.offset}, ": ", fault.problem);
     }
-    const msgpack::Value root =
-        base::within([&] { return base::concat("metadata at ", base::Hex{note.offset}); },
-                     [&] { return msgpack::Value(bytes); });
-    for (const msgpack::Value& entry : root[is_text ? "Kernels" : "amdhsa.kernels"].items()) {
-      std::string_view name = entry[is_text ? "Name" : ".symbol"].text();
-      if (!is_text && name.ends_with(kDescriptorSuffix))
-        name.remove_suffix(kDescriptorSuffix.size());
-      const auto kernel = kernels.extract(name);
+    for (KernelMetadata& entry :
+         base::within([&] { return base::concat("metadata at ", base::Hex{note.offset}); },
+                      [&] { return read_metadata(bytes); })) {
+      const auto kernel = kernels.extract(entry.name);
       if (kernel.empty()) continue;
-      kernel.mapped()->metadata = entry;
+      kernel.mapped()->metadata = std::move(entry);
       kernel.mapped()->metadata_note = metadata_notes.size() - 1;
     }
   }

@@ -8,10 +8,7 @@
 #include <deque>
 #include <map>
 
-#include <unkern/kernel.h>
-
-#include "amd/directives.h"
-#include "amd/msgpack.h"
+#include "amd/metadata.h"
 #include "amd/notes.h"
 
 namespace unkern::amd {
@@ -38,7 +35,7 @@ struct Function {
   Bytes descriptor;  // empty unless it is a kernel
   std::size_t descriptor_section = 0;
   std::uint64_t descriptor_address = 0;
-  msgpack::Value metadata;  // its entry; in v2, with that version's keys
+  KernelMetadata metadata;
   std::size_t metadata_note = 0;
 
   std::vector<std::uint32_t> inner_symbols;  // by address

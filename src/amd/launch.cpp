@@ -39,12 +39,11 @@ std::vector<std::pair<std::string_view, Buffer>> Launch::shared_values(Bytes des
 }
 
 void Launch::size_arguments() {
-  if (metadata_.empty()) return;
+  if (metadata_.empty() || kKernargSize.get(descriptor_) != 0) return;
   std::uint64_t end = 0;
   for (const msgpack::Value& argument : msgpack::Value(metadata_)[".args"].items())
     end = std::max(end, argument[".offset"].number() + argument[".size"].number());
-  if (kKernargSize.get(descriptor_) == 0)
-    kKernargSize.set(descriptor_, get(".kernarg_segment_size").value_or(end));
+  kKernargSize.set(descriptor_, get(".kernarg_segment_size").value_or(end));
 }
 
 void Launch::complete(std::string_view name, Counts stated) {
@@ -56,9 +55,11 @@ void Launch::complete(std::string_view name, Counts stated) {
                  {".max_flat_workgroup_size", msgpack::number(kLargestGroup)},
                  {".name", msgpack::string(name)},
                  {".symbol", msgpack::string(base::concat(name, kDescriptorSuffix))}});
+  msgpack::Cursor(metadata_).for_each_key([&](std::string_view key) {
+    std::erase_if(values, [&](const auto& value) { return value.first == key; });
+  });
   for (const auto& [key, value] : values) {
-    const bool goes_without_saying = key == kDynamicStackKey && kDynamicStack.get(descriptor_) == 0;
-    if (msgpack::Value(metadata_)[key].kind() == msgpack::Kind::kNil && !goes_without_saying) set(key, value);
+    if (key != kDynamicStackKey || kDynamicStack.get(descriptor_) != 0) set(key, value);
   }
 }
 

@@ -38,23 +38,22 @@ constexpr auto kEncodingOfMark = [] {
   return table;
 }();
 
+}  // namespace
+
 // Iterative, so that no depth of nesting can overflow the stack.
-std::size_t size_of_value(Bytes bytes) {
-  std::size_t at = 0;
+void Cursor::skip() {
+  std::size_t at = at_;
   for (std::uint64_t pending = 1; pending > 0; --pending) {
-    const Head head = read_head(bytes, at);
+    const Head head = read_head(bytes_, at);
     at += head.size;
-    if (head.kind == Kind::kString || head.kind == Kind::kOther)
-      at += base::slice(bytes, at, head.number, "string").size();
+    if (head.kind == Kind::kString || head.kind == Kind::kOther) at += head.number;
     if (head.kind == Kind::kArray) pending += head.number;
     if (head.kind == Kind::kMap) pending += 2 * head.number;
   }
-  return at;
+  at_ += base::slice(bytes_, at_, at - at_, "MessagePack").size();
 }
 
-}  // namespace
-
-Head read_head(Bytes bytes, std::size_t offset) {
+Head read_long_head(Bytes bytes, std::size_t offset) {
   const auto mark = base::read<std::uint8_t>(bytes, offset, "MessagePack");
   const Encoding* encoding = kEncodingOfMark[mark];
   if (encoding == nullptr) {
@@ -93,7 +92,7 @@ void append_string(Buffer& out, std::string_view text) {
 
 Value::Value() : head_{Kind::kNil, 0, 1}, bytes_(kNil) {}
 
-Value::Value(Bytes bytes) : head_(read_head(bytes, 0)), bytes_(bytes.first(size_of_value(bytes))) {}
+Value::Value(Bytes bytes) : Value(Cursor(bytes).value()) {}
 
 std::uint64_t Value::number() const {
   return kind() == Kind::kUnsigned || kind() == Kind::kBool ? head_.number : 0;
@@ -107,18 +106,14 @@ std::vector<Value> Value::items() const {
   std::vector<Value> items;
   if (kind() != Kind::kArray && kind() != Kind::kMap) return items;
   items.reserve(head_.number * (kind() == Kind::kMap ? 2 : 1));
-  for (Bytes rest = bytes_.subspan(head_.size); !rest.empty();)
-    rest = rest.subspan(items.emplace_back(rest).bytes_.size());
+  for (Cursor in(bytes_, head_.size); in.offset() < bytes_.size();) items.push_back(in.value());
   return items;
 }
 
 Value Value::operator[](std::string_view key) const {
   if (kind() != Kind::kMap) return {};
-  for (Bytes rest = bytes_.subspan(head_.size); !rest.empty();) {
-    const Value name(rest);
-    const Value value(rest.subspan(name.bytes_.size()));
-    if (name.text() == key) return value;
-    rest = rest.subspan(name.bytes_.size() + value.bytes_.size());
+  for (Cursor in(bytes_, head_.size); in.offset() < bytes_.size(); in.skip()) {
+    if (in.value().text() == key) return in.value();
   }
   return {};
 }

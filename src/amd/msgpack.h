@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/bytes.h"
@@ -19,8 +20,17 @@ struct Head {
   std::size_t size;      // of the head, without those
 };
 
+Head read_long_head(Bytes bytes, std::size_t offset);
+
 /// Throws Error, as does all that follows, if the bytes are cut short.
-Head read_head(Bytes bytes, std::size_t offset);
+inline Head read_head(Bytes bytes, std::size_t offset) {
+  const auto mark = base::read<std::uint8_t>(bytes, offset, "MessagePack");
+  if (mark >> 5 == 0b101) return {Kind::kString, mark & 31U, 1};
+  if (mark >> 7 == 0) return {Kind::kUnsigned, mark, 1};
+  if (mark >> 4 == 0b1000) return {Kind::kMap, mark & 15U, 1};
+  return read_long_head(bytes, offset);
+}
+
 /// In its shortest form.
 void append_head(Buffer& out, Kind kind, std::uint64_t number);
 void append_string(Buffer& out, std::string_view text);
@@ -49,8 +59,61 @@ class Value {
   Buffer with(std::string_view key, Bytes value) const;
 
  private:
+  friend class Cursor;
+  Value(Head head, Bytes bytes) : head_(head), bytes_(bytes) {}
+
   Head head_;
   Bytes bytes_;
+};
+
+/// Reads forward. Each call takes one whole value, and makes nothing of one of another kind.
+class Cursor {
+ public:
+  explicit Cursor(Bytes bytes, std::size_t offset = 0) : bytes_(bytes), at_(offset) {}
+
+  std::size_t offset() const { return at_; }
+  Value value_since(std::size_t start) const {
+    return {read_head(bytes_, start), bytes_.subspan(start, at_ - start)};
+  }
+
+  void skip();
+  Value value() {
+    const std::size_t start = at_;
+    skip();
+    return value_since(start);
+  }
+  std::uint64_t number() { return open(Kind::kUnsigned); }
+  std::string_view text() {
+    const std::uint64_t size = open(Kind::kString);
+    return as_text(base::slice(bytes_, std::exchange(at_, at_ + size), size, "string"));
+  }
+
+  /// `take` takes the item.
+  template <typename Taker>
+  void for_each_item(const Taker& take) {
+    for (std::uint64_t count = open(Kind::kArray); count > 0; --count) take();
+  }
+
+  /// `take` gets the key, and may take the value.
+  template <typename Taker>
+  void for_each_key(const Taker& take) {
+    for (std::uint64_t count = open(Kind::kMap); count > 0; --count) {
+      const std::string_view key = text();
+      const std::size_t start = at_;
+      take(key);
+      if (at_ == start) skip();
+    }
+  }
+
+ private:
+  std::uint64_t open(Kind kind) {
+    const Head head = read_head(bytes_, at_);
+    head.kind == kind ? void(at_ += head.size) : skip();
+    return head.kind == kind ? head.number : 0;
+  }
+
+  Bytes bytes_;
+  std::size_t at_;
 };
 
 Buffer number(std::uint64_t value);

@@ -52,8 +52,9 @@ void Placement::place_section(std::size_t first, std::size_t end,
       const Bytes behind = bytes.subspan(start + function.code.size());
       const bool has_filler = padding_size(behind) != 0 && (slot.padding != 0 || i + 1 == end);
       const auto word = has_filler ? base::read<std::uint32_t>(behind, 0, "padding") : kNop;
-      content.append(base::Rope(make_padding(start + slot.size, start + room + growth, word)));
-      slot.shift_behind = shift += growth;
+      if (!behind.empty())
+        content.append(base::Rope(make_padding(start + slot.size, start + room + growth, word)));
+      slot.shift_behind = shift += content.size() - room;
     }
     splices.replace(start, function.code.size() + slot.padding, std::move(content));
   }

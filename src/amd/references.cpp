@@ -40,10 +40,11 @@ class Scanner {
  public:
   explicit Scanner(const gcn::Decoder& decoder) : decoder_(decoder) {}
 
-  References scan(Bytes code, std::span<const Extent> data) && {
+  template <typename Source>
+  References scan(Source& source, Bytes code, std::span<const Extent> data) && {
     result_.starts.resize(code.size() / 4 + 1);
     for_each_instruction(
-        decoder_, code, data,
+        source, code, data,
         [&](std::uint64_t at, const gcn::Instruction& instruction) {
           result_.starts[at / 4] = true;
           if (instruction.role != Role::kNone || instruction.form == nullptr || !open_.empty())
@@ -181,7 +182,15 @@ const Reference* References::find(std::uint64_t field) const {
 }
 
 References find_references(const gcn::Decoder& decoder, Bytes code, std::span<const Extent> data) {
-  return Scanner(decoder).scan(code, data);
+  return Scanner(decoder).scan(decoder, code, data);
+}
+
+References find_references(const gcn::Decoder& decoder, Bytes code, std::span<const Extent> data,
+                           Recording& recording) {
+  recording.start(decoder, code);
+  References references = Scanner(decoder).scan(recording, code, data);
+  recording.rewind();
+  return references;
 }
 
 bool Needs::covers(const Needs& other) const {

@@ -44,13 +44,13 @@ struct References {
 };
 
 /// Calls `on_instruction(offset, instruction)` and `on_data(extent)` for all of the code, in order.
-template <typename OnInstruction, typename OnData>
-void for_each_instruction(const gcn::Decoder& decoder, Bytes code, std::span<const Extent> data,
+template <typename Decoder, typename OnInstruction, typename OnData>
+void for_each_instruction(Decoder&& decoder, Bytes code, std::span<const Extent> data,
                           const OnInstruction& on_instruction, const OnData& on_data) {
   std::uint64_t at = 0;
   const auto decode_up_to = [&](std::uint64_t end) {
     while (at < end) {
-      const gcn::Instruction instruction = decoder.decode(code.subspan(at, end - at));
+      const gcn::Instruction& instruction = decoder.decode(code.subspan(at, end - at));
       on_instruction(at, instruction);
       at += instruction.size;
     }
@@ -64,7 +64,41 @@ void for_each_instruction(const gcn::Decoder& decoder, Bytes code, std::span<con
   decode_up_to(code.size());
 }
 
+/// Stands in for a decoder in a second pass over the same code, and keeps what the first decoded
+/// if that is little enough to stay in the processor's cache.
+class Recording {
+ public:
+  void start(const gcn::Decoder& decoder, Bytes code) {
+    constexpr std::size_t kMostWords = 16 << 10;
+    decoder_ = &decoder;
+    step_ = code.size() / 4 < kMostWords ? 1 : 0;
+    kept_.resize(std::max(kept_.size(), step_ * (code.size() / 4) + 2));
+    next_ = kept_.data();
+    is_replaying_ = false;
+  }
+
+  void rewind() {
+    next_ = kept_.data();
+    is_replaying_ = step_ != 0;
+  }
+
+  const gcn::Instruction& decode(Bytes code) {
+    if (!is_replaying_) new (next_) gcn::Instruction(decoder_->decode(code));
+    return *std::exchange(next_, next_ + step_);
+  }
+
+ private:
+  const gcn::Decoder* decoder_ = nullptr;
+  std::vector<gcn::Instruction> kept_;
+  gcn::Instruction* next_ = nullptr;
+  std::size_t step_ = 0;
+  bool is_replaying_ = false;
+};
+
 References find_references(const gcn::Decoder& decoder, Bytes code, std::span<const Extent> data);
+/// The same, and leaves `recording` ready for the second pass.
+References find_references(const gcn::Decoder& decoder, Bytes code, std::span<const Extent> data,
+                           Recording& recording);
 
 struct Needs {
   gcn::RegisterCounts registers;

@@ -43,6 +43,14 @@ inline constexpr RelocationType kRelocationTypes[] = {
     {kRel16, "R_AMDGPU_REL16"},
 };
 
+/// Empty if the type has none.
+constexpr std::string_view specifier_of(std::uint32_t type) {
+  for (const RelocationType& known : kRelocationTypes) {
+    if (known.number == type) return known.specifier;
+  }
+  return {};
+}
+
 constexpr bool is_through_got(std::uint32_t type) { return type >= kGot32 && type <= kGot32High; }
 
 /// Whether it gives the distance from its own place to its symbol.

@@ -2,6 +2,7 @@
 
 #include <yaml.h>
 
+#include "base/digest.h"
 #include "base/source.h"
 #include "isa/hex_digits.h"
 #include "isa/strings.h"
@@ -60,15 +61,15 @@ class Printer {
     return head.kind == Kind::kArray || head.kind == Kind::kMap;
   }
 
-  // Whether the collection that has just been begun holds only scalars.
-  bool is_flat(const Head& head) const {
+  // Where the collection that has just been begun ends, if it holds only scalars.
+  std::optional<std::size_t> flat_end(const Head& head) const {
     std::size_t at = at_;
     for (std::uint64_t i = head.number * (head.kind == Kind::kMap ? 2 : 1); i > 0; --i) {
       const Head item = msgpack::read_head(bytes_, at);
-      if (is_collection(item) || item.kind == Kind::kOther) return false;
+      if (is_collection(item) || item.kind == Kind::kOther) return {};
       at += item.size + (item.kind == Kind::kString ? item.number : 0);
     }
-    return true;
+    return at;
   }
 
   // A line for each item. After a dash, the first is on the dash's line.
@@ -78,15 +79,34 @@ class Printer {
       if (i != 0 || !after_dash) out_.commit(std::fill_n(out_.reserve(2 * depth), 2 * depth, ' '));
       head.kind == Kind::kMap ? put_key() : out_.append("-");
       const Head item = take();
-      const bool is_nested = is_collection(item) && !is_flat(item);
+      const auto end = is_collection(item) ? flat_end(item) : std::nullopt;
+      const bool is_nested = is_collection(item) && !end;
       out_.append(is_nested && head.kind == Kind::kMap ? "\n" : " ");
       if (is_nested) {
         put_block(item, depth + 1, head.kind == Kind::kArray);
       } else {
-        is_collection(item) ? put_flow(item) : put_scalar(item);
+        end ? recall_flow(item, *end) : put_scalar(item);
         out_.append("\n");
       }
     }
+  }
+
+  // Most of all metadata is arguments, and a library has only a few hundred different ones.
+  void recall_flow(const Head& head, std::size_t end) {
+    struct Printed {
+      std::string bytes;
+      std::string text;
+    };
+    thread_local std::vector<Printed> printed(512);
+    const Bytes bytes = bytes_.subspan(at_ - head.size, end - at_ + head.size);
+    Printed& slot = printed[base::digest(bytes) % printed.size()];
+    if (slot.bytes == as_text(bytes)) {
+      at_ = end;
+      return out_.append(slot.text);
+    }
+    const std::size_t start = out_.size();
+    put_flow(head);
+    if (exact_) slot = {std::string(as_text(bytes)), std::string(out_.view().substr(start))};
   }
 
   void put_flow(const Head& head) {
@@ -120,9 +140,10 @@ class Printer {
   }
 
   void put_string(std::string_view text) {
-    if (!text.empty() && std::ranges::all_of(text, base::is_in_bare_name)) {
+    if (base::is_bare_name(text)) {
       const bool is_plain = !isa::is_digit(text.front()) && !text.starts_with("..") &&
-                            !text.starts_with(".end_") && resolve(text).kind == Kind::kString;
+                            !text.starts_with(".end_") && text != "true" && text != "false" &&
+                            text != "null";
       is_plain ? out_.append(text) : put(out_, "\"", text, "\"");
     } else if (std::ranges::none_of(text, [](unsigned char c) { return c >= 0x80; })) {
       out_.append(base::quote_name(text));

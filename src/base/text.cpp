@@ -5,7 +5,17 @@
 namespace unkern::base {
 namespace {
 
-bool is_printable(char c) { return c >= ' ' && c <= '~'; }
+constexpr auto is_printable = [](char c) {
+  return static_cast<unsigned char>(c - ' ') <= '~' - ' ';
+};
+
+// Mangled names are long, and a loop with no early exit becomes vector compares.
+template <typename Predicate>
+bool holds_only(std::string_view text, const Predicate& is_wanted) {
+  unsigned char others = 0;
+  for (const char c : text) others |= static_cast<unsigned char>(!is_wanted(c));
+  return others == 0;
+}
 
 void append_printable(std::string& out, char c, std::string_view escape) {
   if (is_printable(c)) {
@@ -30,16 +40,23 @@ std::string quote(std::string_view text, std::string_view escape) {
 }  // namespace
 
 std::string printable(std::string_view text) {
-  if (std::ranges::all_of(text, is_printable)) return std::string(text);
+  if (holds_only(text, is_printable)) return std::string(text);
   std::string out;
   for (const char c : text) append_printable(out, c, "\\x");
   return out;
 }
 
+bool is_bare_name(std::string_view name) {
+  return !name.empty() && holds_only(name, [](unsigned char c) {
+    const auto within = [](unsigned char value, char first, char last) {
+      return static_cast<unsigned char>(value - first) <= last - first;
+    };
+    return within(c | 0x20, 'a', 'z') | within(c, '0', '9') | (c == '_') | (c == '$') | (c == '.');
+  });
+}
+
 std::string quote_name(std::string_view name) {
-  if (!name.empty() && std::ranges::all_of(name, is_in_bare_name)) {
-    return std::string(name);
-  }
+  if (is_bare_name(name)) return std::string(name);
   // With no comment mark inside, a listing survives a tool that strips comments and knows no
   // quotes.
   std::string text = quote(name, "\\x");

@@ -66,6 +66,9 @@ inline constexpr auto is_in_bare_name = [](char c) {
   return kInBareName[static_cast<unsigned char>(c)];
 };
 
+/// Whether it is made of those, and not empty.
+bool is_bare_name(std::string_view name);
+
 /// `name` as one token: itself if it is made of those characters, otherwise in double quotes with
 /// \", \\ and \xNN escapes.
 std::string quote_name(std::string_view name);

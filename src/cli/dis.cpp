@@ -20,6 +20,7 @@ class Dis : public Command {
                        {"unkern dis libfoo.so --arch sm_90 -k '*gemm*'",
                         "unkern dis app --id 3.1 --hex -o kernel.sass",
                         "unkern dis kernels.cubin --style cuobjdump",
+                        "unkern dis libhip.so --arch gfx90a --style llvm",
                         "unkern dis libfoo.so --image 12 --module -o image.sass",
                         "unkern dis kernel.sass --style bin2asm --blocks",
                         "unkern dis --raw --arch sm_86 --base 0x100 words.bin"});

@@ -18,7 +18,7 @@ class Patch : public Command {
     add_input(arguments, file_, options_);
     arguments
         .add("SRC", "", sources_,
-             "Listings of kernels; or a cubin or module listing, for a whole image")
+             "Listings of kernels; or a cubin, code object or module listing, for a whole image")
         .required();
     table_.declare(arguments);
     arguments.add("-o,--output", "OUT", output_, "Where to write; it may be FILE").required();

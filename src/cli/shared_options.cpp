@@ -8,10 +8,12 @@ namespace unkern::cli {
 void add_input(Arguments& arguments, std::string& file, Scope& scope) {
   arguments
       .add("FILE", "", file,
-           "Executable, library, object, archive, fatbin or cubin; - is standard input")
+           "Executable, library, object, archive, fatbin, cubin, bundle or code object; - is "
+           "standard input")
       .required();
   Selection& selection = scope.selection;
-  arguments.add("--arch", "A", selection.archs, "Select an architecture; sm_90 includes sm_90a");
+  arguments.add("--arch", "A", selection.archs,
+                "Select an architecture; sm_90 includes sm_90a, and gfx90a gfx90a:xnack+");
   arguments.add("--image", "N", selection.images, "Select an image, counting from 0");
   arguments.add("--id", "ID", selection.ids, "Select a kernel by its id, IMAGE.N");
   arguments.add("-k,--kernel", "NAME", selection.names,

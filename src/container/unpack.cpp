@@ -148,7 +148,8 @@ Buffer unpack_head(Compression compression, Bytes stored, std::size_t most) {
                          ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
   ZSTD_inBuffer in{stored.data(), stored.size(), 0};
   ZSTD_outBuffer out{head.data(), head.size(), 0};
-  checked_zstd(ZSTD_decompressStream(context, &out, &in));
+  if (checked_zstd(ZSTD_decompressStream(context, &out, &in)) != 0 && out.pos < most)
+    fail("corrupt zstd data: it is cut short");
   head.resize(out.pos);
   return head;
 }

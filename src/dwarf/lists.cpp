@@ -31,8 +31,9 @@ void Lists::move_old_list(std::uint64_t offset, std::optional<CodePlace> base) {
   const std::size_t size = section_.address_size();
   for (Cursor in(section_.bytes(), offset);;) {
     const std::uint64_t at = in.offset();
-    const std::uint64_t start = in.fixed(size);
-    const std::uint64_t end = in.fixed(size);
+    const std::uint64_t start = section_.number_at(at, size);
+    const std::uint64_t end = section_.number_at(at + size, size);
+    in.skip(2 * size);
     if (start == ~std::uint64_t{0} >> (64 - 8 * size)) {
       base = section_.note_address(at + size);
       continue;

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "base/fail.h"
-#include "edit/editor.h"
+#include "edit/amd_editor.h"
 #include "gcn/bare_code.h"
 #include "listing/parser.h"
 #include "model/names.h"
@@ -15,80 +15,127 @@ namespace {
 using base::blame;
 using listing::KernelDraft;
 
-nvidia::EditableCubin blank_for(std::span<const KernelDraft> kernels, base::Faults& faults) {
-  std::vector<std::string> names;
+// What differs between the vendors, in making an image from a listing.
+struct Nvidia {
+  using Editor = edit::Editor;
+  static constexpr std::string_view kImage = "cubin";
+
+  static nvidia::EditableCubin blank(std::span<const KernelDraft> kernels,
+                                     base::Faults& /*faults*/) {
+    std::vector<std::string> names;
+    for (const KernelDraft& kernel : kernels) names.push_back(kernel.name.value());
+    return nvidia::blank_cubin(kernels[0].target, names);
+  }
+  static nvidia::EditableCubin open(elf::Model elf, std::span<const KernelDraft> kernels) {
+    return {std::move(elf), kernels.empty() ? 0 : sass::sm_number(kernels[0].target)};
+  }
+  static std::vector<std::string_view> names(const nvidia::EditableCubin& cubin) {
+    std::vector<std::string_view> names;
+    for (std::size_t i = 0; i < cubin.kernels.size(); ++i) names.push_back(cubin.name_of(i));
+    return names;
+  }
+  static std::string arch(const nvidia::EditableCubin& cubin) {
+    return base::concat("sm_", nvidia::sm_of(cubin.elf.header));
+  }
+  static void check(Bytes image) { nvidia::read_cubin(image); }
+};
+
+struct Amd {
+  using Editor = edit::AmdEditor;
+  static constexpr std::string_view kImage = "code object";
+
+  static constexpr auto blank = edit::blank_for_functions;
+  static amd::CodeObject open(elf::Model elf, std::span<const KernelDraft> /*kernels*/) {
+    return amd::CodeObject(std::move(elf));
+  }
+  static std::vector<std::string_view> names(const amd::CodeObject& object) {
+    std::vector<std::string_view> names;
+    for (const amd::Function& function : object.functions) names.push_back(function.name);
+    return names;
+  }
+  static std::string arch(const amd::CodeObject& object) { return object.target.processor_name; }
+  static void check(Bytes image) { amd::CodeObject{elf::Model(image)}; }
+};
+
+void check_new_kernels(std::span<const KernelDraft> kernels, std::string_view image,
+                       base::Faults& faults) {
   std::set<std::string_view> taken;
   for (const KernelDraft& kernel : kernels) {
     faults.attempt([&] {
       if (!kernel.name)
         blame(kernel.at, "a `.kernel NAME` line must come first; for bare bytes, give --raw");
       if (kernel.name->empty() || kernel.name->find('\0') != std::string::npos)
-        blame(kernel.at, "a kernel in a new cubin needs a name");
+        blame(kernel.at, "a kernel in a new ", image, " needs a name");
       if (kernel.target != kernels[0].target)
-        blame(kernel.at, "this kernel is for ", kernel.target,
-              ", and a cubin holds code for one target");
+        blame(kernel.at, "this kernel is for ", kernel.target, ", and a ", image,
+              " holds code for one target");
       if (!taken.insert(*kernel.name).second)
         blame(kernel.at, "there is a kernel of this name already");
     });
-    names.push_back(kernel.name.value_or(""));
   }
-  return nvidia::blank_cubin(kernels[0].target, names);
 }
 
-// A module's kernels stand in the order of their sections.
-nvidia::EditableCubin skeleton_for(listing::Skeleton& skeleton,
-                                   std::span<const KernelDraft> kernels, base::Faults& faults) {
-  nvidia::EditableCubin cubin(std::move(skeleton.elf),
-                              kernels.empty() ? 0 : sass::sm_number(kernels[0].target));
-  faults.attempt([&] {
-    for (std::size_t i = 0; i < std::min(kernels.size(), cubin.kernels.size()); ++i) {
-      if (kernels[i].name != cubin.name_of(i))
-        blame(kernels[i].at, "expected the module's next kernel, ",
-              base::quote_name(cubin.name_of(i)));
-      if (cubin.sm != nvidia::sm_of(cubin.elf.header) || kernels[i].target != kernels[0].target) {
-        blame(kernels[i].at, "this kernel is for ", kernels[i].target,
-              ", and the module's flags say sm_", nvidia::sm_of(cubin.elf.header));
-      }
-    }
-    if (kernels.size() > cubin.kernels.size())
-      blame(kernels[cubin.kernels.size()].at, "the module has no section for this kernel");
-    if (kernels.size() < cubin.kernels.size())
-      blame(skeleton.at, "the listing lacks the kernel ",
-            base::quote_name(cubin.name_of(kernels.size())));
+// A module's kernels stand in the order in which it has them.
+void check_module_kernels(const listing::Draft& draft, std::span<const std::string_view> names,
+                          std::string_view arch) {
+  const std::vector<KernelDraft>& kernels = draft.kernels;
+  for (std::size_t i = 0; i < std::min(kernels.size(), names.size()); ++i) {
+    if (kernels[i].name != names[i])
+      blame(kernels[i].at, "expected the module's next kernel, ", base::quote_name(names[i]));
+    if (model::base_arch(kernels[i].target) != arch || kernels[i].target != kernels[0].target)
+      blame(kernels[i].at, "this kernel is for ", kernels[i].target,
+            ", and the module's flags say ", arch);
+  }
+  if (kernels.size() > names.size())
+    blame(kernels[names.size()].at, "the module has no section for this kernel");
+  if (kernels.size() < names.size())
+    blame(draft.skeleton->at, "the listing lacks the kernel ",
+          base::quote_name(names[kernels.size()]));
+}
+
+template <typename Vendor>
+Assembly build(const base::Source& source, listing::Draft& draft) {
+  const auto within_listing = [&](const auto& action) {
+    return base::within([&] { return source.name(); }, action);
+  };
+  base::Faults faults;
+  if (!draft.skeleton) check_new_kernels(draft.kernels, Vendor::kImage, faults);
+  source.report(std::move(faults.list));
+  auto ground = within_listing([&] {
+    return draft.skeleton ? Vendor::open(std::move(draft.skeleton->elf), draft.kernels)
+                          : Vendor::blank(draft.kernels, faults);
   });
-  return cubin;
+  if (draft.skeleton)
+    faults.attempt(
+        [&] { check_module_kernels(draft, Vendor::names(ground), Vendor::arch(ground)); });
+  source.report(std::move(faults.list));
+
+  std::vector<base::Fault> notes;
+  edit::Editor::Image image = within_listing([&] {
+    typename Vendor::Editor editor(std::move(ground),
+                                   draft.skeleton ? edit::Ground::kSkeleton : edit::Ground::kBlank);
+    for (std::size_t i = 0; i < draft.kernels.size(); ++i)
+      editor.install(i, draft.kernels[i], notes, faults);
+    return faults.list.empty()
+               ? std::move(editor).finish(draft.skeleton ? draft.skeleton->digest : 0)
+               : edit::Editor::Image{};
+  });
+  source.report(std::move(faults.list));
+  within_listing([&] { Vendor::check(image.bytes); });
+
+  Assembly assembly{std::move(image.bytes), source.describe_notes(std::move(notes))};
+  for (const std::string& note : image.notes)
+    assembly.notes.push_back(base::concat(source.name(), ": ", note));
+  return assembly;
 }
 
 }  // namespace
 
 Assembly edit::build_cubin(const base::Source& source, listing::Draft& draft) {
   if (!draft.skeleton && draft.kernels.empty()) base::fail(source.name(), ": holds no kernel");
-  const auto within_listing = [&](const auto& action) {
-    return base::within([&] { return source.name(); }, action);
-  };
-  base::Faults faults;
-  nvidia::EditableCubin cubin = within_listing([&] {
-    return draft.skeleton ? skeleton_for(*draft.skeleton, draft.kernels, faults)
-                          : blank_for(draft.kernels, faults);
-  });
-  source.report(std::move(faults.list));
-
-  std::vector<base::Fault> notes;
-  Editor::Image image = within_listing([&] {
-    Editor editor(std::move(cubin), draft.skeleton ? Ground::kSkeleton : Ground::kBlank);
-    for (std::size_t i = 0; i < draft.kernels.size(); ++i)
-      editor.install(i, draft.kernels[i], notes, faults);
-    return faults.list.empty()
-               ? std::move(editor).finish(draft.skeleton ? draft.skeleton->digest : 0)
-               : Editor::Image{};
-  });
-  source.report(std::move(faults.list));
-  within_listing([&] { return nvidia::read_cubin(image.bytes); });
-
-  Assembly assembly{std::move(image.bytes), source.describe_notes(std::move(notes))};
-  for (const std::string& note : image.notes)
-    assembly.notes.push_back(base::concat(source.name(), ": ", note));
-  return assembly;
+  const bool is_amd = draft.skeleton ? draft.skeleton->elf.header.e_machine == EM_AMDGPU
+                                     : draft.kernels[0].function.has_value();
+  return is_amd ? build<Amd>(source, draft) : build<Nvidia>(source, draft);
 }
 
 Assembly assemble(std::string_view text, const AssembleOptions& options) {
@@ -101,15 +148,17 @@ Assembly assemble(std::string_view text, const AssembleOptions& options) {
 
 std::vector<std::uint8_t> assemble_raw(std::string_view text, const AssembleOptions& options) {
   const auto table = options.table ? options.table : Table::built_in(options.default_arch);
-  if (table && table->gcn() != nullptr) {
+  if (table && table->gcn() != nullptr && text.find(".kernel") == std::string_view::npos) {
     const gcn::Wave wave = gcn::choose_wave(table->gcn()->processor(), options.wave64);
     return gcn::assemble_bare_code(base::Source(text, options.name), *table->gcn(), wave);
   }
-  if (options.wave64) base::fail("wave64 is for AMD code");
+  if (options.wave64) base::fail("wave64 is for AMD code with no `.kernel` lines");
   const listing::Text input(text, options);
   Buffer bytes;
   for (const KernelDraft& kernel : listing::Parser().parse(input.source, options).kernels) {
-    if (options.base % kernel.layout.granule() != 0) {
+    if (kernel.function && !kernel.function->references.empty())
+      input.source.report({{kernel.function->references[0].symbol.at, "bare code has no symbols"}});
+    if (!kernel.function && options.base % kernel.layout.granule() != 0) {
       base::fail("the base address ", base::Hex{options.base}, " must be a multiple of ",
                  kernel.layout.granule());
     }

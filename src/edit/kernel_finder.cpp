@@ -14,18 +14,12 @@ namespace {
 
 using base::concat;
 using listing::KernelDraft;
+using model::is_for;
 
 struct Candidate {
   KernelId id;
   std::uint64_t digest;
 };
-
-// Only a fatbin records the `f` of a family, so a listing may have it where an extracted cubin does
-// not.
-bool is_for(std::string_view target, std::string_view arch) {
-  return target == arch || target == model::base_arch(arch) ||
-         (target.ends_with('f') && model::base_arch(target) == arch);
-}
 
 // Keeps those that are wanted, if there are any.
 template <typename Predicate>
@@ -70,7 +64,7 @@ class Finder {
   void search(Predicate wanted) {
     std::vector<std::size_t> images;
     for (const Image* image : selector_.images()) {
-      if (image->kind == ImageKind::kCubin && wanted(*image)) images.push_back(image->index);
+      if (is_machine_code(image->kind) && wanted(*image)) images.push_back(image->index);
     }
     const base::OrderedLoop loop(images.size(), scope_.threads);
     std::vector<std::vector<std::pair<std::vector<Candidate>*, Candidate>>> found(loop.slots());
@@ -143,7 +137,7 @@ class Finder {
     std::vector<const Image*> images;
     std::set<std::string_view> archs;
     for (const Image* image : selector_.images()) {
-      if (image->kind != ImageKind::kCubin) continue;
+      if (!is_machine_code(image->kind)) continue;
       archs.insert(image->arch);
       if (is_for(draft.target, image->arch)) images.push_back(image);
     }

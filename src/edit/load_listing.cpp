@@ -108,7 +108,7 @@ Binary load_listing(std::string_view text, const AssembleOptions& options) {
   const std::string words = shown_code_as_source(shown);
   const listing::Text input(shown.empty() ? text : words, options);
   listing::Draft draft = listing::Parser().parse(input.source, options);
-  if (draft.skeleton || draft.kernels.empty())
+  if (draft.skeleton || draft.kernels.empty() || draft.kernels[0].function)
     return Binary::from_bytes(edit::build_cubin(input.source, draft).bytes, options.name);
 
   std::vector<container::PlainCubin> cubins;

@@ -68,7 +68,7 @@ std::vector<std::string> describe_other_copies(
   std::uint64_t searched = 0;
   bool searched_all = true;
   for (const Image* image : others) {
-    const bool is_readable = image->kind == ImageKind::kCubin || image->kind == ImageKind::kPtx;
+    const bool is_readable = is_machine_code(image->kind) || image->kind == ImageKind::kPtx;
     if (!is_readable || searched + image->size > kMostBytesSearched) {
       searched_all = false;
       continue;

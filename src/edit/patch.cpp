@@ -6,8 +6,8 @@
 #include "base/fail.h"
 #include "base/output_file.h"
 #include "container/repack.h"
+#include "edit/amd_editor.h"
 #include "edit/assemble.h"
-#include "edit/editor.h"
 #include "edit/graft.h"
 #include "edit/kernel_finder.h"
 #include "edit/other_copies.h"
@@ -98,8 +98,11 @@ class Patcher {
 
   void read(const Replacement& replacement) {
     const Bytes bytes = as_bytes(replacement.content);
-    if (elf::peek_machine(bytes))
+    if (const auto machine = elf::peek_machine(bytes)) {
+      if (machine != EM_CUDA && machine != EM_AMDGPU)
+        base::fail(replacement.name, ": is an ELF file, but neither a cubin nor a code object");
       return replace_image(replacement.name, {bytes.begin(), bytes.end()}, {});
+    }
 
     Listing& listing = parse(replacement.content, replacement.name);
     std::vector<KernelDraft>& kernels = listing.draft.kernels;
@@ -124,7 +127,7 @@ class Patcher {
   const Image& image_to_replace(const std::string& name,
                                 std::optional<listing::Origin> origin) const {
     std::vector<const Image*> images = model::Selector(binary_, options_.selection).images();
-    std::erase_if(images, [](const Image* image) { return image->kind != ImageKind::kCubin; });
+    std::erase_if(images, [](const Image* image) { return !is_machine_code(image->kind); });
     if (images.size() == 1) return *images[0];
     for (const Image* image : images) {
       if (!origin || image->index != origin->image) continue;
@@ -132,22 +135,24 @@ class Patcher {
       if (!module.kernels().empty() && base::digest(module.kernels()[0].code) == origin->digest)
         return *image;
     }
-    base::fail(name, ": this replaces a whole image, and ", base::counted(images.size(), "cubin"),
+    base::fail(name, ": this replaces a whole image, and ",
+               base::counted(images.size(), images.empty() || images[0]->kind == ImageKind::kCubin
+                                                ? "cubin"
+                                                : "code object"),
                " of ", binary_.name(), " are selected; choose one with --image");
   }
 
   void replace_image(const std::string& name, Buffer bytes, std::optional<listing::Origin> origin) {
     const Image& image = image_to_replace(name, origin);
-    const nvidia::Cubin cubin =
-        base::within([&] { return name; }, [&] { return nvidia::read_cubin(bytes); });
-    const std::string arch = cubin.target.name();
-    if (arch != image.arch && arch != model::base_arch(image.arch))
+    const Module fresh = Binary::from_bytes(bytes, name).open(0);
+    const std::string& arch = fresh.arch();
+    if (!model::is_for(arch, image.arch))
       base::fail(name, ": is for ", arch, ", and cannot replace ", model::place_of(binary_, image));
     if (!replaced_.insert(image.index).second)
       base::fail(name, ": ", model::place_of(binary_, image), " is replaced already");
     if (image.size == bytes.size() && std::ranges::equal(binary_.open(image.index).bytes(), bytes))
       return;
-    for (const Kernel& kernel : cubin.kernels) changed_[image.index].emplace(kernel.name);
+    for (const Kernel& kernel : fresh.kernels()) changed_[image.index].emplace(kernel.name);
     const bool has_companions =
         std::ranges::any_of(elf::File(bytes).sections(), nvidia::is_companion, &elf::Section::name);
     images_[image.index] = {std::move(bytes), has_companions};
@@ -191,8 +196,18 @@ class Patcher {
   }
 
   void edit_image(const Module& module, const std::map<std::size_t, Job>& jobs) {
-    edit::Editor editor({elf::Model(module.bytes()), module.impl().cubin.target.sm},
-                        edit::Ground::kOldCode);
+    constexpr edit::Ground kGround = edit::Ground::kOldCode;
+    elf::Model elf(module.bytes());
+    if (module.image().kind == ImageKind::kCubin)
+      return edit_with(edit::Editor({std::move(elf), module.impl().cubin.target.sm}, kGround),
+                       module, jobs);
+    if (!model::is_for(module.arch(), module.image().arch))
+      base::fail("its code is for ", module.arch(), ", which is not what its bundle says");
+    edit_with(edit::AmdEditor(amd::CodeObject(std::move(elf)), kGround), module, jobs);
+  }
+
+  template <typename Editor>
+  void edit_with(Editor editor, const Module& module, const std::map<std::size_t, Job>& jobs) {
     bool sound = true;
     for (const auto& [index, job] : jobs) {
       const Kernel& old = module.kernels()[index];
@@ -208,7 +223,7 @@ class Patcher {
     }
     if (!sound) return;
     edit::Editor::Image image = std::move(editor).finish(base::digest(module.bytes()));
-    if (std::ranges::equal(image.bytes, module.bytes())) return;
+    if (image.bytes.empty() || std::ranges::equal(image.bytes, module.bytes())) return;
 
     const std::size_t number = module.image().index;
     for (const std::string& note : image.notes)

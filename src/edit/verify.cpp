@@ -3,11 +3,11 @@
 #include <atomic>
 
 #include "base/text.h"
+#include "edit/amd_editor.h"
 #include "edit/assemble.h"
-#include "listing/kernel_writer.h"
-#include "listing/module_writer.h"
 #include "listing/parser.h"
-#include "listing/table_choice.h"
+#include "listing/source_writer.h"
+#include "model/impl.h"
 #include "model/walk.h"
 
 namespace unkern {
@@ -22,14 +22,14 @@ struct Totals {
   std::atomic<std::uint64_t> differences;
 };
 
-std::size_t differing_words(Bytes original, const listing::KernelDraft& draft) {
-  const Bytes again = draft.code();
-  const std::size_t size = draft.layout.word_size;
+std::size_t differing_words(Bytes original, Bytes again, const listing::KernelDraft& draft) {
+  const std::size_t size = draft.function ? sizeof(std::uint32_t) : draft.layout.word_size;
   if (original.size() != again.size()) return std::max(original.size(), again.size()) / size;
   if (std::ranges::equal(original, again)) return 0;
   std::size_t count = 0;
   for (std::size_t at = 0; at < original.size(); at += size)
-    count += std::memcmp(&original[at], &again[at], size) != 0 ? 1 : 0;
+    count +=
+        std::memcmp(&original[at], &again[at], std::min(size, original.size() - at)) != 0 ? 1 : 0;
   return count;
 }
 
@@ -37,19 +37,18 @@ std::size_t differing_words(Bytes original, const listing::KernelDraft& draft) {
 class VerifyVisitor : public model::Visitor {
  public:
   VerifyVisitor(const DecodeOptions& options, Totals& totals)
-      : options_(options), printers_(options), totals_(totals) {}
+      : options_(options), writer_(options), totals_(totals) {}
 
   void visit(const model::Piece& piece, TextBuffer& out) override {
     const Module& module = *piece.module;
     const bool whole = piece.kernels.size() == module.kernels().size();
-    sass::Printer& printer = printers_.of(module);
     text_.clear();
-    put(text_, ".target ", module.arch(), "\n");
-    if (whole) listing::write_skeleton(module, text_);
+    writer_.begin(module, {.in_module = whole}, text_);
     std::vector<std::size_t> raw;
     for (const Kernel* kernel : piece.kernels) {
-      raw.push_back(listing::write_kernel(module, *kernel, {.in_module = whole}, printer, text_));
-      totals_.instructions += printer.generation().layout.for_code(kernel->code).index(kernel->code.size());
+      const listing::Tally tally = writer_.write(module, *kernel, {.in_module = whole}, text_);
+      raw.push_back(tally.raw);
+      totals_.instructions += tally.instructions;
       totals_.raw += raw.back();
     }
 
@@ -70,7 +69,9 @@ class VerifyVisitor : public model::Visitor {
     bool same = true;
     for (std::size_t i = 0; i < piece.kernels.size(); ++i) {
       const Kernel& kernel = *piece.kernels[i];
-      const std::size_t differences = differing_words(kernel.code, draft.kernels.at(i));
+      const listing::KernelDraft& own = draft.kernels.at(i);
+      const std::size_t differences =
+          differing_words(kernel.code, code_of(*piece.module, kernel, own), own);
       totals_.differences += differences;
       same &= differences == 0;
       if (raw[i] == 0 && differences == 0) continue;
@@ -78,6 +79,12 @@ class VerifyVisitor : public model::Visitor {
           counted(raw[i], "raw word"), ", ", counted(differences, "difference"), "\n");
     }
     return same;
+  }
+
+  Bytes code_of(const Module& module, const Kernel& kernel, const listing::KernelDraft& draft) {
+    if (!draft.function || draft.function->references.empty()) return draft.code();
+    return linked_ =
+               edit::link_in_place(module.impl().code_object.value(), kernel.number - 1, draft);
   }
 
   void compare_images(const model::Piece& piece, Bytes again, TextBuffer& out) {
@@ -90,9 +97,10 @@ class VerifyVisitor : public model::Visitor {
   }
 
   const DecodeOptions& options_;
-  listing::Engines<sass::Printer> printers_;
+  listing::SourceWriter writer_;
   listing::Parser parser_;
   TextBuffer text_;
+  Buffer linked_;
   Totals& totals_;
 };
 
@@ -103,7 +111,7 @@ Verification verify(const Binary& binary, const DecodeOptions& options) {
   Verification result;
   Totals totals;
   const auto access = [](const Image& image) {
-    return image.kind == ImageKind::kCubin ? model::Access::kWhole : model::Access::kSkip;
+    return is_machine_code(image.kind) ? model::Access::kWhole : model::Access::kSkip;
   };
   const auto make_visitor = [&] { return std::make_unique<VerifyVisitor>(options, totals); };
   const auto emit = [&](const model::Piece& piece, std::string_view findings) {

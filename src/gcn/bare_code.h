@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/source.h"
+#include "base/text_buffer.h"
 #include "gcn/table.h"
 
 namespace unkern::gcn {
@@ -19,6 +20,10 @@ struct BareStyle {
 /// Whole lines at a time. A branch to the start of an instruction, or to the end, gets a label.
 void print_bare_code(Bytes code, const Table& table, const BareStyle& style,
                      const std::function<void(std::string_view)>& sink);
+
+/// The address and the words, for a line that has reached `column`.
+void put_hex_comment(const Instruction& instruction, std::uint64_t address, std::size_t column,
+                     TextBuffer& out);
 
 /// Takes instructions, labels, `.long` and `.byte`. Throws Error with all that is wrong.
 Buffer assemble_bare_code(const base::Source& source, const Table& table, Wave wave);

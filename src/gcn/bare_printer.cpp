@@ -52,8 +52,10 @@ Places find_labels(Bytes code, const Decoder& decoder) {
   return targets;
 }
 
-void put_comment(const Instruction& instruction, std::uint64_t address, std::size_t column,
-                 TextBuffer& out) {
+}  // namespace
+
+void put_hex_comment(const Instruction& instruction, std::uint64_t address, std::size_t column,
+                     TextBuffer& out) {
   char* end =
       std::fill_n(out.reserve(256), kCommentColumn - std::min(column, kCommentColumn - 1), ' ');
   end = write(isa::write_hex(write(end, "// "), address, 6), ":");
@@ -62,8 +64,6 @@ void put_comment(const Instruction& instruction, std::uint64_t address, std::siz
     end = isa::write_hex(write(end, " "), instruction.word.get(8 * at, 8 * step), 2 * step);
   out.commit(end);
 }
-
-}  // namespace
 
 Wave choose_wave(const Processor& processor, bool wants_wave64) {
   if (wants_wave64 && !processor.has(Wave::k64)) base::fail(processor.name, " has no wave64");
@@ -98,7 +98,7 @@ void print_bare_code(Bytes code, const Table& table, const BareStyle& style,
     } else {
       printer.print_source(instruction, out);
     }
-    if (style.hex) put_comment(instruction, style.base + at, out.size() - start, out);
+    if (style.hex) put_hex_comment(instruction, style.base + at, out.size() - start, out);
     out.append("\n");
     at += instruction.size;
     if (out.size() < kPieceSize) continue;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "amd/relocation_types.h"
 #include "base/spelling.h"
 #include "isa/strings.h"
 #include "nvidia/attribute_kinds.h"
@@ -57,15 +58,57 @@ void read_cells(LineReader& line, const AddressReader& address, AttributeDraft& 
   if (count < named.size()) blame(line.at(), "expected `, ", named[count].name, "=`");
 }
 
+template <typename Types>
+std::uint32_t read_relocation_type(LineReader& line, const Types& types, std::string_view example) {
+  for (const auto& type : types) {
+    if (line.accept(type.name)) return type.number;
+  }
+  if (!line.at_number())
+    blame(line.at(), "expected a type of relocation, such as ", example, ", or its number");
+  return line.unsigned_number(~0U);
+}
+
+// ".fill COUNT, SIZE, VALUE"
+void read_fill(LineReader& line, Buffer& out) {
+  const char* at = line.at();
+  const std::uint64_t count = line.unsigned_number(~0U);
+  line.expect(',');
+  const std::size_t size = line.unsigned_number(4);
+  line.expect(',');
+  if (size == 0 || out.size() + count * size > elf::kLargestImage)
+    blame(at, "expected up to ", elf::kLargestImage, " bytes, in items of 1 to 4");
+  const std::uint64_t value = line.number(8 * size);
+  for (std::uint64_t i = 0; i < count; ++i) base::append(out, base::bytes_of(value).first(size));
+}
+
 }  // namespace
+
+Origin read_origin(LineReader& line) { return {line.unsigned_number(~0U), line.digest()}; }
+
+void check_fixed(LineReader& line, const char* at, std::uint64_t offset, bool& has_moved) {
+  const std::uint64_t wanted = line.number();
+  const std::string reason = line.accept(',') ? line.name() : "it is fixed";
+  if (offset == wanted || std::exchange(has_moved, true)) return;
+  throw base::Fault{
+      at,
+      base::concat("the code at ", base::Hex{wanted}, " would move to ", base::Hex{offset},
+                   ", but ", reason),
+      {"keep it in its place; or, if nothing refers to it, delete the kernel's `.fixed` lines"}};
+}
 
 bool read_data(LineReader& line, Buffer& out, const AddressReader& address) {
   if (line.accept(".hex")) {
     line.read_hex(out);
-  } else if (line.accept(".word")) {
+  } else if (line.accept(".word") || line.accept(".long")) {
     do {
       base::append(out, base::bytes_of(static_cast<std::uint32_t>(read_value(line, 32, address))));
     } while (line.accept(','));
+  } else if (line.accept(".byte")) {
+    do {
+      out.push_back(line.number(8));
+    } while (line.accept(','));
+  } else if (line.accept(".fill")) {
+    read_fill(line, out);
   } else if (line.accept(".zero")) {
     out.resize(out.size() +
                line.unsigned_number(elf::kLargestImage - std::min(out.size(), elf::kLargestImage)));
@@ -106,37 +149,33 @@ AttributeDraft read_attribute(LineReader& line, const AddressReader& address) {
 }
 
 RelocationDraft read_relocation(LineReader& line, std::uint64_t offset,
-                                const AddressReader& address) {
-  const auto* known = std::ranges::find_if(
-      nvidia::kRelocationTypes, [&](const auto& type) { return line.accept(type.name); });
-  if (known == std::end(nvidia::kRelocationTypes) && !line.at_number()) {
-    blame(line.at(), "expected a type of relocation, such as R_CUDA_ABS32_LO_32, or its number");
-  }
-  RelocationDraft draft{offset, known != std::end(nvidia::kRelocationTypes)
-                                    ? known->number
-                                    : line.unsigned_number(~0U)};
+                                const AddressReader& address, unsigned machine) {
+  RelocationDraft draft{
+      offset, machine == EM_CUDA
+                  ? read_relocation_type(line, nvidia::kRelocationTypes, "R_CUDA_ABS32_LO_32")
+                  : read_relocation_type(line, amd::kRelocationTypes, "R_AMDGPU_ABS64")};
   line.expect(',');
   draft.symbol = line.symbol();
   if (line.accept(',')) draft.addend = read_value(line, 64, address);
   return draft;
 }
 
-std::uint32_t resolve(const nvidia::EditableCubin& cubin, const SymbolName& symbol) {
+std::uint32_t resolve(const Symbols& symbols, const SymbolName& symbol) {
   if (const auto* index = std::get_if<std::uint32_t>(&symbol.value)) {
-    if (*index >= cubin.elf.symbols.size())
-      blame(symbol.at, "there are only ", cubin.elf.symbols.size(), " symbols");
+    if (*index >= symbols.all.size())
+      blame(symbol.at, "there are only ", symbols.all.size(), " symbols");
     return *index;
   }
   const auto& name = std::get<std::string>(symbol.value);
-  if (const auto index = cubin.find_symbol(name)) return *index;
+  if (const auto index = symbols.find(name)) return *index;
   std::vector<std::string_view> names;
-  names.reserve(cubin.elf.symbols.size());
-  for (const elf::Model::Symbol& known : cubin.elf.symbols) names.push_back(known.name);
+  names.reserve(symbols.all.size());
+  for (const elf::Model::Symbol& known : symbols.all) names.push_back(known.name);
   blame(symbol.at, "the module does not define `", name, "`", base::suggestion(name, names));
 }
 
-elf::Relocation resolve(const nvidia::EditableCubin& cubin, const RelocationDraft& draft) {
-  return {draft.offset, draft.type, resolve(cubin, draft.symbol), draft.addend.value_or(0)};
+elf::Relocation resolve(const Symbols& symbols, const RelocationDraft& draft) {
+  return {draft.offset, draft.type, resolve(symbols, draft.symbol), draft.addend.value_or(0)};
 }
 
 void append_resolved(Buffer& records, const nvidia::EditableCubin& cubin,

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "listing/line_reader.h"
+#include "listing/symbols.h"
 #include "nvidia/editable_cubin.h"
 
 namespace unkern::listing {
@@ -11,7 +12,14 @@ namespace unkern::listing {
 /// Reads a value that is not a number: a label, where there are any.
 using AddressReader = std::function<std::uint64_t(LineReader&)>;
 
-/// Appends the bytes of a `.word`, `.hex`, `.zero` or `.string` line. False for any other line.
+/// What follows `.origin`.
+Origin read_origin(LineReader& line);
+
+/// Reads what follows the `.fixed` at `at`, which stands at `offset`. Blames the first that has
+/// moved.
+void check_fixed(LineReader& line, const char* at, std::uint64_t offset, bool& has_moved);
+
+/// Appends the bytes of a line of data, such as `.word` or `.hex`. False for any other line.
 bool read_data(LineReader& line, Buffer& out, const AddressReader& address = {});
 
 /// What follows `.attribute`.
@@ -19,11 +27,11 @@ AttributeDraft read_attribute(LineReader& line, const AddressReader& address = {
 
 /// "TYPE, symbol", and perhaps ", addend".
 RelocationDraft read_relocation(LineReader& line, std::uint64_t offset,
-                                const AddressReader& address = {});
+                                const AddressReader& address = {}, unsigned machine = EM_CUDA);
 
-/// These blame a symbol that the cubin lacks.
-std::uint32_t resolve(const nvidia::EditableCubin& cubin, const SymbolName& symbol);
-elf::Relocation resolve(const nvidia::EditableCubin& cubin, const RelocationDraft& draft);
+/// These blame a symbol that the image lacks.
+std::uint32_t resolve(const Symbols& symbols, const SymbolName& symbol);
+elf::Relocation resolve(const Symbols& symbols, const RelocationDraft& draft);
 void append_resolved(Buffer& records, const nvidia::EditableCubin& cubin,
                      const AttributeDraft& draft);
 

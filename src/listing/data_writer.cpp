@@ -1,5 +1,6 @@
 #include "listing/data_writer.h"
 
+#include "amd/relocation_types.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "isa/hex_digits.h"
@@ -35,20 +36,23 @@ void put_lines(Bytes bytes, TextBuffer& out, Line put_line) {
 
 }  // namespace
 
-std::string symbol_text(const nvidia::EditableCubin& cubin, std::uint32_t symbol) {
-  if (symbol >= cubin.elf.symbols.size())
-    base::fail("an attribute or a relocation names symbol ", symbol, ", of ",
-               cubin.elf.symbols.size());
-  const std::string_view name = cubin.elf.symbols[symbol].name;
-  return !name.empty() && cubin.find_symbol(name) == symbol ? base::quote_name(name)
-                                                            : base::concat("#", symbol);
+std::string symbol_text(const Symbols& symbols, std::uint32_t symbol) {
+  if (symbol >= symbols.all.size())
+    base::fail("an attribute or a relocation names symbol ", symbol, ", of ", symbols.all.size());
+  const std::string_view name = symbols.all[symbol].name;
+  return !name.empty() && symbols.find(name) == symbol ? base::quote_name(name)
+                                                       : base::concat("#", symbol);
 }
 
-std::string relocation_type_text(std::uint32_t type) {
-  const auto* known =
-      std::ranges::find(nvidia::kRelocationTypes, type, &nvidia::RelocationType::number);
-  return known != std::end(nvidia::kRelocationTypes) ? std::string(known->name)
-                                                     : base::concat(Hex{type});
+std::string relocation_type_text(std::uint32_t type, unsigned machine) {
+  const auto name_among = [&](const auto& types) {
+    for (const auto& known : types) {
+      if (known.number == type) return std::string(known.name);
+    }
+    return base::concat(Hex{type});
+  };
+  return machine == EM_CUDA ? name_among(nvidia::kRelocationTypes)
+                            : name_among(amd::kRelocationTypes);
 }
 
 std::string signed_hex(std::int64_t number) {

@@ -4,14 +4,15 @@
 #include <functional>
 
 #include "base/text_buffer.h"
+#include "listing/symbols.h"
 #include "nvidia/attribute_kinds.h"
 #include "nvidia/editable_cubin.h"
 
 namespace unkern::listing {
 
 /// By name if that finds it, and as "#12" otherwise.
-std::string symbol_text(const nvidia::EditableCubin& cubin, std::uint32_t symbol);
-std::string relocation_type_text(std::uint32_t type);
+std::string symbol_text(const Symbols& symbols, std::uint32_t symbol);
+std::string relocation_type_text(std::uint32_t type, unsigned machine = EM_CUDA);
 std::string signed_hex(std::int64_t number);
 
 /// `.hex` and `.zero` lines.

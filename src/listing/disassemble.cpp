@@ -14,6 +14,18 @@ void check_blocks(Format format) {
     base::fail("only the bin2asm style prints blocks, and it has no words beside them");
 }
 
+void check_vendor(const Binary& binary, Style style) {
+  const auto holds = [&](ImageKind kind) {
+    return std::ranges::count(binary.images(), kind, &Image::kind) != 0;
+  };
+  if (style == Style::kLlvm && !holds(ImageKind::kAmdgpu))
+    base::fail(binary.name(), ": the llvm style is for AMD code objects, and it holds none");
+  if (style != Style::kLlvm && style != Style::kSource && holds(ImageKind::kAmdgpu) &&
+      !holds(ImageKind::kCubin))
+    base::fail(binary.name(),
+               ": that style is for NVIDIA's code; AMD's has the source and llvm styles");
+}
+
 }  // namespace
 
 Problems disassemble(const Binary& binary, const DisassembleOptions& options,
@@ -22,6 +34,8 @@ Problems disassemble(const Binary& binary, const DisassembleOptions& options,
   if (options.format.module && options.format.style != Style::kSource)
     base::fail("only the source style prints modules");
   check_blocks(options.format);
+  check_vendor(binary, options.format.style);
+  if (options.format.style == Style::kLlvm) return listing::print_llvm(binary, options, sink);
   if (options.format.style == Style::kBin2asm) return listing::print_bin2asm(binary, options, sink);
   return options.format.style == Style::kCuobjdump ? listing::print_cuobjdump(binary, options, sink)
                                                    : listing::print_source(binary, options, sink);

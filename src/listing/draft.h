@@ -1,4 +1,4 @@
-// What a listing says, before it meets a cubin. Code addresses are numbers by now; symbols are
+// What a listing says, before it meets an image. Code addresses are numbers by now; symbols are
 // still names. The pointers lead into the listing's base::Source, for messages.
 #pragma once
 
@@ -8,6 +8,7 @@
 #include <unkern/kernel.h>
 #include <unkern/table.h>
 
+#include "amd/references.h"
 #include "base/source.h"
 #include "elf/model.h"
 #include "nvidia/attributes.h"
@@ -20,6 +21,13 @@ struct Stated {
   T value;
   const char* at;
 };
+
+/// Blames `at` if the slot is taken.
+template <typename T>
+void state(std::optional<Stated<T>>& slot, const char* at, T value) {
+  if (slot) base::blame(at, "this kernel has said that already");
+  slot = {std::move(value), at};
+}
 
 /// By name, or else by index.
 using SymbolName = Stated<std::variant<std::string, std::uint32_t>>;
@@ -53,6 +61,33 @@ struct Origin {
   std::uint64_t digest;
 };
 
+/// An operand that names something outside its function, or may. Its bytes are still zero.
+struct ReferenceDraft {
+  amd::Field field;
+  SymbolName symbol;
+  std::uint32_t type = 0;  // of relocation; none for a branch
+  std::uint64_t addend = 0;
+  std::optional<std::uint64_t> label;  // the offset of one that has the symbol's name
+};
+
+struct DescriptorDraft {
+  const char* at;
+  Buffer bytes;  // with what is to be added to the entry offset in the place of that
+  amd::Counts counts;
+};
+
+/// What only AMD's listings have.
+struct FunctionDraft {
+  gcn::Wave wave;
+  Buffer code;
+  std::vector<amd::Extent> data;
+  std::vector<ReferenceDraft> references;
+  std::optional<DescriptorDraft> descriptor;
+  std::optional<Stated<Buffer>> metadata;
+  std::optional<Stated<std::uint32_t>> version;
+  const char* fixed;
+};
+
 struct KernelDraft {
   const char* at;
   std::optional<std::string> name;  // none for lines that come before any `.kernel`
@@ -60,6 +95,7 @@ struct KernelDraft {
   std::optional<Table> table;
   bool older_spellings = false;
   std::optional<Origin> origin;
+  std::optional<FunctionDraft> function;  // if so, of the rest it has only labels and relocations
 
   std::optional<Stated<std::uint32_t>> registers;
   std::optional<Stated<std::uint32_t>> shared;
@@ -84,11 +120,14 @@ struct KernelDraft {
   std::vector<TableDraft> linked_tables;
   std::vector<base::Fault> notes;
 
-  Bytes code() const { return layout.is_wide() ? base::bytes_of_all(words) : packed; }
+  Bytes code() const {
+    if (function) return function->code;
+    return layout.is_wide() ? base::bytes_of_all(words) : packed;
+  }
   sass::Code instructions() const { return {layout, words}; }
 };
 
-/// A cubin without its kernels.
+/// An image without its kernels.
 struct Skeleton {
   const char* at;
   std::uint64_t digest;  // of the image that it was printed from

@@ -24,8 +24,10 @@ struct HeaderField {
 
 /// Stands before the fields of a 32-bit file.
 inline constexpr std::string_view kNarrowFile = "elf32";
+/// Likewise, of a code object.
+inline constexpr std::string_view kAmdFile = "amdgpu";
 
-inline constexpr NamedValue kFileTypes[] = {{"REL", ET_REL}, {"EXEC", ET_EXEC}};
+inline constexpr NamedValue kFileTypes[] = {{"REL", ET_REL}, {"EXEC", ET_EXEC}, {"DYN", ET_DYN}};
 inline constexpr NamedValue kSectionTypes[] = {{"PROGBITS", SHT_PROGBITS},
                                                {"SYMTAB", SHT_SYMTAB},
                                                {"STRTAB", SHT_STRTAB},
@@ -33,6 +35,10 @@ inline constexpr NamedValue kSectionTypes[] = {{"PROGBITS", SHT_PROGBITS},
                                                {"NOTE", SHT_NOTE},
                                                {"NOBITS", SHT_NOBITS},
                                                {"REL", SHT_REL},
+                                               {"HASH", SHT_HASH},
+                                               {"GNU_HASH", SHT_GNU_HASH},
+                                               {"DYNAMIC", SHT_DYNAMIC},
+                                               {"DYNSYM", SHT_DYNSYM},
                                                {"SYMTAB_SHNDX", SHT_SYMTAB_SHNDX},
                                                {"CUDA_INFO", SHT_LOPROC},
                                                {"CUDA_CALLGRAPH", SHT_LOPROC + 1},
@@ -40,7 +46,9 @@ inline constexpr NamedValue kSectionTypes[] = {{"PROGBITS", SHT_PROGBITS},
 inline constexpr NamedValue kSymbolTypes[] = {
     {"OBJECT", STT_OBJECT}, {"FUNC", STT_FUNC}, {"SECTION", STT_SECTION}};
 inline constexpr NamedValue kBindings[] = {{"GLOBAL", STB_GLOBAL}, {"WEAK", STB_WEAK}};
-inline constexpr NamedValue kSegmentTypes[] = {{"LOAD", PT_LOAD}, {"PHDR", PT_PHDR}};
+inline constexpr NamedValue kSegmentTypes[] = {
+    {"LOAD", PT_LOAD}, {"PHDR", PT_PHDR},           {"DYNAMIC", PT_DYNAMIC},
+    {"NOTE", PT_NOTE}, {"GNU_STACK", PT_GNU_STACK}, {"GNU_RELRO", PT_GNU_RELRO}};
 inline constexpr NamedValue kSegmentFlags[] = {
     {"R", PF_R}, {"RW", PF_R | PF_W}, {"RX", PF_R | PF_X}};
 

@@ -10,7 +10,6 @@ namespace unkern::listing {
 namespace {
 
 using base::blame;
-using base::Hex;
 
 constexpr std::uint32_t kMostMemory = 16 << 20;
 constexpr std::uint32_t kBankSize = 64 << 10;
@@ -43,18 +42,11 @@ class KernelReader {
   }
 
  private:
-  template <typename T>
-  static void state(std::optional<Stated<T>>& slot, const char* at, T value) {
-    if (slot) blame(at, "this kernel has said that already");
-    slot = {std::move(value), at};
-  }
-
   void take_directive(std::string_view text) {
     LineReader line(text);
     const char* at = line.at();
     if (line.accept(".origin")) {
-      const std::size_t image = line.unsigned_number(~0U);
-      draft_.origin = {image, line.digest()};
+      draft_.origin = read_origin(line);
     } else if (line.accept(".registers")) {
       state(draft_.registers, at,
             line.unsigned_number(sass::generation_of(draft_.target).most_registers));
@@ -68,7 +60,8 @@ class KernelReader {
     } else if (line.accept(".param")) {
       take_parameter(line, at);
     } else if (line.accept(".fixed")) {
-      take_fixed(line, at);
+      draft_.has_fixed_lines = true;
+      check_fixed(line, at, assembler_.layout().entry(assembler_.words().size()), has_moved_);
     } else if (line.accept(".extern")) {
       take_extern(line);
     } else {
@@ -87,18 +80,6 @@ class KernelReader {
     if (offset < end || offset + size > kBankSize)
       blame(at, "a parameter must lie after the last one, and within the bank");
     list.push_back({static_cast<std::uint32_t>(offset), size});
-  }
-
-  void take_fixed(LineReader& line, const char* at) {
-    draft_.has_fixed_lines = true;
-    const std::uint64_t wanted = line.number();
-    const std::string reason = line.accept(',') ? line.name() : "it is fixed";
-    const std::uint64_t offset = assembler_.layout().entry(assembler_.words().size());
-    if (offset == wanted || std::exchange(has_moved_, true)) return;
-    throw base::Fault{
-        at,
-        base::concat("the code at ", Hex{wanted}, " would move to ", Hex{offset}, ", but ", reason),
-        {"keep it in its place; or, if nothing refers to it, delete the kernel's `.fixed` lines"}};
   }
 
   void take_extern(LineReader& line) {

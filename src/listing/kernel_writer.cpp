@@ -21,13 +21,8 @@ using nvidia::Cell;
 constexpr std::size_t kCommentColumn = 36;
 
 void put_header(const Kernel& kernel, TextBuffer& out) {
-  std::string line = concat(".kernel ", base::quote_name(kernel.name));
-  if (const std::string demangled = kernel.demangled(); demangled != kernel.name) {
-    line.resize(std::max(line.size() + 2, kCommentColumn), ' ');
-    put(line, "// ", base::printable(demangled));
-  }
-  put(out, "\n", line, "\n.origin ", kernel.image, " ", base::digest_text(kernel.code),
-      "\n.registers ", kernel.registers, "\n.shared ", kernel.shared, "\n.frame ",
+  put_heading(kernel, out);
+  put(out, ".registers ", kernel.registers, "\n.shared ", kernel.shared, "\n.frame ",
       kernel.frame_size, "\n.stack ");
   kernel.stack_size ? put(out, *kernel.stack_size, "\n") : put(out, "unknown\n");
 
@@ -240,6 +235,15 @@ class KernelWriter {
 };
 
 }  // namespace
+
+void put_heading(const Kernel& kernel, TextBuffer& out) {
+  std::string line = concat(".kernel ", base::quote_name(kernel.name));
+  if (const std::string demangled = kernel.demangled(); demangled != kernel.name) {
+    line.resize(std::max(line.size() + 2, kCommentColumn), ' ');
+    put(line, "// ", base::printable(demangled));
+  }
+  put(out, "\n", line, "\n.origin ", kernel.image, " ", base::digest_text(kernel.code), "\n");
+}
 
 std::size_t write_kernel(const Module& module, const Kernel& kernel, KernelStyle style,
                          sass::Printer& printer, TextBuffer& out) {

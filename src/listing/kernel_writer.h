@@ -11,6 +11,14 @@ struct KernelStyle {
   bool in_module = false;  // with the attributes that `.param` would otherwise stand for
 };
 
+struct Tally {
+  std::uint64_t instructions = 0;
+  std::uint64_t raw = 0;
+};
+
+/// The `.kernel` and `.origin` lines.
+void put_heading(const Kernel& kernel, TextBuffer& out);
+
 /// A kernel in the source style: its resources, its code, and all that holds an address in its
 /// code. Returns the number of raw words.
 std::size_t write_kernel(const Module& module, const Kernel& kernel, KernelStyle style,

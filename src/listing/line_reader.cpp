@@ -74,6 +74,13 @@ std::string_view LineReader::token(std::string_view what) {
   return text;
 }
 
+std::string_view LineReader::target() {
+  const std::string_view text = rest_.substr(0, rest_.find_first_of(" \t;,"));
+  if (text.empty()) blame(at(), "expected an architecture");
+  skip(text.size());
+  return text;
+}
+
 SymbolName LineReader::symbol() {
   const char* start = at();
   if (accept('#')) return {unsigned_number(~0U), start};

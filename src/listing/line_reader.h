@@ -28,6 +28,8 @@ class LineReader {
   /// Bare or in quotes, as it stands.
   std::string_view token(std::string_view what);
   std::string name() { return base::unquote_name(token("a name")); }
+  /// Such as `sm_90a` or `gfx90a:xnack+`.
+  std::string_view target();
   SymbolName symbol();
 
   /// The rest of the line, as `name=value` pairs.

@@ -2,6 +2,7 @@
 
 #include <unkern/error.h>
 
+#include "listing/amd_reader.h"
 #include "listing/data_reader.h"
 
 namespace unkern::listing {
@@ -19,8 +20,8 @@ class SkeletonReader {
  public:
   Skeleton read(std::string_view lines, base::Faults& faults) && {
     const char* at = lines.data();
-    while (!lines.empty()) {
-      const std::string_view line = base::take_line(lines);
+    for (rest_ = lines; !rest_.empty();) {
+      const std::string_view line = base::take_line(rest_);
       if (!line.empty()) faults.attempt([&] { take(LineReader(line)); });
     }
     faults.attempt([&] { check_tables(at); });
@@ -32,6 +33,7 @@ class SkeletonReader {
   struct Postponed {
     std::vector<AttributeDraft> attributes;
     std::vector<RelocationDraft> relocations;
+    std::vector<Stated<elf::Model::Symbol>> dynamic_symbols;
   };
 
   // The numbers are what other lines refer to, so they must stay in step.
@@ -48,11 +50,12 @@ class SkeletonReader {
     if (line.accept(".module")) {
       digest_ = line.digest();
       const elf::FileClass file_class(!line.accept(kNarrowFile));
+      const Elf64_Half machine = line.accept(kAmdFile) ? EM_AMDGPU : EM_CUDA;
       const std::uint8_t mark = file_class.is_64_bit() ? ELFCLASS64 : ELFCLASS32;
       elf_.header = read_header(
           line, kFileFields,
           Elf64_Ehdr{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, mark, ELFDATA2LSB},
-                     .e_machine = EM_CUDA,
+                     .e_machine = machine,
                      .e_shentsize = static_cast<Elf64_Half>(file_class.size_of<Elf64_Shdr>())});
     } else if (line.accept(".segment")) {
       elf_.segments.push_back(read_header<Elf64_Phdr>(line, kSegmentFields));
@@ -85,9 +88,13 @@ class SkeletonReader {
       if (!condition) blame(at, "this line has no place in a section of this type");
     };
     if (line.accept(".symbol")) {
-      require(type == SHT_SYMTAB);
-      elf::Model::Symbol& symbol = elf_.symbols.emplace_back();
-      expect_number(line, elf_.symbols.size() - 1, "symbol");
+      require(type == SHT_SYMTAB || type == SHT_DYNSYM);
+      auto* dynamic =
+          type == SHT_DYNSYM ? &postponed_[elf_.sections.size() - 1].dynamic_symbols : nullptr;
+      elf::Model::Symbol& symbol =
+          dynamic ? dynamic->emplace_back(Stated<elf::Model::Symbol>{{}, at}).value
+                  : elf_.symbols.emplace_back();
+      expect_number(line, (dynamic ? dynamic->size() : elf_.symbols.size()) - 1, "symbol");
       symbol.name = elf_.keep(line.name());
       const auto fields = read_header<SymbolEntry>(line, kSymbolFields);
       symbol.entry = fields.entry;
@@ -97,11 +104,11 @@ class SkeletonReader {
       const std::uint64_t offset = line.number();
       line.expect(',');
       const RelocationDraft& draft = postponed_[elf_.sections.size() - 1].relocations.emplace_back(
-          read_relocation(line, offset));
+          read_relocation(line, offset, {}, elf_.header.e_machine));
       line.expect_end();
       require(!draft.addend || type == SHT_RELA);
     } else if (line.accept(".attribute")) {
-      require(type == nvidia::kInfoSection || type == nvidia::kCompatSection);
+      require(!is_amd() && (type == nvidia::kInfoSection || type == nvidia::kCompatSection));
       AttributeDraft draft = read_attribute(line);
       // A function's record with no value takes it from the kernel's own lines.
       const bool lacks_value = draft.id == nvidia::kRegisterCount ||
@@ -113,10 +120,26 @@ class SkeletonReader {
       Buffer& bytes = content_->edit();
       if (earlier_bytes_ + bytes.size() > elf::kLargestImage)
         blame(at, "the image would be larger than ", elf::kLargestImage, " bytes");
-      if (!read_data(line, bytes)) blame(at, "expected a section's content, or the next section");
+      if (!read_data(line, bytes) && !(is_amd() && read_amd_content(line, bytes)))
+        blame(at, "expected a section's content, or the next section");
       require(!in_section || (section->has_bytes() && !section->has_relocations() &&
                               elf_.symbol_section() + 1 != elf_.sections.size()));
     }
+  }
+
+  bool is_amd() const { return elf_.header.e_machine == EM_AMDGPU; }
+
+  bool read_amd_content(LineReader& line, Buffer& bytes) {
+    if (line.accept(".code")) {
+      bytes.resize(bytes.size() + line.unsigned_number(elf::kLargestImage - bytes.size()),
+                   amd::kAbsentCode);
+    } else if (const auto note = read_metadata_note(line, rest_)) {
+      base::append(bytes, *note);
+    } else {
+      return false;
+    }
+    line.expect_end();
+    return true;
   }
 
   void check_tables(const char* at) const {
@@ -126,26 +149,52 @@ class SkeletonReader {
 
   void resolve_symbols(const char* at, base::Faults& faults) {
     try {
-      nvidia::EditableCubin cubin(std::move(elf_), 0);
-      for (const auto& [index, lines] : postponed_)
-        faults.attempt([&, i = index, &l = lines] { fill(cubin, cubin.elf.sections[i], l); });
-      elf_ = std::move(cubin.elf);
+      for (const auto& [index, lines] : postponed_) add_dynamic_symbols(index, lines);
+      is_amd() ? fill_all(amd::CodeObject(std::move(elf_)), faults)
+               : fill_all(nvidia::EditableCubin(std::move(elf_), 0), faults);
     } catch (const Error& error) {
       blame(at, error.what());
     }
   }
 
-  static void fill(const nvidia::EditableCubin& cubin, elf::Model::Section& section,
-                   const Postponed& lines) {
-    for (const AttributeDraft& attribute : lines.attributes)
-      append_resolved(section.content.edit(), cubin, attribute);
+  // The hash tables are made for these names, so none can be added.
+  void add_dynamic_symbols(std::size_t index, const Postponed& lines) {
+    elf::Model::Section& table = elf_.sections[index];
+    if (lines.dynamic_symbols.empty()) return;
+    const std::size_t link = table.header.sh_link < elf_.sections.size() ? table.header.sh_link : 0;
+    const elf::StringIndex names(link != index ? elf_.sections[link].content.bytes() : Bytes());
+    for (auto [symbol, at] : lines.dynamic_symbols) {
+      if (symbol.entry.st_name == 0) symbol.entry.st_name = names.find(symbol.name);
+      if (symbol.entry.st_name == 0 && !symbol.name.empty())
+        blame(at, "a dynamic symbol cannot be renamed");
+      elf_.file_class().append(table.content.edit(), symbol.entry, symbol.name);
+    }
+  }
+
+  template <typename Image>
+  void fill_all(Image image, base::Faults& faults) {
+    for (const auto& [index, lines] : postponed_) {
+      faults.attempt([&, &section = image.elf.sections[index], &own = lines] {
+        if constexpr (std::same_as<Image, nvidia::EditableCubin>) {
+          for (const AttributeDraft& attribute : own.attributes)
+            append_resolved(section.content.edit(), image, attribute);
+        }
+        if (section.has_relocations())
+          fill(Symbols(image).for_relocations_in(section), section, own);
+      });
+    }
+    elf_ = std::move(image.elf);
+  }
+
+  static void fill(const Symbols& symbols, elf::Model::Section& section, const Postponed& lines) {
     std::vector<elf::Relocation> relocations;
     relocations.reserve(lines.relocations.size());
     for (const RelocationDraft& relocation : lines.relocations)
-      relocations.push_back(resolve(cubin, relocation));
-    if (section.has_relocations()) section.set_relocations(relocations);
+      relocations.push_back(resolve(symbols, relocation));
+    section.set_relocations(relocations);
   }
 
+  std::string_view rest_;
   elf::Model elf_;
   std::uint64_t digest_ = 0;
   elf::Content* content_ = nullptr;             // of the last section or gap

@@ -2,38 +2,14 @@
 
 #include <algorithm>
 
-#include "base/digest.h"
-#include "base/fail.h"
 #include "base/text.h"
-#include "listing/data_writer.h"
-#include "listing/header_fields.h"
+#include "listing/skeleton_writer.h"
 #include "model/impl.h"
 
 namespace unkern::listing {
 namespace {
 
-using base::Hex;
-using base::put;
 using Section = elf::Model::Section;
-
-// Those that are zero are left out.
-void put_fields(Bytes header, std::span<const HeaderField> fields, TextBuffer& out) {
-  for (const HeaderField& field : fields) {
-    std::uint64_t value = 0;
-    std::ranges::copy(header.subspan(field.first_bit / 8, (field.bits + 7) / 8),
-                      reinterpret_cast<std::uint8_t*>(&value));
-    value = value >> field.first_bit % 8 & ~std::uint64_t{0} >> (64 - field.bits);
-    if (value == 0) continue;
-    put(out, " ", field.name, "=");
-    if (const auto named = std::ranges::find(field.names, value, &NamedValue::value);
-        named != field.names.end()) {
-      out.append(named->name);
-    } else {
-      field.hex ? put(out, Hex{value}) : put(out, value);
-    }
-  }
-  out.append("\n");
-}
 
 class SkeletonWriter {
  public:
@@ -55,76 +31,25 @@ class SkeletonWriter {
   }
 
   void write() {
-    check_layout();
-    put(out_, ".module ", base::digest_text(module_.bytes()));
-    if (!cubin_.elf.file_class().is_64_bit()) put(out_, " ", kNarrowFile);
-    put_fields(base::bytes_of(elf_.header), kFileFields, out_);
-    for (const Elf64_Phdr& segment : elf_.segments) {
-      out_.append(".segment");
-      put_fields(base::bytes_of(segment), kSegmentFields, out_);
-    }
-    const elf::StringIndex names(elf_.sections[elf_.names_section()].content.bytes());
-    for (std::size_t i = 0; i < elf_.sections.size(); ++i) {
-      const Section& section = elf_.sections[i];
-      Elf64_Shdr header = section.header;
-      header.sh_name = header.sh_name == names.find(section.name) ? 0 : header.sh_name;
-      put(out_, ".section ", i, " ", base::quote_name(section.name));
-      put_fields(base::bytes_of(header), kSectionFields, out_);
-      if (!in_kernel_[i]) put_content(i, section);
-    }
-    for (const auto& [offset, content] : elf_.gaps) {
-      put(out_, ".gap ", Hex{offset}, "\n");
-      put_bytes(content.bytes(), out_);
-    }
+    write_elf_skeleton(
+        module_.bytes(), cubin_, [&](std::size_t index) { return put_content(index); }, out_);
   }
 
  private:
-  // Parts that overlap, or lie outside the file, would come back in other places.
-  void check_layout() const {
-    const Bytes original = module_.bytes();
-    const Buffer again = elf::write(elf::Model(original));
-    if (std::ranges::equal(original, again)) return;
-    base::fail("ELF at ",
-               Hex{static_cast<std::uint64_t>(std::ranges::mismatch(original, again).in1 -
-                                              original.begin())},
-               ": the headers contradict the layout, so a listing could not give this image back");
-  }
-
-  void put_content(std::size_t index, const Section& section) {
-    const Bytes bytes = section.content.bytes();
+  bool put_content(std::size_t index) {
+    const Section& section = elf_.sections[index];
     const std::uint32_t type = section.header.sh_type;
-    if (index == elf_.large_index_section()) return;
-    if (index == elf_.symbol_section()) return put_symbols(section);
-    if (section.has_relocations()) return put_relocations(section);
-    if (type == nvidia::kInfoSection || type == nvidia::kCompatSection)
-      return put_attributes(section);
-    if (type == SHT_STRTAB || section.name == ".debug_str" ||
-        section.name.starts_with(".nv_debug_ptx_txt")) {
-      return put_strings(bytes, out_);
+    if (in_kernel_[index]) return true;
+    if (type == nvidia::kInfoSection || type == nvidia::kCompatSection) {
+      put_attributes(section);
+    } else if (section.name.starts_with(".nv_debug_ptx_txt")) {
+      put_strings(section.content.bytes(), out_);
+    } else if (section.name == ".nv.callgraph") {
+      put_words(section.content.bytes(), out_);
+    } else {
+      return false;
     }
-    const bool is_data =
-        (section.header.sh_flags & SHF_ALLOC) != 0 || section.name == ".nv.callgraph";
-    is_data ? put_words(bytes, out_) : put_bytes(bytes, out_);
-  }
-
-  void put_symbols(const Section& table) {
-    const elf::StringIndex names(elf_.sections[table.header.sh_link].content.bytes());
-    for (std::size_t i = 0; i < elf_.symbols.size(); ++i) {
-      const auto& [name, entry, large_section] = elf_.symbols[i];
-      SymbolEntry fields{entry, large_section};
-      if (entry.st_name == names.find(name)) fields.entry.st_name = 0;
-      put(out_, "    .symbol ", i, " ", base::quote_name(name));
-      put_fields(base::bytes_of(fields), kSymbolFields, out_);
-    }
-  }
-
-  void put_relocations(const Section& section) {
-    for (const elf::Relocation& relocation : section.relocations()) {
-      put(out_, "    .reloc ", Hex{relocation.offset}, ", ", relocation_type_text(relocation.type),
-          ", ", symbol_text(cubin_, relocation.symbol));
-      if (section.header.sh_type == SHT_RELA) put(out_, ", ", signed_hex(relocation.addend));
-      out_.append("\n");
-    }
+    return true;
   }
 
   // Whether the record says what a kernel's `.registers`, `.frame` or `.stack` line says, and

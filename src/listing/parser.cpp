@@ -17,6 +17,14 @@ namespace {
 
 using base::blame;
 
+// One table serves all the settings of an AMD processor's features.
+std::optional<Table> built_in_table(std::string_view arch) {
+  const auto target = amd::parse_target(arch);
+  return target                                 ? Table::built_in(target->processor_name)
+         : gcn::find_processor(arch) != nullptr ? std::nullopt
+                                                : Table::built_in(arch);
+}
+
 class Cutter {
  public:
   explicit Cutter(const AssembleOptions& options) : options_(options) {}
@@ -50,13 +58,14 @@ class Cutter {
     const bool is_kernel = line.accept(".kernel");
     const bool is_target = !is_kernel && line.accept(".target");
     if (!is_kernel && !is_target && !line.accept(".version")) return false;
+    if (line.accept(':')) return false;  // a label, or a key of metadata
     open_ = nullptr;
     if (is_kernel) begin_kernel(text.data(), faults);
     faults.attempt([&] {
       if (is_kernel) {
         kernels.back().name = line.name();
       } else if (is_target) {
-        choose_table(line.token("an architecture"));
+        choose_table(line.target());
         older_spellings_ = line.accept(kOlderSpellings);
       } else if (const char* at = line.at(); line.number() != 1) {
         blame(at, "this release reads listings of version 1 only");
@@ -68,7 +77,7 @@ class Cutter {
 
   void begin_kernel(const char* at, base::Faults& faults) {
     if (!std::exchange(has_target_, true)) {
-      table_ = options_.table ? options_.table : Table::built_in(options_.default_arch);
+      table_ = options_.table ? options_.table : built_in_table(options_.default_arch);
       target_ = table_ && options_.default_arch.empty() ? table_->arch() : options_.default_arch;
       if (!table_)
         faults.list.push_back({at, options_.default_arch.empty()
@@ -92,7 +101,7 @@ class Cutter {
     if (options_.only_default_arch && !fits(options_.default_arch))
       blame(token.data(), "this code is for ", target_, ", not ", options_.default_arch);
     table_ =
-        options_.table && fits(options_.table->arch()) ? options_.table : Table::built_in(target_);
+        options_.table && fits(options_.table->arch()) ? options_.table : built_in_table(target_);
     if (!table_)
       blame(token.data(), "there is no table for ", target_,
             "; `unkern archs` lists those built in");
@@ -144,8 +153,10 @@ Draft Parser::parse(const base::Source& source, const AssembleOptions& options) 
       [&](std::size_t task, std::size_t worker, std::size_t slot) {
         KernelDraft& kernel = draft.kernels[task];
         if (!kernel.table) return;
+        if (amd::parse_target(kernel.target))
+          return read_function(cutter.blocks[task], assemblers_[worker].amd, kernel, found[slot]);
         sass::Assembler& assembler =
-            assemblers_[worker].try_emplace(kernel.target, *kernel.table).first->second;
+            assemblers_[worker].nvidia.try_emplace(kernel.target, *kernel.table).first->second;
         read_kernel(cutter.blocks[task], options.base, assembler, kernel, found[slot]);
       },
       [&](std::size_t /*task*/, std::size_t slot) {

@@ -4,7 +4,7 @@
 
 #include <unkern/assemble.h>
 
-#include "listing/draft.h"
+#include "listing/amd_reader.h"
 #include "sass/assembler.h"
 
 namespace unkern::listing {
@@ -32,8 +32,11 @@ class Parser {
   Draft parse(const base::Source& source, const AssembleOptions& options);
 
  private:
-  // By thread and architecture.
-  std::deque<std::map<std::string, sass::Assembler, std::less<>>> assemblers_;
+  struct Assemblers {
+    std::map<std::string, sass::Assembler, std::less<>> nvidia;  // by architecture
+    AmdAssemblers amd;
+  };
+  std::deque<Assemblers> assemblers_;  // by thread
 };
 
 }  // namespace unkern::listing

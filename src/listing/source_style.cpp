@@ -1,8 +1,6 @@
 #include "base/text.h"
-#include "listing/kernel_writer.h"
-#include "listing/module_writer.h"
+#include "listing/source_writer.h"
 #include "listing/styles.h"
-#include "listing/table_choice.h"
 #include "model/walk.h"
 
 namespace unkern::listing {
@@ -11,18 +9,19 @@ namespace {
 class SourceVisitor : public model::Visitor {
  public:
   explicit SourceVisitor(const DisassembleOptions& options)
-      : printers_(options), style_{options.format.hex, options.format.module} {}
+      : writer_(options), style_{options.format.hex, options.format.module} {}
 
   void visit(const model::Piece& piece, TextBuffer& out) override {
     const Module& module = *piece.module;
-    sass::Printer& printer = printers_.of(module);
-    if (piece.first) base::put(out, "\n.target ", module.arch(), "\n");
-    if (piece.first && style_.in_module) write_skeleton(module, out);
-    for (const Kernel* kernel : piece.kernels) write_kernel(module, *kernel, style_, printer, out);
+    if (piece.first) {
+      out.append("\n");
+      writer_.begin(module, style_, out);
+    }
+    for (const Kernel* kernel : piece.kernels) writer_.write(module, *kernel, style_, out);
   }
 
  private:
-  Engines<sass::Printer> printers_;
+  SourceWriter writer_;
   KernelStyle style_;
 };
 
@@ -39,7 +38,7 @@ Problems print_source(const Binary& binary, const DisassembleOptions& options,
     sink(text);
   };
   return model::walk(binary, options,
-                     {.access = model::cubins_in_pieces,
+                     {.access = model::machine_code_in_pieces,
                       .make_visitor = [&] { return std::make_unique<SourceVisitor>(options); },
                       .emit = emit,
                       .whole_images = options.format.module});

@@ -9,6 +9,7 @@
 #include <unkern/inventory.h>
 #include <unkern/verify.h>
 
+#include "support/corruption.h"
 #include "support/files.h"
 
 namespace unkern::test {
@@ -18,10 +19,6 @@ class Corruption : public testing::TestWithParam<const char*> {
  protected:
   /// Returns whether any error was reported.
   static bool exercise(const Buffer& bytes, bool decode) {
-    const auto expect_text = [](std::string_view text) {
-      EXPECT_TRUE(std::ranges::all_of(
-          text, [](char c) { return (c >= ' ' && c <= '~') || c == '\n' || c == '\t'; }));
-    };
     try {
       const Binary binary = Binary::from_bytes(bytes);
       const Scope scope = {.threads = 1};
@@ -43,22 +40,13 @@ class Corruption : public testing::TestWithParam<const char*> {
 };
 
 TEST_P(Corruption, RandomChangesAreSurvived) {
-  const char* chosen = std::getenv("UNKERN_SEED");
-  const unsigned seed = chosen == nullptr ? 1 : std::stoul(chosen);
+  const unsigned seed = corruption_seed();
   std::mt19937 random(seed);
   const Buffer original = fixture(GetParam());
   int refused = 0;
   for (int round = 0; round < 1500; ++round) {
     SCOPED_TRACE(testing::Message() << "seed " << seed << ", round " << round);
-    Buffer bytes = original;
-    for (unsigned changes = 1 + random() % 8; changes > 0; --changes) {
-      // Runs of 0 and 0xff make the extreme sizes and offsets that single bytes rarely do.
-      const std::size_t at = random() % bytes.size();
-      const std::uint8_t values[] = {0, 0xff, static_cast<std::uint8_t>(random())};
-      const std::size_t length = std::min<std::size_t>(1U << random() % 4, bytes.size() - at);
-      std::fill_n(bytes.data() + at, length, values[random() % 3]);
-    }
-    refused += exercise(bytes, round % 10 == 0) ? 1 : 0;
+    refused += exercise(corrupted(original, random), round % 10 == 0) ? 1 : 0;
   }
   EXPECT_GT(refused, 0);
 }

@@ -1,0 +1,57 @@
+// Putting functions from listings into a code object, by the same three ways as editor.h.
+#pragma once
+
+#include "amd/launch.h"
+#include "amd/relink.h"
+#include "edit/editor.h"
+
+namespace unkern::edit {
+
+class AmdEditor {
+ public:
+  AmdEditor(amd::CodeObject object, Ground ground) : object_(std::move(object)), ground_(ground) {}
+
+  /// The draft, `notes` and `faults` must outlive the editor.
+  void install(std::size_t function, const listing::KernelDraft& draft,
+               std::vector<base::Fault>& notes, base::Faults& faults);
+
+  /// The image has no bytes if a fault was added. Throws Error.
+  Editor::Image finish(std::uint64_t original) &&;
+
+ private:
+  struct Installed {
+    const listing::KernelDraft* draft;
+    std::vector<base::Fault>* notes;
+    base::Faults* faults;
+    bool is_edited = false;
+    bool has_new_descriptor = false;
+  };
+
+  gcn::Decoder decoder(gcn::Wave wave) const { return {*table_.value().gcn(), wave}; }
+  bool is_edited(std::size_t function, const listing::KernelDraft& draft) const;
+  amd::CodeMap map_code(const amd::Function& function, const listing::KernelDraft& draft) const;
+  void take_launch(std::size_t function, const listing::KernelDraft& draft);
+  amd::Launch& launch_of(std::size_t function);
+  void raise_registers(std::size_t function, const Installed& installed);
+  void write_launches();
+  void write_metadata();
+
+  amd::CodeObject object_;
+  Ground ground_;
+  std::optional<Table> table_;
+  std::map<std::size_t, Installed> installed_;
+  std::map<std::size_t, amd::NewCode> codes_;
+  std::map<std::size_t, amd::Launch> launches_;
+  std::map<std::size_t, bool> makes_calls_;
+};
+
+/// A draft's code, with its distances as they are where that function lies now. Those that cannot
+/// be worked out stay zero.
+Buffer link_in_place(const amd::CodeObject& object, std::size_t function,
+                     const listing::KernelDraft& draft);
+
+/// What the kernels of a listing with no module are put into.
+amd::CodeObject blank_for_functions(std::span<const listing::KernelDraft> kernels,
+                                    base::Faults& faults);
+
+}  // namespace unkern::edit

@@ -1,0 +1,49 @@
+// The inverse of amd_writer.h.
+#pragma once
+
+#include "amd/directives.h"
+#include "gcn/assembler.h"
+#include "listing/amd_syntax.h"
+#include "listing/line_reader.h"
+
+namespace unkern::listing {
+
+/// One thread's assemblers.
+class AmdAssemblers {
+ public:
+  gcn::Assembler& of(const Table& table, gcn::Wave wave);
+
+ private:
+  struct Entry {
+    Entry(Table with, gcn::Wave wave) : table(std::move(with)), assembler(*table.gcn(), wave) {}
+    Table table;
+    gcn::Assembler assembler;
+  };
+  std::map<std::pair<const gcn::Processor*, gcn::Wave>, Entry> entries_;
+};
+
+/// Fills in the draft from the lines that follow its `.kernel` line.
+void read_function(std::string_view lines, AmdAssemblers& assemblers, KernelDraft& draft,
+                   base::Faults& faults);
+
+/// Takes from `lines` those of a block that was opened at `at`, and its last. Returns those
+/// between.
+std::string_view take_block(std::string_view& lines, const Block& block, const char* at);
+
+/// The note that a metadata block in a skeleton stands for, if `line` opens one.
+std::optional<Buffer> read_metadata_note(LineReader& line, std::string_view& lines);
+
+/// Without a `;` and what follows it, which is a comment to llvm-mc.
+std::string_view without_remark(std::string_view line);
+
+/// Each takes the lines between a block's first and last. `used` is what the code names.
+DescriptorDraft read_descriptor(Stated<std::string_view> lines, const amd::Target& target,
+                                const std::function<gcn::RegisterCounts()>& used,
+                                base::Faults& faults);
+DescriptorDraft read_old_header(Stated<std::string_view> lines, const amd::Target& target,
+                                base::Faults& faults);
+
+/// What follows `.descriptor`.
+void read_descriptor_bits(LineReader& line, Buffer& descriptor);
+
+}  // namespace unkern::listing

@@ -1,0 +1,25 @@
+// What the printer and the parser of AMD listings must spell alike.
+#pragma once
+
+#include "amd/notes.h"
+
+namespace unkern::listing {
+
+struct Block {
+  std::string_view begin;
+  std::string_view end;
+};
+
+inline constexpr Block kDescriptorBlock{".amdhsa_kernel", ".end_amdhsa_kernel"};
+inline constexpr Block kOldHeaderBlock{".amd_kernel_code_t", ".end_amd_kernel_code_t"};
+inline constexpr Block kMetadataBlock{".amdgpu_metadata", ".end_amdgpu_metadata"};
+inline constexpr Block kTextMetadataBlock{".amd_amdgpu_hsa_metadata",
+                                          ".end_amd_amdgpu_hsa_metadata"};
+
+inline constexpr std::string_view kVersionDirective = ".amdhsa_code_object_version";
+inline constexpr unsigned kUsualVersion = 5;
+
+/// Followed by the offset, in hexadecimal, that the place had when the listing was printed.
+inline constexpr std::string_view kAnchorPrefix = ".D";
+
+}  // namespace unkern::listing

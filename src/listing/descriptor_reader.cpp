@@ -1,0 +1,139 @@
+#include "amd/yaml.h"
+#include "base/spelling.h"
+#include "isa/strings.h"
+#include "listing/amd_reader.h"
+
+namespace unkern::listing {
+namespace {
+
+using base::blame;
+
+template <typename Action>
+void for_each_line(std::string_view lines, base::Faults& faults, const Action& action) {
+  while (!lines.empty()) {
+    LineReader line(without_remark(base::take_line(lines)));
+    if (line.done()) continue;
+    faults.attempt([&] {
+      action(line);
+      line.expect_end();
+    });
+  }
+}
+
+template <typename Table>
+[[noreturn]] void blame_unknown(std::string_view name, const Table& table, std::string_view noun) {
+  std::vector<std::string_view> names;
+  for (const auto& known : table) names.push_back(known.name);
+  blame(name.data(), "there is no such ", noun, base::suggestion(name, names));
+}
+
+std::size_t read_directive(LineReader& line, const gcn::Processor& processor) {
+  std::string_view name = line.token("a directive");
+  if (!isa::equal_ignoring_case(name.substr(0, amd::kDirectivePrefix.size()),
+                                amd::kDirectivePrefix))
+    blame(name.data(), "expected an `.amdhsa_` directive or `", kDescriptorBlock.end, "`");
+  name.remove_prefix(amd::kDirectivePrefix.size());
+  bool is_known = false;
+  for (const amd::Directive& directive : amd::directives()) {
+    if (!isa::equal_ignoring_case(directive.name, name)) continue;
+    if (directive.applies(processor)) return &directive - amd::directives().data();
+    is_known = true;
+  }
+  if (is_known) blame(name.data(), processor.name, " does not have this setting");
+  blame_unknown(name, amd::directives(), "setting");
+}
+
+}  // namespace
+
+std::string_view without_remark(std::string_view line) {
+  for (std::size_t at = 0; (at = line.find_first_of(";\"", at)) != std::string_view::npos;) {
+    if (line[at] == ';') return isa::trim(line.substr(0, at));
+    at += std::max<std::size_t>(base::name_size(line.substr(at)), 1);
+  }
+  return line;
+}
+
+std::string_view take_block(std::string_view& lines, const Block& block, const char* at) {
+  const char* start = lines.data();
+  while (!lines.empty()) {
+    const char* end = lines.data();
+    const std::string_view line = base::take_line(lines);
+    if (line.size() >= block.end.size() && LineReader(line).accept(block.end)) return {start, end};
+  }
+  blame(at, "this block has no `", block.end, "`");
+}
+
+std::optional<Buffer> read_metadata_note(LineReader& line, std::string_view& lines) {
+  const char* at = line.at();
+  if (line.accept(kMetadataBlock.begin))
+    return amd::make_note(amd::kMetadataNote,
+                          amd::read_yaml(take_block(lines, kMetadataBlock, at)));
+  if (!line.accept(kTextMetadataBlock.begin)) return {};
+  // A carriage return has become a blank by now, and the block's first line shows if there are any.
+  const bool has_returns = at[kTextMetadataBlock.begin.size()] == ' ';
+  std::string text;
+  for (std::string_view rest = take_block(lines, kTextMetadataBlock, at); !rest.empty();) {
+    std::string_view one = base::take_any_line(rest);
+    one.remove_suffix(has_returns && one.ends_with(' ') ? 1 : 0);
+    base::put(text, one, "\n");
+  }
+  return amd::make_note(amd::kTextMetadataNote, as_bytes(text));
+}
+
+DescriptorDraft read_descriptor(Stated<std::string_view> lines, const amd::Target& target,
+                                const std::function<gcn::RegisterCounts()>& used,
+                                base::Faults& faults) {
+  amd::Settings settings(target);
+  const std::size_t earlier_faults = faults.list.size();
+  for_each_line(lines.value, faults, [&](LineReader& line) {
+    const char* at = line.at();
+    const std::size_t index = read_directive(line, *target.processor);
+    const amd::Directive& directive = amd::directives()[index];
+    if (settings[index]) blame(at, "this block has said that already");
+    const char* start = line.at();
+    std::uint64_t value = 0;
+    do {
+      value += line.accept(".amdgcn.next_free_vgpr")   ? used().vgprs
+               : line.accept(".amdgcn.next_free_sgpr") ? used().sgprs
+                                                       : line.unsigned_number(~0U);
+    } while (line.accept('+'));
+    if (directive.name == "accum_offset" && *start == '.')
+      value = base::align_up(std::max<std::uint64_t>(value, 1), amd::kAccumGranule);
+    const std::uint64_t most = directive.bits.count != 0 ? directive.bits.most() : 0xffff;
+    if (value > most) blame(start, "expected a number from 0 to ", most);
+    settings[index] = value;
+  });
+  if (faults.list.size() != earlier_faults) return {lines.at, Buffer(amd::kDescriptorSize)};
+  if (const std::string problem = settings.problem(); !problem.empty()) blame(lines.at, problem);
+  return {lines.at, settings.build(), settings.counts()};
+}
+
+DescriptorDraft read_old_header(Stated<std::string_view> lines, const amd::Target& target,
+                                base::Faults& faults) {
+  Buffer header = amd::preset_old_header(*target.processor);
+  for_each_line(lines.value, faults, [&](LineReader& line) {
+    const std::string_view name = line.token("a key");
+    const auto key = std::ranges::find_if(amd::old_keys(), [&](const amd::OldKey& known) {
+      return isa::equal_ignoring_case(known.name, name);
+    });
+    if (key == amd::old_keys().end()) blame_unknown(name, amd::old_keys(), "key");
+    line.expect('=');
+    key->bits.set(header, line.number(key->bits.count));
+  });
+  return {lines.at, std::move(header)};
+}
+
+void read_descriptor_bits(LineReader& line, Buffer& descriptor) {
+  const char* at = line.at();
+  if (!line.accept("bits")) blame(at, "expected `bits[HIGH:LOW]=VALUE`");
+  line.expect('[');
+  const unsigned high = line.unsigned_number(8 * descriptor.size() - 1);
+  const unsigned low = line.accept(':') ? line.unsigned_number(high) : high;
+  if (high - low >= 32) blame(at, "one line sets at most 32 bits");
+  line.expect(']');
+  line.expect('=');
+  amd::BitField{low, high - low + 1}.set(descriptor, line.number(high - low + 1));
+  line.expect_end();
+}
+
+}  // namespace unkern::listing

@@ -1,0 +1,285 @@
+// A function is read twice: first for every address that it holds, so that labels can be numbered
+// in order, and then to be printed. All that is not a plain instruction is worked out in between,
+// which leaves the second pass two comparisons an instruction.
+
+#include "amd/relink.h"
+#include "amd/relocation_types.h"
+#include "gcn/bare_code.h"
+#include "listing/amd_names.h"
+#include "listing/amd_syntax.h"
+#include "listing/amd_writer.h"
+#include "listing/skeleton_writer.h"
+#include "listing/table_choice.h"
+#include "model/impl.h"
+#include "model/walk.h"
+
+namespace unkern::listing {
+namespace {
+
+using amd::Field;
+using base::concat;
+using base::Hex;
+using base::put;
+
+constexpr std::uint64_t kNowhere = ~std::uint64_t{0};
+
+// Outside a module listing, only stripped code is worth searching all other functions for.
+std::span<const std::uint64_t> anchors_of(const Module& module, std::size_t function,
+                                          const gcn::Table& table, bool in_module) {
+  const Module::Impl& impl = module.impl();
+  if (!in_module && !impl.code_object->has_unnamed_functions) return {};
+  const std::scoped_lock lock(impl.parts_mutex);
+  auto& anchors = impl.code_anchors[in_module ? 1 : 0];
+  if (!anchors)
+    anchors = amd::find_anchors(amd::CodeObject(elf::Model(module.bytes())), table, in_module);
+  return anchors->at(function);
+}
+
+class FunctionWriter {
+ public:
+  FunctionWriter(const amd::CodeObject& object, const amd::Function& function,
+                 gcn::Printer& printer, amd::Recording& recording)
+      : object_(object),
+        function_(function),
+        printer_(printer),
+        recording_(recording),
+        references_(
+            amd::find_references(printer.decoder(), function.code, function.data, recording)),
+        doubt_(references_.doubt) {}
+
+  Tally write(std::span<const std::uint64_t> anchors, bool hex, TextBuffer& out) && {
+    find_padding();
+    find_labels();
+    find_other_lines(anchors);
+    Tally tally;
+    auto reference = references_.list.begin();
+    const auto put_instruction = [&](std::uint64_t at, const gcn::Instruction& instruction) {
+      ++tally.instructions;
+      std::string_view symbol;
+      if (at >= next_event_) [[unlikely]] {
+        if (at - padding_.offset < padding_.size && at != padding_.offset) return;
+        put_lines_before(at, out);
+        if (at == padding_.offset && padding_.size != 0) return;
+        symbol = put_relocations(at, at + instruction.size, &instruction, out);
+      }
+      if (reference != references_.list.end() && reference->instruction == at) {
+        if (!relocation_at(function_, reference->field.offset)) symbol = spell(*reference);
+        ++reference;
+      }
+      const std::size_t start = out.size();
+      out.append("    ");
+      tally.raw += printer_.print_source(instruction, out, symbol) ? 0 : 1;
+      if (hex) gcn::put_hex_comment(instruction, at, out.size() - start, out);
+      out.append("\n");
+    };
+    const auto put_data = [&](amd::Extent extent) {
+      for (std::uint64_t at = extent.offset; at < extent.end();) {
+        put_lines_before(at, out);
+        const std::uint64_t end = std::min(std::max(next_event_ / 4 * 4, at + 4), extent.end());
+        put_relocations(at, end, nullptr, out);
+        put_words(function_.code.subspan(at, end - at), out);
+        at = end;
+      }
+    };
+    amd::for_each_instruction(recording_, function_.code, function_.data, put_instruction,
+                              put_data);
+    put_lines_before(function_.code.size(), out);
+    return tally;
+  }
+
+ private:
+  void doubt(std::uint64_t at, std::string_view reason) {
+    if (!doubt_ || at < doubt_->offset) doubt_ = {at, reason};
+  }
+
+  // A function that follows with no padding is called by its name.
+  bool is_own(std::uint64_t target) const {
+    return references_.is_start(target) &&
+           (target < function_.code.size() || object_.function_at(function_.end()) == nullptr);
+  }
+
+  void find_padding() {
+    constexpr std::uint64_t kEntry = amd::kEntryAlignment;
+    if (!amd::has_second_entry(function_.descriptor) || function_.code.size() <= kEntry ||
+        !references_.is_start(kEntry))
+      return;
+    const auto is_used = [&](std::uint64_t at) {
+      return std::ranges::count(references_.list, at, &amd::Reference::target) != 0 ||
+             object_.has_symbol_in(function_.address + at, function_.address + at + 4) ||
+             !function_.data.empty();
+    };
+    std::uint64_t start = kEntry;
+    while (start > 4 && references_.is_start(start - 4) && !is_used(start - 4) &&
+           base::read<std::uint32_t>(function_.code, start - 4, "padding") == amd::kNop)
+      start -= 4;
+    if (!function_.relocations.empty() && function_.relocations.front().offset < kEntry)
+      start = kEntry;
+    padding_ = {start, kEntry - start};
+    lines_.emplace_back(start, concat("    .p2align ", std::countr_zero(kEntry)));
+  }
+
+  void find_labels() {
+    for (const auto& [instruction, field, target] : references_.list) {
+      if (relocation_at(function_, field.offset) != nullptr) continue;
+      if (is_own(target)) {
+        labels_.push_back(target);
+      } else if (!name_of_target({instruction, field, target})) {
+        doubt(instruction, "the place that this refers to has no name");
+      }
+    }
+    std::ranges::sort(labels_);
+    labels_.erase(std::unique(labels_.begin(), labels_.end()), labels_.end());
+  }
+
+  void find_other_lines(std::span<const std::uint64_t> anchors) {
+    const auto can_label = [&](std::uint64_t at) {
+      return references_.is_start(at) && at - padding_.offset >= padding_.size;
+    };
+    std::vector<std::uint64_t> named;
+    for (const std::uint32_t index : function_.inner_symbols) {
+      const elf::Model::Symbol& symbol = object_.elf.symbols[index];
+      const std::uint64_t at = object_.address_of(symbol) - function_.address;
+      if (!can_label(at) || symbol_name(object_, index) != symbol.name) continue;
+      lines_.emplace_back(at, concat(symbol.name, ":"));
+      named.push_back(at);
+    }
+    for (const std::uint64_t at : anchors) {
+      if (!can_label(at) || std::ranges::binary_search(named, at)) continue;
+      std::string& line = lines_.emplace_back(at, kAnchorPrefix).second;
+      base::put_piece(line, at, 16);
+      line += ':';
+    }
+    if (doubt_) {
+      lines_.emplace_back(doubt_->offset, concat(".fixed ", Hex{doubt_->offset}, ", ",
+                                                 base::quote_name(doubt_->reason)));
+    }
+    // Where no padding is needed yet, the labels of the second entry must still come behind it.
+    if (padding_.offset != 0 && padding_.size == 0) --lines_.front().first;
+    std::ranges::stable_sort(lines_, {}, [](const auto& line) { return line.first; });
+  }
+
+  void put_lines_before(std::uint64_t at, TextBuffer& out) {
+    for (; line_ < lines_.size() && lines_[line_].first < at; ++line_)
+      put(out, lines_[line_].second, "\n");
+    for (; label_ < labels_.size() && labels_[label_] <= at; ++label_)
+      put(out, ".L", label_, ":\n");
+    for (; line_ < lines_.size() && lines_[line_].first == at; ++line_)
+      put(out, lines_[line_].second, "\n");
+    next_event_ = std::min(line_ < lines_.size() ? lines_[line_].first : kNowhere,
+                           label_ < labels_.size() ? labels_[label_] : kNowhere);
+    if (at - padding_.offset < padding_.size) next_event_ = at;
+    if (relocation_ < function_.relocations.size()) {
+      const std::uint64_t offset = function_.relocations[relocation_].offset;
+      next_event_ =
+          std::min(next_event_, offset - std::min<std::uint64_t>(offset, gcn::Word::kMostBytes));
+    }
+  }
+
+  std::string_view spell(const amd::Reference& reference) {
+    symbol_.clear();
+    if (is_own(reference.target)) {
+      put(symbol_, ".L", std::ranges::lower_bound(labels_, reference.target) - labels_.begin());
+      if (reference.field.kind != Field::Kind::kBranch)
+        symbol_ = distance_text({symbol_, 0}, reference.field.kind);
+    } else if (const auto place = name_of_target(reference)) {
+      symbol_ = distance_text(*place, reference.field.kind);
+    }
+    return symbol_;
+  }
+
+  // Until it is linked, a name in a literal would come back as a relocation.
+  std::optional<Place> name_of_target(const amd::Reference& reference) const {
+    if (reference.target < function_.code.size() ||
+        (!object_.is_linked() && reference.field.kind != Field::Kind::kBranch))
+      return {};
+    return name_place(object_, function_.address + reference.target);
+  }
+
+  /// Those from `start` to `end` get lines of their own, but for one that can be the literal.
+  std::string_view put_relocations(std::uint64_t start, std::uint64_t end,
+                                   const gcn::Instruction* instruction, TextBuffer& out) {
+    const std::vector<elf::Relocation>& all = function_.relocations;
+    const std::size_t table = object_.relocations_for(function_.section);
+    const bool has_addends = object_.elf.sections[table].header.sh_type == SHT_RELA;
+    std::string_view symbol;
+    for (; relocation_ < all.size() && all[relocation_].offset < end; ++relocation_) {
+      elf::Relocation relocation = all[relocation_];
+      const bool is_last = relocation_ + 1 == all.size() || all[relocation_ + 1].offset >= end;
+      relocation.offset -= start;
+      if (instruction != nullptr && has_addends && is_last &&
+          !amd::specifier_of(relocation.type).empty() &&
+          instruction->literal_size == amd::literal_size(relocation.type) &&
+          instruction->literal == 0 && instruction->literal_offset() == relocation.offset &&
+          prints(*instruction)) {
+        symbol = symbol_ =
+            relocation_text(object_, all[relocation_], references_.find(all[relocation_].offset));
+      } else {
+        put_relocation(object_, relocation, has_addends, out);
+      }
+    }
+    return symbol;
+  }
+
+  // A raw instruction has no operand to put a symbol in.
+  bool prints(const gcn::Instruction& instruction) {
+    trial_.clear();
+    return printer_.print_source(instruction, trial_);
+  }
+
+  const amd::CodeObject& object_;
+  const amd::Function& function_;
+  gcn::Printer& printer_;
+  amd::Recording& recording_;
+  const amd::References references_;
+  std::optional<amd::Doubt> doubt_;
+  amd::Extent padding_{0, 0};  // before the second entry
+  std::vector<std::uint64_t> labels_;
+  std::vector<std::pair<std::uint64_t, std::string>> lines_;
+
+  // How far printing has come.
+  std::size_t label_ = 0;
+  std::size_t line_ = 0;
+  std::size_t relocation_ = 0;
+  std::uint64_t next_event_ = 0;
+  std::string symbol_;
+  TextBuffer trial_;
+};
+
+}  // namespace
+
+gcn::Printer& AmdPrinters::of(const Module& module, gcn::Wave wave) {
+  const std::optional<amd::CodeObject>& object = module.impl().code_object;
+  if (!object) throw model::Unsupported("it is LLVM bitcode that is yet to be compiled");
+  const gcn::Processor* processor = object->target.processor;
+  if (processor == nullptr) throw model::Unsupported("there is no table for " + module.arch());
+  if (!processor->has(wave)) wave = processor->default_wave();
+  const auto found = entries_.find({processor, wave});
+  if (found != entries_.end()) return found->second.printer;
+  const Table table = choose_table(options_.table, std::string(processor->name));
+  return entries_.try_emplace({processor, wave}, table, wave).first->second.printer;
+}
+
+Tally write_function(const Module& module, const Kernel& kernel, KernelStyle style,
+                     AmdPrinters& printers, TextBuffer& out) {
+  const amd::CodeObject& object = module.impl().code_object.value();
+  const amd::Function& function = object.functions[kernel.number - 1];
+  gcn::Printer& printer = printers.of(module, function.wave);
+  const unsigned version = amd::version_of(object.elf.header);
+  put_heading(kernel, out);
+  if (!function.descriptor.empty()) {
+    if (!style.in_module && version >= 4 && version != kUsualVersion)
+      put(out, kVersionDirective, " ", version, "\n");
+    write_descriptor(object, function, out);
+  } else if (function.wave != object.processor().default_wave()) {
+    put(out, ".wave ", static_cast<unsigned>(function.wave), "\n");
+  }
+  const auto anchors =
+      anchors_of(module, kernel.number - 1, printer.decoder().table(), style.in_module);
+  const Tally tally =
+      FunctionWriter(object, function, printer, printers.recording).write(anchors, style.hex, out);
+  if (!style.in_module && !amd::is_old_header(function.descriptor))
+    write_metadata(function.metadata.entry, out);
+  return tally;
+}
+
+}  // namespace unkern::listing
