@@ -24,7 +24,7 @@ from conformance.table import print_table
 from conformance.tools import run
 
 NOP = "s_nop 13"  # which no compiler writes, unless a hazard happens to need it
-INSTRUCTION = re.compile(r"^    [a-z].*\n", re.M)
+INSTRUCTION = re.compile(r"^    (?:[a-z]|\.inst ).*\n", re.M)
 LINE = re.compile(r"^\t(\w.*?) *// (\w+): ([0-9A-F ]+?)(?: <.*>)?$", re.M)
 BRANCH = re.compile(r"s_(branch|cbranch_\w+|call_[bi]64) ")
 ADD = re.compile(r"s_add(_u32|_co_u32|c_u32|_co_ci_u32|_nc_u64) (\S+), \2, ")

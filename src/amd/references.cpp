@@ -9,6 +9,9 @@
 
 #include "amd/references.h"
 
+#include "amd/banks.h"
+#include "gcn/printer.h"
+
 namespace unkern::amd {
 namespace {
 
@@ -160,6 +163,20 @@ class Scanner {
   References result_;
 };
 
+// Unlike llvm-objdump, this keeps a setting across branches, so as never to count too few.
+unsigned count_banked_vgprs(const gcn::Decoder& decoder, Bytes code, std::span<const Extent> data) {
+  const gcn::Printer printer(decoder.table(), decoder.wave());
+  Banks banks;
+  TextBuffer text;
+  const auto take = [&](std::uint64_t /*at*/, const gcn::Instruction& instruction) {
+    text.clear();
+    if (banks.are_set() && printer.print_llvm(instruction, text)) banks.annotate(text.view());
+    if (instruction.role != Role::kBranch) banks.pass(decoder, instruction);
+  };
+  for_each_instruction(decoder, code, data, take, [](Extent /*data*/) {});
+  return banks.count();
+}
+
 }  // namespace
 
 bool Field::write(std::span<std::uint8_t> code, std::uint64_t target) const {
@@ -214,6 +231,9 @@ Needs needs_of(const gcn::Decoder& decoder, Bytes code, std::span<const Extent> 
         (instruction.role == Role::kBranch && at + instruction.branch_offset() > code.size());
   };
   for_each_instruction(decoder, code, data, take, [](Extent /*data*/) {});
+  if (Banks::exist_on(decoder.table().processor()))
+    needs.registers.vgprs =
+        std::max(needs.registers.vgprs, count_banked_vgprs(decoder, code, data));
   return needs;
 }
 

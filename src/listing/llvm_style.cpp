@@ -2,6 +2,7 @@
 // cut at each symbol, and each stretch is decoded afresh, padding and all. It also decodes every
 // kernel in the processor's usual wave size, whatever the descriptor says.
 
+#include "amd/banks.h"
 #include "amd/descriptor.h"
 #include "isa/hex_digits.h"
 #include "listing/amd_writer.h"
@@ -104,6 +105,7 @@ class Writer {
   /// Returns where it has ended.
   std::uint64_t put_stretch(std::uint64_t start, std::uint64_t end) {
     place_ = target_ = place_of(start);
+    banks_ = {};
     end = std::min(end, place_.next);
     if (start == place_.address) {
       out_.append("\n");
@@ -174,6 +176,7 @@ class Writer {
     out_.append("\t");
     const bool is_known =
         printer_.print_llvm(instruction, out_, is_labelled ? std::string_view(target_.label) : "");
+    if (amd::Banks::exist_on(object_.processor())) follow_banks(instruction, start + 1);
     put_comment(instruction, address - shown_base_, out_.size() - start);
     // LLVM does not follow a branch that has an operand before its target.
     if (is_branch && is_known && !is_labelled && (instruction.word.get(23, 9) == 0x17f)) {
@@ -183,6 +186,15 @@ class Writer {
     }
     out_.append("\n");
     return instruction.size;
+  }
+
+  void follow_banks(const gcn::Instruction& instruction, std::size_t text_start) {
+    if (banks_.are_set()) {
+      const std::string text = banks_.annotate(out_.view().substr(text_start));
+      out_.truncate(text_start);
+      out_.append(text);
+    }
+    banks_.pass(printer_.decoder(), instruction);
   }
 
   // Nearly all instructions have one word or two, in no pattern, so both are always written.
@@ -215,6 +227,7 @@ class Writer {
   std::size_t section_ = 0;
   std::uint64_t base_ = 0;
   std::uint64_t shown_base_ = 0;  // what is taken from an address before it is shown
+  amd::Banks banks_;
   Place place_{};
   Place target_{};  // of the last branch
 };

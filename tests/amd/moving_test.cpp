@@ -190,6 +190,17 @@ TEST(Registers, AccumulatorsMoveUpBehindTheOthers) {
                     HasSubstr(".agpr_count: 10\n")));
 }
 
+TEST(Registers, ThoseBeyond256AreCounted) {
+  const Binary binary = load_amd("gfx1250.co");
+  const Binary result = patched(
+      binary,
+      with_lines(listing_of(binary, "scale"),
+                 "s_set_vgpr_msb 0x84\nv_add_f64 v[2:3], v[4:5], -v[6:7]\ns_set_vgpr_msb 0\n"));
+  EXPECT_EQ(kernel_named(result.open(0), "scale").registers, 516U);
+  EXPECT_THAT(text_of(result, {}, {Style::kLlvm}),
+              HasSubstr(" v[2:3] /*v[514:515]*/, v[4:5], -v[6:7] /*v[262:263]*/"));
+}
+
 TEST(Registers, CallersRiseWithAFunction) {
   const Binary binary = load_amd("gfx1100.co");
   const Module module =
