@@ -19,7 +19,7 @@ from bench.inputs import Cubin
 from bench.report import Report
 from conformance import libraries
 from conformance.program import Unkern
-from conformance.tools import ROOT, Reference, ToolError, find_library, run
+from conformance.tools import ROOT, Reference, ToolError, find_library, run, sm_number
 
 
 class Bench:
@@ -76,6 +76,20 @@ class Bench:
             report.time("unkern asm --raw", asm("--raw"), nvdisasm, at_least=40)
         report.time("unkern verify", self.seconds(self.unkern, "verify", cubin.path, "-j", 1))
 
+    def asm2bin(self, peer: Path, file: Path, kernel: str) -> Report:
+        """The peer takes one kernel at a time. It only parses and prints here:
+        to write, it needs a program of CUDA 9 or before, and then takes longer."""
+        text = run(self.unkern, "dis", file, "--id", kernel, "--style", "bin2asm").decode()
+        count = text.count(";") - text.count("SCHI")
+        report = Report(f"One kernel in the bin2asm style: {count:,} instructions", count)
+        with tempfile.TemporaryDirectory() as scratch:
+            listing = Path(scratch) / "listing"
+            listing.write_text(text)
+            theirs = report.time("asm2bin -printCode", self.seconds(peer, listing, "-printCode"))
+            ours = self.seconds(self.unkern, "asm", "--raw", listing, "-j", 1, "-o", "-")
+            report.time("unkern asm --raw", ours, theirs, at_least=30)
+        return report
+
     def patcher(self, library: Path, report: Report) -> None:
         """One more line in the first kernel of a middling image; then more than its place holds."""
         images = [i for i in Unkern(self.unkern).cubins(library) if i.arch.startswith("sm_90")]
@@ -111,13 +125,23 @@ def main() -> None:
     add("--large", default=1_000_000, help="about so many instructions in the large cubin")
     add("--small", default=300, help="and in the small one")
     add("--unkern", type=Path, metavar="PROGRAM", default=ROOT / "build" / "unkern")
+    add("--arch", type=str, metavar="A", help="time only cubins for it, such as sm_50")
+    add("--asm2bin", type=Path, metavar="PROGRAM", help="that of Decoding-CUDA-Binary; with --arch")
     options = parser.parse_args()
 
     unkern, bench = Unkern(options.unkern), Bench(options.unkern, options.runs)
     print(f"{len(measure.CORES)} cores, with a load of {os.getloadavg()[0]:.1f} before the run.")
-    files = libraries.present()
-    bench.small(inputs.nearest(unkern, files, options.small)).print()
-    bench.large(inputs.nearest(unkern, files, options.large)).print()
+    newer = [arch for arch in unkern.archs() if sm_number(arch) >= 75]
+    archs = [options.arch] if options.arch else newer
+    files = libraries.present(archs[0])
+    bench.small(inputs.nearest(unkern, files, options.small, archs)).print()
+    bench.large(inputs.nearest(unkern, files, options.large, archs)).print()
+    if options.asm2bin:
+        for size in (8_000, 64_000):
+            kernel = inputs.nearest_kernel(unkern, files, archs[0], size)
+            bench.asm2bin(options.asm2bin, *kernel).print()
+    if options.arch:
+        return
     if library := find_library("cublasLt"):
         bench.whole_library(library).print()
     else:

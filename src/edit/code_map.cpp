@@ -45,7 +45,8 @@ std::uint64_t CodeMap::operator()(std::uint64_t offset) const {
 
 bool CodeMap::moves_anything() const {
   return old_layout_.bundle != new_layout_.bundle ||
-         std::ranges::any_of(places_, [](const auto& place) { return place.first != place.second; });
+         std::ranges::any_of(places_,
+                             [](const auto& place) { return place.first != place.second; });
 }
 
 }  // namespace unkern::edit

@@ -4,6 +4,7 @@
 
 #include "base/common_items.h"
 #include "base/fail.h"
+#include "isa/decoder.h"
 #include "isa/strings.h"
 #include "listing/bin2asm_source.h"
 #include "listing/kernel_writer.h"
@@ -33,11 +34,14 @@ class Grafter {
  public:
   Grafter(const listing::Bin2asmKernel& scion, const Module& module, const Kernel& kernel,
           const Table& table)
-      : scion_(scion), table_(table.impl()), source_(scion, table_), printer_(table) {
+      : scion_(scion),
+        table_(table.impl()),
+        source_(scion, table_),
+        printer_(table),
+        code_(printer_.generation(), kernel.code) {
     listing::write_kernel(module, kernel, {}, printer_, old_listing_);
     cut_old_listing();
-    const sass::Code code(printer_.generation(), kernel.code);
-    for (std::size_t i = 0; i < code.size(); ++i) old_keys_.push_back(key_of(code.word(i)));
+    for (std::size_t i = 0; i < code_.size(); ++i) old_keys_.push_back(key_of(code_.word(i)));
     for (const listing::Bin2asmLine& line : scion.lines)
       new_keys_.push_back(line.text.empty() ? key_of(line.whole_word()) : key_of(line.text));
   }
@@ -47,6 +51,8 @@ class Grafter {
     source_.put_resources(out_);
     out_ += heading_;
     auto matches = base::common_items(old_keys_, new_keys_);
+    expect_nothing_moved(matches);
+    expect_no_stale_address(matches);
     matches.emplace_back(old_keys_.size(), new_keys_.size());
     for (const auto& [old_end, new_end] : matches) {
       put_changed_lines(old_end, new_end);
@@ -104,6 +110,50 @@ class Grafter {
     const std::vector<isa::Token> tokens = tokens_of(table_, text);
     const auto name = std::ranges::find(tokens, isa::TokenKind::kName, &isa::Token::kind);
     return name != tokens.end() ? name->key : 0;
+  }
+
+  using Matches = std::span<const std::pair<std::size_t, std::size_t>>;
+
+  // A line that has moved looks like one removed and one added, so its label would stay behind.
+  void expect_nothing_moved(Matches matches) const {
+    std::vector<bool> is_kept(old_keys_.size());
+    std::vector<bool> is_old(new_keys_.size());
+    for (const auto& [from, to] : matches) is_kept[from] = is_old[to] = true;
+    std::unordered_map<std::uint64_t, std::size_t> added;
+    for (std::size_t i = 0; i < new_keys_.size(); ++i) {
+      if (!is_old[i] && new_keys_[i] != key_of("NOP")) added.emplace(new_keys_[i], i);
+    }
+    const bool has_table = ending_.find(".word .L") != npos || ending_.find("\n.table") != npos;
+    for (std::size_t i = 0; i < old_keys_.size(); ++i) {
+      const auto moved = is_kept[i] ? added.end() : added.find(old_keys_[i]);
+      if (moved == added.end()) continue;
+      std::string_view before = old_lines_[i].before;
+      const std::string_view label = isa::take_until(before, ':');
+      if (!has_table && (label.empty() || ending_.find(label) == npos)) continue;
+      base::fail("line ", source_.line_number(moved->second),
+                 " seems to have moved, and this style does not show what a jump table or an "
+                 "attribute points at; move code in the source style");
+    }
+  }
+
+  // A number that was left as it was, although its instruction has moved, may mean either.
+  void expect_no_stale_address(Matches matches) const {
+    for (const auto& [from, to] : matches) {
+      const auto target = source_.numeric_targets().find(to);
+      const isa::Form* form = table_.find_form(code_.word(from));
+      if (target == source_.numeric_targets().end() || form == nullptr || !form->has_code_address)
+        continue;
+      const auto [address, line] = target->second;
+      if (address != isa::target_of(table_, *form, code_.word(from), code_.offset(from))) continue;
+      const auto next =
+          std::ranges::lower_bound(matches, std::pair(code_.layout.index(address), std::size_t{0}));
+      if ((next == matches.end() || line <= next->second) &&
+          (next == matches.begin() || line > next[-1].second))
+        continue;
+      base::fail("line ", source_.line_number(to), " still leads to ", base::Hex{address},
+                 ", where another instruction now stands; change the number, or edit the listing "
+                 "of --blocks, which has labels");
+    }
   }
 
   // As many lines as there were are taken to be those, changed. Otherwise the old labels go to the
@@ -176,6 +226,7 @@ class Grafter {
   const isa::Table& table_;
   listing::Bin2asmSource source_;
   sass::Printer printer_;
+  sass::Code code_;
   TextBuffer old_listing_;
   std::string heading_;
   std::vector<OldLine> old_lines_;

@@ -127,7 +127,9 @@ class Sorter {
             fields[i] ? '<' + isa::format_field(*fields[i]) + '>' : std::string(tokens[i].text);
         const auto [known, is_new] =
             ids_.try_emplace({operand, counts[text]++, text}, pieces_.size());
-        if (is_new) pieces_.push_back({std::move(text), fields[i], start == 0});
+        if (is_new)
+          pieces_.push_back(
+              {std::move(text), fields[i], start == 0, isa::is_value(tokens[i].kind)});
         member.pieces.push_back(known->second);
       }
       member.operands.push_back(fields_of_operand);

@@ -13,6 +13,7 @@ struct Piece {
   std::string text;  // as table files have it
   std::optional<isa::Field> field;
   bool is_in_name;  // the mnemonic, or one of its modifiers
+  bool is_value;    // a number or a register, whether or not its field is known
 };
 
 /// The bits of a field, and the values that may change the text around it or hide it.

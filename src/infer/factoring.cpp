@@ -209,10 +209,22 @@ class Explainer {
     });
   }
 
+  // A number whose field is unknown may depend on any bit, unless a few were seen to decide it
+  // again and again.
+  void explain_literal(std::uint32_t piece, const IndexSet& odd) {
+    const Word mask = guess(causes_[piece], odd);
+    if (mask != 0 && odd.size() >= kShapesPerLeap && is_borne_out(mask, odd)) {
+      join(mask).pieces.push_back(piece);
+    } else {
+      result_.sound = result_.sound - odd;
+    }
+  }
+
   void explain(std::uint32_t piece) {
     const IndexSet odd = minority(piece);
     if (odd.size() == 0) return;
     const Piece& own = cluster_.pieces[piece];
+    if (own.is_value && !own.field) return explain_literal(piece, odd);
     if (cluster_.key.has_aliases() && own.is_in_name) join_all_of_the_name();
     // Which text a field has depends on whatever the rest of its operand does.
     const bool is_in_operand = own.field && whole_groups(own.field->mask) != own.field->mask;

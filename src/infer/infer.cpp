@@ -1,5 +1,7 @@
 #include <unkern/infer.h>
 
+#include <unkern/table.h>
+
 #include <set>
 
 #include "base/fail.h"
@@ -106,10 +108,13 @@ Probes make_probes(const std::string& arch, const fs::path& table, ProbeFormat f
   // Control words and the EXIT of each kernel count too.
   const std::size_t room =
       layout.index(most * layout.word_size / layout.granule() * layout.granule());
+  // One illegal word and a whole kernel goes unprinted, so a cubin holds those that are likely
+  // legal.
+  const auto sieve = format == ProbeFormat::kCubin ? Table::built_in(arch) : std::nullopt;
   const std::vector<isa::Word> words = infer::choose_probes(
       *isa::PackedTable(spec), infer::cluster(spec.evidence, ground).clusters,
       format == ProbeFormat::kWords ? room : room - std::min(room, room / kProbesPerKernel + 8),
-      ground);
+      sieve ? &sieve->impl() : nullptr, ground);
   return {format == ProbeFormat::kWords ? layout.pack(words)
                                         : nvidia::cubin_of_words(arch, words, kProbesPerKernel - 1),
           words.size()};

@@ -304,7 +304,7 @@ class Search {
 }  // namespace
 
 std::vector<Word> choose_probes(const isa::Table& table, std::span<const Cluster> clusters,
-                                std::size_t most, const Ground& ground) {
+                                std::size_t most, const isa::Table* sieve, const Ground& ground) {
   Random random(table.form_indices().size());
   const Hints newer = hints_from_neighbour(ground, Side::kNewer, random);
   const Hints older = hints_from_neighbour(ground, Side::kOlder, random);
@@ -351,7 +351,8 @@ std::vector<Word> choose_probes(const isa::Table& table, std::span<const Cluster
     for (Word word : words) {
       word = isa::blend(ground.probe_schedule, ground.family.text_bits, word);
       const bool is_control_word = marker.mask != 0 && marker.matches(word);
-      if (probes.size() < most && !is_control_word && !isa::decode(table, word) &&
+      if (probes.size() < most && !is_control_word &&
+          (sieve == nullptr || isa::decode(*sieve, word)) && !isa::decode(table, word) &&
           taken.insert(word).second)
         probes.push_back(word);
     }

@@ -12,6 +12,6 @@ namespace unkern::infer {
 
 /// None that the table reads already.
 std::vector<Word> choose_probes(const isa::Table& table, std::span<const Cluster> clusters,
-                                std::size_t most, const Ground& ground);
+                                std::size_t most, const isa::Table* sieve, const Ground& ground);
 
 }  // namespace unkern::infer

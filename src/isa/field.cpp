@@ -102,7 +102,9 @@ char* Field::write(char* out, Word word, std::uint64_t address, Fidelity fidelit
   std::uint64_t number = value(word, address);
   if (is_float(notation)) {
     const FloatFormat format = float_format(notation);
-    return write_float(out, quiet && fidelity == Fidelity::kVendor ? quieted(number, format) : number, format, fidelity);
+    return write_float(out,
+                       quiet && fidelity == Fidelity::kVendor ? quieted(number, format) : number,
+                       format, fidelity);
   }
   if (notation == Notation::kRegister) {
     const bool top = is_top(word);

@@ -79,7 +79,7 @@ class Search {
 }  // namespace
 
 std::vector<Discovery> discover_opcodes(const Family& family, Oracle& oracle,
-                                                    std::vector<Word> hints) {
+                                        std::vector<Word> hints) {
   Search search(family, oracle);
   const Word usual = family.schedules.front();
   search.try_words(std::move(hints), usual);

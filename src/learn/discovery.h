@@ -15,6 +15,6 @@ struct Discovery {
 /// Tries the hints, then every other opcode with random bits around it. Returns a region for each
 /// opcode of which some word was legal.
 std::vector<Discovery> discover_opcodes(const Family& family, Oracle& oracle,
-                                                    std::vector<Word> hints);
+                                        std::vector<Word> hints);
 
 }  // namespace unkern::learn

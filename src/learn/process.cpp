@@ -76,7 +76,8 @@ Outcome run(std::vector<std::string> command, Bytes input) {
   }
 
   const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-  const std::string crash = signal != 0 ? base::concat("it crashed (", ::strsignal(signal), ")\n") : "";
+  const std::string crash =
+      signal != 0 ? base::concat("it crashed (", ::strsignal(signal), ")\n") : "";
   return {.succeeded = status == 0,
           .interrupted = signal == SIGINT || signal == SIGTERM || signal == SIGKILL,
           .output = read_all(streams[1]),

@@ -1,5 +1,6 @@
-// In a 64-bit word an opcode is a prefix code: one with long operands leaves them some of the opcode
-// bits, and so is found under many values. Those that print the same mnemonic are joined again.
+// In a 64-bit word an opcode is a prefix code: one with long operands leaves them some of the
+// opcode bits, and so is found under many values. Those that print the same mnemonic are joined
+// again.
 #pragma once
 
 #include "learn/discovery.h"

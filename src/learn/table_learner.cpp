@@ -22,12 +22,15 @@ std::vector<isa::FormSpec> forms_in(const isa::TableSpec* table, const Region& r
   std::vector<isa::FormSpec> within;
   if (table == nullptr) return within;
   const isa::Pattern& pattern = region.pattern;
-  const auto last = table->opcodes.upper_bound(region.family->opcode_of(pattern.value | ~pattern.mask));
-  for (auto opcode = table->opcodes.lower_bound(region.family->opcode_of(pattern.value)); opcode != last; ++opcode) {
-    std::ranges::copy_if(opcode->second, std::back_inserter(within), [&](const isa::FormSpec& form) {
-      return (pattern.mask & ~form.pattern.mask) == 0 && pattern.matches(form.pattern.value) &&
-             (form.traits & table->header.trait(isa::kListedTrait)) == 0;
-    });
+  const auto last =
+      table->opcodes.upper_bound(region.family->opcode_of(pattern.value | ~pattern.mask));
+  for (auto opcode = table->opcodes.lower_bound(region.family->opcode_of(pattern.value));
+       opcode != last; ++opcode) {
+    std::ranges::copy_if(
+        opcode->second, std::back_inserter(within), [&](const isa::FormSpec& form) {
+          return (pattern.mask & ~form.pattern.mask) == 0 && pattern.matches(form.pattern.value) &&
+                 (form.traits & table->header.trait(isa::kListedTrait)) == 0;
+        });
   }
   return within;
 }
@@ -91,8 +94,9 @@ LearnedTable learn_table(const Family& family, Oracle& oracle, const Samples& sa
     std::vector<Word> own_hints;
     std::ranges::copy_if(hints, std::back_inserter(own_hints),
                          [&](Word word) { return region.pattern.matches(word); });
-    running.push_back(std::async(std::launch::async, learn_opcode, std::ref(oracle), std::move(opcode),
-                                 std::move(own_hints), forms_in(head.neighbour, region)));
+    running.push_back(std::async(std::launch::async, learn_opcode, std::ref(oracle),
+                                 std::move(opcode), std::move(own_hints),
+                                 forms_in(head.neighbour, region)));
   }
 
   while (!running.empty()) {

@@ -21,7 +21,8 @@ struct LearnedTable {
 };
 
 /// Called a few times a second with the forms so far, and how many of the opcodes are done.
-using Watcher = std::function<void(const isa::TableSpec& so_far, std::size_t done, std::size_t opcodes)>;
+using Watcher =
+    std::function<void(const isa::TableSpec& so_far, std::size_t done, std::size_t opcodes)>;
 
 /// Learns all opcodes at once, a thread each, so that their questions fill large batches.
 LearnedTable learn_table(const Family& family, Oracle& oracle, const Samples& samples,

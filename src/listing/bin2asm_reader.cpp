@@ -5,7 +5,7 @@
 #include "base/fail.h"
 #include "base/source.h"
 #include "isa/strings.h"
-#include "sass/generation.h"
+#include "sass/control.h"
 
 namespace unkern::listing {
 namespace {
@@ -65,7 +65,8 @@ class Reader {
     const std::string_view name = line.substr(0, base::name_size(line));
     if (accept(line, "//")) return take_comment(line);
     if (isa::equal_ignoring_case(name, "SCHI") && !line.substr(name.size()).starts_with(':'))
-      return take_control_word(line.substr(name.size()));
+      return is_second_of_pair() ? take_lost_instruction(word)
+                                 : take_control_word(line.substr(name.size()));
     if (line.substr(name.size()).starts_with(':') && !take_own_control(line)) {
       kernel().labels.push_back({kernel().lines.size(), name});
       line = isa::trim(line.substr(name.size() + 1));
@@ -118,6 +119,25 @@ class Reader {
     return layout;
   }
 
+  // Since CUDA 10, cuobjdump prints the word of a pair's second instruction on a line of its own,
+  // which bin2asm takes for a control word.
+  bool is_second_of_pair() {
+    if (layout().scheduling != sass::Scheduling::kBarriers || next_control_ >= controls_.size() ||
+        kernel().lines.empty())
+      return false;
+    const Bin2asmLine& first = kernel().lines.back();
+    return first.control && sass::Control::of(first.whole_word()).stall == 0;
+  }
+
+  void take_lost_instruction(std::optional<std::uint64_t> word) {
+    if (!word) {
+      fail(
+          "bin2asm has printed an instruction as this SCHI line, and lost a bit of it; use "
+          "`bin2asm -hex`, or `unkern dis --style bin2asm`");
+    }
+    take_instruction("", word);
+  }
+
   // As in asm2bin, the instructions that follow take the values in turn.
   void take_control_word(std::string_view values) {
     const sass::Layout& own = layout();
@@ -153,6 +173,8 @@ class Reader {
 
   void take_instruction(std::string_view text, std::optional<std::uint64_t> word) {
     if (accept(text, "BINCODE")) word = read_code(std::exchange(text, {}));
+    if (!kernel().arch.empty() && sass::generation_of(kernel().arch).layout.is_wide())
+      fail("the bin2asm style is for sm_20 to sm_62, and this is ", base::printable(kernel().arch));
     const bool has_control = next_control_ < controls_.size();
     kernel().lines.push_back({number_, address_, text, word,
                               has_control ? std::optional(controls_[next_control_]) : std::nullopt,

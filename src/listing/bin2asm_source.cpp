@@ -57,6 +57,7 @@ void Bin2asmSource::find_target(std::size_t index) {
     return;
   const auto target = std::ranges::lower_bound(kernel_.lines, *address, {}, &Bin2asmLine::address);
   const std::size_t place = target - kernel_.lines.begin();
+  targets_.emplace_hint(targets_.end(), index, Target{isa::low_half(*address), place});
   const std::string label = concat(".A", place);
   if (!labels_[place].ends_with(label + ": ")) put(labels_[place], label, ": ");
   const bool skips = place < size() && target->follows_control_word && target->address == *address;

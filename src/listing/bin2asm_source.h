@@ -3,6 +3,8 @@
 
 #include <unkern/assemble.h>
 
+#include <map>
+
 #include "isa/table.h"
 #include "listing/bin2asm_reader.h"
 
@@ -24,6 +26,13 @@ class Bin2asmSource {
   bool is_branch(std::size_t index) const { return !branches_[index].empty(); }
   bool is_labelled(std::size_t index) const { return !labels_[index].empty(); }
 
+  /// For a branch to an address in the listing: that, and the index of the line there.
+  struct Target {
+    std::uint64_t address;
+    std::size_t line;
+  };
+  const std::map<std::size_t, Target>& numeric_targets() const { return targets_; }
+
   /// `.target` and `.kernel`.
   void put_heading(std::string& out) const;
   /// `.shared`, `.frame` and `.stack`, as far as the listing has them.
@@ -44,6 +53,7 @@ class Bin2asmSource {
   const sass::Layout& layout_;
   std::vector<std::string> labels_;
   std::vector<std::string> branches_;  // their text
+  std::map<std::size_t, Target> targets_;
 };
 
 /// Each instruction stays on its line, for messages. Throws Error.

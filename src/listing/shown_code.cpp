@@ -81,7 +81,7 @@ class VendorReader {
     if (!text.ends_with(';') && !text.ends_with('}')) return;
     expect_whole();
     if (text.starts_with('{')) text.remove_prefix(1);
-    text = text.substr(0, std::min(text.find("(*"), text.size() - 1));
+    text = text.substr(0, std::min({text.find("(*"), text.find(" SLOT "), text.size() - 1}));
 
     place_labels(*address);
     lines_.push_back({{0, *address, tidy(text)}, number_});

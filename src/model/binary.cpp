@@ -37,9 +37,8 @@ std::shared_ptr<const Binary::Impl> read_impl(base::InputFile input, std::filesy
   if (std::ranges::all_of(contents.images, is_damaged)) {
     if (!contents.damage.empty()) base::fail(base::join(contents.damage, "\n"));
     base::fail(name, ": no GPU code: ",
-               impl->file.bytes().empty()
-                   ? "the file is empty"
-                   : "it holds no fatbin, cubin, bundle or code object");
+               impl->file.bytes().empty() ? "the file is empty"
+                                          : "it holds no fatbin, cubin, bundle or code object");
   }
   return impl;
 }

@@ -199,8 +199,7 @@ std::optional<std::vector<Cell>> cells_of(const Attribute& attribute, CodeExtent
   const bool whole = attribute.id == kBranchTargets ? mark_branches(cells)
                                                     : cells.size() % kind->cells.size() == 0;
   const auto misses_code = [&](const Cell& cell) {
-    return cell.is_code_address() &&
-           (cell.value % code.word_size != 0 || cell.value >= code.size);
+    return cell.is_code_address() && (cell.value % code.word_size != 0 || cell.value >= code.size);
   };
   if (!whole || std::ranges::any_of(cells, misses_code)) return {};
   return cells;

@@ -29,7 +29,12 @@ class Scheduler {
  public:
   Scheduler(const isa::Table& table, const ControlRules& rules, const Flow& flow,
             std::span<Word> words)
-      : table_(table), generation_(generation_of(table.arch())), rules_(rules), flow_(flow), words_(words), lines_(words.size()) {}
+      : table_(table),
+        generation_(generation_of(table.arch())),
+        rules_(rules),
+        flow_(flow),
+        words_(words),
+        lines_(words.size()) {}
 
   std::vector<Unsafe> run(std::span<const std::size_t> unprefixed) && {
     for (const std::size_t index : unprefixed) lines_[index].unprefixed = true;
@@ -103,19 +108,22 @@ class Scheduler {
     apply(control);
     if (control.stall != Control::of(words_[index]).stall)
       control.yield |= control.stall > kLongestStallWithoutYield;
-    if (control.yield && !Control::of(words_[index]).yield) words_[index] &= ~generation_.reuse_bits;
+    if (control.yield && !Control::of(words_[index]).yield)
+      words_[index] &= ~generation_.reuse_bits;
     words_[index] = isa::blend(words_[index], kControlBits, control.bits());
   }
 
   void part_from_previous(std::size_t index) {
     if (index == 0 || line(index - 1).form == nullptr) return;
     words_[index - 1] &= ~generation_.reuse_bits;
-    change(index - 1, [](Control& control) { control.stall += !control.yield && control.stall == 0 ? 1 : 0; });
+    change(index - 1,
+           [](Control& control) { control.stall += !control.yield && control.stall == 0 ? 1 : 0; });
   }
 
   void fence(std::size_t index) {
     part_from_previous(index);
-    if (line(index).form == nullptr) return change(index, [](Control& control) { control = kFence; });
+    if (line(index).form == nullptr)
+      return change(index, [](Control& control) { control = kFence; });
     const isa::Form& form = *line(index).form;
     bool has_result = false;
     bool has_source = false;

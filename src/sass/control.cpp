@@ -30,7 +30,12 @@ std::optional<Control> Control::parse(std::string_view text) {
 
 Word delaying_bits(const Layout& layout) {
   if (layout.scheduling != Scheduling::kBarriers) return 0;
-  return Control{.stall = 15, .yield = layout.is_wide(), .write_barrier = 0, .read_barrier = 0, .wait_mask = 63}.bits();
+  return Control{.stall = 15,
+                 .yield = layout.is_wide(),
+                 .write_barrier = 0,
+                 .read_barrier = 0,
+                 .wait_mask = 63}
+      .bits();
 }
 
 ControlRules::ControlRules(const isa::Table& table)

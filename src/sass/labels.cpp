@@ -44,7 +44,8 @@ Labels::Labels(const Code& code, const CodeAddresses& addresses,
     next += is_numbered;
   }
   for (const auto [index, spelled] : addresses.operands) marks_[index].spelled = spelled;
-  for (const std::uint64_t target : addresses.returns) marks_[code_.layout.index(target)].is_return = true;
+  for (const std::uint64_t target : addresses.returns)
+    marks_[code_.layout.index(target)].is_return = true;
 }
 
 void Labels::add_lines(std::vector<Remark> lines) {
@@ -56,7 +57,8 @@ void Labels::add_lines(std::vector<Remark> lines) {
 void Labels::add_remarks(std::vector<Remark> remarks) {
   remarks_ = std::move(remarks);
   std::ranges::stable_sort(remarks_, {}, &Remark::offset);
-  for (const Remark& remark : remarks_) marks_.at(code_.layout.index(remark.offset)).has_remarks = true;
+  for (const Remark& remark : remarks_)
+    marks_.at(code_.layout.index(remark.offset)).has_remarks = true;
 }
 
 std::span<const Symbol> Labels::symbols_at(std::size_t index) const {
@@ -97,7 +99,8 @@ std::string Labels::name(std::uint64_t offset) const {
 void Labels::put_lines(std::size_t index, TextBuffer& out) const {
   const Mark& mark = marks_[index];
   if (mark.has_lines) {
-    for (const Remark& line : at<Remark>(lines_, code_.layout, index)) base::put(out, line.text, "\n");
+    for (const Remark& line : at<Remark>(lines_, code_.layout, index))
+      base::put(out, line.text, "\n");
   }
   if (mark.label == Mark::kSymbol) {
     for (const Symbol& symbol : symbols_at(index)) {
@@ -112,7 +115,8 @@ void Labels::put_lines(std::size_t index, TextBuffer& out) const {
 }
 
 void Labels::put_remarks(std::size_t index, std::string& out) const {
-  for (const Remark& remark : at<Remark>(remarks_, code_.layout, index)) base::put(out, " ", remark.text);
+  for (const Remark& remark : at<Remark>(remarks_, code_.layout, index))
+    base::put(out, " ", remark.text);
 }
 
 }  // namespace unkern::sass

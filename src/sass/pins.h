@@ -9,6 +9,7 @@ namespace unkern::sass {
 std::string format_pins(const isa::Pattern& pins);
 
 /// Moves the pins from the end of `tokens` into `pins`.
-std::optional<isa::EncodeFailure> take_pins(std::span<const isa::Token>& tokens, isa::Pattern& pins);
+std::optional<isa::EncodeFailure> take_pins(std::span<const isa::Token>& tokens,
+                                            isa::Pattern& pins);
 
 }  // namespace unkern::sass

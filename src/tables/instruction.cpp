@@ -107,7 +107,8 @@ std::optional<Instruction> decode(const Table& table, std::span<const std::uint8
                                   std::uint64_t address) {
   const isa::Table& forms = table.impl();
   isa::Word word = 0;
-  const std::size_t size = forms.form_indices().empty() ? 0 : forms.form(forms.form_indices()[0]).size;
+  const std::size_t size =
+      forms.form_indices().empty() ? 0 : forms.form(forms.form_indices()[0]).size;
   std::copy_n(code.begin(), std::min(code.size(), size), reinterpret_cast<std::uint8_t*>(&word));
   const auto decoded = isa::decode(forms, word);
   if (!decoded || decoded->form->size > code.size()) return std::nullopt;

@@ -5,7 +5,7 @@ envytools. They are spelled as NVIDIA spells them for sm_35. The learner holds t
 
 {N:a|b} is a choice by the bits from N on, with ? for a value that is left out. <R14> and <P17> are
 registers, <x26:19> is a number of so many bits, <+26:19> an offset, <c> a constant, <b> that or a
-register, and <i> either or a number.
+register, <i> either or a number, and <f> a float.
 """
 
 # ruff: noqa: E501
@@ -15,7 +15,7 @@ import re
 from collections.abc import Iterator
 
 from twins.pairs import FLOW, GUARD, UNGUARDED, Line
-from twins.variants import ADDRESS, BANK, JOIN, SOURCE
+from twins.variants import ADDRESS, BANK, JOIN, SOURCE, random_float
 from twins.votes import NUMBER
 
 LINES_PER_FORM = 400
@@ -45,9 +45,14 @@ FORMS = [
     (0x5000000000000003, f"IMUL{SIGNS}{{6:|.HI}} <R14>{CARRY}, <R20>, <i>"),
     (0x2000000000000003, f"IMAD{SIGNS}{{6:|.HI}}{{55:|.X}} <R14>{CARRY}, <R20>, <i>, <R49>"),
     (0x3800000000000003, "ISAD{5:.U32|} <R14>, <R20>, <b>, <R49>"),
-    (0x6000000000000003, f"SHL{{9:|.W}} <R14>{CARRY}, <R20>, <i>"),
-    (0x5800000000000003, f"SHR{{5:.U32|}}{{9:|.W}} <R14>{CARRY}, <R20>, <i>"),
+    (0x6000000000000003, f"SHL{{9:|.W}} <R14>{CARRY}, <R20>, <b>"),
+    (0x5800000000000003, f"SHR{{5:.U32|}}{{9:|.W}} <R14>{CARRY}, <R20>, <b>"),
     (0x6800000000000003, f"LOP{{6:.AND|.OR|.XOR|.PASS_B}} <R14>{CARRY}, {{9:|~}}<R20>, {{8:|~}}<b>"),
+    (0x6800000000000003, f"LOP{{6:.AND|.OR|.XOR|.PASS_B}} <R14>{CARRY}, <R20>, <i>"),
+    (0x6000C00000000003, f"SHL{{9:|.W}} <R14>{CARRY}, <R20>, <x26:19>"),
+    (0x5800C00000000003, f"SHR{{5:.U32|}}{{9:|.W}} <R14>{CARRY}, <R20>, <x26:19>"),
+    (0x1800000000000003, f"ISETP{{55:?|.LT|.EQ|.LE|.GT|.NE|.GE|?}}{{5:.U32|}}{{6:|.X}}{LOGIC} <P17>, <P14>, <R20>, <i>, {{52:|!}}<P49>"),
+    (0x3800C00000000000, f"FCMP{{55:{COMPARISON.replace('|.GT|', '|?|')}}}{{5:|.FTZ}} <R14>, <R20>, <f>, <R49>"),
     (0xC800000000000000, "MUFU{26:.COS|.SIN|.EX2|.LG2|.RCP|.RSQ|.RCP64H|.RSQ64H}{5:|.SAT} <R14>, <a>"),
     (0x0400000000000004, f"CSETP{{20:{COMPARISON}|.OFF|.LO|.SFF|.LS|.HI|.SFT|.HS|.OFT|?|?|?|?|?|?|?|?}}{LOGIC} <P17>, <P14>, CC, {{52:|!}}<P49>"),
     (0x8000000000000005, f"LD{{58:|.E}}{{8:|.CG|.CS|.CV}}{SIZE} <R14>, [<R20><+26:31>]"),
@@ -114,7 +119,8 @@ class Filling:
     def operand(self, kinds: tuple[int, ...]) -> str:
         kind = self.put(SOURCE, self.choices.choice(kinds))
         if kind == 3:
-            return f"{self.number(NUMBER, 19):#x}"
+            sign = self.put(NUMBER + 19, self.choices.randrange(2)) << 19
+            return f"{self.number(NUMBER, 19) - sign:#x}"
         return self.constant() if kind else self.register(NUMBER)
 
     def fill(self, place: re.Match[str]) -> str:
@@ -142,6 +148,8 @@ class Filling:
                 distance = 8 * self.choices.randrange(-1 << 20, 1 << 20)
                 self.put(NUMBER, distance % (1 << 24))
                 return f"{ADDRESS + 8 + distance:#x}"
+            case "f":
+                return random_float(">f", self.choices, lambda bits: self.put(NUMBER, bits))
             case "back":
                 distance = 8 * self.choices.randrange(1, 1 << 20)
                 self.put(NUMBER, -distance % (1 << 24))

@@ -12,7 +12,7 @@ import re
 import struct
 import subprocess
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import reduce
 
 from twins.pairs import BRANCH, FLOW, GUARD, TWIN_GUARD, UNGUARDED, VALUE, Line, Pair
@@ -92,6 +92,14 @@ def mix(own: list[Switch], choices: random.Random) -> Switch:
     return reduce(lambda a, b: (a[0] ^ b[0], a[1] ^ b[1]), chosen, (0, 0))
 
 
+def random_float(layout: str, choices: random.Random, put: Callable[[int], int]) -> str:
+    """One that is all in its highest 20 bits, and has few enough digits to be printed plainly."""
+    rough = choices.choice((1, -1)) * 2.0 ** choices.uniform(-4, 16)
+    bits = put(int.from_bytes(struct.pack(layout, rough)[:3], "big") >> 4)
+    size = struct.calcsize(layout)
+    return f"{struct.unpack(layout, (bits << 8 * size - 20).to_bytes(size, 'big'))[0]:.20g}"
+
+
 def with_other_values(each: Pair, choices: random.Random) -> Line:
     word, places, group = each.bare.word, iter(each.places), each.bare.word & 15
 
@@ -111,13 +119,7 @@ def with_other_values(each: Pair, choices: random.Random) -> Line:
             put(NUMBER, 24, distance % (1 << 24))
             return f"{ADDRESS + 8 + distance:#x}"
         if source_of(each) == 3 and group in FLOATS and re.fullmatch(r"-?[\d.e+-]+", match[0]):
-            value = (
-                choices.choice((1, -1))
-                * choices.randrange(256, 512)
-                * 2.0 ** choices.randrange(-12, 8)
-            )
-            put(NUMBER, 20, int.from_bytes(struct.pack(FLOATS[group], value)[:3], "big") >> 4)
-            return f"{value:.20g}"
+            return random_float(FLOATS[group], choices, lambda bits: put(NUMBER, 20, bits))
         if place is None or (is_address and match[0] == "RZ"):
             return match[0]
         if match[0][0] == "P":

@@ -142,7 +142,8 @@ TEST(Damage, TheUnpackedSizeMustBeExact) {
 
 TEST(Damage, AFileWithoutGpuCodeIsAnError) {
   EXPECT_EQ(error_opening({}), "f: no GPU code: the file is empty");
-  EXPECT_EQ(error_opening(Buffer(1000, 'x')), "f: no GPU code: it holds no fatbin, cubin, bundle or code object");
+  EXPECT_EQ(error_opening(Buffer(1000, 'x')),
+            "f: no GPU code: it holds no fatbin, cubin, bundle or code object");
 }
 
 }  // namespace

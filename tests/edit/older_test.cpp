@@ -115,6 +115,30 @@ TEST(Bin2asm, JumpTablesAndRelocationsFollowInsertedLines) {
   EXPECT_EQ(code_of(patched(binary, grown)), code_of(patched(binary, with_nops(text_of(binary)))));
 }
 
+TEST(Bin2asm, RefusesEditsThatItCannotFollow) {
+  const Binary binary = Binary::from_bytes(
+      assemble(".target sm_35\n.kernel k\n@P0 BRA .L1\nLDC R0, c[0x2][R0]\nBRX R0 .start\n"
+               ".L0:\nFLO R1, R0\nEXIT\n.L1:\nRET\n.constant 2\n.word .L0, .L1\n")
+          .bytes);
+  const std::string blocks = text_of(binary, {}, {.style = Style::kBin2asm, .blocks = true});
+  EXPECT_THAT(patch_refusal(binary, replaced(replaced(blocks, "FLO R1, R0;", ""), "label0:\n",
+                                             "label0:\nFLO R1, R0;\n")),
+              HasSubstr("seems to have moved"));
+  EXPECT_THAT(patch_refusal(binary, replaced(text_of(binary, {}, {Style::kBin2asm}), "\nEXIT",
+                                             "\nNOP;\nNOP;\nEXIT")),
+              HasSubstr("another instruction now stands"));
+  EXPECT_THAT(patch_refusal(older("sm_70"), "//Name: sums\n//Arch: sm_70\nEXIT;\n"),
+              HasSubstr("is for sm_20 to sm_62"));
+}
+
+TEST(Bin2asm, RecoversAnInstructionThatWasPrintedAsAControlWord) {
+  const std::string first = "//Arch: sm_50\nSCHI 0x7f0, 0x7f1, 0x7ff;\nMOV R1, R2;\n";
+  const std::string lost = "SCHI 0x7ff08, 0xb2, 0x1be480;\nEXIT;\n";
+  EXPECT_EQ(raw_code(first + "ef9200001647ff08: " + lost, "sm_50"),
+            raw_code(first + "LDC.U16 R8, c[0x0][0x164];\nEXIT;\n", "sm_50"));
+  EXPECT_THAT(error_of([&] { raw_code(first + lost, "sm_50"); }), HasSubstr("use `bin2asm -hex`"));
+}
+
 TEST(Bin2asm, TakesOlderSpellingsAndBareWords) {
   const std::string old =
       "//Arch: sm_20\r\nS2R R0, SR_Tid_X;\r\nISETP.GE.AND P0, pt, R0, c [0x0] [0x20], pt;\r\n"

@@ -86,6 +86,11 @@ TEST_F(Inference, AFieldIsNoWiderThanItWasSeen) {
   EXPECT_EQ(text_with(0x10), std::nullopt);
 }
 
+TEST_F(Inference, NvdisasmsNotesOnPairsAreNoText) {
+  learn("sm_50", "/* 0x001fc800e1a007f0 */\n/*0008*/ { EXIT   SLOT 0; /* 0xe30000000007000f */\n");
+  EXPECT_EQ(isa::vendor_text(Table::load(table_).impl(), 0xe30000000007000f, 8), "EXIT");
+}
+
 TEST_F(Inference, AContradictionShowsBothLinesAndKeepsTheTable) {
   const std::string line = "/*0000*/ EXIT; /* 0x8000000000001de7 */\n";
   learn("sm_20", line);
