@@ -39,7 +39,8 @@ class Table {
   std::size_t form_count() const;
 
   /// For NVIDIA's architectures. Throws Error for one of AMD's.
-  const isa::Table& impl() const;
+  const isa::Table& impl() const { return *shared_impl(); }
+  const std::shared_ptr<const isa::Table>& shared_impl() const;
   /// Null unless it is for one of AMD's processors.
   const gcn::Table* gcn() const { return gcn_.get(); }
 

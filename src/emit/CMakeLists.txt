@@ -3,7 +3,7 @@ set(engine
   base/bytes.cpp base/source.cpp base/spelling.cpp base/text.cpp
   isa/decoder.cpp isa/encoder.cpp isa/field.cpp isa/float_text.cpp isa/lexer.cpp isa/pack.cpp
   isa/stencil.cpp isa/table.cpp isa/table_reader.cpp isa/word.cpp
-  tables/forms.cpp tables/table.cpp
+  tables/forms.cpp
   sass/anatomy.cpp sass/assembler.cpp sass/caution.cpp sass/codec.cpp sass/control.cpp sass/flow.cpp
   sass/generation.cpp sass/kepler_control.cpp sass/layout.cpp sass/older_spellings.cpp sass/pins.cpp
   emit/standalone.cpp)

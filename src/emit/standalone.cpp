@@ -7,6 +7,7 @@
 
 #include "base/fail.h"
 #include "isa/strings.h"
+#include "isa/table_file.h"
 #include "listing/directives.h"
 #include "sass/assembler.h"
 
@@ -16,7 +17,7 @@ namespace unkern {
 namespace {
 
 // Of a whole listing, it takes the code of each kernel.
-Buffer assemble_lines(const base::Source& source, const Table& table) {
+Buffer assemble_lines(const base::Source& source, const std::shared_ptr<const isa::Table>& table) {
   sass::Assembler assembler(table);
   base::Faults faults;
   Buffer bytes;
@@ -31,8 +32,8 @@ Buffer assemble_lines(const base::Source& source, const Table& table) {
     if (std::ranges::none_of(listing::kDirectives, is))
       base::blame(line.data(), "`", name, "` is no directive, and a label ends in `:`");
     if (is(".target") &&
-        sass::sm_number(isa::trim(line.substr(name.size()))) != sass::sm_number(table.arch()))
-      base::blame(line.data(), "this assembler is for ", table.arch());
+        sass::sm_number(isa::trim(line.substr(name.size()))) != sass::sm_number(table->arch()))
+      base::blame(line.data(), "this assembler is for ", table->arch());
     if (is(".kernel") || is(".target")) end_kernel();
   };
 
@@ -61,7 +62,8 @@ int main(int argc, char** argv) try {
   std::ostringstream text;
   text << (argc > 1 ? file : std::cin).rdbuf();
 
-  const Buffer bytes = assemble_lines({text.view(), name}, Table::parse(kTableText, "its table"));
+  const auto table = std::make_shared<isa::PackedTable>(isa::parse_table(kTableText, "its table"));
+  const Buffer bytes = assemble_lines({text.view(), name}, {table, &**table});
   if (!(std::cout << as_text(bytes) << std::flush)) base::fail_errno("standard output", "write");
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -156,7 +156,9 @@ Draft Parser::parse(const base::Source& source, const AssembleOptions& options) 
         if (amd::parse_target(kernel.target))
           return read_function(cutter.blocks[task], assemblers_[worker].amd, kernel, found[slot]);
         sass::Assembler& assembler =
-            assemblers_[worker].nvidia.try_emplace(kernel.target, *kernel.table).first->second;
+            assemblers_[worker]
+                .nvidia.try_emplace(kernel.target, kernel.table->shared_impl())
+                .first->second;
         read_kernel(cutter.blocks[task], options.base, assembler, kernel, found[slot]);
       },
       [&](std::size_t /*task*/, std::size_t slot) {

@@ -81,9 +81,9 @@ void add_plus_before_offsets(std::vector<Token>& tokens) {
 
 }  // namespace
 
-Assembler::Assembler(Table table)
+Assembler::Assembler(std::shared_ptr<const isa::Table> table)
     : owner_(std::move(table)),
-      table_(owner_.impl()),
+      table_(*owner_),
       generation_(generation_of(table_.arch())),
       rules_(table_),
       roles_(table_),
@@ -316,7 +316,7 @@ void Assembler::explain_failure(const Statement& statement) {
     const bool is_mnemonic = &token == &*std::ranges::find(tokens_, TokenKind::kName, &Token::kind);
     const auto takes_label = [](const isa::Form* form) { return form->has_code_address; };
     if (is_mnemonic && table_.find_mnemonic(token.key) == nullptr) {
-      fault.problem += base::suggestion(token.text, owner_.mnemonics());
+      fault.problem += base::suggestion(token.text, mnemonics_of(table_));
     } else if (!isa::is_value(token.kind) && !name.empty() && starts_operand(text, fault.at) &&
                (looks_like_label(text, token) ||
                 std::ranges::any_of(failure.nearest, takes_label))) {

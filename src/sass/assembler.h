@@ -1,11 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
-
-#include <unkern/table.h>
 
 #include "base/source.h"
 #include "sass/anatomy.h"
@@ -22,7 +21,7 @@ class Assembler {
     std::string_view text;
   };
 
-  explicit Assembler(Table table);
+  explicit Assembler(std::shared_ptr<const isa::Table> table);
   Assembler(const Assembler&) = delete;
   Assembler& operator=(const Assembler&) = delete;
 
@@ -73,7 +72,7 @@ class Assembler {
   bool try_newer_spellings(const Statement& statement);
   [[noreturn]] void explain_failure(const Statement& statement);
 
-  Table owner_;
+  std::shared_ptr<const isa::Table> owner_;
   const isa::Table& table_;
   const Generation& generation_;
   ControlRules rules_;

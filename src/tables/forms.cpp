@@ -1,13 +1,10 @@
 #include "tables/forms.h"
 
-#include <unkern/forms.h>
-
 #include <algorithm>
 #include <set>
 
 #include "base/fail.h"
 #include "base/spelling.h"
-#include "gcn/describe.h"
 #include "isa/strings.h"
 
 namespace unkern {
@@ -154,18 +151,24 @@ std::string syntax_of(const isa::Table& table, const isa::Form& form) {
   return FormText(table, form).syntax();
 }
 
-std::string describe_forms(const Table& table, std::string_view mnemonic) {
-  if (table.gcn() != nullptr) return gcn::describe_forms(*table.gcn(), mnemonic);
+std::vector<std::string_view> mnemonics_of(const isa::Table& table) {
+  std::vector<std::string_view> names;
+  for (const isa::Mnemonic& mnemonic : table.mnemonics())
+    names.push_back(table.text(mnemonic.name));
+  std::ranges::sort(names);
+  return names;
+}
+
+std::string describe_forms(const isa::Table& table, std::string_view mnemonic) {
   const std::string_view name = mnemonic.substr(0, mnemonic.find('.'));
-  const isa::Table& forms = table.impl();
-  const isa::Mnemonic* found = forms.find_mnemonic(isa::text_key(name));
+  const isa::Mnemonic* found = table.find_mnemonic(isa::text_key(name));
   if (found == nullptr) {
     base::fail(table.arch(), " has no instruction `", base::printable(name), "`",
-               base::suggestion(name, table.mnemonics()));
+               base::suggestion(name, mnemonics_of(table)));
   }
   std::vector<std::string> texts;
-  for (const isa::FormIndex index : forms.get(found->forms)) {
-    texts.push_back(FormText(forms, forms.form(index)).write());
+  for (const isa::FormIndex index : table.get(found->forms)) {
+    texts.push_back(FormText(table, table.form(index)).write());
   }
   return base::join(texts, "\n");
 }

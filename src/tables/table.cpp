@@ -1,6 +1,6 @@
 #include <unkern/table.h>
 
-#include <algorithm>
+#include <unkern/forms.h>
 
 #include "base/fail.h"
 #include "base/input_file.h"
@@ -8,6 +8,7 @@
 #include "gcn/table_file.h"
 #include "isa/table.h"
 #include "isa/table_file.h"
+#include "tables/forms.h"
 
 namespace unkern {
 
@@ -42,9 +43,9 @@ Table Table::parse(std::string_view text, const std::string& name) {
   return Table(packed(isa::parse_table(text, name), name));
 }
 
-const isa::Table& Table::impl() const {
+const std::shared_ptr<const isa::Table>& Table::shared_impl() const {
   if (gcn_) base::fail("the table is for ", arch(), ", and this takes one of NVIDIA's");
-  return *impl_;
+  return impl_;
 }
 
 std::string_view Table::arch() const { return gcn_ ? gcn_->processor().name : impl_->arch(); }
@@ -54,12 +55,12 @@ std::size_t Table::form_count() const {
 }
 
 std::vector<std::string_view> Table::mnemonics() const {
-  if (gcn_) return gcn::mnemonics_of(*gcn_);
-  std::vector<std::string_view> names;
-  for (const isa::Mnemonic& mnemonic : impl_->mnemonics())
-    names.push_back(impl_->text(mnemonic.name));
-  std::ranges::sort(names);
-  return names;
+  return gcn_ ? gcn::mnemonics_of(*gcn_) : mnemonics_of(*impl_);
+}
+
+std::string describe_forms(const Table& table, std::string_view mnemonic) {
+  return table.gcn() != nullptr ? gcn::describe_forms(*table.gcn(), mnemonic)
+                                : describe_forms(table.impl(), mnemonic);
 }
 
 }  // namespace unkern
