@@ -51,6 +51,8 @@ def spread_word(generator: random.Random) -> bytes:
     if generator.random() < 0.2:
         at = generator.choice([0, 4])
         word[at : at + 2] = generator.choice(ESCAPES), word[at + 1] & 0xFE
+    if generator.random() < 0.3:  # `off` and `null`, where the formats have them
+        word[generator.choice([0, 6, 7])] = generator.choice([0x7C, 0x7D, 0x7F, 0xF8, 0xFA])
     return bytes(word)
 
 

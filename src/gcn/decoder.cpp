@@ -3,15 +3,38 @@
 namespace unkern::gcn {
 namespace {
 
-unsigned literal_size_of(const Form& form, const Word& word) {
-  if (!form.has_sources || form.fixed_literal_size != 0) return form.fixed_literal_size;
+/// An empty run reads as zero.
+std::uint32_t code_at(Run source, std::uint64_t bits) {
+  return bits >> source.start & ((1U << source.count) - 1);
+}
+
+bool may_have_literal(const Form& form, std::uint64_t bits) {
+  bool may = form.fixed_literal_size != 0;
+  for (const Run source : form.sources) may |= code_at(source, bits) / 2 == kLiteralCode / 2;
+  return may;
+}
+
+unsigned literal_size_of(const Form& form, std::uint64_t bits) {
+  if (form.fixed_literal_size != 0) return form.fixed_literal_size;
   unsigned size = 0;
   for (const Run source : form.sources) {
-    const std::uint32_t code = word.get(source.start, source.count);
-    size |=
-        (code == kLiteralCode ? 4 : 0) | (code == kLiteral64Code && form.takes_literal64 ? 8 : 0);
+    if (code_at(source, bits) == kLiteral64Code && form.takes_literal64) return 8;
+    if (code_at(source, bits) == kLiteralCode) size = 4;
   }
-  return std::min(size, 8U);
+  return size;
+}
+
+/// False if the code ends before the instruction does.
+bool take_long(const Form& form, std::size_t room, Instruction& instruction) {
+  const Word& word = instruction.word;
+  const unsigned literal_size = literal_size_of(form, word.parts[0]);
+  if (form.size + literal_size > room) return false;
+  instruction.size = form.size + literal_size;
+  instruction.literal_size = literal_size;
+  if (literal_size != 0) instruction.literal = word.get(8 * form.size, 32);
+  if (literal_size == 8)
+    instruction.literal |= std::uint64_t{word.get(8 * form.size + 32, 32)} << 32;
+  return true;
 }
 
 Operand operand_of(const Entry& entry, std::string_view text, std::uint64_t literal) {
@@ -67,28 +90,29 @@ Decoder::Decoder(const Table& table, Wave wave) : table_(&table), wave_(wave) {}
 Instruction Decoder::decode(Bytes code) const {
   Instruction instruction;
   Word& word = instruction.word;
-  if (code.size() >= Word::kMostBytes) {
+  if (code.size() >= Word::kMostBytes) [[likely]] {
     std::memcpy(word.bytes(), code.data(), Word::kMostBytes);
   } else {
     std::ranges::copy(code, word.bytes());
   }
   instruction.size = std::min<std::size_t>(code.size(), 4);
 
-  const Bucket& bucket = table_->bucket(word.get(0, 32));
-  const bool may_be_escaped = is_escape(word.get(0, 9)) | is_escape(word.get(32, 9));
+  const std::uint64_t bits = word.parts[0];
+  const Node& node = table_->node(bits);
+  const Bucket& bucket = table_->bucket(node, bits);
+  const bool may_be_escaped = is_escape(bits) | is_escape(bits >> 32);
   const auto forms = table_->indices({bucket.forms, bucket.count});
   for (const std::uint32_t index : forms.subspan(may_be_escaped ? 0 : bucket.escaped)) {
     const Form& form = table_->form(index);
     if (!form.matches(word) || !form.is_for(wave_) || form.size > code.size()) continue;
-    const unsigned literal_size = literal_size_of(form, word);
-    if (form.size + literal_size > code.size()) break;
+    // The next instruction waits for this size, and the node has it three loads before the form.
+    if (form.size <= node.size && !may_have_literal(form, bits)) [[likely]] {
+      instruction.size = node.size;
+    } else if (!take_long(form, code.size(), instruction)) {
+      break;
+    }
     instruction.form = &form;
-    instruction.size = form.size + literal_size;
-    instruction.literal_size = literal_size;
     instruction.role = form.role;
-    if (literal_size != 0) instruction.literal = word.get(8 * form.size, 32);
-    if (literal_size == 8)
-      instruction.literal |= std::uint64_t{word.get(8 * form.size + 32, 32)} << 32;
     break;
   }
   return instruction;

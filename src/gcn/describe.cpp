@@ -97,8 +97,10 @@ std::string name_of(const Table& table, const Format& format, const Slot& slot) 
     return std::string(field->name);
   if (!slot.is_modifier || !slot.is_simple) return slot.bits.empty() ? "literal" : "value";
   for (const Entry& entry : table.entries(table.lookup(slot.lookup))) {
-    std::string_view text = table.text(entry);
-    if (!text.empty()) return concat(isa::take_until(text, ':'), text.empty() ? "" : ":...");
+    const std::string_view text = table.text(entry);
+    const std::size_t colon = text.find(':');
+    if (colon != std::string_view::npos) return concat(text.substr(0, colon), ":...");
+    if (!text.empty()) return std::string(text);
   }
   return "value";
 }

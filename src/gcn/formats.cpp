@@ -151,10 +151,10 @@ constexpr Extension kExtensions[] = {
      "src0:32-39 sdst:40-46 src0_sel:48-50:fallback=6 src1_sel:56-58:fallback=6", "", Suffix::kSdwa},
     {"dpp", kAll, "vop2 vop1 vopc", "0-8=0xfa",
      "src0:32-39 dpp_ctrl:40-48:seeds=0xe4/0x151 bank_mask:56-59:fallback=15 row_mask:60-63:fallback=15", "", Suffix::kDpp},
-    {"dpp8", kGfx10On, "vop2 vop1 vopc", "", "src0:32-39 lanes:40-63", "0-8=0xe9|0-8=0xea", Suffix::kDpp},
+    {"dpp8", kGfx10On, "vop2 vop1 vopc", "", "src0:32-39 lanes:40-63:whole", "0-8=0xe9|0-8=0xea", Suffix::kDpp},
     {"dpp", kGfx11On, "vop3 vop3p", "32-40=0xfa",
      "src0:64-71 dpp_ctrl:72-80:seeds=0xe4/0x151 bank_mask:88-91:fallback=15 row_mask:92-95:fallback=15", "", Suffix::kE64Dpp},
-    {"dpp8", kGfx11On, "vop3 vop3p", "", "src0:64-71 lanes:72-95", "32-40=0xe9|32-40=0xea", Suffix::kE64Dpp},
+    {"dpp8", kGfx11On, "vop3 vop3p", "", "src0:64-71 lanes:72-95:whole", "32-40=0xe9|32-40=0xea", Suffix::kE64Dpp},
     // Addresses that are not in a row of registers have a byte each.
     {"nsa", kGfx10, "mimg", "1-2=1", "", "", Suffix::kNone},
     {"nsa2", kGfx10, "mimg", "1-2=2", "", "", Suffix::kNone, 2},

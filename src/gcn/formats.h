@@ -46,9 +46,7 @@ struct Format {
 std::vector<Format> formats_of(const Processor& processor);
 
 /// Whether a source operand's code may announce DPP or SDWA.
-constexpr bool is_escape(std::uint32_t code) {
-  return (code & 0x1ef) == 0xe9 || (code & 0x1ef) == 0xea;
-}
+constexpr bool is_escape(std::uint32_t code) { return (code & 0x1ef) - 0xe9 < 2; }
 
 constexpr bool is_escaped(Suffix suffix) { return suffix >= Suffix::kSdwa; }
 

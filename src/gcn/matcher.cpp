@@ -197,7 +197,7 @@ class Matcher {
   std::uint16_t take_literal(const Lookup& lookup, Literal literal, std::string_view symbol,
                              Cause& cause) {
     const std::uint16_t code = literal.size == 4 ? lookup.literal_code : lookup.literal64_code;
-    if (code == kNoCode) return kNoCode;
+    if (code == kNoCode || form_.size + literal.size > Word::kMostBytes) return kNoCode;
     const std::string_view earlier = encoded_.fixup ? encoded_.fixup->expression : "";
     if (literal_.size != 0 && (literal_ != literal || earlier != symbol)) {
       cause = Cause::kSecondLiteral;

@@ -180,11 +180,11 @@ class Packer {
     if (!slot.is_simple) return;
     const Lookup& lookup = lookups_.items[slot.lookup];
     if (lookup.literal_code == kNoCode && lookup.literal64_code == kNoCode) return;
+    if (slot.bits.runs[0].start >= 64) return;
     if (slot.bits.empty()) {
       form.fixed_literal_size = lookup.literal_code != kNoCode ? 4 : 8;
     } else if (auto* free = std::ranges::find(form.sources, Run{}); free != form.sources.end()) {
       *free = {slot.bits.runs[0].start, std::min<std::uint8_t>(slot.bits.runs[0].count, 9)};
-      form.has_sources = true;
       form.takes_literal64 |= lookup.literal64_code != kNoCode;
     }
     // Of the codes for a literal, the assembler takes the lowest.
@@ -227,7 +227,7 @@ class Packer {
     form.unshown = halves(unshown & ~pattern.mask & ~outside);
     form.size = format.size;
     form.suffix = format.suffix;
-    if (form.size > 12 && (form.has_sources || form.fixed_literal_size != 0))
+    if (form.size > 12 && (form.sources[0].count != 0 || form.fixed_literal_size != 0))
       base::fail(mnemonic, " is too long for a literal");
     form.mnemonic = characters_.add(mnemonic).first;
     form.mnemonic_size = std::min(mnemonic.find("::"), mnemonic.size());
@@ -361,7 +361,11 @@ class Packer {
     }
     Run best;
     for (const Run run : runs_of({{fixed & differing}})) best = run.count > best.count ? run : best;
-    Node node{.shift = best.start, .mask = static_cast<std::uint16_t>((1U << best.count) - 1)};
+    Node node{.mask = static_cast<std::uint16_t>((1U << best.count) - 1),
+              .shift = best.start,
+              .size = Word::kMostBytes};
+    for (const std::uint32_t index : forms)
+      node.size = std::min(node.size, forms_.items[index].size);
 
     std::vector<Indices> by_opcode(node.mask + 1);
     for (const std::uint32_t index : forms)

@@ -57,7 +57,8 @@ std::optional<std::string> Printer::find_pins(const Instruction& instruction,
       return pins;
     Word differing = (again.word ^ instruction.word) & own_bits;
     // In another format the operands lie elsewhere, and only the format's own bits need saying.
-    if (decoder_.decode(again.bytes()).form->format != form.format) {
+    if (const Form* other = decoder_.decode(again.bytes()).form;
+        other != nullptr && other->format != form.format) {
       const Word format_bits = Word::ones(24, 8) & Word{{form.mask[0]}};
       differing = (differing & format_bits).any() ? format_bits : differing & Word{{form.mask[0]}};
     }

@@ -98,14 +98,13 @@ struct Form {
   std::uint8_t fixed_literal_size;
   std::uint8_t waves;  // Wave values, as flags
   Role role;
-  std::array<Run, 3> sources;  // the fields whose code may announce a literal
-  bool has_sources;
+  std::array<Run, 3> sources;  // the fields whose code may announce a literal, all below bit 64
   bool takes_literal64;
   Suffix suffix;
   std::uint8_t format;  // an index into formats_of()
   bool is_doubtful;     // its text may assemble to another form
   bool is_entangled;    // its slots share bits
-  std::array<std::uint8_t, 4> padding;
+  std::array<std::uint8_t, 5> padding;
 
   bool matches(const Word& word) const {
     return (((word.parts[0] ^ value[0]) & mask[0]) | ((word.parts[1] ^ value[1]) & mask[1])) == 0;
@@ -122,8 +121,9 @@ struct Node {
   static constexpr unsigned kShift = 23;
 
   std::uint32_t buckets;
-  std::uint16_t shift;
   std::uint16_t mask;
+  std::uint8_t shift;
+  std::uint8_t size;  // of its shortest form
 };
 
 /// The forms that a word may have, the narrowest first.
@@ -164,8 +164,8 @@ class Table {
   const Processor& processor() const { return *processor_of_mach(header_->mach); }
   std::string_view oracle() const { return text(header_->oracle); }
 
-  const Bucket& bucket(std::uint32_t dword) const {
-    const Node& node = nodes_[dword >> Node::kShift];
+  const Node& node(std::uint32_t dword) const { return nodes_[dword >> Node::kShift]; }
+  const Bucket& bucket(const Node& node, std::uint32_t dword) const {
     return buckets_[node.buckets + (dword >> node.shift & node.mask)];
   }
   std::span<const std::uint32_t> indices(Range range) const {

@@ -9,8 +9,6 @@ namespace unkern::gcn::learn {
 namespace {
 
 constexpr unsigned kLeastNumberBits = 6;
-/// Of a wide field that no notation explains, so many are looked up, and the rest must be zero.
-constexpr unsigned kFallbackBits = 8;
 constexpr int kMostSplitBits = 6;
 
 std::vector<Word> seeds_of(const Format& format, const Pattern& pattern) {
@@ -132,7 +130,7 @@ class Study {
     SlotSpec& slot = form_.slots.emplace_back(is_modifier ? SlotSpec() : outline_of_operand(index));
     slot.is_modifier = is_modifier;
     slot.bits = *bits;
-    Site site{format_, base_, anatomy_, is_modifier, index, *bits};
+    const Site site{format_, base_, anatomy_, is_modifier, index, *bits};
     const std::string text = site.text_in(base_.reading).value_or("");
     if (slot.notation == Notation::kSecond) co_return true;
     if (bits->empty() && (is_modifier || !anatomy_.operands[index].is_literal)) {
@@ -150,11 +148,7 @@ class Study {
       const bool is_number = co_await workshop_.slots.learn_number(site, slot);
       if (is_number) co_return true;
     }
-    if (bits->count() > kMostLookupBits) {
-      slot.bits = site.bits = {{Run{bits->runs[0].start, kFallbackBits}}};
-      const Word rest = mask & ~slot.bits.mask();
-      form_.fixed = form_.fixed + Pattern{rest, base_.word & rest};
-    }
+    if (bits->count() > kMostLookupBits) co_return false;
     slot.lookup = co_await workshop_.slots.learn_lookup(site);
     co_return slot.lookup != nullptr;
   }

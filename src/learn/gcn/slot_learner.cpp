@@ -230,7 +230,7 @@ Task<LookupSpec> SlotLearner::learn_literals(const Site& site, bool has_short, b
   };
   // The text of one that is always there does not show how a float is to be read.
   const bool is_half = site.base.reading.mnemonic.ends_with("f16");
-  const LiteralType first = !site.bits.empty() ? LiteralType::kB32
+  const LiteralType first = !site.bits.empty() ? (has_short ? LiteralType::kB32 : LiteralType::kF64)
                             : !has_short       ? LiteralType::kFixed64
                             : is_half          ? LiteralType::kFixed16
                                                : LiteralType::kFixed32;
@@ -319,7 +319,8 @@ Task<bool> SlotLearner::learn_number(Site site, SlotSpec& slot) {
     bool fits = true;
     for (std::size_t k = 0; k < values.size(); ++k) {
       // Zero may be a case of its own.
-      fits &= texts[k] == number_text(number, values[k]) || (values[k] == 0 && !texts[k]);
+      fits &= texts[k] == number_text(number, values[k]) ||
+              (values[k] == 0 && site.format.cases.size() > 1);
     }
     if (!fits) continue;
     slot = std::move(number);
