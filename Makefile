@@ -33,6 +33,7 @@ conformance: all
 	@python3 -m conformance.twins
 	@python3 -m conformance.amd
 	@python3 -m conformance.amd_edits
+	@python3 -m conformance.amd_words
 
 bench: all
 	cmake --build --preset release --target unkern_bench

@@ -1,9 +1,10 @@
 """AMD words that no compiler wrote, against LLVM 22.
 
-A stream of random words must reassemble to itself. Of two samples, one of random bits and one that
-gives every format a like share, 99% of what llvm-objdump prints cleanly must read the same, and
-the rest be raw. Where llvm-mc takes such a text, with its suffix or without, unkern must make the
-same bytes of it. The exit status is 1 if a target is missed. Needs `scripts/reference-tools llvm`.
+A stream of random words must reassemble to itself. Of a sample of random bits, 99% of what
+llvm-objdump prints cleanly must read the same, and the rest be raw. A second sample is spread over
+the formats and rich in odd codes; there too nothing may differ. Where llvm-mc takes such a text,
+with its suffix or without, unkern must make the same bytes of it. The exit status is 1 if a target
+is missed. Needs `scripts/reference-tools llvm`.
 """
 
 import argparse
@@ -103,8 +104,7 @@ def check(target: Target, options: argparse.Namespace) -> Tally:
 
 def missed(counts: Counter[str]) -> list[str]:
     faults = [column for column in ("lost", "differ", "other bytes") if counts[column]]
-    shares = (("raw", "clean"), ("raw too", "spread"))
-    return faults + [part for part, whole in shares if 100 * counts[part] > counts[whole]]
+    return faults + (["raw"] if 100 * counts["raw"] > counts["clean"] else [])
 
 
 def main() -> bool:

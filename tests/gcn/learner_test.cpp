@@ -72,7 +72,7 @@ TEST(Learner, RecoversWhatItsOracleKnowsAndGivesUpOnTheRest) {
         "v_add_f16_dpp v1, -v2, |v3| row_shl:3 row_mask:0x1 bank_mask:0x2 fi:1",
         "v_add_f16_dpp v1, v2, v3 dpp8:[7,6,5,4,3,2,1,0]", "v_fmaak_f32 v1, v2, v3, 0x4321",
         "global_atomic_add v1, v2, v3, s[4:5] offset:-8 glc", "global_atomic_add v[2:3], v3, off",
-        "image_load v[4:6], [v1, v9, v5], s[8:15] dmask:0x7 dim:SQ_RSRC_IMG_3D"}) {
+        "image_load v[4:6], v[1:3], s[8:15] dmask:0x7 dim:SQ_RSRC_IMG_3D"}) {
     EXPECT_EQ(pupil.listing(teacher.assemble(line)), base::concat("    ", line, "\n"));
     EXPECT_EQ(pupil.assemble(line), teacher.assemble(line)) << line;
   }

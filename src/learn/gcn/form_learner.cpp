@@ -160,7 +160,7 @@ class Study {
       Choice& choice = slot.choices.emplace_back(Choice{.is_reserved = !sample});
       if (!sample || site.index >= sample->reading.operands.size()) continue;
       const Key key = lex_one(sample->reading.operands[site.index].text).key;
-      if (kind_of(key) != TokenKind::kVgpr) continue;
+      if (!is_vector(key)) continue;
       LookupPointer& lookup = by_width[register_count(key)];
       if (!lookup) {
         // The operands behind the addresses have moved, and only this one is varied.

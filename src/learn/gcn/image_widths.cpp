@@ -23,7 +23,7 @@ Widths widths_of(const Reading& reading) {
   Widths widths;
   for (const Reading::Piece& operand : reading.operands) {
     const Key key = lex_one(operand.text).key;
-    if (kind_of(key) == TokenKind::kVgpr) widths.push_back(register_count(key));
+    if (is_vector(key)) widths.push_back(register_count(key));
   }
   const bool is_listed = widths.size() > 1 && reading.operands[1].is_listed;
   return widths.size() < 2 || is_listed != (widths.size() > 2) ? Widths() : widths;

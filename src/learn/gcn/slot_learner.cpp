@@ -36,11 +36,11 @@ Codes telling_codes(const Site& site) {
   const unsigned bits = site.bits.count();
   if (bits <= 5) return all_codes(bits);
   const unsigned field = site.bits.runs[0].count;
-  const bool is_vector =
+  const bool is_vgpr =
       !site.is_modifier && bits == 8 &&
       lex_one(site.base.reading.operands[site.index].text).kind() == TokenKind::kVgpr;
   std::set<std::uint32_t> codes;
-  for (const std::uint32_t code : is_vector ? std::span<const std::uint32_t>(kTellingVectorCodes)
+  for (const std::uint32_t code : is_vgpr ? std::span<const std::uint32_t>(kTellingVectorCodes)
                                             : std::span<const std::uint32_t>(kTellingCodes)) {
     codes.insert(code % (1U << field));
   }
