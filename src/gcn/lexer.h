@@ -38,7 +38,9 @@ constexpr Key inline_key(Inline constant) {
 
 constexpr TokenKind kind_of(Key key) { return static_cast<TokenKind>(key >> 56); }
 constexpr bool is_register(Key key) { return kind_of(key) <= TokenKind::kTtmp; }
-constexpr bool is_vector(Key key) { return kind_of(key) == TokenKind::kVgpr || kind_of(key) == TokenKind::kAgpr; }
+constexpr bool is_vector(Key key) {
+  return kind_of(key) == TokenKind::kVgpr || kind_of(key) == TokenKind::kAgpr;
+}
 constexpr unsigned first_register(Key key) { return key & 0xffff; }
 constexpr unsigned register_count(Key key) { return key >> 16 & 0xff; }
 constexpr Half half_of(Key key) { return static_cast<Half>(key >> 24 & 3); }

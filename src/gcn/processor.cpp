@@ -11,6 +11,15 @@ constexpr bool kXnack = true;
 constexpr bool kSramecc = true;
 
 constexpr Processor kProcessors[] = {
+    {"gfx600", 0x20, 6, 0, 0},
+    {"gfx601", 0x21, 6, 0, 1},
+    {"gfx602", 0x3a, 6, 0, 2},
+    {"gfx700", 0x22, 7, 0, 0},
+    {"gfx701", 0x23, 7, 0, 1},
+    {"gfx702", 0x24, 7, 0, 2},
+    {"gfx703", 0x25, 7, 0, 3},
+    {"gfx704", 0x26, 7, 0, 4},
+    {"gfx705", 0x3b, 7, 0, 5},
     {"gfx801", 0x28, 8, 0, 1, kXnack},
     {"gfx802", 0x29, 8, 0, 2},
     {"gfx803", 0x2a, 8, 0, 3},
@@ -57,6 +66,37 @@ constexpr Processor kProcessors[] = {
     {"gfx12-generic", 0x59, 12, 0, 0},
 };
 
+/// What else LLVM and AMD's older drivers call a processor. The odd numbers of gfx9 meant XNACK.
+constexpr std::pair<std::string_view, std::string_view> kOtherNames[] = {
+    {"gfx600", "Tahiti"},
+    {"gfx601", "Pitcairn CapeVerde Verde"},
+    {"gfx602", "Oland Hainan"},
+    {"gfx700", "Kaveri Spectre Spooky"},
+    {"gfx701", "Hawaii"},
+    {"gfx703", "Kabini Kalindi Mullins"},
+    {"gfx704", "Bonaire"},
+    {"gfx801", "Carrizo"},
+    {"gfx802", "Iceland Topaz Tonga"},
+    {"gfx803", "Fiji Ellesmere Baffin gfx804 Dummy Goose Horse"},
+    {"gfx803", "Polaris10 Polaris11 Polaris12 Polaris20 Polaris21 Polaris22"},
+    {"gfx805", "TongaPro"},
+    {"gfx810", "Stoney"},
+    {"gfx900", "Vega10 gfx901"},
+    {"gfx902", "Vega11 Raven gfx903"},
+    {"gfx904", "Vega12 gfx905"},
+    {"gfx906", "Vega20 gfx907"},
+    {"gfx1010", "Navi10 gfx1000"},
+};
+
+std::string_view usual_name(std::string_view name) {
+  for (auto [usual, others] : kOtherNames) {
+    while (!others.empty()) {
+      if (isa::equal_ignoring_case(isa::take_until(others, ' '), name)) return usual;
+    }
+  }
+  return name;
+}
+
 template <typename Predicate>
 const Processor* find(const Predicate& is_wanted) {
   const auto* found = std::ranges::find_if(kProcessors, is_wanted);
@@ -68,7 +108,7 @@ const Processor* find(const Predicate& is_wanted) {
 std::span<const Processor> processors() { return kProcessors; }
 
 const Processor* find_processor(std::string_view name) {
-  name = name.substr(0, name.find(':'));
+  name = usual_name(name.substr(0, name.find(':')));
   return find([&](const Processor& one) { return isa::equal_ignoring_case(one.name, name); });
 }
 

@@ -52,7 +52,8 @@ struct Processor {
 /// In order of generation.
 std::span<const Processor> processors();
 
-/// In any letter case; target features, as in `gfx90a:xnack+`, are ignored. Null if unknown.
+/// By its number or a code name such as `Tahiti`, in any letter case. Target features, as in
+/// `gfx90a:xnack+`, are ignored. Null if unknown.
 const Processor* find_processor(std::string_view name);
 const Processor* processor_of_mach(unsigned mach);
 

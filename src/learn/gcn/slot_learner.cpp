@@ -41,7 +41,7 @@ Codes telling_codes(const Site& site) {
       lex_one(site.base.reading.operands[site.index].text).kind() == TokenKind::kVgpr;
   std::set<std::uint32_t> codes;
   for (const std::uint32_t code : is_vgpr ? std::span<const std::uint32_t>(kTellingVectorCodes)
-                                            : std::span<const std::uint32_t>(kTellingCodes)) {
+                                          : std::span<const std::uint32_t>(kTellingCodes)) {
     codes.insert(code % (1U << field));
   }
   for (unsigned bit = field; bit < bits; ++bit) {
