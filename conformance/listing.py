@@ -40,11 +40,13 @@ def texts(listing: bytes, layout: Layout) -> dict[int, str]:
     nvdisasm pads a reserved operand, `???0`, with as many blanks as the words nearby suggest. They
     say nothing about the word itself, so they count as one.
     """
-    return {
-        layout.index(instruction.address): re.sub(r" +(?=\?\?\?)", " ", instruction.text)
-        for instruction in instructions(listing)
-        if instruction.lines
-    }
+    found: dict[int, str] = {}
+    for instruction in instructions(listing):
+        # Kepler's last branch may stand in the place of a control word, and then shares its index.
+        if instruction.lines:
+            text = re.sub(r" +(?=\?\?\?)", " ", instruction.text)
+            found.setdefault(layout.index(instruction.address), text)
+    return found
 
 
 def is_raw(text: str) -> bool:

@@ -8,6 +8,7 @@ vendor. The exit status is 1 if a target is missed.
 import random
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -49,15 +50,17 @@ def texts(cubin: Path, *options: str | Path) -> list[bytes]:
 
 def score(table: Path, cubins: list[Path]) -> tuple[float, int]:
     """The share that it reads, and the number of words that it reads wrongly."""
-    same = wrong = count = 0
+    same = count = 0
+    wrong: Counter[tuple[bytes, bytes]] = Counter()
     for cubin in cubins:
         for ours, right in zip(texts(cubin, "--table", table), texts(cubin), strict=True):
             count += 1
             same += ours == right
             if ours != right and not listing.is_raw(ours.decode()):
-                wrong += 1
-                print(f"{table.name}: {ours.decode()} for {right.decode()}", file=sys.stderr)
-    return same / count, wrong
+                wrong[ours, right] += 1
+    for (ours, right), _ in wrong.most_common(10):
+        print(f"{table.name}: {ours.decode()} for {right.decode()}", file=sys.stderr)
+    return same / count, wrong.total()
 
 
 def steps(arch: str, learned: list[Path], folder: Path) -> Iterator[Path]:

@@ -89,6 +89,8 @@ class Trial:
                     wanted = [[-self.layout.address(2 * index) - self.layout.size]]
                 elif BRANCH.search(before):
                     wanted = [list(map(self.doubled, a))]
+                    if [self.layout.index(n) for n in a] == [index]:
+                        wanted.append([self.layout.address(2 * index)])  # still a branch to itself
                 elif "MOV" in before and not self.layout.bundle:
                     wanted.append([2 * n for n in a])  # a return address; edits.py looks closer
                 # A line with no prefix takes the `.reuse` from the one before it.

@@ -95,6 +95,7 @@ class Explainer {
                              [&](std::uint32_t piece) { return minority(piece).size(); });
     for (const std::uint32_t piece : pieces) explain(piece);
     if (cluster_.key.has_aliases()) join_all_of_the_name();
+    join_untried_neighbours();
 
     for (Group& group : result_.groups) {
       group.values = values_of(cluster_, result_.sound, group.mask);
@@ -119,6 +120,22 @@ class Explainer {
     for (const Group& group : result_.groups)
       mask |= std::ranges::any_of(group.pieces, is_in_name) ? group.mask : 0;
     if (mask != 0) join(mask);
+  }
+
+  // A bit that does nothing under one modifier may choose the next under another, as in BAR.SYNC
+  // and BAR.RED.OR. So beside a modifier it is free only if each value was seen with it both ways.
+  void join_untried_neighbours() {
+    const auto is_in_name = [&](std::uint32_t piece) { return cluster_.pieces[piece].is_in_name; };
+    const auto count = [&](Word mask) { return values_of(cluster_, result_.sound, mask).size(); };
+    std::vector<Word> joins;
+    for (const Group& group : result_.groups) {
+      if (std::ranges::none_of(group.pieces, is_in_name)) continue;
+      const Word own = group.mask & ~cluster_.field_bits();
+      for (const Word bit : isa::single_bits((own << 1 | own >> 1) & idle_ & ~group.mask)) {
+        if (count(own | bit) < 2 * count(own)) joins.push_back(group.mask | bit);
+      }
+    }
+    for (const Word mask : joins) join(mask);
   }
 
   void compare_neighbours() {

@@ -18,7 +18,7 @@ std::optional<Table> neighbour_of(const Ground& ground, Side side) {
   std::optional<Table> newer;
   for (const Table& table : Table::all_built_in()) {
     const unsigned sm = sass::sm_number(table.arch());
-    if (&sass::generation_of(sm) != &ground.generation) continue;
+    if (table.gcn() != nullptr || &sass::generation_of(sm) != &ground.generation) continue;
     if (sm < own) older = table;
     if (sm > own && !newer) newer = table;
   }

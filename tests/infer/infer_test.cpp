@@ -71,6 +71,11 @@ TEST_F(Inference, AnsweredProbesTeachMore) {
   EXPECT_GT(share_read(maxwell(), "sm_50"), before + 0.05);
 }
 
+TEST_F(Inference, ProbesStartFromNothingOnEveryGeneration) {
+  for (const char* arch : {"sm_20", "sm_35", "sm_50", "sm_70"})
+    EXPECT_GT(make_probes(arch, {}, ProbeFormat::kWords, 1000).count, 500U) << arch;
+}
+
 TEST_F(Inference, AFieldIsNoWiderThanItWasSeen) {
   std::string listing;
   for (const std::uint64_t value : {1, 2, 4, 7, 8}) {
