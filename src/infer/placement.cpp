@@ -367,21 +367,34 @@ bool Placement::observe(const Specimen& specimen) {
 }
 
 void Placement::settle() {
-  // A constant is addressed alike by most instructions, so all pool what they show of that.
+  // A constant is addressed alike by most instructions, so all pool what they show of that. Where
+  // they disagree about a bit, each goes by its own lines.
   std::vector<Known> of_constants;
+  std::vector<const Slot*> pooled;
+  const auto shares_constants = [](const Key& key) {
+    return key.mnemonic.find("LDC") == std::string::npos;
+  };
   for (auto& [name, key] : keys_) {
     for (auto& [text, skeleton] : key.skeletons) {
       for (std::size_t i = 0; i < skeleton.slots.size(); ++i) {
         Slot& slot = skeleton.slots[i];
         slot.prove(skeleton.lines, skeleton.slots.size() - i);
         if (!slot.proven) continue;
-        const bool is_pooled =
-            (slot.setting == Setting::kBank || slot.setting == Setting::kBankOffset) &&
-            name.mnemonic.find("LDC") == std::string::npos;
-        merge_into(is_pooled ? of_constants : key.known, *slot.proven);
+        merge_into(key.known, *slot.proven);
+        if ((slot.setting == Setting::kBank || slot.setting == Setting::kBankOffset) &&
+            shares_constants(name))
+          merge_into(of_constants, *pooled.emplace_back(&slot)->proven);
       }
     }
   }
+  for (Known& known : of_constants) {
+    for (const Slot* slot : pooled) {
+      if (known.takes(*slot->proven))
+        std::erase_if(known.wiring,
+                      [&](const auto& wire) { return !slot->readings[0].holds({wire}); });
+    }
+  }
+  std::erase_if(of_constants, [](const Known& known) { return known.wiring.empty(); });
   for (auto& [name, key] : keys_) {
     const auto is_number = [](const Known& known) {
       return known.setting == Setting::kBare && known.kind.notation == Notation::kHex;
@@ -389,8 +402,9 @@ void Placement::settle() {
     key.stays_put |= std::ranges::any_of(key.known, is_number);
     key.stays_put &=
         std::ranges::none_of(key.known, [](const Known& known) { return known.kind.relative; });
-    if (name.mnemonic.find("LDC") == std::string::npos)
-      key.known.insert(key.known.end(), of_constants.begin(), of_constants.end());
+    if (shares_constants(name)) {
+      for (const Known& known : of_constants) merge_into(key.known, known);
+    }
     std::ranges::stable_sort(key.known, std::greater{}, &Known::position);
     for (auto& [text, skeleton] : key.skeletons) skeleton.borrow(key.known);
   }
