@@ -28,8 +28,13 @@ COLUMNS += ["lines", "other bytes"]
 # LLVM takes a number from 128 to 255 in these places for the code of an inline constant.
 MISREAD = re.compile(r"(fma|mad)[am]k_.*, 0x[89a-f].\b|dpp8:\[.,.,[23],0,0,0,0,0\]")
 # llvm-mc gives these texts other bytes than they came from: a longer encoding, other sources for
-# an export, or a literal in place of an inline constant.
-UNFAITHFUL = re.compile(r"v_dual_dot2acc|^exp .*\boff\b.* compr|pk_fmac_f16.*\d\.\d|_e64 .*neg\(")
+# an export, a literal in place of an inline constant, 20 in place of `null`, or a longer literal.
+UNFAITHFUL = re.compile(
+    r"v_dual_dot2acc|^exp .*\boff\b.* compr|pk_fmac_f16.*\d\.\d|_e64 .*neg\("
+    r"|barrier.* null$|_[biu]64.*lit\(0x0\)"
+)
+# Where no suffix forbids it, llvm-mc works out the absolute value of a constant, and unkern does not.
+FOLDED = re.compile(r"\|-?\d")
 ESCAPES = [0xE9, 0xEA, 0xF9, 0xFA, 0xFE, 0xFF]
 
 
@@ -80,7 +85,8 @@ def compare(target: Target, words: list[bytes], columns: tuple[str, str], tally:
 
 def compare_assemblers(target: Target, texts: set[str], tally: Tally) -> None:
     texts = {text for text in texts if not UNFAITHFUL.search(text)}
-    lines = sorted(texts | {re.sub(r"^(\w+?)(_e32|_e64)\b", r"\1", text) for text in texts})
+    bare = {re.sub(r"^(\w+?)(_e32|_e64)\b", r"\1", text) for text in texts}
+    lines = sorted(texts | {text for text in bare if not FOLDED.search(text)})
     taken = [(line, code) for line, code in zip(lines, target.their_bytes(lines)) if code]
     tally.counts["lines"] = len(taken)
     for (line, theirs), ours in zip(taken, target.our_bytes([line for line, _ in taken])):

@@ -72,6 +72,14 @@ Pattern Pattern::parse(std::string_view text) {
   return pattern;
 }
 
+std::vector<Pattern> parse_cases(std::string_view text) {
+  std::vector<Pattern> cases;
+  do {
+    cases.push_back(Pattern::parse(isa::take_until(text, '|')));
+  } while (!text.empty());
+  return cases;
+}
+
 std::string Pattern::text() const {
   std::vector<std::string> items;
   for (const Run run : runs_of(mask))

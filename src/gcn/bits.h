@@ -81,6 +81,9 @@ struct Pattern {
   bool operator==(const Pattern&) const = default;
 };
 
+/// Patterns with `|` between them; at least one, which may be empty. Throws Error.
+std::vector<Pattern> parse_cases(std::string_view text);
+
 /// Decimal, or hexadecimal after "0x". Throws Error.
 std::uint32_t parse_value(std::string_view text);
 

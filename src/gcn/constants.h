@@ -66,6 +66,10 @@ inline constexpr InlineFloat kInlineFloats[] = {{"0.5", 0.5},
 /// The inline constant that gives an operand of this type the same bits as the number.
 std::optional<Inline> inline_for(LiteralType type, std::int64_t number);
 
+inline bool is_inverse_of_two_pi(LiteralType type, Literal literal) {
+  return literal.bits == (type == LiteralType::kF16 ? 0x3118 : 0x3e22f983);
+}
+
 /// The number that a float stands for in such an operand. Empty if it is out of range.
 std::optional<std::int64_t> bits_of_float(LiteralType type, double value);
 

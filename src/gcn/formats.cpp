@@ -11,17 +11,9 @@ namespace {
 
 using base::concat;
 
-/// From the first version up to, and without, the second.
-struct Versions {
-  unsigned first;
-  unsigned end = ~0U;
-
-  bool contain(unsigned version) const { return first <= version && version < end; }
-};
-
-constexpr Versions kAll{800}, kGfx8{800, 900}, kGfx8To9{800, 1000}, kGfx9{900, 1000},
-    kGfx10{1000, 1100}, kGfx11{1100, 1200}, kGfx10On{1000}, kGfx11On{1100}, kGfx12On{1200},
-    kGfx120{1200, 1250}, kGfx125{1250};
+constexpr Versions kAll{600}, kGfx6To7{600, 800}, kGfx7{700, 800}, kGfx8On{800}, kGfx8{800, 900},
+    kGfx8To9{800, 1000}, kGfx9{900, 1000}, kGfx10{1000, 1100}, kGfx11{1100, 1200}, kGfx10On{1000},
+    kGfx11On{1100}, kGfx12On{1200}, kGfx120{1200, 1250}, kGfx125{1250};
 
 constexpr bool kLiteral = true;
 
@@ -66,6 +58,8 @@ constexpr Row kRows[] = {
     {"sopc", kAll, 4, "23-31=0x17e", "16-22", "ssrc0:0-7 ssrc1:8-15", "", kLiteral},
     {"sopp", kAll, 4, "23-31=0x17f", "16-22", "simm16:0-15:seeds=3/0:whole"},
 
+    {"smrd", kGfx6To7, 4, "27-31=0x18", "22-26", "offset:0-7 imm:8:seeds=1/0 sbase:9-14 sdst:15-21", "8=1|8=0"},
+    {"smrd32", kGfx7, 8, "27-31=0x18 0-8=0xff", "22-26", "sbase:9-14 sdst:15-21 offset:32-63:seeds=0x3000:whole"},
     {"smem", kGfx8To9, 8, "26-31=0x30", "18-25", "sbase:0-5 sdata:6-12 imm:17:seeds=1/0 offset:32-38 soffset:57-63"},
     {"smem", kGfx10, 8, "26-31=0x3d", "18-25", "sbase:0-5 sdata:6-12 offset:32-52:seeds=3/0 soffset:57-63",
      "|57-63=0x7d|32-52=0|32-52=0 57-63=0x7d"},
@@ -74,11 +68,15 @@ constexpr Row kRows[] = {
     {"smem", kGfx12On, 8, "26-31=0x3d", "13-18",
      "sbase:0-5 sdata:6-12 th:23-24:context=21-22 offset:32-55:seeds=3/0 soffset:57-63", "|57-63=0x7c"},
 
-    {"vop2", kAll, 4, "31=0", "25-30", "src0:0-8:seeds=256/0 vsrc1:9-16 vdst:17-24", "", kLiteral, Suffix::kE32, 0x3e},
+    // v_writelane_b32 is here, and may read only one scalar register.
+    {"vop2", kGfx6To7, 4, "31=0", "25-30", "src0:0-8:seeds=256/128 vsrc1:9-16:seeds=128 vdst:17-24", "", kLiteral, Suffix::kE32, 0x3e},
+    {"vop2", kGfx8On, 4, "31=0", "25-30", "src0:0-8:seeds=256/0 vsrc1:9-16 vdst:17-24", "", kLiteral, Suffix::kE32, 0x3e},
     {"vop1", kAll, 4, "25-31=0x3f", "9-16", "src0:0-8:seeds=256/0 vdst:17-24", "", kLiteral, Suffix::kE32},
     {"vopc", kAll, 4, "25-31=0x3e", "17-24", "src0:0-8:seeds=256/0 vsrc1:9-16", "", kLiteral, Suffix::kE32},
+    {"vintrp", kGfx6To7, 4, "26-31=0x32", "16-17", kInterpolationFields},
     {"vintrp", kGfx8To9, 4, "26-31=0x35", "16-17", kInterpolationFields, "", false, Suffix::kE32},
     {"vintrp", kGfx10, 4, "26-31=0x32", "16-17", kInterpolationFields, "", false, Suffix::kE32},
+    {"vop3", kGfx6To7, 8, "26-31=0x34", "17-25", kVop3Fields, "", false, Suffix::kE64},
     {"vop3", kGfx8To9, 8, "26-31=0x34", "16-25", kVop3Fields, "", false, Suffix::kE64, 0x380},
     {"vop3", kGfx10On, 8, "26-31=0x35", "16-25", kVop3Fields, "", kLiteral, Suffix::kE64},
     {"vop3p", kGfx9, 8, "23-31=0x1a7", "16-22", kVop3pFields, "", false, Suffix::kE64},
@@ -93,22 +91,26 @@ constexpr Row kRows[] = {
     {"vinterp", kGfx11On, 8, "24-31=0xcd", "16-22", "vdst:0-7 src0:32-40:seeds=256 src1:41-49:seeds=256 src2:50-58:seeds=256"},
     {"ldsdir", kGfx11On, 4, "24-31=0xce", "20-21", "vdst:0-7 attr:8-15"},
 
+    {"ds", kGfx6To7, 8, "26-31=0x36", "18-25", kDsFields},
     {"ds", kGfx8To9, 8, "26-31=0x36", "17-24", kDsFields},
     {"ds", kGfx10On, 8, "26-31=0x36", "18-25", kDsFields},
-    {"flat", kGfx8, 8, "26-31=0x37", "18-24,14-15", kFlatFields},
+    {"flat", {700, 900}, 8, "26-31=0x37", "18-24,14-15", kFlatFields},
     {"flat", kGfx9, 8, "26-31=0x37", "18-24,14-15", kFlatFields, "|48-54=0x7f"},
     {"flat", kGfx10, 8, "26-31=0x37", "18-24,14-15", kFlatFields, "|48-54=0x7d|48-54=0x7f"},
     {"flat", kGfx11, 8, "26-31=0x37", "18-24,16-17", kFlatFields, "|48-54=0x7c"},
     {"vflat", kGfx12On, 12, "26-31=0x3b", "14-21,24-25",
      "saddr:0-6 vdst:32-39 th:52-54:seeds=0/1:context=50-51 vsrc:55-62 vaddr:64-71", "|0-6=0x7c"},
-    {"mubuf", kGfx8To9, 8, "26-31=0x38", "18-24", kBufferFields},
+    {"mubuf", {600, 1000}, 8, "26-31=0x38", "18-24", kBufferFields},
     {"mubuf", {1000, 1200}, 8, "26-31=0x38", "18-25", kBufferFields},
+    {"mtbuf", kGfx6To7, 8, "26-31=0x3a", "16-18", kTypedBufferFields},
     {"mtbuf", kGfx8To9, 8, "26-31=0x3a", "15-18", kTypedBufferFields},
     {"mtbuf", kGfx10, 8, "26-31=0x3a", "16-18,53", kTypedBufferFields},
     {"mtbuf", kGfx11, 8, "26-31=0x3a", "15-18", kTypedBufferFields},
     {"vbuffer", kGfx12On, 12, "26-31=0x31", "14-21",
      "soffset:0-6 vdata:32-39 rsrc:41-49 th:52-54:seeds=0/1:context=50-51 format:55-61:seeds=1/0 vaddr:64-71"},
 
+    {"mimg", kGfx6To7, 8, "26-31=0x3c", "18-24",
+     "dmask:8-11:seeds=1/3/15:whole vaddr:32-39:any-width vdata:40-47:steer=8-11,16 srsrc:48-52 ssamp:53-57"},
     {"mimg", kGfx8To9, 8, "26-31=0x3c", "18-24,0",
      "dmask:8-11:seeds=1/3/15 vaddr:32-39:any-width vdata:40-47:steer=8-11,16,63 srsrc:48-52 ssamp:53-57"},
     {"mimg", kGfx10, 8, "26-31=0x3c 1-2=0", "18-24,0",
@@ -126,6 +128,7 @@ constexpr Row kRows[] = {
      "dim:0-2:seeds=1 dmask:22-25:seeds=1 th:52-54:context=50-51 unused:56-63:seeds=0x7c "
      "group0:64-71 group1:72-79 group2:80-87 group3:88-95", "|80-95=0x7c7c"},
 
+    {"exp", kGfx6To7, 8, "26-31=0x3e", "", kExportFields, "10=0|10=1 0-3=0|10=1 0-3=3|10=1 0-3=12|10=1 0-3=15"},
     {"exp", kGfx8To9, 8, "26-31=0x31", "", kExportFields, "10=0|10=1"},
     {"exp", kGfx10, 8, "26-31=0x3e", "", kExportFields, "10=0|10=1"},
     {"exp", kGfx11On, 8, "26-31=0x3e", "", kExportFields},
@@ -149,7 +152,7 @@ constexpr Extension kExtensions[] = {
      "src0_sel:48-50:fallback=6 src1_sel:56-58:fallback=6", "", Suffix::kSdwa},
     {"sdwa", {800, 1100}, "vopc", "0-8=0xf9",
      "src0:32-39 sdst:40-46 src0_sel:48-50:fallback=6 src1_sel:56-58:fallback=6", "", Suffix::kSdwa},
-    {"dpp", kAll, "vop2 vop1 vopc", "0-8=0xfa",
+    {"dpp", kGfx8On, "vop2 vop1 vopc", "0-8=0xfa",
      "src0:32-39 dpp_ctrl:40-48:seeds=0xe4/0x151 bank_mask:56-59:fallback=15 row_mask:60-63:fallback=15", "", Suffix::kDpp},
     {"dpp8", kGfx10On, "vop2 vop1 vopc", "", "src0:32-39 lanes:40-63:whole", "0-8=0xe9|0-8=0xea", Suffix::kDpp},
     {"dpp", kGfx11On, "vop3 vop3p", "32-40=0xfa",
@@ -201,14 +204,6 @@ void add_fields(Format& format, std::string_view fields) {
     std::erase_if(format.fields, [&](const Field& old) { return old.name == field.name; });
     format.fields.push_back(std::move(field));
   }
-}
-
-std::vector<Pattern> parse_cases(std::string_view text) {
-  std::vector<Pattern> cases;
-  do {
-    cases.push_back(Pattern::parse(isa::take_until(text, '|')));
-  } while (!text.empty());
-  return cases;
 }
 
 Format format_of(const Row& row) {

@@ -10,6 +10,8 @@
 namespace unkern::gcn {
 namespace {
 
+constexpr std::string_view kPinLead = " bits[";
+
 bool print_raw(const Instruction& instruction, std::string_view directive, TextBuffer& out) {
   char* end = out.reserve(kTextRoom);
   const unsigned step = instruction.size < 4 ? 1 : 4;
@@ -25,7 +27,7 @@ bool print_raw(const Instruction& instruction, std::string_view directive, TextB
 std::string pins_text(const Word& word, const Word& pinned) {
   std::string text;
   for (const Run run : runs_of(pinned)) {
-    base::put(text, " bits[", run.start + run.count - 1);
+    base::put(text, kPinLead, run.start + run.count - 1);
     if (run.count > 1) base::put(text, ":", run.start);
     base::put(text, "]=", base::Hex{word.get(run.start, run.count)});
   }
@@ -42,10 +44,13 @@ Word widened(Word bits, const Form& form) {
 
 }  // namespace
 
-Printer::Printer(const Table& table, Wave wave) : decoder_(table, wave), assembler_(table, wave) {}
+Printer::Printer(const Table& table, Wave wave)
+    : decoder_(table, wave),
+      assembler_(table, wave),
+      is_read_by_llvm_(table.processor().is_read_by_llvm()) {}
 
 std::optional<std::string> Printer::find_pins(const Instruction& instruction,
-                                              std::string_view text) try {
+                                              std::string_view text) const try {
   const Form& form = *instruction.form;
   const Word own_bits = Word::ones(0, 8 * form.size);
   Word pinned;
@@ -70,7 +75,7 @@ std::optional<std::string> Printer::find_pins(const Instruction& instruction,
 }
 
 bool Printer::print_source(const Instruction& instruction, TextBuffer& out,
-                           std::string_view symbol) {
+                           std::string_view symbol) const {
   if (instruction.form == nullptr) return print_raw(instruction, ".inst", out);
   const Table& table = decoder_.table();
   char* start = out.reserve(kTextRoom + 3 * symbol.size());
@@ -92,6 +97,14 @@ bool Printer::print_source(const Instruction& instruction, TextBuffer& out,
 bool Printer::print_llvm(const Instruction& instruction, TextBuffer& out,
                          std::string_view symbol) const {
   if (instruction.form == nullptr) return print_raw(instruction, ".long", out);
+  if (!is_read_by_llvm_) {
+    const std::size_t before = out.size();
+    if (print_source(instruction, out, symbol) &&
+        out.view().find(kPinLead, before) == std::string_view::npos)
+      return true;
+    out.truncate(before);
+    return print_raw(instruction, ".long", out);
+  }
   char* start = out.reserve(kTextRoom + 3 * symbol.size());
   char* end = write_text(start, decoder_.table(), instruction, {false, symbol}).end;
   if (end == nullptr) return print_raw(instruction, ".long", out);

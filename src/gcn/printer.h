@@ -20,19 +20,22 @@ class Printer {
   /// Text that assembles to the same bytes. False if that is raw: `.inst 0x…, 0x…`, or `.byte`.
   /// A `symbol` stands in place of the branch target or else the literal, which the instruction
   /// must have; the assembler hands it back as a fix-up.
-  bool print_source(const Instruction& instruction, TextBuffer& out, std::string_view symbol = {});
+  bool print_source(const Instruction& instruction, TextBuffer& out,
+                    std::string_view symbol = {}) const;
 
   /// What llvm-objdump prints. False if that is `.long 0x…` or `.byte`, which is also what this
-  /// prints where LLVM complains of an operand.
+  /// prints where LLVM complains of an operand. For gfx6 and gfx7, which it cannot read, this is
+  /// what llvm-mc takes: the source text, or `.long` where that would have to spell out bits.
   bool print_llvm(const Instruction& instruction, TextBuffer& out,
                   std::string_view symbol = {}) const;
 
  private:
   /// What must follow `text` so that it assembles to the instruction. Empty if nothing will do.
-  std::optional<std::string> find_pins(const Instruction& instruction, std::string_view text);
+  std::optional<std::string> find_pins(const Instruction& instruction, std::string_view text) const;
 
   Decoder decoder_;
-  Assembler assembler_;
+  mutable Assembler assembler_;  // it keeps only room for tokens
+  bool is_read_by_llvm_;
 };
 
 }  // namespace unkern::gcn

@@ -29,6 +29,8 @@ struct Processor {
   /// 900 for gfx900, 910 for gfx90a, 942, 1030, 1250: for comparing generations.
   constexpr unsigned version() const { return major * 100 + minor * 10 + stepping; }
   constexpr bool is_generic() const { return name.ends_with("-generic"); }
+  /// LLVM only assembles for the others.
+  constexpr bool is_read_by_llvm() const { return major >= 8; }
 
   constexpr bool has(Wave wave) const { return wave == Wave::k32 ? major >= 10 : version() < 1250; }
   /// What LLVM takes where nothing says otherwise.
@@ -47,6 +49,14 @@ struct Processor {
   constexpr unsigned sgpr_granule() const { return major >= 10 ? 0 : 8; }
   /// Those that an instruction can name as `sN`.
   constexpr unsigned max_sgprs() const { return major >= 10 ? 106 : major >= 8 ? 102 : 104; }
+};
+
+/// From the first version up to, and without, the second.
+struct Versions {
+  unsigned first;
+  unsigned end = ~0U;
+
+  constexpr bool contain(unsigned version) const { return first <= version && version < end; }
 };
 
 /// In order of generation.

@@ -84,8 +84,7 @@ class SlotWriter {
     std::array<char, 64> digits;
     const bool is_number = is_literal && options_.symbol.empty();
     const std::string_view text =
-        is_number ? std::string_view(digits.data(), write_literal(digits.data(), lookup.literal,
-                                                                  literal(), options_.lossless))
+        is_number ? std::string_view(digits.data(), write_own_literal(digits.data(), lookup))
         : options_.lossless && entry.quirk == Entry::kAlias &&
                 kind_of(entry.key) == TokenKind::kFloat
             ? kInlineFloats[integer_of(entry.key)].text
@@ -104,6 +103,14 @@ class SlotWriter {
   }
 
   Literal literal() const { return {instruction_.literal, instruction_.literal_size}; }
+
+  char* write_own_literal(char* out, const Lookup& lookup) const {
+    // Before gfx8 1/2π is no inline constant, and needs no `lit(…)`.
+    if (is_inverse_of_two_pi(lookup.literal, literal()) && table_.processor().major < 8)
+        [[unlikely]]
+      return write_hex(out, literal().bits);
+    return write_literal(out, lookup.literal, literal(), options_.lossless);
+  }
 
   char* write_symbol(char* out, const Lookup& lookup) const {
     const std::string_view symbol = options_.symbol;

@@ -3,5 +3,5 @@ add_library(unkern_learn STATIC
   form_learner.cpp learn.cpp life_ranges.cpp notebook.cpp nvdisasm.cpp nvidia_family.cpp process.cpp register_uses.cpp samples.cpp
   short_opcodes.cpp shrink.cpp survey.cpp table_learner.cpp usual_bits.cpp
   gcn/anatomy.cpp gcn/exam.cpp gcn/form_learner.cpp gcn/forum.cpp gcn/image_widths.cpp gcn/learn.cpp
-  gcn/llvm.cpp gcn/reading.cpp gcn/slot_learner.cpp gcn/table_learner.cpp)
+  gcn/inverse.cpp gcn/llvm.cpp gcn/reading.cpp gcn/slot_learner.cpp gcn/table_learner.cpp)
 target_link_libraries(unkern_learn PUBLIC unkern_listing)

@@ -103,7 +103,7 @@ TEST(Raw, ALiteralCutShort) {
 
 TEST(RoundTrip, RandomWordsOfEveryProcessor) {
   std::mt19937 random(1);
-  for (const gcn::Processor& processor : gcn::processors().subspan(9)) {
+  for (const gcn::Processor& processor : gcn::processors()) {
     for (const std::string_view wave : {"", ".wave64"}) {
       if (!wave.empty() && !(processor.has(gcn::Wave::k32) && processor.has(gcn::Wave::k64)))
         continue;

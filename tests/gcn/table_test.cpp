@@ -26,7 +26,7 @@ std::string refusal_of_table(std::string_view from, std::string_view to) {
 TEST(Processors, AreFoundByNameAndByMach) {
   EXPECT_EQ(gcn::find_processor("GFX90A:xnack+"), gcn::processor_of_mach(0x3f));
   EXPECT_EQ(gcn::find_processor("gfx90"), nullptr);
-  for (const gcn::Processor& processor : gcn::processors().subspan(9))
+  for (const gcn::Processor& processor : gcn::processors())
     EXPECT_EQ(Table::built_in(processor.name).value().arch(), processor.name);
 }
 

@@ -56,8 +56,12 @@ class Dissection {
       const auto has_it = [&](const Anatomy::Modifier& one) {
         return one.names.contains(name_of(text));
       };
-      if (std::ranges::none_of(anatomy_.modifiers, has_it))
-        anatomy_.modifiers.push_back({{}, {std::string(name_of(text))}});
+      if (std::ranges::any_of(anatomy_.modifiers, has_it)) continue;
+      // Its legal values may lie more than one flip apart.
+      const auto field = std::ranges::find(format_.fields, name_of(text), &Field::name);
+      Word bits = field != format_.fields.end() && field->is_whole ? field->bits.mask() : Word();
+      complete(bits);
+      anatomy_.modifiers.push_back({bits, {std::string(name_of(text))}});
     }
     return std::move(anatomy_);
   }

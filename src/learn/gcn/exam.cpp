@@ -88,6 +88,7 @@ std::vector<Failure> examine(Oracle& oracle, Wave wave, const Table& table,
   std::vector<Failure> failures;
   for (std::size_t i = 0; i < trials.size(); ++i) {
     if (answers[i].text == trials[i].ours && answers[i].size == sizes[i]) continue;
+    if (answers[i].text.empty() && oracle.is_inverse()) continue;
     failures.emplace_back(std::move(trials[i])).theirs = std::move(answers[i].text);
   }
   return failures;

@@ -81,6 +81,8 @@ class Forum {
   /// It starts in the next round. What it returns is dropped.
   void spawn(Task<bool> task);
 
+  const Oracle& oracle() const { return oracle_; }
+
   /// Until every task has ended.
   void run();
 

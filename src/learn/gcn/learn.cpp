@@ -4,6 +4,7 @@
 #include "base/output_file.h"
 #include "gcn/describe.h"
 #include "gcn/table_file.h"
+#include "learn/gcn/inverse.h"
 #include "learn/gcn/table_learner.h"
 
 namespace unkern::gcn::learn {
@@ -20,9 +21,11 @@ LearnReport learn_into(const Processor& processor, const LearnOptions& options,
   const std::string version = llvm.version();
   base::OutputFile file(output);  // now, to fail before the work and not after it
 
-  LearnedTable learned = learn_table(processor, llvm);
+  std::optional<InverseOracle> inverse;
+  if (!processor.is_read_by_llvm()) inverse.emplace(llvm, processor);
+  LearnedTable learned = inverse ? learn_table(processor, *inverse) : learn_table(processor, llvm);
   if (learned.table.opcodes.empty())
-    base::fail(version, " disassembles nothing for ", processor.name);
+    base::fail(version, " knows no instruction of ", processor.name);
   learned.table.oracle = version;
   const fs::path folder = fs::absolute(output).parent_path();
   file.write(table_text(learned.table, parent,

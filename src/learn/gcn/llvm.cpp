@@ -7,7 +7,6 @@
 #include "base/fail.h"
 #include "base/source.h"
 #include "isa/strings.h"
-#include "learn/process.h"
 
 namespace unkern::gcn::learn {
 namespace {
@@ -142,31 +141,62 @@ void Llvm::ask_into(std::span<const Word> words, Wave wave, std::span<Answer> an
   }
 }
 
-std::vector<std::optional<Word>> Llvm::assemble(std::span<const std::string> lines, Wave wave) {
-  constexpr std::string_view kLead = "encoding: [";
+std::string Llvm::assembler() const {
+  return std::string(objdump_).replace(objdump_.rfind(kObjdump), kObjdump.size(), "mc");
+}
+
+Outcome Llvm::run_assembler(std::string_view input, Wave wave) const {
+  std::vector<std::string> arguments = command(assembler(), wave);
+  arguments.insert(arguments.end(), {"--triple=amdgcn", "--show-encoding"});
+  return run(arguments, as_bytes(input));
+}
+
+std::vector<Assembled> Llvm::transcribe(std::span<const std::string> lines, Wave wave) {
+  constexpr std::string_view kLead = "; encoding: [";
   constexpr std::string_view kMark = "next:";  // it is echoed, whatever becomes of the line
+  words_asked_ += lines.size();
   std::string input;
   for (std::size_t i = 0; i < lines.size(); ++i)
     base::put(input, "at", i, kMark, "\n", lines[i], "\n");
-  const std::string mc =
-      std::string(objdump_).replace(objdump_.rfind(kObjdump), kObjdump.size(), "mc");
-  std::vector<std::string> arguments = command(mc, wave);
-  arguments.insert(arguments.end(), {"--triple=amdgcn", "--show-encoding"});
-  const Outcome outcome = run(arguments, as_bytes(input));
+  const Outcome outcome = run_assembler(input, wave);
 
-  std::vector<std::optional<Word>> words;
+  std::vector<Assembled> made;
   for (std::string_view rest = outcome.output; !rest.empty();) {
     std::string_view line = base::take_line(rest);
-    if (line.ends_with(kMark)) words.emplace_back();
+    if (line.ends_with(kMark)) made.emplace_back();
     const std::size_t at = line.find(kLead);
-    if (at == std::string_view::npos || words.empty()) continue;
+    if (at == std::string_view::npos || made.empty()) continue;
+    auto& [word, answer] = made.back();
+    answer.text = isa::trim(line.substr(0, at));
     line.remove_prefix(at + kLead.size());
-    Word& word = words.back().emplace();
-    for (unsigned bit = 0; line.starts_with("0x") && bit < 8 * Word::kMostBytes; bit += 8)
-      word.add(bit, base::parse_number(isa::take_until(line, ',').substr(2, 2), 16).value_or(0));
+    for (; line.starts_with("0x") && answer.size < Word::kMostBytes; ++answer.size) {
+      word.add(8 * answer.size,
+               base::parse_number(isa::take_until(line, ',').substr(2, 2), 16).value_or(0));
+    }
   }
-  if (words.size() != lines.size()) fail_with(mc, outcome);
+  if (made.size() != lines.size()) fail_with(assembler(), outcome);
+  return made;
+}
+
+std::vector<std::optional<Word>> Llvm::assemble(std::span<const std::string> lines, Wave wave) {
+  std::vector<std::optional<Word>> words;
+  for (const auto& [word, answer] : transcribe(lines, wave))
+    words.push_back(answer.size != 0 ? std::optional(word) : std::nullopt);
   return words;
+}
+
+// "<stdin>:12:1: error: instruction not supported on this GPU"
+std::vector<std::string> Llvm::known_mnemonics(std::vector<std::string> mnemonics) const {
+  const Outcome outcome = run_assembler(base::join(mnemonics, "\n"), processor_.default_wave());
+  for (std::string_view rest = outcome.errors; !rest.empty();) {
+    std::string_view line = base::take_line(rest);
+    if (isa::take_until(line, ':') != "<stdin>") continue;
+    const std::size_t index = base::parse_number(isa::take_until(line, ':')).value_or(0) - 1;
+    if (index < mnemonics.size() && line.find("too few operands") == std::string_view::npos)
+      mnemonics[index].clear();
+  }
+  std::erase(mnemonics, "");
+  return mnemonics;
 }
 
 }  // namespace unkern::gcn::learn

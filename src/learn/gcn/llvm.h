@@ -7,6 +7,7 @@
 #include "gcn/processor.h"
 #include "gcn/word.h"
 #include "learn/gcn/reading.h"
+#include "learn/process.h"
 
 namespace unkern::gcn::learn {
 
@@ -20,6 +21,15 @@ class Oracle {
   /// None for a line that the assembler refuses.
   virtual std::vector<std::optional<Word>> assemble(std::span<const std::string> lines,
                                                     Wave wave) = 0;
+
+  /// Whether it reads a word by finding a line that assembles to it. Its constants are then
+  /// lossless, and it has no answer where the assembler refuses a line, or prefers another word.
+  virtual bool is_inverse() const { return false; }
+};
+
+struct Assembled {
+  Word word;
+  Answer answer;  // with the assembler's own text; empty if it refused the line
 };
 
 class Llvm : public Oracle {
@@ -30,6 +40,10 @@ class Llvm : public Oracle {
   std::vector<Answer> ask(std::span<const Word> words, Wave wave) override;
   std::vector<std::optional<Word>> assemble(std::span<const std::string> lines, Wave wave) override;
 
+  std::vector<Assembled> transcribe(std::span<const std::string> lines, Wave wave);
+  /// Those that the processor has.
+  std::vector<std::string> known_mnemonics(std::vector<std::string> mnemonics) const;
+
   /// "LLVM 22.1.8"
   std::string version() const;
   std::uint64_t words_asked() const { return words_asked_; }
@@ -37,6 +51,8 @@ class Llvm : public Oracle {
  private:
   void ask_into(std::span<const Word> words, Wave wave, std::span<Answer> answers, bool with_zeros);
   std::vector<std::string> command(std::string program, Wave wave) const;
+  unkern::learn::Outcome run_assembler(std::string_view input, Wave wave) const;
+  std::string assembler() const;
 
   std::string objdump_;
   const Processor& processor_;

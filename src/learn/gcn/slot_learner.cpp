@@ -109,8 +109,11 @@ LiteralType type_of_constants(std::span<const std::optional<std::string>> texts,
   };
   if (has("0x3800")) return LiteralType::kI16;
   if (has(kInlineFloats[9].text)) return LiteralType::kF64;
+  // Before gfx8 there is no 1/2π to tell them apart.
+  const bool has_floats = has(kInlineFloats[0].text);
+  if (has_floats && has("v[0:1]") && !has(kInlineFloats[8].text)) return LiteralType::kF64;
   const bool may_be_half = mnemonic.find("f16") != std::string_view::npos;
-  return has(kInlineFloats[8].text) && !may_be_half ? LiteralType::kB32 : LiteralType::kNone;
+  return has_floats && !may_be_half ? LiteralType::kB32 : LiteralType::kNone;
 }
 
 /// "v2", "src", "clamp": for people who read the table.
@@ -216,12 +219,15 @@ Task<LookupSpec> SlotLearner::learn_literals(const Site& site, bool has_short, b
   }
   const std::vector<Reading> readings = co_await forum_.ask(site.format, words);
 
+  const bool is_inverse = forum_.oracle().is_inverse();
   const auto explains = [&](LiteralType type, unsigned size) {
     for (std::size_t i = 0; i < literals.size(); ++i) {
       std::array<char, 64> text;
       const std::string_view ours(text.data(),
-                                  write_literal(text.data(), type, literals[i], false));
+                                  write_literal(text.data(), type, literals[i], is_inverse));
       const auto& operands = readings[i].operands;
+      // No line makes a 16-bit literal with an upper half.
+      if (is_inverse && operands.empty() && !literal_for(type, literals[i].bits, false)) continue;
       if (literals[i].size == size &&
           (site.index >= operands.size() || operands[site.index].text != ours))
         return false;
@@ -318,8 +324,9 @@ Task<bool> SlotLearner::learn_number(Site site, SlotSpec& slot) {
       number.lookup = co_await learn_names(site, number.notation);
     bool fits = true;
     for (std::size_t k = 0; k < values.size(); ++k) {
-      // Zero may be a case of its own.
+      // Zero may be a case of its own, and small numbers have a shorter encoding.
       fits &= texts[k] == number_text(number, values[k]) ||
+              (!texts[k] && bits == 32 && forum_.oracle().is_inverse()) ||
               (values[k] == 0 && site.format.cases.size() > 1);
     }
     if (!fits) continue;
