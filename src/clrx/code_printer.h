@@ -29,6 +29,9 @@ class CodePrinter {
   /// Notes the branch targets of the code that starts at `start`.
   void scan(Bytes code, std::uint64_t start);
 
+  /// For the code that is printed from now on.
+  void set_wave32(bool is_on);
+
   /// The labels at or before `offset` that are not printed yet, for a listing that stands there.
   void print_labels_to(std::uint64_t offset);
   /// Passes over the labels before `offset`, which are then never printed.
