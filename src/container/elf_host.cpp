@@ -50,8 +50,8 @@ class ElfHost : public Host {
   }
 
   Rope finish(Notes& notes) override {
+    if (std::ranges::none_of(sections_, &FatbinSection::grows)) return shorten_sections();
     choose_sections_to_move();
-    if (sections_.empty()) return splices_.apply();
     for (const FatbinSection& section : sections_) vacate(section, notes);
     return is_linked_ ? move_in_program() : move_in_object();
   }
@@ -138,6 +138,20 @@ class ElfHost : public Host {
         section.was_moved = section.offset >= segment.p_offset;
       return;
     }
+  }
+
+  Rope shorten_sections() {
+    std::erase_if(sections_, [](const FatbinSection& section) {
+      return section.splices.apply().size() == section.size;
+    });
+    for (FatbinSection& section : sections_) {
+      section.new_address = section.address;
+      section.new_offset = section.splices.mover();
+      headers_[section.index].sh_size = section.new_offset(section.size);
+      write_entry(header_offset(section.index), headers_[section.index]);
+    }
+    if (!sections_.empty()) follow_symbols();
+    return splices_.apply();
   }
 
   // Returns the sections that move, which will lie at `offset` and be loaded at `address`.

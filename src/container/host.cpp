@@ -87,13 +87,20 @@ Host::Room Host::room_for(std::uint64_t offset, std::uint64_t size) const {
   return {std::min(rest.find_first_not_of('\0', size), rest.size()), obstacle_};
 }
 
+bool Host::ends_section(std::uint64_t offset, std::uint64_t size) const {
+  const FatbinSection* section = section_at(offset);
+  return section != nullptr && offset + size == section->offset + section->size;
+}
+
 void Host::replace(std::uint64_t offset, std::uint64_t size, base::Rope with) {
   if (const FatbinSection* found = section_at(offset)) {
     FatbinSection& section = sections_[found - sections_.data()];
-    section.grows |= with.size() != size;
+    section.grows |= with.size() > size;
     section.splices.replace(offset - section.offset, size, with);
   }
-  if (with.size() == size) splices_.replace(offset, size, std::move(with));
+  if (with.size() > size) return;
+  with.pad_to(size);
+  splices_.replace(offset, size, std::move(with));
 }
 
 void Host::choose_sections_to_move() {

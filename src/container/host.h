@@ -31,7 +31,10 @@ class Host {
 
   Room room_for(std::uint64_t offset, std::uint64_t size) const;
 
-  /// `with` may be longer than `size` only if room_for knows of no obstacle.
+  bool ends_section(std::uint64_t offset, std::uint64_t size) const;
+
+  /// `with` may be longer than `size` only if room_for knows of no obstacle, and shorter only at
+  /// the end of a section.
   void replace(std::uint64_t offset, std::uint64_t size, base::Rope with);
 
   /// The new file. Call it once.

@@ -104,9 +104,13 @@ void refit_fatbin(Host& host, Bytes object, Bytes fatbin, std::span<const Change
   if (result.size() > room.size && std::ranges::all_of(changes, is_small)) {
     result = rebuild_fatbin(fatbin, changes, Effort::kUtmost);
   }
-  // Those behind it stay aligned.
-  const bool is_bundle = changes.front().storage.bundle != nullptr;
-  result.fill(room.size, is_bundle ? kBundleAlignment : kFatbinAlignment);
+  // Those behind it stay aligned. But clang-offload-bundler takes all that is left of a section for
+  // compressed data, so nothing may follow the last.
+  const Change& first = changes.front();
+  const bool is_bundle = first.storage.bundle != nullptr;
+  if (!is_bundle || first.image.compression == Compression::kNone ||
+      !host.ends_section(offset, room.size))
+    result.fill(room.size, is_bundle ? kBundleAlignment : kFatbinAlignment);
   host.replace(offset, room.size, std::move(result));
 }
 

@@ -144,6 +144,18 @@ TEST(HipHosts, ObjectsAndArchivesGrow) {
   }
 }
 
+TEST(HipHosts, ASectionEndsWithItsCompressedBundle) {
+  const Binary binary = load_amd("host.o");
+  const std::string listing = text_of(binary, {.images = {1}, .names = {"scale"}});
+  const Buffer grown = patch_with(binary, with_lines(listing, incompressible_lines())).bytes();
+  for (const Buffer& file : {grown, patch_with(Binary::from_bytes(grown), listing).bytes()}) {
+    const elf::Model host(file);
+    const Bytes section = host.sections[host.find(".hip_fatbin")].content.bytes();
+    EXPECT_EQ(base::read<std::uint64_t>(section, 8, "size"), section.size());
+    EXPECT_EQ(verify(Binary::from_bytes(file)).findings, "");
+  }
+}
+
 #if defined(__x86_64__) && defined(__GLIBC__)
 // The program writes out what it hands to the runtime.
 TEST(HipHosts, APatchedProgramRegistersTheNewCode) {
