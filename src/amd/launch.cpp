@@ -72,7 +72,7 @@ void Launch::follow_descriptor(Bytes old, Counts stated) {
   }
 }
 
-std::string Launch::raise(const gcn::RegisterCounts& needs) {
+std::string Launch::raise(const gcn::RegisterCounts& needs, bool all) {
   const gcn::Processor& processor = *target_->processor;
   const unsigned granule = processor.vgpr_granule(wave_of(descriptor_, processor));
   unsigned vgprs = std::max(needs.vgprs, needs.agprs);
@@ -80,7 +80,9 @@ std::string Launch::raise(const gcn::RegisterCounts& needs) {
     // The accumulation registers start where the others end, and move up when those do.
     const unsigned old_start = (kAccumBlocks.get(descriptor_) + 1) * kAccumGranule;
     const unsigned old_end = get(kVgprCount).value_or((kVgprBlocks.get(descriptor_) + 1) * granule);
-    const unsigned agprs = std::max(needs.agprs, std::max(old_end, old_start) - old_start);
+    const unsigned kept =
+        all ? get(kAgprCount).value_or(0) : std::max(old_end, old_start) - old_start;
+    const unsigned agprs = std::max(needs.agprs, kept);
     const unsigned start =
         std::max<unsigned>(old_start, base::align_up(needs.vgprs, kAccumGranule));
     kAccumBlocks.set(descriptor_, start / kAccumGranule - 1);

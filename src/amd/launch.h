@@ -24,8 +24,9 @@ class Launch {
   void follow_descriptor(Bytes old, Counts stated);
 
   /// Makes room for these registers. Returns what has risen, as "VGPRs from 8 to 12" and the like,
-  /// or nothing. Throws Error if the processor has not so many.
-  std::string raise(const gcn::RegisterCounts& needs);
+  /// or nothing. Throws Error if the processor has not so many. Unless `needs` are `all` that
+  /// the kernel has, room that may be meant for other code is kept.
+  std::string raise(const gcn::RegisterCounts& needs, bool all);
 
  private:
   std::optional<std::uint64_t> get(std::string_view key) const;

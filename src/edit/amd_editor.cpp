@@ -174,7 +174,8 @@ void AmdEditor::raise_registers(std::size_t index, const Installed& installed) {
     try {
       gcn::RegisterCounts counts = needs.registers;
       counts.names_vcc |= needs.makes_calls;
-      const std::string risen = launch_of(kernel).raise(counts);
+      const std::string risen =
+          launch_of(kernel).raise(counts, kernel == index && !needs.makes_calls);
       if (!risen.empty())
         installed.notes->push_back(
             {installed.draft->at, base::concat(name, " needs more registers: ", risen)});
