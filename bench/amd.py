@@ -21,6 +21,7 @@ from conformance.tools import run
 INSTRUCTION = re.compile(rb"^    [a-z].*\n", re.M)
 # What llvm-mc needs of a listing: labels and instructions.
 LABEL_OR_INSTRUCTION = re.compile(rb"^(?:    [a-z].*|\.L\d+:)\n", re.M)
+SPELLED_OUT_BITS = re.compile(rb" bits\[.*")
 
 
 def gather_kernels(library: Path, target: str, wanted: int) -> list[bytes]:
@@ -41,7 +42,8 @@ def gather_kernels(library: Path, target: str, wanted: int) -> list[bytes]:
 def for_llvm(kernels: list[bytes]) -> bytes:
     """The same lines, with labels that differ from kernel to kernel."""
     lines = (b"".join(LABEL_OR_INSTRUCTION.findall(kernel)) for kernel in kernels)
-    return b"".join(text.replace(b".L", b".L%d_" % i) for i, text in enumerate(lines))
+    source = b"".join(text.replace(b".L", b".L%d_" % i) for i, text in enumerate(lines))
+    return SPELLED_OUT_BITS.sub(b"", source)
 
 
 def time_target(library: Path, target: str, wanted: int, runs: int, scratch: Path) -> None:

@@ -71,7 +71,7 @@ void Banks::annotate_operand(std::string_view operand, unsigned slot, std::strin
 void Banks::pass(const gcn::Decoder& decoder, const gcn::Instruction& instruction) {
   if (instruction.form == nullptr) return;
   const std::string_view mnemonic = decoder.mnemonic(instruction);
-  if (mnemonic == "s_set_vgpr_msb") setting_ = instruction.word.get(0, 8);
+  if (!ignore(decoder, instruction)) setting_ = instruction.word.get(0, 8);
   if ((instruction.role == gcn::Role::kBranch && !mnemonic.starts_with("s_call")) ||
       mnemonic.starts_with("s_endpgm") || mnemonic.starts_with("s_set_pc"))
     setting_ = 0;

@@ -21,6 +21,11 @@ class Banks {
   /// Takes note of an instruction, after it has been looked at.
   void pass(const gcn::Decoder& decoder, const gcn::Instruction& instruction);
 
+  /// Whether `pass` can do without it, while none are set.
+  static bool ignore(const gcn::Decoder& decoder, const gcn::Instruction& instruction) {
+    return decoder.mnemonic(instruction) != "s_set_vgpr_msb";
+  }
+
   static bool exist_on(const gcn::Processor& processor) { return processor.version() >= 1250; }
 
  private:

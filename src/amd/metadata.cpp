@@ -28,14 +28,12 @@ Parameter read_parameter(Cursor& in, std::uint32_t end_of_last) {
   return parameter;
 }
 
-KernelMetadata read_kernel(Cursor& in) {
+KernelMetadata read_kernel(Cursor& in, std::vector<Parameter>& list) {
   KernelMetadata kernel;
-  std::vector<Parameter>& list = kernel.parameters;
+  list.clear();
   const std::size_t start = in.offset();
   in.for_each_key([&](std::string_view key) {
     if (key == ".args" || key == "Args") {
-      constexpr std::size_t kUsualCount = 32;
-      list.reserve(kUsualCount);
       in.for_each_item([&] {
         list.push_back(
             read_parameter(in, list.empty() ? 0 : list.back().offset + list.back().size));
@@ -52,6 +50,7 @@ KernelMetadata read_kernel(Cursor& in) {
       kernel.agprs = take_count(in);
     }
   });
+  kernel.parameters = list;
   kernel.entry = in.value_since(start);
   return kernel;
 }
@@ -60,10 +59,11 @@ KernelMetadata read_kernel(Cursor& in) {
 
 std::vector<KernelMetadata> read_metadata(Bytes document) {
   std::vector<KernelMetadata> kernels;
+  std::vector<Parameter> scratch;
   Cursor in(document);
   in.for_each_key([&](std::string_view key) {
     if (key == "amdhsa.kernels" || key == "Kernels")
-      in.for_each_item([&] { kernels.push_back(read_kernel(in)); });
+      in.for_each_item([&] { kernels.push_back(read_kernel(in, scratch)); });
   });
   return kernels;
 }

@@ -43,21 +43,22 @@ class Scanner {
  public:
   explicit Scanner(const gcn::Decoder& decoder) : decoder_(decoder) {}
 
-  template <typename Source>
-  References scan(Source& source, Bytes code, std::span<const Extent> data) && {
-    result_.starts.resize(code.size() / 4 + 1);
+  References scan(Bytes code, std::span<const Extent> data) && {
+    std::vector<std::uint8_t>& starts = result_.starts;
+    starts.resize(code.size() / 4 + 1);
     for_each_instruction(
-        source, code, data,
+        decoder_, code, data,
         [&](std::uint64_t at, const gcn::Instruction& instruction) {
-          result_.starts[at / 4] = true;
-          if (instruction.role != Role::kNone || instruction.form == nullptr || !open_.empty())
-            take(at, instruction);
+          starts[at / 4] = instruction.size;
+          take(at, instruction);
         },
         [&](Extent extent) {
-          for (std::uint64_t at = extent.offset; at < extent.end(); at += 4)
-            result_.starts[at / 4] = true;
+          for (std::uint64_t at = extent.offset; at < extent.end(); at += 4) starts[at / 4] = 4;
+        },
+        [&](std::uint64_t at, Bytes rest) {
+          return open_.empty() ? decoder_.skim(rest, &starts[at / 4]) : 0;
         });
-    result_.starts.back() = true;
+    starts.back() = 4;
     give_up_all();
     std::ranges::sort(result_.list, {}, &Reference::instruction);
     return std::move(result_);
@@ -199,15 +200,7 @@ const Reference* References::find(std::uint64_t field) const {
 }
 
 References find_references(const gcn::Decoder& decoder, Bytes code, std::span<const Extent> data) {
-  return Scanner(decoder).scan(decoder, code, data);
-}
-
-References find_references(const gcn::Decoder& decoder, Bytes code, std::span<const Extent> data,
-                           Recording& recording) {
-  recording.start(decoder, code);
-  References references = Scanner(decoder).scan(recording, code, data);
-  recording.rewind();
-  return references;
+  return Scanner(decoder).scan(code, data);
 }
 
 bool Needs::covers(const Needs& other) const {

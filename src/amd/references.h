@@ -32,25 +32,36 @@ struct Doubt {
 };
 
 struct References {
-  std::vector<Reference> list;  // by offset
-  std::optional<Doubt> doubt;   // the first
-  std::vector<bool> starts;     // for each word, whether an instruction or data starts there
+  std::vector<Reference> list;       // by offset
+  std::optional<Doubt> doubt;        // the first
+  std::vector<std::uint8_t> starts;  // for each word, the size of what starts there, or 0
 
   bool is_start(std::uint64_t offset) const {
-    return offset % 4 == 0 && offset / 4 < starts.size() && starts[offset / 4];
+    return offset % 4 == 0 && offset / 4 < starts.size() && starts[offset / 4] != 0;
   }
   /// Null if no field is at that offset.
   const Reference* find(std::uint64_t field) const;
 };
 
+struct NoShortcut {
+  unsigned operator()(std::uint64_t /*offset*/, Bytes /*rest*/) const { return 0; }
+};
+
 /// Calls `on_instruction(offset, instruction)` and `on_data(extent)` for all of the code, in order.
-template <typename Decoder, typename OnInstruction, typename OnData>
-void for_each_instruction(Decoder&& decoder, Bytes code, std::span<const Extent> data,
-                          const OnInstruction& on_instruction, const OnData& on_data) {
+/// Instructions are not decoded if `shortcut` deals with them and returns their size.
+template <typename OnInstruction, typename OnData, typename Shortcut = NoShortcut>
+void for_each_instruction(const gcn::Decoder& decoder, Bytes code, std::span<const Extent> data,
+                          const OnInstruction& on_instruction, const OnData& on_data,
+                          const Shortcut& shortcut = {}) {
   std::uint64_t at = 0;
   const auto decode_up_to = [&](std::uint64_t end) {
     while (at < end) {
-      const gcn::Instruction& instruction = decoder.decode(code.subspan(at, end - at));
+      const Bytes rest = code.subspan(at, end - at);
+      if (const std::size_t size = shortcut(at, rest); size != 0) {
+        at += size;
+        continue;
+      }
+      const gcn::Instruction instruction = decoder.decode(rest);
       on_instruction(at, instruction);
       at += instruction.size;
     }
@@ -64,41 +75,7 @@ void for_each_instruction(Decoder&& decoder, Bytes code, std::span<const Extent>
   decode_up_to(code.size());
 }
 
-/// Stands in for a decoder in a second pass over the same code, and keeps what the first decoded
-/// if that is little enough to stay in the processor's cache.
-class Recording {
- public:
-  void start(const gcn::Decoder& decoder, Bytes code) {
-    constexpr std::size_t kMostWords = 16 << 10;
-    decoder_ = &decoder;
-    step_ = code.size() / 4 < kMostWords ? 1 : 0;
-    kept_.resize(std::max(kept_.size(), step_ * (code.size() / 4) + 2));
-    next_ = kept_.data();
-    is_replaying_ = false;
-  }
-
-  void rewind() {
-    next_ = kept_.data();
-    is_replaying_ = step_ != 0;
-  }
-
-  const gcn::Instruction& decode(Bytes code) {
-    if (!is_replaying_) new (next_) gcn::Instruction(decoder_->decode(code));
-    return *std::exchange(next_, next_ + step_);
-  }
-
- private:
-  const gcn::Decoder* decoder_ = nullptr;
-  std::vector<gcn::Instruction> kept_;
-  gcn::Instruction* next_ = nullptr;
-  std::size_t step_ = 0;
-  bool is_replaying_ = false;
-};
-
 References find_references(const gcn::Decoder& decoder, Bytes code, std::span<const Extent> data);
-/// The same, and leaves `recording` ready for the second pass.
-References find_references(const gcn::Decoder& decoder, Bytes code, std::span<const Extent> data,
-                           Recording& recording);
 
 struct Needs {
   gcn::RegisterCounts registers;

@@ -47,12 +47,7 @@ std::string printable(std::string_view text) {
 }
 
 bool is_bare_name(std::string_view name) {
-  return !name.empty() && holds_only(name, [](unsigned char c) {
-    const auto within = [](unsigned char value, char first, char last) {
-      return static_cast<unsigned char>(value - first) <= last - first;
-    };
-    return within(c | 0x20, 'a', 'z') | within(c, '0', '9') | (c == '_') | (c == '$') | (c == '.');
-  });
+  return !name.empty() && holds_only(name, is_in_bare_name);
 }
 
 std::string quote_name(std::string_view name) {

@@ -94,7 +94,8 @@ Encoded Assembler::assemble(std::string_view line) {
   const std::string_view mnemonic(line.begin(),
                                   std::ranges::find_if_not(line, base::is_in_bare_name));
   tokens_.clear();
-  lex(line.substr(mnemonic.size()), tokens_);
+  lex(line.substr(mnemonic.size()), tokens_,
+      isa::equal_ignoring_case(mnemonic.substr(0, 6), "image_"));
   if (isa::equal_ignoring_case(mnemonic, ".inst")) return raw_words(mnemonic, tokens_);
   const Pattern pins = take_pins();
 

@@ -31,9 +31,9 @@ class BareAssembler {
   };
 
   void read_line(std::string_view line) {
-    // llvm-mc's comments start with a semicolon.
+    // llvm-mc's comments start with a semicolon, or at the start of a line with `#`.
     line = isa::trim(line.substr(0, line.find(';')));
-    if (line.empty()) return;
+    if (line.empty() || line.front() == '#') return;
     std::size_t size = base::name_size(line);
     for (; size != 0 && line.substr(size).starts_with(':'); size = base::name_size(line)) {
       if (!labels_.emplace(line.substr(0, size), code_.size()).second)

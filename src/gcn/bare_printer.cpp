@@ -1,5 +1,6 @@
 #include "base/fail.h"
 #include "gcn/bare_code.h"
+#include "gcn/memo.h"
 #include "gcn/printer.h"
 #include "gcn/write.h"
 
@@ -18,11 +19,10 @@ class Places {
   void add(std::size_t offset) { bits_[offset / 256] |= bit(offset); }
   bool has(std::size_t offset) const { return (bits_[offset / 256] & bit(offset)) != 0; }
 
-  /// Keeps those that `other` has too, and numbers them.
-  void keep(const Places& other) {
+  /// Once all have been added.
+  void count() {
     before_.assign(1, 0);
-    for (std::size_t i = 0; i < bits_.size(); ++i)
-      before_.push_back(before_.back() + std::popcount(bits_[i] &= other.bits_[i]));
+    for (const std::uint64_t bits : bits_) before_.push_back(before_.back() + std::popcount(bits));
   }
   std::uint32_t number(std::size_t offset) const {
     return before_[offset / 256] + std::popcount(bits_[offset / 256] & (bit(offset) - 1));
@@ -35,21 +35,23 @@ class Places {
   std::vector<std::uint32_t> before_;
 };
 
-Places find_labels(Bytes code, const Decoder& decoder) {
-  Places starts(code);
-  Places targets(code);
+/// Also notes the size of the instruction at each dword.
+Places find_labels(Bytes code, const Decoder& decoder, std::vector<std::uint8_t>& sizes) {
+  std::vector<std::size_t> targets;
   for (std::size_t at = 0; at < code.size();) {
+    at += decoder.skim(code.subspan(at), &sizes[at / 4]);
+    if (at == code.size()) break;
     const Instruction instruction = decoder.decode(code.subspan(at));
-    starts.add(at);
-    if (const std::size_t target = at + instruction.branch_offset();
-        instruction.role == Role::kBranch && target <= code.size()) {
-      targets.add(target);
-    }
-    at += instruction.size;
+    if (instruction.role == Role::kBranch) targets.push_back(at + instruction.branch_offset());
+    at += sizes[at / 4] = instruction.size;
   }
-  starts.add(code.size());
-  targets.keep(starts);
-  return targets;
+  Places labels(code);
+  for (const std::size_t target : targets) {
+    if (target == code.size() || (target < code.size() && sizes[target / 4] != 0))
+      labels.add(target);
+  }
+  labels.count();
+  return labels;
 }
 
 }  // namespace
@@ -77,7 +79,8 @@ void print_bare_code(Bytes code, const Table& table, const BareStyle& style,
                " must be a multiple of 4 and leave room for the code");
   }
   Printer printer(table, style.wave);
-  const Places labels = style.as_llvm ? Places(code) : find_labels(code, printer.decoder());
+  std::vector<std::uint8_t> sizes(code.size() / 4 + 1);
+  const Places labels = style.as_llvm ? Places(code) : find_labels(code, printer.decoder(), sizes);
   std::array<char, 32> name;
   const auto label_at = [&](std::size_t offset) {
     if (offset > code.size() || !labels.has(offset)) return std::string_view();
@@ -85,25 +88,37 @@ void print_bare_code(Bytes code, const Table& table, const BareStyle& style,
                             write_decimal(write(name.data(), ".L"), labels.number(offset)));
   };
 
+  const auto put_text = [&](const Instruction& instruction, TextBuffer& text,
+                            std::string_view label) {
+    text.append("    ");
+    return style.as_llvm ? printer.print_llvm(instruction, text)
+                         : printer.print_source(instruction, text, label);
+  };
+  Memo memo(printer.decoder(), [&](const Instruction& instruction, TextBuffer& text) {
+    const bool is_known = put_text(instruction, text, {});
+    text.append("\n");
+    return is_known;
+  });
+
   TextBuffer out;
   for (std::size_t at = 0; at < code.size();) {
+    if (out.size() >= kPieceSize) {
+      sink(out.view());
+      out.clear();
+    }
     if (labels.has(at)) base::put(out, label_at(at), ":\n");
+    if (const unsigned size = style.hex ? 0 : memo.print(code.subspan(at), out, sizes[at / 4]);
+        size != 0) {
+      at += size;
+      continue;
+    }
     const Instruction instruction = printer.decoder().decode(code.subspan(at));
     const std::size_t start = out.size();
-    out.append("    ");
-    if (style.as_llvm) {
-      printer.print_llvm(instruction, out);
-    } else if (instruction.role == Role::kBranch) {
-      printer.print_source(instruction, out, label_at(at + instruction.branch_offset()));
-    } else {
-      printer.print_source(instruction, out);
-    }
+    const bool is_branch = instruction.role == Role::kBranch;
+    put_text(instruction, out, is_branch ? label_at(at + instruction.branch_offset()) : "");
     if (style.hex) put_hex_comment(instruction, style.base + at, out.size() - start, out);
     out.append("\n");
     at += instruction.size;
-    if (out.size() < kPieceSize) continue;
-    sink(out.view());
-    out.clear();
   }
   if (code.size() % 4 == 0 && labels.has(code.size())) base::put(out, label_at(code.size()), ":\n");
   sink(out.view());

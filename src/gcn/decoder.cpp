@@ -24,6 +24,13 @@ unsigned literal_size_of(const Form& form, std::uint64_t bits) {
   return size;
 }
 
+[[gnu::always_inline]] inline auto candidates(const Table& table, const Node& node,
+                                              std::uint64_t bits) {
+  const Bucket& bucket = table.bucket(node, bits);
+  const bool may_be_escaped = is_escape(bits) | is_escape(bits >> 32);
+  return table.indices({bucket.forms, bucket.count}).subspan(may_be_escaped ? 0 : bucket.escaped);
+}
+
 /// False if the code ends before the instruction does.
 bool take_long(const Form& form, std::size_t room, Instruction& instruction) {
   const Word& word = instruction.word;
@@ -99,10 +106,7 @@ Instruction Decoder::decode(Bytes code) const {
 
   const std::uint64_t bits = word.parts[0];
   const Node& node = table_->node(bits);
-  const Bucket& bucket = table_->bucket(node, bits);
-  const bool may_be_escaped = is_escape(bits) | is_escape(bits >> 32);
-  const auto forms = table_->indices({bucket.forms, bucket.count});
-  for (const std::uint32_t index : forms.subspan(may_be_escaped ? 0 : bucket.escaped)) {
+  for (const std::uint32_t index : candidates(*table_, node, bits)) {
     const Form& form = table_->form(index);
     if (!form.matches(word) || !form.is_for(wave_) || form.size > code.size()) continue;
     // The next instruction waits for this size, and the node has it three loads before the form.
@@ -116,6 +120,32 @@ Instruction Decoder::decode(Bytes code) const {
     break;
   }
   return instruction;
+}
+
+std::size_t Decoder::skim(Bytes code, std::uint8_t* __restrict sizes) const {
+  std::size_t at = 0;
+  while (at + Word::kMostBytes <= code.size()) {
+    Word word;
+    std::memcpy(word.bytes(), &code[at], sizeof(Form::Halves));
+    const std::uint64_t bits = word.parts[0];
+    const Node& node = table_->node(bits);
+    const Form* found = nullptr;
+    for (const std::uint32_t index : candidates(*table_, node, bits)) {
+      if (const Form& form = table_->form(index); form.matches(word) && form.is_for(wave_)) {
+        found = &form;
+        break;
+      }
+    }
+    if (found == nullptr || deals_in_addresses(found->role)) break;
+    unsigned size = node.size;
+    if (found->size > size || may_have_literal(*found, bits)) [[unlikely]] {
+      size = found->size + literal_size_of(*found, bits);
+      if (size > Word::kMostBytes) break;
+    }
+    sizes[at / 4] = size;
+    at += size;
+  }
+  return at;
 }
 
 std::string_view Decoder::mnemonic(const Instruction& instruction) const {

@@ -8,6 +8,10 @@
 
 namespace unkern::gcn {
 
+constexpr bool deals_in_addresses(Role role) {
+  return role == Role::kBranch || role == Role::kGetPc || role == Role::kAddPc;
+}
+
 /// Cheap to make and to copy, and safe to share between threads. The table must outlive it.
 class Decoder {
  public:
@@ -17,6 +21,10 @@ class Decoder {
   /// a raw word of 4 bytes. This is quick because it does not look at most operands, so printing
   /// may yet find one that makes the whole instruction raw.
   Instruction decode(Bytes code) const;
+
+  /// Passes over instructions until one is raw, holds an address, reads the program counter or is
+  /// near the end, and returns how far that is. Puts each one's size where its first dword is.
+  std::size_t skim(Bytes code, std::uint8_t* sizes) const;
 
   // These take an instruction that has a form.
 

@@ -2,8 +2,10 @@
 
 #include <array>
 #include <bit>
+#include <span>
 
 #include "base/source.h"
+#include "gcn/expression.h"
 #include "isa/hex_digits.h"
 #include "isa/strings.h"
 
@@ -44,6 +46,12 @@ bool take_index(const char*& at, const char* end, unsigned& index) {
   return at != start;
 }
 
+// Between brackets a leading zero means octal, and that is left to be worked out.
+bool take_bound(const char*& at, const char* end, unsigned& index) {
+  const char* start = at;
+  return take_index(at, end, index) && (*start != '0' || at == start + 1);
+}
+
 bool take(const char*& at, const char* end, char wanted) {
   const char* next = at;
   while (next != end && is_blank(*next)) ++next;
@@ -68,9 +76,9 @@ bool take(const char*& at, const char* end, char wanted) {
   if (take_index(at, end, first)) {
     last = first;
   } else {
-    if (at == end || *at != '[' || !take(at, end, '[') || !take_index(at, end, first)) return 0;
+    if (at == end || *at != '[' || !take(at, end, '[') || !take_bound(at, end, first)) return 0;
     last = first;
-    if (take(at, end, ':') && !take_index(at, end, last)) return 0;
+    if (take(at, end, ':') && !take_bound(at, end, last)) return 0;
     if (!take(at, end, ']') || last - first >= 64) return 0;
   }
   Half half = Half::kWhole;
@@ -93,6 +101,29 @@ std::optional<std::int64_t> parse_digit_list(std::string_view text) {
   return list;
 }
 
+bool starts_expression(std::string_view text) {
+  return !text.empty() &&
+         (is_digit(text[0]) || std::string_view("(+-~!").find(text[0]) != std::string_view::npos);
+}
+
+std::optional<std::int64_t> integer_in(std::string_view text) {
+  const auto number = parse_integer(text);
+  return number || !starts_expression(text) ? number : evaluate(text);
+}
+
+// `v[4+2:4+3]`
+Key worked_out_register(std::string_view text) {
+  if (!text.ends_with(']')) return 0;
+  std::string_view range = text.substr(0, text.size() - 1);
+  const std::string_view file = isa::take_until(range, '[');
+  const auto first = evaluate(isa::take_until(range, ':'));
+  const auto last = range.empty() ? first : evaluate(range);
+  if (!first || !last) return 0;
+  const std::string plain = base::concat(file, "[", *first, ":", *last, "]");
+  const char* at = plain.data();
+  return take_register(at, at + plain.size());
+}
+
 bool read_setting(Token& token) {
   const auto size =
       std::ranges::find_if_not(token.core, base::is_in_bare_name) - token.core.begin();
@@ -101,7 +132,7 @@ bool read_setting(Token& token) {
   token.name = name_key(token.core.substr(0, size));
   token.core = trim(rest.substr(1));
   token.is_list = token.core.starts_with('[');
-  const auto number = token.is_list ? parse_digit_list(token.core) : parse_integer(token.core);
+  const auto number = token.is_list ? parse_digit_list(token.core) : integer_in(token.core);
   token.has_number = number.has_value();
   token.number = number.value_or(0);
   const std::uint64_t value = number ? 2 * token.number + token.is_list : name_key(token.core);
@@ -110,7 +141,7 @@ bool read_setting(Token& token) {
 }
 
 bool read_number(Token& token) {
-  if (const auto integer = parse_integer(token.core)) {
+  if (const auto integer = integer_in(token.core)) {
     token.number = *integer;
     const bool is_small = *integer >= INT32_MIN && *integer <= UINT32_MAX;
     token.key = make_key(TokenKind::kInteger, is_small ? *integer : kTooLarge);
@@ -127,15 +158,21 @@ bool read_number(Token& token) {
 
 bool starts_number(std::string_view text) {
   if (text.starts_with('-') || text.starts_with('+')) text = trim(text.substr(1));
-  return !text.empty() && (is_digit(text[0]) || text[0] == '.');
+  return starts_expression(text) || text.starts_with('.');
 }
 
 // Whether a token goes on behind a blank, as in `offset: 4` and `table + 8`.
-bool goes_on(char before, std::string_view after) {
-  constexpr std::string_view kOperators = ":+*/&<>@";
+bool goes_on(std::string_view token, std::string_view after) {
+  // Outside a number, a bar is that of an absolute value, or stands between two fields.
+  const std::string_view value = token.substr(base::name_size(token));
+  const bool is_number = starts_number(value.starts_with(':') ? value.substr(1) : token);
+  const std::string_view operators = is_number ? ":+*/%&^<>@|" : ":+*/&<>@";
+  const char before = token.back();
   if (after.empty() || after.starts_with("::")) return false;
-  return before == '-' || kOperators.find(before) != std::string_view::npos ||
-         kOperators.find(after[0]) != std::string_view::npos || after.starts_with("- ");
+  return before == '-' || operators.find(before) != std::string_view::npos ||
+         (operators.find(after[0]) != std::string_view::npos &&
+          (after[0] != '|' || after.starts_with("| "))) ||
+         after.starts_with("- ");
 }
 
 const char* end_of_token(const char* start, const char* end) {
@@ -150,11 +187,23 @@ const char* end_of_token(const char* start, const char* end) {
     if (*at == ',') return at;
     if (is_blank(*at) && !in_bars) {
       const std::string_view after = trim({at, end});
-      if (!goes_on(at[-1], after)) return at;
+      if (!goes_on({start, at}, after)) return at;
       at = after.data() - 1;
     }
   }
   return end;
+}
+
+// `[s4, s5]` is `s[4:5]`. Returns 0 unless they are single registers in a row.
+Key joined(std::span<const Token> list) {
+  if (list.empty() || list.size() > 64 || !is_register(list[0].key)) return 0;
+  const TokenKind kind = list[0].kind();
+  const unsigned first = first_register(list[0].key);
+  for (unsigned i = 0; i < list.size(); ++i) {
+    if (!list[i].is_plain() || list[i].key != register_key(kind, first + i, 1, Half::kWhole))
+      return 0;
+  }
+  return register_key(kind, first, list.size(), Half::kWhole);
 }
 
 }  // namespace
@@ -238,12 +287,13 @@ Token lex_one(std::string_view text) {
     const char* end = at + core.size();
     token.key = take_register(at, end);
     if ((token.key != 0 && at == end) || read_setting(token)) return token;
+    if (token.key = worked_out_register(core); token.key != 0) return token;
   }
   token.key = name_key(core);
   return token;
 }
 
-void lex(std::string_view text, std::vector<Token>& tokens) {
+void lex(std::string_view text, std::vector<Token>& tokens, bool has_addresses) {
   const char* end = text.data() + text.size();
   for (const char* at = text.data();;) {
     while (at != end && (*at == ',' || is_blank(*at))) ++at;
@@ -258,8 +308,13 @@ void lex(std::string_view text, std::vector<Token>& tokens) {
     const std::string_view piece = trim({start, at});
     if (piece.size() > 2 && piece.starts_with('[') && piece.ends_with(']') &&
         !trim(piece.substr(1)).starts_with('[')) {
+      const std::size_t first = tokens.size();
       for (std::string_view items = piece.substr(1, piece.size() - 2); !items.empty();)
         tokens.emplace_back(lex_one(trim(isa::take_until(items, ',')))).is_listed = true;
+      if (const Key key = has_addresses ? 0 : joined(std::span(tokens).subspan(first)); key != 0) {
+        tokens.resize(first);
+        tokens.push_back({.text = piece, .core = piece, .key = key});
+      }
     } else {
       tokens.push_back(lex_one(piece));
     }

@@ -70,8 +70,9 @@ struct Token {
 /// One operand or modifier. It never fails: what means nothing is a name.
 Token lex_one(std::string_view text);
 
-/// Appends what stands behind a mnemonic. As for llvm-mc, commas are as good as blanks.
-void lex(std::string_view text, std::vector<Token>& tokens);
+/// Appends what stands behind a mnemonic. As for llvm-mc, commas are as good as blanks. In an
+/// image instruction, a list of registers `has_addresses` that need not follow each other.
+void lex(std::string_view text, std::vector<Token>& tokens, bool has_addresses);
 
 /// Whether it is one of those that have no number, such as `vcc_lo`, on some processor.
 bool is_register_name(std::string_view name);

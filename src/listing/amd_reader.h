@@ -8,18 +8,35 @@
 
 namespace unkern::listing {
 
-/// One thread's assemblers.
-class AmdAssemblers {
+/// Most lines were met a moment before, and this keeps their bytes.
+class AmdAssembler {
  public:
-  gcn::Assembler& of(const Table& table, gcn::Wave wave);
+  AmdAssembler(Table table, gcn::Wave wave)
+      : table_(std::move(table)), assembler_(*table_.gcn(), wave) {}
+
+  gcn::Encoded assemble(std::string_view line);
 
  private:
-  struct Entry {
-    Entry(Table with, gcn::Wave wave) : table(std::move(with)), assembler(*table.gcn(), wave) {}
-    Table table;
-    gcn::Assembler assembler;
+  struct Known {
+    std::array<char, 82> text;
+    std::uint8_t text_size;
+    std::uint8_t size;
+    std::array<std::uint8_t, 12> bytes;
   };
-  std::map<std::pair<const gcn::Processor*, gcn::Wave>, Entry> entries_;
+
+  Table table_;
+  gcn::Assembler assembler_;
+  std::vector<Known> known_;
+  std::size_t lines_ = 0;
+};
+
+/// One thread's.
+class AmdAssemblers {
+ public:
+  AmdAssembler& of(const Table& table, gcn::Wave wave);
+
+ private:
+  std::map<std::pair<const gcn::Processor*, gcn::Wave>, AmdAssembler> entries_;
 };
 
 /// Fills in the draft from the lines that follow its `.kernel` line.
@@ -33,7 +50,7 @@ std::string_view take_block(std::string_view& lines, const Block& block, const c
 /// The note that a metadata block in a skeleton stands for, if `line` opens one.
 std::optional<Buffer> read_metadata_note(LineReader& line, std::string_view& lines);
 
-/// Without a `;` and what follows it, which is a comment to llvm-mc.
+/// Without llvm-mc's comments: from a `;` on, or all of a line that starts with `#`.
 std::string_view without_remark(std::string_view line);
 
 /// Each takes the lines between a block's first and last. `used` is what the code names.

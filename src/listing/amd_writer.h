@@ -7,29 +7,39 @@
 
 #include "amd/references.h"
 #include "base/source.h"
+#include "gcn/memo.h"
 #include "gcn/printer.h"
 #include "listing/kernel_writer.h"
+#include "model/walk.h"
 
 namespace unkern::listing {
 
-/// One thread's printers.
+/// So many bytes of code are printed between two offers to spill their text.
+inline constexpr std::uint64_t kSpillStep = 8 << 10;
+
+/// One thread's printers, for the source style or LLVM's.
 class AmdPrinters {
  public:
-  explicit AmdPrinters(const DecodeOptions& options) : options_(options) {}
-
-  /// Throws model::Unsupported.
-  gcn::Printer& of(const Module& module, gcn::Wave wave);
-
-  amd::Recording recording;
-
- private:
   struct Entry {
-    Entry(Table with, gcn::Wave wave) : table(std::move(with)), printer(*table.gcn(), wave) {}
+    Entry(Table with, gcn::Wave wave, Style style);
+    Entry(const Entry&) = delete;
+
     Table table;
     gcn::Printer printer;
+    gcn::Memo memo;  // of whole lines, but for the comment in LLVM's
   };
 
+  explicit AmdPrinters(const DecodeOptions& options, Style style = Style::kSource)
+      : options_(options), style_(style) {}
+
+  /// Throws model::Unsupported.
+  Entry& of(const Module& module, gcn::Wave wave);
+
+  model::Spill spill = [](TextBuffer& /*text*/) {};
+
+ private:
   const DecodeOptions& options_;
+  Style style_;
   std::map<std::pair<const gcn::Processor*, gcn::Wave>, Entry> entries_;
 };
 

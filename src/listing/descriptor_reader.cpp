@@ -1,5 +1,6 @@
 #include "amd/yaml.h"
 #include "base/spelling.h"
+#include "gcn/expression.h"
 #include "isa/strings.h"
 #include "listing/amd_reader.h"
 
@@ -46,6 +47,7 @@ std::size_t read_directive(LineReader& line, const gcn::Processor& processor) {
 }  // namespace
 
 std::string_view without_remark(std::string_view line) {
+  if (line.starts_with('#')) return line.substr(0, 0);
   for (std::size_t at = 0; (at = line.find_first_of(";\"", at)) != std::string_view::npos;) {
     if (line[at] == ';') return isa::trim(line.substr(0, at));
     at += std::max<std::size_t>(base::name_size(line.substr(at)), 1);
@@ -91,13 +93,19 @@ DescriptorDraft read_descriptor(Stated<std::string_view> lines, const amd::Targe
     const amd::Directive& directive = amd::directives()[index];
     if (settings[index]) blame(at, "this block has said that already");
     const char* start = line.at();
-    std::uint64_t value = 0;
-    do {
-      value += line.accept(".amdgcn.next_free_vgpr")   ? used().vgprs
-               : line.accept(".amdgcn.next_free_sgpr") ? used().sgprs
-                                                       : line.unsigned_number(~0U);
-    } while (line.accept('+'));
-    if (directive.name == "accum_offset" && *start == '.')
+    bool is_counted = false;
+    const auto count = [&](std::string_view name) -> std::optional<std::int64_t> {
+      is_counted = true;
+      if (isa::equal_ignoring_case(name, ".amdgcn.next_free_vgpr")) return used().vgprs;
+      if (isa::equal_ignoring_case(name, ".amdgcn.next_free_sgpr")) return used().sgprs;
+      return {};
+    };
+    const auto result = gcn::evaluate(line.take_rest(), count);
+    if (!result)
+      blame(start,
+            "expected an expression of numbers, .amdgcn.next_free_vgpr and .amdgcn.next_free_sgpr");
+    std::uint64_t value = *result;
+    if (directive.name == "accum_offset" && is_counted)
       value = base::align_up(std::max<std::uint64_t>(value, 1), amd::kAccumGranule);
     const std::uint64_t most = directive.bits.count != 0 ? directive.bits.most() : 0xffff;
     if (value > most) blame(start, "expected a number from 0 to ", most);

@@ -3,7 +3,9 @@
 
 #include "amd/relocation_types.h"
 #include "amd/yaml.h"
+#include "base/digest.h"
 #include "base/spelling.h"
+#include "gcn/expression.h"
 #include "isa/strings.h"
 #include "listing/amd_reader.h"
 #include "listing/data_reader.h"
@@ -38,13 +40,17 @@ constexpr std::string_view kAmdDirectives[] = {kDescriptorBlock.begin,
 
 // The descriptor may stand anywhere, and the first instruction needs to know.
 gcn::Wave find_wave(std::string_view lines, const gcn::Processor& processor) {
-  constexpr std::string_view kKey = "wavefront_size32";
-  const std::size_t at = processor.has(gcn::Wave::k32) ? lines.find(kKey) : std::string_view::npos;
-  if (at == std::string_view::npos || !processor.has(gcn::Wave::k64))
+  if (!processor.has(gcn::Wave::k32) || !processor.has(gcn::Wave::k64))
     return processor.default_wave();
-  lines.remove_prefix(at + kKey.size());
-  const std::string_view value = without_remark(base::take_line(lines));
-  return value.find('1') == std::string_view::npos ? gcn::Wave::k64 : gcn::Wave::k32;
+  while (!lines.empty()) {
+    const std::string_view text = base::take_line(lines);
+    if (text.empty() || (text[0] != '.' && isa::to_upper(text[0]) != 'E')) continue;
+    LineReader line(without_remark(text));
+    if (line.accept(".amdhsa_wavefront_size32") ||
+        (line.accept("enable_wavefront_size32") && line.accept('=')))
+      return gcn::evaluate(line.take_rest()) == 0 ? gcn::Wave::k64 : gcn::Wave::k32;
+  }
+  return processor.default_wave();
 }
 
 // The operand that names a symbol, if the assembler may have taken it for something else.
@@ -77,7 +83,8 @@ class FunctionReader {
     rest_ = lines;
     while (!rest_.empty()) {
       const std::string_view line = base::take_line(rest_);
-      faults_.attempt([&] { take(has_remarks ? without_remark(line) : line); });
+      faults_.attempt(
+          [&] { take(has_remarks || line.starts_with('#') ? without_remark(line) : line); });
     }
     for (const Operand& operand : operands_) faults_.attempt([&] { resolve(operand); });
     faults_.attempt([&] { finish_descriptor(); });
@@ -341,7 +348,7 @@ class FunctionReader {
   Buffer& code_;
   base::Faults& faults_;
   const amd::Target target_;
-  gcn::Assembler* assembler_ = nullptr;
+  AmdAssembler* assembler_ = nullptr;
 
   std::string_view rest_;
   std::unordered_map<std::string_view, std::uint64_t> labels_;
@@ -356,9 +363,29 @@ class FunctionReader {
 
 }  // namespace
 
-gcn::Assembler& AmdAssemblers::of(const Table& table, gcn::Wave wave) {
-  return entries_.try_emplace({&table.gcn()->processor(), wave}, table, wave)
-      .first->second.assembler;
+gcn::Encoded AmdAssembler::assemble(std::string_view line) {
+  constexpr std::size_t kKept = 8 << 10;  // and a shorter listing is not worth the memory
+  if (++lines_ < kKept || line.empty()) return assembler_.assemble(line);
+  known_.resize(kKept);
+  Known& known = known_[base::digest(as_bytes(line)) % kKept];
+  gcn::Encoded encoded;
+  if (line == std::string_view(known.text.data(), known.text_size)) {
+    std::ranges::copy(known.bytes, encoded.word.bytes());
+    encoded.size = known.size;
+    return encoded;
+  }
+  encoded = assembler_.assemble(line);
+  if (!encoded.fixup && line.size() <= known.text.size() && encoded.size <= known.bytes.size()) {
+    std::ranges::copy(line, known.text.begin());
+    std::copy_n(encoded.word.bytes(), known.bytes.size(), known.bytes.begin());
+    known.text_size = line.size();
+    known.size = encoded.size;
+  }
+  return encoded;
+}
+
+AmdAssembler& AmdAssemblers::of(const Table& table, gcn::Wave wave) {
+  return entries_.try_emplace({&table.gcn()->processor(), wave}, table, wave).first->second;
 }
 
 void read_function(std::string_view lines, AmdAssemblers& assemblers, KernelDraft& draft,

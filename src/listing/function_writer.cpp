@@ -1,7 +1,8 @@
 // A function is read twice: first for every address that it holds, so that labels can be numbered
 // in order, and then to be printed. All that is not a plain instruction is worked out in between,
-// which leaves the second pass two comparisons an instruction.
+// which leaves the second pass two comparisons and a copy from the memo.
 
+#include "amd/banks.h"
 #include "amd/relink.h"
 #include "amd/relocation_types.h"
 #include "gcn/bare_code.h"
@@ -38,13 +39,13 @@ std::span<const std::uint64_t> anchors_of(const Module& module, std::size_t func
 class FunctionWriter {
  public:
   FunctionWriter(const amd::CodeObject& object, const amd::Function& function,
-                 gcn::Printer& printer, amd::Recording& recording)
+                 AmdPrinters::Entry& tools, const model::Spill& spill)
       : object_(object),
         function_(function),
-        printer_(printer),
-        recording_(recording),
-        references_(
-            amd::find_references(printer.decoder(), function.code, function.data, recording)),
+        printer_(tools.printer),
+        memo_(tools.memo),
+        spill_(spill),
+        references_(amd::find_references(printer_.decoder(), function.code, function.data)),
         doubt_(references_.doubt) {}
 
   Tally write(std::span<const std::uint64_t> anchors, bool hex, TextBuffer& out) && {
@@ -57,9 +58,7 @@ class FunctionWriter {
       ++tally.instructions;
       std::string_view symbol;
       if (at >= next_event_) [[unlikely]] {
-        if (at - padding_.offset < padding_.size && at != padding_.offset) return;
-        put_lines_before(at, out);
-        if (at == padding_.offset && padding_.size != 0) return;
+        if (at - padding_.offset < padding_.size) return;
         symbol = put_relocations(at, at + instruction.size, &instruction, out);
       }
       if (reference != references_.list.end() && reference->instruction == at) {
@@ -81,8 +80,18 @@ class FunctionWriter {
         at = end;
       }
     };
-    amd::for_each_instruction(recording_, function_.code, function_.data, put_instruction,
-                              put_data);
+    const auto recall = [&](std::uint64_t at, Bytes rest) {
+      if (at >= next_event_) [[unlikely]]
+        put_lines_before(at, out);
+      if (at >= next_event_ || hex ||
+          (reference != references_.list.end() && reference->instruction == at))
+        return 0U;
+      const unsigned size = memo_.print(rest, out, references_.starts[at / 4]);
+      tally.instructions += size != 0 ? 1 : 0;
+      return size;
+    };
+    amd::for_each_instruction(printer_.decoder(), function_.code, function_.data, put_instruction,
+                              put_data, recall);
     put_lines_before(function_.code.size(), out);
     return tally;
   }
@@ -167,6 +176,11 @@ class FunctionWriter {
       put(out, lines_[line_].second, "\n");
     next_event_ = std::min(line_ < lines_.size() ? lines_[line_].first : kNowhere,
                            label_ < labels_.size() ? labels_[label_] : kNowhere);
+    if (at >= next_spill_) {
+      spill_(out);
+      next_spill_ = at + kSpillStep;
+    }
+    next_event_ = std::min(next_event_, next_spill_);
     if (at - padding_.offset < padding_.size) next_event_ = at;
     if (relocation_ < function_.relocations.size()) {
       const std::uint64_t offset = function_.relocations[relocation_].offset;
@@ -229,7 +243,8 @@ class FunctionWriter {
   const amd::CodeObject& object_;
   const amd::Function& function_;
   gcn::Printer& printer_;
-  amd::Recording& recording_;
+  gcn::Memo& memo_;
+  const model::Spill& spill_;
   const amd::References references_;
   std::optional<amd::Doubt> doubt_;
   amd::Extent padding_{0, 0};  // before the second entry
@@ -241,29 +256,45 @@ class FunctionWriter {
   std::size_t line_ = 0;
   std::size_t relocation_ = 0;
   std::uint64_t next_event_ = 0;
+  std::uint64_t next_spill_ = 0;
   std::string symbol_;
   TextBuffer trial_;
 };
 
 }  // namespace
 
-gcn::Printer& AmdPrinters::of(const Module& module, gcn::Wave wave) {
+AmdPrinters::Entry::Entry(Table with, gcn::Wave wave, Style style)
+    : table(std::move(with)),
+      printer(*table.gcn(), wave),
+      memo(printer.decoder(), [this, style](const gcn::Instruction& instruction, TextBuffer& out) {
+        if (style == Style::kLlvm) {
+          out.append("\t");
+          return amd::Banks::ignore(printer.decoder(), instruction) &&
+                 printer.print_llvm(instruction, out);
+        }
+        out.append("    ");
+        const bool is_known = printer.print_source(instruction, out);
+        out.append("\n");
+        return is_known;
+      }) {}
+
+AmdPrinters::Entry& AmdPrinters::of(const Module& module, gcn::Wave wave) {
   const std::optional<amd::CodeObject>& object = module.impl().code_object;
   if (!object) throw model::Unsupported("it is LLVM bitcode that is yet to be compiled");
   const gcn::Processor* processor = object->target.processor;
   if (processor == nullptr) throw model::Unsupported("there is no table for " + module.arch());
   if (!processor->has(wave)) wave = processor->default_wave();
   const auto found = entries_.find({processor, wave});
-  if (found != entries_.end()) return found->second.printer;
+  if (found != entries_.end()) return found->second;
   const Table table = choose_table(options_.table, std::string(processor->name));
-  return entries_.try_emplace({processor, wave}, table, wave).first->second.printer;
+  return entries_.try_emplace({processor, wave}, table, wave, style_).first->second;
 }
 
 Tally write_function(const Module& module, const Kernel& kernel, KernelStyle style,
                      AmdPrinters& printers, TextBuffer& out) {
   const amd::CodeObject& object = module.impl().code_object.value();
   const amd::Function& function = object.functions[kernel.number - 1];
-  gcn::Printer& printer = printers.of(module, function.wave);
+  AmdPrinters::Entry& tools = printers.of(module, function.wave);
   const unsigned version = amd::version_of(object.elf.header);
   put_heading(kernel, out);
   if (!function.descriptor.empty()) {
@@ -273,10 +304,9 @@ Tally write_function(const Module& module, const Kernel& kernel, KernelStyle sty
   } else if (function.wave != object.processor().default_wave()) {
     put(out, ".wave ", static_cast<unsigned>(function.wave), "\n");
   }
-  const auto anchors =
-      anchors_of(module, kernel.number - 1, printer.decoder().table(), style.in_module);
+  const auto anchors = anchors_of(module, kernel.number - 1, *tools.table.gcn(), style.in_module);
   const Tally tally =
-      FunctionWriter(object, function, printer, printers.recording).write(anchors, style.hex, out);
+      FunctionWriter(object, function, tools, printers.spill).write(anchors, style.hex, out);
   if (!style.in_module && !amd::is_old_header(function.descriptor))
     write_metadata(function.metadata.entry, out);
   return tally;

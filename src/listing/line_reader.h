@@ -32,6 +32,7 @@ class LineReader {
   std::string_view target();
   SymbolName symbol();
 
+  std::string_view take_rest() { return std::exchange(rest_, rest_.substr(rest_.size())); }
   /// The rest of the line, as `name=value` pairs.
   void read_fields(std::span<std::uint8_t> header, std::span<const HeaderField> fields);
   /// The rest of the line, as pairs of hexadecimal digits.

@@ -33,8 +33,9 @@ char* write_capitals(char* out, std::uint32_t word) {
 
 class Writer {
  public:
-  Writer(const amd::CodeObject& object, const gcn::Printer& printer, TextBuffer& out)
-      : object_(object), printer_(printer), out_(out) {}
+  Writer(const amd::CodeObject& object, AmdPrinters::Entry& tools, const model::Spill& spill,
+         TextBuffer& out)
+      : object_(object), printer_(tools.printer), memo_(tools.memo), spill_(spill), out_(out) {}
 
   /// All code from one address to another. A section's heading comes with its first byte.
   void write(std::uint64_t start, std::uint64_t end) {
@@ -119,7 +120,11 @@ class Writer {
       return end;
     }
     std::size_t at = place_.type == STT_LOOS && start == place_.address ? put_old_header(bytes) : 0;
-    while (at < bytes.size()) {
+    for (std::size_t next_spill = 0; at < bytes.size();) {
+      if (at >= next_spill) {
+        spill_(out_);
+        next_spill = at + kSpillStep;
+      }
       if (bytes[at] == 0) {
         const std::size_t zeros =
             std::min(as_text(bytes).find_first_not_of('\0', at), bytes.size()) - at;
@@ -165,6 +170,15 @@ class Writer {
 
   /// Returns its size.
   std::size_t put_instruction(Bytes code, std::uint64_t address) {
+    const std::size_t start = out_.size();
+    const unsigned size = banks_.are_set() ? 0 : memo_.print(code, out_);
+    if (size == 0) return decode_instruction(code, address);
+    put_comment(code.data(), size, address - shown_base_, out_.size() - start);
+    out_.append("\n");
+    return size;
+  }
+
+  std::size_t decode_instruction(Bytes code, std::uint64_t address) {
     const gcn::Instruction instruction = printer_.decoder().decode(code);
     const bool is_branch = instruction.role == gcn::Role::kBranch;
     const std::uint64_t target = address + instruction.branch_offset();
@@ -177,7 +191,8 @@ class Writer {
     const bool is_known =
         printer_.print_llvm(instruction, out_, is_labelled ? std::string_view(target_.label) : "");
     if (amd::Banks::exist_on(object_.processor())) follow_banks(instruction, start + 1);
-    put_comment(instruction, address - shown_base_, out_.size() - start);
+    put_comment(instruction.word.bytes(), instruction.size, address - shown_base_,
+                out_.size() - start);
     // LLVM does not follow a branch that has an operand before its target.
     if (is_branch && is_known && !is_labelled && (instruction.word.get(23, 9) == 0x17f)) {
       put(out_, " <", target_.name);
@@ -197,8 +212,10 @@ class Writer {
     banks_.pass(printer_.decoder(), instruction);
   }
 
-  // Nearly all instructions have one word or two, in no pattern, so both are always written.
-  void put_comment(const gcn::Instruction& instruction, std::uint64_t address, std::size_t column) {
+  // Nearly all instructions have one word or two, in no pattern, so both are always read and
+  // written.
+  void put_comment(const std::uint8_t* bytes, std::size_t size, std::uint64_t address,
+                   std::size_t column) {
     char* end = out_.reserve(kCommentColumn + 4 * gcn::Word::kMostBytes + 32);
     std::memset(end, ' ', kCommentColumn);
     end += kCommentColumn - std::min(column, kCommentColumn);
@@ -209,20 +226,24 @@ class Writer {
     *end++ = ':';
     const auto write_word = [&](std::size_t index) {
       end[9 * index] = ' ';
-      write_capitals(end + 9 * index + 1, instruction.word.get(32 * index, 32));
+      std::uint32_t word = 0;
+      std::memcpy(&word, bytes + sizeof word * index, sizeof word);
+      write_capitals(end + 9 * index + 1, word);
     };
     write_word(0);
     write_word(1);
-    for (std::size_t i = 2; i < instruction.size / 4; ++i) write_word(i);
-    for (std::size_t i = 0; i < instruction.size % 4; ++i) {
+    for (std::size_t i = 2; i < size / 4; ++i) write_word(i);
+    for (std::size_t i = 0; i < size % 4; ++i) {
       *end++ = ' ';
-      end = write_capitals(end, instruction.word.bytes()[i] << 24U) - 6;
+      end = write_capitals(end, bytes[i] << 24U) - 6;
     }
-    out_.commit(end + instruction.size / 4 * 9);
+    out_.commit(end + size / 4 * 9);
   }
 
   const amd::CodeObject& object_;
   const gcn::Printer& printer_;
+  gcn::Memo& memo_;
+  const model::Spill& spill_;
   TextBuffer& out_;
   std::size_t section_ = 0;
   std::uint64_t base_ = 0;
@@ -243,13 +264,13 @@ std::uint64_t share_start(const amd::CodeObject& object, std::size_t index, bool
 class LlvmVisitor : public model::Visitor {
  public:
   LlvmVisitor(const Binary& binary, const DecodeOptions& options)
-      : binary_(binary), printers_(options) {}
+      : binary_(binary), printers_(options, Style::kLlvm) {}
 
   void visit(const model::Piece& piece, TextBuffer& out) override {
     const Module& module = *piece.module;
-    const gcn::Printer& printer = printers_.of(module, gcn::Wave::k32);
+    AmdPrinters::Entry& tools = printers_.of(module, gcn::Wave::k32);
     const amd::CodeObject& object = module.impl().code_object.value();
-    Writer writer(object, printer, out);
+    Writer writer(object, tools, piece.spill, out);
     if (piece.first) {
       const bool is_bare = binary_.images().size() == 1 &&
                            module.bytes().size() == binary_.impl().file.bytes().size();

@@ -13,6 +13,7 @@ class SourceVisitor : public model::Visitor {
 
   void visit(const model::Piece& piece, TextBuffer& out) override {
     const Module& module = *piece.module;
+    writer_.set_spill(piece.spill);
     if (piece.first) {
       out.append("\n");
       writer_.begin(module, style_, out);

@@ -11,7 +11,7 @@ bool is_amd(const Module& module) { return module.image().kind == ImageKind::kAm
 
 // An image with no table is passed over whole, so that is found out first.
 void SourceWriter::begin(const Module& module, KernelStyle style, TextBuffer& out) {
-  is_amd(module) ? void(amd_.of(module, gcn::Wave::k64)) : void(nvidia_.of(module));
+  is_amd(module) ? void(amd_.of(module, gcn::Wave::k32)) : void(nvidia_.of(module));
   base::put(out, ".target ", module.arch(), "\n");
   if (!style.in_module) return;
   is_amd(module) ? write_amd_skeleton(module, out) : write_skeleton(module, out);

@@ -19,6 +19,7 @@ namespace {
 // enough for its text to stay in the processor's cache until it is written.
 constexpr std::uint64_t kPieceSize = 128 << 10;
 constexpr std::uint64_t kMaxPieces = 2048;
+constexpr std::size_t kSpillSize = 64 << 10;
 
 /// One image on its way through. The number of pieces follows from its declared size, so that all
 /// tasks are known before anything is unpacked.
@@ -92,9 +93,12 @@ class Walker {
         [&](std::size_t task, std::size_t worker, std::size_t slot) {
           if (!visitors[worker]) visitors[worker] = plan_.make_visitor();
           wait_until_open(tasks_[task].job, loop.workers());
-          produce(tasks_[task], *visitors[worker], results[slot]);
+          produce(task, *visitors[worker], results[slot]);
         },
-        [&](std::size_t task, std::size_t slot) { consume(tasks_[task], results[slot]); });
+        [&](std::size_t task, std::size_t slot) {
+          consume(tasks_[task], results[slot]);
+          ++consumed_;
+        });
     report_unmatched();
     if (!any_visited_) fail_with_all_problems();
     return std::move(problems_);
@@ -142,17 +146,28 @@ class Walker {
     job.ready.notify_all();
   }
 
-  void produce(Task task, Visitor& visitor, Result& result) const {
+  void produce(std::size_t index, Visitor& visitor, Result& result) const {
+    const Task task = tasks_[index];
     const Job& job = jobs_[task.job];
     result.text.clear();
     result.problem.clear();
     result.visited = result.unsupported = false;
+    bool is_emitting = false;
     try {
       if (job.failure) std::rethrow_exception(job.failure);
       if (job.selected.empty() && selector_.names_kernels()) return;
-      visitor.visit(job.piece(task.piece), result.text);
+      Piece piece = job.piece(task.piece);
+      piece.spill = [&](TextBuffer& text) {
+        if (text.size() < kSpillSize || consumed_ != index) return;
+        is_emitting = true;
+        plan_.emit(piece, text.view());
+        is_emitting = false;
+        text.clear();
+      };
+      visitor.visit(piece, result.text);
       result.visited = true;
     } catch (const Error& error) {
+      if (is_emitting) throw;  // that is no fault of the image's
       result.unsupported = dynamic_cast<const Unsupported*>(&error) != nullptr;
       // What open() throws already names the image.
       if (!job.failure) base::put(result.problem, place_of(binary_, job.image), ": ");
@@ -203,6 +218,7 @@ class Walker {
   Selector selector_;
   std::deque<Job> jobs_;  // a Job cannot move
   std::vector<Task> tasks_;
+  std::atomic<std::size_t> consumed_;
   Problems problems_;
   bool any_visited_ = false;
 };

@@ -14,6 +14,9 @@
 
 namespace unkern::model {
 
+/// Takes whole lines. It may emit and clear them, so that a long piece need not be held whole.
+using Spill = std::function<void(TextBuffer&)>;
+
 /// The share of an image that one call to a visitor works on.
 struct Piece {
   const Image& image;
@@ -22,6 +25,7 @@ struct Piece {
   std::span<const Kernel* const> kernels;   // in this piece
   bool first;
   bool last;
+  Spill spill = {};
 };
 
 /// A visitor throws this for a sound image that it cannot handle. That is a warning if other

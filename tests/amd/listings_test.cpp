@@ -140,6 +140,31 @@ TEST(Metadata, ErrorsHaveTheirPlace) {
               HasSubstr("has no `.end_amdgpu_metadata`"));
 }
 
+// Its lines recur, outgrow what is remembered of them, and are handed on before the last is made.
+TEST(Sizes, ALongFunctionComesOutWholeAndInOrder) {
+  std::string lines;
+  for (unsigned i = 0; i < 60'000; ++i) {
+    base::put(lines, "    v_mov_b32_e32 v1, ", base::Hex{0x1000 + i},
+              "\n    v_add3_u32 v1, v2, v3, ", base::Hex{0x1000 + i % 7}, "\n");
+  }
+  const Binary small = load_amd("gfx1100.co");
+  const Binary binary = patched(small, with_lines(listing_of(small, "scale"), lines));
+  std::vector<std::string> texts;
+  for (const unsigned threads : {1, 4}) {
+    DisassembleOptions options;
+    options.threads = threads;
+    std::string& text = texts.emplace_back();
+    std::size_t longest = 0;
+    disassemble(binary, options, [&](std::string_view piece) {
+      text += piece;
+      longest = std::max(longest, piece.size());
+    });
+    EXPECT_TRUE(threads > 1 || longest < lines.size() / 8);
+  }
+  EXPECT_NE(texts[0].find(lines), std::string::npos);
+  EXPECT_TRUE(texts[0] == texts[1]);
+}
+
 TEST(Sizes, ACodeObjectOf250Megabytes) {
   const Binary small = load_amd("gfx1100.co");
   const std::string large =

@@ -217,6 +217,38 @@ TEST(Registers, MetadataFollowsAnEditedDescriptor) {
               HasSubstr(".group_segment_fixed_size: 4096\n"));
 }
 
+TEST(NewKernels, GetNoAccumulatorsThatTheyDoNotName) {
+  const Assembly assembly = assemble(R"(
+.target gfx90a
+.kernel k
+    v_mov_b32 v50, 0
+.amdhsa_kernel k
+    .amdhsa_next_free_vgpr max(.amdgcn.next_free_vgpr, 8)
+    .amdhsa_next_free_sgpr 2 * (3 + 1)
+    .amdhsa_accum_offset 4
+.end_amdhsa_kernel
+)");
+  EXPECT_THAT(listing_of(Binary::from_bytes(assembly.bytes), "k"),
+              AllOf(HasSubstr("next_free_vgpr 51\n"), HasSubstr(".sgpr_count: 14\n"),
+                    HasSubstr("accum_offset 52\n")));
+}
+
+TEST(NewKernels, NoCommentSetsTheWaveSize) {
+  const Assembly assembly = assemble(R"(
+.target gfx1030
+.kernel k
+    ; .amdhsa_wavefront_size32 1
+    # .amdhsa_wavefront_size32 1
+    v_cmp_eq_u32_e32 vcc, v0, v1
+.amdhsa_kernel k
+    .AMDHSA_WAVEFRONT_SIZE32 1 - 1
+    .amdhsa_next_free_vgpr 2
+    .amdhsa_next_free_sgpr 0
+.end_amdhsa_kernel
+)");
+  EXPECT_EQ(kernel_named(Binary::from_bytes(assembly.bytes).open(0), "k").wave_size, 64U);
+}
+
 TEST(NewKernels, NeedOnlyCodeAndABlock) {
   const Assembly assembly = assemble(R"(
 .target gfx1100

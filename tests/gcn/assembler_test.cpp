@@ -42,6 +42,28 @@ TEST(Assembler, TakesOtherSpellings) {
   expect_same("gfx1100", "v_add_f16 v0, v1, v2 ; a comment", "v_add_f16_e32 v0.l, v1.l, v2.l");
 }
 
+TEST(Assembler, WorksOutExpressions) {
+  expect_same("gfx900", "s_mov_b32 s0, 1 + 2 * 3 | 8", "s_mov_b32 s0, 15");
+  expect_same("gfx900", "s_add_u32 s0, -(1<<4), ~0x100", "s_add_u32 s0, -16, 0xfffffeff");
+  expect_same("gfx900", "s_mov_b32 s0, -7/2 - 9 % 4", "s_mov_b32 s0, -4");
+  expect_same("gfx900", "global_load_dword v[1+1], [v4, v5], off offset:4 * 4 glc",
+              "global_load_dword v2, v[4:5], off offset:16 glc");
+  expect_same("gfx900", "s_mov_b32 s[010], 010", "s_mov_b32 s8, 8");
+  expect_same("gfx900", "s_mov_b64 [s0,s1], s[2*2:2*2+1]", "s_mov_b64 s[0:1], s[4:5]");
+  const Gpu gpu("gfx900");
+  for (const char* line : {"s_mov_b32 s0, 1/0", "s_mov_b32 s0, (1", "s_mov_b64 [s0,s2], 0"})
+    EXPECT_THAT(gpu.refusal(line), HasSubstr("k.s:1:"));
+}
+
+TEST(Assembler, AShortInstructionIsNotTakenForTheStartOfALongOne) {
+  const Gpu gpu("gfx1250");
+  const std::string lines =
+      "    v_wmma_ld_scale_paired_b32 v1, v2\n"
+      "    s_nop 0\n"
+      "    v_wmma_scale_f32_16x16x128_f8f6f4 v[0:7], v[8:23], v[24:39], v[0:7], v1, v2\n";
+  EXPECT_EQ(gpu.listing(gpu.assemble(lines + lines)), lines + lines);
+}
+
 TEST(Assembler, MakesAConstantInlineWhereItCan) {
   expect_same("gfx900", "v_mov_b32 v0, 0x3f800000", "v_mov_b32_e32 v0, 1.0");
   expect_same("gfx900", "v_mov_b32 v0, 0xffffffff", "v_mov_b32_e32 v0, -1");
