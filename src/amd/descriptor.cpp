@@ -26,8 +26,9 @@ gcn::Wave wave_of(Bytes descriptor, const gcn::Processor& processor) {
   return processor.has(wave) ? wave : processor.default_wave();
 }
 
-bool has_second_entry(Bytes descriptor) {
-  return descriptor.size() == kDescriptorSize && kPreloadLength.get(descriptor) != 0;
+bool has_second_entry(Bytes descriptor, const gcn::Processor& processor) {
+  return processor.version() < 1250 && descriptor.size() == kDescriptorSize &&
+         kPreloadLength.get(descriptor) != 0;
 }
 
 unsigned extra_sgprs(const Target& target, bool vcc, bool flat_scratch) {

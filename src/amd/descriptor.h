@@ -55,7 +55,8 @@ inline bool is_old_header(Bytes descriptor) { return descriptor.size() == kOldHe
 gcn::Wave wave_of(Bytes descriptor, const gcn::Processor& processor);
 
 /// Firmware that preloads arguments enters such a kernel kEntryAlignment bytes after its start.
-bool has_second_entry(Bytes descriptor);
+/// gfx1250 always preloads, and needs no other entry.
+bool has_second_entry(Bytes descriptor, const gcn::Processor& processor);
 
 /// Whether the hardware sets flat scratch up, rather than the kernel.
 inline bool has_architected_scratch(const gcn::Processor& processor) {

@@ -19,6 +19,8 @@ using gcn::Operand;
 using gcn::Role;
 using Kind = Field::Kind;
 
+constexpr std::size_t kUsualSpacing = 64;  // in bytes, from one reference to the next
+
 constexpr std::string_view kLostCounter = "what becomes of the program counter here is not known";
 constexpr std::string_view kRawBranch = "the raw word here may be a branch";
 
@@ -46,6 +48,7 @@ class Scanner {
   References scan(Bytes code, std::span<const Extent> data) && {
     std::vector<std::uint8_t>& starts = result_.starts;
     starts.resize(code.size() / 4 + 1);
+    result_.list.reserve(code.size() / kUsualSpacing);
     for_each_instruction(
         decoder_, code, data,
         [&](std::uint64_t at, const gcn::Instruction& instruction) {
@@ -60,7 +63,8 @@ class Scanner {
         });
     starts.back() = 4;
     give_up_all();
-    std::ranges::sort(result_.list, {}, &Reference::instruction);
+    if (!std::ranges::is_sorted(result_.list, {}, &Reference::instruction))
+      std::ranges::sort(result_.list, {}, &Reference::instruction);
     return std::move(result_);
   }
 

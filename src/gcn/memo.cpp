@@ -27,6 +27,19 @@ const Memo::Entry Memo::kUnknown;
 Memo::Memo(const Decoder& decoder, Print print)
     : decoder_(decoder), print_(std::move(print)), sizes_(1 << kBits, 4), entries_(1 << kBits) {}
 
+std::string_view Memo::branch(Bytes code, const Printer& printer) {
+  constexpr std::string_view kTarget = ".L";
+  const auto upper = base::read<std::uint16_t>(code, 2, "branch");
+  auto& [known, start] = branches_[upper % branches_.size()];
+  if (known == upper) return start;
+  const Instruction instruction = decoder_.decode(code);
+  TextBuffer text;
+  const bool is_usual = instruction.size == 4 && printer.print_source(instruction, text, kTarget) &&
+                        text.view().ends_with(kTarget);
+  known = upper;
+  return start = text.view().substr(0, is_usual ? text.size() - kTarget.size() : 0);
+}
+
 const Memo::Entry& Memo::add(Bytes code) {
   const Instruction instruction = decoder_.decode(code);
   if (instruction.form == nullptr || instruction.size > kLongest) return kUnknown;

@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "base/text_buffer.h"
-#include "gcn/decoder.h"
+#include "gcn/printer.h"
 
 namespace unkern::gcn {
 
@@ -31,6 +31,10 @@ class Memo {
     out.commit(end + entry.text_size);
     return size;
   }
+
+  /// The source text of the branch that starts `code`, up to its target. Empty unless the branch is
+  /// one dword, and the target ends its text.
+  std::string_view branch(Bytes code, const Printer& printer);
 
  private:
   static constexpr unsigned kBits = 13;
@@ -88,6 +92,7 @@ class Memo {
   std::vector<std::uint8_t> sizes_;
   std::vector<Entry> entries_;
   TextBuffer texts_;
+  std::array<std::pair<std::uint16_t, std::string>, 64> branches_;  // by all but the distance
 };
 
 }  // namespace unkern::gcn

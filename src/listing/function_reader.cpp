@@ -231,7 +231,7 @@ class FunctionReader {
                                 : read_descriptor(*block_, target_, used, faults_);
     for (LineReader& line : other_bits_)
       faults_.attempt([&] { read_descriptor_bits(line, draft_.descriptor->bytes); });
-    if (amd::has_second_entry(draft_.descriptor->bytes) && aligned_ &&
+    if (amd::has_second_entry(draft_.descriptor->bytes, *target_.processor) && aligned_ &&
         aligned_->value != amd::kEntryAlignment)
       blame(aligned_->at, "with preloaded arguments the kernel is entered ", amd::kEntryAlignment,
             " bytes in, and what comes before this line is longer");

@@ -83,10 +83,11 @@ class FunctionWriter {
     const auto recall = [&](std::uint64_t at, Bytes rest) {
       if (at >= next_event_) [[unlikely]]
         put_lines_before(at, out);
-      if (at >= next_event_ || hex ||
-          (reference != references_.list.end() && reference->instruction == at))
-        return 0U;
-      const unsigned size = memo_.print(rest, out, references_.starts[at / 4]);
+      if (at >= next_event_ || hex) return 0U;
+      const bool is_plain = reference == references_.list.end() || reference->instruction != at;
+      const unsigned size = is_plain ? memo_.print(rest, out, references_.starts[at / 4])
+                                     : recall_branch(*reference, rest, out);
+      reference += !is_plain && size != 0 ? 1 : 0;
       tally.instructions += size != 0 ? 1 : 0;
       return size;
     };
@@ -109,8 +110,8 @@ class FunctionWriter {
 
   void find_padding() {
     constexpr std::uint64_t kEntry = amd::kEntryAlignment;
-    if (!amd::has_second_entry(function_.descriptor) || function_.code.size() <= kEntry ||
-        !references_.is_start(kEntry))
+    if (!amd::has_second_entry(function_.descriptor, object_.processor()) ||
+        function_.code.size() <= kEntry || !references_.is_start(kEntry))
       return;
     const auto is_used = [&](std::uint64_t at) {
       return std::ranges::count(references_.list, at, &amd::Reference::target) != 0 ||
@@ -128,6 +129,7 @@ class FunctionWriter {
   }
 
   void find_labels() {
+    labels_.reserve(references_.list.size());
     for (const auto& [instruction, field, target] : references_.list) {
       if (relocation_at(function_, field.offset) != nullptr) continue;
       if (is_own(target)) {
@@ -189,10 +191,23 @@ class FunctionWriter {
     }
   }
 
+  // Most references are branches to a label, whose lines differ in nothing else.
+  unsigned recall_branch(const amd::Reference& reference, Bytes code, TextBuffer& out) {
+    if (reference.field.kind != Field::Kind::kBranch || !is_own(reference.target)) return 0;
+    const std::string_view start = memo_.branch(code, printer_);
+    if (start.empty()) return 0;
+    put(out, "    ", start, ".L", label_of(reference), "\n");
+    return 4;
+  }
+
+  std::size_t label_of(const amd::Reference& reference) const {
+    return std::ranges::lower_bound(labels_, reference.target) - labels_.begin();
+  }
+
   std::string_view spell(const amd::Reference& reference) {
     symbol_.clear();
     if (is_own(reference.target)) {
-      put(symbol_, ".L", std::ranges::lower_bound(labels_, reference.target) - labels_.begin());
+      put(symbol_, ".L", label_of(reference));
       if (reference.field.kind != Field::Kind::kBranch)
         symbol_ = distance_text({symbol_, 0}, reference.field.kind);
     } else if (const auto place = name_of_target(reference)) {

@@ -147,6 +147,13 @@ TEST(Refusals, APrologueThatOutgrowsTheSecondEntry) {
               HasSubstr("entered 256 bytes in"));
 }
 
+TEST(Refusals, NoneForPreloadingOnGfx1250) {
+  const Binary binary = Binary::from_bytes(with_descriptor(
+      amd_fixture("gfx1250.co"), [](Buffer& bytes) { amd::kPreloadLength.set(bytes, 1); }));
+  const Binary grown = patched(binary, with_lines(listing_of(binary, "scale"), nops(64)));
+  EXPECT_THAT(listing_of(grown, "scale"), AllOf(HasSubstr(nops(64)), Not(HasSubstr(".p2align"))));
+}
+
 TEST(Operands, LlvmsSpellingsAreTaken) {
   const Binary binary = load_amd("gfx803.co");
   const std::string listing = replaced(
