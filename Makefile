@@ -34,6 +34,7 @@ conformance: all
 	@python3 -m conformance.amd
 	@python3 -m conformance.amd_edits
 	@python3 -m conformance.amd_words
+	@python3 -m conformance.amd_first
 
 bench: all
 	cmake --build --preset release --target unkern_bench

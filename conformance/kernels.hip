@@ -55,8 +55,11 @@ __global__ __attribute__((amdgpu_flat_work_group_size(1, 64))) void pressure(flo
 
 __global__ void lanes(int* data, float* real) {
   int x = data[LANE];
+#if !defined(__GFX6__) && !defined(__GFX7__)
   x += __builtin_amdgcn_update_dpp(0, x, 0x111, 0xf, 0xf, false);
-  x += __builtin_amdgcn_ds_swizzle(x, 0x041f) + __builtin_amdgcn_ds_bpermute(LANE * 4 ^ 8, x);
+  x += __builtin_amdgcn_ds_bpermute(LANE * 4 ^ 8, x);
+#endif
+  x += __builtin_amdgcn_ds_swizzle(x, 0x041f);
   x += __builtin_amdgcn_readlane(x, 5) + __builtin_popcount(x) + __builtin_clz(x | 1);
   data[LANE] = x + __builtin_bitreverse32(x) + __builtin_readcyclecounter();
   const float y = real[LANE];
@@ -94,7 +97,13 @@ __global__ void matrix(Float4* out, const float* in, int count) {
 
 ARITHMETIC(char)
 ARITHMETIC(unsigned short) ARITHMETIC(_Float16) ARITHMETIC(Half2) ARITHMETIC(Short2)
-    ARITHMETIC(Float4) ALL(int) ALL(unsigned long) ALL(float) ALL(double) template __global__
+    ARITHMETIC(Float4) ALL(int) ALL(unsigned long) ALL(float) template __global__
     void pressure<24>(float*, int);
 template __global__ void pressure<120>(float*, int);
 template __global__ void pressure<300>(float*, int);
+
+#if defined(__GFX7__)  // clang 22 crashes on these atomics
+ARITHMETIC(double)
+#else
+ALL(double)
+#endif
