@@ -15,6 +15,10 @@ bool from(const Processor& processor) {
 }
 
 bool sets_up_scratch(const Processor& processor) { return !has_architected_scratch(processor); }
+// On gfx6 llvm-mc always counts it.
+bool may_omit_flat_scratch(const Processor& processor) {
+  return from<700>(processor) && sets_up_scratch(processor);
+}
 bool has_one_file(const Processor& processor) { return processor.agprs == gcn::Agprs::kUnified; }
 bool preloads(const Processor& processor) {
   return has_one_file(processor) || from<1250>(processor);
@@ -30,7 +34,7 @@ constexpr Directive kDirectives[] = {
     {"next_free_sgpr", {}, all, 0, kShown},
     {"accum_offset", {}, has_one_file, 0, kShown},
     {"reserve_vcc", {}, all, 1},
-    {"reserve_flat_scratch", {}, sets_up_scratch, 1},
+    {"reserve_flat_scratch", {}, may_omit_flat_scratch, 1},
     {"reserve_xnack_mask", {}, from<800>},
     {"wavefront_size32", kWave32, from<1000>, 1, kShown},
     {"user_sgpr_count", {}, all, 0, kShown},
@@ -216,7 +220,8 @@ Settings::Settings(const Target& target, Bytes descriptor, Counts counts) : targ
 void Settings::choose_sgprs(Bytes descriptor, unsigned count) {
   const Processor& processor = *target_->processor;
   const unsigned blocks = processor.sgpr_granule() == 0 ? 0 : kSgprBlocks.get(descriptor);
-  const bool is_likely = kFlatScratchInit.get(descriptor) != 0 || processor.major >= 10;
+  const bool is_likely =
+      kFlatScratchInit.get(descriptor) != 0 || processor.major >= 10 || processor.major == 6;
   for (const bool flat_scratch : {is_likely, true}) {
     values_[kFlatScratch].reset();
     if (!flat_scratch && sets_up_scratch(processor)) values_[kFlatScratch] = 0;
@@ -264,7 +269,8 @@ unsigned Settings::sgpr_blocks() const {
 bool Settings::sgprs_fit() const {
   const Processor& processor = *target_->processor;
   if (processor.sgpr_granule() == 0) return true;
-  return get(kSgprs) <= processor.max_sgprs() &&
+  // Before gfx8 the limit is for the extra ones too.
+  return (processor.major < 8 ? counts().sgprs : get(kSgprs)) <= processor.max_sgprs() &&
          (!has_fixed_sgprs(processor) || counts().sgprs <= kFixedSgprs);
 }
 

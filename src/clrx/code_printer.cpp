@@ -134,8 +134,7 @@ class CodePrinter::Impl {
     std::ranges::sort(targets_);
     targets_.erase(std::unique(targets_.begin(), targets_.end()), targets_.end());
     std::ranges::sort(unfinished_);
-    std::ranges::sort(labels_, {},
-                      [](const Label& label) { return std::tie(label.offset, label.name); });
+    std::ranges::stable_sort(labels_, {}, &Label::offset);
     std::ranges::stable_sort(literals_, {}, &Label::offset);
   }
 

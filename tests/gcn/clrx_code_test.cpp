@@ -22,6 +22,21 @@ std::string clrx_line(std::string_view processor, std::string_view dwords,
   return text.substr(8, text.size() - 9);
 }
 
+TEST(ClrxCode, ReadsAsClrxdisasmHasIt) {
+  std::size_t count = 0;
+  for (const auto& file : std::filesystem::directory_iterator(source_path("tests/gcn/clrx"))) {
+    const std::string cases = read_text(file);
+    for (const std::string_view line : isa::split(cases, '\n')) {
+      const std::string_view dwords = line.substr(0, line.find("  "));
+      ASSERT_EQ(clrx_line(file.path().stem().string(), dwords, {.floats = true}),
+                line.substr(dwords.size() + 2))
+          << file << dwords;
+      ++count;
+    }
+  }
+  EXPECT_EQ(count, 1500U);
+}
+
 TEST(ClrxCode, NumbersTheTargetsOfBranches) {
   const Buffer code = code_of("bf820001 be8003ff 3f800000 bf820010 bf82fffb 0 0 ffffffff be8003ff");
   EXPECT_EQ(in_clrx("Tahiti", {code, 0, 3}, {.hex_code = true, .positions = true}),
