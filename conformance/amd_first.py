@@ -9,6 +9,7 @@ make other bytes of one. The exit status is 1 if not. Needs `scripts/reference-t
 import argparse
 import json
 import random
+import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -16,12 +17,13 @@ from pathlib import Path
 from conformance import rocm
 from conformance.amd import compare_descriptors
 from conformance.amd_oracle import LINE, UNKERN, Target
-from conformance.amd_words import spread_word
+from conformance.amd_words import UNFAITHFUL, spread_word
 from conformance.table import print_table
 from conformance.tools import run
 
 BUILDS = ["gfx600", "gfx602 -O1 -g", "gfx700", "gfx701 -O0", "gfx704 -Os", "gfx705 -g"]
 TARGETS = ["gfx600", "gfx700"]
+RELATIVES = ["gfx803", "gfx1010/64"]
 COMPILED_FAULTS = ["raw", "differences", "refused", "other bytes", "not rebuilt"]
 RANDOM_FAULTS = ["lost", "other bytes"]
 
@@ -49,12 +51,28 @@ def check_file(file: Path) -> Counter[str]:
     return counts
 
 
+def check_borrowed(target: Target, words: list[bytes]) -> Counter[str]:
+    """Lines of later generations that llvm-mc takes for this one owe nothing to its table."""
+    texts = {
+        re.sub(r"^(\w+?)_e32\b", r"\1", line.text)
+        for relative in RELATIVES
+        for line in Target(relative).ours(words, "llvm")
+        if line and not UNFAITHFUL.search(line.text) and not re.search("dpp|sdwa", line.text)
+    }
+    codes = sorted({code for code in target.their_bytes(sorted(texts)) if code})
+    missing = [code for code, line in zip(codes, target.ours(codes, "llvm")) if not line]
+    for code in missing:
+        print(f"{target.name}: {code.hex(' ', 4)}: raw", file=sys.stderr)
+    return Counter(borrowed=len(codes), raw=len(missing))
+
+
 def check_words(target: Target, options: argparse.Namespace) -> Counter[str]:
     generator = random.Random(f"{options.seed} {target.name}")
     words = [spread_word(generator) for _ in range(options.sample)]
     stream = generator.randbytes(4 * options.words) + b"".join(words)
     lines = zip(words, target.ours(words, "llvm"))
     counts = reassemble(target, {(line.text, word[: line.size]) for word, line in lines if line})
+    counts.update(check_borrowed(target, words))
     counts["stream"] = len(stream) // 4
     counts["lost"] = target.unkern("asm", stdin=target.unkern("dis", stdin=stream)) != stream
     return counts
@@ -83,7 +101,7 @@ def main() -> bool:
     return report(
         "Compiled by clang 22", compiled, ["instructions", "lines", "descriptors"], COMPILED_FAULTS
     ) & report(
-        f"Random words (seed {options.seed})", words, ["stream", "lines", "refused"], RANDOM_FAULTS
+        f"Random words (seed {options.seed})", words, ["stream", "lines", "refused", "borrowed", "raw"], RANDOM_FAULTS
     )
 
 

@@ -253,6 +253,8 @@ std::vector<Answer> InverseOracle::ask(std::span<const Word> words, Wave wave) {
   std::vector<Answer> answers(words.size());
   for (std::size_t i = 0; i < made.size(); ++i) {
     const unsigned size = made[i].answer.size;
+    // It prints `v_nop_e64` without the suffix that chose the encoding.
+    if (size != 0 && lines[i].ends_with("_e64")) made[i].answer.text = lines[i];
     if (answers[owners[i]].size == 0 && std::memcmp(&made[i].word, &words[owners[i]], size) == 0)
       answers[owners[i]] = std::move(made[i].answer);
   }
