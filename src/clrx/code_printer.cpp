@@ -42,17 +42,53 @@ std::string text_of(const Relocation& relocation) {
   return text + (relocation.part == kLow32 ? "&0xffffffff" : ">>32");
 }
 
+/// Most of a program's instructions were met a moment before. This keeps their text by their bits.
+class RecentLines {
+ public:
+  struct alignas(64) Line {
+    std::array<char, 55> text;
+    std::uint8_t size;
+    std::uint64_t bits;  // zero is never an instruction
+  };
+
+  /// Where the line is if it is kept, and where to keep it if not.
+  Line& place_of(std::uint64_t bits) { return lines_[bits * 0x9e3779b97f4a7c15 >> shift_]; }
+
+  /// It grows with the code, since clearing it takes as long as printing a small kernel.
+  void expect(std::size_t bytes) {
+    expected_ += bytes;
+    const std::size_t count =
+        std::bit_floor(std::clamp<std::size_t>(expected_ / 64, 2, kMostLines));
+    if (count == lines_.size()) return;
+    lines_.assign(count, {});
+    shift_ = 64 - std::countr_zero(count);
+  }
+
+  void clear() { std::ranges::fill(lines_, Line()); }
+
+ private:
+  static constexpr std::size_t kMostLines = 4096;
+
+  std::vector<Line> lines_;
+  unsigned shift_ = 0;
+  std::size_t expected_ = 0;
+};
+
 }  // namespace
 
 class CodePrinter::Impl {
  public:
-  Impl(const gcn::Table& table, const CodeOptions& options, unsigned section, TextBuffer& out,
-       TextSink sink)
-      : writer_(table, options),
-        options_(options),
-        suffix_(base::concat("_", section)),
-        out_(out),
-        sink_(std::move(sink)) {}
+  Impl(const gcn::Table& table, const CodeOptions& options, TextBuffer& out, TextSink sink)
+      : writer_(table, options), options_(options), out_(out), sink_(std::move(sink)) {}
+
+  void start_section(unsigned section) {
+    suffix_ = base::concat("_", section);
+    targets_.clear();
+    labels_.clear();
+    literals_.clear();
+    unfinished_.clear();
+    next_target_ = next_label_ = 0;
+  }
 
   void add(Label label) {
     labels_.push_back({label.offset, base::printable(label.name)});
@@ -78,7 +114,11 @@ class CodePrinter::Impl {
     is_sorted_ = false;
   }
 
-  void set_wave32(bool is_on) { writer_.set_wave32(is_on); }
+  void set_wave32(bool is_on) {
+    if (std::exchange(options_.wave32, is_on) == is_on) return;
+    writer_.set_wave32(is_on);
+    recent_.clear();
+  }
 
   /// Calls `visit` with the offset and the name of each label up to `last`, which are then done.
   template <typename Visit>
@@ -114,6 +154,7 @@ class CodePrinter::Impl {
     if (std::ranges::binary_search(unfinished_, start))
       out_.append("        /* WARNING: Unfinished instruction at end! */\n");
     code = whole_dwords(code);
+    recent_.expect(code.size());
     std::uint64_t next_label = 0;
     for (std::size_t at = 0; at < code.size();) {
       if (start + at >= next_label) {
@@ -179,29 +220,55 @@ class CodePrinter::Impl {
                      bool has_two_dwords) const {
     if (!options_.positions && !options_.hex_code) return put(out, "        ");
     out = put(out, "/*");
-    if (options_.positions) out = put_if(isa::write_hex(out, offset, 12), options_.hex_code, ": ");
+    if (options_.positions) {
+      out = offset >> 32 == 0 ? isa::write_hex32(put(out, "0000"), offset)
+                              : isa::write_hex(out, offset, 12);
+      out = put_if(out, options_.hex_code, ": ");
+    }
     if (options_.hex_code) {
-      out = put(isa::write_hex32(out, bits), " ");
-      out = has_two_dwords ? isa::write_hex32(out, bits >> 32) : put(out, "        ");
+      // Blanks go over the second dword or behind it, which takes no branch.
+      out = isa::write_hex32(put(isa::write_hex32(out, bits), " "), bits >> 32);
+      put(out - (has_two_dwords ? 0 : 8), "        ");
     }
     return put(out, "*/ ");
   }
 
-  std::size_t print_instruction(Bytes code, std::size_t at, std::uint64_t offset) {
-    const auto word = read_at<gcn::Word>(code, at);
-    const std::uint64_t bits = word.parts[0];
+  [[gnu::always_inline]] std::size_t print_instruction(Bytes code, std::size_t at,
+                                                       std::uint64_t offset) {
+    const auto bits = read_at<std::uint64_t>(code, at);
     const std::size_t size = 4 * std::size_t{writer_.count_dwords(bits)};
-    const Opcode* opcode = writer_.opcode_of(bits);
-    const std::string_view symbol = opcode != nullptr ? symbol_of(*opcode, bits, offset, size) : "";
-    char* out = out_.reserve(InstructionWriter::kRoom + 3 * symbol.size());
-    out = write_margin(out, offset, bits, std::min(size, code.size() - at) == 8);
-    out = opcode != nullptr ? writer_.write(out, *opcode, word, symbol)
-                            : put(out, ".int ", Hex{word.get(0, 32)});
-    out_.commit(put(out, "\n"));
+    const std::uint64_t own = bits & ~std::uint64_t{0} >> (size == 4 ? 32 : 0);
+    const RecentLines::Line& recent = recent_.place_of(own);
+    char* out = write_margin(out_.reserve(InstructionWriter::kRoom), offset, bits,
+                             std::min(size, code.size() - at) == 8);
+    if (recent.bits == own && (literals_.empty() || size == 4)) [[likely]] {
+      std::memcpy(out, &recent, sizeof recent);
+      out_.commit(out + recent.size);
+    } else {
+      out_.commit(out);
+      print_afresh(code.subspan(at), offset, size, own);
+    }
     return size;
   }
 
+  [[gnu::noinline]] void print_afresh(Bytes code, std::uint64_t offset, std::size_t size,
+                                      std::uint64_t own) {
+    RecentLines::Line& recent = recent_.place_of(own);
+    const Opcode* opcode = writer_.opcode_of(own);
+    const std::string_view symbol = opcode != nullptr ? symbol_of(*opcode, own, offset, size) : "";
+    char* out = out_.reserve(InstructionWriter::kRoom + 3 * symbol.size());
+    char* end = opcode != nullptr ? writer_.write(out, *opcode, read_at<gcn::Word>(code, 0), symbol)
+                                  : put(out, ".int ", Hex{own});
+    out_.commit(end = put(end, "\n"));
+    if (symbol.empty() && size <= sizeof own && end - out <= std::ssize(recent.text)) {
+      std::memcpy(recent.text.data(), out, recent.text.size());
+      recent.size = end - out;
+      recent.bits = own;
+    }
+  }
+
   InstructionWriter writer_;
+  RecentLines recent_;
   CodeOptions options_;
   std::string suffix_;  // of a numbered label
   TextBuffer& out_;
@@ -219,10 +286,13 @@ class CodePrinter::Impl {
 
 CodePrinter::CodePrinter(const gcn::Table& table, const CodeOptions& options, unsigned section,
                          TextBuffer& out, TextSink sink)
-    : impl_(std::make_unique<Impl>(table, options, section, out, std::move(sink))) {}
+    : impl_(std::make_unique<Impl>(table, options, out, std::move(sink))) {
+  start_section(section);
+}
 
 CodePrinter::~CodePrinter() = default;
 
+void CodePrinter::start_section(unsigned section) { impl_->start_section(section); }
 void CodePrinter::add(Label label) { impl_->add(std::move(label)); }
 void CodePrinter::add(Relocation relocation) { impl_->add(relocation); }
 void CodePrinter::scan(Bytes code, std::uint64_t start) { impl_->scan(code, start); }

@@ -23,6 +23,9 @@ class CodePrinter {
               TextBuffer& out, TextSink sink = {});
   ~CodePrinter();
 
+  /// Forgets all labels and relocations. That is much quicker than making another printer.
+  void start_section(unsigned section);
+
   /// In any order. Names are escaped here.
   void add(Label label);
   void add(Relocation relocation);

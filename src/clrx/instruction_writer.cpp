@@ -557,6 +557,33 @@ class InstructionWriter::Line {
   std::string_view symbol_;
 };
 
+unsigned InstructionWriter::count_all_dwords(const Opcodes::Head& head, std::uint64_t bits) const {
+  const auto is_literal = [&](unsigned start, unsigned mask) {
+    return (bits >> start & mask) == gcn::kLiteralCode;
+  };
+  switch (head.encoding) {
+    case Encoding::kSop2:
+    case Encoding::kSopc:
+      return 1 + (is_literal(0, 255) | is_literal(8, 255));
+    case Encoding::kSop1:
+      return 1 + is_literal(0, 255);
+    case Encoding::kSmrd:
+      return 1 + (generation_ == 7 && is_literal(0, 511) && (bits >> 26 & 1) == 0);
+    case Encoding::kVop2:
+    case Encoding::kVop1:
+    case Encoding::kVopc:
+      return head.dwords == 2 ? 2 : 1 + (is_literal(0, 511) | is_escape(bits & 511));
+    case Encoding::kVop3:
+    case Encoding::kVop3p:
+      return 2 + (generation_ == 10 &&
+                  (is_literal(32, 511) | is_literal(41, 511) | is_literal(50, 511)));
+    case Encoding::kMimg:
+      return 2 + (generation_ == 10 ? bits >> 1 & 3 : 0);
+    default:
+      return head.dwords;
+  }
+}
+
 char* InstructionWriter::write(char* out, const Opcode& opcode, const gcn::Word& word,
                                std::string_view symbol) {
   std::memcpy(out, opcode.name.data(), Opcode::kNameRoom);

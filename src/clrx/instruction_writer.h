@@ -26,30 +26,10 @@ class InstructionWriter {
   /// `bits` are an instruction's first two dwords.
   unsigned count_dwords(std::uint64_t bits) {
     const Opcodes::Head& head = opcodes_.head(bits);
-    const auto is_literal = [&](unsigned start, unsigned mask) {
-      return (bits >> start & mask) == gcn::kLiteralCode;
-    };
-    switch (head.encoding) {
-      case Encoding::kSop2:
-      case Encoding::kSopc:
-        return 1 + (is_literal(0, 255) | is_literal(8, 255));
-      case Encoding::kSop1:
-        return 1 + is_literal(0, 255);
-      case Encoding::kSmrd:
-        return 1 + (generation_ == 7 && is_literal(0, 511) && (bits >> 26 & 1) == 0);
-      case Encoding::kVop2:
-      case Encoding::kVop1:
-      case Encoding::kVopc:
-        return head.dwords == 2 ? 2 : 1 + (is_literal(0, 511) | is_escape(bits & 511));
-      case Encoding::kVop3:
-      case Encoding::kVop3p:
-        return 2 + (generation_ == 10 &&
-                    (is_literal(32, 511) | is_literal(41, 511) | is_literal(50, 511)));
-      case Encoding::kMimg:
-        return 2 + (generation_ == 10 ? bits >> 1 & 3 : 0);
-      default:
-        return head.dwords;
-    }
+    // This is one branch, which is seldom taken; one on the encoding would often be mispredicted.
+    const bool may_be_longer = ((bits & 255) >= kLeastEscape) |
+                               ((bits >> 8 & 255) == gcn::kLiteralCode) | head.is_variable;
+    return may_be_longer ? count_all_dwords(head, bits) : head.dwords;
   }
 
   /// Null for a word of no encoding.
@@ -65,9 +45,13 @@ class InstructionWriter {
  private:
   class Line;
 
+  static constexpr unsigned kLeastEscape = 0xe9;
+
+  unsigned count_all_dwords(const Opcodes::Head& head, std::uint64_t bits) const;
+
   /// Whether a vector source announces SDWA or DPP.
   bool is_escape(unsigned code) const {
-    return (generation_ >= 8 && code - 0xf9 < 2) || (generation_ == 10 && code - 0xe9 < 2);
+    return (generation_ >= 8 && code - 0xf9 < 2) || (generation_ == 10 && code - kLeastEscape < 2);
   }
 
   Opcodes opcodes_;

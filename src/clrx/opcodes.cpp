@@ -328,6 +328,8 @@ const Opcodes::Head& Opcodes::add_head(std::uint32_t dword) {
   if (own != nullptr) {
     const auto twin = std::ranges::find(heads_, head.encoding, &Head::encoding);
     head.dwords = own->size / 4;
+    head.is_variable = generation_ == 10 && (head.encoding == kVop3 || head.encoding == kVop3p ||
+                                             head.encoding == kMimg);
     head.low = own->opcode.runs[0];
     // Earlier, no image instruction has the highest bit, and no flat one a segment.
     if (generation_ >= (head.encoding == kMimg ? 10 : 9)) head.high = own->opcode.runs[1];

@@ -97,9 +97,10 @@ class Opcodes {
   /// What the top bits of an instruction say.
   struct Head {
     Encoding encoding = Encoding::kNone;
-    std::uint8_t dwords = 0;  // with a literal that it always has
-    std::uint16_t first = 0;  // in `known_`
-    gcn::Run low;             // of the opcode
+    std::uint8_t dwords = 0;   // with a literal that it always has
+    bool is_variable = false;  // more than its first two bytes may announce further dwords
+    std::uint16_t first = 0;   // in `known_`
+    gcn::Run low;              // of the opcode
     gcn::Run high;
   };
 
