@@ -46,6 +46,40 @@ Pattern read_pin(std::string_view text) {
 
 char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + 32) : c; }
 
+/// A vector instruction's line with CLRX's names for its encoding and its modifiers, in LLVM's.
+/// Empty if it has none of them.
+std::string from_clrx(std::string_view mnemonic, std::span<const Token> tokens) {
+  constexpr std::pair<std::string_view, std::string_view> kNames[] = {
+      {"lds", "src_lds_direct"},  {"bound_ctrl", "bound_ctrl:1"},  {"fi", "fi:1"},
+      {"wave_shl", "wave_shl:1"}, {"wave_shr", "wave_shr:1"},      {"wave_rol", "wave_rol:1"},
+      {"wave_ror", "wave_ror:1"}, {"row_bcast15", "row_bcast:15"}, {"row_bcast31", "row_bcast:31"}};
+  std::string rest;
+  std::string_view suffix;
+  std::string_view unused = "pad";  // where llvm-mc takes `preserve`
+  bool is_renamed = false;
+  for (const Token& token : tokens) {
+    const std::string_view text = token.text;
+    const auto* name =
+        std::ranges::find(kNames, text, &std::pair<std::string_view, std::string_view>::first);
+    if (text == "vop3" || text == "sdwa") {
+      suffix = text == "vop3" ? "_e64" : "_sdwa";
+    } else if (text.starts_with("dst_unused:") && token.core.find('_') == std::string_view::npos) {
+      suffix = "_sdwa";
+      unused = token.core;
+    } else if (text.find("_sel:") != std::string_view::npos && token.core.size() == 5 &&
+               isa::is_digit(text.back())) {
+      suffix = "_sdwa";
+      base::put(rest, " ", text.substr(0, text.size() - 1), "_", text.substr(text.size() - 1));
+    } else {
+      is_renamed |= name != std::end(kNames);
+      base::put(rest, rest.empty() ? " " : ", ", name != std::end(kNames) ? name->second : text);
+    }
+  }
+  if (suffix == "_sdwa" && !mnemonic.starts_with("v_cmp"))
+    base::put(rest, " dst_unused:unused_", unused);
+  return is_renamed || !suffix.empty() ? base::concat(mnemonic, suffix, rest) : "";
+}
+
 }  // namespace
 
 Assembler::Assembler(const Table& table, Wave wave) : table_(&table), wave_(wave) {}
@@ -121,6 +155,12 @@ Encoded Assembler::assemble(std::string_view line) {
     if (form.is_for(wave_) && admits(suffix, form.suffix) && !pins.mask.any() &&
         match(*table_, form, tokens_, true, encoded).cause == Miss::Cause::kNone) {
       return encoded;
+    }
+  }
+  if (const std::string other = from_clrx(mnemonic, tokens_); !other.empty() && !pins.mask.any()) {
+    try {
+      if (encoded = Assembler(*table_, wave_).assemble(other); !encoded.fixup) return encoded;
+    } catch (const base::Fault&) {  // NOLINT(bugprone-empty-catch): the line as it stands is blamed
     }
   }
   if (fits_but_for_pins) {

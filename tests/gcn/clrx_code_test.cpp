@@ -119,6 +119,37 @@ TEST(ClrxCode, Gfx906IsNotReadAsGfx1010) {
   EXPECT_EQ(clrx_line("Navi10", "76000501"), "v_ldexp_f16     v0, v1, v2");
 }
 
+// CLRX prints some of these and then refuses them.
+TEST(ClrxCode, EveryCndmaskThatIsPrintedIsAccepted) {
+  std::mt19937_64 random(4);
+  for (const std::string_view name : {"gfx600", "gfx803", "gfx906", "gfx1010", "gfx1010.wave64"}) {
+    const Gpu gpu(name);
+    const gcn::Table& table = *gpu.table.gcn();
+    const bool is_wave32 = name == "gfx1010";
+    const gcn::Printer printer(table, is_wave32 ? gcn::Wave::k32 : gcn::Wave::k64);
+    std::size_t count = 0;
+    for (const std::uint32_t index : table.find_forms(gcn::name_key("v_cndmask_b32"))) {
+      const gcn::Form& form = table.form(index);
+      for (int trial = 0; trial < 100; ++trial) {
+        const std::uint64_t sparse = random();
+        const gcn::Word word{
+            {form.value[0] | (sparse & random() & ~form.mask[0] & ~form.unshown[0]), 0x1234}};
+        const gcn::Instruction instruction = printer.decoder().decode({word.bytes(), 12});
+        const Buffer code(word.bytes(), word.bytes() + instruction.size);
+        TextBuffer text;
+        if (instruction.form != &form || !printer.print_source(instruction, text)) continue;
+        ASSERT_EQ(gpu.assemble(text.view()), code) << text.view();
+        const std::string line = in_clrx(gpu.table.arch(), {code}, {.wave32 = is_wave32});
+        // Those are sources that CLRX has no name for, and a run of zeros.
+        if (line.find("ill_") != std::string::npos || line.starts_with(".fill")) continue;
+        ASSERT_EQ(in_clrx(gpu.table.arch(), {gpu.assemble(line)}, {.wave32 = is_wave32}), line);
+        ++count;
+      }
+    }
+    EXPECT_GT(count, 50U) << name;
+  }
+}
+
 TEST(ClrxCode, RefusesProcessorsThatItHasNoWordsFor) {
   for (const std::string_view processor : {"gfx90a", "gfx1100"})
     EXPECT_THAT(error_of([&] { in_clrx(processor, {}); }), testing::HasSubstr("has no words for"));

@@ -78,6 +78,17 @@ TEST(Lossless, OpSelOn16BitOperations) {
             "k.s:1:21: the operands and the modifiers do not agree");
 }
 
+// There is no llvm-objdump to follow, so the llvm style is what llvm-mc takes.
+TEST(Lossless, TheLlvmStyleOfGfx6AndGfx7) {
+  expect_text("gfx600", "7e001eff 3fe00000", "v_cvt_f32_f64_e32 v0, lit(0x3fe00000)");
+  expect_text("gfx600", "be8103ff 3e22f983", "s_mov_b32 s1, 0x3e22f983");
+  expect_text("gfx600", "d3000000 00000000", "v_nop_e64");
+  expect_texts("gfx600", "bf8cf07f", ".long 0xbf8cf07f", "s_waitcnt lgkmcnt(0) bits[15:12]=0xf");
+  expect_text("gfx700", "c00082ff 00000400", "s_load_dword s1, s[2:3], 0x400");
+  expect_texts("gfx700", "c00082ff 00000004", ".long 0xc00082ff, 0x00000004",
+               ".inst 0xc00082ff, 0x00000004");
+}
+
 TEST(Raw, ReservedSdwaSelectors) {
   // The first crashes llvm-objdump.
   for (const std::string_view dwords :
@@ -122,7 +133,7 @@ TEST(RoundTrip, RandomWordsOfEveryProcessor) {
 TEST(RoundTrip, EveryFormOfEachGeneration) {
   std::mt19937_64 random(2);
   for (const std::string_view name :
-       {"gfx803", "gfx950", "gfx1030", "gfx1151", "gfx1201", "gfx1250"}) {
+       {"gfx700", "gfx803", "gfx950", "gfx1030", "gfx1151", "gfx1201", "gfx1250"}) {
     const Gpu gpu(name);
     const gcn::Table& table = *gpu.table.gcn();
     gcn::Printer printer(table, table.processor().default_wave());

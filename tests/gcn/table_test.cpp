@@ -26,6 +26,9 @@ std::string refusal_of_table(std::string_view from, std::string_view to) {
 TEST(Processors, AreFoundByNameAndByMach) {
   EXPECT_EQ(gcn::find_processor("GFX90A:xnack+"), gcn::processor_of_mach(0x3f));
   EXPECT_EQ(gcn::find_processor("gfx90"), nullptr);
+  EXPECT_EQ(Table::built_in("TAHITI").value().arch(), "gfx600");
+  EXPECT_EQ(Table::built_in("Bonaire").value().arch(), "gfx704");
+  EXPECT_EQ(Table::built_in("polaris10").value().arch(), "gfx803");
   for (const gcn::Processor& processor : gcn::processors())
     EXPECT_EQ(Table::built_in(processor.name).value().arch(), processor.name);
 }
