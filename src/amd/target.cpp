@@ -70,8 +70,8 @@ std::optional<Target> parse_target(std::string_view name) {
   const gcn::Processor* processor = gcn::find_processor(name);
   if (processor == nullptr) return {};
   Target target = target_of(*processor);
-  if (name.size() == processor->name.size()) return target;
-  for (const std::string_view text : isa::split(name.substr(processor->name.size() + 1), ':')) {
+  isa::take_until(name, ':');
+  for (const std::string_view text : isa::split(name, ':')) {
     if (!text.ends_with('+') && !text.ends_with('-')) return {};
     const std::string_view label = text.substr(0, text.size() - 1);
     Feature& feature = label == "xnack" ? target.xnack : target.sramecc;

@@ -95,6 +95,8 @@ class Cutter {
     target_ = token;
     std::ranges::transform(target_, target_.begin(),
                            [](unsigned char c) { return std::tolower(c); });
+    if (const gcn::Processor* processor = gcn::find_processor(target_))
+      target_.replace(0, target_.find(':'), processor->name);
     const auto fits = [&](std::string_view arch) {
       return model::base_arch(arch) == model::base_arch(target_);
     };

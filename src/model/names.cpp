@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <memory>
 
+#include "gcn/processor.h"
+
 namespace unkern::model {
 namespace {
 
@@ -58,14 +60,18 @@ std::string_view base_arch(std::string_view arch) {
   if (arch.starts_with("sm_") && (arch.ends_with('a') || arch.ends_with('f'))) {
     arch.remove_suffix(1);
   }
-  return arch.substr(0, arch.find_first_of(":+"));
+  arch = arch.substr(0, arch.find_first_of(":+"));
+  const gcn::Processor* processor = arch.starts_with("sm_") ? nullptr : gcn::find_processor(arch);
+  return processor != nullptr ? processor->name : arch;
 }
 
 bool selects(std::string_view wanted, std::string_view arch) {
   if (wanted == arch) return true;
   const std::string_view base = base_arch(arch);
-  if (!wanted.starts_with(base)) return false;
-  wanted.remove_prefix(base.size());
+  const std::string_view name = wanted.substr(0, wanted.find(':'));
+  const gcn::Processor* processor = gcn::find_processor(name);
+  if ((processor != nullptr ? processor->name : name) != base) return false;
+  wanted.remove_prefix(name.size());
   while (wanted.starts_with(':')) {
     const std::string_view feature = wanted.substr(0, wanted.find(':', 1));
     if (arch.find(feature) == std::string_view::npos) return false;

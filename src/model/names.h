@@ -16,6 +16,7 @@ std::string_view without_signature(std::string_view demangled);
 std::string_view without_template_arguments(std::string_view name);
 
 /// "sm_90" out of "sm_90a", "sm_90f" or "sm_90"; and "gfx90a" out of "gfx90a:xnack+".
+/// A code name gives way to its number.
 std::string_view base_arch(std::string_view arch);
 
 /// Whether `wanted` is `arch`, or that with some of its suffixes or features left out.

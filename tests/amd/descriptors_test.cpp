@@ -64,7 +64,7 @@ TEST(Descriptors, ReservedBitsAreKept) {
 TEST(Descriptors, AnyBytesComeBack) {
   std::mt19937 random(1);
   for (const char* name : {"gfx803.co", "gfx90a.co", "preload.co", "wave64.co", "gfx1100.co",
-                           "gfx1201.co", "gfx1250.co", "v2.co"}) {
+                           "gfx1201.co", "gfx1250.co", "v2.co", "gfx600.co"}) {
     for (int round = 0; round < 20; ++round) {
       const Buffer image = with_descriptor(amd_fixture(name), [&](Buffer& bytes) {
         std::ranges::generate(bytes, std::ref(random));

@@ -53,8 +53,8 @@ inline Kernel kernel_named(const Module& module, std::string_view name) {
 }
 
 inline constexpr const char* kCodeObjects[] = {
-    "gfx803.co",   "gfx90a.co",  "preload.co", "wave64.co", "gfx1100.co",
-    "gfx1201.co",  "gfx1250.co", "dwarf4.co",  "dwarf5.co", "relocatable.o",
-    "stripped.co", "odd.co",     "odd.o",      "v2.co",     "v3.co"};
+    "gfx803.co",  "gfx90a.co", "preload.co", "wave64.co",     "gfx1100.co",  "gfx1201.co",
+    "gfx1250.co", "dwarf4.co", "dwarf5.co",  "relocatable.o", "stripped.co", "odd.co",
+    "odd.o",      "v2.co",     "v3.co",      "gfx600.co"};
 
 }  // namespace unkern::test

@@ -42,6 +42,16 @@ TEST(LlvmStyle, ShowsOnlyWhatIsSelected) {
               HasSubstr("AMD"));
 }
 
+TEST(CodeNames, SelectAnImageAndNameATarget) {
+  const Binary binary = load_amd("gfx600.co");
+  const std::string listing = text_of(binary, {.archs = {"TAHITI"}});
+  EXPECT_THAT(listing,
+              AllOf(HasSubstr(".target gfx600\n"), Not(HasSubstr("reserve_flat_scratch"))));
+  EXPECT_EQ(
+      assemble(replaced(module_of(load_amd("gfx803.co")), ".target gfx803", ".target Fiji")).bytes,
+      amd_fixture("gfx803.co"));
+}
+
 TEST(SourceStyle, AddressesAreNames) {
   EXPECT_THAT(text_of(load_amd("gfx803.co")),
               AllOf(HasSubstr(" coefficients@rel32@lo+pc\n"), HasSubstr(" _Z5twicef@rel32@hi+pc\n"),
