@@ -11,8 +11,7 @@ from pathlib import Path
 from bench import measure
 from bench.report import Report
 from conformance import rocm
-from conformance.clrx_words import PEER_NAMES, listings, text_section
-from conformance.rocm import UNKERN
+from conformance.clrx_words import OURS, Disassembler, text_section
 from conformance.tools import ToolError
 
 OPTION_SETS = [[], ["--hexcode", "--floats"]]
@@ -27,8 +26,8 @@ def library_code(library: Path, target: str, size: int) -> bytes:
     return code
 
 
-def time_code(peer: Path, target: str, code: bytes, runs: int) -> None:
-    theirs, ours = listings(peer, target, code, OPTION_SETS[-1])
+def time_code(peer: Disassembler, target: str, code: bytes, runs: int) -> None:
+    theirs, ours = (one.listing(target, code, OPTION_SETS[-1]) for one in (peer, OURS))
     if theirs != ours:
         raise ToolError(f"{target}: the two listings differ")
     count = theirs.count("\n/*")
@@ -37,10 +36,9 @@ def time_code(peer: Path, target: str, code: bytes, runs: int) -> None:
         file.write(code)
         file.flush()
         for options in OPTION_SETS:
-            shared = ["--raw", f"--gpuType={PEER_NAMES.get(target, target)}", *options, file.name]
-            seconds = measure.seconds(peer, *shared, runs=runs)
+            seconds = measure.seconds(*peer.arguments(target, options, file.name), runs=runs)
             against = report.time(" ".join(["clrxdisasm", *options]), seconds)
-            seconds = measure.seconds(UNKERN, "dis", "--style", "clrx", *shared, runs=runs)
+            seconds = measure.seconds(*OURS.arguments(target, options, file.name), runs=runs)
             report.time("unkern dis --style clrx", seconds, against, at_least=2)
     report.print()
 
@@ -53,12 +51,13 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=12_000_000, help="bytes of code")
     parser.add_argument("--library", type=Path, default=rocm.LIBRARY)
     options = parser.parse_args()
+    peer = Disassembler((options.peer,))
     for file in options.files:
         code, target = text_section(file), rocm.images(file)[0][1].partition(":")[0]
-        time_code(options.peer, target, code * (options.size // len(code) + 1), options.runs)
+        time_code(peer, target, code * (options.size // len(code) + 1), options.runs)
     for target in [] if options.files else ["gfx803", "gfx906"]:
         code = library_code(options.library, target, options.size)
-        time_code(options.peer, target, code, options.runs)
+        time_code(peer, target, code, options.runs)
 
 
 if __name__ == "__main__":

@@ -78,7 +78,9 @@ def check_words(target: Target, options: argparse.Namespace) -> Counter[str]:
     return counts
 
 
-def report(title: str, results: dict[str, Counter[str]], counted: list[str], faults: list[str]) -> bool:
+def report(
+    title: str, results: dict[str, Counter[str]], counted: list[str], faults: list[str]
+) -> bool:
     results["all"] = sum(results.values(), Counter())
     columns = counted + faults
     rows = [[name, *(f"{one[key]:,}" for key in columns), ""] for name, one in results.items()]
@@ -101,7 +103,10 @@ def main() -> bool:
     return report(
         "Compiled by clang 22", compiled, ["instructions", "lines", "descriptors"], COMPILED_FAULTS
     ) & report(
-        f"Random words (seed {options.seed})", words, ["stream", "lines", "refused", "borrowed", "raw"], RANDOM_FAULTS
+        f"Random words (seed {options.seed})",
+        words,
+        ["stream", "lines", "refused", "borrowed", "raw"],
+        RANDOM_FAULTS,
     )
 
 

@@ -8,10 +8,10 @@ the source style prints in full. Other words are counted too, and have no target
 import argparse
 import random
 import re
-import subprocess
 import sys
 import tempfile
 from collections import Counter
+from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from conformance import rocm
 from conformance.amd_oracle import UNKERN, Target
 from conformance.amd_words import spread_word
 from conformance.table import print_table
-from conformance.tools import ROOT, run
+from conformance.tools import ROOT, Argument, run
 
 TARGETS = "gfx600 gfx700 gfx803 gfx900 gfx906 gfx1010 gfx1011".split()
 PEER_NAMES = {"gfx600": "Tahiti"}
@@ -44,15 +44,33 @@ def is_misread(target: str, word: bytes) -> bool:
     )
 
 
-def listings(peer: Path, target: str, code: bytes, options: list[str]) -> tuple[str, str]:
-    """Theirs and ours, from the line behind `.text`."""
-    gpu = f"--gpuType={PEER_NAMES.get(target, target)}"
-    with tempfile.NamedTemporaryFile() as file:
-        file.write(code)
-        file.flush()
-        theirs = subprocess.run([peer, "--raw", gpu, *options, file.name], capture_output=True)
-        ours = run(UNKERN, "dis", "--raw", "--style", "clrx", gpu, *options, file.name)
-    return theirs.stdout.decode().partition(".text\n")[2], ours.decode().partition(".text\n")[2]
+@dataclass(frozen=True)
+class Disassembler:
+    command: tuple[Argument, ...]
+
+    def arguments(self, target: str, options: list[str], file: str) -> list[Argument]:
+        return [
+            *self.command,
+            "--raw",
+            f"--gpuType={PEER_NAMES.get(target, target)}",
+            *options,
+            file,
+        ]
+
+    def listing(self, target: str, code: bytes, options: list[str]) -> str:
+        """From the line behind `.text`."""
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(code)
+            file.flush()
+            return run(*self.arguments(target, options, file.name)).decode().partition(".text\n")[2]
+
+    def lines(self, target: str, words: list[bytes], options: list[str]) -> list[str]:
+        code = b"".join((word + NOP * CELL)[:CELL] for word in words)
+        found = dict(CELL_LINE.findall(self.listing(target, code, options)))
+        return [found.get(f"{CELL * i:012x}", "") for i in range(len(words))]
+
+
+OURS = Disassembler((UNKERN, "dis", "--style", "clrx"))
 
 
 def text_section(file: Path) -> bytes:
@@ -62,24 +80,16 @@ def text_section(file: Path) -> bytes:
         return code.read_bytes()
 
 
-def check_compiled(peer: Path, target: str, file: Path) -> Counter[str]:
+def check_compiled(peer: Disassembler, target: str, file: Path) -> Counter[str]:
     counts, code = Counter[str](), text_section(file)
     for options in OPTION_SETS:
-        theirs, ours = (text.splitlines() for text in listings(peer, target, code, options))
+        theirs, ours = (one.listing(target, code, options).splitlines() for one in (peer, OURS))
         differing = [pair for pair in zip_longest(theirs, ours) if pair[0] != pair[1]]
         counts["differ"] += len(differing)
         if differing:
             print(file, *differing[0], sep="\n  ", file=sys.stderr)
     counts["compiled"] = len(theirs)
     return counts
-
-
-def lines_of(peer: Path, target: str, words: list[bytes], options: list[str]) -> list[list[str]]:
-    """Their line for each word, and ours."""
-    code = b"".join((word + NOP * CELL)[:CELL] for word in words)
-    texts = listings(peer, target, code, options)
-    found = [{int(at, 16): line for at, line in CELL_LINE.findall(text)} for text in texts]
-    return [[lines.get(CELL * i, "") for lines in found] for i in range(len(words))]
 
 
 def draw_words(target: str, count: int, seed: int) -> tuple[list[bytes], list[bytes]]:
@@ -95,22 +105,25 @@ def draw_words(target: str, count: int, seed: int) -> tuple[list[bytes], list[by
     return legal, illegal
 
 
-def check_words(peer: Path, target: str, count: int, seed: int) -> Counter[str]:
+def check_words(peer: Disassembler, target: str, count: int, seed: int) -> Counter[str]:
     legal, illegal = draw_words(target, count, seed)
     counts = Counter(legal=len(legal), illegal=len(illegal))
     for options in OPTION_SETS[::2]:
-        for word, (theirs, ours) in zip(legal, lines_of(peer, target, legal, options)):
+        for word, theirs, ours in zip(
+            legal, *(one.lines(target, legal, options) for one in (peer, OURS))
+        ):
             if theirs != ours:
                 counts["differ too"] += 1
                 print(target, word.hex(" ", 4), theirs, ours, sep="\n  ", file=sys.stderr)
-    counts["unlike"] = sum(a != b for a, b in lines_of(peer, target, illegal, ["--floats"]))
+    pairs = zip(*(one.lines(target, illegal, ["--floats"]) for one in (peer, OURS)))
+    counts["unlike"] = sum(theirs != ours for theirs, ours in pairs)
     return counts
 
 
-def record(peer: Path, target: str) -> str:
+def record(peer: Disassembler, target: str) -> str:
     """Cases for tests/gcn, each with another mnemonic."""
     words, _ = draw_words(target, 60_000, 0)
-    lines = (theirs for theirs, _ in lines_of(peer, target, words, ["--floats"]))
+    lines = peer.lines(target, words, ["--floats"])
     cases = {
         line.split()[0]: (line, word)
         for line, word in zip(lines, words)
@@ -131,15 +144,16 @@ def main() -> bool:
     parser.add_argument("--seed", type=int, default=random.randrange(10**9))
     parser.add_argument("--record", action="store_true", help="write the tests' cases, and no more")
     options = parser.parse_args()
+    peer = Disassembler((options.peer,))
     if options.record:
         for target in ("gfx600", "gfx700", "gfx803", "gfx906", "gfx1010"):
-            (ROOT / "tests/gcn/clrx" / f"{target}.txt").write_text(record(options.peer, target))
+            (ROOT / "tests/gcn/clrx" / f"{target}.txt").write_text(record(peer, target))
         return True
 
-    results = {t: check_words(options.peer, t, options.sample, options.seed) for t in TARGETS}
+    results = {t: check_words(peer, t, options.sample, options.seed) for t in TARGETS}
     for file in [*(rocm.compiled(target)[0] for target in TARGETS), *options.files]:
         target = rocm.images(file)[0][1].partition(":")[0]
-        results[target].update(check_compiled(options.peer, target, file))
+        results[target].update(check_compiled(peer, target, file))
     total = results["all"] = sum(results.values(), Counter())
     rows = [[name, *(f"{one[key]:,}" for key in COLUMNS), ""] for name, one in results.items()]
     print_table(f"Lines, against clrxdisasm (seed {options.seed})", [["", *COLUMNS, ""], *rows])

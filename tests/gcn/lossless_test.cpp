@@ -86,7 +86,7 @@ TEST(Lossless, TheLlvmStyleOfGfx6AndGfx7) {
   expect_texts("gfx600", "bf8cf07f", ".long 0xbf8cf07f", "s_waitcnt lgkmcnt(0) bits[15:12]=0xf");
   expect_text("gfx700", "c00082ff 00000400", "s_load_dword s1, s[2:3], 0x400");
   expect_texts("gfx700", "c00082ff 00000004", ".long 0xc00082ff, 0x00000004",
-               ".inst 0xc00082ff, 0x00000004");
+               "s_load_dword s1, s[2:3], 0x4 bits[1:0]=0x3 bits[8:3]=0x1f");
 }
 
 TEST(Raw, ReservedSdwaSelectors) {
