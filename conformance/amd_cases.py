@@ -26,9 +26,11 @@ def sound_cases(target: Target, generator: random.Random) -> list[tuple[bytes, s
         text for text in texts if not MISREAD.search(text) and not UNFAITHFUL.search(text)
     )
     codes = [code for code in target.their_bytes(lines) if code]
-    printed = [(code, line.text) for code, line in zip(codes, target.theirs(codes)) if line]
+    printed = [
+        (code, line.text) for code, line in zip(codes, target.theirs(codes), strict=True) if line
+    ]
     again = target.their_bytes([text for _, text in printed])
-    return [case for case, code in zip(printed, again) if case[0] == code]
+    return [case for case, code in zip(printed, again, strict=True) if case[0] == code]
 
 
 def borrowed_cases(target: Target, generator: random.Random) -> list[tuple[bytes, str]]:

@@ -31,7 +31,9 @@ RANDOM_FAULTS = ["lost", "other bytes"]
 def reassemble(target: Target, cases: set[tuple[str, bytes]]) -> Counter[str]:
     """Each case is a line and the bytes that it was printed for."""
     counts = Counter(lines=len(cases))
-    for (line, code), theirs in zip(cases, target.their_bytes([line for line, _ in cases])):
+    for (line, code), theirs in zip(
+        cases, target.their_bytes([line for line, _ in cases]), strict=True
+    ):
         counts["refused"] += theirs is None
         if theirs is not None and theirs != code:
             counts["other bytes"] += 1
@@ -60,7 +62,9 @@ def check_borrowed(target: Target, words: list[bytes]) -> Counter[str]:
         if line and not UNFAITHFUL.search(line.text) and not re.search("dpp|sdwa", line.text)
     }
     codes = sorted({code for code in target.their_bytes(sorted(texts)) if code})
-    missing = [code for code, line in zip(codes, target.ours(codes, "llvm")) if not line]
+    missing = [
+        code for code, line in zip(codes, target.ours(codes, "llvm"), strict=True) if not line
+    ]
     for code in missing:
         print(f"{target.name}: {code.hex(' ', 4)}: raw", file=sys.stderr)
     return Counter(borrowed=len(codes), raw=len(missing))
@@ -70,7 +74,7 @@ def check_words(target: Target, options: argparse.Namespace) -> Counter[str]:
     generator = random.Random(f"{options.seed} {target.name}")
     words = [spread_word(generator) for _ in range(options.sample)]
     stream = generator.randbytes(4 * options.words) + b"".join(words)
-    lines = zip(words, target.ours(words, "llvm"))
+    lines = zip(words, target.ours(words, "llvm"), strict=True)
     counts = reassemble(target, {(line.text, word[: line.size]) for word, line in lines if line})
     counts.update(check_borrowed(target, words))
     counts["stream"] = len(stream) // 4

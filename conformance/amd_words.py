@@ -33,7 +33,7 @@ UNFAITHFUL = re.compile(
     r"v_dual_dot2acc|^exp .*\boff\b.* compr|pk_fmac_f16.*\d\.\d|_e64 .*neg\("
     r"|barrier.* null$|_[biu]64.*lit\(0x0\)"
 )
-# Where no suffix forbids it, llvm-mc works out the absolute value of a constant, and unkern does not.
+# Where no suffix forbids it, llvm-mc works out the absolute value of a constant.
 FOLDED = re.compile(r"\|-?\d")
 ESCAPES = [0xE9, 0xEA, 0xF9, 0xFA, 0xFE, 0xFF]
 
@@ -47,7 +47,7 @@ def crashes_llvm(word: bytes) -> bool:
 
 
 def spread_word(generator: random.Random) -> bytes:
-    """Most random words are VOP2, and in the long formats some reserved bit is nearly always set."""
+    """Most random words are VOP2, and those of the long formats nearly always set a reserved bit."""
     bits = generator.getrandbits(8 * WORD)
     for _ in range(generator.randrange(4)):
         bits &= generator.getrandbits(8 * WORD) | 0x3FF << 16
@@ -66,7 +66,9 @@ def compare(target: Target, words: list[bytes], columns: tuple[str, str], tally:
     """Returns the texts that both print."""
     agreed = set()
     words = [word for word in words if not crashes_llvm(word)]
-    for word, ours, theirs in zip(words, target.ours(words, "llvm"), target.theirs(words)):
+    for word, ours, theirs in zip(
+        words, target.ours(words, "llvm"), target.theirs(words), strict=True
+    ):
         if ours and not theirs:  # what came before may have put it out of step
             (theirs,) = target.theirs([word])
         if theirs == CRASH or theirs is None and (ours is None or word[:4] == bytes(4)):
@@ -87,9 +89,13 @@ def compare_assemblers(target: Target, texts: set[str], tally: Tally) -> None:
     texts = {text for text in texts if not UNFAITHFUL.search(text)}
     bare = {re.sub(r"^(\w+?)(_e32|_e64)\b", r"\1", text) for text in texts}
     lines = sorted(texts | {text for text in bare if not FOLDED.search(text)})
-    taken = [(line, code) for line, code in zip(lines, target.their_bytes(lines)) if code]
+    taken = [
+        (line, code) for line, code in zip(lines, target.their_bytes(lines), strict=True) if code
+    ]
     tally.counts["lines"] = len(taken)
-    for (line, theirs), ours in zip(taken, target.our_bytes([line for line, _ in taken])):
+    for (line, theirs), ours in zip(
+        taken, target.our_bytes([line for line, _ in taken]), strict=True
+    ):
         if ours != theirs:
             tally.disagree("other bytes", "", theirs.hex(" ", 4), ours.hex(" ", 4), line)
 

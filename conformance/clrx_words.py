@@ -21,7 +21,7 @@ from conformance.amd_words import spread_word
 from conformance.table import print_table
 from conformance.tools import ROOT, Argument, run
 
-TARGETS = "gfx600 gfx700 gfx803 gfx900 gfx906 gfx1010 gfx1011".split()
+TARGETS = ["gfx600", "gfx700", "gfx803", "gfx900", "gfx906", "gfx1010", "gfx1011"]
 PEER_NAMES = {"gfx600": "Tahiti"}
 OPTION_SETS = [[], ["--hexcode", "--floats"], ["--floats", "--buggyFPLit", "--wave32"]]
 COLUMNS = ["compiled", "differ", "legal", "differ too", "illegal", "unlike"]
@@ -97,7 +97,7 @@ def draw_words(target: str, count: int, seed: int) -> tuple[list[bytes], list[by
     generator = random.Random(f"{seed} {target}")
     words = [word for _ in range(count) if not is_misread(target, word := spread_word(generator))]
     legal, illegal = [], []
-    for word, line in zip(words, Target(target).ours(words, "source")):
+    for word, line in zip(words, Target(target).ours(words, "source"), strict=True):
         if line and "bits[" not in line.text:
             legal.append(word[: line.size])
         elif not is_misread(target, word[4:]):
@@ -110,12 +110,12 @@ def check_words(peer: Disassembler, target: str, count: int, seed: int) -> Count
     counts = Counter(legal=len(legal), illegal=len(illegal))
     for options in OPTION_SETS[::2]:
         for word, theirs, ours in zip(
-            legal, *(one.lines(target, legal, options) for one in (peer, OURS))
+            legal, *(one.lines(target, legal, options) for one in (peer, OURS)), strict=True
         ):
             if theirs != ours:
                 counts["differ too"] += 1
                 print(target, word.hex(" ", 4), theirs, ours, sep="\n  ", file=sys.stderr)
-    pairs = zip(*(one.lines(target, illegal, ["--floats"]) for one in (peer, OURS)))
+    pairs = zip(*(one.lines(target, illegal, ["--floats"]) for one in (peer, OURS)), strict=True)
     counts["unlike"] = sum(theirs != ours for theirs, ours in pairs)
     return counts
 
@@ -126,7 +126,7 @@ def record(peer: Disassembler, target: str) -> str:
     lines = peer.lines(target, words, ["--floats"])
     cases = {
         line.split()[0]: (line, word)
-        for line, word in zip(lines, words)
+        for line, word in zip(lines, words, strict=True)
         if line and not LABEL.search(line)
     }
     chosen = sorted(random.Random(target).sample(sorted(cases.values()), CASES))
