@@ -19,6 +19,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from conformance import rocm
+from conformance.amd import descriptors
 from conformance.rocm import UNKERN, llvm
 from conformance.table import print_table
 from conformance.tools import run
@@ -29,6 +30,7 @@ LINE = re.compile(r"^\t(\w.*?) *// (\w+): ([0-9A-F ]+?)(?: <.*>)?$", re.M)
 BRANCH = re.compile(r"s_(branch|cbranch_\w+|call_[bi]64) ")
 ADD = re.compile(r"s_add(_u32|_co_u32|c_u32|_co_ci_u32|_nc_u64) (\S+), \2, ")
 DEBUG_ADDRESS = re.compile(r"\b0x[0-9a-f]{16}\b|(?<=pc=)[0-9a-f]{8}|(?<=\.\.\.)[0-9a-f]{8}")
+PRELOAD_LENGTH = 0x7F << 464
 COLUMNS = ["instructions", "branches", "addresses", "symbols", "relocations", "debug", "astray"]
 
 Place = tuple[str, int]
@@ -61,28 +63,29 @@ class CodeObject:
         self.addresses = [int(address, 16) for _, address, _ in lines]
         self.code: list[tuple[int, str, list[int]]] = []
         self.starts: dict[int, Place] = {}
-        self.ends: dict[int, Place] = {}
+        self.extents: list[tuple[int, int, str]] = []
+        preloading = {name for name, bits in descriptors(file).items() if bits & PRELOAD_LENGTH}
         functions = (symbol for symbol in self.symbols if symbol["Type"]["Name"] == "Function")
         for start, size, name in sorted(
             {(f["Value"], f["Size"], f["Name"]["Name"]) for f in functions}
         ):
             first, end = (bisect_right(self.addresses, at - 1) for at in (start, start + size))
-            own = self.original_lines(lines[first:end], start, has_nops)
+            own = self.original_lines(lines[first:end], start, name in preloading, has_nops)
             for number, (text, address, words) in enumerate(own):
                 self.starts[int(address, 16)] = (name, number)
                 self.code.append((int(address, 16), text, [int(w, 16) for w in words.split()]))
-            self.ends[start + size] = (name, -1)
+            self.extents.append((start, start + size, name))
 
     @staticmethod
     def original_lines(
-        lines: list[tuple[str, str, str]], start: int, has_nops: bool
+        lines: list[tuple[str, str, str]], start: int, preloads: bool, has_nops: bool
     ) -> list[tuple[str, str, str]]:
         """Without the NOPs, and without the padding before a second entry, 256 bytes in."""
         entry = next((i for i, line in enumerate(lines) if int(line[1], 16) == start + 256), 0)
         padding = entry
         while padding > 0 and lines[padding - 1][0] == "s_nop 0":
             padding -= 1
-        if entry - padding > 8:
+        if preloads and entry - padding > 8:
             lines = lines[:padding] + lines[entry:]
         if has_nops and any(text != NOP for text, _, _ in lines[1::2]):
             raise ValueError(f"no NOP follows an instruction of the function at {start:#x}")
@@ -97,8 +100,11 @@ class CodeObject:
         return "", address
 
     def places(self, address: int) -> set[Place]:
-        """Debug information does not say if an address starts something or ends it."""
-        return {self.place(address), self.ends.get(address, self.place(address))}
+        """Debug information does not say if an address starts something or ends it, and an end
+        may take in the padding behind a function."""
+        before = bisect_right(self.extents, (address,))
+        _, end, name = self.extents[max(before - 1, 0)]
+        return {self.place(address), (name, -1) if end <= address else self.place(address)}
 
     def branches(self) -> Iterator[Place]:
         for address, text, words in self.code:
