@@ -47,7 +47,7 @@ def crashes_llvm(word: bytes) -> bool:
 
 
 def spread_word(generator: random.Random) -> bytes:
-    """Most random words are VOP2, and those of the long formats nearly always set a reserved bit."""
+    """Most random words are VOP2, and those of long formats nearly always set a reserved bit."""
     bits = generator.getrandbits(8 * WORD)
     for _ in range(generator.randrange(4)):
         bits &= generator.getrandbits(8 * WORD) | 0x3FF << 16

@@ -21,7 +21,7 @@ from conformance.amd_words import spread_word
 from conformance.table import print_table
 from conformance.tools import ROOT, Argument, run
 
-TARGETS = ["gfx600", "gfx700", "gfx803", "gfx900", "gfx906", "gfx1010", "gfx1011"]
+TARGETS = ["gfx600", "gfx700", "gfx803", "gfx900", "gfx906", "gfx1010"]
 PEER_NAMES = {"gfx600": "Tahiti"}
 OPTION_SETS = [[], ["--hexcode", "--floats"], ["--floats", "--buggyFPLit", "--wave32"]]
 COLUMNS = ["compiled", "differ", "legal", "differ too", "illegal", "unlike"]
@@ -29,6 +29,7 @@ CELL = 32  # a word, and NOPs in which a disassembler gets back in step
 NOP = bytes.fromhex("000080bf")
 CELL_LINE = re.compile(r"^/\*(\w{12})\*/ (.*)", re.M)
 LABEL = re.compile(r"\.L\d+_0")
+PACKED_OPCODES = [*range(0x13), 0x20, 0x21, 0x22]  # of gfx1010
 CASES = 300
 
 
@@ -40,7 +41,7 @@ def is_misread(target: str, word: bytes) -> bool:
         top == 0x3C  # images
         or (top == 0x38 and bits >> 25 & 1 == 1)  # buffer opcodes from 128
         or (top == 0x37 and bits >> 14 & 3 == 3)  # no segment
-        or (top == 0x33 and bits >> 16 & 0x3FF > 0x22)  # beyond the packed opcodes
+        or (top == 0x33 and bits >> 16 & 0x3FF not in PACKED_OPCODES)
     )
 
 

@@ -78,8 +78,6 @@ constexpr Spelling kSpellings[] = {
     {kGfx101, "image_gather4h", ""},
     {kGfx101, "buffer_atomic_f", ""},
     {kGfx101, "format_d16_hi_x", ""},
-    {kGfx101, "v_dot2c_", ""},
-    {kGfx101, "v_dot4c_", ""},
 };
 
 /// Instructions to which CLRX gives other operands. `name` is the start of theirs.
@@ -126,6 +124,8 @@ constexpr Addition kAdditions[] = {
     {kGfx6, kVop3, 370, "v_qsad_u8", "2212"},
     {kGfx8To9, kVop3, 654, "v_mac_legacy_f32", "111"},
     {kGfx9, kVop3, 667, "v_readlane_regrd_b32", "s11"},
+    {kGfx10, kVop3, 258, ""},
+    {kGfx10, kVop3, 269, ""},
     {kGfx10, kVop3, 316, ""},
     {kGfx10, kVop3, 512, ""},
     {kGfx10, kVop3, 513, ""},
