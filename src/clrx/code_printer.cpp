@@ -90,7 +90,7 @@ class CodePrinter::Impl {
     next_target_ = next_label_ = 0;
   }
 
-  void add(Label label) {
+  void add(const Label& label) {
     labels_.push_back({label.offset, base::printable(label.name)});
     is_sorted_ = false;
   }
@@ -293,8 +293,8 @@ CodePrinter::CodePrinter(const gcn::Table& table, const CodeOptions& options, un
 CodePrinter::~CodePrinter() = default;
 
 void CodePrinter::start_section(unsigned section) { impl_->start_section(section); }
-void CodePrinter::add(Label label) { impl_->add(std::move(label)); }
-void CodePrinter::add(Relocation relocation) { impl_->add(relocation); }
+void CodePrinter::add(const Label& label) { impl_->add(label); }
+void CodePrinter::add(const Relocation& relocation) { impl_->add(relocation); }
 void CodePrinter::scan(Bytes code, std::uint64_t start) { impl_->scan(code, start); }
 void CodePrinter::set_wave32(bool is_on) { impl_->set_wave32(is_on); }
 void CodePrinter::print_labels_to(std::uint64_t offset) { impl_->print_labels_to(offset); }

@@ -27,8 +27,8 @@ class CodePrinter {
   void start_section(unsigned section);
 
   /// In any order. Names are escaped here.
-  void add(Label label);
-  void add(Relocation relocation);
+  void add(const Label& label);
+  void add(const Relocation& relocation);
   /// Notes the branch targets of the code that starts at `start`.
   void scan(Bytes code, std::uint64_t start);
 

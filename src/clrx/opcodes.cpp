@@ -397,8 +397,10 @@ std::optional<Opcode> Opcodes::find(Encoding encoding, unsigned number) const {
   if (opcode) return opcode;
   opcode = from_table(encoding, number);
   // CLRX gives gfx8 the scalar buffer atomics of gfx9.
-  if (!opcode && generation_ == 8 && encoding == kSmem && number / 64 == 1)
-    return Opcodes(*Table::built_in("gfx900").value().gcn()).find(encoding, number);
+  if (!opcode && generation_ == 8 && encoding == kSmem && number / 64 == 1) {
+    if (const auto later = Table::built_in("gfx900"))
+      return Opcodes(*later->gcn()).find(encoding, number);
+  }
   if (!opcode) return opcode;
   for (const auto& [versions, llvm, clrx] : kSpellings) {
     const std::size_t at = opcode->mnemonic().find(llvm);

@@ -86,7 +86,7 @@ Decimal to_decimal(std::uint32_t mantissa, int exponent, bool may_round) {
   const long double step = std::ldexp(place < 0 ? power : 1.0L, exponent);
   const long double unit = place < 0 ? 1 : power;
   const long double value = step * mantissa;
-  const auto digits = static_cast<std::uint64_t>(value / unit + 0.5L);
+  const auto digits = static_cast<std::uint64_t>(std::llround(value / unit));
   const std::uint64_t round = (digits + 50) / 100 * 100;
   const long double error = 2 * std::abs(round * unit - value);
   return {may_round && error < step ? round : digits, place};

@@ -6,7 +6,6 @@
 #include <unkern/table.h>
 
 #include "base/text.h"
-#include "gcn/describe.h"
 #include "isa/strings.h"
 
 namespace unkern::gcn::learn {
@@ -78,8 +77,9 @@ std::vector<std::string> candidate_mnemonics() {
   std::set<std::string> names;
   for (const std::string_view name : isa::split(kOwnMnemonics, ' ')) names.emplace(name);
   for (const std::string_view relative : kRelatives) {
-    const unkern::Table table = unkern::Table::built_in(relative).value();
-    for (const std::string_view name : mnemonics_of(*table.gcn())) {
+    const auto table = unkern::Table::built_in(relative);
+    if (!table) continue;
+    for (const std::string_view name : table->mnemonics()) {
       names.emplace(name);
       // Each comparison has a signalling twin.
       if (name.starts_with(kCompare))

@@ -19,7 +19,8 @@ constexpr std::size_t kMostAtOnce = 200'000;
 constexpr std::string_view kObjdump = "objdump";
 
 Buffer object_file(std::span<const Word> words, const Processor& processor) {
-  constexpr std::string_view kNames("\0.text\0", 8);
+  using namespace std::string_view_literals;
+  constexpr std::string_view kNames = "\0.text\0"sv;
   constexpr std::size_t kNamesAt = sizeof(Elf64_Ehdr) + 3 * sizeof(Elf64_Shdr);
   constexpr std::size_t kCodeAt = kNamesAt + kNames.size();
   constexpr unsigned char kHsaAbi = 64;
