@@ -128,7 +128,7 @@ class InstructionWriter::Line {
     if (code == gcn::kLiteralCode) [[unlikely]]
       return literal(out, true);
     out = writer_.names_.write(out, code, width);
-    return put_if(out, marks_halves_ && code - kFirstFloat < 8, "s");
+    return put_if(out, marks_halves_ && code - kFirstFloat < (generation_ >= 8 ? 9U : 8U), "s");
   }
 
   /// Nothing if its width is zero.
@@ -283,9 +283,8 @@ class InstructionWriter::Line {
     const Source first{field(32, 8) + (has_scalars && bit(55) ? 0 : kFirstVgpr),
                        {bit(52), bit(53), bit(51)}};
     const Source second = second_source({bit(60), bit(61), bit(59)}, has_scalars && bit(63));
-    out = has_mask_field && bit(47)
-              ? vector_operands(out, field(40, 7), writer_.opcodes_.mask_width(), first, second)
-              : vector_operands(out, kVcc, opcode_.result, first, second);
+    out = has_mask_field && bit(47) ? vector_operands(out, field(40, 7), 2, first, second)
+                                    : vector_operands(out, kVcc, opcode_.result, first, second);
     if (!has_mask_field) {
       out = flag(put_output_modifier(out, has_scalars ? field(46, 2) : 0), 45, " clamp");
       out = put_if(out, field(40, 3) != kDword, " dst_sel:", kSelections[field(40, 3)]);

@@ -114,6 +114,11 @@ TEST(ClrxCode, AnImageInstructionOfGfx10EndsWhereItShould) {
             "        s_endpgm");
 }
 
+TEST(ClrxCode, TheMaskOfAnSdwaComparisonIsAPairEvenInWave32) {
+  EXPECT_EQ(clrx_line("gfx1010", "7ddc02f9 05058403", {.wave32 = true}),
+            "v_cmp_nlt_f16   s[4:5], v3, v1 src0_sel:word1 src1_sel:word1");
+}
+
 TEST(ClrxCode, Gfx906IsNotReadAsGfx1010) {
   EXPECT_EQ(clrx_line("Vega20", "76000501"), "v_fmac_f32      v0, v1, v2");
   EXPECT_EQ(clrx_line("Navi10", "76000501"), "v_ldexp_f16     v0, v1, v2");
