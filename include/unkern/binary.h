@@ -51,7 +51,8 @@ class Binary {
   std::span<const std::string> damage() const;
 
   /// Unpacks and reads an image. Throws Error if there is no such image or it is corrupt.
-  Module open(std::size_t image) const;
+  /// `processor` is for a Gallium image, which need not say its own.
+  Module open(std::size_t image, std::string_view processor = {}) const;
 
   struct Impl;
   explicit Binary(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}

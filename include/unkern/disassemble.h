@@ -6,6 +6,7 @@
 #include <string>
 
 #include <unkern/binary.h>
+#include <unkern/clrx.h>
 #include <unkern/selection.h>
 #include <unkern/table.h>
 
@@ -16,6 +17,7 @@ enum class Style {
   kCuobjdump,  ///< what `cuobjdump -sass` prints
   kBin2asm,    ///< that of the Decoding-CUDA-Binary tools, for sm_20 to sm_62
   kLlvm,       ///< what `llvm-objdump -d` prints for AMD code
+  kClrx,       ///< what `clrxdisasm` prints
 };
 
 struct Format {
@@ -24,6 +26,7 @@ struct Format {
   bool module = false;  ///< whole images, which assemble to the same bytes; source style only
   bool blocks = false;  ///< labels, and each SCHI value on its line; bin2asm style only
   bool wave64 = false;  ///< for bare AMD code from gfx10 on, which is otherwise wave32
+  clrx::Options clrx;   ///< clrx style only
 };
 
 struct DecodeOptions : Scope {
@@ -32,6 +35,7 @@ struct DecodeOptions : Scope {
 
 struct DisassembleOptions : DecodeOptions {
   Format format;
+  clrx::Provenance provenance;  ///< clrx style only
 };
 
 /// Streams the listing of the selected kernels, in bounded memory, whole lines at a time.

@@ -11,16 +11,23 @@ enum class ImageKind {
   kCubin,
   kPtx,
   kLto,
-  kAmdgpu,   ///< a code object
+  kAmdgpu,    ///< a code object
+  kCatalyst,  ///< AMD's older containers; see clrx_parts.h
+  kOpenCl2,
+  kGallium,
   kOther,    ///< a sound entry of a kind that unkern does not read
   kDamaged,  ///< keeps its number, so that damage does not renumber the images after it
 };
 
 enum class Compression { kNone, kLz4, kZstd, kZlib, kUnknown };
 
-constexpr bool is_machine_code(ImageKind kind) {
-  return kind == ImageKind::kCubin || kind == ImageKind::kAmdgpu;
+constexpr bool is_older_container(ImageKind kind) {
+  return kind >= ImageKind::kCatalyst && kind <= ImageKind::kGallium;
 }
+constexpr bool is_amd(ImageKind kind) {
+  return kind == ImageKind::kAmdgpu || is_older_container(kind);
+}
+constexpr bool is_machine_code(ImageKind kind) { return kind == ImageKind::kCubin || is_amd(kind); }
 
 std::string_view to_string(ImageKind kind);
 std::string_view to_string(Compression compression);

@@ -28,6 +28,12 @@ bool is_filler(Bytes bytes, std::size_t at) {
   return word == 0 || word == kNop || word == kCodeEnd;
 }
 
+// ROCm 1 gave device functions an amd_kernel_code_t too. It starts with its version, 1.
+bool is_header(Bytes bytes) {
+  return base::read<std::uint32_t>(bytes, 0, "header") == 1 &&
+         kEntryOffset.get(bytes) == kOldHeaderSize;
+}
+
 std::uint64_t end_without_padding(Bytes bytes, std::uint64_t start, std::uint64_t end) {
   while (end - start >= 4 && is_filler(bytes, end - 4)) end -= 4;
   return end;
@@ -66,11 +72,17 @@ Counts Function::counts() const {
           static_cast<unsigned>(kOldSgprCount.get(descriptor))};
 }
 
-CodeObject::CodeObject(elf::Model model) : elf(std::move(model)) {
-  if (elf.header.e_machine != EM_AMDGPU) base::fail("ELF header at 0x0: it is not for an AMD GPU");
-  if (!elf.file_class().is_64_bit())
-    base::fail("ELF header at 0x0: 32-bit code objects are R600's, which is not read");
-  target = read_target(elf);
+CodeObject::CodeObject(elf::Model model, std::optional<Outside> outside) : elf(std::move(model)) {
+  if (outside) {
+    target = std::move(outside->target);
+    outside_kernels_ = std::move(outside->kernels);
+  } else {
+    if (elf.header.e_machine != EM_AMDGPU)
+      base::fail("ELF header at 0x0: it is not for an AMD GPU");
+    if (!elf.file_class().is_64_bit())
+      base::fail("ELF header at 0x0: 32-bit code objects are R600's, which is not read");
+    target = read_target(elf);
+  }
   read_dynamic_symbols(elf);
   index_symbols();
   std::span<const std::uint32_t> rest = by_address_;
@@ -190,7 +202,8 @@ std::uint64_t CodeObject::entry_offset(const Function& function) const {
 }
 
 bool CodeObject::is_kernel(const Symbol& symbol) const {
-  return find_symbol(base::concat(symbol.name, kDescriptorSuffix)).has_value();
+  return outside_kernels_.contains(&symbol - elf.symbols.data()) ||
+         find_symbol(base::concat(symbol.name, kDescriptorSuffix)).has_value();
 }
 
 bool CodeObject::is_descriptor(const Symbol& symbol) const {
@@ -281,12 +294,22 @@ void CodeObject::find_functions(std::size_t section, std::span<const std::uint32
                                         : end_without_padding(bytes, start, limit);
     if (type_of(symbol) == STT_OBJECT) continue;
     Function function{.name = symbol.name, .section = section};
-    if (type_of(symbol) == kOldKernelSymbol && claimed - start > kOldHeaderSize) {
+    const bool has_header = claimed - start > kOldHeaderSize &&
+                            (type_of(symbol) == kOldKernelSymbol ||
+                             (version_of(elf.header) == 2 && is_header(bytes.subspan(start))));
+    std::uint64_t header_size = has_header ? kOldHeaderSize : 0;
+    if (const auto known = outside_kernels_.find(*at); known != outside_kernels_.end()) {
+      function.name = known->second.name;
+      header_size = known->second.header_size;
+      if (claimed - start <= header_size) claimed = limit;  // its code looks like padding
+      if (claimed - start <= header_size) continue;
+    }
+    if (header_size == kOldHeaderSize) {
       function.descriptor = bytes.subspan(start, kOldHeaderSize);
       function.descriptor_section = section;
       function.descriptor_address = base + start;
-      start += kOldHeaderSize;
     }
+    start += header_size;
     function.address = base + start;
     function.code = bytes.subspan(start, claimed - start);
     if (!function.code.empty()) functions.push_back(std::move(function));

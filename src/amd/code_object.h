@@ -46,10 +46,21 @@ struct Function {
   Counts counts() const;
 };
 
+/// What an older container says of its ELF file of code, which does not say it itself.
+struct Outside {
+  struct Kernel {
+    std::string_view name;
+    std::uint64_t header_size;
+  };
+
+  Target target;
+  std::unordered_map<std::uint32_t, Kernel> kernels;  // by symbol
+};
+
 class CodeObject {
  public:
   /// Throws Error.
-  explicit CodeObject(elf::Model model);
+  explicit CodeObject(elf::Model model, std::optional<Outside> outside = {});
   CodeObject(CodeObject&&) = default;
 
   bool is_linked() const { return elf.header.e_type != ET_REL; }
@@ -108,6 +119,7 @@ class CodeObject {
   bool is_kernel(const elf::Model::Symbol& symbol) const;
   bool is_descriptor(const elf::Model::Symbol& symbol) const;
 
+  std::unordered_map<std::uint32_t, Outside::Kernel> outside_kernels_;
   std::unordered_map<std::string_view, std::uint32_t> by_name_;
   std::vector<std::uint32_t> by_address_;
   std::vector<std::size_t> loaded_;

@@ -31,13 +31,10 @@ void settle(Feature& feature, bool is_on) {
 // A v2 code object may say its processor only in a note, where an odd stepping of gfx90x is the
 // one before it with xnack.
 Target read_isa_note(const elf::Model& elf) {
-  struct Isa {
-    std::uint16_t vendor_size, architecture_size;
-    std::uint32_t major, minor, stepping;
-  };
-  const auto note = find_note(elf, kIsaNote);
-  if (!note) base::fail("neither its header nor a note says which processor it is for");
-  Isa isa = base::read<Isa>(note->content, 0, "ISA note");
+  const auto version = elf::find_isa_version(elf);
+  if (!version) base::fail("neither its header nor a note says which processor it is for");
+  elf::IsaVersion isa = *version;
+  if (isa.major == 0) isa = {6, 0, 1};  // gfx6 had no numbers yet
   const bool replays = isa.major == 9 && isa.minor == 0 && isa.stepping % 2 == 1;
   if (replays) --isa.stepping;
   if (isa.major == 8 && isa.minor == 0 && isa.stepping == 0) isa.stepping = 2;

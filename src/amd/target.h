@@ -11,6 +11,9 @@ namespace unkern::amd {
 
 inline constexpr std::uint8_t kHsaAbi = 64;
 
+/// Stands for the processor where a file does not say it.
+inline constexpr std::string_view kUnsaidProcessor = "amdgcn";
+
 struct Target {
   /// As e_flags has them from code object v4.
   enum class Feature : std::uint8_t { kUnsupported, kAny, kOff, kOn };

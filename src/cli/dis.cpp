@@ -3,6 +3,7 @@
 
 #include "base/fail.h"
 #include "base/input_file.h"
+#include "cli/clrx_options.h"
 #include "cli/colour.h"
 #include "cli/command.h"
 #include "cli/output.h"
@@ -21,12 +22,13 @@ class Dis : public Command {
                         "unkern dis app --id 3.1 --hex -o kernel.sass",
                         "unkern dis kernels.cubin --style cuobjdump",
                         "unkern dis libhip.so --arch gfx90a --style llvm",
+                        "unkern dis kernels.clo --style clrx --all --config",
                         "unkern dis libfoo.so --image 12 --module -o image.sass",
                         "unkern dis kernel.sass --style bin2asm --blocks",
                         "unkern dis --raw --arch sm_86 --base 0x100 words.bin"});
     add_input(arguments, file_, options_);
     arguments.add("--style", "S", style_, "The default, source, is editable and lossless")
-        .one_of({"source", "cuobjdump", "bin2asm", "llvm"});
+        .one_of({"source", "cuobjdump", "bin2asm", "llvm", "clrx"});
     arguments.flag("--blocks", options_.format.blocks,
                    "In the bin2asm style, labels for addresses");
     arguments.flag("--hex", options_.format.hex, "Add addresses and words, as comments");
@@ -38,6 +40,7 @@ class Dis : public Command {
     arguments.add("--base", "N", base_, "The address of the first of them").needs(raw);
     arguments.flag("--wave64", options_.format.wave64, "They are AMD code for wave64").needs(raw);
     table_.declare(arguments);
+    clrx_.declare(arguments);
     add_output(arguments, output_);
   }
 
@@ -45,6 +48,8 @@ class Dis : public Command {
     if (style_ == "cuobjdump") options_.format.style = Style::kCuobjdump;
     if (style_ == "bin2asm") options_.format.style = Style::kBin2asm;
     if (style_ == "llvm") options_.format.style = Style::kLlvm;
+    if (style_ == "clrx") options_.format.style = Style::kClrx;
+    clrx_.apply(options_, raw_);
     const auto print = [&](const TextSink& sink) {
       return raw_ ? print_raw(sink) : print_binary(sink);
     };
@@ -75,8 +80,15 @@ class Dis : public Command {
     }
     const Table table = table_.for_arch(archs.empty() ? "" : archs.front());
     const base::InputFile input(file_);
+    // A table does not know which of its processor's names was given.
+    const std::string& gpu = options_.provenance.gpu;
     base::within([&] { return input.name(); },
-                 [&] { disassemble_raw(input.bytes(), table, base_, options_.format, sink); });
+                 [&] {
+                   if (options_.format.style == Style::kClrx && !gpu.empty())
+                     return clrx::print(clrx::Fragment{input.bytes(), base_}, gpu,
+                                        options_.format.clrx, sink);
+                   disassemble_raw(input.bytes(), table, base_, options_.format, sink);
+                 });
     return {};
   }
 
@@ -86,6 +98,7 @@ class Dis : public Command {
   bool raw_ = false;
   std::uint64_t base_ = 0;
   TableOption table_;
+  ClrxOptions clrx_;
   DisassembleOptions options_;
 };
 

@@ -114,6 +114,15 @@ class CodePrinter::Impl {
     is_sorted_ = false;
   }
 
+  void begin_section(unsigned section) {
+    suffix_ = base::concat("_", section);
+    targets_.clear();
+    labels_.clear();
+    literals_.clear();
+    unfinished_.clear();
+    next_target_ = next_label_ = 0;
+  }
+
   void set_wave32(bool is_on) {
     if (std::exchange(options_.wave32, is_on) == is_on) return;
     writer_.set_wave32(is_on);
@@ -130,6 +139,12 @@ class CodePrinter::Impl {
       visit(offset, is_numbered ? numbered(offset) : labels_[next_label_].name);
       ++(is_numbered ? next_target_ : next_label_);
     }
+  }
+
+  void skip_labels_to(std::uint64_t offset) {
+    sort();
+    next_target_ = std::ranges::lower_bound(targets_, offset) - targets_.begin();
+    next_label_ = std::ranges::lower_bound(labels_, offset, {}, &Label::offset) - labels_.begin();
   }
 
   void print_labels_to(std::uint64_t here) {
@@ -296,14 +311,12 @@ void CodePrinter::start_section(unsigned section) { impl_->start_section(section
 void CodePrinter::add(const Label& label) { impl_->add(label); }
 void CodePrinter::add(const Relocation& relocation) { impl_->add(relocation); }
 void CodePrinter::scan(Bytes code, std::uint64_t start) { impl_->scan(code, start); }
+void CodePrinter::begin_section(unsigned section) { impl_->begin_section(section); }
 void CodePrinter::set_wave32(bool is_on) { impl_->set_wave32(is_on); }
+void CodePrinter::skip_labels_to(std::uint64_t offset) { impl_->skip_labels_to(offset); }
 void CodePrinter::print_labels_to(std::uint64_t offset) { impl_->print_labels_to(offset); }
 void CodePrinter::print(Bytes code, std::uint64_t start) { impl_->print(code, start); }
 void CodePrinter::print_last_labels(std::uint64_t end) { impl_->print_last_labels(end); }
-
-void CodePrinter::skip_labels_to(std::uint64_t offset) {
-  if (offset != 0) impl_->take_labels(offset - 1, [](std::uint64_t, std::string_view) {});
-}
 
 void disassemble(const Fragment& fragment, std::string_view processor, const CodeOptions& options,
                  const TextSink& sink) {

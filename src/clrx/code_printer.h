@@ -26,6 +26,9 @@ class CodePrinter {
   /// Forgets all labels and relocations. That is much quicker than making another printer.
   void start_section(unsigned section);
 
+  /// Forgets all labels and relocations, and keeps what it has learned of instructions.
+  void begin_section(unsigned section);
+
   /// In any order. Names are escaped here.
   void add(const Label& label);
   void add(const Relocation& relocation);
@@ -37,7 +40,7 @@ class CodePrinter {
 
   /// The labels at or before `offset` that are not printed yet, for a listing that stands there.
   void print_labels_to(std::uint64_t offset);
-  /// Passes over the labels before `offset`, which are then never printed.
+  /// Makes the first label at or behind `offset` the next to be printed, also if it has been.
   void skip_labels_to(std::uint64_t offset);
   /// The instructions, each after print_labels_to() its offset.
   void print(Bytes code, std::uint64_t start);

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "container/archive.h"
 #include "container/host_sections.h"
+#include "container/older.h"
 #include "elf/file.h"
 
 namespace unkern::container {
@@ -23,6 +24,8 @@ class Finder {
       read_archive();
     } else if (is_thin_archive(file_)) {
       note("a thin archive holds only the paths of its members; name those files instead");
+    } else if (const std::string_view language = bare_intermediate_code(file_); !language.empty()) {
+      note(concat("it holds only IL (", language, "), and no GPU code"));
     } else {
       read_object(file_);
     }
@@ -82,6 +85,8 @@ class Finder {
         machine == EM_CUDA || machine == EM_AMDGPU) {
       const ImageKind kind = machine == EM_CUDA ? ImageKind::kCubin : ImageKind::kAmdgpu;
       add({.kind = kind, .size = object.size(), .stored_size = object.size()}, object);
+    } else if (const OlderFormat* older = older_format_of(object)) {
+      add({.kind = older->kind, .size = object.size(), .stored_size = object.size()}, object);
     } else if (has_bundle_magic(object)) {
       read_bundles(object);
     } else if (is_host(object)) {

@@ -5,7 +5,8 @@
 namespace unkern {
 
 std::string_view to_string(ImageKind kind) {
-  constexpr std::array kNames = {"cubin", "ptx", "lto", "amdgpu", "other", "damaged"};
+  constexpr std::array kNames = {"cubin",   "ptx",     "lto",   "amdgpu", "catalyst",
+                                 "opencl2", "gallium", "other", "damaged"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

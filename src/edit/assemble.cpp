@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "edit/amd_editor.h"
+#include "edit/older_editor.h"
 #include "gcn/bare_code.h"
 #include "listing/parser.h"
 #include "model/names.h"
@@ -26,8 +27,9 @@ struct Nvidia {
     for (const KernelDraft& kernel : kernels) names.push_back(kernel.name.value());
     return nvidia::blank_cubin(kernels[0].target, names);
   }
-  static nvidia::EditableCubin open(elf::Model elf, std::span<const KernelDraft> kernels) {
-    return {std::move(elf), kernels.empty() ? 0 : sass::sm_number(kernels[0].target)};
+  static nvidia::EditableCubin open(listing::Skeleton& skeleton,
+                                    std::span<const KernelDraft> kernels) {
+    return {std::move(skeleton.elf), kernels.empty() ? 0 : sass::sm_number(kernels[0].target)};
   }
   static std::vector<std::string_view> names(const nvidia::EditableCubin& cubin) {
     std::vector<std::string_view> names;
@@ -45,8 +47,9 @@ struct Amd {
   static constexpr std::string_view kImage = "code object";
 
   static constexpr auto blank = edit::blank_for_functions;
-  static amd::CodeObject open(elf::Model elf, std::span<const KernelDraft> /*kernels*/) {
-    return amd::CodeObject(std::move(elf));
+  static amd::CodeObject open(listing::Skeleton& skeleton,
+                              std::span<const KernelDraft> /*kernels*/) {
+    return amd::CodeObject(std::move(skeleton.elf));
   }
   static std::vector<std::string_view> names(const amd::CodeObject& object) {
     std::vector<std::string_view> names;
@@ -55,6 +58,22 @@ struct Amd {
   }
   static std::string arch(const amd::CodeObject& object) { return object.target.processor_name; }
   static void check(Bytes image) { amd::CodeObject{elf::Model(image)}; }
+};
+
+struct Older {
+  using Editor = edit::OlderEditor;
+  static constexpr std::string_view kImage = "container";
+
+  static model::OlderImage blank(std::span<const KernelDraft> /*kernels*/,
+                                 base::Faults& /*faults*/) {
+    base::fail("with no processor in its `.target` line, it must be a module listing");
+  }
+  static model::OlderImage open(listing::Skeleton& skeleton, std::span<const KernelDraft> kernels) {
+    return model::open_older(skeleton.container.value(), kernels.empty() ? "" : kernels[0].target);
+  }
+  static auto names(const model::OlderImage& image) { return Amd::names(image.object); }
+  static std::string arch(const model::OlderImage& image) { return Amd::arch(image.object); }
+  static void check(Bytes image) { model::open_older(image, ""); }
 };
 
 void check_new_kernels(std::span<const KernelDraft> kernels, std::string_view image,
@@ -102,7 +121,7 @@ Assembly build(const base::Source& source, listing::Draft& draft) {
   if (!draft.skeleton) check_new_kernels(draft.kernels, Vendor::kImage, faults);
   source.report(std::move(faults.list));
   auto ground = within_listing([&] {
-    return draft.skeleton ? Vendor::open(std::move(draft.skeleton->elf), draft.kernels)
+    return draft.skeleton ? Vendor::open(*draft.skeleton, draft.kernels)
                           : Vendor::blank(draft.kernels, faults);
   });
   if (draft.skeleton)
@@ -133,6 +152,8 @@ Assembly build(const base::Source& source, listing::Draft& draft) {
 
 Assembly edit::build_cubin(const base::Source& source, listing::Draft& draft) {
   if (!draft.skeleton && draft.kernels.empty()) base::fail(source.name(), ": holds no kernel");
+  if (draft.skeleton ? draft.skeleton->container.has_value() : !draft.kernels[0].table)
+    return build<Older>(source, draft);
   const bool is_amd = draft.skeleton ? draft.skeleton->elf.header.e_machine == EM_AMDGPU
                                      : draft.kernels[0].function.has_value();
   return is_amd ? build<Amd>(source, draft) : build<Nvidia>(source, draft);

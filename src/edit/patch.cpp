@@ -10,6 +10,7 @@
 #include "edit/assemble.h"
 #include "edit/graft.h"
 #include "edit/kernel_finder.h"
+#include "edit/older_editor.h"
 #include "edit/other_copies.h"
 #include "listing/parser.h"
 #include "model/impl.h"
@@ -98,6 +99,8 @@ class Patcher {
 
   void read(const Replacement& replacement) {
     const Bytes bytes = as_bytes(replacement.content);
+    if (container::older_format_of(bytes) != nullptr)
+      return replace_image(replacement.name, {bytes.begin(), bytes.end()}, {});
     if (const auto machine = elf::peek_machine(bytes)) {
       if (machine != EM_CUDA && machine != EM_AMDGPU)
         base::fail(replacement.name, ": is an ELF file, but neither a cubin nor a code object");
@@ -146,6 +149,10 @@ class Patcher {
     const Image& image = image_to_replace(name, origin);
     const Module fresh = Binary::from_bytes(bytes, name).open(0);
     const std::string& arch = fresh.arch();
+    if (const ImageKind kind = fresh.image().kind;
+        is_amd(kind) && is_amd(image.kind) && kind != image.kind)
+      base::fail(name, ": its kind is ", to_string(kind), ", and that of ",
+                 model::place_of(binary_, image), " is ", to_string(image.kind));
     if (!model::is_for(arch, image.arch))
       base::fail(name, ": is for ", arch, ", and cannot replace ", model::place_of(binary_, image));
     if (!replaced_.insert(image.index).second)
@@ -154,6 +161,7 @@ class Patcher {
       return;
     for (const Kernel& kernel : fresh.kernels()) changed_[image.index].emplace(kernel.name);
     const bool has_companions =
+        image.kind == ImageKind::kCubin &&
         std::ranges::any_of(elf::File(bytes).sections(), nvidia::is_companion, &elf::Section::name);
     images_[image.index] = {std::move(bytes), has_companions};
   }
@@ -197,6 +205,11 @@ class Patcher {
 
   void edit_image(const Module& module, const std::map<std::size_t, Job>& jobs) {
     constexpr edit::Ground kGround = edit::Ground::kOldCode;
+    if (is_older_container(module.image().kind)) {
+      const std::string& target = jobs.begin()->second.draft->target;
+      return edit_with(edit::OlderEditor(model::open_older(module.bytes(), target), kGround),
+                       module, jobs);
+    }
     elf::Model elf(module.bytes());
     if (module.image().kind == ImageKind::kCubin)
       return edit_with(edit::Editor({std::move(elf), module.impl().cubin.target.sm}, kGround),

@@ -112,6 +112,8 @@ bool read_data(LineReader& line, Buffer& out, const AddressReader& address) {
   } else if (line.accept(".zero")) {
     out.resize(out.size() +
                line.unsigned_number(elf::kLargestImage - std::min(out.size(), elf::kLargestImage)));
+  } else if (line.accept(".ascii")) {
+    base::append(out, as_bytes(line.name()));
   } else if (line.accept(".string")) {
     base::append(out, as_bytes(line.name() + '\0'));
   } else {

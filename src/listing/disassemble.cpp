@@ -15,15 +15,16 @@ void check_blocks(Format format) {
 }
 
 void check_vendor(const Binary& binary, Style style) {
-  const auto holds = [&](ImageKind kind) {
-    return std::ranges::count(binary.images(), kind, &Image::kind) != 0;
-  };
-  if (style == Style::kLlvm && !holds(ImageKind::kAmdgpu))
-    base::fail(binary.name(), ": the llvm style is for AMD code objects, and it holds none");
-  if (style != Style::kLlvm && style != Style::kSource && holds(ImageKind::kAmdgpu) &&
-      !holds(ImageKind::kCubin))
+  const bool holds_amd = std::ranges::any_of(binary.images(), is_amd, &Image::kind);
+  const bool holds_cubin =
+      std::ranges::count(binary.images(), ImageKind::kCubin, &Image::kind) != 0;
+  const bool is_for_amd = style == Style::kLlvm || style == Style::kClrx;
+  if (is_for_amd && !holds_amd)
+    base::fail(binary.name(), ": the ", style == Style::kLlvm ? "llvm" : "clrx",
+               " style is for AMD code objects, and it holds none");
+  if (!is_for_amd && style != Style::kSource && holds_amd && !holds_cubin)
     base::fail(binary.name(),
-               ": that style is for NVIDIA's code; AMD's has the source and llvm styles");
+               ": that style is for NVIDIA's code; AMD's has the source and llvm styles, and clrx");
 }
 
 }  // namespace
@@ -36,6 +37,7 @@ Problems disassemble(const Binary& binary, const DisassembleOptions& options,
   check_blocks(options.format);
   check_vendor(binary, options.format.style);
   if (options.format.style == Style::kLlvm) return listing::print_llvm(binary, options, sink);
+  if (options.format.style == Style::kClrx) return listing::print_clrx(binary, options, sink);
   if (options.format.style == Style::kBin2asm) return listing::print_bin2asm(binary, options, sink);
   return options.format.style == Style::kCuobjdump ? listing::print_cuobjdump(binary, options, sink)
                                                    : listing::print_source(binary, options, sink);
@@ -51,9 +53,11 @@ std::string disassemble(const Binary& binary, const DisassembleOptions& options)
 
 void disassemble_raw(Bytes code, const Table& table, std::uint64_t base, Format format,
                      const TextSink& sink) {
+  if (format.style == Style::kClrx)
+    return clrx::print(clrx::Fragment{code, base}, table.arch(), format.clrx, sink);
   if (const gcn::Table* amd = table.gcn()) {
     if (format.blocks || (format.style != Style::kSource && format.style != Style::kLlvm))
-      base::fail("AMD code has the styles source and llvm");
+      base::fail("AMD code has the styles source and llvm, and clrx");
     const gcn::Wave wave = gcn::choose_wave(amd->processor(), format.wave64);
     return gcn::print_bare_code(code, *amd, {wave, format.style == Style::kLlvm, format.hex, base},
                                 sink);

@@ -132,6 +132,7 @@ struct Skeleton {
   const char* at;
   std::uint64_t digest;  // of the image that it was printed from
   elf::Model elf;
+  std::optional<Buffer> container;  // one of AMD's older ones, in place of that
 };
 
 struct Draft {

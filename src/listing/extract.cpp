@@ -14,7 +14,9 @@ std::string file_name(const Binary& binary, const Image& image) {
   const std::filesystem::path& input = binary.impl().path;
   const std::string stem = input.empty() ? "image" : input.filename().native().substr(0, kMaxStem);
   return base::concat(stem, ".", image.index, ".", image.arch, ".",
-                      image.kind == ImageKind::kAmdgpu ? "co" : to_string(image.kind));
+                      image.kind == ImageKind::kAmdgpu ? "co"
+                      : is_older_container(image.kind) ? "clo"
+                                                       : to_string(image.kind));
 }
 
 std::string_view content(const Module& module) {

@@ -5,6 +5,7 @@
 #include "amd/banks.h"
 #include "amd/relink.h"
 #include "amd/relocation_types.h"
+#include "base/fail.h"
 #include "gcn/bare_code.h"
 #include "listing/amd_names.h"
 #include "listing/amd_syntax.h"
@@ -12,6 +13,7 @@
 #include "listing/skeleton_writer.h"
 #include "listing/table_choice.h"
 #include "model/impl.h"
+#include "model/older.h"
 #include "model/walk.h"
 
 namespace unkern::listing {
@@ -31,8 +33,7 @@ std::span<const std::uint64_t> anchors_of(const Module& module, std::size_t func
   if (!in_module && !impl.code_object->has_unnamed_functions) return {};
   const std::scoped_lock lock(impl.parts_mutex);
   auto& anchors = impl.code_anchors[in_module ? 1 : 0];
-  if (!anchors)
-    anchors = amd::find_anchors(amd::CodeObject(elf::Model(module.bytes())), table, in_module);
+  if (!anchors) anchors = amd::find_anchors(model::code_object_of(module), table, in_module);
   return anchors->at(function);
 }
 
@@ -297,6 +298,9 @@ AmdPrinters::Entry& AmdPrinters::of(const Module& module, gcn::Wave wave) {
   const std::optional<amd::CodeObject>& object = module.impl().code_object;
   if (!object) throw model::Unsupported("it is LLVM bitcode that is yet to be compiled");
   const gcn::Processor* processor = object->target.processor;
+  if (module.arch() == amd::kUnsaidProcessor)
+    base::fail(
+        "the file does not say its processor; give --arch or --gpuType, as in --arch Tahiti");
   if (processor == nullptr) throw model::Unsupported("there is no table for " + module.arch());
   if (!processor->has(wave)) wave = processor->default_wave();
   const auto found = entries_.find({processor, wave});

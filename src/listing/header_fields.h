@@ -27,6 +27,11 @@ inline constexpr std::string_view kNarrowFile = "elf32";
 /// Likewise, of a code object.
 inline constexpr std::string_view kAmdFile = "amdgpu";
 
+/// Stands in place of them for an older container, whose skeleton is bytes and inner ELF files.
+inline constexpr std::string_view kOlderFile = "container";
+inline constexpr std::string_view kInnerFile = ".elf";
+inline constexpr std::string_view kInnerFileEnd = ".end_elf";
+
 inline constexpr NamedValue kFileTypes[] = {{"REL", ET_REL}, {"EXEC", ET_EXEC}, {"DYN", ET_DYN}};
 inline constexpr NamedValue kSectionTypes[] = {{"PROGBITS", SHT_PROGBITS},
                                                {"SYMTAB", SHT_SYMTAB},

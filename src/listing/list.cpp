@@ -26,12 +26,15 @@ struct Columns {
 };
 
 Columns columns_for(const Binary& binary, bool images_only) {
-  const bool is_for_amd =
-      std::ranges::count(binary.images(), ImageKind::kAmdgpu, &Image::kind) != 0;
+  const bool is_for_amd = std::ranges::any_of(binary.images(), is_amd, &Image::kind);
   int arch = 7;
-  for (const Image& image : binary.images()) arch = std::max<int>(arch, image.arch.size());
+  int kind = 5;
+  for (const Image& image : binary.images()) {
+    arch = std::max<int>(arch, image.arch.size());
+    if (is_amd(image.kind)) kind = std::max<int>(kind, to_string(image.kind).size());
+  }
   if (images_only) {
-    return {{-5, is_for_amd ? -6 : -5, -arch, 9, 9, -11},
+    return {{-5, -kind, -arch, 9, 9, -11},
             {"IMAGE", "KIND", "ARCH", "SIZE", "STORED", "COMPRESSION", "PLACE"}};
   }
   if (!is_for_amd)
@@ -108,7 +111,7 @@ void print_kernel_json(const Kernel& kernel, ImageKind kind, TextBuffer& out) {
       R"(, "registers": )", kernel.registers, R"(, "shared": )", kernel.shared,
       R"(, "frame_size": )", kernel.frame_size, R"(, "stack_size": )",
       kernel.stack_size ? concat(*kernel.stack_size) : "null");
-  if (kind == ImageKind::kAmdgpu) {
+  if (is_amd(kind)) {
     put(out, R"(, "sgprs": )", kernel.scalar_registers, R"(, "agprs": )",
         kernel.accumulation_registers, R"(, "wave_size": )", kernel.wave_size);
   }

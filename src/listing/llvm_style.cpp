@@ -304,7 +304,7 @@ class LlvmVisitor : public model::Visitor {
 
 Problems print_llvm(const Binary& binary, const DecodeOptions& options, const TextSink& sink) {
   const auto access = [](const Image& image) {
-    return image.kind == ImageKind::kAmdgpu ? model::Access::kPieces : model::Access::kSkip;
+    return is_amd(image.kind) ? model::Access::kPieces : model::Access::kSkip;
   };
   return model::walk(binary, options,
                      {access, [&] { return std::make_unique<LlvmVisitor>(binary, options); },

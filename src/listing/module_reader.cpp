@@ -20,13 +20,11 @@ class SkeletonReader {
  public:
   Skeleton read(std::string_view lines, base::Faults& faults) && {
     const char* at = lines.data();
-    for (rest_ = lines; !rest_.empty();) {
-      const std::string_view line = base::take_line(rest_);
-      if (!line.empty()) faults.attempt([&] { take(LineReader(line)); });
-    }
-    faults.attempt([&] { check_tables(at); });
-    if (faults.list.empty()) faults.attempt([&] { resolve_symbols(at, faults); });
-    return {at, digest_, std::move(elf_)};
+    rest_ = lines;
+    faults_ = &faults;
+    read_lines(at);
+    if (!container_) return {at, digest_, std::move(elf_)};
+    return {at, digest_, {}, std::move(container_->edit())};
   }
 
  private:
@@ -45,18 +43,60 @@ class SkeletonReader {
 
   void close_content() { earlier_bytes_ += content_ != nullptr ? content_->bytes().size() : 0; }
 
+  void read_lines(const char* at) {
+    while (!rest_.empty() && !is_closed_) {
+      const std::string_view line = base::take_line(rest_);
+      if (!line.empty()) faults_->attempt([&] { take(LineReader(line)); });
+    }
+    if (container_) return;
+    faults_->attempt([&] { check_tables(at); });
+    if (faults_->list.empty()) faults_->attempt([&] { resolve_symbols(at, *faults_); });
+  }
+
+  void read_file_header(LineReader& line) {
+    const elf::FileClass file_class(!line.accept(kNarrowFile));
+    const Elf64_Half machine = depth_ != 0             ? line.number(16)
+                               : line.accept(kAmdFile) ? EM_AMDGPU
+                                                       : EM_CUDA;
+    const std::uint8_t mark = file_class.is_64_bit() ? ELFCLASS64 : ELFCLASS32;
+    elf_.header = read_header(
+        line, kFileFields,
+        Elf64_Ehdr{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, mark, ELFDATA2LSB},
+                   .e_machine = machine,
+                   .e_shentsize = static_cast<Elf64_Half>(file_class.size_of<Elf64_Shdr>())});
+  }
+
+  // A container may be an ELF file, with more of them in it.
+  void read_inner_file(LineReader& line, const char* at, Buffer& bytes) {
+    if (depth_ == 2 || (depth_ == 0 && !container_)) blame(at, "no ELF file can stand here");
+    SkeletonReader inner;
+    inner.rest_ = rest_;
+    inner.faults_ = faults_;
+    inner.depth_ = depth_ + 1;
+    inner.earlier_bytes_ = earlier_bytes_ + bytes.size();
+    faults_->attempt([&] { inner.read_file_header(line); });
+    inner.read_lines(at);
+    rest_ = inner.rest_;
+    if (!inner.is_closed_) blame(at, "this lacks its `", kInnerFileEnd, "`");
+    try {
+      if (faults_->list.empty()) base::append(bytes, elf::write(std::move(inner.elf_)));
+    } catch (const Error& error) {
+      blame(at, error.what());
+    }
+  }
+
   void take(LineReader line) {
     const char* at = line.at();
     if (line.accept(".module")) {
       digest_ = line.digest();
-      const elf::FileClass file_class(!line.accept(kNarrowFile));
-      const Elf64_Half machine = line.accept(kAmdFile) ? EM_AMDGPU : EM_CUDA;
-      const std::uint8_t mark = file_class.is_64_bit() ? ELFCLASS64 : ELFCLASS32;
-      elf_.header = read_header(
-          line, kFileFields,
-          Elf64_Ehdr{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, mark, ELFDATA2LSB},
-                     .e_machine = machine,
-                     .e_shentsize = static_cast<Elf64_Half>(file_class.size_of<Elf64_Shdr>())});
+      if (!line.accept(kOlderFile)) return read_file_header(line);
+      content_ = &container_.emplace();
+      line.expect_end();
+    } else if (container_) {
+      take_content(line);
+    } else if (depth_ != 0 && line.accept(kInnerFileEnd)) {
+      is_closed_ = true;
+      line.expect_end();
     } else if (line.accept(".segment")) {
       elf_.segments.push_back(read_header<Elf64_Phdr>(line, kSegmentFields));
     } else if (line.accept(".section")) {
@@ -127,10 +167,12 @@ class SkeletonReader {
     }
   }
 
-  bool is_amd() const { return elf_.header.e_machine == EM_AMDGPU; }
+  bool is_amd() const { return elf_.header.e_machine != EM_CUDA; }
 
   bool read_amd_content(LineReader& line, Buffer& bytes) {
-    if (line.accept(".code")) {
+    if (const char* at = line.at(); line.accept(kInnerFile)) {
+      read_inner_file(line, at, bytes);
+    } else if (line.accept(".code")) {
       bytes.resize(bytes.size() + line.unsigned_number(elf::kLargestImage - bytes.size()),
                    amd::kAbsentCode);
     } else if (const auto note = read_metadata_note(line, rest_)) {
@@ -150,6 +192,7 @@ class SkeletonReader {
   void resolve_symbols(const char* at, base::Faults& faults) {
     try {
       for (const auto& [index, lines] : postponed_) add_dynamic_symbols(index, lines);
+      if (depth_ != 0) return fill_all(PlainImage(std::move(elf_)), faults);
       is_amd() ? fill_all(amd::CodeObject(std::move(elf_)), faults)
                : fill_all(nvidia::EditableCubin(std::move(elf_), 0), faults);
     } catch (const Error& error) {
@@ -195,6 +238,10 @@ class SkeletonReader {
   }
 
   std::string_view rest_;
+  base::Faults* faults_ = nullptr;
+  unsigned depth_ = 0;  // of an inner file
+  bool is_closed_ = false;
+  std::optional<elf::Content> container_;
   elf::Model elf_;
   std::uint64_t digest_ = 0;
   elf::Content* content_ = nullptr;             // of the last section or gap

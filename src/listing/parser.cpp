@@ -10,6 +10,7 @@
 #include "listing/kernel_reader.h"
 #include "listing/line_reader.h"
 #include "listing/module_reader.h"
+#include "listing/older_listing.h"
 #include "model/names.h"
 
 namespace unkern::listing {
@@ -97,6 +98,7 @@ class Cutter {
                            [](unsigned char c) { return std::tolower(c); });
     if (const gcn::Processor* processor = gcn::find_processor(target_))
       target_.replace(0, target_.find(':'), processor->name);
+    if (target_ == amd::kUnsaidProcessor) return;
     const auto fits = [&](std::string_view arch) {
       return model::base_arch(arch) == model::base_arch(target_);
     };
@@ -154,6 +156,8 @@ Draft Parser::parse(const base::Source& source, const AssembleOptions& options) 
   loop.run(
       [&](std::size_t task, std::size_t worker, std::size_t slot) {
         KernelDraft& kernel = draft.kernels[task];
+        if (kernel.target == amd::kUnsaidProcessor)
+          return read_raw_function(cutter.blocks[task], kernel, found[slot]);
         if (!kernel.table) return;
         if (amd::parse_target(kernel.target))
           return read_function(cutter.blocks[task], assemblers_[worker].amd, kernel, found[slot]);

@@ -32,16 +32,6 @@ void put_fields(Bytes header, std::span<const HeaderField> fields, TextBuffer& o
   out.append("\n");
 }
 
-// Parts that overlap, or lie outside the file, would come back in other places.
-void check_layout(Bytes original) {
-  const Buffer again = elf::write(elf::Model(original));
-  if (std::ranges::equal(original, again)) return;
-  base::fail("ELF at ",
-             Hex{static_cast<std::uint64_t>(std::ranges::mismatch(original, again).in1 -
-                                            original.begin())},
-             ": the headers contradict the layout, so a listing could not give this image back");
-}
-
 void put_symbols(const elf::Model& elf, const Section& table,
                  std::span<const elf::Model::Symbol> symbols, TextBuffer& out) {
   const elf::StringIndex names(elf.sections[table.header.sh_link].content.bytes());
@@ -75,6 +65,15 @@ void put_by_type(const Symbols& symbols, std::size_t index, TextBuffer& out) {
 
 }  // namespace
 
+void check_layout(Bytes original) {
+  const Buffer again = elf::write(elf::Model(original));
+  if (std::ranges::equal(original, again)) return;
+  base::fail("ELF at ",
+             Hex{static_cast<std::uint64_t>(std::ranges::mismatch(original, again).in1 -
+                                            original.begin())},
+             ": the headers contradict the layout, so a listing could not give this image back");
+}
+
 void put_relocation(const Symbols& symbols, const elf::Relocation& relocation, bool has_addend,
                     TextBuffer& out) {
   put(out, "    .reloc ", Hex{relocation.offset}, ", ",
@@ -91,6 +90,11 @@ void write_elf_skeleton(Bytes image, const Symbols& symbols, const ContentWriter
   put(out, ".module ", base::digest_text(image));
   if (!elf.file_class().is_64_bit()) put(out, " ", kNarrowFile);
   if (elf.header.e_machine == EM_AMDGPU) put(out, " ", kAmdFile);
+  write_elf_parts(symbols, put_content, out);
+}
+
+void write_elf_parts(const Symbols& symbols, const ContentWriter& put_content, TextBuffer& out) {
+  const elf::Model& elf = symbols.elf;
   put_fields(base::bytes_of(elf.header), kFileFields, out);
   for (const Elf64_Phdr& segment : elf.segments) {
     out.append(".segment");

@@ -11,6 +11,7 @@ Problems print_source(const Binary& binary, const DisassembleOptions& options,
                       const TextSink& sink);
 Problems print_cuobjdump(const Binary& binary, const DecodeOptions& options, const TextSink& sink);
 Problems print_llvm(const Binary& binary, const DecodeOptions& options, const TextSink& sink);
+Problems print_clrx(const Binary& binary, const DisassembleOptions& options, const TextSink& sink);
 Problems print_bin2asm(const Binary& binary, const DisassembleOptions& options,
                        const TextSink& sink);
 

@@ -22,4 +22,13 @@ Symbols Symbols::for_relocations_in(const elf::Model::Section& table) const {
   return result;
 }
 
+PlainImage::PlainImage(elf::Model model) : elf(std::move(model)) {
+  for (std::uint32_t i = 0; i < elf.symbols.size(); ++i) by_name.emplace(elf.symbols[i].name, i);
+}
+
+std::optional<std::uint32_t> PlainImage::find_symbol(std::string_view name) const {
+  const auto found = by_name.find(name);
+  return found == by_name.end() ? std::nullopt : std::optional(found->second);
+}
+
 }  // namespace unkern::listing

@@ -24,4 +24,13 @@ struct Symbols {
   std::function<std::optional<std::uint32_t>(std::string_view name)> find;
 };
 
+/// Any ELF file, as far as Symbols needs it.
+struct PlainImage {
+  explicit PlainImage(elf::Model model);
+  std::optional<std::uint32_t> find_symbol(std::string_view name) const;
+
+  elf::Model elf;
+  std::unordered_map<std::string_view, std::uint32_t> by_name;
+};
+
 }  // namespace unkern::listing

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "model/impl.h"
 #include "model/names.h"
+#include "model/older.h"
 #include "nvidia/debug_addresses.h"
 
 namespace unkern {
@@ -16,9 +17,10 @@ void read_bare_architectures(container::Contents& contents) {
     const container::Storage& storage = contents.storage[image.index];
     if (!is_machine_code(image.kind) || !storage.is_bare()) continue;
     try {
-      image.arch = image.kind == ImageKind::kCubin
-                       ? nvidia::read_target(elf::File(storage.payload)).name()
-                       : amd::read_target(elf::Model(storage.payload)).name();
+      image.arch =
+          image.kind == ImageKind::kCubin  ? nvidia::read_target(elf::File(storage.payload)).name()
+          : is_older_container(image.kind) ? model::arch_of_older(storage.payload)
+                                           : amd::read_target(elf::Model(storage.payload)).name();
     } catch (const Error& error) {
       image.kind = ImageKind::kDamaged;
       contents.damage.push_back(base::concat("image ", image.index, ": ", error.what()));
@@ -58,6 +60,12 @@ void read_code_object(Module::Impl& module) {
   module.arch = object.target.name();
 }
 
+void read_older(Module::Impl& module, std::string_view processor) {
+  model::OlderImage image = model::open_older(module.unpacked.bytes, processor);
+  module.kernels = model::describe_kernels(image);
+  module.arch = module.code_object.emplace(std::move(image.object)).target.name();
+}
+
 void read_cubin(Module::Impl& module) {
   module.cubin = nvidia::read_cubin(module.unpacked.bytes);
   module.kernels = std::move(module.cubin.kernels);
@@ -66,7 +74,8 @@ void read_cubin(Module::Impl& module) {
   if (module.arch != own + "f") module.arch = own;
 }
 
-void read_module(const container::Storage& storage, Module::Impl& module) {
+void read_module(const container::Storage& storage, std::string_view processor,
+                 Module::Impl& module) {
   const Image& image = module.image;
   if (image.kind == ImageKind::kDamaged) base::fail("its header is damaged");
   if (storage.entry && storage.entry->header.has(container::EntryHeader::kObfuscated)) {
@@ -78,6 +87,7 @@ void read_module(const container::Storage& storage, Module::Impl& module) {
   module.arch = image.arch;
   if (image.kind == ImageKind::kCubin) read_cubin(module);
   if (image.kind == ImageKind::kAmdgpu) read_code_object(module);
+  if (is_older_container(image.kind)) read_older(module, processor);
   for (Kernel& kernel : module.kernels) kernel.image = image.index;
 }
 
@@ -105,11 +115,11 @@ const std::string& Binary::name() const { return impl_->file.name(); }
 std::span<const Image> Binary::images() const { return impl_->contents.images; }
 std::span<const std::string> Binary::damage() const { return impl_->contents.damage; }
 
-Module Binary::open(std::size_t image) const {
+Module Binary::open(std::size_t image, std::string_view processor) const {
   if (image >= images().size()) base::fail(name(), ": there is no image ", image);
   auto module = std::make_shared<Module::Impl>(*this, images()[image]);
   base::within([&] { return model::place_of(*this, module->image); },
-               [&] { read_module(impl_->contents.storage[image], *module); });
+               [&] { read_module(impl_->contents.storage[image], processor, *module); });
   return Module(std::move(module));
 }
 

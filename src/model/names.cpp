@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "amd/target.h"
 #include "gcn/processor.h"
 
 namespace unkern::model {
@@ -32,6 +33,11 @@ std::string_view without_file_prefix(std::string_view name) {
   const char* end =
       std::from_chars(name.data() + kStatic.size(), name.data() + name.size(), size).ptr;
   return name.substr(std::min<std::size_t>(end - name.data() + size + 2, name.size()));
+}
+
+// An image that does not say its processor is for whichever of AMD's is named.
+bool may_be(std::string_view named, std::string_view arch) {
+  return arch == amd::kUnsaidProcessor && gcn::find_processor(named) != nullptr;
 }
 
 }  // namespace
@@ -66,7 +72,7 @@ std::string_view base_arch(std::string_view arch) {
 }
 
 bool selects(std::string_view wanted, std::string_view arch) {
-  if (wanted == arch) return true;
+  if (wanted == arch || may_be(wanted, arch)) return true;
   const std::string_view base = base_arch(arch);
   const std::string_view name = wanted.substr(0, wanted.find(':'));
   const gcn::Processor* processor = gcn::find_processor(name);
@@ -85,6 +91,7 @@ bool selects(std::string_view wanted, std::string_view arch) {
 bool is_for(std::string_view target, std::string_view arch) {
   if (target.starts_with("sm_"))
     return selects(target, arch) || (target.ends_with('f') && base_arch(target) == arch);
+  if (may_be(target, arch) || may_be(arch, target)) return true;
   const auto differ = [&](std::string_view feature) {
     const std::size_t ours = target.find(feature);
     const std::size_t theirs = arch.find(feature);

@@ -80,7 +80,11 @@ struct Result {
 class Walker {
  public:
   Walker(const Binary& binary, const Scope& scope, const Walk& plan)
-      : binary_(binary), threads_(scope.threads), plan_(plan), selector_(binary, scope.selection) {
+      : binary_(binary),
+        archs_(scope.selection.archs),
+        threads_(scope.threads),
+        plan_(plan),
+        selector_(binary, scope.selection) {
     problems_.errors.assign(binary.damage().begin(), binary.damage().end());
     for (const Image* image : selector_.images()) plan_job(*image);
   }
@@ -131,7 +135,7 @@ class Walker {
   void open(Job& job) {
     try {
       if (job.opens) {
-        job.module = binary_.open(job.image.index);
+        job.module = binary_.open(job.image.index, archs_.size() == 1 ? archs_[0] : "");
         job.selected = selector_.select(*job.module);
         if (plan_.whole_images && !job.selected.empty()) {
           job.selected.clear();
@@ -213,6 +217,7 @@ class Walker {
   }
 
   const Binary& binary_;
+  const std::vector<std::string>& archs_;
   const unsigned threads_;
   const Walk& plan_;
   Selector selector_;

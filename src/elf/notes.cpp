@@ -1,15 +1,15 @@
-#include "amd/notes.h"
+#include "elf/notes.h"
 
 #include "base/fail.h"
 
-namespace unkern::amd {
+namespace unkern::elf {
 namespace {
 
 constexpr std::size_t kAlignment = 4;
 
 }  // namespace
 
-std::vector<Note> read_notes(const elf::Model& elf, std::size_t section) {
+std::vector<Note> read_notes(const Model& elf, std::size_t section) {
   const Bytes bytes = elf.sections[section].content.bytes();
   const std::string_view name = elf.sections[section].name;
   std::vector<Note> notes;
@@ -29,7 +29,7 @@ std::vector<Note> read_notes(const elf::Model& elf, std::size_t section) {
   return notes;
 }
 
-std::vector<Note> read_notes(const elf::Model& elf) {
+std::vector<Note> read_notes(const Model& elf) {
   std::vector<Note> notes;
   for (std::size_t i = 0; i < elf.sections.size(); ++i) {
     if (elf.sections[i].header.sh_type == SHT_NOTE)
@@ -38,10 +38,17 @@ std::vector<Note> read_notes(const elf::Model& elf) {
   return notes;
 }
 
-std::optional<Note> find_note(const elf::Model& elf, NoteKind kind) {
+std::optional<Note> find_note(const Model& elf, NoteKind kind) {
   const std::vector<Note> notes = read_notes(elf);
   const auto found = std::ranges::find(notes, kind, &Note::kind);
   return found == notes.end() ? std::nullopt : std::optional(*found);
+}
+
+std::optional<IsaVersion> find_isa_version(const Model& elf) {
+  constexpr std::size_t kNameSizes = 4;
+  const auto note = find_note(elf, {"AMD", 3});
+  if (!note) return {};
+  return base::read<IsaVersion>(note->content, kNameSizes, "ISA note");
 }
 
 Buffer make_note(NoteKind kind, Bytes content) {
@@ -56,4 +63,4 @@ Buffer make_note(NoteKind kind, Bytes content) {
   return bytes;
 }
 
-}  // namespace unkern::amd
+}  // namespace unkern::elf

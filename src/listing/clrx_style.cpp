@@ -1,0 +1,72 @@
+// The clrx style for the images of a Binary; src/clrx prints each.
+
+#include <set>
+
+#include "amd/target.h"
+#include "base/fail.h"
+#include "clrx/writer.h"
+
+#include "listing/styles.h"
+#include "model/impl.h"
+#include "model/walk.h"
+
+namespace unkern::listing {
+namespace {
+
+// Where all kernels share a section of code, it is printed whole.
+void keep_selected(const model::Piece& piece, const clrx::Options& options,
+                   clrx::Container& container) {
+  if (piece.selected.size() == piece.module->kernels().size()) return;
+  std::set<const char*> names;
+  for (const Kernel* kernel : piece.selected) names.insert(kernel->name.data());
+  const auto is_unwanted = [&](const auto& kernel) { return !names.contains(kernel.name.data()); };
+  if (auto* catalyst = std::get_if<clrx::Catalyst>(&container))
+    std::erase_if(catalyst->kernels, is_unwanted);
+  if (auto* opencl2 = std::get_if<clrx::OpenCl2>(&container);
+      opencl2 != nullptr && !options.hsa_layout)
+    std::erase_if(opencl2->kernels, is_unwanted);
+}
+
+}  // namespace
+
+// The text goes straight to the sink, as an image may be large and is printed in one go.
+Problems print_clrx(const Binary& binary, const DisassembleOptions& options, const TextSink& sink) {
+  std::vector<std::string> warnings;
+  const auto print = [&](const model::Piece& piece) {
+    const Module& module = *piece.module;
+    clrx::Provenance provenance = options.provenance;
+    if (provenance.gpu.empty() && piece.image.kind == ImageKind::kGallium &&
+        module.arch() != amd::kUnsaidProcessor)
+      provenance.gpu =
+          options.selection.archs.size() == 1 ? options.selection.archs[0] : module.arch();
+    clrx::Container container = clrx::read(module.bytes(), provenance);
+    auto* gallium = std::get_if<clrx::Gallium>(&container);
+    if (gallium != nullptr && provenance.llvm_version == 0 &&
+        std::exchange(gallium->has_hsa_headers, false)) {
+      warnings.push_back(model::place_of(binary, piece.image) +
+                         ": its kernels seem to start with HSA headers, which are printed as code; "
+                         "give --llvmVersion=40000");
+    }
+    keep_selected(piece, options.format.clrx, container);
+    clrx::print(container, options.format.clrx, options.table, sink);
+  };
+  const auto emit = [&](const model::Piece& piece, std::string_view /*text*/) {
+    base::within([&] { return model::place_of(binary, piece.image); }, [&] { print(piece); });
+  };
+  const auto access = [](const Image& image) {
+    return is_amd(image.kind) ? model::Access::kWhole : model::Access::kSkip;
+  };
+  const auto check = model::stateless([](const model::Piece& piece, TextBuffer& /*out*/) {
+    const std::optional<amd::CodeObject>& object = piece.module->impl().code_object;
+    if (!object) throw model::Unsupported("it is LLVM bitcode that is yet to be compiled");
+    const gcn::Processor* processor = object->target.processor;
+    if (processor != nullptr && (processor->major > 10 || processor->agprs != gcn::Agprs::kNone))
+      throw model::Unsupported(
+          "the clrx style is for gfx6 to gfx10, without the matrix processors");
+  });
+  Problems problems = model::walk(binary, options, {access, check, emit});
+  std::ranges::move(warnings, std::back_inserter(problems.warnings));
+  return problems;
+}
+
+}  // namespace unkern::listing

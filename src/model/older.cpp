@@ -1,0 +1,117 @@
+#include "model/older.h"
+
+#include "base/fail.h"
+
+namespace unkern::model {
+namespace {
+
+using container::RegisterCount;
+
+const container::OlderFormat& format_of(Bytes bytes) {
+  const container::OlderFormat* format = container::older_format_of(bytes);
+  if (format == nullptr) base::fail("it is no Catalyst, OpenCL 2.0 or Gallium binary");
+  return *format;
+}
+
+const gcn::Processor* processor_in_flags(const elf::Model& code) {
+  return code.header.e_machine == EM_AMDGPU ? gcn::processor_of_mach(code.header.e_flags & 0xff)
+                                            : nullptr;
+}
+
+// A Gallium kernel's header is sure of the generation alone.
+const gcn::Processor* choose_processor(ImageKind kind, const container::Older& older,
+                                       std::string_view given) {
+  const gcn::Processor* said = gcn::find_processor(older.processor);
+  if (kind != ImageKind::kGallium) return said;
+  if (const gcn::Processor* exact = processor_in_flags(older.code)) return exact;
+  const gcn::Processor* named = gcn::find_processor(given);
+  if (said != nullptr && named != nullptr && said->major != named->major)
+    base::fail("its kernels' headers say ", said->name, ", and not ", named->name);
+  return named != nullptr ? named : said;
+}
+
+// These drivers have no settings for a processor's features.
+amd::Target target_of(const gcn::Processor* processor, std::string_view said) {
+  if (processor != nullptr) return {processor, std::string(processor->name)};
+  return {.processor_name = std::string(said.empty() ? amd::kUnsaidProcessor : said)};
+}
+
+unsigned granule_of(const RegisterCount& count, const amd::Target& target) {
+  if (target.processor == nullptr) return count.file == RegisterCount::File::kVgprs ? 4 : 8;
+  return count.file == RegisterCount::File::kVgprs
+             ? target.processor->vgpr_granule(target.processor->default_wave())
+             : target.processor->sgpr_granule();
+}
+
+std::uint32_t mask_of(const RegisterCount& count) { return ~0U >> (32 - count.bits); }
+
+void describe(const container::OlderKernel& own, const amd::Target& target, Kernel& kernel) {
+  kernel.parameters = own.parameters;
+  if (std::exchange(kernel.is_entry, true)) return;  // its header has said the rest
+  for (const RegisterCount& count : own.counts) {
+    (count.file == RegisterCount::File::kVgprs ? kernel.registers : kernel.scalar_registers) =
+        registers_in(count, target);
+  }
+  const bool is_gfx6 = target.processor == nullptr || target.processor->major == 6;
+  kernel.shared = own.shared + std::uint64_t{own.shared_blocks} * (is_gfx6 ? 256 : 512);
+  kernel.stack_size = kernel.frame_size = own.scratch;
+}
+
+}  // namespace
+
+OlderImage open_older(Bytes bytes, std::string_view processor) {
+  const container::OlderFormat& format = format_of(bytes);
+  container::Older older = format.open(bytes);
+  amd::Outside outside{target_of(choose_processor(format.kind, older, processor), older.processor)};
+  std::unordered_map<const char*, const container::OlderKernel*> by_name;
+  for (const container::OlderKernel& kernel : older.kernels) {
+    outside.kernels.insert({kernel.symbol, {kernel.name, kernel.header_size}});
+    by_name.emplace(kernel.name.data(), &kernel);
+  }
+  amd::CodeObject object(std::move(older.code), std::move(outside));
+  OlderImage image{bytes, std::move(older), std::move(object)};
+  for (const amd::Function& function : image.object.functions)
+    image.kernels.push_back(by_name[function.name.data()]);
+  return image;
+}
+
+std::string arch_of_older(Bytes bytes) {
+  const container::OlderFormat& format = format_of(bytes);
+  const container::Older older = format.open(bytes);
+  if (format.kind == ImageKind::kGallium)
+    return target_of(processor_in_flags(older.code), "").name();
+  return target_of(gcn::find_processor(older.processor), older.processor).name();
+}
+
+std::vector<Kernel> describe_kernels(const OlderImage& image) {
+  std::vector<Kernel> kernels = amd::describe_kernels(image.object);
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    if (image.kernels[i] != nullptr) describe(*image.kernels[i], image.object.target, kernels[i]);
+  }
+  return kernels;
+}
+
+amd::CodeObject code_object_of(const Module& module) {
+  if (is_older_container(module.image().kind))
+    return open_older(module.bytes(), module.arch()).object;
+  return amd::CodeObject(elf::Model(module.bytes()));
+}
+
+unsigned registers_in(const RegisterCount& count, const amd::Target& target) {
+  const auto word = base::read<std::uint32_t>(count.word, 0, "count of registers");
+  const std::uint32_t value = word >> count.first_bit & mask_of(count);
+  if (!count.in_blocks) return value;
+  const unsigned granule = granule_of(count, target);
+  return granule == 0 ? target.processor->max_sgprs() : (value + 1) * granule;
+}
+
+std::uint32_t with_registers(const RegisterCount& count, const amd::Target& target,
+                             unsigned registers) {
+  const std::uint32_t value =
+      count.in_blocks ? amd::blocks_for(registers, granule_of(count, target)) : registers;
+  return (base::read<std::uint32_t>(count.word, 0, "count of registers") &
+          ~(mask_of(count) << count.first_bit)) |
+         value << count.first_bit;
+}
+
+}  // namespace unkern::model
