@@ -209,7 +209,8 @@ bool CodeObject::is_kernel(const Symbol& symbol) const {
 bool CodeObject::is_descriptor(const Symbol& symbol) const {
   if (!symbol.name.ends_with(kDescriptorSuffix) || !is_loaded(symbol.section())) return false;
   const elf::Model::Section& section = elf.sections[symbol.section()];
-  return symbol.entry.st_size == kDescriptorSize && address_of(symbol) % kDescriptorSize == 0 &&
+  const std::uint64_t size = symbol.entry.st_size;  // CLRadeonExtender gives it none
+  return (size == kDescriptorSize || size == 0) && address_of(symbol) % kDescriptorSize == 0 &&
          base::fits(section.content.bytes(), address_of(symbol) - address_of(symbol.section()),
                     kDescriptorSize) &&
          function_at(address_of(symbol)) == nullptr &&

@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "clrx/writer.h"
 #include "container/catalyst.h"
+#include "isa/hex_digits.h"
 #include "isa/strings.h"
 
 namespace unkern::clrx {
@@ -24,7 +25,7 @@ struct NoteStyle {
 // By type, from 1.
 constexpr auto kNoteStyles = [] {
   using enum NoteStyle::Content;
-  return std::to_array<NoteStyle>({{"proginfo", kRecords, "entry @, @"},
+  return std::to_array<NoteStyle>({{"proginfo", kRecords, "entry 0x@, 0x@"},
                                    {"inputs", kWords},
                                    {"outputs", kWords},
                                    {"condout", kNumber},
@@ -34,7 +35,7 @@ constexpr auto kNoteStyles = [] {
                                    {"earlyexit", kNumber},
                                    {"globalbuffers", kWords},
                                    {"constantbuffers", kRecords, "cbmask #, #"},
-                                   {"inputsamplers", kRecords, "sampler #, $"},
+                                   {"inputsamplers", kRecords, "sampler #, 0x$"},
                                    {"persistentbuffers", kWords},
                                    {"scratchbuffers", kWords},
                                    {"subconstantbuffers"},
@@ -46,19 +47,21 @@ constexpr auto kNoteStyles = [] {
 // Returns what is too short for another.
 Data write_records(Data content, std::string_view pattern, Writer& out) {
   const std::size_t size = 4 * (std::ranges::count(pattern, ',') + 1);
-  TextBuffer text;
+  std::array<char, 64> text{};
   while (content.size() >= size) {
-    text.clear();
-    for (const char& mark : pattern) {
+    char* end = text.data();
+    for (const char mark : pattern) {
       if (mark != '#' && mark != '$' && mark != '@') {
-        text.append({&mark, 1});
+        *end++ = mark;
         continue;
       }
       const auto word = read<std::uint32_t>(content, 0, "CAL note");
-      mark == '#' ? base::put(text, word) : base::put(text, Digits{word, mark == '@' ? 8U : 1U});
+      end = mark == '#'   ? std::to_chars(end, end + 10, word).ptr
+            : mark == '$' ? std::to_chars(end, end + 8, word, 16).ptr
+                          : isa::write_hex32(end, word);
       content = content.subspan(sizeof word);
     }
-    out.setting(text.view());
+    out.setting({text.data(), end});
   }
   return content;
 }
@@ -128,7 +131,7 @@ class ConfigWriter {
         out_(out),
         driver_(driver_version(container.driver_info)),
         lines_(catalyst::lines_of(kernel)),
-        info_(catalyst::program_info(kernel)),
+        info_(kernel),
         arguments_(container.arguments(kernel)) {}
 
   void write() && {
@@ -147,13 +150,13 @@ class ConfigWriter {
   static constexpr unsigned kConstantsInUavs = 134805;
 
   std::uint32_t info(std::uint32_t address) const {
-    const auto found = info_.find(address);
-    return found == info_.end() ? 0 : read<std::uint32_t>(found->second, 0, "program info");
+    const Bytes word = info_.find(address);
+    return word.empty() ? 0 : read<std::uint32_t>(word, 0, "program info");
   }
   bool uses_uav(std::uint32_t id) const { return (info(catalyst::kUsedUavs) >> id % 32 & 1) != 0; }
 
   void write_resources() {
-    if (info_.contains(catalyst::kRsrc2)) out_.dimensions(info(catalyst::kRsrc2));
+    if (!info_.find(catalyst::kRsrc2).empty()) out_.dimensions(info(catalyst::kRsrc2));
     std::array<std::uint32_t, 3> group_size{};
     for (catalyst::Line line : lines_) {
       if (line.accept(";cws:")) group_size = {line.number(), line.number(), line.number()};
@@ -230,7 +233,8 @@ class ConfigWriter {
       if (argument.space == Space::kGlobal ||
           (argument.space == Space::kConstant && driver_ >= kConstantsInUavs))
         is_used = (info(catalyst::kUavMask + id / 32) >> id % 32 & 1) != 0;
-      if (argument.image_access == Argument::Access::kWrite && info_.contains(catalyst::kUsedUavs))
+      if (argument.image_access == Argument::Access::kWrite &&
+          !info_.find(catalyst::kUsedUavs).empty())
         is_used = uses_uav(written_images++);
       if (!is_used) argument.use = Argument::Access::kNone;
 
@@ -268,7 +272,7 @@ class ConfigWriter {
   Writer& out_;
   unsigned driver_;
   std::vector<catalyst::Line> lines_;
-  std::unordered_map<std::uint32_t, Bytes> info_;
+  catalyst::ProgramInfo info_;
   std::vector<Argument> arguments_;
 };
 

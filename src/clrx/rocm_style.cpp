@@ -97,6 +97,11 @@ class MetadataWriter {
     return value.kind() == Kind::kUnsigned ? base::concat(value.number())
                                            : std::string(value.text());
   }
+  // clrxasm writes -1 or -2, as 32 or 64 bits, for a number that it was not told.
+  static bool is_given(const Value& value) {
+    return value.kind() == Kind::kUnsigned && (value.number() | 1) != UINT32_MAX &&
+           (value.number() | 1) != UINT64_MAX;
+  }
   static bool is_true(const Value& value) {
     return amd::msgpack::read_head(value.bytes(), 0).number != 0;
   }
@@ -148,7 +153,7 @@ class MetadataWriter {
         {"spilledvgprs", {"NumSpilledVGPRs", ".vgpr_spill_count"}},
         {"max_flat_work_group_size", {"MaxFlatWorkGroupSize", ".max_flat_workgroup_size"}}};
     for (const auto& [directive, key] : kNumbers) {
-      if (const Value value = get(map, key); value.kind() == Kind::kUnsigned)
+      if (const Value value = get(map, key); is_given(value))
         out_.setting(directive, value.number());
     }
     out_.sizes_unless_zero("fixed_work_group_size", numbers<3>(get(map, {"FixedWorkGroupSize"})));

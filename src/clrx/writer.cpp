@@ -17,27 +17,47 @@ std::string_view indent(Depth depth) { return {"        ", static_cast<std::size
 /// Escapes a character at a time. A digit after a short octal escape must be escaped too.
 class Escaper {
  public:
-  std::string_view operator()(unsigned char c) {
-    constexpr std::string_view kPlain = "\a\b\t\n\v\f\r\"'\\";
-    constexpr std::string_view kLetters = "abtnvfr\"'\\";
+  static constexpr std::size_t kLongest = 4;
+
+  char* operator()(char* out, unsigned char c) {
+    constexpr std::string_view kLetters = "abtnvfr";
     const bool would_join = std::exchange(is_open_, false) && c >= '0' && c <= '7';
-    text_.assign(1, '\\');
-    if (const std::size_t known = kPlain.find(static_cast<char>(c));
-        known != std::string_view::npos) {
-      text_ += kLetters[known];
+    if (c >= '\a' && c <= '\r') {
+      *out++ = '\\';
+      *out++ = kLetters[c - '\a'];
     } else if (c < ' ' || c > '~' || would_join) {
-      base::put_piece(text_, unsigned{c}, 8);
+      *out++ = '\\';
+      out = std::to_chars(out, out + kLongest - 1, c, 8).ptr;
       is_open_ = c < 64;
     } else {
-      text_[0] = static_cast<char>(c);
+      if (c == '"' || c == '\'' || c == '\\') *out++ = '\\';
+      *out++ = static_cast<char>(c);
     }
-    return text_;
+    return out;
   }
 
  private:
-  std::string text_;
   bool is_open_ = false;
 };
+
+/// How many bytes at the start repeat the first `unit` of them.
+std::size_t run_size(Data data, std::size_t unit) {
+  constexpr std::size_t kStride = 8;
+  std::size_t end = unit;
+  while (end + kStride <= data.size() && std::memcmp(&data[end - unit], &data[end], kStride) == 0)
+    end += kStride;
+  while (end < data.size() && data[end - unit] == data[end]) ++end;
+  return end / unit * unit;
+}
+
+char* write_unit(char* out, std::uint8_t byte) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  *out++ = kDigits[byte >> 4];
+  *out++ = kDigits[byte & 15];
+  return out;
+}
+
+char* write_unit(char* out, std::uint32_t word) { return isa::write_hex32(out, word); }
 
 constexpr std::string_view kFormats[] = {".amd", ".amdcl2", ".gallium", ".rocm"};
 static_assert(std::size(kFormats) == std::variant_size_v<Container>);
@@ -52,7 +72,7 @@ void put_piece(TextBuffer& out, Digits digits) {
 void put_piece(TextBuffer& out, Quoted quoted) {
   Escaper escape;
   out.append("\"");
-  for (const char c : quoted.text) out.append(escape(c));
+  for (const char c : quoted.text) out.commit(escape(out.reserve(Escaper::kLongest), c));
   out.append("\"");
 }
 
@@ -126,7 +146,7 @@ void Writer::units(Data data, std::string_view directive, Depth depth) {
     return base::read<Unit>(data, index * kSize, "data");
   };
   for (std::size_t at = 0, end = 0; at < count; at = end) {
-    for (end = at + 1; end < count && unit(end) == unit(at);) ++end;
+    end = at + run_size(data.subspan(at * kSize), kSize) / kSize;
     if (end - at >= kPerLine) {
       if (end != count) end -= end % kPerLine;
       line(indent(depth), ".fill ", end - at, ", ", kSize, ", ", Digits{unit(at), 2 * kSize});
@@ -136,8 +156,7 @@ void Writer::units(Data data, std::string_view directive, Depth depth) {
     put(out_, indent(depth), directive);
     char* next = out_.reserve(kPerLine * (2 * kSize + 4) + 16);
     for (std::size_t i = at; i < end; ++i) {
-      next = isa::write_hex32(std::copy_n(" 0x", 3, next), unit(i) << (32 - 8 * kSize)) - 8 +
-             2 * kSize;
+      next = write_unit(std::copy_n(" 0x", 3, next), unit(i));
       *next++ = i + 1 < end ? ',' : '\n';
     }
     out_.commit(next);
@@ -157,15 +176,17 @@ void Writer::text(std::string_view text, Depth depth) {
   constexpr std::size_t kMostWithEscapes = 75;
   while (!text.empty()) {
     put(out_, indent(depth), ".ascii \"");
-    const std::size_t limit = out_.size() + kMostWithEscapes;
+    char* end = out_.reserve(kMostWithEscapes + Escaper::kLongest);
+    const char* limit = end + kMostWithEscapes;
     Escaper escape;
     for (const char c : text.substr(0, kMostCharacters)) {
-      const std::string_view escaped = escape(c);
-      if (out_.size() + escaped.size() > limit) break;
-      out_.append(escaped);
+      char* next = escape(end, c);
+      if (next > limit) break;
+      end = next;
       text.remove_prefix(1);
       if (c == '\n') break;
     }
+    out_.commit(end);
     line("\"");
     flush_if_large();
   }

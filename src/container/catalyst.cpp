@@ -185,8 +185,10 @@ struct Reader {
   std::vector<Bytes> inner_files;  // for each kernel
 };
 
+std::string processor(Bytes file) { return std::string(device_of(DriverFile(file)).name); }
+
 clrx::Container read_parts(Bytes file, const clrx::Provenance& /*provenance*/) {
-  return Reader(file).parts;
+  return std::move(Reader(file).parts);
 }
 
 OlderKernel describe(const Catalyst& parts, const Catalyst::Kernel& kernel) {
@@ -194,10 +196,10 @@ OlderKernel describe(const Catalyst& parts, const Catalyst::Kernel& kernel) {
   OlderKernel result{.name = kernel.name,
                      .scratch = 4 * note_value(kernel, kScratchBuffers),
                      .parameters = parameters_of([&] { return parts.arguments(kernel); })};
-  const auto info = program_info(kernel);
+  const ProgramInfo info(kernel);
   for (const auto& [file, address] :
        {std::pair(File::kVgprs, kVgprCount), {File::kSgprs, kSgprCount}}) {
-    if (info.contains(address)) result.counts.push_back({file, info.at(address)});
+    if (const Bytes word = info.find(address); !word.empty()) result.counts.push_back({file, word});
   }
   for (Line& line : lines_of(kernel)) {
     if (line.accept(";memory:hwlocal:"))
@@ -358,13 +360,19 @@ std::optional<std::uint32_t> find_number(std::span<const Line> lines, std::strin
   return value;
 }
 
-std::unordered_map<std::uint32_t, Bytes> program_info(const Catalyst::Kernel& kernel) {
-  std::unordered_map<std::uint32_t, Bytes> words;
+ProgramInfo::ProgramInfo(const Catalyst::Kernel& kernel) {
   for (const auto& [type, content] : kernel.notes) {
     for (std::size_t at = 0; type == kProgramInfo && base::fits(content, at, 8); at += 8)
-      words[read<std::uint32_t>(content, at, "program info")] = content.subspan(at + 4, 4);
+      entries_.emplace_back(read<std::uint32_t>(content, at, "program info"), &content[at + 4]);
   }
-  return words;
+  std::ranges::sort(entries_);
+}
+
+Bytes ProgramInfo::find(std::uint32_t address) const {
+  const auto after = std::ranges::partition_point(
+      entries_, [&](const auto& entry) { return entry.first <= address; });
+  if (after == entries_.begin() || std::prev(after)->first != address) return {};
+  return {std::prev(after)->second, sizeof address};
 }
 
 std::uint32_t note_value(const Catalyst::Kernel& kernel, NoteType type) {
@@ -381,8 +389,8 @@ std::uint32_t note_value(const Catalyst::Kernel& kernel, NoteType type) {
 namespace unkern {
 
 const container::OlderFormat container::kCatalyst{ImageKind::kCatalyst, catalyst::recognises,
-                                                  catalyst::read_parts, catalyst::open,
-                                                  catalyst::rebuild};
+                                                  catalyst::processor,  catalyst::read_parts,
+                                                  catalyst::open,       catalyst::rebuild};
 
 std::vector<clrx::Argument> clrx::Catalyst::arguments(const Kernel& kernel) const {
   using namespace container::catalyst;  // NOLINT(google-build-using-namespace): this file's own

@@ -26,8 +26,15 @@ enum Address : std::uint32_t {
   kUavMask = 0x80001843,  // 32 words
 };
 
-/// The word that holds each address's value.
-std::unordered_map<std::uint32_t, Bytes> program_info(const clrx::Catalyst::Kernel& kernel);
+class ProgramInfo {
+ public:
+  explicit ProgramInfo(const clrx::Catalyst::Kernel& kernel);
+  /// The word that holds the address's last value. Empty if there is none.
+  Bytes find(std::uint32_t address) const;
+
+ private:
+  std::vector<std::pair<std::uint32_t, const std::uint8_t*>> entries_;  // in order
+};
 
 /// The first word of the last such note, or 0.
 std::uint32_t note_value(const clrx::Catalyst::Kernel& kernel, NoteType type);

@@ -191,6 +191,9 @@ class Reader {
   std::uint64_t at_ = 0;
 };
 
+// A header is sure of the generation alone.
+std::string processor(Bytes /*file*/) { return {}; }
+
 clrx::Container read_parts(Bytes file, const clrx::Provenance& provenance) {
   Reader reader(file);
   reader.parts.gpu = provenance.gpu.empty() ? reader.processor() : provenance.gpu;
@@ -261,4 +264,5 @@ Buffer rebuild(Bytes file, Bytes code) {
 }  // namespace unkern::container::gallium
 
 const unkern::container::OlderFormat unkern::container::kGallium{
-    ImageKind::kGallium, gallium::recognises, gallium::read_parts, gallium::open, gallium::rebuild};
+    ImageKind::kGallium, gallium::recognises, gallium::processor,
+    gallium::read_parts, gallium::open,       gallium::rebuild};

@@ -63,7 +63,7 @@ std::vector<DriverFile::Part> DriverFile::parts(std::string_view prefix,
 
 std::unordered_map<std::string_view, DriverFile::Part> DriverFile::parts_by_name(
     std::string_view prefix, std::string_view suffix) const {
-  std::unordered_map<std::string_view, Part> found;
+  std::unordered_map<std::string_view, Part> found(symbols.size());
   for (const Part& part : parts(prefix, suffix)) found.emplace(part.name, part);
   return found;
 }

@@ -52,6 +52,8 @@ struct OlderFormat {
   ImageKind kind;
   /// Also for a file that is damaged or holds no GPU code, so that the next can say so.
   bool (*recognises)(Bytes file);
+  /// By any of its names, and without reading the kernels. Empty if the file is not sure of it.
+  std::string (*processor)(Bytes file);
   clrx::Container (*read_parts)(Bytes file, const clrx::Provenance& provenance);
   Older (*open)(Bytes file);
   /// `code` is what became of Older::code.

@@ -25,6 +25,7 @@ using Part = DriverFile::Part;
 constexpr std::uint16_t kMachine32 = 0xaf5a;
 constexpr std::uint16_t kMachine64 = 0xaf5b;
 constexpr std::string_view kIsaPrefix = "__ISA_&__OpenCL_";
+constexpr std::string_view kOldSuffix = "_kernel_binary";
 constexpr std::string_view kGlobalData = ".hsadata_readonly_agent";
 constexpr std::string_view kWritableData = ".hsadata_global_agent";
 constexpr std::string_view kBss = ".hsabss_global_agent";
@@ -240,18 +241,19 @@ void split_setup(Bytes bytes, OpenCl2::Kernel& kernel) {
 
 class Reader {
  public:
-  explicit Reader(Bytes bytes) : file(bytes), text(file.section(".text")) {
+  explicit Reader(Bytes bytes, bool with_kernels = true)
+      : file(bytes), text(file.section(".text")) {
     parts.is_64_bit = file.elf.header().is_64_bit;
     parts.compile_options = as_text(file.part("__OpenCL_compiler_options"));
     parts.acl_version = as_text(file.part("acl_version_string"));
     parts.driver_version = kOldDriver;
     if (text.empty()) file.refuse_intermediate_code();
 
-    auto binaries = file.parts_by_name(kIsaPrefix, "_kernel_binary");
-    if (binaries.empty() && !text.empty()) {
+    if (!text.empty() && file.parts(kIsaPrefix, kOldSuffix).empty())
       base::within([] { return ".text"; }, [&] { read_inner(); });
-      binaries = inner_->parts_by_name("&__OpenCL_", "_kernel");
-    }
+    if (!with_kernels) return;
+    auto binaries = is_new() ? inner_->parts_by_name("&__OpenCL_", "_kernel")
+                             : file.parts_by_name(kIsaPrefix, kOldSuffix);
     auto isa_metadata = file.parts_by_name(kIsaPrefix, "_kernel_metadata");
     for (const Part& metadata : file.parts("__OpenCL_&__OpenCL_", "_kernel_metadata")) {
       OpenCl2::Kernel& kernel = parts.kernels.emplace_back(
@@ -405,6 +407,8 @@ class Reader {
   unsigned major_ = 0;
 };
 
+std::string processor(Bytes file) { return Reader(file, /*with_kernels=*/false).processor(); }
+
 clrx::Container read_parts(Bytes file, const clrx::Provenance& provenance) {
   Reader reader(file);
   reader.name_gpu(provenance.driver_version);
@@ -491,8 +495,9 @@ Buffer rebuild(Bytes file, Bytes code) {
 
 namespace unkern {
 
-const container::OlderFormat container::kOpenCl2{
-    ImageKind::kOpenCl2, opencl2::recognises, opencl2::read_parts, opencl2::open, opencl2::rebuild};
+const container::OlderFormat container::kOpenCl2{ImageKind::kOpenCl2, opencl2::recognises,
+                                                 opencl2::processor,  opencl2::read_parts,
+                                                 opencl2::open,       opencl2::rebuild};
 
 std::vector<clrx::Argument> clrx::OpenCl2::arguments(const Kernel& kernel) const {
   return container::opencl2::Metadata(kernel.metadata, is_64_bit).arguments();

@@ -16,7 +16,7 @@ namespace {
 // Where all kernels share a section of code, it is printed whole.
 void keep_selected(const model::Piece& piece, const clrx::Options& options,
                    clrx::Container& container) {
-  if (piece.selected.size() == piece.module->kernels().size()) return;
+  if (piece.module == nullptr || piece.selected.size() == piece.module->kernels().size()) return;
   std::set<const char*> names;
   for (const Kernel* kernel : piece.selected) names.insert(kernel->name.data());
   const auto is_unwanted = [&](const auto& kernel) { return !names.contains(kernel.name.data()); };
@@ -31,15 +31,19 @@ void keep_selected(const model::Piece& piece, const clrx::Options& options,
 
 // The text goes straight to the sink, as an image may be large and is printed in one go.
 Problems print_clrx(const Binary& binary, const DisassembleOptions& options, const TextSink& sink) {
+  const std::vector<container::Storage>& storage = binary.impl().contents.storage;
   std::vector<std::string> warnings;
   const auto print = [&](const model::Piece& piece) {
-    const Module& module = *piece.module;
+    const Image& image = piece.image;
     clrx::Provenance provenance = options.provenance;
-    if (provenance.gpu.empty() && piece.image.kind == ImageKind::kGallium &&
-        module.arch() != amd::kUnsaidProcessor)
-      provenance.gpu =
-          options.selection.archs.size() == 1 ? options.selection.archs[0] : module.arch();
-    clrx::Container container = clrx::read(module.bytes(), provenance);
+    if (provenance.gpu.empty() && image.kind == ImageKind::kGallium) {
+      const std::vector<std::string>& archs = options.selection.archs;
+      provenance.gpu = archs.size() == 1                     ? archs[0]
+                       : image.arch != amd::kUnsaidProcessor ? image.arch
+                                                             : "";
+    }
+    clrx::Container container = clrx::read(
+        piece.module != nullptr ? piece.module->bytes() : storage[image.index].payload, provenance);
     auto* gallium = std::get_if<clrx::Gallium>(&container);
     if (gallium != nullptr && provenance.llvm_version == 0 &&
         std::exchange(gallium->has_hsa_headers, false)) {
@@ -53,13 +57,15 @@ Problems print_clrx(const Binary& binary, const DisassembleOptions& options, con
   const auto emit = [&](const model::Piece& piece, std::string_view /*text*/) {
     base::within([&] { return model::place_of(binary, piece.image); }, [&] { print(piece); });
   };
-  const auto access = [](const Image& image) {
-    return is_amd(image.kind) ? model::Access::kWhole : model::Access::kSkip;
+  // The style reads an image in its own way, so it is opened only to be unpacked or selected from.
+  const auto access = [&](const Image& image) {
+    if (!is_amd(image.kind)) return model::Access::kSkip;
+    return storage[image.index].is_bare() ? model::Access::kHeader : model::Access::kWhole;
   };
   const auto check = model::stateless([](const model::Piece& piece, TextBuffer& /*out*/) {
-    const std::optional<amd::CodeObject>& object = piece.module->impl().code_object;
-    if (!object) throw model::Unsupported("it is LLVM bitcode that is yet to be compiled");
-    const gcn::Processor* processor = object->target.processor;
+    if (piece.module != nullptr && !piece.module->impl().code_object)
+      throw model::Unsupported("it is LLVM bitcode that is yet to be compiled");
+    const gcn::Processor* processor = gcn::find_processor(piece.image.arch);
     if (processor != nullptr && (processor->major > 10 || processor->agprs != gcn::Agprs::kNone))
       throw model::Unsupported(
           "the clrx style is for gfx6 to gfx10, without the matrix processors");

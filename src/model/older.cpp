@@ -77,10 +77,11 @@ OlderImage open_older(Bytes bytes, std::string_view processor) {
 
 std::string arch_of_older(Bytes bytes) {
   const container::OlderFormat& format = format_of(bytes);
-  const container::Older older = format.open(bytes);
-  if (format.kind == ImageKind::kGallium)
-    return target_of(processor_in_flags(older.code), "").name();
-  return target_of(gcn::find_processor(older.processor), older.processor).name();
+  const std::string said = format.processor(bytes);
+  return target_of(
+             said.empty() ? processor_in_flags(format.open(bytes).code) : gcn::find_processor(said),
+             said)
+      .name();
 }
 
 std::vector<Kernel> describe_kernels(const OlderImage& image) {

@@ -40,6 +40,16 @@ TEST(ClrxStyle, TakesACodeObjectsProcessorFromItsHeader) {
               HasSubstr("gfx6 to gfx10"));
 }
 
+TEST(ClrxStyle, PrintsBareCode) {
+  const std::uint32_t code[] = {0xbf820000, 0xbf810000};
+  std::string text;
+  clrx::print(clrx::Fragment{base::bytes_of(code), 8}, "gcn1.1", {},
+              [&](std::string_view more) { text += more; });
+  EXPECT_EQ(text,
+            ".rawcode\n.gpu Bonaire\n.text\n/*000000000008*/ s_branch        "
+            ".L12_0\n.L12_0:\n/*00000000000c*/ s_endpgm\n");
+}
+
 TEST(ClrxStyle, NumbersAGpuAsTheDriverDoes) {
   const Buffer bytes = assemble(replaced(container_source("opencl2"), "flags=9", "flags=16")).bytes;
   const auto gpu = [&](unsigned driver) {
