@@ -32,7 +32,7 @@ void print_warning(std::string_view message) { print_message("warning", "\x1b[1;
 void print_note(std::string_view message) { print_message("note", "\x1b[1;36m", message); }
 
 Status report(const Problems& problems) {
-  for (const std::string& warning : problems.warnings) print_warning(warning + "; passed over");
+  for (const std::string& warning : problems.warnings) print_warning(warning);
   for (const std::string& error : problems.errors) print_error(error);
   return problems.errors.empty() ? Status::kSuccess : Status::kBadInput;
 }

@@ -32,7 +32,7 @@ class Resources {
 void write_sgprs_wanted(std::uint32_t properties, Writer& out);
 
 /// `prefix` goes before the directives that Gallium has of its own too.
-void write_header(Data header, Writer& out, std::string_view prefix = {});
+void write_header(Data bytes, Writer& out, std::string_view prefix = {});
 
 struct SharedCode {
   Data code;

@@ -15,6 +15,7 @@ using base::Hex;
 using base::read;
 using clrx::Argument;
 using clrx::Catalyst;
+using std::string_view_literals::operator""sv;
 
 constexpr std::string_view kPrefix = "__OpenCL_";
 constexpr std::uint32_t kEncodingsSegment = PT_LOPROC + 2;
@@ -83,7 +84,7 @@ class Inner {
   Bytes section(std::string_view name) const { return elf_.sections[find(name)].content.bytes(); }
 
   std::vector<Catalyst::Note> notes() const {
-    constexpr std::string_view kOwner("ATI CAL", 8);
+    constexpr std::string_view kOwner = "ATI CAL\0"sv;
     std::vector<Catalyst::Note> notes;
     for (const Elf64_Phdr& segment : elf_.segments) {
       if (segment.p_type != PT_NOTE || !own_.holds(segment.p_offset, segment.p_filesz)) continue;

@@ -5,7 +5,7 @@
 
 namespace unkern::container::catalyst {
 
-enum NoteType : std::uint32_t {
+enum NoteType : std::uint8_t {
   kProgramInfo = 1,
   kConditionOut = 4,
   kEarlyExit = 8,

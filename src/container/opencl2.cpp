@@ -148,8 +148,8 @@ class Metadata {
     std::uint8_t is_volatile, is_restrict, is_pipe, unused;
     std::uint32_t kind, is_const;
   };
-  enum Kind : std::uint32_t { kSampler = 1, kImage = 2, kValue = 4, kQueue = 7 };
-  enum Type : std::uint32_t { kFirstVector = 6, kPointer = 7, kStructure = 15, kHandle = 18 };
+  enum Kind : std::uint8_t { kSampler = 1, kImage = 2, kValue = 4, kQueue = 7 };
+  enum Type : std::uint8_t { kFirstVector = 6, kPointer = 7, kStructure = 15, kHandle = 18 };
 
   bool has_hints() const { return size_at(0) >= layout_.hints + 5 * width_; }
   std::size_t entry_size() const { return 6 * width_ + offsetof(Entry, is_const); }
@@ -356,11 +356,16 @@ class Reader {
           base::slice(binary.bytes, 0, read<std::uint32_t>(binary.bytes, 0, "stub"), "stub");
     }
     split_setup(binary.bytes.subspan(kernel.stub.size()), kernel);
+    if (is_new() && has_type_hint(kernel))
+      parts.driver_version = std::max(parts.driver_version, kCrimson16);
+  }
+
+  // Damage is reported to whoever asks what the metadata says.
+  bool has_type_hint(const OpenCl2::Kernel& kernel) const {
     try {
-      if (is_new() && Metadata(kernel.metadata, parts.is_64_bit).has_type_hint)
-        parts.driver_version = std::max(parts.driver_version, kCrimson16);
+      return Metadata(kernel.metadata, parts.is_64_bit).has_type_hint;
     } catch (const Error&) {
-      // It is reported to whoever asks what the metadata says.
+      return false;
     }
   }
 

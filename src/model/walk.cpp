@@ -105,6 +105,7 @@ class Walker {
         });
     report_unmatched();
     if (!any_visited_) fail_with_all_problems();
+    for (std::string& warning : problems_.warnings) warning += "; passed over";
     return std::move(problems_);
   }
 
