@@ -3,8 +3,9 @@
 A stream of random words must reassemble to itself. Of a sample of random bits, 99% of what
 llvm-objdump prints cleanly must read the same, and the rest be raw. A second sample is spread over
 the formats and rich in odd codes; there too nothing may differ. Where llvm-mc takes such a text,
-with its suffix or without, unkern must make the same bytes of it. The exit status is 1 if a target
-is missed. Needs `scripts/reference-tools llvm`.
+with its suffix or without, unkern must make the same bytes of it, unless llvm-objdump shows that
+llvm-mc has changed the instruction. The exit status is 1 if a target is missed.
+Needs `scripts/reference-tools llvm`.
 """
 
 import argparse
@@ -24,17 +25,12 @@ TARGETS = (
 )
 DISAGREEMENTS = REFERENCE / "amd-disagreements.txt"
 COLUMNS = ["stream", "lost", "clean", "raw", "spread", "raw too", "misread", "differ"]
-COLUMNS += ["lines", "other bytes"]
+COLUMNS += ["lines", "changed", "other bytes"]
 # LLVM takes a number from 128 to 255 in these places for the code of an inline constant.
 MISREAD = re.compile(r"(fma|mad)[am]k_.*, 0x[89a-f].\b|dpp8:\[.,.,[23],0,0,0,0,0\]")
 # llvm-mc gives these texts other bytes than they came from: a longer encoding, other sources for
-# an export, a literal in place of an inline constant, 20 in place of `null`, or a longer literal.
-UNFAITHFUL = re.compile(
-    r"v_dual_dot2acc|^exp .*\boff\b.* compr|pk_fmac_f16.*\d\.\d|_e64 .*neg\("
-    r"|barrier.* null$|_[biu]64.*lit\(0x0\)"
-)
-# Where no suffix forbids it, llvm-mc works out the absolute value of a constant.
-FOLDED = re.compile(r"\|-?\d")
+# an export, or a literal in place of an inline constant.
+UNFAITHFUL = re.compile(r"v_dual_dot2acc|^exp .*\boff\b.* compr|pk_fmac_f16.*\d\.\d|_e64 .*neg\(")
 ESCAPES = [0xE9, 0xEA, 0xF9, 0xFA, 0xFE, 0xFF]
 
 
@@ -85,10 +81,13 @@ def compare(target: Target, words: list[bytes], columns: tuple[str, str], tally:
     return agreed
 
 
+def without_suffix(text: str) -> str:
+    return re.sub(r"^(\w+?)(_e32|_e64)\b", r"\1", text)
+
+
 def compare_assemblers(target: Target, texts: set[str], tally: Tally) -> None:
     texts = {text for text in texts if not UNFAITHFUL.search(text)}
-    bare = {re.sub(r"^(\w+?)(_e32|_e64)\b", r"\1", text) for text in texts}
-    lines = sorted(texts | {text for text in bare if not FOLDED.search(text)})
+    lines = sorted(texts | set(map(without_suffix, texts)))
     taken = [
         (line, code) for line, code in zip(lines, target.their_bytes(lines), strict=True) if code
     ]
@@ -97,7 +96,10 @@ def compare_assemblers(target: Target, texts: set[str], tally: Tally) -> None:
         taken, target.our_bytes([line for line, _ in taken]), strict=True
     ):
         if ours != theirs:
-            tally.disagree("other bytes", "", theirs.hex(" ", 4), ours.hex(" ", 4), line)
+            (back,) = target.theirs([theirs])
+            is_faithful = back and without_suffix(back.text) == without_suffix(line)
+            column = "other bytes" if is_faithful else "changed"
+            tally.disagree(column, "", theirs.hex(" ", 4), ours.hex(" ", 4), line)
 
 
 def check(target: Target, options: argparse.Namespace) -> Tally:

@@ -114,15 +114,6 @@ class CodePrinter::Impl {
     is_sorted_ = false;
   }
 
-  void begin_section(unsigned section) {
-    suffix_ = base::concat("_", section);
-    targets_.clear();
-    labels_.clear();
-    literals_.clear();
-    unfinished_.clear();
-    next_target_ = next_label_ = 0;
-  }
-
   void set_wave32(bool is_on) {
     if (std::exchange(options_.wave32, is_on) == is_on) return;
     writer_.set_wave32(is_on);
@@ -311,7 +302,6 @@ void CodePrinter::start_section(unsigned section) { impl_->start_section(section
 void CodePrinter::add(const Label& label) { impl_->add(label); }
 void CodePrinter::add(const Relocation& relocation) { impl_->add(relocation); }
 void CodePrinter::scan(Bytes code, std::uint64_t start) { impl_->scan(code, start); }
-void CodePrinter::begin_section(unsigned section) { impl_->begin_section(section); }
 void CodePrinter::set_wave32(bool is_on) { impl_->set_wave32(is_on); }
 void CodePrinter::skip_labels_to(std::uint64_t offset) { impl_->skip_labels_to(offset); }
 void CodePrinter::print_labels_to(std::uint64_t offset) { impl_->print_labels_to(offset); }

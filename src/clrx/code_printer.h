@@ -26,9 +26,6 @@ class CodePrinter {
   /// Forgets all labels and relocations. That is much quicker than making another printer.
   void start_section(unsigned section);
 
-  /// Forgets all labels and relocations, and keeps what it has learned of instructions.
-  void begin_section(unsigned section);
-
   /// In any order. Names are escaped here.
   void add(const Label& label);
   void add(const Relocation& relocation);

@@ -201,7 +201,7 @@ void Writer::block(std::string_view heading, Data data, Depth depth) {
 CodePrinter& Writer::begin_code() {
   if (!table_) base::fail("there is no table for ", gpu.processor.name);
   if (!printer_) printer_.emplace(*table_->gcn(), options.lines, 0, out_, sink_);
-  printer_->begin_section(sections_++);
+  printer_->start_section(sections_++);
   return *printer_;
 }
 
