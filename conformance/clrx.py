@@ -133,7 +133,9 @@ class Checker:
         gpus = [o for o in needed if o.startswith("--gpuType") and text.startswith(".gallium")]
         arch = [option.replace("gpuType", "arch") for option in gpus]
         self.round_trip(binary, arch)
-        self.growth(binary, needed, arch)
+        # clrxasm marks each code object v3 as gfx1010, so one for another GPU would grow as that.
+        if ".llvm10binfmt" not in text or ".gpu GFX1010" in text:
+            self.growth(binary, needed, arch)
 
     def rebuilt(self, binary: Path, needed: list[str]) -> Iterator[tuple[Path, list[str]]]:
         """The same configuration around trivial code, for other GPUs and drivers."""

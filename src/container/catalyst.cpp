@@ -15,7 +15,6 @@ using base::Hex;
 using base::read;
 using clrx::Argument;
 using clrx::Catalyst;
-using std::string_view_literals::operator""sv;
 
 constexpr std::string_view kPrefix = "__OpenCL_";
 constexpr std::uint32_t kEncodingsSegment = PT_LOPROC + 2;
@@ -84,7 +83,8 @@ class Inner {
   Bytes section(std::string_view name) const { return elf_.sections[find(name)].content.bytes(); }
 
   std::vector<Catalyst::Note> notes() const {
-    constexpr std::string_view kOwner = "ATI CAL\0"sv;
+    constexpr char kOwnerWithNul[] = "ATI CAL";
+    const std::string_view owner = as_text(base::bytes_of(kOwnerWithNul));
     std::vector<Catalyst::Note> notes;
     for (const Elf64_Phdr& segment : elf_.segments) {
       if (segment.p_type != PT_NOTE || !own_.holds(segment.p_offset, segment.p_filesz)) continue;
@@ -93,9 +93,9 @@ class Inner {
       // Unlike ELF's own notes, these are not padded.
       for (std::size_t at = 0; at < bytes.size(); at += notes.back().content.size()) {
         const auto header = read<Elf32_Nhdr>(bytes, at, "CAL note");
-        if (as_text(base::slice(bytes, at + sizeof header, header.n_namesz, "CAL note")) != kOwner)
+        if (as_text(base::slice(bytes, at + sizeof header, header.n_namesz, "CAL note")) != owner)
           fail("the note at ", Hex{segment.p_offset + at}, " is no CAL note");
-        at += sizeof header + kOwner.size();
+        at += sizeof header + owner.size();
         notes.push_back({header.n_type, base::slice(bytes, at, header.n_descsz, "CAL note")});
       }
     }

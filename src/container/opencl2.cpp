@@ -228,7 +228,7 @@ class Metadata {
 };
 
 bool recognises(Bytes file) {
-  const auto machine = elf::peek_machine(file);
+  const unsigned machine = elf::peek_machine(file).value_or(0);
   return machine == kMachine32 || machine == kMachine64;
 }
 

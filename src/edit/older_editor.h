@@ -12,7 +12,7 @@ class OlderEditor {
   OlderEditor(model::OlderImage image, Ground ground);
 
   /// As AmdEditor's.
-  void install(std::size_t function, const listing::KernelDraft& draft,
+  void install(std::size_t index, const listing::KernelDraft& draft,
                std::vector<base::Fault>& notes, base::Faults& faults);
   Editor::Image finish(std::uint64_t original) &&;
 
@@ -23,7 +23,7 @@ class OlderEditor {
     amd::Needs needs;
   };
 
-  void install_raw(std::size_t function, const listing::KernelDraft& draft);
+  void install_raw(std::size_t index, const listing::KernelDraft& draft);
   void raise_registers(Buffer& bytes) const;
 
   Bytes bytes_;

@@ -86,14 +86,13 @@ class SkeletonReader {
   }
 
   void take(LineReader line) {
+    if (container_) return take_content(line);
     const char* at = line.at();
     if (line.accept(".module")) {
       digest_ = line.digest();
       if (!line.accept(kOlderFile)) return read_file_header(line);
       content_ = &container_.emplace();
       line.expect_end();
-    } else if (container_) {
-      take_content(line);
     } else if (depth_ != 0 && line.accept(kInnerFileEnd)) {
       is_closed_ = true;
       line.expect_end();
