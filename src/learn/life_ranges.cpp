@@ -18,11 +18,25 @@ constexpr std::size_t kWordsPerRun = 12'000;
 constexpr std::pair<std::string_view, std::string_view> kClassNames[] = {
     {"GPR", "R"}, {"UGPR", "UR"}, {"PRED", "P"}, {"UPRED", "UP"}};
 
+// On Kepler, nvdisasm marks no reading of a register that nothing has written.
+std::vector<Word> preamble_for(const sass::Generation& generation) {
+  constexpr Word kMoveToR0 = 0x74000000009fc002;
+  constexpr Word kSetP0 = 0x84801c07001dc01e;
+  std::vector<Word> words;
+  if (generation.first_sm != 32) return words;
+  for (Word number = 0; number < 200; ++number) {
+    if (number % 40 >= 8 && number % 40 < 16) words.push_back(kMoveToR0 | number << 2);
+    if (number < 7) words.push_back(kSetP0 | number << 5);
+  }
+  return words;
+}
+
 /// To the right of each kernel stands a table with a box for each register class, and in it a
 /// count and then a column for each register from 0.
 class Reader {
  public:
-  Reader(const sass::Layout& layout, std::size_t count) : layout_(layout), lives_(count) {}
+  Reader(const sass::Layout& layout, std::size_t preamble, std::size_t count)
+      : layout_(layout), preamble_(preamble), lives_(count) {}
 
   void read(std::string_view line) {
     constexpr std::string_view kSection = "\t.section\t.text.k";
@@ -43,7 +57,8 @@ class Reader {
       heads_ = boxes;
     } else if (code.starts_with("/*")) {
       const std::size_t index =
-          layout_.index(isa::parse_number<std::size_t>(code.substr(2, 4), 16).value_or(0));
+          layout_.index(isa::parse_number<std::size_t>(code.substr(2, 4), 16).value_or(0)) -
+          preamble_;
       if (index < kWordsPerKernel && first_ + index < lives_.size())
         read_marks(boxes, lives_[first_ + index]);
     }
@@ -68,6 +83,7 @@ class Reader {
   }
 
   const sass::Layout& layout_;
+  std::size_t preamble_;
   std::vector<Lives> lives_;
   std::size_t first_ = 0;
   std::vector<std::string_view> titles_;
@@ -77,12 +93,18 @@ class Reader {
 }  // namespace
 
 std::optional<std::vector<Lives>> LifeRanges::analyse(std::span<const Word> words) const {
+  const std::vector<Word> preamble = preamble_for(sass::generation_of(arch_));
+  std::vector<Word> code;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (i % kWordsPerKernel == 0) code.insert(code.end(), preamble.begin(), preamble.end());
+    code.push_back(words[i]);
+  }
   const Outcome outcome =
       run({program_, "--print-code", "--life-range-mode", "narrow", "/dev/stdin"},
-          nvidia::cubin_of_words(arch_, words, kWordsPerKernel));
+          nvidia::cubin_of_words(arch_, code, preamble.size() + kWordsPerKernel));
   if (outcome.interrupted) base::fail(program_, ": was stopped");
   if (!outcome.succeeded) return {};
-  Reader reader(sass::generation_of(arch_).layout, words.size());
+  Reader reader(sass::generation_of(arch_).layout, preamble.size(), words.size());
   for (std::string_view rest = outcome.output; !rest.empty();)
     reader.read(isa::take_until(rest, '\n'));
   return std::move(reader).finish();
