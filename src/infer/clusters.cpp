@@ -27,7 +27,6 @@ Operand operand_for(const Field& field, const Key& key) {
     operand.specials = {0};
     if (isa::count_bits(field.mask) <= kWidestMask) operand.specials.push_back(field.mask);
     const bool is_factor = key.has_aliases() && key.has_number_for_factor() &&
-                           (field.mask & isa::bit_range(32, 6)) != 0 &&
                            field.runs[0].first - field.runs[0].place == 32;
     if (is_factor)
       std::ranges::copy(isa::single_bits(field.mask), std::back_inserter(operand.specials));
