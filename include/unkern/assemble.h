@@ -12,6 +12,11 @@
 
 namespace unkern {
 
+struct SchedulingOptions {
+  bool allow_hazards = false;  ///< in edited kernels, which are otherwise refused
+  bool reschedule = false;     ///< works out every control code afresh; on AMD, inserts the waits
+};
+
 struct AssembleOptions {
   std::uint64_t base = 0;        ///< for bare bytes: the address of each kernel's first instruction
   std::string name = "listing";  ///< what messages call the text
@@ -20,6 +25,7 @@ struct AssembleOptions {
   std::optional<Table> table;      ///< replaces the built-in table of its architecture
   unsigned threads = 0;            ///< 0 is all; results do not depend on it
   bool wave64 = false;             ///< for bare AMD code from gfx10 on, which is otherwise wave32
+  SchedulingOptions scheduling;
 };
 
 struct Assembly {

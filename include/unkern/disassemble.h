@@ -27,6 +27,7 @@ struct Format {
   bool blocks = false;  ///< labels, and each SCHI value on its line; bin2asm style only
   bool wave64 = false;  ///< for bare AMD code from gfx10 on, which is otherwise wave32
   clrx::Options clrx;   ///< clrx style only
+  bool live = false;    ///< register pressure and free registers, as comments; source style only
 };
 
 struct DecodeOptions : Scope {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -46,6 +47,10 @@ struct LearnReport {
 /// give the same file. Finished opcodes are saved in `output`.partial, from which a run that was
 /// interrupted goes on.
 LearnReport learn_table(const LearnOptions& options, const std::filesystem::path& output);
+
+/// The text of a file for tables/latencies: the least distances that the compiler has left in the
+/// files' code for that architecture. Throws Error.
+std::string learn_latencies(const std::string& arch, std::span<const std::filesystem::path> files);
 
 /// The source of a program that assembles instruction lines as `asm --raw` does: one C++20 file,
 /// which needs only the standard library. Throws Error.

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include <unkern/assemble.h>
 #include <unkern/disassemble.h>
 
 namespace unkern {
@@ -40,6 +41,6 @@ class Patched {
 /// Replaces the kernels that the listings name, among those selected. A cubin or a module listing
 /// replaces the one image that is selected. Throws Error.
 Patched patch(const Binary& binary, std::span<const Replacement> replacements,
-              const DecodeOptions& options = {});
+              const DecodeOptions& options = {}, SchedulingOptions scheduling = {});
 
 }  // namespace unkern

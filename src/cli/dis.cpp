@@ -8,8 +8,6 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
-#include "listing/parser.h"
-#include "model/impl.h"
 
 namespace unkern::cli {
 namespace {
@@ -37,6 +35,9 @@ class Dis : public Command {
         .flag("--module", options_.format.module,
               "Print whole images, which `asm` gives back exactly")
         .excludes(raw);
+    arguments
+        .flag("--live", options_.format.live, "Add how many registers are live, and which are free")
+        .excludes(raw);
     arguments.add("--base", "N", base_, "The address of the first of them").needs(raw);
     arguments.flag("--wave64", options_.format.wave64, "They are AMD code for wave64").needs(raw);
     table_.declare(arguments);
@@ -59,18 +60,7 @@ class Dis : public Command {
  private:
   Problems print_binary(const TextSink& sink) {
     options_.table = table_.load();
-    return disassemble(load(), options_, sink);
-  }
-
-  Binary load() const {
-    base::InputFile input(file_);
-    if (!listing::is_listing(as_text(input.bytes())))
-      return model::read_binary(std::move(input), file_);
-    const auto& archs = options_.selection.archs;
-    return load_listing(as_text(input.bytes()), {.name = input.name(),
-                                                 .default_arch = archs.size() == 1 ? archs[0] : "",
-                                                 .table = options_.table,
-                                                 .threads = options_.threads});
+    return disassemble(load_code(file_, options_), options_, sink);
   }
 
   Problems print_raw(const TextSink& sink) const {

@@ -61,9 +61,18 @@ class Learn : public Command {
     arguments.add("--probes", "OUT", probes_,
                   "Write the words that would teach it most; as a cubin if OUT ends in .cubin");
     arguments.add("--emit-cpp", "OUT.cpp", program_, "Write a stand-alone assembler for it");
+    arguments
+        .add("--latencies", "OUT", latencies_,
+             "Only write the least distances that FILE has between instructions")
+        .needs(files);
   }
 
   Status run() override {
+    if (!latencies_.empty()) {
+      const std::vector<std::filesystem::path> files(files_.begin(), files_.end());
+      base::write_file(latencies_, learn_latencies(options_.arch, files));
+      return Status::kSuccess;
+    }
     if (output_.empty() &&
         (!listings_.empty() || !files_.empty() || (probes_.empty() && program_.empty())))
       base::fail("--output is required");
@@ -124,6 +133,7 @@ class Learn : public Command {
 
   std::vector<std::string> listings_;
   std::string probes_;
+  std::string latencies_;
   std::string program_;
   bool is_final_ = false;
   std::vector<std::string> files_;

@@ -20,6 +20,7 @@ class Patch : public Command {
         .add("SRC", "", sources_,
              "Listings of kernels; or a cubin, code object or module listing, for a whole image")
         .required();
+    add_scheduling(arguments, scheduling_);
     table_.declare(arguments);
     arguments.add("-o,--output", "OUT", output_, "Where to write; it may be FILE").required();
   }
@@ -32,7 +33,7 @@ class Patch : public Command {
     replacements.reserve(inputs.size());
     for (const base::InputFile& input : inputs)
       replacements.push_back({input.name(), as_text(input.bytes())});
-    const Patched patched = patch(binary, replacements, options_);
+    const Patched patched = patch(binary, replacements, options_, scheduling_);
     patched.save(output_);
     for (const std::string& note : patched.notes()) print_note(note);
     return Status::kSuccess;
@@ -44,6 +45,7 @@ class Patch : public Command {
   std::string output_;
   TableOption table_;
   DecodeOptions options_;
+  SchedulingOptions scheduling_;
 };
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include "cli/shared_options.h"
 
 #include "base/fail.h"
+#include "listing/parser.h"
+#include "model/impl.h"
 #include "model/names.h"
 
 namespace unkern::cli {
@@ -24,6 +26,24 @@ void add_input(Arguments& arguments, std::string& file, Scope& scope) {
 void add_output(Arguments& arguments, std::string& path) {
   path = "-";
   arguments.add("-o,--output", "OUT", path, "Write to this file instead of standard output");
+}
+
+void add_scheduling(Arguments& arguments, SchedulingOptions& options) {
+  arguments.flag("--allow-hazards", options.allow_hazards,
+                 "Take edited kernels in which `check` finds something");
+  arguments.flag("--reschedule", options.reschedule,
+                 "Work out every control code afresh; on AMD, insert the waits");
+}
+
+Binary load_code(const std::string& file, const DecodeOptions& options) {
+  base::InputFile input(file);
+  if (!listing::is_listing(as_text(input.bytes())))
+    return model::read_binary(std::move(input), file);
+  const auto& archs = options.selection.archs;
+  return load_listing(as_text(input.bytes()), {.name = input.name(),
+                                               .default_arch = archs.size() == 1 ? archs[0] : "",
+                                               .table = options.table,
+                                               .threads = options.threads});
 }
 
 void TableOption::declare(Arguments& arguments) {

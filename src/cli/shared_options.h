@@ -4,7 +4,8 @@
 #include <optional>
 #include <string>
 
-#include <unkern/selection.h>
+#include <unkern/assemble.h>
+#include <unkern/disassemble.h>
 #include <unkern/table.h>
 
 #include "cli/arguments.h"
@@ -16,6 +17,12 @@ void add_input(Arguments& arguments, std::string& file, Scope& scope);
 
 /// -o, for text. It starts out as "-", which is standard output.
 void add_output(Arguments& arguments, std::string& path);
+
+/// --allow-hazards and --reschedule.
+void add_scheduling(Arguments& arguments, SchedulingOptions& options);
+
+/// A binary, or a listing in any style.
+Binary load_code(const std::string& file, const DecodeOptions& options);
 
 /// --table
 class TableOption {

@@ -74,7 +74,7 @@ void add_reference(const amd::CodeObject& object, const amd::Function& function,
 
 }  // namespace
 
-void AmdEditor::install(std::size_t index, const KernelDraft& draft,
+bool AmdEditor::install(std::size_t index, const KernelDraft& draft,
                         std::vector<base::Fault>& notes, base::Faults& faults) {
   const amd::Function& function = object_.functions[index];
   const listing::FunctionDraft& own = draft.function.value();
@@ -97,6 +97,7 @@ void AmdEditor::install(std::size_t index, const KernelDraft& draft,
                        launches_.contains(index) &&
                            !std::ranges::equal(launch_of(index).descriptor(), function.descriptor)};
   if (edited && ground_ != Ground::kBlank) code.map = map_code(function, draft);
+  return edited;
 }
 
 // It is not, if it would be the old code were nothing else to move.

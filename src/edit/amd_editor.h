@@ -12,7 +12,8 @@ class AmdEditor {
   AmdEditor(amd::CodeObject object, Ground ground) : object_(std::move(object)), ground_(ground) {}
 
   /// The draft, `notes` and `faults` must outlive the editor.
-  void install(std::size_t function, const listing::KernelDraft& draft,
+  /// Returns whether its code was edited.
+  bool install(std::size_t function, const listing::KernelDraft& draft,
                std::vector<base::Fault>& notes, base::Faults& faults);
 
   /// Whether an installed function's code is other than it was.

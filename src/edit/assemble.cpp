@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "edit/amd_editor.h"
 #include "edit/older_editor.h"
+#include "edit/refuse_hazards.h"
 #include "gcn/bare_code.h"
 #include "listing/parser.h"
 #include "model/names.h"
@@ -113,7 +114,7 @@ void check_module_kernels(const listing::Draft& draft, std::span<const std::stri
 }
 
 template <typename Vendor>
-Assembly build(const base::Source& source, listing::Draft& draft) {
+Assembly build(const base::Source& source, listing::Draft& draft, bool allow_hazards) {
   const auto within_listing = [&](const auto& action) {
     return base::within([&] { return source.name(); }, action);
   };
@@ -133,8 +134,11 @@ Assembly build(const base::Source& source, listing::Draft& draft) {
   edit::Editor::Image image = within_listing([&] {
     typename Vendor::Editor editor(std::move(ground),
                                    draft.skeleton ? edit::Ground::kSkeleton : edit::Ground::kBlank);
-    for (std::size_t i = 0; i < draft.kernels.size(); ++i)
-      editor.install(i, draft.kernels[i], notes, faults);
+    listing::Analyser analyser;
+    for (std::size_t i = 0; i < draft.kernels.size(); ++i) {
+      if (editor.install(i, draft.kernels[i], notes, faults) && !allow_hazards)
+        edit::refuse_hazards(analyser, draft.kernels[i], source, faults);
+    }
     return faults.list.empty()
                ? std::move(editor).finish(draft.skeleton ? draft.skeleton->digest : 0)
                : edit::Editor::Image{};
@@ -150,13 +154,14 @@ Assembly build(const base::Source& source, listing::Draft& draft) {
 
 }  // namespace
 
-Assembly edit::build_cubin(const base::Source& source, listing::Draft& draft) {
+Assembly edit::build_cubin(const base::Source& source, listing::Draft& draft, bool allow_hazards) {
   if (!draft.skeleton && draft.kernels.empty()) base::fail(source.name(), ": holds no kernel");
   if (draft.skeleton ? draft.skeleton->container.has_value() : !draft.kernels[0].table)
-    return build<Older>(source, draft);
+    return build<Older>(source, draft, allow_hazards);
   const bool is_amd = draft.skeleton ? draft.skeleton->elf.header.e_machine == EM_AMDGPU
                                      : draft.kernels[0].function.has_value();
-  return is_amd ? build<Amd>(source, draft) : build<Nvidia>(source, draft);
+  return is_amd ? build<Amd>(source, draft, allow_hazards)
+                : build<Nvidia>(source, draft, allow_hazards);
 }
 
 Assembly assemble(std::string_view text, const AssembleOptions& options) {
@@ -164,12 +169,14 @@ Assembly assemble(std::string_view text, const AssembleOptions& options) {
     base::fail("a kernel in a cubin starts at 0; only bare bytes have a base address");
   const listing::Text input(text, options);
   listing::Draft draft = listing::Parser().parse(input.source, options);
-  return edit::build_cubin(input.source, draft);
+  return edit::build_cubin(input.source, draft, options.scheduling.allow_hazards);
 }
 
 std::vector<std::uint8_t> assemble_raw(std::string_view text, const AssembleOptions& options) {
   const auto table = options.table ? options.table : Table::built_in(options.default_arch);
   if (table && table->gcn() != nullptr && text.find(".kernel") == std::string_view::npos) {
+    if (options.scheduling.reschedule)
+      base::fail("to insert waits, AMD code needs a `.kernel` line");
     const gcn::Wave wave = gcn::choose_wave(table->gcn()->processor(), options.wave64);
     return gcn::assemble_bare_code(base::Source(text, options.name), *table->gcn(), wave);
   }

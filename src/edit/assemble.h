@@ -7,6 +7,6 @@
 namespace unkern::edit {
 
 /// The cubin for a listing that has been read. Throws Error.
-Assembly build_cubin(const base::Source& source, listing::Draft& draft);
+Assembly build_cubin(const base::Source& source, listing::Draft& draft, bool allow_hazards = false);
 
 }  // namespace unkern::edit

@@ -42,6 +42,8 @@ class Editor::Installation {
         needs_(edited_ ? sass::needs_of(draft.table.value().impl(), roles_, draft.instructions())
                        : sass::Needs{}) {}
 
+  bool is_edited() const { return edited_; }
+
   void run(base::Faults& faults) {
     using Step = void (Installation::*)();
     for (const Step step :
@@ -338,10 +340,12 @@ Editor::Editor(nvidia::EditableCubin cubin, Ground ground)
       records_(cubin_),
       anchors_(nvidia::find_anchors(cubin_)) {}
 
-void Editor::install(std::size_t kernel, const KernelDraft& draft, std::vector<base::Fault>& notes,
+bool Editor::install(std::size_t kernel, const KernelDraft& draft, std::vector<base::Fault>& notes,
                      base::Faults& faults) {
   notes.insert(notes.end(), draft.notes.begin(), draft.notes.end());
-  Installation(*this, kernel, draft, notes).run(faults);
+  Installation installation(*this, kernel, draft, notes);
+  installation.run(faults);
+  return installation.is_edited();
 }
 
 // A bank has the table if it holds the old code's targets there. A skeleton has no old code, only

@@ -109,7 +109,8 @@ Binary load_listing(std::string_view text, const AssembleOptions& options) {
   const listing::Text input(shown.empty() ? text : words, options);
   listing::Draft draft = listing::Parser().parse(input.source, options);
   if (draft.skeleton || draft.kernels.empty() || draft.kernels[0].function)
-    return Binary::from_bytes(edit::build_cubin(input.source, draft).bytes, options.name);
+    return Binary::from_bytes(edit::build_cubin(input.source, draft, /*allow_hazards=*/true).bytes,
+                              options.name);
 
   std::vector<container::PlainCubin> cubins;
   for (std::span<KernelDraft> rest = draft.kernels; !rest.empty();) {

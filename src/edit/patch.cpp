@@ -12,6 +12,7 @@
 #include "edit/kernel_finder.h"
 #include "edit/older_editor.h"
 #include "edit/other_copies.h"
+#include "edit/refuse_hazards.h"
 #include "listing/parser.h"
 #include "model/impl.h"
 #include "model/names.h"
@@ -33,7 +34,8 @@ using listing::KernelDraft;
 
 class Patcher {
  public:
-  Patcher(const Binary& binary, const DecodeOptions& options) : binary_(binary), options_(options) {
+  Patcher(const Binary& binary, const DecodeOptions& options, SchedulingOptions scheduling)
+      : binary_(binary), options_(options), scheduling_(scheduling) {
     if (!binary.damage().empty())
       base::fail(base::join(binary.damage(), "\n"), "\n", binary.name(),
                  ": a damaged file is not patched");
@@ -89,7 +91,8 @@ class Patcher {
     const AssembleOptions options{.name = name,
                                   .default_arch = archs.size() == 1 ? archs[0] : "",
                                   .table = options_.table,
-                                  .threads = options_.threads};
+                                  .threads = options_.threads,
+                                  .scheduling = scheduling_};
     Listing& listing = listings_.emplace_back(content, options);
     listing.draft = parser_.parse(listing.source, options);
     if (listing.text.is_rewritten)
@@ -110,7 +113,8 @@ class Patcher {
     Listing& listing = parse(replacement.content, replacement.name);
     std::vector<KernelDraft>& kernels = listing.draft.kernels;
     if (listing.draft.skeleton) {
-      Assembly assembly = edit::build_cubin(listing.source, listing.draft);
+      Assembly assembly =
+          edit::build_cubin(listing.source, listing.draft, scheduling_.allow_hazards);
       std::ranges::move(assembly.notes, std::back_inserter(notes_));
       return replace_image(replacement.name, std::move(assembly.bytes),
                            kernels.empty() ? std::nullopt : kernels[0].origin);
@@ -231,7 +235,9 @@ class Patcher {
                                    ", which is not the code that it was printed from; if the file "
                                    "has been compiled again, start from a new listing")});
       }
-      editor.install(index, *job.draft, job.listing->notes, job.listing->faults);
+      if (editor.install(index, *job.draft, job.listing->notes, job.listing->faults) &&
+          !scheduling_.allow_hazards)
+        edit::refuse_hazards(analyser_, *job.draft, job.listing->source, job.listing->faults);
       sound &= job.listing->faults.list.empty();
     }
     if (!sound) return;
@@ -251,6 +257,8 @@ class Patcher {
 
   const Binary& binary_;
   const DecodeOptions& options_;
+  SchedulingOptions scheduling_;
+  listing::Analyser analyser_;
   listing::Parser parser_;
   std::deque<std::string> grafts_;
   std::deque<Listing> listings_;
@@ -264,8 +272,8 @@ class Patcher {
 }  // namespace
 
 Patched patch(const Binary& binary, std::span<const Replacement> replacements,
-              const DecodeOptions& options) {
-  return Patched(Patcher(binary, options).run(replacements));
+              const DecodeOptions& options, SchedulingOptions scheduling) {
+  return Patched(Patcher(binary, options, scheduling).run(replacements));
 }
 
 std::span<const std::string> Patched::notes() const { return impl_->notes; }

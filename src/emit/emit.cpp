@@ -3,6 +3,8 @@
 #include "base/fail.h"
 #include "isa/table_file.h"
 #include "model/names.h"
+#include "sass/generation.h"
+#include "tables/built_in_latencies.h"
 
 // The assembler's own sources, as join.cmake has put them together.
 asm(".pushsection .rodata\n"
@@ -46,7 +48,9 @@ std::string emit_assembler(const std::string& arch, const std::filesystem::path&
       "//\n//   c++ -std=c++20 -O2 THIS_FILE -o assembler\n//   ./assembler < lines.sass > "
       "words.bin\n\n#pragma GCC diagnostic ignored \"-Wmissing-field-initializers\"\n",
       static_cast<const char*>(unkern_engine_source), "\nconst char* const kTableText =\n",
-      as_literals(isa::format_table(spec)), ";\n");
+      as_literals(isa::format_table(spec)),
+      ";\n\nstd::string_view unkern::built_in_latencies(unsigned) {\n  return\n",
+      as_literals(built_in_latencies(sass::sm_number(arch))), ";\n}\n");
 }
 
 }  // namespace unkern

@@ -47,7 +47,7 @@ class AmdPrinters {
 void write_amd_skeleton(const Module& module, TextBuffer& out);
 
 /// A function's descriptor, its code and, outside a module listing, its metadata.
-Tally write_function(const Module& module, const Kernel& kernel, KernelStyle style,
+Tally write_function(const Module& module, const Kernel& kernel, const KernelStyle& style,
                      AmdPrinters& printers, TextBuffer& out);
 
 /// The block, and a line for any bits that it cannot say.

@@ -94,8 +94,10 @@ struct KernelDraft {
   std::string target;
   std::optional<Table> table;
   bool older_spellings = false;
+  bool reschedule = false;
   std::optional<Origin> origin;
-  std::optional<FunctionDraft> function;  // if so, of the rest it has only labels and relocations
+  std::optional<FunctionDraft>
+      function;  // if so, of the rest it has only lines, labels and relocations
 
   std::optional<Stated<std::uint32_t>> registers;
   std::optional<Stated<std::uint32_t>> shared;

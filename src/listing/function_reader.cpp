@@ -6,8 +6,10 @@
 #include "base/digest.h"
 #include "base/spelling.h"
 #include "gcn/expression.h"
+#include "gcn/hazards.h"
 #include "isa/strings.h"
 #include "listing/amd_reader.h"
+#include "listing/analyser.h"
 #include "listing/data_reader.h"
 
 namespace unkern::listing {
@@ -15,6 +17,8 @@ namespace {
 
 using amd::Field;
 using base::blame;
+
+constexpr int kMostRounds = 8;
 
 constexpr std::string_view kAmdDirectives[] = {kDescriptorBlock.begin,
                                                kOldHeaderBlock.begin,
@@ -66,10 +70,15 @@ std::string_view find_awkward_symbol(std::string_view line) {
   return {};
 }
 
+/// Instructions, by the line that they are to stand before.
+using Insertions = std::multimap<const char*, std::string>;
+
 class FunctionReader {
  public:
-  FunctionReader(AmdAssemblers& assemblers, KernelDraft& draft, base::Faults& faults)
+  FunctionReader(AmdAssemblers& assemblers, const Insertions& insertions, KernelDraft& draft,
+                 base::Faults& faults)
       : assemblers_(assemblers),
+        insertions_(insertions),
         kernel_(draft),
         draft_(draft.function.emplace()),
         code_(draft_.code),
@@ -86,6 +95,7 @@ class FunctionReader {
       faults_.attempt(
           [&] { take(has_remarks || line.starts_with('#') ? without_remark(line) : line); });
     }
+    kernel_.lines.resize(code_.size() / 4 + 1, kernel_.at);
     for (const Operand& operand : operands_) faults_.attempt([&] { resolve(operand); });
     faults_.attempt([&] { finish_descriptor(); });
     for (const auto& [label, offset] : labels_) {
@@ -122,9 +132,12 @@ class FunctionReader {
       return take_directive(reader);
     if (code_.size() % 4 != 0)
       blame(line.data(), "an instruction must start at a multiple of 4 bytes");
+    for (auto [extra, last] = insertions_.equal_range(line.data()); extra != last; ++extra)
+      base::append(code_, assembler_->assemble(extra->second).bytes());
     const gcn::Encoded encoded = assemble(line);
     if (encoded.fixup) operands_.push_back({code_.size(), *encoded.fixup});
     code_.insert(code_.end(), encoded.bytes().begin(), encoded.bytes().end());
+    kernel_.lines.resize(code_.size() / 4, line.data());
   }
 
   gcn::Encoded assemble(std::string_view line) {
@@ -343,6 +356,7 @@ class FunctionReader {
   }
 
   AmdAssemblers& assemblers_;
+  const Insertions& insertions_;
   KernelDraft& kernel_;
   FunctionDraft& draft_;
   Buffer& code_;
@@ -390,7 +404,22 @@ AmdAssembler& AmdAssemblers::of(const Table& table, gcn::Wave wave) {
 
 void read_function(std::string_view lines, AmdAssemblers& assemblers, KernelDraft& draft,
                    base::Faults& faults) {
-  FunctionReader(assemblers, draft, faults).read(lines);
+  const KernelDraft blank = draft;
+  Insertions insertions;
+  // Once for the waits on counters, and again for the wait states that those have not made up for.
+  for (int round = 0;; ++round) {
+    FunctionReader(assemblers, insertions, draft, faults).read(lines);
+    if (!draft.reschedule || !faults.list.empty() || round == kMostRounds) return;
+    gcn::Effects effects(*draft.table.value().gcn(), draft.function.value().wave);
+    const analysis::Program program =
+        read_program(effects, draft.code(), draft.function.value().data);
+    const auto missing = gcn::find_missing_lines(effects, program, analysis::Graph(program));
+    if (missing.empty()) return;
+    for (const auto& [offset, texts] : missing) {
+      for (const std::string& text : texts) insertions.emplace(draft.lines[offset / 4], text);
+    }
+    draft = blank;
+  }
 }
 
 }  // namespace unkern::listing

@@ -49,7 +49,8 @@ class FunctionWriter {
         references_(amd::find_references(printer_.decoder(), function.code, function.data)),
         doubt_(references_.doubt) {}
 
-  Tally write(std::span<const std::uint64_t> anchors, bool hex, TextBuffer& out) && {
+  Tally write(std::span<const std::uint64_t> anchors, const KernelStyle& style,
+              TextBuffer& out) && {
     find_padding();
     find_labels();
     find_other_lines(anchors);
@@ -69,7 +70,8 @@ class FunctionWriter {
       const std::size_t start = out.size();
       out.append("    ");
       tally.raw += printer_.print_source(instruction, out, symbol) ? 0 : 1;
-      if (hex) gcn::put_hex_comment(instruction, at, out.size() - start, out);
+      if (style.hex) gcn::put_hex_comment(instruction, at, out.size() - start, out);
+      if (style.margin) style.margin(at, out.size() - start, out);
       out.append("\n");
     };
     const auto put_data = [&](amd::Extent extent) {
@@ -309,7 +311,7 @@ AmdPrinters::Entry& AmdPrinters::of(const Module& module, gcn::Wave wave) {
   return entries_.try_emplace({processor, wave}, table, wave, style_).first->second;
 }
 
-Tally write_function(const Module& module, const Kernel& kernel, KernelStyle style,
+Tally write_function(const Module& module, const Kernel& kernel, const KernelStyle& style,
                      AmdPrinters& printers, TextBuffer& out) {
   const amd::CodeObject& object = module.impl().code_object.value();
   const amd::Function& function = object.functions[kernel.number - 1];
@@ -325,7 +327,7 @@ Tally write_function(const Module& module, const Kernel& kernel, KernelStyle sty
   }
   const auto anchors = anchors_of(module, kernel.number - 1, *tools.table.gcn(), style.in_module);
   const Tally tally =
-      FunctionWriter(object, function, tools, printers.spill).write(anchors, style.hex, out);
+      FunctionWriter(object, function, tools, printers.spill).write(anchors, style, out);
   if (!style.in_module && !amd::is_old_header(function.descriptor))
     write_metadata(function.metadata.entry, out);
   return tally;

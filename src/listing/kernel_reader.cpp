@@ -27,7 +27,7 @@ class KernelReader {
         if (!assembler_.take(line)) take_directive(line);
       });
     }
-    assembler_.finish(faults);
+    assembler_.finish(faults, draft_.reschedule);
     draft_.words.assign(assembler_.words().begin(), assembler_.words().end());
     draft_.layout = assembler_.layout();
     if (!draft_.layout.is_wide()) draft_.packed = draft_.layout.pack(draft_.words);

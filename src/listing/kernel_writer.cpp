@@ -40,7 +40,7 @@ void put_header(const Kernel& kernel, TextBuffer& out) {
 /// First gathers every code address, so that the labels can be numbered in order; then prints.
 class KernelWriter {
  public:
-  KernelWriter(const Module& module, const Kernel& kernel, KernelStyle style,
+  KernelWriter(const Module& module, const Kernel& kernel, const KernelStyle& style,
                sass::Printer& printer)
       : parts_(module.impl().parts()),
         cubin_(parts_.cubin),
@@ -63,7 +63,7 @@ class KernelWriter {
     sass::Labels labels(code_, addresses_, targets_);
     labels.add_lines(other_lines());
     labels.add_remarks(relocation_remarks(labels));
-    const sass::Tally tally = printer_.print_source(code_, labels, style_.hex, out);
+    const sass::Tally tally = printer_.print_source(code_, labels, style_.hex, out, style_.margin);
     put_attributes(labels, out);
     put_banks(labels, tally.banks, out);
     return tally.raw_words;
@@ -245,7 +245,7 @@ void put_heading(const Kernel& kernel, TextBuffer& out) {
   put(out, "\n", line, "\n.origin ", kernel.image, " ", base::digest_text(kernel.code), "\n");
 }
 
-std::size_t write_kernel(const Module& module, const Kernel& kernel, KernelStyle style,
+std::size_t write_kernel(const Module& module, const Kernel& kernel, const KernelStyle& style,
                          sass::Printer& printer, TextBuffer& out) {
   KernelWriter writer(module, kernel, style, printer);
   put_header(kernel, out);

@@ -9,6 +9,7 @@ namespace unkern::listing {
 struct KernelStyle {
   bool hex = false;
   bool in_module = false;  // with the attributes that `.param` would otherwise stand for
+  sass::Margin margin;
 };
 
 struct Tally {
@@ -21,7 +22,7 @@ void put_heading(const Kernel& kernel, TextBuffer& out);
 
 /// A kernel in the source style: its resources, its code, and all that holds an address in its
 /// code. Returns the number of raw words.
-std::size_t write_kernel(const Module& module, const Kernel& kernel, KernelStyle style,
+std::size_t write_kernel(const Module& module, const Kernel& kernel, const KernelStyle& style,
                          sass::Printer& printer, TextBuffer& out);
 
 }  // namespace unkern::listing

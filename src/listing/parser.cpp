@@ -159,6 +159,7 @@ Draft Parser::parse(const base::Source& source, const AssembleOptions& options) 
         if (kernel.target == amd::kUnsaidProcessor)
           return read_raw_function(cutter.blocks[task], kernel, found[slot]);
         if (!kernel.table) return;
+        kernel.reschedule = options.scheduling.reschedule;
         if (amd::parse_target(kernel.target))
           return read_function(cutter.blocks[task], assemblers_[worker].amd, kernel, found[slot]);
         sass::Assembler& assembler =

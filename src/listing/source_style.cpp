@@ -1,4 +1,6 @@
 #include "base/text.h"
+#include "listing/analyser.h"
+#include "listing/live_margin.h"
 #include "listing/source_writer.h"
 #include "listing/styles.h"
 #include "model/walk.h"
@@ -9,7 +11,10 @@ namespace {
 class SourceVisitor : public model::Visitor {
  public:
   explicit SourceVisitor(const DisassembleOptions& options)
-      : writer_(options), style_{options.format.hex, options.format.module} {}
+      : writer_(options),
+        analyser_(options.table),
+        is_live_(options.format.live),
+        style_{options.format.hex, options.format.module} {}
 
   void visit(const model::Piece& piece, TextBuffer& out) override {
     const Module& module = *piece.module;
@@ -18,11 +23,26 @@ class SourceVisitor : public model::Visitor {
       out.append("\n");
       writer_.begin(module, style_, out);
     }
-    for (const Kernel* kernel : piece.kernels) writer_.write(module, *kernel, style_, out);
+    for (const Kernel* kernel : piece.kernels) write(module, *kernel, out);
   }
 
  private:
+  void write(const Module& module, const Kernel& kernel, TextBuffer& out) {
+    if (!is_live_) return void(writer_.write(module, kernel, style_, out));
+    const auto analysis = analyser_.analyse(module, kernel);
+    LiveMargin live(analysis->program, analysis->graph);
+    KernelStyle style = style_;
+    style.margin = [&](std::uint64_t offset, std::size_t column, TextBuffer& text) {
+      constexpr std::size_t kMarginColumn = 84;
+      base::put(text, std::string(kMarginColumn - std::min(column, kMarginColumn - 1), ' '), "// ",
+                live.at(offset));
+    };
+    writer_.write(module, kernel, style, out);
+  }
+
   SourceWriter writer_;
+  Analyser analyser_;
+  bool is_live_;
   KernelStyle style_;
 };
 

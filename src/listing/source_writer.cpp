@@ -6,14 +6,14 @@
 namespace unkern::listing {
 namespace {
 
-bool is_raw(const Module& module, KernelStyle style) {
+bool is_raw(const Module& module, const KernelStyle& style) {
   return style.in_module && module.arch() == amd::kUnsaidProcessor;
 }
 
 }  // namespace
 
 // An image with no table is passed over whole, so that is found out first.
-void SourceWriter::begin(const Module& module, KernelStyle style, TextBuffer& out) {
+void SourceWriter::begin(const Module& module, const KernelStyle& style, TextBuffer& out) {
   const ImageKind kind = module.image().kind;
   if (!is_raw(module, style))
     is_amd(kind) ? void(amd_.of(module, gcn::Wave::k32)) : void(nvidia_.of(module));
@@ -23,7 +23,7 @@ void SourceWriter::begin(const Module& module, KernelStyle style, TextBuffer& ou
   is_amd(kind) ? write_amd_skeleton(module, out) : write_skeleton(module, out);
 }
 
-Tally SourceWriter::write(const Module& module, const Kernel& kernel, KernelStyle style,
+Tally SourceWriter::write(const Module& module, const Kernel& kernel, const KernelStyle& style,
                           TextBuffer& out) {
   if (is_raw(module, style)) return write_raw_function(kernel, out);
   if (is_amd(module.image().kind)) return write_function(module, kernel, style, amd_, out);

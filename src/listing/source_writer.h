@@ -13,8 +13,8 @@ class SourceWriter {
   explicit SourceWriter(const DecodeOptions& options) : nvidia_(options), amd_(options) {}
 
   /// The `.target` line, and in a module listing the skeleton.
-  void begin(const Module& module, KernelStyle style, TextBuffer& out);
-  Tally write(const Module& module, const Kernel& kernel, KernelStyle style, TextBuffer& out);
+  void begin(const Module& module, const KernelStyle& style, TextBuffer& out);
+  Tally write(const Module& module, const Kernel& kernel, const KernelStyle& style, TextBuffer& out);
   /// For what is written from now on.
   void set_spill(const model::Spill& spill) { amd_.spill = spill; }
 

@@ -205,4 +205,14 @@ std::optional<std::vector<Cell>> cells_of(const Attribute& attribute, CodeExtent
   return cells;
 }
 
+void add_branch_targets(const Attribute& attribute, CodeExtent code,
+                        std::map<std::uint64_t, std::vector<std::uint32_t>>& targets) {
+  if (attribute.id != kBranchTargets) return;
+  std::uint64_t branch = 0;
+  for (const Cell& cell : cells_of(attribute, code).value_or(std::vector<Cell>())) {
+    if (cell.kind == Cell::Kind::kInstruction) branch = cell.value;
+    if (cell.kind == Cell::Kind::kTarget) targets[branch].push_back(cell.value);
+  }
+}
+
 }  // namespace unkern::nvidia

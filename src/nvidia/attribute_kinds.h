@@ -1,6 +1,7 @@
 // What the value of each attribute consists of, and so which hold code addresses.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -50,5 +51,9 @@ struct CodeExtent {
 /// The cells of a sized value; the other formats have none. Empty if it is unknown what the value
 /// consists of, or if it is not as expected: then it may hold code addresses anywhere.
 std::optional<std::vector<Cell>> cells_of(const Attribute& attribute, CodeExtent code);
+
+/// If the attribute lists where indirect branches lead, adds that under each branch's offset.
+void add_branch_targets(const Attribute& attribute, CodeExtent code,
+                        std::map<std::uint64_t, std::vector<std::uint32_t>>& targets);
 
 }  // namespace unkern::nvidia

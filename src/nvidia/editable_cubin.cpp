@@ -192,12 +192,7 @@ std::map<std::uint64_t, std::vector<std::uint32_t>> EditableCubin::branch_target
   std::map<std::uint64_t, std::vector<std::uint32_t>> targets;
   const elf::Model::Section& info = elf.sections[kernels[kernel].info];
   for_each_attribute(info.content.bytes(), info.name, [&](const Attribute& attribute) {
-    if (attribute.id != kBranchTargets) return;
-    std::uint64_t branch = 0;
-    for (const Cell& cell : cells_of(attribute, extent_of(kernel)).value_or(std::vector<Cell>())) {
-      if (cell.kind == Cell::Kind::kInstruction) branch = cell.value;
-      if (cell.kind == Cell::Kind::kTarget) targets[branch].push_back(cell.value);
-    }
+    add_branch_targets(attribute, extent_of(kernel), targets);
   });
   return targets;
 }

@@ -1,14 +1,15 @@
 #include "sass/assembler.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/spelling.h"
 #include "base/text.h"
 #include "isa/strings.h"
-#include "sass/caution.h"
 #include "sass/kepler_control.h"
 #include "sass/older_spellings.h"
 #include "sass/pins.h"
+#include "sass/schedule.h"
 #include "tables/forms.h"
 
 namespace unkern::sass {
@@ -327,13 +328,17 @@ void Assembler::explain_failure(const Statement& statement) {
   throw fault;  // NOLINT(misc-throw-by-value-catch-by-reference)
 }
 
-void Assembler::finish(base::Faults& faults) {
+void Assembler::finish(base::Faults& faults, bool reschedule) {
   for (const Statement& statement : postponed_) {
     faults.attempt([&] {
       lex_with_labels(statement);
       add_plus_before_offsets(tokens_);
       if (!try_to_encode(statement) && !try_newer_spellings(statement)) explain_failure(statement);
     });
+  }
+  if (reschedule && layout_.scheduling != Scheduling::kNone) {
+    unscheduled_.resize(words_.size());
+    std::iota(unscheduled_.begin(), unscheduled_.end(), 0);
   }
   if (faults.list.empty() && !unscheduled_.empty()) schedule(faults);
   if (words_.empty()) return;
@@ -350,11 +355,23 @@ void Assembler::schedule(base::Faults& faults) {
                                   "this line needs a prefix: a table learned from "
                                   "listings does not know which barriers it signals"});
   }
-  const Flow flow(table_, roles_, Code(layout_, words_, base_), labelled_);
-  if (layout_.scheduling == Scheduling::kByte)
-    return kepler::schedule_cautiously(table_, flow, words_, unscheduled_);
+  // The compiler's names for functions start with a dollar sign, and a table may hold any label.
+  Surroundings surroundings;
+  for (const auto& [label, address] : labels_) {
+    if (label.starts_with('$')) surroundings.functions.emplace_back(address - base_, label);
+  }
+  std::ranges::sort(surroundings.functions);
+  for (std::size_t i = 0; i < words_.size(); ++i) {
+    if (roles_.of(words_[i]) != Role::kJumpTable) continue;
+    for (const std::uint64_t address : labelled_)
+      surroundings.jump_targets[layout_.address(i)].push_back(address - base_);
+  }
+  for (const Remarks& remark : remarks_)
+    surroundings.relocated.push_back(layout_.address(remark.index));
+
+  if (!effects_) effects_ = std::make_shared<Effects>(table_);
   for (const auto [index, reason] :
-       schedule_cautiously(table_, rules_, flow, words_, unscheduled_)) {
+       sass::schedule(*effects_, layout_, base_, surroundings, words_, unscheduled_)) {
     faults.list.push_back({lines_[index], concat("this line needs a prefix: ", reason)});
   }
 }

@@ -12,6 +12,8 @@
 
 namespace unkern::sass {
 
+class Effects;
+
 /// Turns the lines of one kernel after another into words. Errors are thrown as base::Fault.
 class Assembler {
  public:
@@ -33,7 +35,8 @@ class Assembler {
   bool take(std::string_view line);
 
   /// Fills in the labels, the missing prefixes, and the last bundle.
-  void finish(base::Faults& faults);
+  /// To `reschedule` is to take all of them as missing.
+  void finish(base::Faults& faults, bool reschedule = false);
 
   // These hold until the next begin().
   const Layout& layout() const { return layout_; }
@@ -78,6 +81,7 @@ class Assembler {
   ControlRules rules_;
   Roles roles_;
   Codec codec_;
+  std::shared_ptr<Effects> effects_;  // once a line has needed them
 
   Layout layout_;
   bool older_spellings_ = false;

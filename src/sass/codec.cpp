@@ -13,13 +13,11 @@ using isa::EncodeFailure;
 using isa::Token;
 using isa::TokenKind;
 
-constexpr Word kShowDescriptor = isa::bit(101);
 constexpr std::string_view kDescriptor = "desc[";
 constexpr std::size_t kMostRemembered = 1 << 16;
 
 }  // namespace
 
-// Whether setting the bit would add a descriptor to the text, and change nothing else.
 bool Codec::hides_descriptor(Word word) {
   const isa::Form* form = table_.find_form(word);
   if (form == nullptr || (form->pattern.mask & ~word & kShowDescriptor) == 0) return false;

@@ -23,6 +23,8 @@
 
 namespace unkern::sass {
 
+inline constexpr Word kShowDescriptor = isa::bit(101);
+
 struct Spelling {
   isa::Decoded decoded;
   std::string pins;  // each with a blank before it
@@ -52,10 +54,12 @@ class Codec {
     return failure;
   }
 
+  /// Whether setting kShowDescriptor would add a descriptor to the text, and change nothing else.
+  bool hides_descriptor(Word word);
+
  private:
   std::optional<isa::Encoding> encode(std::span<const isa::Token> tokens, std::uint64_t address,
                                       bool yield, isa::EncodeFailure* why);
-  bool hides_descriptor(Word word);
   bool only_adds_descriptor(Word word) const;
   isa::EncodeFailure explain_misalignment(std::span<const isa::Token> tokens,
                                           const isa::Encoding& encoding) const;

@@ -30,14 +30,25 @@ char* write_prefix(char* out, Word word) {
   return out + kPrefixSize;
 }
 
-void schedule_cautiously(const isa::Table& table, const Flow& flow, std::span<Word> words,
-                         std::span<const std::size_t> lines) {
-  for (const std::size_t index : lines) {
-    const bool waits = Anatomy(table, words[index], 0).mnemonic() == "TEXDEPBAR";
-    set_byte(words[index], waits ? kUsualTextureWait : kLongestStall);
-    flow.for_each_before(index, [&](std::size_t before) {
-      if (byte_of(words[before]) < kFirstTextureWait) set_byte(words[before], kLongestStall);
-    });
+bool issues_with_next(Word word) { return byte_of(word) == kWithNext; }
+
+void schedule_cautiously(const isa::Table& table, const analysis::Program& program,
+                         const analysis::Graph& graph, std::span<Word> words) {
+  for (const analysis::Block& block : graph.blocks) {
+    for (analysis::StepIndex i = block.first; i < block.end; ++i) {
+      bool precedes_open = i + 1 < words.size() && program.steps[i + 1].is_open;
+      if (i + 1 == block.end) {
+        for_each_next(program, graph, block, [&](analysis::BlockIndex next) {
+          precedes_open |= program.steps[graph.blocks[next].first].is_open;
+        });
+      }
+      if (program.steps[i].is_open) {
+        set_byte(words[i], Anatomy(table, words[i], 0).mnemonic() == "TEXDEPBAR" ? kUsualTextureWait
+                                                                                 : kLongestStall);
+      } else if (precedes_open && byte_of(words[i]) < kFirstTextureWait) {
+        set_byte(words[i], kLongestStall);
+      }
+    }
   }
 }
 

@@ -8,7 +8,8 @@
 #include <optional>
 #include <string_view>
 
-#include "sass/flow.h"
+#include "analysis/graph.h"
+#include "sass/anatomy.h"
 
 namespace unkern::sass::kepler {
 
@@ -18,9 +19,11 @@ inline constexpr std::size_t kPrefixSize = 6;
 std::optional<Word> parse_prefix(std::string_view text);
 char* write_prefix(char* out, Word word);
 
-/// Gives the words at `lines`, and those that may run just before them, the longest stall.
-void schedule_cautiously(const isa::Table& table, const Flow& flow, std::span<Word> words,
-                         std::span<const std::size_t> lines);
+bool issues_with_next(Word word);
+
+/// Gives the open words, and those that may run just before them, the longest stall.
+void schedule_cautiously(const isa::Table& table, const analysis::Program& program,
+                         const analysis::Graph& graph, std::span<Word> words);
 
 /// The compiler never has a control word part two instructions that issue together. Where moved
 /// code has, they issue one after the other. Returns whether there was any such pair.

@@ -104,7 +104,8 @@ void Printer::put_unusual(const Code& code, std::size_t index, const Labels& lab
   out.commit(write(std::ranges::copy(tail, end).out, " ;"));
 }
 
-Tally Printer::print_source(const Code& code, const Labels& labels, bool hex, TextBuffer& out) {
+Tally Printer::print_source(const Code& code, const Labels& labels, bool hex, TextBuffer& out,
+                            const Margin& margin) {
   Tally tally;
   const Scheduling scheduling = code.layout.scheduling;
   if (scheduling != generation_.layout.scheduling) base::put(out, kNoControlWords, "\n");
@@ -136,6 +137,7 @@ Tally Printer::print_source(const Code& code, const Labels& labels, bool hex, Te
       put_unusual(code, i, labels, out, tally);
     }
     if (hex) put_hex_comment(code, i, out.size() - start, out);
+    if (margin) margin(code.offset(i), out.size() - start, out);
     out.commit(write(out.reserve(1), "\n"));
   }
   labels.put_lines(code.size(), out);

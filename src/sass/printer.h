@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include <unkern/table.h>
 
 #include "base/text_buffer.h"
@@ -13,6 +15,9 @@ struct Tally {
   std::size_t raw_words = 0;
   std::uint32_t banks = 0;  // a bit for each constant bank that is read
 };
+
+/// Is called at the end of each instruction's line, which has come to that column.
+using Margin = std::function<void(std::uint64_t offset, std::size_t column, TextBuffer& out)>;
 
 /// Prints the instruction lines of a kernel. It learns as it goes, so keep one for each thread.
 class Printer {
@@ -28,7 +33,8 @@ class Printer {
     return sass::find_addresses(table_, roles_, code, relocated);
   }
 
-  Tally print_source(const Code& code, const Labels& labels, bool hex, TextBuffer& out);
+  Tally print_source(const Code& code, const Labels& labels, bool hex, TextBuffer& out,
+                     const Margin& margin = {});
 
   /// The words stand to the right of `width`, which is widest() of this code or more.
   void print_cuobjdump(const Code& code, TextBuffer& out, std::size_t width);

@@ -17,7 +17,14 @@ add_custom_command(OUTPUT ${gcn_pack} DEPENDS pack_gcn_tables ${gcn_tables}
   COMMAND pack_gcn_tables ${gcn_pack} ${gcn_tables}
   COMMENT "Packing AMD's tables")
 
-add_library(unkern_tables STATIC built_in.cpp forms.cpp instruction.cpp table.cpp ${pack} ${gcn_pack})
+file(GLOB latency_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tables/latencies/*.txt)
+set(latencies ${CMAKE_CURRENT_BINARY_DIR}/latencies.txt)
+add_custom_command(OUTPUT ${latencies} DEPENDS ${latency_files}
+  COMMAND ${CMAKE_COMMAND} -E cat ${latency_files} > ${latencies})
+set_source_files_properties(built_in_latencies.cpp PROPERTIES
+  COMPILE_DEFINITIONS UNKERN_LATENCIES="${latencies}" OBJECT_DEPENDS ${latencies})
+
+add_library(unkern_tables STATIC built_in.cpp built_in_latencies.cpp forms.cpp instruction.cpp table.cpp ${pack} ${gcn_pack})
 set_source_files_properties(built_in.cpp PROPERTIES
   COMPILE_DEFINITIONS "UNKERN_PACK=\"${pack}\";UNKERN_GCN_PACK=\"${gcn_pack}\""
   OBJECT_DEPENDS "${pack};${gcn_pack}")

@@ -1,0 +1,42 @@
+// What can be told of a kernel from its code: control flow, live registers and hazards.
+#pragma once
+
+#include <unkern/disassemble.h>
+
+namespace unkern {
+
+enum class GraphFormat { kText, kDot, kJson };
+
+struct GraphOptions : DecodeOptions {
+  GraphFormat format = GraphFormat::kText;
+  bool live = false;  ///< with the registers that are live where each block starts
+};
+
+/// Writes the blocks, edges, loops and calls of the selected kernels.
+Problems print_graphs(const Binary& binary, const GraphOptions& options, const TextSink& sink);
+
+struct Finding {
+  std::string kernel;
+  std::string id;
+  std::uint64_t offset = 0;  ///< of the instruction that comes too early
+  std::string instruction;
+  std::uint64_t other_offset = 0;  ///< of the one that it comes too early for
+  /// "result-not-awaited", "source-overwritten", "short-stall", "stale-reuse" or
+  /// "missing-wait-states".
+  std::string kind;
+  std::string message;  ///< with the fix
+};
+
+struct Checked {
+  std::vector<Finding> findings;
+  std::uint64_t kernels = 0;
+  std::uint64_t instructions = 0;
+  /// Instructions whose effects are unknown, and pairs that are closer than is known to be safe.
+  std::uint64_t unchecked = 0;
+  Problems problems;
+};
+
+/// Looks for scheduling hazards along every path of the selected kernels.
+Checked check(const Binary& binary, const DecodeOptions& options = {});
+
+}  // namespace unkern

@@ -1,0 +1,29 @@
+// Finding the instructions that touch one register within a few cycles of each other.
+#pragma once
+
+#include <functional>
+
+#include "analysis/graph.h"
+
+namespace unkern::analysis {
+
+struct Encounter {
+  StepIndex producer;
+  StepIndex consumer;
+  const Access* earlier;
+  const Access* later;  // null where the consumer, or what follows it, may touch anything
+  unsigned distance;    // in cycles, by the quickest path
+  bool is_straight;     // within one block, with no wait between them
+  bool is_forward;      // within one block
+  bool passes_open;     // either, or a step between them, is open
+  bool is_excluded;     // they have opposite guards
+};
+
+/// For how many cycles an access of the step is of interest.
+using Horizon = std::function<unsigned(const Step&, const Access&)>;
+
+/// By producer. At least one of the two accesses writes, and the earlier is timed.
+void for_each_encounter(const Program& program, const Graph& graph, const Horizon& horizon,
+                        const std::function<void(const Encounter&)>& visit);
+
+}  // namespace unkern::analysis

@@ -1,0 +1,74 @@
+// All of a vendor's registers, numbered in one row.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <string_view>
+
+namespace unkern::analysis {
+
+using Register = std::uint16_t;
+
+struct RegisterFile {
+  std::string_view name;  // the prefix of its numbers, or the whole name if it has one register
+  Register first;
+  std::uint16_t count;
+  bool is_general = false;  // one of those that a kernel asks for a number of
+  bool is_listed = true;    // among the live ones
+
+  constexpr bool has(Register id) const { return static_cast<unsigned>(id - first) < count; }
+};
+
+class RegisterSet {
+ public:
+  static constexpr Register kSize = 704;
+
+  bool contains(Register id) const { return (words_[id / 64] >> id % 64 & 1) != 0; }
+  bool meets(Register first, unsigned count) const {
+    for (unsigned i = 0; i < count; ++i) {
+      if (contains(first + i)) return true;
+    }
+    return false;
+  }
+  unsigned count(const RegisterFile& file) const {
+    unsigned sum = 0;
+    for (unsigned at = file.first, end = at + file.count; at < end; at = (at | 63) + 1)
+      sum += std::popcount(words_[at / 64] >> at % 64 << (end - at < 64 ? 64 - (end - at) : 0));
+    return sum;
+  }
+  template <typename Visitor>
+  void for_each(Visitor visit) const {
+    for (std::size_t i = 0; i < words_.size(); ++i) {
+      for (std::uint64_t rest = words_[i]; rest != 0; rest &= rest - 1)
+        visit(static_cast<Register>(64 * i + std::countr_zero(rest)));
+    }
+  }
+
+  void insert(Register first, unsigned count = 1) {
+    for (unsigned id = first; id < first + count; ++id)
+      words_[id / 64] |= std::uint64_t{1} << id % 64;
+  }
+  void erase(Register first, unsigned count = 1) {
+    for (unsigned id = first; id < first + count; ++id)
+      words_[id / 64] &= ~(std::uint64_t{1} << id % 64);
+  }
+  RegisterSet& operator|=(const RegisterSet& other) {
+    for (std::size_t i = 0; i < words_.size(); ++i) words_[i] |= other.words_[i];
+    return *this;
+  }
+  RegisterSet& operator&=(const RegisterSet& other) {
+    for (std::size_t i = 0; i < words_.size(); ++i) words_[i] &= other.words_[i];
+    return *this;
+  }
+  RegisterSet& operator-=(const RegisterSet& other) {
+    for (std::size_t i = 0; i < words_.size(); ++i) words_[i] &= ~other.words_[i];
+    return *this;
+  }
+  bool operator==(const RegisterSet&) const = default;
+
+ private:
+  std::array<std::uint64_t, kSize / 64> words_{};
+};
+
+}  // namespace unkern::analysis

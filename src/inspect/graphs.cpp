@@ -1,0 +1,228 @@
+// `cfg`, in its three formats.
+
+#include <unkern/analysis.h>
+
+#include "analysis/liveness.h"
+#include "inspect/analysed_walk.h"
+#include "listing/live_margin.h"
+
+namespace unkern {
+namespace {
+
+using analysis::Block;
+using analysis::BlockIndex;
+using analysis::kNowhere;
+using base::concat;
+using base::Hex;
+using base::put;
+
+// In a DOT string, a backslash starts an escape and an ampersand an entity.
+std::string dot_text(std::string_view name) {
+  std::string text;
+  for (const char c : base::printable(name))
+    text += c == '&' ? "&amp;" : c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
+  return text;
+}
+
+class GraphWriter {
+ public:
+  GraphWriter(const Module& module, const Kernel& kernel, const listing::Analysis& analysis,
+              bool live, TextBuffer& out)
+      : arch_(module.arch()),
+        kernel_(kernel),
+        analysis_(analysis),
+        program_(analysis.program),
+        graph_(analysis.graph),
+        out_(out) {
+    if (live) liveness_.emplace(program_, graph_);
+    // What follows the last block that runs is padding.
+    const auto last = std::find_if(graph_.blocks.rbegin(), graph_.blocks.rend(),
+                                   [](const Block& block) { return block.is_reached; });
+    const bool is_complete = std::ranges::none_of(
+        graph_.blocks, [](const Block& block) { return block.is_reached && block.leaves; });
+    blocks_ = std::span(graph_.blocks)
+                  .first(is_complete ? graph_.blocks.rend() - last : graph_.blocks.size());
+  }
+
+  void put_text() {
+    put(out_, "\nkernel ", kernel_.id(), " ", arch_, " ", base::quote_name(kernel_.name), ": ",
+        base::counted(blocks_.size(), "block"), ", ", base::counted(graph_.loops.size(), "loop"),
+        "\n");
+    for (BlockIndex index = 0; index < blocks_.size(); ++index) {
+      const Block& block = blocks_[index];
+      if (block.function != 0 && graph_.functions[block.function].entry == index)
+        put(out_, "function ", base::quote_name(program_.entries[block.function].name), "\n");
+      put(out_, "  ", Hex{start_of(index)}, "-", Hex{end_of(index)}, " ->");
+      for (const BlockIndex next : block.successors) put(out_, " ", Hex{start_of(next)});
+      put(out_, ending_of(block), notes_on(index), "\n");
+      if (liveness_)
+        put(out_,
+            "      live: ", listing::register_ranges(*program_.machine, liveness_->at_start(index)),
+            "\n");
+    }
+  }
+
+  void put_dot() {
+    const auto node = [&](BlockIndex index) {
+      return concat("\"", kernel_.id(), ":", Hex{start_of(index)}, "\"");
+    };
+    put(out_, "subgraph \"cluster_", kernel_.id(), "\" {\n  label=\"",
+        dot_text(kernel_.demangled()), "\";\n");
+    for (BlockIndex index = 0; index < blocks_.size(); ++index) {
+      const Block& block = blocks_[index];
+      put(out_, "  ", node(index), " [label=\"", Hex{start_of(index)}, dot_text(notes_on(index)),
+          "\\l");
+      if (liveness_)
+        put(out_, "live: ", listing::register_ranges(*program_.machine, liveness_->at_start(index)),
+            "\\l");
+      for (analysis::StepIndex i = block.first; i < block.end; ++i)
+        put(out_, "  ", dot_text(analysis_.text_of(i)), "\\l");
+      put(out_, "\"];\n");
+      for (const BlockIndex next : block.successors)
+        put(out_, "  ", node(index), " -> ", node(next), ";\n");
+      if (block.callee != kNowhere)
+        put(out_, "  ", node(index), " -> ", node(graph_.functions[block.callee].entry),
+            " [style=dashed];\n");
+    }
+    put(out_, "}\n");
+  }
+
+  void put_json() {
+    put(out_, ",\n{\"id\": \"", kernel_.id(), R"(", "name": )", base::quote_json(kernel_.name),
+        R"(, "arch": )", base::quote_json(arch_), R"(, "blocks": [)");
+    for (BlockIndex index = 0; index < blocks_.size(); ++index) put_json_block(index);
+    put(out_, R"(], "loops": [)");
+    std::string_view separator;
+    for (const analysis::Loop& loop : graph_.loops) {
+      put(out_, std::exchange(separator, ", "), R"({"header": )", start_of(loop.header),
+          R"(, "depth": )", loop.depth, R"(, "parent": )",
+          loop.parent != kNowhere ? concat(start_of(graph_.loops[loop.parent].header)) : "null",
+          "}");
+    }
+    put(out_, R"(], "calls": [)");
+    separator = "";
+    for (const Block& block : blocks_) {
+      for (analysis::StepIndex i = block.first; i < block.end; ++i) {
+        const analysis::Step& step = program_.steps[i];
+        const bool is_known = i + 1 == block.end && block.callee != kNowhere;
+        if (!is_known && !step.is_call_into_the_unknown()) continue;
+        put(out_, std::exchange(separator, ", "), R"({"offset": )", step.offset, R"(, "target": )",
+            is_known ? concat(start_of(graph_.functions[block.callee].entry)) : "null",
+            R"(, "name": )",
+            is_known ? base::quote_json(program_.entries[block.callee].name) : "null", "}");
+      }
+    }
+    put(out_, "]}");
+  }
+
+ private:
+  std::uint32_t start_of(BlockIndex index) const {
+    return analysis_.entry_of(graph_.blocks[index].first);
+  }
+  std::uint32_t end_of(BlockIndex index) const {
+    return index + 1 < graph_.blocks.size() ? start_of(index + 1) : program_.size;
+  }
+
+  std::size_t count_unknown(const Block& block) const {
+    return std::ranges::count_if(
+        std::span(program_.steps).subspan(block.first, block.end - block.first),
+        &analysis::Step::is_unknown);
+  }
+
+  std::string_view ending_of(const Block& block) const {
+    const analysis::Flow flow = program_.steps[block.end - 1].flow;
+    return block.leaves                      ? " unknown"
+           : flow == analysis::Flow::kExit   ? " exit"
+           : flow == analysis::Flow::kReturn ? " return"
+                                             : "";
+  }
+
+  std::string notes_on(BlockIndex index) const {
+    const Block& block = blocks_[index];
+    std::string notes;
+    if (block.callee != kNowhere)
+      put(notes, "; calls ", base::quote_name(program_.entries[block.callee].name));
+    if (block.loop != kNowhere) {
+      const analysis::Loop& loop = graph_.loops[block.loop];
+      put(notes,
+          loop.header == index ? "; heads a loop"
+                               : concat("; in the loop at ", Hex{start_of(loop.header)}),
+          ", depth ", loop.depth);
+    }
+    if (!block.is_reached) notes += "; not reached";
+    if (const std::size_t count = count_unknown(block); count != 0)
+      put(notes, "; ", base::counted(count, "instruction"), " taken to read and write everything");
+    return notes;
+  }
+
+  void put_json_block(BlockIndex index) {
+    const Block& block = blocks_[index];
+    put(out_, index == 0 ? "\n" : ",\n", R"(  {"start": )", start_of(index), R"(, "end": )",
+        end_of(index), R"(, "successors": [)");
+    std::string_view separator;
+    for (const BlockIndex next : block.successors)
+      put(out_, std::exchange(separator, ", "), start_of(next));
+    put(out_, "]");
+    if (block.loop != kNowhere)
+      put(out_, R"(, "loop": )", start_of(graph_.loops[block.loop].header));
+    if (block.leaves) put(out_, R"(, "has_unknown_successors": true)");
+    if (!block.is_reached) put(out_, R"(, "reached": false)");
+    if (const std::size_t count = count_unknown(block); count != 0)
+      put(out_, R"(, "unknown_effects": )", count);
+    if (liveness_) {
+      put(out_, R"(, "live_in": [)");
+      separator = "";
+      liveness_->at_start(index).for_each([&](analysis::Register id) {
+        const analysis::RegisterFile& file = program_.machine->file_of(id);
+        if (!file.is_listed) return;
+        put(out_, std::exchange(separator, ", "), "\"", file.name);
+        file.count == 1 ? put(out_, "\"") : put(out_, id - file.first, "\"");
+      });
+      put(out_, "]");
+    }
+    put(out_, "}");
+  }
+
+  std::string_view arch_;
+  const Kernel& kernel_;
+  const listing::Analysis& analysis_;
+  const analysis::Program& program_;
+  const analysis::Graph& graph_;
+  std::span<const Block> blocks_;
+  std::optional<analysis::Liveness> liveness_;
+  TextBuffer& out_;
+};
+
+}  // namespace
+
+Problems print_graphs(const Binary& binary, const GraphOptions& options, const TextSink& sink) {
+  struct Frame {
+    void (GraphWriter::*write)();
+    std::string_view start;
+    std::string_view separator;  // which each kernel's text starts with
+    std::string_view end;
+  };
+  constexpr Frame kFrames[] = {
+      {&GraphWriter::put_text, "", "\n", ""},
+      {&GraphWriter::put_dot, "digraph kernels {\nnode [shape=box, fontname=monospace];\n", "",
+       "}\n"},
+      {&GraphWriter::put_json, "{\"kernels\": [", ",", "\n]}\n"}};
+  const Frame& frame = kFrames[static_cast<int>(options.format)];
+  const auto visit = [&](const Module& module, const Kernel& kernel,
+                         const listing::Analysis& analysis, TextBuffer& out) {
+    (GraphWriter(module, kernel, analysis, options.live, out).*frame.write)();
+  };
+  bool has_begun = false;
+  Problems problems =
+      inspect::for_each_analysis(binary, options, visit, [&](std::string_view text) {
+        if (!text.empty() && !std::exchange(has_begun, true)) {
+          sink(frame.start);
+          text.remove_prefix(frame.separator.size());
+        }
+        sink(text);
+      });
+  sink(concat(has_begun ? "" : frame.start, frame.end));
+  return problems;
+}
+
+}  // namespace unkern

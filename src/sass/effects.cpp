@@ -1,0 +1,421 @@
+#include "sass/effects.h"
+
+#include <algorithm>
+
+#include "isa/decoder.h"
+#include "isa/strings.h"
+#include "sass/kepler_control.h"
+#include "tables/built_in_latencies.h"
+
+namespace unkern::sass {
+namespace {
+
+using analysis::Access;
+using analysis::Flow;
+using analysis::Register;
+using analysis::RegisterFile;
+using analysis::Step;
+
+constexpr RegisterFile kFiles[] = {
+    {"R", 0, 256, true},          {"UR", 256, 256}, {"P", 512, 8}, {"UP", 520, 8},
+    {"B", 528, 64, false, false}, {"CC", 592, 1}};
+constexpr Register kUniform = kFiles[1].first;
+constexpr Register kPredicates = kFiles[2].first;
+constexpr Register kUniformPredicates = kFiles[3].first;
+constexpr Register kMeetingPoints = kFiles[4].first;
+constexpr Register kConditionCode = kFiles[5].first;
+constexpr Register kStackPointer = 1;
+constexpr unsigned kPredicateCount = 7;
+
+constexpr analysis::Machine kMachine{kFiles, {"B0", "B1", "B2", "B3", "B4", "B5"}, true};
+
+struct FlowRule {
+  std::string_view mnemonics;
+  Flow flow;
+  char tag = 0;
+};
+constexpr FlowRule kFlows[] = {
+    {"BRA JMP", Flow::kBranch},     {"BRX BRXU JMX JMXU LONGJMP", Flow::kTableJump},
+    {"CALL CAL JCAL", Flow::kCall}, {"RET RTT", Flow::kReturn},
+    {"EXIT KILL KIL", Flow::kExit}, {"BSSY PRET PLONGJMP PEXIT", Flow::kMark},
+    {"SSY", Flow::kPush, 's'},      {"SYNC", Flow::kPop, 's'},
+    {"PBK", Flow::kPush, 'b'},      {"BRK", Flow::kPop, 'b'},
+    {"PCNT", Flow::kPush, 'c'},     {"CONT", Flow::kPeek, 'c'},
+};
+
+// The compiler gives a barrier only to the last of several from one of these. Any other
+// instruction is in a queue with its namesakes. Those of the first three all read their sources in
+// order, and a BAR that blocks at once comes after that.
+constexpr std::string_view kQueues[] = {
+    "LDS STS LDSM STSM SHFL ATOMS MOVM BAR",
+    "LDG STG LDL STL LD ST RED REDG ATOM ATOMG LDGSTS LDGDEPBAR",
+    "TEX TEXS TLD TLDS TLD4 TLD4S TXD SULD SUST SURED SUATOM",
+    "DADD DMUL DFMA DSETP DMNMX DSET",
+    "MUFU F2F F2I I2F I2I FRND POPC FLO BREV FCHK",
+};
+constexpr std::uint8_t kMemoryQueues = 3;
+
+// These write no register, and yet need no more care than their operands ask for.
+constexpr std::string_view kPlain =
+    "NOP YIELD BAR WARPSYNC BSYNC BREAK DEPBAR LDGDEPBAR ST STG STS STL STSM RED REDG LDGSTS SUST "
+    "SURED";
+// And these do, and have effects of another kind besides.
+constexpr std::string_view kFences = "SYNCS LDTM UTCATOMSWS USETMAXREG B2R ELECT";
+// These take a fixed time on chips that have many units for them. The compiler then keeps a
+// distance as well as a barrier, or in its place.
+constexpr std::string_view kSometimesTimed =
+    "DADD DMUL DFMA DSETP DSET DMNMX HADD2 HMUL2 HFMA2 HSET2 HSETP2 HMNMX2";
+constexpr std::string_view kTimingModifiers = ".WIDE .HI .F32 .MMA .32 .64 .X .EX";
+
+bool is_among(std::string_view word, std::string_view list) {
+  while (!list.empty()) {
+    if (isa::take_until(list, ' ') == word) return true;
+  }
+  return false;
+}
+
+const RegisterFile* file_of(const isa::Field& field) {
+  const auto* file = std::ranges::find(kFiles, field.registers.prefix.view(), &RegisterFile::name);
+  return file != std::end(kFiles) ? file : nullptr;
+}
+
+/// A word's text, in pieces.
+struct Reading {
+  std::string_view mnemonic;
+  std::vector<std::string_view> modifiers;  // of the mnemonic
+  std::vector<std::string_view> others;     // names and modifiers among the operands
+  std::vector<const isa::Field*> registers;
+  const isa::Field* guard = nullptr;
+  const isa::Field* number = nullptr;
+  const isa::Field* reused = nullptr;
+  bool is_negated = false;
+
+  Reading(const isa::Table& table, const isa::Decoded& decoded) {
+    bool in_operands = false;
+    isa::for_each_atom(table, decoded, [&](const isa::Atom& atom) {
+      const std::string_view text = table.text(atom.text);
+      if (atom.is_field() && table.field(atom).notation != isa::Notation::kRegister) {
+        number = &table.field(atom);
+      } else if (atom.is_field()) {
+        (mnemonic.empty() ? guard : registers.emplace_back()) = &table.field(atom);
+      } else if (mnemonic.empty()) {
+        is_negated |= text == "!";
+        if (atom.kind == isa::TokenKind::kName) mnemonic = text;
+      } else if (atom.kind == isa::TokenKind::kName || atom.kind == isa::TokenKind::kModifier) {
+        (in_operands ? others : modifiers).push_back(text);
+        if (text == ".reuse" && !registers.empty()) reused = registers.back();
+      }
+      in_operands |= !mnemonic.empty() && atom.kind == isa::TokenKind::kSpace;
+    });
+  }
+
+  bool has(std::string_view modifier) const { return std::ranges::count(modifiers, modifier) != 0; }
+  bool names(std::string_view other) const { return std::ranges::count(others, other) != 0; }
+};
+
+// nvdisasm does not tell these, and they are all of one pattern.
+isa::Use assumed_use(const Reading& reading, const isa::Field& field, Register file, bool is_wide) {
+  const bool is_first = field.mask == reading.registers.front()->mask;
+  if (file == kMeetingPoints)
+    return is_first && is_among(reading.mnemonic, "BSSY BMOV") ? isa::Use{0, 1} : isa::Use{1, 0};
+  if (reading.mnemonic == "LEPC" || reading.mnemonic == "ULEPC") return {0, 2};
+  if (!is_among(reading.mnemonic, "BRA BRX BRXU JMP JMX JMXU CALL RET WARPSYNC BSSY BSYNC BREAK"))
+    return {};
+  const bool is_address =
+      is_wide && file < kPredicates && !is_among(reading.mnemonic, "BRA JMP WARPSYNC");
+  return {static_cast<std::uint8_t>(is_address ? 2 : 1), 0};
+}
+
+void find_flow(const Reading& reading, const isa::Form& form, bool has_joins, Step& step) {
+  for (const FlowRule& rule : kFlows) {
+    if (is_among(reading.mnemonic, rule.mnemonics)) step.flow = rule.flow, step.tag = rule.tag;
+  }
+  if (step.flow == Flow::kNext && form.has_code_address) step.flow = Flow::kMark;
+  if (has_joins && reading.has(".S")) step.flow = Flow::kPop, step.tag = 's';
+  const bool is_decided_elsewhere =
+      reading.has(".DIV") || reading.has(".CONV") || (reading.names("CC") && !reading.names(".T"));
+  step.is_conditional = step.flow != Flow::kNext && is_decided_elsewhere;
+}
+
+void find_condition_code(const Reading& reading, std::vector<Access>& implicit) {
+  const bool is_moved = reading.names("CC") && reading.mnemonic == "R2P";
+  if ((reading.names("CC") && !is_moved) || reading.has(".X") ||
+      reading.mnemonic.starts_with("CSET"))
+    implicit.push_back({kConditionCode});
+  if (is_moved || reading.names(".CC"))
+    implicit.push_back({.first = kConditionCode, .writes = true, .is_partial = is_moved});
+}
+
+}  // namespace
+
+Effects::Effects(const isa::Table& table)
+    : Effects(table, built_in_latencies(sm_number(table.arch()))) {}
+
+Effects::Effects(const isa::Table& table, std::string_view latencies)
+    : table_(table),
+      generation_(generation_of(table.arch())),
+      rules_(table),
+      codec_(table),
+      latencies_(kMachine, latencies) {
+  unknown_.step.operation = latencies_.number_of("?");
+  unknown_.step.is_unknown = unknown_.step.is_fence = true;
+}
+
+const Effects::Kind& Effects::kind_of(Word word) {
+  const isa::Form* form = table_.find_form(word);
+  if (form == nullptr) return unknown_;
+  if ((form->pattern.mask & ~word & kShowDescriptor) != 0 && codec_.hides_descriptor(word))
+    form = table_.find_form(word |= kShowDescriptor);
+  const std::size_t index = form - &table_.form(0);
+  if (index >= telling_.size()) telling_.resize(index + 1);
+  Word& telling = telling_[index];
+  if (telling == 0) {
+    telling = form->pattern.mask;
+    for (const isa::Choice& choice : table_.get(form->choices)) telling |= choice.bits;
+    for (const isa::RegisterUse& use : table_.get(form->uses)) telling |= use.bits;
+    telling &= ~(generation_.reuse_bits | kControlBits);
+  }
+  const auto [known, is_new] = kinds_.try_emplace(word & telling);
+  if (is_new) known->second = examine(*form, word);
+  return known->second;
+}
+
+Effects::Kind Effects::examine(const isa::Form& form, Word word) {
+  // Operands that hide when they are RZ, PT or 0 show with another value.
+  Word shown = (word & ~generation_.reuse_bits) | kStayBit;
+  for (const isa::RegisterUse& use : table_.get(form.uses)) {
+    const isa::Field& field = table_.field(use);
+    const Word other = isa::blend(shown, field.mask, field.bits(0));
+    if (isa::decode(table_, other) && table_.find_form(other) == &form) shown = other;
+  }
+  const auto decoded = isa::decode(table_, shown);
+  if (!decoded) return unknown_;
+  const Reading reading(table_, *decoded);
+  const bool is_wide = generation_.layout.is_wide();
+
+  Kind kind{.form = &form,
+            .mnemonic = reading.mnemonic,
+            .guard = reading.guard,
+            .number = reading.number};
+  Step& step = kind.step;
+  step.guard.is_negated = reading.is_negated;
+  find_flow(reading, form, generation_.first_sm < 50, step);
+  if (!is_wide) find_condition_code(reading, kind.implicit);
+
+  std::map<Word, char> slots;
+  if (reading.guard != nullptr) slots[reading.guard->mask] = 'g';
+  char slot = 'a';
+  for (const Word bit : isa::single_bits(generation_.reuse_bits)) {
+    const auto with_reuse = isa::decode(table_, shown | bit);
+    if (const isa::Field* field = with_reuse ? Reading(table_, *with_reuse).reused : nullptr)
+      slots[field->mask] = slot;
+    ++slot;
+  }
+  std::map<Register, char> next_slots;
+  for (const isa::RegisterUse& entry : table_.get(form.uses)) {
+    const isa::Field& field = table_.field(entry);
+    const RegisterFile* file = file_of(field);
+    if (file == nullptr) continue;
+    const auto is_it = [&](const isa::Field* other) { return other->mask == field.mask; };
+    isa::Use use = table_.use_in(entry, word);
+    if (reading.guard != nullptr && is_it(reading.guard)) {
+      use = {1, 0};
+    } else if (!use.known() && std::ranges::none_of(reading.registers, is_it)) {
+      continue;
+    } else if (!use.known()) {
+      use = assumed_use(reading, field, file->first, is_wide);
+    }
+    // nvdisasm has the predicate that a load only tests as written too.
+    if (file->first == kPredicates && use.read != 0 && reading.mnemonic.starts_with("LD"))
+      use.written = 0;
+    step.is_unknown |= !use.known();
+    if (!use.known() || use.width() == 0) continue;
+    const auto [own, is_new] = slots.try_emplace(field.mask, 'm');
+    if (is_new && use.read != 0) own->second += next_slots[file->first]++;
+    kind.operands.push_back({&field, use, file->first, own->second});
+  }
+
+  kind.is_matrix = reading.mnemonic.ends_with("MMA");
+  std::string operation(reading.mnemonic);
+  kind.may_be_timed = kind.is_matrix || is_among(reading.mnemonic, kSometimesTimed);
+  const bool is_variable =
+      !kind.may_be_timed && (rules_.signals_write(form.traits) || rules_.signals_read(form.traits));
+  for (const std::string_view modifier : reading.modifiers) {
+    if (kind.is_matrix || (!is_variable && is_among(modifier, kTimingModifiers)))
+      operation += modifier;
+  }
+  step.operation = latencies_.number_of(operation);
+
+  const auto writes = [](const Kind::Operand& operand) { return operand.use.written != 0; };
+  const bool has_result =
+      std::ranges::any_of(kind.operands, writes) || reading.names("PR") || reading.names("UPR");
+  // Before Volta, the compiler leaves time between a BAR and the stores before it.
+  step.is_fence = step.is_unknown || (!is_wide && reading.mnemonic == "BAR") ||
+                  is_among(reading.mnemonic, kFences) || reading.mnemonic.ends_with("GMMA") ||
+                  (!has_result && step.flow == Flow::kNext && !is_among(reading.mnemonic, kPlain));
+  if (generation_.layout.scheduling != Scheduling::kBarriers) return kind;
+  const Latencies::Barriers barriers = latencies_.operation(step.operation).barriers;
+  kind.needs_no_barrier = barriers != Latencies::Barriers::kUsually;
+  kind.has_late_results =
+      rules_.signals_write(form.traits) && barriers != Latencies::Barriers::kNever;
+  kind.has_late_sources =
+      rules_.signals_read(form.traits) && barriers != Latencies::Barriers::kNever;
+  const auto* queue = std::ranges::find_if(
+      kQueues, [&](std::string_view list) { return is_among(reading.mnemonic, list); });
+  const auto mnemonics = table_.mnemonics();
+  const std::size_t own_queue =
+      table_.find_mnemonic(isa::text_key(reading.mnemonic)) - mnemonics.data();
+  step.queue = 1 + (queue != std::end(kQueues) ? queue - kQueues : std::size(kQueues) + own_queue);
+  step.source_queue = step.queue <= kMemoryQueues ? 1 : step.queue;
+  step.drains_sources =
+      reading.mnemonic == "BAR" && !reading.has(".DEFER_BLOCKING") && !reading.has(".ARV");
+  return kind;
+}
+
+void Effects::take_control(Word word, Step& step) { take_control(kind_of(word), word, step); }
+
+void Effects::take_control(const Kind& kind, Word word, Step& step) const {
+  if (generation_.layout.scheduling == Scheduling::kByte)
+    step.cycles = kepler::issues_with_next(word) ? 0 : 1;
+  if (generation_.layout.scheduling != Scheduling::kBarriers) return;
+  const Control control = Control::of(word);
+  step.cycles = control.stall != 0 || !generation_.layout.is_wide() ? control.stall : 1;
+  step.waits = {};
+  for (unsigned mask = control.wait_mask; mask != 0; mask &= mask - 1)
+    step.waits.add(std::countr_zero(mask));
+  const auto signal = [](unsigned barrier) {
+    return barrier < Control::kBarriers ? 1U << barrier : 0;
+  };
+  step.result_signals = signal(control.write_barrier);
+  step.source_signals = signal(control.read_barrier);
+  if (kind.mnemonic != "DEPBAR") return;
+
+  // "DEPBAR.LE SB5, 0x2, {3,0}"
+  const std::string text = isa::vendor_text(table_, word, 0).value_or("");
+  if (const std::size_t at = text.find(" SB"); at != std::string::npos && text.find(".LE") < at)
+    step.waits.add((text[at + 3] - '0') % analysis::Waits::kCounters,
+                   std::stoul(text.substr(at + 5), nullptr, 16));
+  for (std::size_t at = text.find('{'); at < text.size(); ++at) {
+    if (isa::is_digit(text[at])) step.waits.add((text[at] - '0') % analysis::Waits::kCounters);
+  }
+}
+
+void Effects::add_accesses(const Kind& kind, Word word, analysis::Program& program) const {
+  Step& step = program.steps.back();
+  const bool is_left_to_time = kind.needs_no_barrier && !step.is_open;
+  const bool has_late_results = step.result_signals != 0
+                                    ? kind.has_late_results || kind.may_be_timed
+                                    : kind.has_late_results && !is_left_to_time;
+  const bool has_late_sources =
+      kind.has_late_sources && (step.source_signals != 0 || !is_left_to_time);
+  for (const auto& [field, use, file, slot] : kind.operands) {
+    if (field->is_top(word)) {
+      step.is_conditional |= slot == 'g' && step.guard.is_negated;
+      continue;
+    }
+    const auto first = static_cast<Register>(file + field->value(word, 0));
+    const auto fit = [&, end = file + field->places](unsigned count) {
+      return static_cast<std::uint8_t>(
+          file == kMeetingPoints ? 1 : std::min<std::uint64_t>(count, end - first));
+    };
+    if (slot == 'g') step.guard.predicate = first;
+    const bool is_predicate = file == kPredicates || file == kUniformPredicates;
+    step.is_conditional |= slot == 'g' || (is_predicate && step.flow != Flow::kNext);
+    const bool is_read_late = has_late_sources && file < kUniform;
+    if (use.read != 0)
+      program.add({first, fit(use.read), slot, false, false, is_read_late,
+                   !is_read_late || kind.may_be_timed});
+    if (use.written != 0)
+      program.add({first, fit(use.written), slot, true, false, has_late_results,
+                   !has_late_results || kind.may_be_timed});
+  }
+  if (step.guard.predicate == analysis::Guard::kNone) step.guard = {};
+  for (const Access& access : kind.implicit) program.add(access);
+
+  // These name the predicates only as PR, and choose among them by a mask.
+  const std::string_view mnemonic = kind.mnemonic;
+  if (mnemonic.size() < 3 || (mnemonic[1] != '2' && mnemonic[2] != '2') ||
+      !is_among(mnemonic, "P2R R2P UP2UR UR2UP"))
+    return;
+  const std::string text = isa::vendor_text(table_, word, 0).value_or("");
+  const std::string_view last = std::string_view(text).substr(text.rfind(' ') + 1);
+  const auto mask = isa::parse_hex(last);
+  for (unsigned i = 0; i < kPredicateCount && text.find("PR") != std::string::npos; ++i) {
+    const auto id =
+        static_cast<Register>((mnemonic[0] == 'U' ? kUniformPredicates : kPredicates) + i);
+    if ((mask.value_or(~Word{0}) >> i & 1) != 0)
+      program.add({.first = id, .writes = mnemonic.ends_with('P'), .is_partial = true});
+  }
+}
+
+analysis::Program Effects::read(const Code& code, const Surroundings& surroundings,
+                                std::span<const std::size_t> open) {
+  analysis::Program program{.machine = &kMachine, .size = static_cast<std::uint32_t>(code.end())};
+  const auto step_at = [&](std::uint64_t offset) {
+    return static_cast<analysis::StepIndex>(code.is_line(offset) && offset != code.end()
+                                                ? code.layout.index(offset)
+                                                : analysis::kNowhere);
+  };
+  program.steps.reserve(code.size());
+  program.accesses.reserve(4 * code.size());
+  for (std::size_t i = 0; i < code.size(); ++i) {
+    const Word word = code.word(i);
+    const Kind& kind = kind_of(word);
+    Step& step = program.steps.emplace_back(kind.step);
+    step.offset = code.offset(i);
+    step.first_access = program.accesses.size();
+    step.is_open = std::ranges::binary_search(open, i);
+    if (kind.form == nullptr) continue;
+    take_control(kind, word, step);
+    add_accesses(kind, word, program);
+    if (step.flow == Flow::kNext) continue;
+
+    const bool has_target = kind.form->has_code_address && step.flow != Flow::kReturn &&
+                            step.flow != Flow::kTableJump &&
+                            !std::ranges::binary_search(surroundings.relocated, step.offset);
+    const bool is_by_register =
+        step.flow == Flow::kCall &&
+        std::ranges::any_of(program.accesses_of(step),
+                            [](const Access& access) { return access.first < kPredicates; });
+    if (has_target && !is_by_register)
+      step.target = step_at(isa::target_of(table_, *kind.form, word, code.address(i)) - code.base);
+    step.is_unknown |= step.is_call_into_the_unknown();
+    // nvdisasm takes every call to read it, so it is never called free there.
+    if (step.flow == Flow::kCall) program.add({.first = 0, .slot = analysis::kAssumed});
+  }
+
+  program.entries.push_back({0, surroundings.name});
+  for (const auto& [offset, name] : surroundings.functions) {
+    const analysis::StepIndex step = step_at(offset);
+    if (step != analysis::kNowhere && step > program.entries.back().step)
+      program.entries.push_back({step, name});
+  }
+  for (const auto& [jump, targets] : surroundings.jump_targets) {
+    const analysis::StepIndex step = step_at(jump);
+    if (step == analysis::kNowhere || program.steps[step].flow != Flow::kTableJump ||
+        targets.empty())
+      continue;
+    std::vector<analysis::StepIndex>& own = program.jump_targets[step];
+    for (const std::uint32_t target : targets)
+      own.push_back(std::min<std::size_t>(step_at(target), code.size()));
+  }
+
+  const unsigned registers = std::min(surroundings.registers, generation_.most_registers);
+  program.everything.insert(0, registers - std::min(registers, generation_.reserved_registers));
+  program.everything.insert(kPredicates, kPredicateCount);
+  if (sm_number(table_.arch()) >= 75) {
+    program.everything.insert(kUniform, 63);
+    program.everything.insert(kUniformPredicates, kPredicateCount);
+  }
+  for (const Access& access : program.accesses)
+    program.everything.insert(access.first, access.count);
+  program.reserved.insert(kStackPointer);
+  // As the ABI has it, and nvdisasm with it.
+  for (Register id = 0; id < kUniform; ++id) {
+    if (id == 2 || (id >= 16 && (id < 32 || id % 8 >= 4))) program.preserved.insert(id);
+  }
+  program.preserved &= program.everything;
+  return program;
+}
+
+}  // namespace unkern::sass

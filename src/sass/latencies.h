@@ -1,0 +1,64 @@
+// How many cycles must lie between two instructions that touch one register, as compiled code
+// shows.
+//
+// An *end* is one side of such a pair: an operation, whether it writes or by which operand it
+// reads, the register's file, and its place in a wide operand. The least distance that the compiler
+// ever leaves between two ends is safe. If it leaves just that again and again, it is also needed.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <unordered_map>
+
+#include "analysis/encounters.h"
+
+namespace unkern::sass {
+
+class Latencies {
+ public:
+  /// How often the compiler gives an operation a barrier, if it is one that some chips time.
+  enum class Barriers : std::uint8_t { kUsually, kSeldom, kNever };
+  enum class Evidence : std::uint8_t { kWeak, kFair, kStrong };
+
+  struct Operation {
+    std::string name;        // the mnemonic, with the modifiers that bear on its timing
+    std::uint8_t stall = 0;  // the least that it is given; 0 if it was never seen
+    Barriers barriers = Barriers::kUsually;
+    std::uint8_t result_reach = 0;  // the longest distance that is needed after it
+    std::uint8_t source_reach = 0;
+  };
+  struct Distance {
+    std::uint8_t least;
+    Evidence evidence;  // that it is needed
+  };
+  using End = std::uint32_t;
+  using Pair = std::pair<End, End>;
+
+  Latencies(const analysis::Machine& machine, std::string_view text);
+
+  /// Its number, which is new if it was never seen.
+  std::uint16_t number_of(const std::string& operation);
+  Operation& operation(std::uint16_t number) { return operations_[number]; }
+  const Operation& operation(std::uint16_t number) const { return operations_[number]; }
+
+  Pair ends_of(const analysis::Program& program, const analysis::Encounter& encounter) const;
+  std::optional<Distance> find(Pair pair) const;
+  /// For a result and its reader: a distance below which they are surely too close.
+  unsigned least_needed(Pair pair) const;
+
+  void add(Pair pair, Distance distance);
+  std::string text() const;
+
+ private:
+  End read_end(std::string_view text);
+  std::string text_of(End end) const;
+
+  const analysis::Machine& machine_;
+  std::vector<Operation> operations_;
+  std::map<std::string, std::uint16_t, std::less<>> numbers_;
+  std::unordered_map<std::uint64_t, Distance> distances_;
+  std::unordered_map<End, Distance>
+      least_of_;  // a result before any reader, a reader after any result
+};
+
+}  // namespace unkern::sass
