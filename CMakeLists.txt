@@ -56,7 +56,7 @@ add_library(unkern INTERFACE)
 add_library(unkern::unkern ALIAS unkern)
 target_include_directories(unkern INTERFACE include)
 target_compile_features(unkern INTERFACE cxx_std_20)
-target_link_libraries(unkern INTERFACE unkern_edit unkern_emit unkern_infer unkern_inspect)
+target_link_libraries(unkern INTERFACE unkern_edit unkern_emit unkern_infer unkern_report)
 
 add_subdirectory(bench)
 if(UNKERN_TESTS)

@@ -3,6 +3,7 @@
 PACKAGES := 'g++=$(or $(CXX),c++)' cmake=cmake ninja-build=ninja \
   'libcli11-dev=<CLI/CLI.hpp>' 'libzstd-dev=<zstd.h>' 'liblz4-dev=<lz4.h>' \
   'zlib1g-dev=<zlib.h>' 'libmd-dev=<md5.h>' 'libyaml-dev=<yaml.h>' \
+  node-dagre-layout=/usr/share/nodejs/dagre/dist/dagre.min.js \
   'libgtest-dev=<gtest/gtest.h>' 'libgmock-dev=<gmock/gmock.h>'
 
 .PHONY: all demo test test-gpu conformance bench packages clean
@@ -31,6 +32,8 @@ conformance: all
 	@python3 -m conformance.older_edits
 	@python3 -m conformance.listings
 	@python3 -m conformance.twins
+	@python3 -m conformance.analysis
+	@python3 -m conformance.hazards
 	@python3 -m conformance.amd
 	@python3 -m conformance.amd_edits
 	@python3 -m conformance.amd_words

@@ -39,4 +39,15 @@ struct Checked {
 /// Looks for scheduling hazards along every path of the selected kernels.
 Checked check(const Binary& binary, const DecodeOptions& options = {});
 
+struct Uses {
+  std::vector<std::string> ids;
+  Problems problems;
+};
+
+/// The selected kernels that hold such an instruction. "LDG.128" is any LDG with that modifier.
+Uses find_uses(const Binary& binary, const DecodeOptions& options, std::string_view mnemonic);
+
+/// Writes one HTML page, which needs no other file, to explore the selected kernels.
+Problems write_report(const Binary& binary, const DecodeOptions& options, const TextSink& sink);
+
 }  // namespace unkern

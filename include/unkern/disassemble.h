@@ -28,6 +28,7 @@ struct Format {
   bool wave64 = false;  ///< for bare AMD code from gfx10 on, which is otherwise wave32
   clrx::Options clrx;   ///< clrx style only
   bool live = false;    ///< register pressure and free registers, as comments; source style only
+  bool lines = false;   ///< likewise the source file and line, where the binary has them
 };
 
 struct DecodeOptions : Scope {

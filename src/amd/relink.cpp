@@ -31,10 +31,6 @@ constexpr Elf64_Sxword kAddressTags[] = {
     DT_INIT_ARRAY, DT_FINI_ARRAY, DT_PREINIT_ARRAY, DT_GNU_HASH};
 constexpr std::uint32_t kPackedRelocations = 19;  // SHT_RELR
 
-std::size_t address_size(std::uint32_t type) {
-  return type == kAbs64 || type == kRel64 ? 8 : type == kAbs32 || type == kRel32 ? 4 : 0;
-}
-
 std::map<std::size_t, Placement::Change> changes_of(const std::map<std::size_t, NewCode>& codes) {
   std::map<std::size_t, Placement::Change> changes;
   for (const auto& [index, code] : codes) changes[index] = {code.code, &code.map};

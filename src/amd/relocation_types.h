@@ -67,4 +67,9 @@ constexpr unsigned literal_size(std::uint32_t type) {
   return type == kAbs64 || type == kRel64 || type == kGot32 ? 8 : 4;
 }
 
+/// Of the address that it fills in; 0 if it fills in none.
+constexpr std::size_t address_size(std::uint32_t type) {
+  return type == kAbs64 || type == kRel64 ? 8 : type == kAbs32 || type == kRel32 ? 4 : 0;
+}
+
 }  // namespace unkern::amd

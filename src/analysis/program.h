@@ -118,6 +118,7 @@ struct Machine {
 
   const RegisterFile& file_of(Register id) const;
   std::string name_of(Register id) const;
+  unsigned count_general(const RegisterSet& set) const;
 };
 
 struct Program {

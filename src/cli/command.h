@@ -32,6 +32,8 @@ std::unique_ptr<Command> make_patch();
 std::unique_ptr<Command> make_verify();
 std::unique_ptr<Command> make_cfg();
 std::unique_ptr<Command> make_check();
+std::unique_ptr<Command> make_diff();
+std::unique_ptr<Command> make_report();
 std::unique_ptr<Command> make_forms();
 std::unique_ptr<Command> make_archs();
 std::unique_ptr<Command> make_learn();

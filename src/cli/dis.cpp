@@ -38,6 +38,10 @@ class Dis : public Command {
     arguments
         .flag("--live", options_.format.live, "Add how many registers are live, and which are free")
         .excludes(raw);
+    arguments
+        .flag("--lines", options_.format.lines,
+              "Add source files and lines, where the binary has them")
+        .excludes(raw);
     arguments.add("--base", "N", base_, "The address of the first of them").needs(raw);
     arguments.flag("--wave64", options_.format.wave64, "They are AMD code for wave64").needs(raw);
     table_.declare(arguments);

@@ -25,8 +25,9 @@ int main(int argc, char** argv) {
   keep_freed_memory();
   try {
     const std::array commands = {
-        make_ls(),  make_extract(), make_dis(),   make_asm(),   make_patch(), make_verify(),
-        make_cfg(), make_check(),   make_forms(), make_archs(), make_learn(),
+        make_ls(),     make_extract(), make_dis(),   make_asm(),  make_patch(),
+        make_verify(), make_cfg(),     make_check(), make_diff(), make_report(),
+        make_forms(),  make_archs(),   make_learn(),
     };
     Command* command = parse_command_line(commands, argc, argv);
     return static_cast<int>(command == nullptr ? Status::kSuccess : command->run());

@@ -12,6 +12,8 @@ enum Opcode : std::uint8_t {
   kExtended = 0,
   kCopy = 1,
   kAdvance = 2,
+  kAdvanceLine = 3,
+  kSetFile = 4,
   kConstantAdvance = 8,
   kFixedAdvance = 9
 };
@@ -21,13 +23,14 @@ class Unit {
  public:
   Unit(Section& section, const Mover& move, Cursor content, base::Splices& splices)
       : section_(section), move_(move), in_(content), splices_(splices) {
-    const std::uint64_t version = in_.fixed(2);
+    const std::uint64_t version = version_ = in_.fixed(2);
     in_.skip(version >= 5 ? 2 : 0);
     const std::uint64_t header_size = in_.fixed(in_.offset_size());
-    Cursor header = in_;
+    Cursor& header = names_ = in_;
     in_.skip(header_size);
     step_size_ = header.fixed(1);
-    header.skip(version >= 4 ? 3 : 2);
+    header.skip(version >= 4 ? 2 : 1);
+    line_base_ = static_cast<std::int8_t>(header.fixed(1));
     line_range_ = header.fixed(1);
     first_special_ = header.fixed(1);
     if (step_size_ == 0 || line_range_ == 0)
@@ -41,21 +44,82 @@ class Unit {
     return growth_;
   }
 
+  void read(Bytes strings, std::vector<LineRow>& rows) && {
+    if (version_ >= 5) {
+      read_entries(strings);  // the directories
+      files_ = read_entries(strings);
+    } else {
+      while (!names_.string().empty()) {
+      }
+      for (files_ = {""}; !files_.emplace_back(names_.string()).empty();) {
+        for (int i = 0; i < 3; ++i) names_.variable();
+      }
+    }
+    rows_ = &rows;
+    while (!in_.done()) step();
+  }
+
  private:
   struct Span {
     std::uint64_t start;
     std::uint64_t end;
   };
 
+  // DWARF 5's table of directories or of files. Returns the path of each.
+  std::vector<std::string_view> read_entries(Bytes strings) {
+    enum : std::uint8_t {
+      kPath = 1,
+      kData2 = 5,
+      kData4,
+      kData8,
+      kString,
+      kBlock,
+      kData1 = 0xb,
+      kNumber = 0xf,
+      kData16 = 0x1e,
+      kLineString
+    };
+    std::vector<std::pair<std::uint64_t, std::uint64_t>> layout(names_.fixed(1));
+    for (auto& [content, form] : layout) content = names_.variable(), form = names_.variable();
+    std::vector<std::string_view> paths;
+    for (std::uint64_t count = names_.variable(); count != 0 && !layout.empty(); --count) {
+      paths.emplace_back();
+      for (const auto& [content, form] : layout) {
+        std::string_view text;
+        if (form == kString) text = names_.string();
+        if (form == kLineString)
+          text = base::read_string(
+              strings, section_.number_at(names_.offset(), names_.offset_size()), "a file's name");
+        if (content == kPath) paths.back() = text;
+        const std::uint64_t number = form == kBlock || form == kNumber ? names_.variable() : 0;
+        if (form == kString || form == kNumber) continue;
+        names_.skip(form == kBlock                     ? number
+                    : form == kData1                   ? 1
+                    : form == kData16                  ? 16
+                    : form >= kData2 && form <= kData8 ? 2 << (form - kData2)
+                                                       : names_.offset_size());
+      }
+    }
+    return paths;
+  }
+
   void step() {
     const std::uint64_t start = in_.offset();
     const std::uint64_t opcode = in_.fixed(1);
     if (opcode >= first_special_ && opcode != kExtended) {
+      line_ += line_base_ + (opcode - first_special_) % line_range_;
       emit_row(start, (opcode - first_special_) / line_range_);
     } else if (opcode == kExtended) {
       step_extended(start);
     } else if (opcode == kCopy) {
       emit_row(start, 0);
+    } else if (opcode == kSetFile) {
+      file_ = in_.variable();
+    } else if (opcode == kAdvanceLine) {
+      const std::uint64_t number = in_.variable();
+      const std::uint64_t sign = std::uint64_t{1}
+                                 << std::min<std::uint64_t>(7 * (in_.offset() - start - 1) - 1, 63);
+      line_ += (number ^ sign) - sign;
     } else if (opcode == kAdvance || opcode == kConstantAdvance || opcode == kFixedAdvance) {
       pending_ += opcode == kFixedAdvance
                       ? in_.fixed(2)
@@ -72,7 +136,10 @@ class Unit {
     Cursor operands = in_;
     in_.skip(size);
     const std::uint64_t opcode = size != 0 ? operands.fixed(1) : 0;
-    if (opcode == kEndSequence) emit_row(start, 0, Side::kEnd);
+    if (opcode == kEndSequence) {
+      emit_row(start, 0, Side::kEnd);
+      file_ = line_ = 1;
+    }
     if (opcode != kEndSequence && opcode != kSetAddress) return;
     row_ = opcode == kSetAddress ? section_.note_address(operands.offset()) : std::nullopt;
     pending_ = 0;
@@ -86,6 +153,9 @@ class Unit {
     if (row_) {
       const std::uint64_t distance = moved_distance(move_, *row_, old_distance, side);
       row_->offset += old_distance;
+      if (rows_ != nullptr)
+        rows_->push_back(
+            {*row_, file_ < files_.size() ? files_[file_] : "", line_, side == Side::kEnd});
       if (distance != old_distance) advance_by(distance / step_size_, start, own_steps);
     }
     advances_.clear();
@@ -114,6 +184,8 @@ class Unit {
   Cursor in_;
   base::Splices& splices_;
   std::uint64_t growth_ = 0;
+  std::uint64_t version_ = 0;
+  int line_base_ = 0;
 
   std::uint64_t step_size_ = 0;
   std::uint64_t line_range_ = 0;
@@ -123,9 +195,25 @@ class Unit {
   std::optional<CodePlace> row_;  // the last, or the start of the sequence
   std::uint64_t pending_ = 0;     // bytes advanced since,
   std::vector<Span> advances_;    // by these instructions
+
+  // Only `read` needs these.
+  Cursor names_{Bytes()};
+  std::vector<std::string_view> files_;
+  std::uint64_t file_ = 1;
+  std::uint32_t line_ = 1;
+  std::vector<LineRow>* rows_ = nullptr;
 };
 
 }  // namespace
+
+std::vector<LineRow> read_lines(Section& section, Bytes strings) {
+  const Mover stay = [](CodePlace place, Side /*side*/) { return place.offset; };
+  base::Splices unused(section.bytes());
+  std::vector<LineRow> rows;
+  for (Cursor all(section.bytes()); !all.done();)
+    Unit(section, stay, all.unit(), unused).read(strings, rows);
+  return rows;
+}
 
 std::map<std::uint64_t, std::uint64_t> move_line_addresses(Section& section, const Mover& move) {
   base::Splices splices(section.bytes());

@@ -127,6 +127,14 @@ void move_frame_addresses(Section& section, const Mover& move);
 /// Those of .eh_frame.
 void move_unwinding_addresses(Section& section, const Mover& move);
 
+struct LineRow {
+  CodePlace place;
+  std::string_view file;  // without its directory, unless the name has one
+  std::uint32_t line;
+  bool is_end;  // of a sequence
+};
+/// `strings` are those of .debug_line_str. The names point into them or into the section.
+std::vector<LineRow> read_lines(Section& section, Bytes strings);
 /// Returns where each unit has gone, by where it was.
 std::map<std::uint64_t, std::uint64_t> move_line_addresses(Section& section, const Mover& move);
 

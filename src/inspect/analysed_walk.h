@@ -1,3 +1,4 @@
+// model::walk, for the commands that analyse each kernel.
 #pragma once
 
 #include "listing/analyser.h"
@@ -5,25 +6,46 @@
 
 namespace unkern::inspect {
 
-/// Calls `visit(module, kernel, analysis, out)` on any thread, and `emit` with the text in order.
-template <typename Visit, typename Emit>
+class AnalysingVisitor : public model::Visitor {
+ public:
+  explicit AnalysingVisitor(const DecodeOptions& options) : analyser_(options.table) {}
+
+  virtual void visit(const Module& module, const Kernel& kernel, const listing::Analysis& analysis,
+                     TextBuffer& out) = 0;
+
+ private:
+  void visit(const model::Piece& piece, TextBuffer& out) final {
+    for (const Kernel* kernel : piece.kernels)
+      visit(*piece.module, *kernel, *analyser_.analyse(*piece.module, *kernel), out);
+  }
+
+  listing::Analyser analyser_;
+};
+
+inline Problems walk_analysed(const Binary& binary, const DecodeOptions& options,
+                              std::function<std::unique_ptr<model::Visitor>()> make_visitor,
+                              const TextSink& sink) {
+  listing::check_table_is_of_use(binary, options);
+  const auto emit = [&](const model::Piece& /*piece*/, std::string_view text) { sink(text); };
+  return model::walk(binary, options,
+                     {model::machine_code_in_pieces, std::move(make_visitor), emit});
+}
+
+/// For a function in the place of a visitor.
+template <typename Visit>
 Problems for_each_analysis(const Binary& binary, const DecodeOptions& options, const Visit& visit,
-                           const Emit& emit) {
-  struct Visitor : model::Visitor {
-    Visitor(const DecodeOptions& options, const Visit& to_call)
-        : analyser(options.table), call(to_call) {}
-    void visit(const model::Piece& piece, TextBuffer& out) override {
-      for (const Kernel* kernel : piece.kernels)
-        call(*piece.module, *kernel, *analyser.analyse(*piece.module, *kernel), out);
+                           const TextSink& sink) {
+  struct Caller : AnalysingVisitor {
+    Caller(const DecodeOptions& options, const Visit& to_call)
+        : AnalysingVisitor(options), call(to_call) {}
+    void visit(const Module& module, const Kernel& kernel, const listing::Analysis& analysis,
+               TextBuffer& out) override {
+      call(module, kernel, analysis, out);
     }
-    listing::Analyser analyser;
     const Visit& call;
   };
-  listing::check_table_is_of_use(binary, options);
-  return model::walk(
-      binary, options,
-      {model::machine_code_in_pieces, [&] { return std::make_unique<Visitor>(options, visit); },
-       [&](const model::Piece& /*piece*/, std::string_view text) { emit(text); }});
+  return walk_analysed(
+      binary, options, [&] { return std::make_unique<Caller>(options, visit); }, sink);
 }
 
 }  // namespace unkern::inspect

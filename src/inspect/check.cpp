@@ -13,10 +13,7 @@ Checked check(const Binary& binary, const DecodeOptions& options) {
   const auto visit = [&](const Module& /*module*/, const Kernel& kernel,
                          const listing::Analysis& analysis, TextBuffer& /*out*/) {
     const auto& steps = analysis.program.steps;
-    analysis::Verdict verdict = analysis.find_hazards([&](analysis::StepIndex step) {
-      return base::concat("the ", analysis.mnemonic_of(step), " at ",
-                          base::Hex{steps[step].offset});
-    });
+    analysis::Verdict verdict = analysis.find_hazards();
     std::vector<Finding> findings;
     findings.reserve(verdict.findings.size());
     for (auto& [step, other, kind, message] : verdict.findings) {

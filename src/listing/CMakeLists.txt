@@ -1,6 +1,7 @@
 add_library(unkern_listing STATIC
   amd_names.cpp amd_skeleton_writer.cpp descriptor_reader.cpp descriptor_writer.cpp function_reader.cpp
   function_writer.cpp llvm_style.cpp skeleton_writer.cpp source_writer.cpp symbols.cpp
+  source_lines.cpp
   analyser.cpp live_margin.cpp
   bank_addresses.cpp bin2asm_reader.cpp bin2asm_source.cpp bin2asm_style.cpp
   clrx_style.cpp cuobjdump_style.cpp data_reader.cpp data_writer.cpp disassemble.cpp extract.cpp

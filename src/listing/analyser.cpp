@@ -123,6 +123,12 @@ sass::Surroundings surroundings_of(const KernelDraft& draft, const sass::Code& c
 
 }  // namespace
 
+analysis::Verdict Analysis::find_hazards() const {
+  return find_hazards([&](analysis::StepIndex step) {
+    return base::concat("the ", mnemonic_of(step), " at ", base::Hex{program.steps[step].offset});
+  });
+}
+
 std::string Analysis::mnemonic_of(analysis::StepIndex step) const {
   const std::string text = text_of(step);
   std::string_view rest = text;

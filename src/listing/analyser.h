@@ -22,6 +22,8 @@ class Analysis {
   }
   virtual analysis::Verdict find_hazards(const analysis::Namer& name) const = 0;
 
+  /// The same, with messages that speak of offsets.
+  analysis::Verdict find_hazards() const;
   std::string mnemonic_of(analysis::StepIndex step) const;
 
   const analysis::Program program;

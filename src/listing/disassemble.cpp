@@ -34,8 +34,8 @@ Problems disassemble(const Binary& binary, const DisassembleOptions& options,
   listing::check_table_is_of_use(binary, options);
   if (options.format.module && options.format.style != Style::kSource)
     base::fail("only the source style prints modules");
-  if (options.format.live && options.format.style != Style::kSource)
-    base::fail("only the source style has comments on registers");
+  if ((options.format.live || options.format.lines) && options.format.style != Style::kSource)
+    base::fail("only the source style has comments on live registers and source lines");
   check_blocks(options.format);
   check_vendor(binary, options.format.style);
   if (options.format.style == Style::kLlvm) return listing::print_llvm(binary, options, sink);

@@ -86,7 +86,7 @@ class FunctionWriter {
     const auto recall = [&](std::uint64_t at, Bytes rest) {
       if (at >= next_event_) [[unlikely]]
         put_lines_before(at, out);
-      if (at >= next_event_ || hex) return 0U;
+      if (at >= next_event_ || style.hex || style.margin) return 0U;
       const bool is_plain = reference == references_.list.end() || reference->instruction != at;
       const unsigned size = is_plain ? memo_.print(rest, out, references_.starts[at / 4])
                                      : recall_branch(*reference, rest, out);

@@ -23,12 +23,10 @@ std::string LiveMargin::at(std::uint64_t offset) {
   const analysis::BlockIndex block = graph_.block_of(step);
   if (std::exchange(block_, block) != block) liveness_.taken_in(block, taken_);
   const analysis::RegisterSet& taken = taken_[step - graph_.blocks[block].first];
-  unsigned pressure = 0;
-  for (const analysis::RegisterFile& file : program_.machine->files)
-    pressure += file.is_general ? taken.count(file) : 0;
   analysis::RegisterSet free = program_.everything;
   free -= taken;
-  return base::concat(pressure, " live; free: ", register_ranges(*program_.machine, free),
+  return base::concat(program_.machine->count_general(taken),
+                      " live; free: ", register_ranges(*program_.machine, free),
                       program_.steps[step].is_unknown ? "; effects unknown" : "");
 }
 

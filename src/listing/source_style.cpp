@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "listing/analyser.h"
 #include "listing/live_margin.h"
+#include "listing/source_lines.h"
 #include "listing/source_writer.h"
 #include "listing/styles.h"
 #include "model/walk.h"
@@ -13,7 +14,7 @@ class SourceVisitor : public model::Visitor {
   explicit SourceVisitor(const DisassembleOptions& options)
       : writer_(options),
         analyser_(options.table),
-        is_live_(options.format.live),
+        format_(options.format),
         style_{options.format.hex, options.format.module} {}
 
   void visit(const model::Piece& piece, TextBuffer& out) override {
@@ -28,21 +29,29 @@ class SourceVisitor : public model::Visitor {
 
  private:
   void write(const Module& module, const Kernel& kernel, TextBuffer& out) {
-    if (!is_live_) return void(writer_.write(module, kernel, style_, out));
-    const auto analysis = analyser_.analyse(module, kernel);
-    LiveMargin live(analysis->program, analysis->graph);
+    if (!format_.live && !format_.lines) return void(writer_.write(module, kernel, style_, out));
+    const auto analysis = format_.live ? analyser_.analyse(module, kernel) : nullptr;
+    std::optional<LiveMargin> live;
+    if (analysis) live.emplace(analysis->program, analysis->graph);
+    if (format_.lines && (!sources_ || &sources_->module().image() != &module.image()))
+      sources_.emplace(module);
+
     KernelStyle style = style_;
     style.margin = [&](std::uint64_t offset, std::size_t column, TextBuffer& text) {
       constexpr std::size_t kMarginColumn = 84;
-      base::put(text, std::string(kMarginColumn - std::min(column, kMarginColumn - 1), ' '), "// ",
-                live.at(offset));
+      std::string note = sources_ ? sources_->at(kernel, offset) : "";
+      if (live) base::put(note, note.empty() ? "" : "; ", live->at(offset));
+      if (!note.empty())
+        base::put(text, std::string(kMarginColumn - std::min(column, kMarginColumn - 1), ' '),
+                  "// ", note);
     };
     writer_.write(module, kernel, style, out);
   }
 
   SourceWriter writer_;
   Analyser analyser_;
-  bool is_live_;
+  Format format_;
+  std::optional<SourceLines> sources_;
   KernelStyle style_;
 };
 

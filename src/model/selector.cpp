@@ -65,13 +65,14 @@ Selector::Selector(const Binary& binary, const Selection& selection)
   };
   std::ranges::for_each(selection.images, check_exists);
   for (const std::string& id : selection.ids) check_exists(ids_.emplace_back(parse_id(id)).image);
+  std::ranges::sort(ids_);
 
   for (const Image& image : binary.images()) {
     const auto has_arch = [&](std::string_view arch) { return selects(arch, image.arch); };
     if (image.kind != ImageKind::kDamaged && is_empty_or_any(selection.archs, has_arch) &&
         is_empty_or_any(selection.images,
                         [&](std::size_t index) { return index == image.index; }) &&
-        is_empty_or_any(ids_, [&](const Id& id) { return id.image == image.index; })) {
+        (ids_.empty() || std::ranges::binary_search(ids_, image.index, {}, &Id::image))) {
       images_.push_back(&image);
     }
   }
@@ -106,11 +107,10 @@ std::vector<const Kernel*> Selector::select(const Module& module) {
 
 void Selector::keep_ids(std::vector<const Kernel*>& kernels) {
   std::erase_if(kernels, [&](const Kernel* kernel) {
-    bool wanted = false;
-    for (std::size_t i = 0; i < ids_.size(); ++i) {
-      if (ids_[i] == Id{kernel->image, kernel->number}) id_matched_[i] = wanted = true;
-    }
-    return !wanted;
+    const auto [first, last] =
+        std::equal_range(ids_.begin(), ids_.end(), Id{kernel->image, kernel->number});
+    for (auto id = first; id != last; ++id) id_matched_[id - ids_.begin()] = true;
+    return first == last;
   });
 }
 

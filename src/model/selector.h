@@ -32,7 +32,7 @@ class Selector {
   struct Id {
     std::size_t image;
     std::size_t number;
-    bool operator==(const Id&) const = default;
+    auto operator<=>(const Id&) const = default;
   };
 
   static Id parse_id(std::string_view text);
@@ -40,7 +40,7 @@ class Selector {
   void keep_names(std::vector<const Kernel*>& kernels);
 
   std::vector<const Image*> images_;
-  std::vector<Id> ids_;
+  std::vector<Id> ids_;  // sorted
   std::vector<std::string> names_;
   std::vector<std::atomic<bool>> id_matched_;
   std::vector<std::atomic<bool>> name_matched_;

@@ -136,3 +136,27 @@ class Edits(unittest.TestCase):
         ]:
             unkern("patch", library, "-", "-o", self.folder / name, stdin=edited.encode())
             self.assertEqual(scaled_by(self.folder / name), expected)
+
+    def test_rescheduled_cublas(self):
+        libraries = sorted((TOOLKIT / "lib64").glob("libcublas*.so.[0-9][0-9]"))
+        if not libraries:
+            self.skipTest("there is no cuBLAS")
+        for library in libraries:
+            text = unkern("dis", library, "--arch", f"sm_{self.gpu.sm}")
+            unkern(
+                "patch", library, "-", "--reschedule", "-o", self.folder / library.name, stdin=text
+            )
+
+        def results_with(folder):
+            environment = {
+                **os.environ,
+                "LD_LIBRARY_PATH": f"{folder}:{os.environ.get('LD_LIBRARY_PATH', '')}",
+            }
+            return run(
+                sys.executable,
+                HERE / "work_with_cublas.py",
+                folder / libraries[0].name,
+                env=environment,
+            ).splitlines()
+
+        self.assertEqual(results_with(self.folder), results_with(TOOLKIT / "lib64"))

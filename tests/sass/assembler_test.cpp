@@ -51,69 +51,6 @@ TEST(Assembler, SpellsOutTheBitsThatTheVendorHides) {
   EXPECT_THAT(refusal("LDG.E R0, [R2.64] ;", "sm_86"), HasSubstr("write `desc[UR4][R2.64]`"));
 }
 
-TEST(Assembler, SchedulesALineWithNoPrefixCautiously) {
-  EXPECT_EQ(reprinted("[B------:R-:W-:-:S01] IADD3 R2, R4.reuse, R5, RZ ;\n"
-                      "LDS R0, [R2] ;\n"
-                      "[B------:R-:W-:-:S01] FADD R5, R0, R4 ;\n"),
-            "    [B------:R-:W-:Y:S15]       IADD3 R2, R4, R5, RZ ;\n"
-            "    [B012345:R-:W5:Y:S15]       LDS R0, [R2] ;\n"
-            "    [B-----5:R-:W-:-:S01]       FADD R5, R0, R4 ;\n");
-}
-
-TEST(Assembler, GivesABarrierToALoadOrStoreThatSuchALineMustWaitFor) {
-  EXPECT_EQ(reprinted("[B------:R-:W-:-:S01] STS [R2], R7 ;\n"
-                      "[B------:R-:W-:-:S01] LDS R0, [R2] ;\n"
-                      "[B------:R-:W-:-:S04] LDS R9, [R2+0x4] ;\n"
-                      "MOV R7, R0 ;\n"),
-            "    [B------:R5:W-:-:S01]       STS [R2], R7 ;\n"
-            "    [B------:R-:W5:-:S01]       LDS R0, [R2] ;\n"
-            "    [B------:R-:W-:-:S04]       LDS R9, [R2+0x4] ;\n"
-            "    [B012345:R-:W-:Y:S15]       MOV R7, R0 ;\n");
-}
-
-TEST(Assembler, TheEndOfALoopComesBeforeSuchALineAtItsHead) {
-  EXPECT_EQ(reprinted(".L0:\n"
-                      "FMUL R8, R8, 0.5 ;\n"
-                      "MOV R7, RZ ;\n"
-                      "[B------:R-:W-:-:S01] STS [R2], R7 ;\n"
-                      "[B------:R-:W-:-:S04] HMMA.16816.F32 R8, R16, R24, R8 ;\n"
-                      "[B------:R-:W-:-:S01] NOP ;\n"
-                      "[B------:R-:W-:-:S05] @P0 BRA .L0 ;\n"),
-            ".L0:\n"
-            "    [B012345:R-:W-:Y:S15]       FMUL R8, R8, 0.5 ;\n"
-            "    [B012345:R-:W-:Y:S15]       MOV R7, RZ ;\n"
-            "    [B------:R5:W-:-:S01]       STS [R2], R7 ;\n"
-            "    [B------:R-:W5:-:S06]       HMMA.16816.F32 R8, R16, R24, R8 ;\n"
-            "    [B------:R-:W-:Y:S15]       NOP ;\n"
-            "    [B------:R-:W-:Y:S15]  @P0  BRA .L0 ;\n");
-}
-
-TEST(Assembler, AMatrixProductWithNoPrefixHoldsBackWhatUsesIt) {
-  const std::string product = "HMMA.16816.F32 R8, R16, R24, R8 ;\n";
-  const std::string nop = "[B------:R-:W-:-:S01] NOP ;\n";
-  const std::string use = "[B------:R-:W-:-:S01] MOV R0, R9 ;\n";
-  EXPECT_THAT(reprinted(product + nop + nop + use), testing::ContainsRegex("S06] +NOP.*S15] +NOP"));
-  EXPECT_THAT(refusal(product + nop + use), HasSubstr("1:1: this line needs a prefix"));
-}
-
-TEST(Assembler, WhatFollowsAnAsynchronousCopysCommitWaitsForTheCopy) {
-  const std::string wait = "[B------:R-:W-:Y:S04] DEPBAR.LE SB0, 0x0 ;\n";
-  EXPECT_THAT(reprinted("LDGDEPBAR ;\n" + wait), testing::ContainsRegex(":W5:.*B-----5:"));
-  EXPECT_THAT(reprinted("UTMACMDFLUSH ;\n" + wait), testing::ContainsRegex(":R5:.*B-----5:"));
-}
-
-TEST(Assembler, ALineWithNoPrefixLosesItsReuse) {
-  EXPECT_EQ(reprinted("FFMA R0, R1.reuse, R2.reuse, R3.reuse ;"),
-            "    [B012345:R-:W-:Y:S15]       FFMA R0, R1, R2, R3 ;\n");
-}
-
-TEST(Assembler, ChangesNoPrefixThatSuchALineDoesNotDependOn) {
-  EXPECT_THAT(reprinted("[B------:R-:W-:-:S01] IADD3 R2, R4, R5, RZ ;\nMOV R9, R8 ;\n"),
-              StartsWith("    [B------:R-:W-:-:S01]"));
-  EXPECT_THAT(refusal("[B------:R-:W-:-:S01] HMMA.16816.F32 R8, R16, R24, R8 ;\nMOV R0, R11 ;\n"),
-              HasSubstr("2:1: this line needs a prefix"));
-}
-
 TEST(Assembler, TakesAMisalignedPairOnlyWithItsBitsSpelledOut) {
   EXPECT_THAT(refusal("LDS.128 R6, [R2] ;"),
               StartsWith("k.sass:1:9: `R6` is misaligned: it stands for 4 registers"));

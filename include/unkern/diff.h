@@ -1,0 +1,32 @@
+// What has changed between two builds.
+#pragma once
+
+#include <unkern/disassemble.h>
+
+namespace unkern {
+
+struct Ignored {
+  bool control_codes = false;  ///< with `.reuse`
+  bool registers = false;      ///< their numbers
+};
+
+struct DiffOptions : DecodeOptions {
+  Ignored ignored;
+  unsigned context = 3;  ///< lines around each change
+  bool json = false;
+};
+
+struct Differences {
+  std::size_t same = 0;
+  std::size_t changed = 0;
+  std::size_t added = 0;
+  std::size_t removed = 0;
+  Problems problems;
+};
+
+/// Pairs the selected kernels by name and architecture, or by name alone if each file has one
+/// architecture, and writes how they differ. Moved addresses and renumbered labels are no change.
+Differences diff(const Binary& before, const Binary& after, const DiffOptions& options,
+                 const TextSink& sink);
+
+}  // namespace unkern

@@ -1,0 +1,39 @@
+#include <unkern/analysis.h>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/shared_options.h"
+
+namespace unkern::cli {
+namespace {
+
+class Report : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.describe("report", "Write one self-contained page to explore kernels",
+                       {"unkern report libfoo.so --arch sm_90 -k '*gemm*' -o gemm.html"});
+    add_input(arguments, file_, options_);
+    table_.declare(arguments);
+    arguments.add("-o,--output", "OUT.html", output_, "Where to write; - is standard output")
+        .required();
+  }
+
+  Status run() override {
+    options_.table = table_.load();
+    const Binary binary = load_code(file_, options_);
+    return write_result(output_,
+                        [&](const TextSink& sink) { return write_report(binary, options_, sink); });
+  }
+
+ private:
+  std::string file_;
+  std::string output_;
+  TableOption table_;
+  DecodeOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_report() { return std::make_unique<Report>(); }
+
+}  // namespace unkern::cli

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <unkern/kernel.h>
+
+namespace unkern::inspect {
+
+/// How many warps an SM holds at once, or how many waves a SIMD does, with blocks of 256 threads.
+struct Occupancy {
+  unsigned warps = 0;
+  unsigned most = 0;
+  std::string_view limit;  // "registers", "shared memory", or empty if it is full
+};
+
+/// It leaves out shared memory that the launch asks for.
+Occupancy occupancy_of(const Kernel& kernel, std::string_view arch);
+
+}  // namespace unkern::inspect
