@@ -6,7 +6,7 @@ PACKAGES := 'g++=$(or $(CXX),c++)' cmake=cmake ninja-build=ninja \
   node-dagre-layout=/usr/share/nodejs/dagre/dist/dagre.min.js \
   'libgtest-dev=<gtest/gtest.h>' 'libgmock-dev=<gmock/gmock.h>'
 
-.PHONY: all demo test test-gpu conformance bench packages clean
+.PHONY: all demo test test-sanitized test-gpu conformance bench packages clean
 
 all: build/build.ninja
 	cmake --build --preset release --target unkern_cli
@@ -17,6 +17,11 @@ demo: all
 test: build/build.ninja
 	cmake --build --preset release
 	ctest --preset release --parallel $(shell nproc)
+
+test-sanitized: | packages
+	cmake --preset sanitize
+	cmake --build --preset sanitize
+	ctest --preset sanitize --parallel $(shell nproc)
 
 # Skips where there is no GPU.
 test-gpu: all
@@ -34,6 +39,8 @@ conformance: all
 	@python3 -m conformance.twins
 	@python3 -m conformance.analysis
 	@python3 -m conformance.hazards
+	@scripts/need chromium=chromium
+	@python3 -m conformance.report
 	@python3 -m conformance.amd
 	@python3 -m conformance.amd_edits
 	@python3 -m conformance.amd_words
@@ -45,6 +52,7 @@ bench: all
 	@scripts/reference-tools rocm
 	@python3 -m bench $(ARGS)
 	@python3 -m bench.amd
+	@python3 -m bench.analysis
 
 build/build.ninja: | packages
 	cmake --preset release

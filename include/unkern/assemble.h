@@ -40,8 +40,12 @@ Assembly assemble(std::string_view text, const AssembleOptions& options = {});
 /// Bare instruction bytes. A whole listing gives the code of its kernels, one after another.
 std::vector<std::uint8_t> assemble_raw(std::string_view text, const AssembleOptions& options);
 
+/// For an analysis, AMD code may name symbols that its listing lacks. They then lie far away.
+enum class Purpose : bool { kPrinting, kAnalysis };
+
 /// The code of a listing in any style, to be printed in another. The vendor's listings must show
 /// their words. Throws Error.
-Binary load_listing(std::string_view text, const AssembleOptions& options = {});
+Binary load_listing(std::string_view text, const AssembleOptions& options = {},
+                    Purpose purpose = Purpose::kPrinting);
 
 }  // namespace unkern

@@ -25,7 +25,7 @@ class Cfg : public Command {
     if (format_ == "dot") options_.format = GraphFormat::kDot;
     if (format_ == "json") options_.format = GraphFormat::kJson;
     options_.table = table_.load();
-    const Binary binary = load_code(file_, options_);
+    const Binary binary = load_code(file_, options_, Purpose::kAnalysis);
     return write_result(output_,
                         [&](const TextSink& sink) { return print_graphs(binary, options_, sink); });
   }

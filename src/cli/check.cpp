@@ -53,7 +53,7 @@ class Check : public Command {
 
   Status run() override {
     options_.table = table_.load();
-    const Checked result = check(load_code(file_, options_), options_);
+    const Checked result = check(load_code(file_, options_, Purpose::kAnalysis), options_);
     const Status status = write_result(output_, [&](const TextSink& sink) {
       sink(json_ ? findings_as_json(result) : findings_as_lines(result));
       return result.problems;

@@ -20,7 +20,7 @@ class Report : public Command {
 
   Status run() override {
     options_.table = table_.load();
-    const Binary binary = load_code(file_, options_);
+    const Binary binary = load_code(file_, options_, Purpose::kAnalysis);
     return write_result(output_,
                         [&](const TextSink& sink) { return write_report(binary, options_, sink); });
   }

@@ -35,15 +35,17 @@ void add_scheduling(Arguments& arguments, SchedulingOptions& options) {
                  "Work out every control code afresh; on AMD, insert the waits");
 }
 
-Binary load_code(const std::string& file, const DecodeOptions& options) {
+Binary load_code(const std::string& file, const DecodeOptions& options, Purpose purpose) {
   base::InputFile input(file);
   if (!listing::is_listing(as_text(input.bytes())))
     return model::read_binary(std::move(input), file);
   const auto& archs = options.selection.archs;
-  return load_listing(as_text(input.bytes()), {.name = input.name(),
-                                               .default_arch = archs.size() == 1 ? archs[0] : "",
-                                               .table = options.table,
-                                               .threads = options.threads});
+  return load_listing(as_text(input.bytes()),
+                      {.name = input.name(),
+                       .default_arch = archs.size() == 1 ? archs[0] : "",
+                       .table = options.table,
+                       .threads = options.threads},
+                      purpose);
 }
 
 void TableOption::declare(Arguments& arguments) {

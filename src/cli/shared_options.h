@@ -22,7 +22,8 @@ void add_output(Arguments& arguments, std::string& path);
 void add_scheduling(Arguments& arguments, SchedulingOptions& options);
 
 /// A binary, or a listing in any style.
-Binary load_code(const std::string& file, const DecodeOptions& options);
+Binary load_code(const std::string& file, const DecodeOptions& options,
+                 Purpose purpose = Purpose::kPrinting);
 
 /// --table
 class TableOption {

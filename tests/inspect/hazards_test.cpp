@@ -86,6 +86,14 @@ TEST(Check, FindsNothingInCompiledCodeOrAfterRescheduling) {
   }
 }
 
+TEST(Check, TakesAnAmdListingThatNamesItsModulesSymbols) {
+  const std::string text =
+      kernel_text("gfx900",
+                  "s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, f@rel32@lo+pc\ns_addc_u32 s1, s1, "
+                  "f@rel32@hi+pc\ns_setpc_b64 s[0:1]\n");
+  EXPECT_EQ(check(load_listing(text, {}, Purpose::kAnalysis)).instructions, 4U);
+}
+
 TEST(SafeByDefault, OnlyAnEditedKernelIsRefused) {
   const std::string text = kernel_text("sm_90", kUnawaited);
   EXPECT_THAT(error_of([&] { assemble(text); }),

@@ -6,6 +6,7 @@
 #include <unkern/analysis.h>
 #include <unkern/assemble.h>
 
+#include "base/text.h"
 #include "edit/editing.h"
 
 namespace unkern::test {

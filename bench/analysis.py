@@ -1,0 +1,48 @@
+"""Times `cfg --live` beside `nvdisasm -plr`, and the other analyses, on code not learned from."""
+
+import json
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from bench import inputs, measure
+from bench.report import Report
+from conformance import libraries, rocm
+from conformance.program import Unkern
+from conformance.report import LOOP
+from conformance.rocm import UNKERN
+from conformance.tools import Reference, run
+
+seconds = partial(measure.seconds, runs=3)
+
+
+def time_analyses(title: str, file: Path, *selection: str, peer: list[str | Path] | None = None) -> None:
+    count = json.loads(run(UNKERN, "check", file, *selection, "--json"))["instructions"]
+    report = Report(f"{title}, {count:,} instructions", count)
+
+    def ours(command: str, *options: str) -> float:
+        return seconds(UNKERN, command, file, *selection, *options, "-j", 1)
+
+    plr = report.time("nvdisasm -plr", measure.seconds(*peer, runs=1)) if peer else 0
+    report.time("unkern cfg --live", ours("cfg", "--live"), plr, at_least=50 if peer else 0)
+    report.time("unkern dis --live", ours("dis", "--live"), plr)
+    # Against half a microsecond an instruction.
+    report.time("unkern check", ours("check"), count / 2e6, at_least=1 if count > 50_000 else 0)
+    report.print()
+
+
+def main() -> None:
+    for size in (1_000, 300_000):
+        cubin = inputs.nearest(Unkern(UNKERN), libraries.present(), size, ["sm_90"]).path
+        time_analyses("sm_90", cubin, peer=[Reference().nvdisasm, "-c", "-plr", cubin])
+    images = [index for index, target, _ in rocm.images(rocm.LIBRARY) if target.startswith("gfx90a")]
+    time_analyses("gfx90a", rocm.LIBRARY, *(f"--image={index}" for index in images[:20]))
+    with tempfile.TemporaryDirectory() as folder:
+        for loops in (1_000, 10_000, 100_000):
+            text = ".target sm_90\n.kernel k\n" + "".join(map(LOOP.format, range(loops))) + "EXIT\n"
+            run(UNKERN, "asm", "-", "-o", Path(folder) / "k.cubin", stdin=text.encode())
+            time_analyses("One kernel", Path(folder) / "k.cubin")
+
+
+if __name__ == "__main__":
+    main()
