@@ -28,7 +28,7 @@ Liveness::State Liveness::at_end(const Block& block, Premise premise) const {
   const Step& last = program_.steps[block.end - 1];
   State state;
   for (const BlockIndex next : block.successors) state |= starts[next];
-  if (block.leaves) state.live |= program_.everything;
+  if (block.leaves && block.is_reached) state.live |= program_.everything;
 
   if (block.callee != kNowhere) {
     const BlockIndex entry = graph_.functions[block.callee].entry;

@@ -311,10 +311,6 @@ amd::CodeObject blank_for_functions(std::span<const KernelDraft> kernels, base::
       launch.complete(*kernel.name, own.descriptor->counts);
     });
   }
-  if (faults.list.empty() &&
-      std::ranges::none_of(functions, [](auto& one) { return one.launch.has_value(); }))
-    faults.list.push_back(
-        {kernels[0].at, "with no `.amdhsa_kernel` block, nothing here can be launched"});
   return amd::blank_code_object(
       target, version.value_or(target.processor->is_generic() ? 6 : listing::kUsualVersion),
       functions);

@@ -16,9 +16,6 @@ class AmdEditor {
   bool install(std::size_t function, const listing::KernelDraft& draft,
                std::vector<base::Fault>& notes, base::Faults& faults);
 
-  /// Whether an installed function's code is other than it was.
-  bool has_edited(std::size_t function) const { return installed_.at(function).is_edited; }
-
   /// The image has no bytes if a fault was added. Throws Error.
   Editor::Image finish(std::uint64_t original) &&;
 

@@ -169,6 +169,13 @@ Assembly assemble(std::string_view text, const AssembleOptions& options) {
     base::fail("a kernel in a cubin starts at 0; only bare bytes have a base address");
   const listing::Text input(text, options);
   listing::Draft draft = listing::Parser().parse(input.source, options);
+  const auto is_device_function = [](const KernelDraft& kernel) {
+    return kernel.name && kernel.function && !kernel.function->descriptor;
+  };
+  if (!draft.skeleton && !draft.kernels.empty() &&
+      std::ranges::all_of(draft.kernels, is_device_function))
+    input.source.report(
+        {{draft.kernels[0].at, "with no `.amdhsa_kernel` block, nothing here can be launched"}});
   return edit::build_cubin(input.source, draft, options.scheduling.allow_hazards);
 }
 

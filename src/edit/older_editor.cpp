@@ -21,20 +21,25 @@ OlderEditor::OlderEditor(model::OlderImage image, Ground ground)
       functions_(image.object.functions),
       code_(std::move(image.object), ground) {}
 
-void OlderEditor::install(std::size_t index, const listing::KernelDraft& draft,
+bool OlderEditor::install(std::size_t index, const listing::KernelDraft& draft,
                           std::vector<base::Fault>& notes, base::Faults& faults) {
   const amd::Function& function = functions_[index];
   const listing::FunctionDraft& own = draft.function.value();
-  if (!draft.table) return faults.attempt([&] { install_raw(index, draft); });
-  if (&draft.table->gcn()->processor() != target_.processor || !raw_.empty())
-    return faults.list.push_back({draft.at, "the kernels of one image have one `.target`"});
-  code_.install(index, draft, notes, faults);
-  if (!code_.has_edited(index)) return;
+  if (!draft.table) {
+    faults.attempt([&] { install_raw(index, draft); });
+    return false;
+  }
+  if (&draft.table->gcn()->processor() != target_.processor || !raw_.empty()) {
+    faults.list.push_back({draft.at, "the kernels of one image have one `.target`"});
+    return false;
+  }
+  if (!code_.install(index, draft, notes, faults)) return false;
   const gcn::Decoder decoder(*draft.table->gcn(), own.wave);
   const amd::Needs needs = amd::needs_of(decoder, own.code, own.data);
   if (ground_ != Ground::kOldCode ||
       !amd::needs_of(decoder, function.code, function.data).covers(needs))
     edited_.insert({index, {&draft, &notes, needs}});
+  return true;
 }
 
 // Nothing is known of the addresses in raw words, so none may move.

@@ -12,7 +12,7 @@ class OlderEditor {
   OlderEditor(model::OlderImage image, Ground ground);
 
   /// As AmdEditor's.
-  void install(std::size_t index, const listing::KernelDraft& draft,
+  bool install(std::size_t index, const listing::KernelDraft& draft,
                std::vector<base::Fault>& notes, base::Faults& faults);
   Editor::Image finish(std::uint64_t original) &&;
 

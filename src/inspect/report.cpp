@@ -163,7 +163,9 @@ Problems write_report(const Binary& binary, const DecodeOptions& options, const 
   }
   sink(static_cast<const char*>(unkern_page));
   sink(kernels);
-  sink(base::concat("<script>start(", script_text(binary.name()), ");</script>\n"));
+  sink(base::concat("<script>start(",
+                    script_text(std::filesystem::path(binary.name()).filename().native()),
+                    ");</script>\n"));
   return problems;
 }
 

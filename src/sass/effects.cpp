@@ -37,10 +37,11 @@ struct FlowRule {
 constexpr FlowRule kFlows[] = {
     {"BRA JMP", Flow::kBranch},     {"BRX BRXU JMX JMXU LONGJMP", Flow::kTableJump},
     {"CALL CAL JCAL", Flow::kCall}, {"RET RTT", Flow::kReturn},
-    {"EXIT KILL KIL", Flow::kExit}, {"BSSY PRET PLONGJMP PEXIT", Flow::kMark},
-    {"SSY", Flow::kPush, 's'},      {"SYNC", Flow::kPop, 's'},
-    {"PBK", Flow::kPush, 'b'},      {"BRK", Flow::kPop, 'b'},
-    {"PCNT", Flow::kPush, 'c'},     {"CONT", Flow::kPeek, 'c'},
+    {"EXIT KILL KIL", Flow::kExit}, {"BSSY PLONGJMP PEXIT", Flow::kMark},
+    {"PRET", Flow::kMark, 'r'},     {"SSY", Flow::kPush, 's'},
+    {"SYNC", Flow::kPop, 's'},      {"PBK", Flow::kPush, 'b'},
+    {"BRK", Flow::kPop, 'b'},       {"PCNT", Flow::kPush, 'c'},
+    {"CONT", Flow::kPeek, 'c'},
 };
 
 // The compiler gives a barrier only to the last of several from one of these. Any other
@@ -356,6 +357,7 @@ analysis::Program Effects::read(const Code& code, const Surroundings& surroundin
                                                 ? code.layout.index(offset)
                                                 : analysis::kNowhere);
   };
+  analysis::StepIndex return_place = analysis::kNowhere;
   program.steps.reserve(code.size());
   program.accesses.reserve(4 * code.size());
   for (std::size_t i = 0; i < code.size(); ++i) {
@@ -382,6 +384,15 @@ analysis::Program Effects::read(const Code& code, const Surroundings& surroundin
     step.is_unknown |= step.is_call_into_the_unknown();
     // nvdisasm takes every call to read it, so it is never called free there.
     if (step.flow == Flow::kCall) program.add({.first = 0, .slot = analysis::kAssumed});
+
+    // Before Volta, a call through a pointer is the first jump after a PRET that leads past it.
+    if (step.tag == 'r') return_place = step.target;
+    if (step.flow != Flow::kTableJump || return_place == analysis::kNowhere || return_place <= i)
+      continue;
+    step.is_unknown = true;
+    step.flow = return_place == i + 1 ? Flow::kCall : Flow::kBranch;
+    if (step.flow == Flow::kBranch) step.target = return_place;
+    return_place = analysis::kNowhere;
   }
 
   program.entries.push_back({0, surroundings.name});

@@ -100,8 +100,8 @@ std::optional<Latencies::Distance> Latencies::find(Pair pair) const {
   return found != distances_.end() ? std::optional(found->second) : std::nullopt;
 }
 
-// A pair that is far apart whenever it occurs may be so by chance. So it counts only next to what
-// its result needs with any reader, or else where the compiler is waiting for a matrix product.
+// A pair that is far apart whenever it occurs may be so by chance. Unless the evidence is strong,
+// it needs only what its result does with any reader, or a guard after any result.
 unsigned Latencies::least_needed(Pair pair) const {
   unsigned bound = kQuickestResult;
   for (const End end : {pair.first, pair.second}) {
@@ -111,10 +111,7 @@ unsigned Latencies::least_needed(Pair pair) const {
       bound = std::max<unsigned>(bound, found->second.least);
   }
   const auto own = find(pair);
-  const bool is_product = operations_[parts_of(pair.first).operation].name.find("MMA.") == 1;
-  return own && own->evidence == Evidence::kStrong && (is_product || own->least <= bound + 1)
-             ? own->least
-             : bound;
+  return own && own->evidence == Evidence::kStrong ? own->least : bound;
 }
 
 void Latencies::add(Pair pair, Distance distance) {

@@ -71,7 +71,7 @@ TEST(Moving, AReturnAddressFollowsAndAConstantLikeItStays) {
       ".target sm_90\n.kernel k\n"
       "[B------:R-:W-:-:S01] MOV R4, 0x30\n[B------:R-:W-:-:S01] MOV R6, 0x30\n"
       "[B------:R-:W-:-:S05] CALL.REL.NOINC $k$f\n[B------:R-:W-:-:S05] EXIT\n"
-      "$k$f:\n[B------:R-:W-:-:S01] MOV R2, R4\n[B------:R-:W-:-:S05] RET.REL.NODEC R2 0x0\n";
+      "$k$f:\n[B------:R-:W-:-:S06] MOV R2, R4\n[B------:R-:W-:-:S05] RET.REL.NODEC R2 0x0\n";
   const Binary original = Binary::from_bytes(assemble(text).bytes);
   EXPECT_THAT(plain_text(patched(original, with_nops(text_of(original))), "sm_90", "k"),
               AllOf(HasSubstr("MOV R4, 0x60 "), HasSubstr("MOV R6, 0x30 "),
@@ -83,7 +83,7 @@ TEST(Moving, ACalleeMaySetItsOwnReturnAddress) {
       ".target sm_90\n.kernel k\n"
       "[B------:R-:W-:-:S01] MOV R2, 0x20\n[B------:R-:W-:-:S05] CALL.REL.NOINC "
       "$k$f\n[B------:R-:W-:-:S05] EXIT\n"
-      "$k$f:\n[B------:R-:W-:-:S01] MOV R2, 0x20\n[B------:R-:W-:-:S05] RET.REL.NODEC R2 0x0\n";
+      "$k$f:\n[B------:R-:W-:-:S06] MOV R2, 0x20\n[B------:R-:W-:-:S05] RET.REL.NODEC R2 0x0\n";
   EXPECT_THAT(text_of(Binary::from_bytes(assemble(text).bytes)),
               testing::ContainsRegex("MOV R2, 0x20 .*MOV R2, \\.L0 "));
 }
@@ -166,8 +166,11 @@ TEST(Moving, CompiledCodeCanLoseAllItsPrefixes) {
     return line.starts_with("    [") ? line.substr(25) : line;
   });
   const std::string again = text_of(patched(original, text));
-  EXPECT_THAT(again, AllOf(Not(HasSubstr(".inst")), Not(HasSubstr(".reuse"))));
-  EXPECT_THAT(without("    [B012345:", again), Not(HasSubstr("    [")));
+  EXPECT_THAT(again, Not(HasSubstr(".inst")));
+  const Buffer afresh =
+      patch(original, std::array{Replacement{"k", text_of(original)}}, {}, {.reschedule = true})
+          .bytes();
+  EXPECT_EQ(again, text_of(Binary::from_bytes(afresh)));
 }
 
 TEST(Companions, StayOnlyWhileNothingChanges) {

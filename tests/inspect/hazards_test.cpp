@@ -106,7 +106,10 @@ TEST(SafeByDefault, OnlyAnEditedKernelIsRefused) {
   EXPECT_THAT(patch_refusal(binary, replaced(text_of(binary), "R5", "R3")),
               HasSubstr("--allow-hazards"));
   EXPECT_THAT(error_of([] {
-                assemble(kernel_text("gfx900", "ds_read_b32 v0, v1\nv_mov_b32 v2, v0\ns_endpgm\n"));
+                assemble(kernel_text(
+                    "gfx900",
+                    "ds_read_b32 v0, v1\nv_mov_b32 v2, v0\ns_endpgm\n.amdhsa_kernel "
+                    "k\n.amdhsa_next_free_vgpr 4\n.amdhsa_next_free_sgpr 8\n.end_amdhsa_kernel\n"));
               }),
               HasSubstr("listing:4:1: hazard: v0"));
 }
