@@ -17,7 +17,7 @@ namespace {
 
 using gcn::Operand;
 using gcn::Role;
-using Kind = Field::Kind;
+using FieldKind = Field::Kind;
 
 constexpr std::size_t kUsualSpacing = 64;  // in bytes, from one reference to the next
 
@@ -31,11 +31,11 @@ bool may_hold_address(const gcn::Instruction& raw) {
 
 // A long branch may borrow VCC, which is then a pair like any other.
 std::vector<Operand> with_vcc_numbered(std::vector<Operand> operands) {
-  constexpr std::int64_t kVcc = 106;
+  constexpr std::int64_t kVccCode = 106;
   for (Operand& operand : operands) {
     if (operand.kind != Operand::Kind::kName || !operand.text.starts_with("vcc")) continue;
     operand.kind = Operand::Kind::kSgpr;
-    operand.value = kVcc + (operand.text == "vcc_hi" ? 1 : 0);
+    operand.value = kVccCode + (operand.text == "vcc_hi" ? 1 : 0);
     operand.count = operand.text == "vcc" ? 2 : 1;
   }
   return operands;
@@ -86,7 +86,7 @@ class Scanner {
     open_.clear();
   }
 
-  static Reference literal_of(std::uint64_t at, const gcn::Instruction& instruction, Kind kind,
+  static Reference literal_of(std::uint64_t at, const gcn::Instruction& instruction, FieldKind kind,
                               std::uint64_t from, std::uint64_t distance) {
     return {at, {kind, at + instruction.literal_offset(), from}, from + distance};
   }
@@ -96,7 +96,7 @@ class Scanner {
       if (may_hold_address(instruction)) doubt(at, kRawBranch);
       give_up_all();
     } else if (instruction.role == Role::kBranch) {
-      result_.list.push_back({at, {Kind::kBranch, at, at}, at + instruction.branch_offset()});
+      result_.list.push_back({at, {FieldKind::kBranch, at, at}, at + instruction.branch_offset()});
       give_up_all();
     } else if (instruction.role == Role::kAddPc) {
       take_long_branch(at, instruction);
@@ -115,7 +115,7 @@ class Scanner {
     if (instruction.literal_size == 0) return doubt(at, kLostCounter);
     const bool is_whole = instruction.literal_size == 8;
     result_.list.push_back(literal_of(
-        at, instruction, is_whole ? Kind::kWhole : Kind::kLow, at + instruction.size,
+        at, instruction, is_whole ? FieldKind::kWhole : FieldKind::kLow, at + instruction.size,
         is_whole ? instruction.literal : static_cast<std::int32_t>(instruction.literal)));
   }
 
@@ -139,7 +139,7 @@ class Scanner {
       const Operand& added = operands[is(1, half) ? 2 : 1];
       const bool is_literal = instruction.literal_size != 0;
       if (role == Role::kAddLow && is_literal && !pair.low) {
-        pair.low = literal_of(at, instruction, Kind::kLow, pair.from,
+        pair.low = literal_of(at, instruction, FieldKind::kLow, pair.from,
                               static_cast<std::uint32_t>(instruction.literal));
         return false;
       }
@@ -149,12 +149,12 @@ class Scanner {
         pair.low->target += (is_literal ? instruction.literal : added.value) << 32;
         result_.list.push_back(*pair.low);
         if (is_literal)
-          result_.list.push_back(
-              literal_of(at, instruction, Kind::kHigh, pair.from, pair.low->target - pair.from));
+          result_.list.push_back(literal_of(at, instruction, FieldKind::kHigh, pair.from,
+                                            pair.low->target - pair.from));
         return true;
       }
       if (role == Role::kAdd64 && is_literal && !pair.low) {
-        const Kind kind = instruction.literal_size == 8 ? Kind::kWhole : Kind::kLow;
+        const FieldKind kind = instruction.literal_size == 8 ? FieldKind::kWhole : FieldKind::kLow;
         result_.list.push_back(literal_of(at, instruction, kind, pair.from, instruction.literal));
         return true;
       }
@@ -190,9 +190,9 @@ bool Field::write(std::span<std::uint8_t> code, std::uint64_t target) const {
     std::memcpy(code.subspan(offset, sizeof value).data(), &value, sizeof value);
     return true;
   };
-  if (kind == Kind::kWhole) return put(distance);
-  if (kind != Kind::kBranch)
-    return put(static_cast<std::uint32_t>(kind == Kind::kHigh ? distance >> 32 : distance));
+  if (kind == FieldKind::kWhole) return put(distance);
+  if (kind != FieldKind::kBranch)
+    return put(static_cast<std::uint32_t>(kind == FieldKind::kHigh ? distance >> 32 : distance));
   const auto words = gcn::branch_field(static_cast<std::int64_t>(distance));
   return words && put(*words);
 }

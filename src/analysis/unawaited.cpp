@@ -63,17 +63,17 @@ bool absorb(State& state, const Pending& pending) {
 
 class WaitChecker {
  public:
-  WaitChecker(const Program& program, const Graph& graph, Outside outside)
+  WaitChecker(const Program& program, const Graph& graph, Leaning leaning)
       : program_(program),
         graph_(graph),
-        outside_(outside),
+        leaning_(leaning),
         starts_(graph.blocks.size()),
         at_calls_(graph.blocks.size()),
         found_(graph.blocks.size()) {}
 
   std::vector<Unawaited> run() && {
     for (BlockIndex index = 0; index < graph_.blocks.size(); ++index) {
-      if (graph_.blocks[index].is_reached || outside_ == Outside::kTouchesEverything)
+      if (graph_.blocks[index].is_reached || leaning_ == Leaning::kWary)
         open_.insert(open_.end(), index);
     }
     // In rounds, so that a loop is not gone through again for each of its branches.
@@ -128,8 +128,7 @@ class WaitChecker {
 
   // No thread that ran the producer goes this way, if the two have opposite guards.
   bool can_take(const Pending& pending, const Step& last, bool is_taken, const Block& block) const {
-    if (outside_ == Outside::kTouchesEverything || last.flow == Flow::kNext ||
-        pending.guard == Guard{})
+    if (leaning_ == Leaning::kWary || last.flow == Flow::kNext || pending.guard == Guard{})
       return true;
     if (is_taken) return !pending.guard.excludes(last.guard);
     return pending.guard != last.guard || last.target == block.end || last.access_count > 1;
@@ -155,12 +154,10 @@ class WaitChecker {
   void take(StepIndex index) {
     const Step& step = program_.steps[index];
     if (step.waits.counters() != 0) wait(step.waits);
-    if (step.drains_sources && !step.is_conditional && !step.is_open) {
+    if (step.drains_sources && !step.is_conditional && leaning_ == Leaning::kTrusting)
       std::erase_if(state_, [&](const Pending& pending) {
-        return !pending.access.writes && pending.queue == step.source_queue &&
-               !program_.steps[pending.producer].is_open;
+        return !pending.access.writes && pending.queue == step.source_queue;
       });
-    }
     if (step.is_open) {
       for (Pending& pending : state_) pending.passes_open = true;
     }
@@ -185,7 +182,7 @@ class WaitChecker {
   }
 
   void meet_the_unknown(StepIndex index) {
-    while (outside_ == Outside::kTouchesEverything && !state_.empty()) {
+    while (leaning_ == Leaning::kWary && !state_.empty()) {
       const Pending pending = state_.back();
       state_.pop_back();
       if (pending.producer != index) report(pending, index, pending.access);
@@ -200,10 +197,7 @@ class WaitChecker {
       if (access.slot == kAssumed || !pending.access.meets(access) ||
           (!access.writes && !pending.access.writes))
         return false;
-      // Work of our own scheduling leans on no more than it must.
-      if (outside_ == Outside::kTouchesEverything &&
-          (step.is_open || program_.steps[pending.producer].is_open))
-        return true;
+      if (leaning_ == Leaning::kWary) return true;
       const bool is_in_order =
           access.writes && pending.queue != 0 && queue_of(step, pending.access) == pending.queue;
       return !is_in_order && !pending.guard.excludes(step.guard);
@@ -230,7 +224,8 @@ class WaitChecker {
     findings_->push_back({pending.producer, consumer, std::max(pending.access.first, access.first),
                           pending.access.writes, access.writes, pending.passes_open, counter,
                           limit});
-    if (counters == 0) return;
+    // A scheduler may choose another way to wait, so it is told of each.
+    if (counters == 0 || (leaning_ == Leaning::kWary && !producer.is_open)) return;
     Waits waits;
     waits.add(counter, limit);
     wait(waits);
@@ -241,7 +236,10 @@ class WaitChecker {
       if (pending.queue == 0) continue;
       const bool shares = program_.machine->shares_signals;
       const bool is_in_order = !shares || pending.queue == queue_of(step, pending.access);
-      if (!is_in_order) continue;
+      const Step& producer = program_.steps[pending.producer];
+      if (!is_in_order || (leaning_ == Leaning::kWary &&
+                           (producer.is_open || producer.operation != step.operation)))
+        continue;
       const unsigned signals =
           step.result_signals | (pending.access.writes ? 0 : step.source_signals);
       for_each_counter(signals & pending.counters, [&](unsigned i) {
@@ -270,7 +268,7 @@ class WaitChecker {
 
   const Program& program_;
   const Graph& graph_;
-  Outside outside_;
+  Leaning leaning_;
   std::vector<State> starts_;
   std::vector<State> at_calls_;
   std::vector<std::vector<Unawaited>> found_;  // in each block, when it was last visited
@@ -286,8 +284,8 @@ class WaitChecker {
 
 }  // namespace
 
-std::vector<Unawaited> find_unawaited(const Program& program, const Graph& graph, Outside outside) {
-  return WaitChecker(program, graph, outside).run();
+std::vector<Unawaited> find_unawaited(const Program& program, const Graph& graph, Leaning leaning) {
+  return WaitChecker(program, graph, leaning).run();
 }
 
 }  // namespace unkern::analysis

@@ -16,10 +16,12 @@ struct Unawaited {
   std::uint8_t limit;    // the most that a wait on that may leave outstanding
 };
 
-/// What to make of code that is not known: an unknown step, and all that lies outside the kernel.
-enum class Outside : bool { kIsTrusted, kTouchesEverything };
+/// To check is to trust: all that the compiler is seen to rely on is taken to hold, and unknown
+/// code to be sound. To schedule is to be wary: unknown code touches everything, and a signal
+/// vouches only for others of its very operation that the compiler has left without one.
+enum class Leaning : bool { kTrusting, kWary };
 
 /// Along every path, by consumer. After each finding it goes on as if the wait were there.
-std::vector<Unawaited> find_unawaited(const Program& program, const Graph& graph, Outside outside);
+std::vector<Unawaited> find_unawaited(const Program& program, const Graph& graph, Leaning leaning);
 
 }  // namespace unkern::analysis

@@ -6,7 +6,7 @@
 namespace unkern::base {
 namespace {
 
-using Match = std::pair<std::size_t, std::size_t>;
+using IndexPair = std::pair<std::size_t, std::size_t>;
 
 constexpr std::size_t kLargestTable = 1 << 22;
 
@@ -14,14 +14,14 @@ class Matcher {
  public:
   Matcher(std::span<const std::uint64_t> a, std::span<const std::uint64_t> b) : a_(a), b_(b) {}
 
-  std::vector<Match> run() && {
+  std::vector<IndexPair> run() && {
     match({0, 0}, {a_.size(), b_.size()});
     std::ranges::sort(matches_);
     return std::move(matches_);
   }
 
  private:
-  void match(Match from, Match to) {
+  void match(IndexPair from, IndexPair to) {
     const auto has_room = [&] { return from.first < to.first && from.second < to.second; };
     while (has_room() && a_[from.first] == b_[from.second])
       matches_.emplace_back(from.first++, from.second++);
@@ -31,20 +31,20 @@ class Matcher {
     if ((to.first - from.first) * (to.second - from.second) <= kLargestTable)
       return match_exactly(from, to);
 
-    std::vector<Match> anchors = rising(unique_in_both(from, to));
+    std::vector<IndexPair> anchors = rising(unique_in_both(from, to));
     if (anchors.empty()) {
-      const Match middle{(from.first + to.first) / 2, (from.second + to.second) / 2};
+      const IndexPair middle{(from.first + to.first) / 2, (from.second + to.second) / 2};
       match(from, middle);
       return match(middle, to);
     }
-    for (const Match& anchor : anchors) {
+    for (const IndexPair& anchor : anchors) {
       match(std::exchange(from, {anchor.first + 1, anchor.second + 1}), anchor);
       matches_.push_back(anchor);
     }
     match(from, to);
   }
 
-  void match_exactly(Match from, Match to) {
+  void match_exactly(IndexPair from, IndexPair to) {
     const auto a = a_.subspan(from.first, to.first - from.first);
     const auto b = b_.subspan(from.second, to.second - from.second);
     std::vector<std::uint16_t> table((a.size() + 1) * (b.size() + 1));
@@ -66,7 +66,7 @@ class Matcher {
     }
   }
 
-  std::vector<Match> unique_in_both(Match from, Match to) const {
+  std::vector<IndexPair> unique_in_both(IndexPair from, IndexPair to) const {
     struct Count {
       std::size_t in_a = 0;
       std::size_t in_b = 0;
@@ -79,7 +79,7 @@ class Matcher {
       ++count.in_b;
       count.last_in_b = j;
     }
-    std::vector<Match> pairs;
+    std::vector<IndexPair> pairs;
     for (std::size_t i = from.first; i < to.first; ++i) {
       const Count& count = counts[a_[i]];
       if (count.in_a == 1 && count.in_b == 1) pairs.emplace_back(i, count.last_in_b);
@@ -88,7 +88,7 @@ class Matcher {
   }
 
   // The longest subsequence that rises in its second items too.
-  static std::vector<Match> rising(const std::vector<Match>& pairs) {
+  static std::vector<IndexPair> rising(const std::vector<IndexPair>& pairs) {
     std::vector<std::size_t> tails;
     std::vector<std::size_t> before(pairs.size());
     for (std::size_t i = 0; i < pairs.size(); ++i) {
@@ -97,7 +97,7 @@ class Matcher {
       before[i] = place != tails.begin() ? place[-1] : i;
       (place != tails.end() ? *place : tails.emplace_back()) = i;
     }
-    std::vector<Match> longest(tails.size());
+    std::vector<IndexPair> longest(tails.size());
     for (std::size_t n = tails.size(), i = n != 0 ? tails.back() : 0; n-- > 0; i = before[i])
       longest[n] = pairs[i];
     return longest;
@@ -105,13 +105,13 @@ class Matcher {
 
   std::span<const std::uint64_t> a_;
   std::span<const std::uint64_t> b_;
-  std::vector<Match> matches_;
+  std::vector<IndexPair> matches_;
 };
 
 }  // namespace
 
-std::vector<Match> common_items(std::span<const std::uint64_t> a,
-                                std::span<const std::uint64_t> b) {
+std::vector<IndexPair> common_items(std::span<const std::uint64_t> a,
+                                    std::span<const std::uint64_t> b) {
   return Matcher(a, b).run();
 }
 

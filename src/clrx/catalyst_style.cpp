@@ -10,7 +10,6 @@ namespace unkern::clrx {
 namespace {
 
 namespace catalyst = container::catalyst;
-using base::Hex;
 using base::read;
 
 /// How a CAL note is shown. In `record`, each `#` is a word in decimal, `$` one in hexadecimal, and
@@ -72,7 +71,7 @@ void write_note(const Catalyst::Note& note, Writer& out) {
       note.type - 1 < kNoteStyles.size() ? kNoteStyles[note.type - 1] : NoteStyle();
   if (content == Content::kNumber && note.content.size() == 4)
     return out.line("    .", name, " ", read<std::uint32_t>(note.content, 0, "CAL note"));
-  name.empty() ? out.line("    .calnote ", Hex{note.type}) : out.line("    .", name);
+  name.empty() ? out.line("    .calnote ", base::Hex{note.type}) : out.line("    .", name);
   if (content == Content::kWords) return out.words(note.content);
   out.bytes(content == Content::kRecords ? write_records(note.content, record, out) : note.content);
 }
@@ -265,7 +264,8 @@ class ConfigWriter {
       values.resize(std::max<std::size_t>(values.size(), id + 1));
       values[id] = line.number();
     }
-    for (std::size_t i = arguments; i < values.size(); ++i) out_.setting("sampler", Hex{values[i]});
+    for (std::size_t i = arguments; i < values.size(); ++i)
+      out_.setting("sampler", base::Hex{values[i]});
   }
 
   const Catalyst::Kernel& kernel_;

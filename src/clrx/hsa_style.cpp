@@ -6,7 +6,6 @@
 namespace unkern::clrx {
 namespace {
 
-using base::Hex;
 using Region = Rocm::Region;
 
 // amd_kernel_code_t, up to its control directives.
@@ -184,9 +183,9 @@ void write_header(Data bytes, Writer& out, std::string_view prefix) {
   resources.write_words();
   out.setting("codeversion", base::join(header.version, ", "));
   out.setting("machine", base::join(header.machine, ", "));
-  out.setting("kernel_code_entry_offset", Hex{header.entry_offset});
+  out.setting("kernel_code_entry_offset", base::Hex{header.entry_offset});
   if (header.prefetch_offset != 0)
-    out.setting("kernel_code_prefetch_offset", Hex{header.prefetch_offset});
+    out.setting("kernel_code_prefetch_offset", base::Hex{header.prefetch_offset});
   out.setting_unless_zero("kernel_code_prefetch_size", header.prefetch_size);
   out.setting_unless_zero("max_scratch_backing_memory", header.scratch_backing);
   write_properties(header.properties, out);
@@ -205,9 +204,9 @@ void write_header(Data bytes, Writer& out, std::string_view prefix) {
   out.setting("group_segment_align", 1U << header.group_align % 32);
   out.setting("private_segment_align", 1U << header.private_align % 32);
   out.setting("wavefront_size", 1U << header.wave_size % 32);
-  out.setting("call_convention", Hex{header.call_convention});
+  out.setting("call_convention", base::Hex{header.call_convention});
   if (header.loader_symbol != 0)
-    out.setting("runtime_loader_kernel_symbol", Hex{header.loader_symbol});
+    out.setting("runtime_loader_kernel_symbol", base::Hex{header.loader_symbol});
   out.block("    .control_directive",
             base::slice(bytes, sizeof header, kHeaderSize - sizeof header, "header"));
 }

@@ -12,7 +12,7 @@ namespace unkern::clrx {
 namespace {
 
 using Symbol = elf::Model::Symbol;
-using Kind = Rocm::Region::Kind;
+using RegionKind = Rocm::Region::Kind;
 
 class RocmReader {
  public:
@@ -85,11 +85,13 @@ class RocmReader {
     }
   }
 
-  std::optional<Kind> kind_of(const Symbol& symbol) const {
+  std::optional<RegionKind> kind_of(const Symbol& symbol) const {
     const unsigned type = ELF64_ST_TYPE(symbol.entry.st_info);
-    if (type == STT_LOOS || (type == STT_FUNC && parts_.has_descriptors)) return Kind::kKernel;
-    if (type == STT_FUNC && parts_.has_config_section) return Kind::kFunction;
-    if (type == STT_OBJECT && ELF64_ST_BIND(symbol.entry.st_info) == STB_GLOBAL) return Kind::kData;
+    if (type == STT_LOOS || (type == STT_FUNC && parts_.has_descriptors))
+      return RegionKind::kKernel;
+    if (type == STT_FUNC && parts_.has_config_section) return RegionKind::kFunction;
+    if (type == STT_OBJECT && ELF64_ST_BIND(symbol.entry.st_info) == STB_GLOBAL)
+      return RegionKind::kData;
     return {};
   }
 

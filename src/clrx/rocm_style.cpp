@@ -13,7 +13,6 @@ namespace {
 
 using amd::msgpack::Kind;
 using amd::msgpack::Value;
-using base::Hex;
 
 /// The two versions of metadata have the same values under other keys, and in other letter case:
 /// `ValueKind: ByValue` became `.value_kind: by_value`.
@@ -127,13 +126,13 @@ class MetadataWriter {
   }
 
   void write_attributes(const Value& map) {
-    constexpr std::pair<std::string_view, Key> kNames[] = {
+    constexpr std::pair<std::string_view, Key> kAttributeKeys[] = {
         {"vectypehint", {"VecTypeHint", ".vec_type_hint"}}, {"runtime_handle", {"RuntimeHandle"}}};
     out_.sizes_unless_zero("reqd_work_group_size",
                            numbers<3>(get(map, {"ReqdWorkGroupSize", ".reqd_workgroup_size"})));
     out_.sizes_unless_zero("work_group_size_hint",
                            numbers<3>(get(map, {"WorkGroupSizeHint", ".workgroup_size_hint"})));
-    for (const auto& [directive, key] : kNames) {
+    for (const auto& [directive, key] : kAttributeKeys) {
       if (const std::string name = text_of(get(map, key)); !name.empty())
         out_.setting(directive, base::printable(name));
     }
@@ -216,7 +215,7 @@ void write_descriptor(Data bytes, Writer& out) {
   if (is_gfx10) out.setting("pgmrsrc3", Digits{word(amd::kRsrc3), 8});
   out.setting("group_segment_fixed_size", amd::kGroupSize.get(bytes));
   out.setting("private_segment_fixed_size", amd::kPrivateSize.get(bytes));
-  out.setting("kernel_code_entry_offset", Hex{amd::kEntryOffset.get(bytes)});
+  out.setting("kernel_code_entry_offset", base::Hex{amd::kEntryOffset.get(bytes)});
   write_sgprs_wanted(word(amd::kProperties), out);
   if (amd::kWave32.get(bytes) != 0) out.setting("use_wave32");
 }

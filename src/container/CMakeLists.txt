@@ -10,3 +10,4 @@ add_library(unkern_container STATIC
   catalyst.cpp gallium.cpp older.cpp opencl2.cpp)
 target_link_libraries(unkern_container
   PUBLIC unkern_elf PRIVATE ${ZSTD_LIBRARY} ${LZ4_LIBRARY} ${Z_LIBRARY} ${MD_LIBRARY})
+target_compile_definitions(unkern_container PRIVATE ZLIB_CONST)

@@ -15,7 +15,7 @@ using base::Rope;
 
 /// The relocations whose addend is the word that they apply to, by machine: addresses, and offsets
 /// from the file's base, from the next instruction and from the section's start.
-constexpr std::pair<std::uint16_t, std::uint16_t> kWordRelocations[] = {
+constexpr std::pair<std::uint16_t, std::uint16_t> kCoffWordRelocations[] = {
     {coff::kI386, 0x6},  {coff::kI386, 0x7},  {coff::kI386, 0x14}, {coff::kI386, 0xb},
     {coff::kAmd64, 0x1}, {coff::kAmd64, 0x2}, {coff::kAmd64, 0x3}, {coff::kAmd64, 0x4},
     {coff::kAmd64, 0xb}, {coff::kArm64, 0xe}, {coff::kArm64, 0x1}, {coff::kArm64, 0x2},
@@ -96,7 +96,7 @@ class CoffHost : public Host {
       const std::pair kind(coff_.machine(), relocation.type);
       if (section == nullptr || std::ranges::count(kNumberRelocations, kind) != 0) continue;
       const std::uint32_t at = relocation.offset - user.header.address;
-      if (std::ranges::count(kWordRelocations, kind) == 0) {
+      if (std::ranges::count(kCoffWordRelocations, kind) == 0) {
         base::fail(base::printable(user.name), ": relocation for ", base::Hex{at},
                    ": its addend (type ", relocation.type, ") cannot be read, so ", section->name,
                    " cannot grow");

@@ -1,7 +1,6 @@
 #include "container/unpack.h"
 
 #include <lz4.h>
-#define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
 

@@ -39,9 +39,10 @@ Value combine(char mark, std::uint64_t a, std::uint64_t b) {
   }
 }
 
-class Parser {
+class ExpressionParser {
  public:
-  Parser(std::string_view text, const Names& names) : rest_(isa::trim(text)), names_(names) {}
+  ExpressionParser(std::string_view text, const Names& names)
+      : rest_(isa::trim(text)), names_(names) {}
 
   Value whole() {
     const Value value = chain(0, 0);
@@ -100,7 +101,7 @@ class Parser {
 }  // namespace
 
 std::optional<std::int64_t> evaluate(std::string_view text, const Names& names) {
-  return Parser(text, names).whole();
+  return ExpressionParser(text, names).whole();
 }
 
 }  // namespace unkern::gcn

@@ -138,7 +138,7 @@ analysis::Verdict find_hazards(const Effects& effects, const analysis::Program& 
   analysis::Verdict verdict{.unchecked = static_cast<std::size_t>(
                                 std::ranges::count_if(program.steps, &Step::is_unknown))};
   for (const analysis::Unawaited& found :
-       find_unawaited(program, graph, analysis::Outside::kIsTrusted))
+       find_unawaited(program, graph, analysis::Leaning::kTrusting))
     verdict.findings.push_back(
         describe(program, found, name,
                  concat("put `", effects.wait_text(found.counter, found.limit), "` before this")));
@@ -166,7 +166,7 @@ std::map<std::uint64_t, std::vector<std::string>> find_missing_lines(
     const Effects& effects, const analysis::Program& program, const analysis::Graph& graph) {
   std::map<std::uint64_t, std::vector<std::string>> lines;
   for (const analysis::Unawaited& found :
-       find_unawaited(program, graph, analysis::Outside::kIsTrusted))
+       find_unawaited(program, graph, analysis::Leaning::kTrusting))
     lines[program.steps[found.consumer].offset].push_back(
         effects.wait_text(found.counter, found.limit));
   if (!lines.empty()) return lines;

@@ -16,7 +16,7 @@ namespace {
 using base::put;
 using Symbol = elf::Model::Symbol;
 
-constexpr std::size_t kCommentColumn = 60;
+constexpr std::size_t kWordsColumn = 60;
 constexpr std::size_t kLeastZerosSkipped = 8;
 
 // Eight digits at once: each nibble gets a byte, and those above 9 the distance to the letters.
@@ -31,10 +31,10 @@ char* write_capitals(char* out, std::uint32_t word) {
   return out + sizeof digits;
 }
 
-class Writer {
+class LlvmWriter {
  public:
-  Writer(const amd::CodeObject& object, AmdPrinters::Entry& tools, const model::Spill& spill,
-         TextBuffer& out)
+  LlvmWriter(const amd::CodeObject& object, AmdPrinters::Entry& tools, const model::Spill& spill,
+             TextBuffer& out)
       : object_(object), printer_(tools.printer), memo_(tools.memo), spill_(spill), out_(out) {}
 
   /// All code from one address to another. A section's heading comes with its first byte.
@@ -216,9 +216,9 @@ class Writer {
   // written.
   void put_comment(const std::uint8_t* bytes, std::size_t size, std::uint64_t address,
                    std::size_t column) {
-    char* end = out_.reserve(kCommentColumn + 4 * gcn::Word::kMostBytes + 32);
-    std::memset(end, ' ', kCommentColumn);
-    end += kCommentColumn - std::min(column, kCommentColumn);
+    char* end = out_.reserve(kWordsColumn + 4 * gcn::Word::kMostBytes + 32);
+    std::memset(end, ' ', kWordsColumn);
+    end += kWordsColumn - std::min(column, kWordsColumn);
     std::memcpy(end, "// 0000", 8);
     if (address >> 32 != 0) [[unlikely]]
       write_capitals(end + 3, address >> 16);
@@ -270,7 +270,7 @@ class LlvmVisitor : public model::Visitor {
     const Module& module = *piece.module;
     AmdPrinters::Entry& tools = printers_.of(module, gcn::Wave::k32);
     const amd::CodeObject& object = module.impl().code_object.value();
-    Writer writer(object, tools, piece.spill, out);
+    LlvmWriter writer(object, tools, piece.spill, out);
     if (piece.first) {
       const bool is_bare = binary_.images().size() == 1 &&
                            module.bytes().size() == binary_.impl().file.bytes().size();

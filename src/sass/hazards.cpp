@@ -45,7 +45,7 @@ class Inspector {
 
   void check_barriers() {
     for (const analysis::Unawaited& found :
-         find_unawaited(program_, graph_, analysis::Outside::kIsTrusted)) {
+         find_unawaited(program_, graph_, analysis::Leaning::kTrusting)) {
       const std::string fix = found.counter < Control::kBarriers
                                   ? concat("wait on barrier ", found.counter, " here")
                                   : concat("give that a ", found.is_result ? "write" : "read",

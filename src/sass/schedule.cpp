@@ -169,7 +169,7 @@ class Scheduler {
 
     const bool can_signal_end = effects_.rules().signals_write(kind.form->traits);
     if (kind.mnemonic == "LDGDEPBAR" || kind.mnemonic == "UTMACMDFLUSH")
-      return signal(index, can_signal_end, counted_by_next(index));
+      return signal(index, can_signal_end, barrier_for_groups());
     const bool for_result = can_signal_end && (has_result || accesses.empty());
     if (!step.is_fence || (!for_result && !effects_.rules().signals_read(kind.form->traits)))
       return;
@@ -177,15 +177,9 @@ class Scheduler {
     if (index + 1 != words_.size()) wait(index + 1, spare_[index], index);
   }
 
-  // These end a group of copies, and DEPBAR.LE waits for all but so many groups.
-  unsigned counted_by_next(std::size_t index) const {
-    for (std::size_t i = index + 1;
-         i < words_.size() && counted_ != 0 && !std::has_single_bit(counted_); ++i) {
-      if (kind_of(i).mnemonic == "DEPBAR" && (program_.steps[i].waits.counters() & counted_) != 0)
-        return std::countr_zero(program_.steps[i].waits.counters() & counted_);
-    }
-    return counted_ != 0 ? std::countr_zero(counted_) : 0;
-  }
+  // These end a group of copies, and DEPBAR.LE waits for all but so many groups. The compiler
+  // counts them on barrier 0.
+  unsigned barrier_for_groups() const { return counted_ != 0 ? std::countr_zero(counted_) : 0; }
 
   bool wait(std::size_t index, unsigned barrier, std::size_t producer) {
     if (is_raw(index) && !program_.steps[index].is_open) {
@@ -199,14 +193,20 @@ class Scheduler {
 
   // Returns whether anything has changed.
   bool add_waits() {
+    const auto is_between_others = [&](const analysis::Unawaited& found) {
+      return !program_.steps[found.producer].is_open && !program_.steps[found.consumer].is_open;
+    };
+    std::vector<analysis::Unawaited> all =
+        find_unawaited(program_, graph_, analysis::Leaning::kWary);
+    std::erase_if(all, is_between_others);
+    // An open line may have had a wait that those around it relied on.
+    if (all.empty() && open_.size() != words_.size())
+      all = find_unawaited(program_, graph_, analysis::Leaning::kTrusting);
+
     bool has_changed = false;
-    for (const analysis::Unawaited& found :
-         find_unawaited(program_, graph_, analysis::Outside::kTouchesEverything)) {
+    for (const analysis::Unawaited& found : all) {
       const Step& producer = program_.steps[found.producer];
-      const Step& consumer = program_.steps[found.consumer];
-      // What the compiler leaves pending at a line that is not understood, it may leave.
-      if (!found.passes_open || (!producer.is_open && !consumer.is_open && consumer.is_unknown))
-        continue;
+      if (!found.passes_open) continue;
       if (found.counter < Control::kBarriers && !producer.is_open) {
         has_changed |= wait(found.consumer, found.counter, found.producer);
         continue;

@@ -40,6 +40,12 @@ TEST(Schedule, ALoadOrStoreThatSuchALineMustWaitForGetsABarrier) {
               ContainsRegex("R-:W0:-:S02] +LDS.*B0-----.* MOV"));
 }
 
+TEST(Schedule, NoLoadIsTakenToFinishBeforeAnother) {
+  EXPECT_THAT(
+      scheduled("LDL R0, [R2] ;\nLDG.E R3, desc[UR4][R4.64] ;\nMOV R7, R3 ;\nMOV R8, R0 ;\n"),
+      ContainsRegex("B-1----.* MOV R7.*B0-----.* MOV R8"));
+}
+
 TEST(Schedule, TheEndOfALoopComesBeforeItsHead) {
   EXPECT_THAT(scheduled(".L0:\nMOV R7, RZ ;\n[B------:R-:W-:-:S01] STS [R2], R7 "
                         ";\n[B------:R-:W-:-:S05] @P0 BRA .L0 ;\n"),
