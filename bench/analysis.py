@@ -16,7 +16,9 @@ from conformance.tools import Reference, run
 seconds = partial(measure.seconds, runs=3)
 
 
-def time_analyses(title: str, file: Path, *selection: str, peer: list[str | Path] | None = None) -> None:
+def time_analyses(
+    title: str, file: Path, *selection: str, peer: list[str | Path] | None = None
+) -> None:
     count = json.loads(run(UNKERN, "check", file, *selection, "--json"))["instructions"]
     report = Report(f"{title}, {count:,} instructions", count)
 
@@ -35,7 +37,9 @@ def main() -> None:
     for size in (1_000, 300_000):
         cubin = inputs.nearest(Unkern(UNKERN), libraries.present(), size, ["sm_90"]).path
         time_analyses("sm_90", cubin, peer=[Reference().nvdisasm, "-c", "-plr", cubin])
-    images = [index for index, target, _ in rocm.images(rocm.LIBRARY) if target.startswith("gfx90a")]
+    images = [
+        index for index, target, _ in rocm.images(rocm.LIBRARY) if target.startswith("gfx90a")
+    ]
     time_analyses("gfx90a", rocm.LIBRARY, *(f"--image={index}" for index in images[:20]))
     with tempfile.TemporaryDirectory() as folder:
         for loops in (1_000, 10_000, 100_000):

@@ -1,4 +1,4 @@
-"""Holds `cfg --live` against `nvdisasm -bbcfg` and `nvdisasm -plr`, on code that was not learned from.
+"""Holds `cfg --live` against `nvdisasm -bbcfg` and `nvdisasm -plr`, on code not learned from.
 
 Usage: python3 -m conformance.analysis [INSTRUCTIONS [ARCH...]]. All edges must agree, no register
 that nvdisasm calls live may be free, and the live ones must be the same on 99.9% of instructions.
@@ -83,7 +83,8 @@ def compare_edges(arch: str, cubin: Path, counts: Counter[str]) -> Iterator[str]
             is_cut = b == a + 1 and (a not in their_ends if (a, b) in ours else a not in ends)
             counts["cut otherwise" if is_cut else "differ"] += 1
             side = "only ours" if (a, b) in ours else "only theirs"
-            yield f"{cubin} {kernel['id']} {side}: {layout.address(a):#x} -> {layout.address(b):#x} {theirs.get((a, b), '')}"
+            edge = f"{layout.address(a):#x} -> {layout.address(b):#x}"
+            yield f"{cubin} {kernel['id']} {side}: {edge} {theirs.get((a, b), '')}"
         counts["edges"] += len(theirs)
 
 
@@ -143,7 +144,8 @@ def compare_registers(arch: str, cubin: Path, counts: Counter[str]) -> Iterator[
             counts["others" if has_calls else "other live"] += bool(wrong or spare)
             counts["called free"] += bool(wrong)
             if wrong or (spare and not has_calls):
-                yield f"{cubin} 0.{number + 1} {offset} {line}: free {sorted(wrong)}, live {sorted(spare)}"
+                place = f"{cubin} 0.{number + 1} {offset} {line}"
+                yield f"{place}: free {sorted(wrong)}, live {sorted(spare)}"
 
 
 def check(case: tuple[str, Path]) -> tuple[str, Counter[str], list[str]]:

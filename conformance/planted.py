@@ -123,9 +123,13 @@ def remove_waitcnt(lines: list[str]) -> Sites:
 def remove_nop(lines: list[str]) -> Sites:
     for index, line in enumerate(lines[1:-1], 1):
         before, after = lines[index - 1].strip(), lines[index + 1].strip()
-        if "s_nop" in line and before.startswith("v_") and re.match("v_|buffer|global", after):
-            if amd_registers(before.partition(",")[0]) & amd_registers(after.partition(",")[2]):
-                yield index, ""
+        is_between = (
+            "s_nop" in line and before.startswith("v_") and re.match("v_|buffer|global", after)
+        )
+        if is_between and amd_registers(before.partition(",")[0]) & amd_registers(
+            after.partition(",")[2]
+        ):
+            yield index, ""
 
 
 NVIDIA: dict[str, Callable[[list[str]], Sites]] = {

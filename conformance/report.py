@@ -76,7 +76,8 @@ def main(folder: Path) -> bool:
         click("R4"); const register = $("#notes-title").textContent;
         click("0"); const barrier = $("#notes-title").textContent;
         search("haz"); const rows = all("tbody tr"); rows[0].click();
-        return [name, all("img").length, blocks, register, barrier, rows.length, all("#rows .finding").length];""",
+        const findings = all("#rows .finding").length;
+        return [name, all("img").length, blocks, register, barrier, rows.length, findings];""",
     )
     checks = zip(
         ["name", "images", "blocks", "register", "barrier", "found by search", "findings in place"],
@@ -87,7 +88,9 @@ def main(folder: Path) -> bool:
     rows = [[name, str(got), "" if got == wanted else "FAILED"] for name, got, wanted in checks]
     milliseconds = visit(large, 'return all("#graph g").length && performance.now();')
     is_quick = 0 < milliseconds < 2000
-    rows.append(["100,000 instructions open in", f"{milliseconds:.0f} ms", "" if is_quick else "MISSED"])
+    rows.append(
+        ["100,000 instructions open in", f"{milliseconds:.0f} ms", "" if is_quick else "MISSED"]
+    )
     print_table("In Chromium", [["check", "shows", ""], *rows])
     if sys.argv[1:]:
         screenshot(folder, Path(sys.argv[1]))

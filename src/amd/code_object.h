@@ -93,7 +93,7 @@ class CodeObject {
   /// The symbol that stands for a section in relocations.
   std::optional<std::uint32_t> section_symbol(std::size_t section) const;
   /// Whether an assembler would make a relocation name the symbol's section instead.
-  bool goes_by_section(std::uint32_t symbol, std::uint32_t type) const;
+  bool goes_by_section(std::uint32_t index, std::uint32_t type) const;
   /// The first table of relocations for a section; 0 if it has none.
   std::size_t relocations_for(std::size_t section) const;
   void add_relocations_for(std::size_t section);

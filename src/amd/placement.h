@@ -23,8 +23,8 @@ class Placement {
   bool moves_within(std::size_t section) const;
 
   /// A function's new code, in its section.
-  std::span<std::uint8_t> code_of(std::size_t function);
-  std::uint64_t address_of(std::size_t function) const;
+  std::span<std::uint8_t> code_of(std::size_t index);
+  std::uint64_t address_of(std::size_t index) const;
 
   /// Where an address in that section is now, as nearly as is known.
   std::uint64_t likely(std::size_t section, std::uint64_t address, dwarf::Side side) const;
@@ -42,7 +42,7 @@ class Placement {
 
   void place_section(std::size_t first, std::size_t end,
                      const std::map<std::size_t, Change>& changes);
-  std::uint64_t spare_padding(std::size_t function) const;
+  std::uint64_t spare_padding(std::size_t index) const;
   /// The last function that starts at or before the address, if it is in that section.
   std::optional<std::size_t> function_before(std::size_t section, std::uint64_t address) const;
 

@@ -13,7 +13,7 @@ class Liveness {
   RegisterSet at_start(BlockIndex block) const;
   /// For each step of the block, those that are live before it or that it writes. Any other is free
   /// to be used by a line before the step, or after it.
-  void taken_in(BlockIndex block, std::vector<RegisterSet>& sets) const;
+  void taken_in(BlockIndex index, std::vector<RegisterSet>& sets) const;
 
  private:
   /// A write under an execution mask leaves the other lanes as they were. So `held` is what was

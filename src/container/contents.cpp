@@ -81,7 +81,7 @@ class Finder {
 
   void read_object(Bytes object) {
     object_ = object;
-    if (const auto machine = elf::peek_machine(object);
+    if (const auto machine = elf::peek_machine(object).value_or(EM_NONE);
         machine == EM_CUDA || machine == EM_AMDGPU) {
       const ImageKind kind = machine == EM_CUDA ? ImageKind::kCubin : ImageKind::kAmdgpu;
       add({.kind = kind, .size = object.size(), .stored_size = object.size()}, object);

@@ -30,7 +30,7 @@ class Unit {
     in_.skip(header_size);
     step_size_ = header.fixed(1);
     header.skip(version >= 4 ? 2 : 1);
-    line_base_ = static_cast<std::int8_t>(header.fixed(1));
+    line_base_ = static_cast<int>(header.fixed(1) ^ 0x80) - 0x80;
     line_range_ = header.fixed(1);
     first_special_ = header.fixed(1);
     if (step_size_ == 0 || line_range_ == 0)

@@ -13,7 +13,7 @@ class AmdEditor {
 
   /// The draft, `notes` and `faults` must outlive the editor.
   /// Returns whether its code was edited.
-  bool install(std::size_t function, const listing::KernelDraft& draft,
+  bool install(std::size_t index, const listing::KernelDraft& draft,
                std::vector<base::Fault>& notes, base::Faults& faults);
 
   /// The image has no bytes if a fault was added. Throws Error.
@@ -29,11 +29,11 @@ class AmdEditor {
   };
 
   gcn::Decoder decoder(gcn::Wave wave) const { return {*table_.value().gcn(), wave}; }
-  bool is_edited(std::size_t function, const listing::KernelDraft& draft) const;
+  bool is_edited(std::size_t index, const listing::KernelDraft& draft) const;
   amd::CodeMap map_code(const amd::Function& function, const listing::KernelDraft& draft) const;
-  void take_launch(std::size_t function, const listing::KernelDraft& draft);
-  amd::Launch& launch_of(std::size_t function);
-  void raise_registers(std::size_t function, const Installed& installed);
+  void take_launch(std::size_t index, const listing::KernelDraft& draft);
+  amd::Launch& launch_of(std::size_t index);
+  void raise_registers(std::size_t index, const Installed& installed);
   void write_launches();
   void write_metadata();
 
@@ -48,7 +48,7 @@ class AmdEditor {
 
 /// A draft's code, with its distances as they are where that function lies now. Those that cannot
 /// be worked out stay zero.
-Buffer link_in_place(const amd::CodeObject& object, std::size_t function,
+Buffer link_in_place(const amd::CodeObject& object, std::size_t index,
                      const listing::KernelDraft& draft);
 
 /// What the kernels of a listing with no module are put into.

@@ -105,7 +105,7 @@ class Patcher {
     if (container::older_format_of(bytes) != nullptr)
       return replace_image(replacement.name, {bytes.begin(), bytes.end()}, {});
     if (const auto machine = elf::peek_machine(bytes)) {
-      if (machine != EM_CUDA && machine != EM_AMDGPU)
+      if (*machine != EM_CUDA && *machine != EM_AMDGPU)
         base::fail(replacement.name, ": is an ELF file, but neither a cubin nor a code object");
       return replace_image(replacement.name, {bytes.begin(), bytes.end()}, {});
     }

@@ -49,11 +49,7 @@ Buffer assemble_lines(const base::Source& source, const std::shared_ptr<const is
   return bytes;
 }
 
-}  // namespace
-}  // namespace unkern
-
-int main(int argc, char** argv) try {
-  using namespace unkern;
+void run(int argc, char** argv) {
   std::ios::sync_with_stdio(false);
   const std::string name = argc > 1 ? argv[1] : "standard input";
   std::ifstream file;
@@ -65,6 +61,13 @@ int main(int argc, char** argv) try {
   const auto table = std::make_shared<isa::PackedTable>(isa::parse_table(kTableText, "its table"));
   const Buffer bytes = assemble_lines({text.view(), name}, {table, &**table});
   if (!(std::cout << as_text(bytes) << std::flush)) base::fail_errno("standard output", "write");
+}
+
+}  // namespace
+}  // namespace unkern
+
+int main(int argc, char** argv) try {
+  unkern::run(argc, argv);
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 2;

@@ -37,9 +37,8 @@ std::string describe(const Table& table, const Lookup& lookup) {
     const TokenKind kind = kind_of(entry.key);
     if (is_register(entry.key)) {
       files[static_cast<int>(kind)].push_back(&entry);
-    } else if (kind == TokenKind::kFloat) {
-      has_constants = true;
-    } else if (kind != TokenKind::kInteger || lookup.literal == LiteralType::kNone) {
+    } else if (kind != TokenKind::kFloat &&
+               (kind != TokenKind::kInteger || lookup.literal == LiteralType::kNone)) {
       names.emplace_back(table.text(entry));
     } else {
       has_constants = true;

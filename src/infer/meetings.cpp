@@ -110,7 +110,7 @@ class Sieve {
       for (Value& value : group.values) {
         if (!is_dropped[&value]) continue;
         if (!group.is_idle && !is_examined_) gone.add(value.shapes);
-        value.shapes = value.shapes - value.shapes;
+        value.shapes = IndexSet(cluster_.shapes.size());
       }
     }
     for (Group& group : groups_) {

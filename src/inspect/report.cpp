@@ -97,8 +97,8 @@ class KernelReporter : public inspect::AnalysingVisitor {
       put(out, "[", script_text(line.text));
       if (line.is_instruction() && program.step_at(line.offset) != analysis::kNowhere) {
         put(out, ",", program.step_at(line.offset), ",", line.offset);
-        if (std::string source = sources.at(kernel, line.offset); source != last)
-          put(out, ",", script_text(last = std::move(source)));
+        const std::string source = sources.at(kernel, line.offset);
+        if (std::exchange(last, source) != source) put(out, ",", script_text(source));
       }
       put(out, "]");
     });

@@ -65,7 +65,7 @@ class Search {
   std::vector<Discovery> finish() && {
     std::vector<Discovery> discoveries;
     for (auto& [opcode, discovery] : found_) discoveries.push_back(std::move(discovery));
-    return family_.has_short_opcodes ? join_short_opcodes(std::move(discoveries), oracle_)
+    return family_.has_short_opcodes ? join_short_opcodes(discoveries, oracle_)
                                      : std::move(discoveries);
   }
 

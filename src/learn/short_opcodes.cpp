@@ -80,7 +80,7 @@ void join(std::span<Value> values, Oracle& oracle, std::vector<Discovery>& joine
 
 }  // namespace
 
-std::vector<Discovery> join_short_opcodes(std::vector<Discovery> values, Oracle& oracle) {
+std::vector<Discovery> join_short_opcodes(const std::vector<Discovery>& values, Oracle& oracle) {
   std::vector<Value> named;
   named.reserve(values.size());
   for (const Discovery& discovery : values) named.push_back(value_of(discovery));

@@ -8,6 +8,6 @@
 namespace unkern::learn {
 
 /// Takes one region for each value of the opcode bits.
-std::vector<Discovery> join_short_opcodes(std::vector<Discovery> values, Oracle& oracle);
+std::vector<Discovery> join_short_opcodes(const std::vector<Discovery>& values, Oracle& oracle);
 
 }  // namespace unkern::learn

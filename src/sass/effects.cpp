@@ -315,9 +315,9 @@ void Effects::add_accesses(const Kind& kind, Word word, analysis::Program& progr
       continue;
     }
     const auto first = static_cast<Register>(file + field->value(word, 0));
-    const auto fit = [&, end = file + field->places](unsigned count) {
+    const auto fit = [&, own = file, end = file + field->places](unsigned count) {
       return static_cast<std::uint8_t>(
-          file == kMeetingPoints ? 1 : std::min<std::uint64_t>(count, end - first));
+          own == kMeetingPoints ? 1 : std::min<std::uint64_t>(count, end - first));
     };
     if (slot == 'g') step.guard.predicate = first;
     const bool is_predicate = file == kPredicates || file == kUniformPredicates;

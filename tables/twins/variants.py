@@ -64,7 +64,7 @@ def with_switches(unkern: str, pairs: list[Pair], choices: random.Random) -> Ite
         found = shared[kind[:2]] + [by for by in switches(own) if by[0] & taken == 0]
         trials += [(kind, by) for by in found]
 
-    usable: defaultdict[object, list[Switch]] = defaultdict(list)
+    usable: defaultdict[tuple[int, str, str, int], list[Switch]] = defaultdict(list)
     tried = switched(unkern, [(by_kind[kind][0], by) for kind, by in trials])
     for (kind, by), result in zip(trials, tried, strict=True):
         usable[kind] += [by] * (result is not None)
