@@ -69,6 +69,8 @@ class Rules {
   WaitStates after_vgpr() const {
     if (second_.is_matrix) return {earlier_.first >= ids::kAgprs && !is_cdna3() ? 1U : 2U, 3};
     if (second_.is_dpp) return {2};
+    if (version_ == 908 && second_.unit == Unit::kVectorMemory && has(first_, "accvgpr_read"))
+      return {2};
     if (!is_cdna3() || second_.unit != Unit::kVector) return {};
     if (has(second_, "readlane") || has(second_, "readfirstlane")) return {1};
     return {first_.is_transcendental && !second_.is_transcendental,

@@ -256,7 +256,9 @@ Effects::Kind Effects::examine(const isa::Form& form, Word word) {
                   (!has_result && step.flow == Flow::kNext && !is_among(reading.mnemonic, kPlain));
   if (generation_.layout.scheduling != Scheduling::kBarriers) return kind;
   const Latencies::Barriers barriers = latencies_.operation(step.operation).barriers;
-  kind.needs_no_barrier = barriers != Latencies::Barriers::kUsually;
+  const bool is_unseen = latencies_.operation(step.operation).stall == 0;
+  kind.needs_no_barrier =
+      barriers != Latencies::Barriers::kUsually || (is_unseen && kind.may_be_timed);
   kind.has_late_results =
       rules_.signals_write(form.traits) && barriers != Latencies::Barriers::kNever;
   kind.has_late_sources =

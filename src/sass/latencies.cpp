@@ -100,18 +100,25 @@ std::optional<Latencies::Distance> Latencies::find(Pair pair) const {
   return found != distances_.end() ? std::optional(found->second) : std::nullopt;
 }
 
-// A pair that is far apart whenever it occurs may be so by chance. Unless the evidence is strong,
-// it needs only what its result does with any reader, or a guard after any result.
+// A pair that is far apart whenever it occurs may be so by chance, and then by many copies. So only
+// strong evidence counts: the pair's own, its result's with any reader, or a guard's after any
+// result. And only doubles and matrices are believed to take longer than most.
 unsigned Latencies::least_needed(Pair pair) const {
-  unsigned bound = kQuickestResult;
-  for (const End end : {pair.first, pair.second}) {
+  const auto strong = [](std::optional<Distance> distance) {
+    return distance && distance->evidence == Evidence::kStrong ? distance->least : kQuickestResult;
+  };
+  const auto least_of = [&](End end) {
     const auto found = least_of_.find(end);
-    const bool counts = end == pair.first || parts_of(end).slot == 'g';
-    if (counts && found != least_of_.end() && found->second.evidence != Evidence::kWeak)
-      bound = std::max<unsigned>(bound, found->second.least);
-  }
-  const auto own = find(pair);
-  return own && own->evidence == Evidence::kStrong ? own->least : bound;
+    return found != least_of_.end() ? std::optional(found->second) : std::nullopt;
+  };
+  const bool is_guard = parts_of(pair.second).slot == 'g';
+  const unsigned needed = std::max({strong(find(pair)), strong(least_of(pair.first)),
+                                    strong(is_guard ? least_of(pair.second) : std::nullopt)});
+  const std::string& name = operations_[parts_of(pair.first).operation].name;
+  if (name.starts_with('D') || name.find("MMA.") == 1) return needed;
+  const auto& counts = strong_counts_[parts_of(pair.first).file][is_guard ? 1 : 0];
+  return std::clamp<unsigned>(std::ranges::max_element(counts) - counts.begin(), kQuickestResult,
+                              std::max(needed, kQuickestResult));
 }
 
 void Latencies::add(Pair pair, Distance distance) {
@@ -123,6 +130,9 @@ void Latencies::add(Pair pair, Distance distance) {
     reach = std::max(reach, distance.least);
   }
   if (parts_of(pair.second).slot == kWrites) return;
+  auto& counts = strong_counts_[first.file][parts_of(pair.second).slot == 'g' ? 1 : 0];
+  if (distance.evidence == Evidence::kStrong && distance.least < counts.size())
+    ++counts[distance.least];
   for (const End end : {pair.first, pair.second}) {
     Distance& least = least_of_.try_emplace(end, distance).first->second;
     if (distance.least < least.least) least = distance;

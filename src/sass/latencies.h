@@ -57,6 +57,8 @@ class Latencies {
   std::vector<Operation> operations_;
   std::map<std::string, std::uint16_t, std::less<>> numbers_;
   std::unordered_map<std::uint64_t, Distance> distances_;
+  // How many pairs surely need each distance: by file, for operands and for guards.
+  std::array<std::array<std::array<unsigned, 16>, 2>, 8> strong_counts_{};
   std::unordered_map<End, Distance>
       least_of_;  // a result before any reader, a reader after any result
 };

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "isa/decoder.h"
 #include "sass/hazards.h"
 #include "sass/kepler_control.h"
 
@@ -51,6 +52,12 @@ class Scheduler {
       if (has_open(stale.keeper, stale.reader + 1))
         words_[stale.keeper] &= ~reuse_bit(effects_.generation(), stale.access.slot);
     }
+    for (const std::size_t index : open_) {
+      const isa::Form* form = kind_of(index).form;
+      if (form != nullptr && (effects_.rules().objection(words_[index], form->traits) != nullptr ||
+                              !isa::decode(effects_.table(), words_[index])))
+        unsafe_.push_back({index, "the control code that it would get is not legal for it"});
+    }
     return std::move(unsafe_);
   }
 
@@ -99,16 +106,23 @@ class Scheduler {
     return kind_of(first).has_late_results;
   }
 
+  // From Volta on, the bits of `.reuse` mean something else in an instruction that yields, and must
+  // not come to mean `.reuse`.
+  bool has_hints(std::size_t index) const {
+    Word bits = code_.layout.is_wide() ? words_[index] & effects_.generation().reuse_bits : 0;
+    for (const Access& access : program_.accesses_of(program_.steps[index])) {
+      if (!Control::of(words_[index]).yield) bits &= ~reuse_bit(effects_.generation(), access.slot);
+    }
+    return bits != 0;
+  }
+
   void start(std::size_t index) {
     const unsigned least = latencies_.operation(program_.steps[index].operation).stall;
     const unsigned stall = least == 0 || program_.steps[index].is_fence || pauses_doubles(index)
                                ? kLongestStall
                                : least;
-    const Word reuse = words_[index] & effects_.generation().reuse_bits;
-    change(index, [&](Control& control) {
-      control = {.stall = stall, .yield = stall > kLongestStallWithoutYield};
-    });
-    if (stall <= kLongestStallWithoutYield) words_[index] |= reuse;
+    const bool yields = stall > kLongestStallWithoutYield || has_hints(index);
+    change(index, [&](Control& control) { control = {.stall = stall, .yield = yields}; });
     // Before Volta, a stall of 0 issues an instruction together with the next.
     if (index != 0 && !is_raw(index - 1)) stall_at_least(index - 1, 1);
   }

@@ -75,6 +75,17 @@ TEST(Schedule, AReuseGoesOnlyIfItNoLongerHolds) {
               testing::Not(testing::HasSubstr(".reuse")));
 }
 
+TEST(Schedule, BitsThatAreNoReuseDoNotBecomeOne) {
+  const Table table = table_for("sm_90");
+  for (const char* line :
+       {"DEPBAR.LE SB5, 0xc bits[122]=0x1 bits[124]=0x1", "FADD R0, R2, R3 bits[122]=0x1"}) {
+    const Buffer bytes =
+        assemble_raw(std::string("[B------:R-:W-:Y:S09] ") + line,
+                     {.default_arch = "sm_90", .scheduling = {.reschedule = true}});
+    EXPECT_THAT(listing_of(layout_of(table).unpack(bytes), table), testing::HasSubstr(line));
+  }
+}
+
 TEST(Schedule, DoublesGetABarrierOnlyWhereTheCompilerGivesOne) {
   const std::string text = "DADD R2, R4, R6 ;\nDADD R2, R2, R6 ;\n";
   EXPECT_THAT(scheduled(text), testing::StartsWith("    [B------:R-:W-:-:S08]"));
