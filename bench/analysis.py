@@ -19,7 +19,9 @@ seconds = partial(measure.seconds, runs=3)
 def time_analyses(
     title: str, file: Path, *selection: str, peer: list[str | Path] | None = None
 ) -> None:
-    count = json.loads(run(UNKERN, "check", file, *selection, "--json"))["instructions"]
+    count = json.loads(run(UNKERN, "check", file, *selection, "--json", accept=(0, 1)))[
+        "instructions"
+    ]
     report = Report(f"{title}, {count:,} instructions", count)
 
     def ours(command: str, *options: str) -> float:
@@ -34,8 +36,9 @@ def time_analyses(
 
 
 def main() -> None:
-    for size in (1_000, 300_000):
-        cubin = inputs.nearest(Unkern(UNKERN), libraries.present(), size, ["sm_90"]).path
+    # nvdisasm cannot analyse all of cuFFT, so these are of cuSPARSE and cuSOLVER.
+    for size in (1_000, 200_000):
+        cubin = inputs.nearest(Unkern(UNKERN), libraries.present()[:2], size, ["sm_90"]).path
         time_analyses("sm_90", cubin, peer=[Reference().nvdisasm, "-c", "-plr", cubin])
     images = [
         index for index, target, _ in rocm.images(rocm.LIBRARY) if target.startswith("gfx90a")

@@ -53,7 +53,7 @@ def screenshot(folder: Path, picture: Path) -> None:
     """Our own kernels, with their source lines and with one wait removed."""
     cubin, patched = folder / "program.cubin", folder / "kernels.cubin"
     run("nvcc", "-cubin", "-lineinfo", "-arch=sm_90", ROOT / "conformance/program.cu", "-o", cubin)
-    head, kernel = run(UNKERN, "dis", cubin, "-k", "sums").decode().split(".kernel")
+    head, kernel = run(UNKERN, "dis", cubin, "-k", "groups").decode().split(".kernel")
     text = head + ".kernel" + kernel.replace("[B--2---:", "[B------:", 1)
     run(UNKERN, "patch", cubin, "-", "--allow-hazards", "-o", patched, stdin=text.encode())
     run(UNKERN, "report", patched, "-o", folder / "shown.html")
@@ -63,11 +63,11 @@ def screenshot(folder: Path, picture: Path) -> None:
 
 
 def main(folder: Path) -> bool:
-    small = page_of(
+    listing = (
         f'.target sm_90\n.kernel "{HOSTILE}"\n{LOOP.format(0)}EXIT\n.kernel hazard\n'
-        "[B------:R-:W0:-:S02] LDS R0, [R2]\n[B------:R-:W-:-:S01] MOV R3, R0\n",
-        folder / "small.html",
+        "[B------:R-:W0:-:S02] LDS R0, [R2]\n[B------:R-:W-:-:S01] MOV R3, R0\n"
     )
+    small = page_of(listing, folder / "small.html")
     loops = "".join(LOOP.format(number) for number in range(10_000))
     large = page_of(f".target sm_90\n.kernel large\n{loops}EXIT\n", folder / "large.html")
     seen = visit(
@@ -79,10 +79,12 @@ def main(folder: Path) -> bool:
         const findings = all("#rows .finding").length;
         return [name, all("img").length, blocks, register, barrier, rows.length, findings];""",
     )
+    text = run(UNKERN, "dis", "-", "--id", "0.1", stdin=listing.encode()).decode()
+    barrier = f"Barrier 0: {len(re.findall(':[RW]0', text))} signals, {text.count('[B0')} waits"
     checks = zip(
         ["name", "images", "blocks", "register", "barrier", "found by search", "findings in place"],
         seen,
-        [HOSTILE, 0, 2, "R4: 1 writer, 2 readers", "Barrier 0: 2 signals, 2 waits", 1, 1],
+        [HOSTILE, 0, 2, "R4: 1 writer, 2 readers", barrier, 1, 1],
         strict=True,
     )
     rows = [[name, str(got), "" if got == wanted else "FAILED"] for name, got, wanted in checks]

@@ -54,7 +54,9 @@ class Surveyor {
 
   std::string operations() {
     for (const auto& [operation, signals] : signals_) {
-      if (2 * signals.given >= signals.possible) continue;
+      const bool is_usual =
+          2 * signals.given >= signals.possible && signals.given >= kHighBar.examples;
+      if (signals.possible == 0 || is_usual) continue;
       const bool is_sure = signals.given == 0 && signals.possible >= kLowBar.examples;
       latencies_.operation(operation).barriers =
           is_sure ? Latencies::Barriers::kNever : Latencies::Barriers::kSeldom;

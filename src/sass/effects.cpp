@@ -49,7 +49,7 @@ constexpr FlowRule kFlows[] = {
 // order, and a BAR that blocks at once comes after that.
 constexpr std::string_view kQueues[] = {
     "LDS STS LDSM STSM SHFL ATOMS MOVM BAR",
-    "LDG STG LDL STL LD ST RED REDG ATOM ATOMG LDGSTS LDGDEPBAR",
+    "LDG STG LDL STL LD ST RED REDG ATOM ATOMG LDGMC LDGSTS LDGDEPBAR",
     "TEX TEXS TLD TLDS TLD4 TLD4S TXD SULD SUST SURED SUATOM",
     "DADD DMUL DFMA DSETP DMNMX DSET",
     "MUFU F2F F2I I2F I2I FRND POPC FLO BREV FCHK",
@@ -257,8 +257,9 @@ Effects::Kind Effects::examine(const isa::Form& form, Word word) {
   if (generation_.layout.scheduling != Scheduling::kBarriers) return kind;
   const Latencies::Barriers barriers = latencies_.operation(step.operation).barriers;
   const bool is_unseen = latencies_.operation(step.operation).stall == 0;
-  kind.needs_no_barrier =
-      barriers != Latencies::Barriers::kUsually || (is_unseen && kind.may_be_timed);
+  const bool is_on_halves = is_wide && reading.mnemonic.starts_with('H');
+  kind.needs_no_barrier = barriers != Latencies::Barriers::kUsually ||
+                          ((is_unseen || is_on_halves) && kind.may_be_timed);
   kind.has_late_results =
       rules_.signals_write(form.traits) && barriers != Latencies::Barriers::kNever;
   kind.has_late_sources =
@@ -291,6 +292,9 @@ void Effects::take_control(const Kind& kind, Word word, Step& step) const {
   };
   step.result_signals = signal(control.write_barrier);
   step.source_signals = signal(control.read_barrier);
+  // With no other result, it tells whether its address was global as soon as it has read that.
+  if (kind.mnemonic == "ATOM" && step.result_signals == 0)
+    step.result_signals = step.source_signals;
   if (kind.mnemonic != "DEPBAR") return;
 
   // "DEPBAR.LE SB5, 0x2, {3,0}"

@@ -102,23 +102,33 @@ std::optional<Latencies::Distance> Latencies::find(Pair pair) const {
 
 // A pair that is far apart whenever it occurs may be so by chance, and then by many copies. So only
 // strong evidence counts: the pair's own, its result's with any reader, or a guard's after any
-// result. And only doubles and matrices are believed to take longer than most.
+// result. Even that is not believed beyond what the reader ever waits, or what most pairs need;
+// only doubles and matrices take longer.
 unsigned Latencies::least_needed(Pair pair) const {
-  const auto strong = [](std::optional<Distance> distance) {
-    return distance && distance->evidence == Evidence::kStrong ? distance->least : kQuickestResult;
+  const auto strong = [](Distance distance) {
+    return distance.evidence == Evidence::kStrong ? distance.least : kQuickestResult;
   };
   const auto least_of = [&](End end) {
     const auto found = least_of_.find(end);
-    return found != least_of_.end() ? std::optional(found->second) : std::nullopt;
+    return found != least_of_.end() ? found->second : Distance{};
   };
-  const bool is_guard = parts_of(pair.second).slot == 'g';
-  const unsigned needed = std::max({strong(find(pair)), strong(least_of(pair.first)),
-                                    strong(is_guard ? least_of(pair.second) : std::nullopt)});
   const std::string& name = operations_[parts_of(pair.first).operation].name;
-  if (name.starts_with('D') || name.find("MMA.") == 1) return needed;
+  if (name == "VOTEU") return 0;  // what reads its result seems to be held back
+  const bool is_guard = parts_of(pair.second).slot == 'g';
+  const unsigned needed =
+      std::max({strong(find(pair).value_or(Distance{})), strong(least_of(pair.first)),
+                is_guard ? strong(least_of(pair.second)) : 0});
+  if (name.find("MMA.") == 1) return needed;
   const auto& counts = strong_counts_[parts_of(pair.first).file][is_guard ? 1 : 0];
-  return std::clamp<unsigned>(std::ranges::max_element(counts) - counts.begin(), kQuickestResult,
-                              std::max(needed, kQuickestResult));
+  const unsigned most_often = std::ranges::max(counts);
+  const unsigned usual =
+      std::ranges::find_if(counts, [&](unsigned count) { return 2 * count >= most_often; }) -
+      counts.begin();
+  // Both halves of a double are ready together, and the upper is the end of more pairs.
+  const unsigned most = name.starts_with('D')
+                            ? least_of(pair.first | 1).least + 1
+                            : std::min<unsigned>(usual, least_of(pair.second).least);
+  return std::max(std::min(needed, most), kQuickestResult);
 }
 
 void Latencies::add(Pair pair, Distance distance) {
