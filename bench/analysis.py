@@ -43,7 +43,7 @@ def main() -> None:
     images = [
         index for index, target, _ in rocm.images(rocm.LIBRARY) if target.startswith("gfx90a")
     ]
-    time_analyses("gfx90a", rocm.LIBRARY, *(f"--image={index}" for index in images[:20]))
+    time_analyses("gfx90a", rocm.LIBRARY, *(f"--image={index}" for index in images[::16]))
     with tempfile.TemporaryDirectory() as folder:
         for loops in (1_000, 10_000, 100_000):
             text = ".target sm_90\n.kernel k\n" + "".join(map(LOOP.format, range(loops))) + "EXIT\n"

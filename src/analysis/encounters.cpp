@@ -106,7 +106,10 @@ class Search {
     encounter.later = nullptr;
     encounter.is_excluded = path.guard.excludes(step.guard);
     if (step.is_unknown) visit_(encounter);
+    const bool is_sure =
+        !step.is_conditional || (step.guard == path.guard && step.guard != Guard{});
     bool goes_on = true;
+    bool is_rewritten = false;
     for (const Access& access : program_.accesses_of(step)) {
       if (access.writes && access.meets({path.guard.predicate})) path.guard = {};
       if (access.slot == kAssumed || !access.meets(*encounter.earlier) ||
@@ -114,9 +117,11 @@ class Search {
         continue;
       encounter.later = &access;
       visit_(encounter);
-      goes_on &= !access.writes || access.is_partial || step.is_conditional ||
-                 !access.covers(*encounter.earlier);
+      is_rewritten |= access.writes;
+      goes_on &=
+          !access.writes || access.is_partial || !is_sure || !access.covers(*encounter.earlier);
     }
+    encounter.is_straight &= !is_rewritten;
     return goes_on;
   }
 

@@ -13,7 +13,7 @@ struct Encounter {
   const Access* earlier;
   const Access* later;  // null where the consumer, or what follows it, may touch anything
   unsigned distance;    // in cycles, by the quickest path
-  bool is_straight;     // within one block, with no wait between them
+  bool is_straight;     // within one block, with no wait and no other write between them
   bool is_forward;      // within one block
   bool passes_open;     // either, or a step between them, is open
   bool is_excluded;     // they have opposite guards

@@ -89,10 +89,18 @@ class Measurer {
       // Under other guards the two may never both run, and a wait or a branch takes time of its
       // own.
       const Step& producer = program.steps[encounter.producer];
-      if (encounter.later == nullptr || !encounter.is_forward) return;
-      const analysis::Guard guard = program.steps[encounter.consumer].guard;
-      if (producer.is_conditional && guard != producer.guard && guard != analysis::Guard{}) return;
-      if (encounter.is_excluded) return;
+      const Step& consumer =
+          program.steps[std::min<std::size_t>(encounter.consumer, program.steps.size() - 1)];
+      const bool is_direct =
+          encounter.is_straight || (encounter.is_forward && encounter.earlier->is_late);
+      const auto never_runs = [](const Step& step) {
+        return step.is_conditional && step.guard == analysis::Guard{} &&
+               step.flow == analysis::Flow::kNext;
+      };
+      if (encounter.later == nullptr || !is_direct || never_runs(producer) || never_runs(consumer))
+        return;
+      if (producer.is_conditional && consumer.is_conditional && consumer.guard != producer.guard)
+        return;
       Cases& cases = cases_[effects_.latencies().ends_of(program, encounter)];
       ++cases.count;
       if (encounter.distance < cases.least)

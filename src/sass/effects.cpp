@@ -283,7 +283,8 @@ void Effects::take_control(const Kind& kind, Word word, Step& step) const {
     step.cycles = kepler::issues_with_next(word) ? 0 : 1;
   if (generation_.layout.scheduling != Scheduling::kBarriers) return;
   const Control control = Control::of(word);
-  step.cycles = control.stall != 0 || !generation_.layout.is_wide() ? control.stall : 1;
+  // From Volta on, the compiler counts a stall of 0 as a long one.
+  step.cycles = control.stall != 0 || !generation_.layout.is_wide() ? control.stall : kLongestStall;
   step.waits = {};
   for (unsigned mask = control.wait_mask; mask != 0; mask &= mask - 1)
     step.waits.add(std::countr_zero(mask));

@@ -13,6 +13,8 @@
 
 namespace unkern::sass {
 
+inline constexpr unsigned kLongestStall = 15;
+
 /// What a kernel's words do not say themselves.
 struct Surroundings {
   std::vector<std::pair<std::uint64_t, std::string_view>> functions;  // inside it, by offset

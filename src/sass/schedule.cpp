@@ -14,7 +14,6 @@ using analysis::Encounter;
 using analysis::Step;
 using analysis::StepIndex;
 
-constexpr unsigned kLongestStall = 15;
 constexpr unsigned kLongestStallWithoutYield = 11;
 // For a matrix product that no compiled code has shown. The slowest that it has takes less.
 constexpr unsigned kLongestProduct = 44;
@@ -37,6 +36,7 @@ class Scheduler {
       kepler::schedule_cautiously(effects_.table(), program_, graph_, words_);
       return {};
     }
+    for (std::size_t index = 0; index < words_.size(); ++index) distrust_pause(index);
     for (const std::size_t index : open_) start(index);
     choose_barriers();
     for (const std::size_t index : open_) keep_order(index);
@@ -77,6 +77,12 @@ class Scheduler {
     return std::ranges::lower_bound(open_, first) != std::ranges::lower_bound(open_, end);
   }
 
+  // How long a stall of 0 takes is not known, so it is not counted on.
+  void distrust_pause(std::size_t index) {
+    if (code_.layout.is_wide() && Control::of(words_[index]).stall == 0)
+      program_.steps[index].cycles = 1;
+  }
+
   template <typename Change>
   void change(std::size_t index, Change apply) {
     const Control old = Control::of(words_[index]);
@@ -86,6 +92,7 @@ class Scheduler {
     if (control.yield && !old.yield) words_[index] &= ~effects_.generation().reuse_bits;
     words_[index] = isa::blend(words_[index], kControlBits, control.bits());
     effects_.take_control(words_[index], program_.steps[index]);
+    distrust_pause(index);
     is_changed_[index] = true;
   }
 
