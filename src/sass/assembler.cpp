@@ -333,7 +333,12 @@ void Assembler::finish(base::Faults& faults, bool reschedule) {
     faults.attempt([&] {
       lex_with_labels(statement);
       add_plus_before_offsets(tokens_);
-      if (!try_to_encode(statement) && !try_newer_spellings(statement)) explain_failure(statement);
+      if (try_to_encode(statement) || try_newer_spellings(statement)) return;
+      // Spelled-out bits may be legal only in an instruction that yields.
+      const bool is_open = std::ranges::binary_search(unscheduled_, statement.index);
+      if (!is_open ||
+          !try_to_encode({statement.index, statement.control & ~kStayBit, statement.text}))
+        explain_failure(statement);
     });
   }
   if (reschedule && layout_.scheduling != Scheduling::kNone) {

@@ -38,6 +38,7 @@ class Scheduler {
     }
     for (std::size_t index = 0; index < words_.size(); ++index) distrust_pause(index);
     for (const std::size_t index : open_) start(index);
+    let_barriers_take_hold();
     choose_barriers();
     for (const std::size_t index : open_) keep_order(index);
     while (add_waits()) {
@@ -132,6 +133,15 @@ class Scheduler {
     change(index, [&](Control& control) { control = {.stall = stall, .yield = yields}; });
     // Before Volta, a stall of 0 issues an instruction together with the next.
     if (index != 0 && !is_raw(index - 1)) stall_at_least(index - 1, 1);
+  }
+
+  // BAR and DEPBAR take some cycles to block, in which the compiler puts only what is unrelated.
+  void let_barriers_take_hold() {
+    for (std::size_t i = 0; i < words_.size(); ++i) {
+      const std::string_view mnemonic = kind_of(i).mnemonic;
+      if ((mnemonic == "BAR" || mnemonic == "DEPBAR") && has_open(i, i + kLongestStall))
+        stall_at_least(i, kLongestStall);
+    }
   }
 
   // In the order of the code, each step gets one that is idle there, or else shares the newest.

@@ -86,6 +86,13 @@ TEST(Schedule, BitsThatAreNoReuseDoNotBecomeOne) {
   }
 }
 
+TEST(Schedule, ABarrierTakesHoldBeforeWhatFollowsIt) {
+  EXPECT_THAT(scheduled("[B------:R-:W-:-:S01] BAR.SYNC.DEFER_BLOCKING 0x0 ;\nLDS R0, [R2] ;\n"),
+              ContainsRegex("S15] +BAR"));
+  EXPECT_THAT(scheduled("DEPBAR.LE SB5, 0x2 bits[122]=0x1 bits[124]=0x1 ;\n"),
+              ContainsRegex("Y:S15] +DEPBAR.*bits"));
+}
+
 TEST(Schedule, DoublesGetABarrierOnlyWhereTheCompilerGivesOne) {
   const std::string text = "DADD R2, R4, R6 ;\nDADD R2, R2, R6 ;\n";
   EXPECT_THAT(scheduled(text), testing::StartsWith("    [B------:R-:W-:-:S08]"));
