@@ -14,7 +14,8 @@ class SourceWriter {
 
   /// The `.target` line, and in a module listing the skeleton.
   void begin(const Module& module, const KernelStyle& style, TextBuffer& out);
-  Tally write(const Module& module, const Kernel& kernel, const KernelStyle& style, TextBuffer& out);
+  Tally write(const Module& module, const Kernel& kernel, const KernelStyle& style,
+              TextBuffer& out);
   /// For what is written from now on.
   void set_spill(const model::Spill& spill) { amd_.spill = spill; }
 
