@@ -66,9 +66,11 @@ void run(int argc, char** argv) {
 }  // namespace
 }  // namespace unkern
 
-int main(int argc, char** argv) try {
-  unkern::run(argc, argv);
-} catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
-  return 2;
+int main(int argc, char** argv) {
+  try {
+    unkern::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 2;
+  }
 }

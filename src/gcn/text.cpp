@@ -15,8 +15,8 @@ namespace {
 }
 
 [[gnu::always_inline]] inline char* write_separator(char* out, const Slot& slot) {
-  std::memcpy(out, slot.separator == Separator::kComma ? ", " : "  ",
-              2);  // NOLINT(bugprone-not-null-terminated-result)
+  out[0] = slot.separator == Separator::kComma ? ',' : ' ';
+  out[1] = ' ';
   return out + (slot.separator == Separator::kBlank ? 1 : 2);
 }
 
