@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(unkern VERSION 0.1.0 LANGUAGES CXX)
 
 option(UNKERN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(UNKERN_STATIC "Link the command statically, which makes it start faster" OFF)
+option(UNKERN_STATIC "Link all but Zydis and the C library statically, for a faster start" OFF)
 option(UNKERN_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
