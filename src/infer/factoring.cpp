@@ -13,6 +13,7 @@ constexpr std::size_t kShapesPerValue = 3;
 // The bits of one modifier lie side by side, so such a bit need not do as well as a distant one.
 // One that was seen to be idle must do better.
 constexpr double kBonusForNear = 2;
+constexpr Word kCarryBits = isa::bit_range(81, 10);
 
 std::vector<Group::Value> values_of(const Cluster& cluster, const IndexSet& among, Word mask) {
   std::vector<Group::Value> values;
@@ -110,12 +111,13 @@ class Explainer {
 
   bool is_probed() const { return result_.exam.size() != 0; }
 
-  // An alias depends on the sources and on every other modifier.
+  // An alias depends on the sources, on every other modifier, and on carries that are not printed.
   void join_all_of_the_name() {
     Word mask = cluster_.operands.empty() ? 0 : cluster_.field_bits() & ~cluster_.operands[0].mask;
     for (const Operand& operand : cluster_.operands) {
       if (isa::count_bits(operand.mask) == 3) mask &= ~operand.mask;
     }
+    mask |= varying_ & ~cluster_.field_bits() & kCarryBits;
     const auto is_in_name = [&](std::uint32_t piece) { return cluster_.pieces[piece].is_in_name; };
     for (const Group& group : result_.groups)
       mask |= std::ranges::any_of(group.pieces, is_in_name) ? group.mask : 0;
