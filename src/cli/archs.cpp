@@ -33,7 +33,7 @@ std::string as_lines(const std::vector<Table>& tables) {
 class Archs : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.describe("archs", "List the architectures that are built in",
+    arguments.describe("List the architectures that are built in",
                        {"unkern archs", "unkern archs --json"});
     arguments.flag("--json", json_, "Print JSON");
     add_output(arguments, output_);

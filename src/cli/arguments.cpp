@@ -56,9 +56,8 @@ Option Option::one_of(const std::vector<std::string>& values) const {
   return Option(*option_->check(CLI::IsMember(values)));
 }
 
-void Arguments::describe(const char* name, const char* summary,
-                         const std::vector<const char*>& examples) {
-  app_.name(name)->description(summary)->footer("Examples:\n  " + base::join(examples, "\n  "));
+void Arguments::describe(const char* summary, const std::vector<const char*>& examples) {
+  app_.description(summary)->footer("Examples:\n  " + base::join(examples, "\n  "));
 }
 
 Option Arguments::flag(const char* names, bool& target, const char* help) {
@@ -97,19 +96,23 @@ Option Arguments::add(const char* names, const char* value, std::vector<std::siz
   return Option(repeatable(add_single(app_, names, value, help, store)));
 }
 
-Command* parse_command_line(std::span<const std::unique_ptr<Command>> commands, int argc,
+Command* parse_command_line(std::span<const NamedCommand> commands, int argc,
                             const char* const* argv) {
   CLI::App app(kSummary, "unkern");
   app.set_version_flag("--version", "unkern " UNKERN_VERSION)->description("Print the version");
   app.footer(kFooter)->require_subcommand(0, 1);
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
 
+  // Declaring them all would take longer than printing a small kernel does.
+  const auto named = std::ranges::find(commands, argc > 1 ? argv[1] : "", &NamedCommand::name);
+  if (named != commands.end()) commands = {named, 1};
+
   Command* chosen = nullptr;
-  for (const auto& command : commands) {
-    CLI::App& sub = *app.add_subcommand()->group("Commands");
+  for (const auto& [name, command] : commands) {
+    CLI::App& sub = *app.add_subcommand(name)->group("Commands");
     Arguments arguments(sub);
     command->declare(arguments);
-    sub.preparse_callback([&chosen, &command](std::size_t) { chosen = command.get(); });
+    sub.preparse_callback([&chosen, own = command.get()](std::size_t) { chosen = own; });
   }
 
   try {

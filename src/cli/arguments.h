@@ -34,7 +34,7 @@ class Arguments {
  public:
   explicit Arguments(CLI::App& app) : app_(app) {}
 
-  void describe(const char* name, const char* summary, const std::vector<const char*>& examples);
+  void describe(const char* summary, const std::vector<const char*>& examples);
 
   Option flag(const char* names, bool& target, const char* help);
   Option add(const char* names, const char* value, std::string& target, const char* help);
@@ -53,9 +53,14 @@ class Arguments {
 
 class Command;
 
+struct NamedCommand {
+  std::string name;
+  std::unique_ptr<Command> command;
+};
+
 /// The command that the line names, with its options filled in. Null if the line asked for help or
 /// the version, which has then been printed. Throws Error for bad usage.
-Command* parse_command_line(std::span<const std::unique_ptr<Command>> commands, int argc,
+Command* parse_command_line(std::span<const NamedCommand> commands, int argc,
                             const char* const* argv);
 
 }  // namespace unkern::cli

@@ -12,8 +12,7 @@ namespace {
 class Asm : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.describe("asm",
-                       "Assemble a listing into a cubin or a code object, or into bare bytes",
+    arguments.describe("Assemble a listing into a cubin or a code object, or into bare bytes",
                        {"unkern asm module.sass -o module.cubin",
                         "unkern asm --raw --arch sm_90 kernel.sass -o words.bin",
                         "echo 'NOP ;' | unkern asm --raw --arch sm_86 - -o - | xxd"});

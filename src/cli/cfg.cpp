@@ -10,7 +10,7 @@ namespace {
 class Cfg : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.describe("cfg", "Show blocks, edges, loops and calls",
+    arguments.describe("Show blocks, edges, loops and calls",
                        {"unkern cfg libfoo.so --arch sm_90 -k '*gemm*' --live",
                         "unkern cfg kernel.sass --format dot | dot -Tsvg > kernel.svg"});
     add_input(arguments, file_, options_);

@@ -43,7 +43,7 @@ std::string findings_as_lines(const Checked& result) {
 class Check : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.describe("check", "Find scheduling hazards in a binary or a listing",
+    arguments.describe("Find scheduling hazards in a binary or a listing",
                        {"unkern check kernel.sass", "unkern check libfoo.so --arch gfx942 --json"});
     add_input(arguments, file_, options_);
     arguments.flag("--json", json_, "Print JSON");

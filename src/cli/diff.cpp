@@ -10,7 +10,7 @@ namespace {
 class Diff : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.describe("diff", "Show what has changed between two builds, kernel by kernel",
+    arguments.describe("Show what has changed between two builds, kernel by kernel",
                        {"unkern diff old/libfoo.so new/libfoo.so --arch sm_90",
                         "unkern diff a.cubin b.sass --ignore-control --ignore-registers"});
     add_input(arguments, before_, options_);

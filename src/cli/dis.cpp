@@ -15,7 +15,7 @@ namespace {
 class Dis : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.describe("dis", "Disassemble kernels",
+    arguments.describe("Disassemble kernels",
                        {"unkern dis libfoo.so --arch sm_90 -k '*gemm*'",
                         "unkern dis app --id 3.1 --hex -o kernel.sass",
                         "unkern dis kernels.cubin --style cuobjdump",

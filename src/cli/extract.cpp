@@ -11,7 +11,7 @@ class Extract : public Command {
  public:
   void declare(Arguments& arguments) override {
     arguments.describe(
-        "extract", "Write each image, unpacked, to its own file",
+        "Write each image, unpacked, to its own file",
         {"unkern extract libfoo.so --arch sm_90 -o cubins", "unkern extract app --ptx -o images"});
     add_input(arguments, file_, options_);
     arguments.flag("--ptx", options_.ptx, "Write the PTX images too");

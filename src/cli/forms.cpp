@@ -23,7 +23,7 @@ std::string in_columns(const std::vector<std::string_view>& names) {
 class Forms : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.describe("forms", "List the mnemonics, or show the forms of one",
+    arguments.describe("List the mnemonics, or show the forms of one",
                        {"unkern forms --arch sm_90", "unkern forms --arch sm_120 IADD3"});
     arguments.add("MNEMONIC", "", mnemonic_, "Show its modifiers, operands and bit fields");
     arguments.add("--arch", "A", arch_, "The architecture");

@@ -30,7 +30,7 @@ void draw_progress(const LearnProgress& progress) {
 class Learn : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.describe("learn", "Learn a table by questioning nvdisasm or LLVM, or from listings",
+    arguments.describe("Learn a table by questioning nvdisasm or LLVM, or from listings",
                        {"unkern learn --arch sm_90 -o sm_90.table libcublas.so libcurand.so",
                         "unkern learn --arch sm_89 --table sm_86.table -o sm_89.table",
                         "unkern learn --arch gfx942 -o gfx942.table",

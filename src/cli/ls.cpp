@@ -13,7 +13,7 @@ namespace {
 class Ls : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.describe("ls", "List the kernels or images in a file",
+    arguments.describe("List the kernels or images in a file",
                        {"unkern ls libfoo.so --arch sm_90 -k '*gemm*'",
                         "unkern ls libfoo.so --images", "unkern ls app --json"});
     add_input(arguments, file_, options_);

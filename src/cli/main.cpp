@@ -1,6 +1,5 @@
 #include <malloc.h>
 
-#include <array>
 #include <new>
 
 #include "cli/command.h"
@@ -24,10 +23,12 @@ int main(int argc, char** argv) {
   using namespace unkern::cli;  // NOLINT(google-build-using-namespace)
   keep_freed_memory();
   try {
-    const std::array commands = {
-        make_ls(),     make_extract(), make_dis(),   make_asm(),  make_patch(),
-        make_verify(), make_cfg(),     make_check(), make_diff(), make_report(),
-        make_forms(),  make_archs(),   make_learn(),
+    const NamedCommand commands[] = {
+        {"ls", make_ls()},         {"extract", make_extract()}, {"dis", make_dis()},
+        {"asm", make_asm()},       {"patch", make_patch()},     {"verify", make_verify()},
+        {"cfg", make_cfg()},       {"check", make_check()},     {"diff", make_diff()},
+        {"report", make_report()}, {"forms", make_forms()},     {"archs", make_archs()},
+        {"learn", make_learn()},
     };
     Command* command = parse_command_line(commands, argc, argv);
     return static_cast<int>(command == nullptr ? Status::kSuccess : command->run());

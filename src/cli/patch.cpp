@@ -11,7 +11,7 @@ namespace {
 class Patch : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.describe("patch", "Put edited kernels back into a file",
+    arguments.describe("Put edited kernels back into a file",
                        {"unkern patch libfoo.so gemm.sass -o libfoo.patched.so",
                         "unkern patch app a.sass b.sass -o app",
                         "unkern patch libfoo.so --image 12 rebuilt.cubin -o libfoo.patched.so"});

@@ -10,7 +10,7 @@ namespace {
 class Report : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.describe("report", "Write one self-contained page to explore kernels",
+    arguments.describe("Write one self-contained page to explore kernels",
                        {"unkern report libfoo.so --arch sm_90 -k '*gemm*' -o gemm.html"});
     add_input(arguments, file_, options_);
     table_.declare(arguments);

@@ -26,7 +26,7 @@ std::string as_lines(const Verification& result) {
 class Verify : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.describe("verify", "Disassemble, assemble again and compare the bytes",
+    arguments.describe("Disassemble, assemble again and compare the bytes",
                        {"unkern verify libfoo.so", "unkern verify app --arch sm_120 --json"});
     add_input(arguments, file_, options_);
     arguments.flag("--json", json_, "Print JSON");
