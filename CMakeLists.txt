@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(unkern VERSION 0.1.0 LANGUAGES CXX)
 
 option(UNKERN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(UNKERN_PYTHON "Build the Python module, which needs nanobind" OFF)
 option(UNKERN_STATIC "Link all but Zydis and the C library statically, for a faster start" OFF)
 option(UNKERN_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 
@@ -67,6 +68,9 @@ target_compile_features(unkern INTERFACE cxx_std_20)
 target_link_libraries(unkern INTERFACE unkern_edit unkern_emit unkern_infer unkern_report)
 
 add_subdirectory(bench)
+if(UNKERN_PYTHON)
+  add_subdirectory(python)
+endif()
 if(UNKERN_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -7,7 +7,7 @@ PACKAGES := 'g++=$(or $(CXX),c++)' cmake=cmake ninja-build=ninja \
   node-dagre-layout=/usr/share/nodejs/dagre/dist/dagre.min.js \
   'libgtest-dev=<gtest/gtest.h>' 'libgmock-dev=<gmock/gmock.h>'
 
-.PHONY: all demo test test-sanitized test-gpu conformance bench packages clean
+.PHONY: all python demo test test-sanitized test-gpu conformance bench packages clean
 
 all: build/build.ninja
 	cmake --build --preset release --target unkern_cli
@@ -15,7 +15,11 @@ all: build/build.ninja
 demo: all
 	@examples/demo.sh build/unkern
 
-test: build/build.ninja
+# The Python module, for PYTHONPATH=build/python.
+python: build/python/configured
+	cmake --build --preset release --target unkern_python
+
+test: build/python/configured
 	cmake --build --preset release
 	ctest --preset release --parallel $(shell nproc)
 
@@ -57,6 +61,15 @@ bench: all
 
 build/build.ninja: | packages
 	cmake --preset release
+
+build/python/configured: python/requirements.txt | packages
+	@scripts/need python3=python3
+	@scripts/need python3-dev=$$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h
+	@python3 -c 'import ensurepip' 2>/dev/null || scripts/need python3-venv=ensurepip
+	python3 -m venv build/venv
+	build/venv/bin/pip install --quiet --disable-pip-version-check -r $<
+	cmake --preset release -DUNKERN_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/build/venv/bin/python"
+	@touch $@
 
 packages:
 	@scripts/need $(PACKAGES)

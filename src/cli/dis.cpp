@@ -8,6 +8,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
+#include "listing/style_names.h"
 
 namespace unkern::cli {
 namespace {
@@ -26,7 +27,7 @@ class Dis : public Command {
                         "unkern dis --raw --arch sm_86 --base 0x100 words.bin"});
     add_input(arguments, file_, options_);
     arguments.add("--style", "S", style_, "The default, source, is editable and lossless")
-        .one_of({"source", "cuobjdump", "bin2asm", "llvm", "clrx"});
+        .one_of(listing::style_names());
     arguments.flag("--blocks", options_.format.blocks,
                    "In the bin2asm style, labels for addresses");
     arguments.flag("--hex", options_.format.hex, "Add addresses and words, as comments");
@@ -50,10 +51,7 @@ class Dis : public Command {
   }
 
   Status run() override {
-    if (style_ == "cuobjdump") options_.format.style = Style::kCuobjdump;
-    if (style_ == "bin2asm") options_.format.style = Style::kBin2asm;
-    if (style_ == "llvm") options_.format.style = Style::kLlvm;
-    if (style_ == "clrx") options_.format.style = Style::kClrx;
+    options_.format.style = listing::style_named(style_);
     clrx_.apply(options_, raw_);
     const auto print = [&](const TextSink& sink) {
       return raw_ ? print_raw(sink) : print_binary(sink);
@@ -88,7 +86,7 @@ class Dis : public Command {
 
   std::string file_;
   std::string output_;
-  std::string style_;
+  std::string style_ = "source";
   bool raw_ = false;
   std::uint64_t base_ = 0;
   TableOption table_;

@@ -1,0 +1,130 @@
+#include <unkern/assemble.h>
+#include <unkern/disassemble.h>
+
+#include <cstring>
+
+#include "listing/style_names.h"
+#include "module.h"
+
+namespace unkern::python {
+namespace {
+
+/// Collects a listing in the str that is returned, since copying it once more would take a third as
+/// long as printing it. It is made and finished with the GIL, and appended to without.
+class GrowingStr {
+ public:
+  GrowingStr() : text_(allocate(capacity_)) {}
+
+  void append(std::string_view piece) {
+    if (piece.size() > capacity_ - size_) grow(std::max(4 * capacity_, size_ + piece.size()));
+    std::memcpy(data() + size_, piece.data(), piece.size());
+    size_ += piece.size();
+    all_bits_ |= bits_of(piece);
+  }
+
+  nb::str finish() && {
+    if (all_bits_ >= 0x80) return nb::steal<nb::str>(nb::cast(view()).release());
+    resize(size_);
+    return nb::steal<nb::str>(text_.release());
+  }
+
+ private:
+  static nb::object allocate(std::size_t size) {
+    constexpr Py_UCS4 kLastAscii = 127;
+    nb::object text = nb::steal(PyUnicode_New(size, kLastAscii));
+    if (!text) throw nb::python_error();
+    return text;
+  }
+
+  [[gnu::optimize("O3")]] static unsigned char bits_of(std::string_view piece) {
+    unsigned char bits = 0;
+    for (const unsigned char c : piece) bits |= c;
+    return bits;
+  }
+
+  char* data() const { return static_cast<char*>(PyUnicode_DATA(text_.ptr())); }
+  std::string_view view() const { return {data(), size_}; }
+
+  void resize(std::size_t size) {
+    PyObject* text = text_.release().ptr();
+    const bool is_resized = PyUnicode_Resize(&text, size) == 0;
+    text_ = nb::steal(text);
+    if (!is_resized) throw nb::python_error();
+  }
+
+  // Pages that are never touched cost nothing, and the allocator moves large blocks by remapping.
+  void grow(std::size_t capacity) {
+    const nb::gil_scoped_acquire gil;
+    resize(capacity);
+    capacity_ = capacity;
+    base::prefer_huge_pages(data() + size_, capacity_ - size_);
+  }
+
+  std::size_t capacity_ = 64 << 10;
+  std::size_t size_ = 0;
+  unsigned char all_bits_ = 0;
+  nb::object text_;
+};
+
+Binary binary_of(File file) {
+  if (const auto* path = std::get_if<std::filesystem::path>(&file.source))
+    return Binary::load(*path);
+  return Binary::from_bytes(std::get<std::vector<std::uint8_t>>(std::move(file.source)));
+}
+
+nb::str disassemble_file(File data, std::string_view style, const Choice<std::string>& name,
+                         const Choice<std::string>& arch, const Choice<std::size_t>& image,
+                         const Choice<std::string>& id, bool hex, bool lines, bool live,
+                         bool module, unsigned threads) {
+  DisassembleOptions options;
+  options.selection = selection_of(name, arch, image, id);
+  options.threads = threads;
+  options.format = {.style = listing::style_named(style),
+                    .hex = hex,
+                    .module = module,
+                    .live = live,
+                    .lines = lines};
+  options.format.clrx.lines.hex_code = hex;
+  GrowingStr text;
+  const Problems problems = without_gil([&] {
+    return disassemble(binary_of(std::move(data)), options,
+                       [&](std::string_view piece) { text.append(piece); });
+  });
+  if (!problems.errors.empty()) base::fail(base::join(problems.errors, "\n"));
+  log(problems.warnings);
+  return std::move(text).finish();
+}
+
+nb::bytes assemble_text(std::string_view text, const std::optional<std::string>& arch, bool raw,
+                        bool allow_hazards, bool reschedule, unsigned threads) {
+  const AssembleOptions options{.default_arch = arch.value_or(""),
+                                .only_default_arch = arch.has_value(),
+                                .threads = threads,
+                                .scheduling = {allow_hazards, reschedule}};
+  const Assembly assembly = without_gil(
+      [&] { return raw ? Assembly{assemble_raw(text, options)} : assemble(text, options); });
+  log(assembly.notes);
+  return nb::bytes(assembly.bytes.data(), assembly.bytes.size());
+}
+
+}  // namespace
+
+void define_text(nb::module_& module) {
+  using nb::arg;
+  module.def("disassemble", disassemble_file, arg("data"), arg("style") = "source", nb::kw_only(),
+             arg("name") = nb::none(), arg("arch") = nb::none(), arg("image") = nb::none(),
+             arg("id") = nb::none(), arg("hex") = false, arg("lines") = false, arg("live") = false,
+             arg("module") = false, arg("threads") = 0,
+             R"(What `unkern dis` prints for a file, given by its path or by its bytes.
+
+`name`, `arch`, `image` and `id` select kernels, each by one value or by a list. The other
+keywords are the command's options; `threads=0` uses all.)");
+  module.def("assemble", assemble_text, arg("text"), nb::kw_only(), arg("arch") = nb::none(),
+             arg("raw") = false, arg("allow_hazards") = false, arg("reschedule") = false,
+             arg("threads") = 0,
+             R"(What `unkern asm` writes for a listing: a cubin or a code object.
+
+`raw` gives bare instruction bytes. `arch` is for a listing with no `.target` line.)");
+}
+
+}  // namespace unkern::python
