@@ -87,18 +87,26 @@ def cuda(arch: str) -> list[Path]:
     return sorted(cached("cuda", inputs, make).glob("*.cubin"))
 
 
-def triton(arch: str) -> list[Path]:
-    if arch not in TRITON:
-        return []
-    source, package = HERE / "triton_kernels.py", REFERENCE / "triton"
+def from_triton(module: str, arch: str) -> list[Path]:
+    """The cubins that one of the triton_* modules of this folder makes."""
+    package = REFERENCE / "triton"
 
     def make(draft: Path) -> None:
         draft.mkdir()
-        env = {"PYTHONPATH": str(package), "TRITON_CACHE_DIR": str(draft.with_name("scratch"))}
-        run(sys.executable, source, arch.strip("sm_a"), draft, env=env)
+        env = {
+            "PYTHONPATH": f"{package}{os.pathsep}{HERE.parent}",
+            "TRITON_CACHE_DIR": str(draft.with_name("scratch")),
+        }
+        run(sys.executable, "-m", f"conformance.{module}", arch.strip("sm_a"), draft, env=env)
 
-    inputs = (arch, identity(package / "installed"), source.read_bytes())
-    cubins = sorted(cached("triton", inputs, make).glob("*.cubin"))
+    inputs = (arch, identity(package / "installed"), (HERE / f"{module}.py").read_bytes())
+    return sorted(cached("triton", inputs, make).glob("*.cubin"))
+
+
+def triton(arch: str) -> list[Path]:
+    if arch not in TRITON:
+        return []
+    cubins = from_triton("triton_kernels", arch)
     seen = {
         listing.mnemonic(instruction.text)
         for cubin in cubins

@@ -1,6 +1,6 @@
 # Triton is installed only beside the reference tools, where the type checker does not look.
 # mypy: disable-error-code="import-not-found, untyped-decorator"
-"""Compiles Triton kernels, with no GPU. Usage: triton_kernels.py CAPABILITY FOLDER"""
+"""Compiles Triton kernels for the tensor cores, with no GPU. Arguments: CAPABILITY FOLDER"""
 
 import sys
 from pathlib import Path
@@ -55,20 +55,25 @@ VARIANTS = [
 ]
 
 
+def build(kernel: triton.JITFunction, types: list[str], tile: int, capability: int) -> bytes:
+    """The cubin of a kernel whose last parameter is TILE."""
+    source = ASTSource(
+        kernel,
+        signature=dict(zip(kernel.arg_names, [*types, "constexpr"], strict=True)),
+        constexprs={"TILE": tile},
+        attrs={(index,): [["tt.divisibility", 16]] for index in range(len(types))},
+    )
+    return bytes(triton.compile(source, target=GPUTarget("cuda", capability, 32)).asm["cubin"])
+
+
 def main() -> None:
     capability, folder = int(sys.argv[1]), Path(sys.argv[2])
     for kernel, inputs, result, tile, first in VARIANTS:
-        if capability < first:
-            continue
-        types = [f"*{inputs}", f"*{inputs}", f"*{result}", "i32", "constexpr"]
-        source = ASTSource(
-            kernel,
-            signature=dict(zip(kernel.arg_names, types, strict=True)),
-            constexprs={"TILE": tile},
-            attrs={(index,): [["tt.divisibility", 16]] for index in range(4)},
-        )
-        compiled = triton.compile(source, target=GPUTarget("cuda", capability, 32))
-        (folder / f"{kernel.__name__}.{inputs}.cubin").write_bytes(compiled.asm["cubin"])
+        if capability >= first:
+            cubin = build(
+                kernel, [f"*{inputs}", f"*{inputs}", f"*{result}", "i32"], tile, capability
+            )
+            (folder / f"{kernel.__name__}.{inputs}.cubin").write_bytes(cubin)
 
 
 if __name__ == "__main__":

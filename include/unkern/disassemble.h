@@ -18,6 +18,7 @@ enum class Style {
   kBin2asm,    ///< that of the Decoding-CUDA-Binary tools, for sm_20 to sm_62
   kLlvm,       ///< what `llvm-objdump -d` prints for AMD code
   kClrx,       ///< what `clrxdisasm` prints
+  kTriton,     ///< what `triton.tools.disasm` returns, for sm_70 and later
 };
 
 struct Format {

@@ -169,15 +169,18 @@ class MemberLines {
 
 }  // namespace
 
+bool cuobjdump_shows(const Binary& binary, const Image& image, const Selection& selection) {
+  const bool by_number = !selection.images.empty() || !selection.ids.empty();
+  return by_number || !binary.impl().contents.storage[image.index].superseded;
+}
+
 Problems print_cuobjdump(const Binary& binary, const DecodeOptions& options, const TextSink& sink) {
   const auto& storage = binary.impl().contents.storage;
   std::vector<Column> columns(storage.size());
   MemberLines members(binary, sink);
 
-  // Like cuobjdump, show a linked program once, and not again as what it was linked from.
-  const bool by_number = !options.selection.images.empty() || !options.selection.ids.empty();
   const auto access = [&](const Image& image) {
-    if (storage[image.index].superseded && !by_number) return model::Access::kSkip;
+    if (!cuobjdump_shows(binary, image, options.selection)) return model::Access::kSkip;
     return image.kind == ImageKind::kCubin ? model::Access::kPieces : model::Access::kHeader;
   };
   const auto make_visitor = [&] {

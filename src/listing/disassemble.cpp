@@ -9,9 +9,11 @@
 namespace unkern {
 namespace {
 
-void check_blocks(Format format) {
+void check_format(Format format) {
   if (format.blocks && (format.style != Style::kBin2asm || format.hex))
     base::fail("only the bin2asm style prints blocks, and it has no words beside them");
+  if (format.hex && format.style == Style::kTriton)
+    base::fail("the triton style has no addresses or words");
 }
 
 void check_vendor(const Binary& binary, Style style) {
@@ -36,8 +38,9 @@ Problems disassemble(const Binary& binary, const DisassembleOptions& options,
     base::fail("only the source style prints modules");
   if ((options.format.live || options.format.lines) && options.format.style != Style::kSource)
     base::fail("only the source style has comments on live registers and source lines");
-  check_blocks(options.format);
+  check_format(options.format);
   check_vendor(binary, options.format.style);
+  if (options.format.style == Style::kTriton) return listing::print_triton(binary, options, sink);
   if (options.format.style == Style::kLlvm) return listing::print_llvm(binary, options, sink);
   if (options.format.style == Style::kClrx) return listing::print_clrx(binary, options, sink);
   if (options.format.style == Style::kBin2asm) return listing::print_bin2asm(binary, options, sink);
@@ -81,10 +84,13 @@ void disassemble_raw(Bytes code, const Table& table, std::uint64_t base, Format 
 
   TextBuffer out;
   const sass::Code words(printer.generation(), code, base);
-  check_blocks(format);
+  check_format(format);
   if (format.style == Style::kBin2asm) {
     listing::expect_bin2asm_style(printer);
     listing::put_bin2asm_lines(words, printer, format, out);
+  } else if (format.style == Style::kTriton) {
+    listing::expect_triton_style(printer);
+    listing::put_triton_lines(words, printer, out);
   } else if (format.style == Style::kCuobjdump) {
     printer.print_cuobjdump(words, out, printer.widest(words));
   } else {

@@ -11,7 +11,7 @@
 namespace unkern::listing {
 
 inline constexpr std::pair<std::string_view, Style> kStyleNames[] = {
-    {"source", Style::kSource}, {"cuobjdump", Style::kCuobjdump}, {"bin2asm", Style::kBin2asm},
+    {"source", Style::kSource}, {"cuobjdump", Style::kCuobjdump}, {"triton", Style::kTriton}, {"bin2asm", Style::kBin2asm},
     {"llvm", Style::kLlvm},     {"clrx", Style::kClrx},
 };
 

@@ -10,13 +10,21 @@ namespace unkern::listing {
 Problems print_source(const Binary& binary, const DisassembleOptions& options,
                       const TextSink& sink);
 Problems print_cuobjdump(const Binary& binary, const DecodeOptions& options, const TextSink& sink);
+Problems print_triton(const Binary& binary, const DecodeOptions& options, const TextSink& sink);
 Problems print_llvm(const Binary& binary, const DecodeOptions& options, const TextSink& sink);
 Problems print_clrx(const Binary& binary, const DisassembleOptions& options, const TextSink& sink);
 Problems print_bin2asm(const Binary& binary, const DisassembleOptions& options,
                        const TextSink& sink);
 
-/// Throws Error for a generation that the style does not have.
+/// cuobjdump shows a linked program once, and not again as what it was linked from. An image that
+/// is asked for by number is always shown.
+bool cuobjdump_shows(const Binary& binary, const Image& image, const Selection& selection);
+
+/// These throw Error for a generation that the style does not have.
 void expect_bin2asm_style(const sass::Printer& printer);
+void expect_triton_style(const sass::Printer& printer);
+
+void put_triton_lines(const sass::Code& code, sass::Printer& printer, TextBuffer& out);
 void put_bin2asm_lines(const sass::Code& code, sass::Printer& printer, Format format,
                        TextBuffer& out);
 
