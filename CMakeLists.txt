@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(unkern VERSION 0.1.0 LANGUAGES CXX)
+project(unkern VERSION 0.2.0 LANGUAGES CXX)
 
 option(UNKERN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(UNKERN_PYTHON "Build the Python module, which needs nanobind" OFF)

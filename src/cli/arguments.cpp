@@ -6,10 +6,14 @@
 
 #include "base/fail.h"
 #include "cli/command.h"
+#include "cli/output.h"
+#include "cli/usage.h"
+#include "isa/strings.h"
 
 namespace unkern::cli {
 namespace {
 
+constexpr const char* kVersion = "unkern " UNKERN_VERSION;
 constexpr const char* kSummary = "Takes GPU binaries apart into editable text, and back.";
 constexpr const char* kFooter = R"(Examples:
   unkern ls libfoo.so
@@ -44,6 +48,45 @@ CLI::Option& repeatable(CLI::Option& option) {
   // Each use of a named option takes one value, so that FILE may follow it.
   if (option.get_positional()) option.expected(1, -1)->allow_extra_args();
   return *option.take_all();
+}
+
+OptionUsage usage_of(const CLI::Option& option) {
+  OptionUsage usage{.help = option.get_description(),
+                    .is_required = option.get_required(),
+                    .repeats = option.get_multi_option_policy() == CLI::MultiOptionPolicy::TakeAll};
+  for (const std::string& name : option.get_snames()) usage.names.push_back("-" + name);
+  for (const std::string& name : option.get_lnames()) usage.names.push_back("--" + name);
+
+  const std::string type = option.get_type_name();  // with choices, it is "S:{source,llvm}"
+  std::string_view rest = type;
+  usage.value = usage.is_positional() ? option.get_name() : isa::take_until(rest, ':');
+  if (rest.starts_with('{')) {
+    for (const auto choice : isa::split(rest.substr(1, rest.size() - 2), ','))
+      usage.choices.emplace_back(choice);
+  }
+  return usage;
+}
+
+Usage usage_of(const CLI::App& app) {
+  Usage usage{app.get_name(), app.get_description()};
+  for (const CLI::Option* option : app.get_options()) usage.options.push_back(usage_of(*option));
+  const std::string footer = app.get_footer();
+  for (const std::string_view line : isa::split(footer, '\n')) {
+    if (line.starts_with(' ')) usage.examples.emplace_back(isa::trim(line));
+  }
+  for (const CLI::App* command : app.get_subcommands({}))
+    usage.commands.push_back(usage_of(*command));
+  return usage;
+}
+
+void generate(std::string_view what, const Usage& program) {
+  write_result("-", [&](const TextSink& sink) {
+    if (what == "man") sink(man_page(program, kVersion));
+    if (what == "bash") sink(bash_completions(program));
+    if (what == "zsh") sink(zsh_completions(program));
+    if (what == "fish") sink(fish_completions(program));
+    return Problems{};
+  });
 }
 
 }  // namespace
@@ -99,7 +142,11 @@ Option Arguments::add(const char* names, const char* value, std::vector<std::siz
 Command* parse_command_line(std::span<const NamedCommand> commands, int argc,
                             const char* const* argv) {
   CLI::App app(kSummary, "unkern");
-  app.set_version_flag("--version", "unkern " UNKERN_VERSION)->description("Print the version");
+  app.set_version_flag("--version", kVersion)->description("Print the version");
+  std::string document;
+  Arguments(app)
+      .add("--generate", "WHAT", document, "Print the manual page, or a shell's completions")
+      .one_of({"man", "bash", "zsh", "fish"});
   app.footer(kFooter)->require_subcommand(0, 1);
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
 
@@ -123,6 +170,11 @@ Command* parse_command_line(std::span<const NamedCommand> commands, int argc,
   } catch (const CLI::ParseError& error) {
     const std::string name = chosen == nullptr ? "" : app.get_subcommands().at(0)->get_name() + " ";
     base::fail(base::printable(error.what()), "\nsee `unkern ", name, "--help`");
+  }
+  if (!document.empty()) {
+    if (chosen != nullptr) base::fail("--generate takes no command");
+    generate(document, usage_of(app));
+    return nullptr;
   }
   if (chosen == nullptr) base::fail("no command given\n", app.help());
   return chosen;

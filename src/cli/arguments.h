@@ -58,8 +58,8 @@ struct NamedCommand {
   std::unique_ptr<Command> command;
 };
 
-/// The command that the line names, with its options filled in. Null if the line asked for help or
-/// the version, which has then been printed. Throws Error for bad usage.
+/// The command that the line names, with its options filled in. Null if the line asked for help,
+/// the version or a document, which has then been printed. Throws Error for bad usage.
 Command* parse_command_line(std::span<const NamedCommand> commands, int argc,
                             const char* const* argv);
 
