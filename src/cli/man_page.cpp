@@ -64,9 +64,10 @@ std::string roff_spelling(const OptionUsage& option) {
 
 void put_synopsis(const Usage& program, const Usage& command, std::string& out) {
   put(out, ".B ", program.name, " ", command.name, "\n[\\fIoptions\\fR]");
-  for (const OptionUsage& option : command.options) {
+  for (OptionUsage option : command.options) {
     if (!option.is_positional() && !option.is_required) continue;
     const bool is_list = option.is_positional() && option.repeats;
+    option.names.resize(option.is_positional() ? 0 : 1);
     const std::string spelling = roff_spelling(option) + (is_list ? "..." : "");
     put(out, " ", option.is_required ? spelling : "[" + spelling + "]");
   }

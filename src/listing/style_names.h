@@ -11,8 +11,8 @@
 namespace unkern::listing {
 
 inline constexpr std::pair<std::string_view, Style> kStyleNames[] = {
-    {"source", Style::kSource}, {"cuobjdump", Style::kCuobjdump}, {"triton", Style::kTriton}, {"bin2asm", Style::kBin2asm},
-    {"llvm", Style::kLlvm},     {"clrx", Style::kClrx},
+    {"source", Style::kSource},   {"cuobjdump", Style::kCuobjdump}, {"triton", Style::kTriton},
+    {"bin2asm", Style::kBin2asm}, {"llvm", Style::kLlvm},           {"clrx", Style::kClrx},
 };
 
 inline std::vector<std::string> style_names() {

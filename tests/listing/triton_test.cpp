@@ -21,8 +21,8 @@ std::string triton_lines(std::string_view source, std::uint64_t base = 0) {
 }
 
 TEST(TritonStyle, IsWhatTritonReturns) {
-  EXPECT_EQ(triton_text(fixture_path("moving.fatbin"), {.archs = {"sm_75"}, .names = {"groups"}}),
-            read_text(source_path("tests/fixtures/triton/groups.txt")));
+  EXPECT_EQ(triton_text(source_path("examples/demo.fatbin"), {.ids = {"0.1"}}),
+            read_text(source_path("tests/fixtures/triton/demo.txt")));
 }
 
 TEST(TritonStyle, HasADecimalMaskAndAHexadecimalStall) {
@@ -53,7 +53,8 @@ TEST(TritonStyle, NumbersLabelsByTheirFirstBranchAndOnlyForABareTarget) {
 TEST(TritonStyle, GoesOnPast64KiB) {
   const std::string text = triton_text(fixture_path("large.fatbin"));
   EXPECT_EQ(std::ranges::count(text, ';'), 67712 / 16);
-  EXPECT_THAT(text, testing::HasSubstr("\nLBB0:\n--:-:-:Y:0\tBRA LBB0;\n"));
+  EXPECT_THAT(text.substr(text.rfind("EXIT")),
+              testing::StartsWith("EXIT;\nLBB2:\n--:-:-:Y:0\tBRA LBB2;\n"));
 }
 
 TEST(TritonStyle, RefusesCodeWithControlWords) {
