@@ -1,6 +1,7 @@
 // All of a vendor's registers, numbered in one row.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -36,6 +37,14 @@ class RegisterSet {
     for (unsigned at = file.first, end = at + file.count; at < end; at = (at | 63) + 1)
       sum += std::popcount(words_[at / 64] >> at % 64 << (end - at < 64 ? 64 - (end - at) : 0));
     return sum;
+  }
+  /// The first from `id` on that is in the set, or that is not; `end` if none before it is.
+  unsigned next(bool is_in, unsigned id, unsigned end) const {
+    for (; id < end; id = (id | 63) + 1) {
+      const std::uint64_t rest = (is_in ? words_[id / 64] : ~words_[id / 64]) >> id % 64;
+      if (rest != 0) return std::min(end, id + std::countr_zero(rest));
+    }
+    return end;
   }
   template <typename Visitor>
   void for_each(Visitor visit) const {

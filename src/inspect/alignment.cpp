@@ -29,8 +29,7 @@ class Side {
       if (all[i].is_label()) places[all[i].text.substr(0, all[i].text.size() - 1)] = keys.size();
       if (all[i].is_label() || (i >= end && all[i].is_instruction())) continue;
       indices_.push_back(i);
-      make_key(all[i], ignored, key);
-      keys.push_back(base::digest(as_bytes(key)));
+      keys.push_back(base::digest(as_bytes(key_of(all[i], ignored, key))));
     }
   }
 
@@ -47,8 +46,11 @@ class Side {
   std::unordered_map<std::string_view, std::size_t> places;  // the line that each stands before
 
  private:
-  void make_key(const TextLine& line, Ignored ignored, std::string& key) {
+  // `key` is where it may be put.
+  std::string_view key_of(const TextLine& line, Ignored ignored, std::string& key) {
     std::string_view text = line.text;
+    if (!ignored.control_codes && !ignored.registers && text.find(".L") == std::string_view::npos)
+      return text;
     if (ignored.control_codes && text.starts_with('[')) isa::take_until(text, ']');
     key.clear();
     while (!text.empty()) {
@@ -67,6 +69,7 @@ class Side {
       if (!ignored.registers || !line.is_instruction() || !put_register_class(word, text, key))
         key += word;
     }
+    return key;
   }
 
   // "R4" is "R", and "v[4:7]" is "v4", for its width.

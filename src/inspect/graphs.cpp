@@ -55,11 +55,15 @@ class GraphWriter {
       put(out_, "  ", Hex{start_of(index)}, "-", Hex{end_of(index)}, " ->");
       for (const BlockIndex next : block.successors) put(out_, " ", Hex{start_of(next)});
       put(out_, ending_of(block), notes_on(index), "\n");
-      if (liveness_)
-        put(out_,
-            "      live: ", listing::register_ranges(*program_.machine, liveness_->at_start(index)),
-            "\n");
+      put_live("      ", index, "\n");
     }
+  }
+
+  void put_live(std::string_view before, BlockIndex index, std::string_view after) {
+    if (!liveness_) return;
+    put(out_, before, "live: ");
+    listing::put_register_ranges(*program_.machine, liveness_->at_start(index), out_);
+    put(out_, after);
   }
 
   void put_dot() {
@@ -72,9 +76,7 @@ class GraphWriter {
       const Block& block = blocks_[index];
       put(out_, "  ", node(index), " [label=\"", Hex{start_of(index)}, dot_text(notes_on(index)),
           "\\l");
-      if (liveness_)
-        put(out_, "live: ", listing::register_ranges(*program_.machine, liveness_->at_start(index)),
-            "\\l");
+      put_live("", index, "\\l");
       for (analysis::StepIndex i = block.first; i < block.end; ++i)
         put(out_, "  ", dot_text(analysis_.text_of(i)), "\\l");
       put(out_, "\"];\n");

@@ -95,8 +95,8 @@ class KernelReporter : public inspect::AnalysingVisitor {
     std::string last;
     put_list(out, R"({"lines":)", lines, [&](const inspect::TextLine& line) {
       put(out, "[", script_text(line.text));
-      if (line.is_instruction() && program.step_at(line.offset) != analysis::kNowhere) {
-        put(out, ",", program.step_at(line.offset), ",", line.offset);
+      if (const StepIndex step = program.step_at(line.offset); step != analysis::kNowhere) {
+        put(out, ",", step, ",", line.offset);
         const std::string source = sources.at(kernel, line.offset);
         if (std::exchange(last, source) != source) put(out, ",", script_text(source));
       }

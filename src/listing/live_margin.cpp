@@ -4,30 +4,42 @@
 
 namespace unkern::listing {
 
-std::string register_ranges(const analysis::Machine& machine, const analysis::RegisterSet& set) {
-  std::string text;
-  set.for_each([&](analysis::Register id) {
-    const bool follows = id != 0 && set.contains(id - 1);
-    const analysis::RegisterFile& file = machine.file_of(id);
-    const bool starts = !follows || id == file.first;
-    if (!file.is_listed || (!starts && file.has(id + 1) && set.contains(id + 1))) return;
-    base::put(text, text.empty() ? "" : starts ? " " : "-", file.name);
-    if (file.count != 1) base::put(text, id - file.first);
-  });
-  return text.empty() ? "none" : text;
+void put_register_ranges(const analysis::Machine& machine, const analysis::RegisterSet& set,
+                         TextBuffer& out) {
+  std::string_view separator;
+  for (const analysis::RegisterFile& file : machine.files) {
+    const auto put_register = [&](std::string_view before, unsigned id) {
+      base::put(out, before, file.name);
+      if (file.count != 1) base::put(out, id - file.first);
+    };
+    const unsigned end = file.first + (file.is_listed ? file.count : 0);
+    for (unsigned id = file.first; (id = set.next(true, id, end)) != end;) {
+      const unsigned first = std::exchange(id, set.next(false, id, end));
+      put_register(std::exchange(separator, " "), first);
+      if (id - 1 != first) put_register("-", id - 1);
+    }
+  }
+  if (separator.empty()) out.append("none");
 }
 
-std::string LiveMargin::at(std::uint64_t offset) {
-  const analysis::StepIndex step = program_.step_at(offset);
-  if (step == analysis::kNowhere) return "";
-  const analysis::BlockIndex block = graph_.block_of(step);
-  if (std::exchange(block_, block) != block) liveness_.taken_in(block, taken_);
-  const analysis::RegisterSet& taken = taken_[step - graph_.blocks[block].first];
+std::string_view LiveMargin::at(std::uint64_t offset) {
+  const bool is_next =
+      step_ + 1 < program_.steps.size() && program_.steps[step_ + 1].offset == offset;
+  step_ = is_next ? step_ + 1 : program_.step_at(offset);
+  if (step_ == analysis::kNowhere) return "";
+  if (step_ - first_ >= taken_.size()) {
+    const analysis::BlockIndex block = graph_.block_of(step_);
+    liveness_.taken_in(block, taken_);
+    first_ = graph_.blocks[block].first;
+  }
+  const analysis::RegisterSet& taken = taken_[step_ - first_];
   analysis::RegisterSet free = program_.everything;
   free -= taken;
-  return base::concat(program_.machine->count_general(taken),
-                      " live; free: ", register_ranges(*program_.machine, free),
-                      program_.steps[step].is_unknown ? "; effects unknown" : "");
+  text_.clear();
+  base::put(text_, program_.machine->count_general(taken), " live; free: ");
+  put_register_ranges(*program_.machine, free, text_);
+  if (program_.steps[step_].is_unknown) text_.append("; effects unknown");
+  return text_.view();
 }
 
 }  // namespace unkern::listing

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "analysis/liveness.h"
+#include "base/text_buffer.h"
 
 namespace unkern::listing {
 
 /// "R0-R5 R9 P0"
-std::string register_ranges(const analysis::Machine& machine, const analysis::RegisterSet& set);
+void put_register_ranges(const analysis::Machine& machine, const analysis::RegisterSet& set,
+                         TextBuffer& out);
 
 class LiveMargin {
  public:
@@ -14,15 +16,18 @@ class LiveMargin {
   LiveMargin(const analysis::Program& program, const analysis::Graph& graph)
       : program_(program), graph_(graph), liveness_(program, graph) {}
 
-  /// "12 live; free: R12-R15 P1-P6". It is quickest for offsets that rise.
-  std::string at(std::uint64_t offset);
+  /// "12 live; free: R12-R15 P1-P6". It is quickest for offsets that rise, and lasts until the next
+  /// call.
+  std::string_view at(std::uint64_t offset);
 
  private:
   const analysis::Program& program_;
   const analysis::Graph& graph_;
   analysis::Liveness liveness_;
-  analysis::BlockIndex block_ = analysis::kNowhere;
-  std::vector<analysis::RegisterSet> taken_;  // in that block
+  analysis::StepIndex step_ = analysis::kNowhere;  // the last that was asked for
+  analysis::StepIndex first_ = 0;                  // of its block
+  std::vector<analysis::RegisterSet> taken_;       // in that block
+  TextBuffer text_;
 };
 
 }  // namespace unkern::listing

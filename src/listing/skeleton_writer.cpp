@@ -49,8 +49,9 @@ void put_by_type(const Symbols& symbols, std::size_t index, TextBuffer& out) {
   const Section& section = elf.sections[index];
   const Bytes bytes = section.content.bytes();
   const std::uint32_t type = section.header.sh_type;
-  if (index == 0 || index == elf.large_index_section()) return;
-  if (index == elf.symbol_section()) return put_symbols(elf, section, elf.symbols, out);
+  if (index == 0 || (type == SHT_SYMTAB_SHNDX && index == elf.large_index_section())) return;
+  if (type == SHT_SYMTAB && index == elf.symbol_section())
+    return put_symbols(elf, section, elf.symbols, out);
   if (type == SHT_DYNSYM) return put_symbols(elf, section, elf.symbols_in(section), out);
   if (section.has_relocations()) {
     const Symbols own = symbols.for_relocations_in(section);

@@ -39,11 +39,12 @@ class SourceVisitor : public model::Visitor {
     KernelStyle style = style_;
     style.margin = [&](std::uint64_t offset, std::size_t column, TextBuffer& text) {
       constexpr std::size_t kMarginColumn = 84;
-      std::string note = sources_ ? sources_->at(kernel, offset) : "";
-      if (live) base::put(note, note.empty() ? "" : "; ", live->at(offset));
-      if (!note.empty())
-        base::put(text, std::string(kMarginColumn - std::min(column, kMarginColumn - 1), ' '),
-                  "// ", note);
+      const std::string source = sources_ ? sources_->at(kernel, offset) : "";
+      const std::string_view registers = live ? live->at(offset) : "";
+      if (source.empty() && registers.empty()) return;
+      const std::size_t blanks = kMarginColumn - std::min(column, kMarginColumn - 1);
+      text.commit(std::fill_n(text.reserve(blanks), blanks, ' '));
+      base::put(text, "// ", source, source.empty() || registers.empty() ? "" : "; ", registers);
     };
     writer_.write(module, kernel, style, out);
   }

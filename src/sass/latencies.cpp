@@ -34,6 +34,8 @@ std::uint64_t key_of(Latencies::Pair pair) { return std::uint64_t{pair.first} <<
 
 // "op DADD 2 never", and "IMAD.WIDE/wR1 4! IADD3/aR0 LEA/aR0 7? MOV/bR0".
 Latencies::Latencies(const analysis::Machine& machine, std::string_view text) : machine_(machine) {
+  distances_.reserve(std::ranges::count(text, '/'));
+  std::unordered_map<std::string_view, End> ends;  // each is named about twenty times
   while (!text.empty()) {
     const std::vector<std::string_view> words = isa::split(base::take_line(text), ' ');
     if (words.size() < 3 || words[0] == "#") continue;
@@ -48,7 +50,9 @@ Latencies::Latencies(const analysis::Machine& machine, std::string_view text) : 
     Distance distance{};
     for (const std::string_view word : std::span(words).subspan(1)) {
       if (!isa::is_digit(word[0])) {
-        add({first, read_end(word)}, distance);
+        const auto [end, is_new] = ends.try_emplace(word);
+        if (is_new) end->second = read_end(word);
+        add({first, end->second}, distance);
         continue;
       }
       distance.evidence = static_cast<Evidence>(kEvidenceMarks.find(word.back()));
