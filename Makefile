@@ -7,10 +7,14 @@ PACKAGES := 'g++=$(or $(CXX),c++)' cmake=cmake ninja-build=ninja \
   node-dagre-layout=/usr/share/nodejs/dagre/dist/dagre.min.js \
   'libgtest-dev=<gtest/gtest.h>' 'libgmock-dev=<gmock/gmock.h>'
 
+.PHONY: install dist test-packages reference
 .PHONY: all python demo test test-sanitized test-gpu conformance bench packages clean
 
 all: build/build.ninja
-	cmake --build --preset release --target unkern_cli
+	cmake --build --preset release --target unkern_cli unkern_archive unkern_documents
+
+install: all
+	cmake --install build $(if $(PREFIX),--prefix '$(PREFIX)')
 
 demo: all
 	@examples/demo.sh build/unkern
@@ -28,13 +32,33 @@ test-sanitized: | packages
 	cmake --build --preset sanitize
 	ctest --preset sanitize --parallel $(shell nproc)
 
+# pip and its like build in a temporary copy. With these, ccache sees that all copies are the same.
+dist test-packages: export SKBUILD_BUILD_DIR := build
+dist test-packages: export CCACHE_BASEDIR := $(or $(TMPDIR),/tmp)
+dist test-packages: export CCACHE_NOHASHDIR := 1
+
+# The source package, and a wheel that is built from it, in build/dist.
+dist: build/python/configured
+	build/venv/bin/pip install --quiet --disable-pip-version-check build==1.6.1
+	rm -rf build/dist
+	build/venv/bin/pyproject-build --outdir build/dist
+
+test-packages: dist
+	python3 -m unittest discover --verbose --start-directory tests/packages
+
+# The reference of include/unkern, in build/api/index.html.
+reference:
+	@scripts/need doxygen=doxygen
+	mkdir -p build
+	doxygen docs/Doxyfile
+
 # Skips where there is no GPU.
 test-gpu: all
 	@scripts/need python3=python3
 	python3 -m unittest discover --verbose --start-directory tests/gpu
 
 # These two need a CUDA toolkit. Options go in ARGS: make conformance ARGS='--arch sm_90a'
-conformance: all
+conformance: all python
 	@scripts/need python3=python3
 	@scripts/reference-tools ptxas triton old old-libraries rocm
 	@python3 -m conformance $(ARGS)
@@ -42,6 +66,7 @@ conformance: all
 	@python3 -m conformance.older_edits
 	@python3 -m conformance.listings
 	@python3 -m conformance.twins
+	@PYTHONPATH=build/python:build/reference/triton python3 -m conformance.triton
 	@python3 -m conformance.analysis
 	@python3 -m conformance.hazards
 	@scripts/need chromium=chromium

@@ -46,6 +46,13 @@ target_compile_definitions(cli_tests PRIVATE UNKERN_TOY_NVDISASM="$<TARGET_FILE:
   CXX="${CMAKE_CXX_COMPILER}" IS_SANITIZED=$<BOOL:${UNKERN_SANITIZE}>)
 add_dependencies(cli_tests unkern_cli toy_nvdisasm)
 
+if(TARGET unkern_archive)
+  add_test(NAME install
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packages/install.sh ${PROJECT_BINARY_DIR} ${PROJECT_VERSION})
+  set_tests_properties(install PROPERTIES
+    ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CMAKE_GENERATOR=${CMAKE_GENERATOR}")
+endif()
+
 # Host files with two fatbins and their wrappers, as nvcc lays them out, but needing no CUDA.
 add_library(host_object OBJECT support/host.cpp)
 set_target_properties(host_object PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_COMPILER_LAUNCHER "")
