@@ -8,7 +8,7 @@ PACKAGES := 'g++=$(or $(CXX),c++)' cmake=cmake ninja-build=ninja \
   'libgtest-dev=<gtest/gtest.h>' 'libgmock-dev=<gmock/gmock.h>'
 
 .PHONY: install dist test-packages reference
-.PHONY: all python demo test test-sanitized test-gpu conformance bench packages clean
+.PHONY: all python demo test test-sanitized test-gpu fuzz conformance bench packages clean
 
 all: build/build.ninja
 	cmake --build --preset release --target unkern_cli unkern_archive unkern_documents
@@ -56,6 +56,14 @@ reference:
 test-gpu: all
 	@scripts/need python3=python3
 	python3 -m unittest discover --verbose --start-directory tests/gpu
+
+# 20 minutes for each target, unless ARGS='--seconds 60'
+fuzz: all
+	@scripts/need python3=python3 clang=clang++
+	@CXX=clang++ scripts/need 'libclang-rt-dev=<fuzzer/FuzzedDataProvider.h>'
+	cmake --preset fuzz
+	cmake --build --preset fuzz
+	@python3 -m fuzz $(ARGS)
 
 # These two need a CUDA toolkit. Options go in ARGS: make conformance ARGS='--arch sm_90a'
 conformance: all python

@@ -1,0 +1,138 @@
+"""Sound inputs of every kind, made from the project's own fixtures and tables."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from conformance.tools import ROOT, Argument, run, sm_number
+
+UNKERN = ROOT / "build" / "unkern"
+FIXTURES = ROOT / "tests" / "fixtures"
+LARGEST = 32 << 10
+
+
+@dataclass(frozen=True)
+class Seed:
+    name: str
+    content: bytes
+    arch: str = ""  # for a kind that need not name its own
+    code: bytes = b""  # for a table, words that it knows
+
+    def for_fuzzer(self) -> bytes:
+        return (f"{self.arch}\n".encode() if self.arch else b"") + self.content + self.code
+
+
+def unkern(*arguments: Argument, stdin: bytes = b"") -> bytes:
+    """The output, which is empty where the command does not apply."""
+    return run(UNKERN, *arguments, stdin=stdin, accept=(0, 2))
+
+
+def files(*patterns: str) -> Iterator[Seed]:
+    for path in sorted(path for pattern in patterns for path in FIXTURES.glob(pattern)):
+        if path.suffix not in (".txt", ".ptx"):
+            yield Seed(f"{path.parent.name}.{path.name}", path.read_bytes())
+
+
+def arch_of(binary: Seed) -> str:
+    target = re.search(rb"^\.target ([\w-]+)", unkern("dis", "-", stdin=binary.content), re.M)
+    return target[1].decode() if target else "gfx803"
+
+
+def containers() -> list[Seed]:
+    images = {seed.name for seed in cubins() + code_objects()}
+    seeds = [seed for seed in files("built/*", "hosts/*", "amd/*") if seed.name not in images]
+    return seeds + older_containers()
+
+
+@cache
+def older_containers() -> list[Seed]:
+    return [
+        Seed(source.name.removesuffix(".s"), unkern("asm", "-", "-o", "-", stdin=source.content))
+        for source in files("clrx/*.s")
+    ]
+
+
+@cache
+def cubins() -> list[Seed]:
+    seeds = list(files("*/*.cubin"))
+    for fatbin in files("built/moving*.fatbin", "built/parameters.fatbin", "built/rdc.o"):
+        for image in range(3):
+            module = unkern("dis", "-", "--module", "--image", image, stdin=fatbin.content)
+            if module:
+                cubin = unkern("asm", "-", "-o", "-", stdin=module)
+                seeds.append(Seed(f"{fatbin.name}.{image}", cubin))
+    return seeds
+
+
+def code_objects() -> list[Seed]:
+    rocm = [seed for seed in older_containers() if "rocm" in seed.name]
+    return [*files("amd/*.co", "amd/odd.o", "amd/relocatable.o"), *rocm]
+
+
+def listings() -> list[Seed]:
+    seeds = []
+    for binary in cubins() + code_objects() + older_containers():
+        arch = arch_of(binary)
+        styles = ["llvm"] if arch.startswith("gfx") else ["cuobjdump", "bin2asm"]
+        for name, options in (
+            ("kernel", ["--id", "0.1"]),
+            ("module", ["--module"]),
+            *((style, ["--id", "0.1", "--style", style]) for style in styles),
+        ):
+            text = unkern("dis", "-", *options, stdin=binary.content)
+            seeds.append(Seed(f"{binary.name}.{name}", text, arch))
+    for code in words()[::8]:
+        text = unkern("dis", "--raw", "--arch", code.arch, "-", stdin=code.content)
+        seeds.append(Seed(code.name, text, code.arch))
+        seeds.append(Seed(f"{code.name}.bare", re.sub(rb"(?m)^ *\[.*?\]", b"", text), code.arch))
+    return [seed for seed in seeds if 0 < len(seed.content) <= LARGEST]
+
+
+@cache
+def recorded(arch: str) -> list[tuple[bytes, str]]:
+    """The tests' instructions, each with its mnemonic."""
+    is_amd = arch.startswith("gfx")
+    cases = ROOT / "tests" / ("gcn" if is_amd else "sass") / "cases" / f"{arch}.txt"
+    size = 4 if is_amd else 16 if sm_number(arch) >= 70 else 8
+    instructions = []
+    for line in cases.read_text().splitlines():
+        digits, text = re.split(r"\t|  ", line, maxsplit=1)
+        code = b"".join(int(word, 16).to_bytes(16, "little")[:size] for word in digits.split())
+        instructions.append((code, re.findall(r"(?:@\S+ )?(\w+)", text)[0]))
+    return instructions
+
+
+def words() -> list[Seed]:
+    seeds = []
+    for arch in sorted({path.name.partition(".")[0] for path in ROOT.glob("tests/*/cases/*")}):
+        codes = [code for code, _ in recorded(arch)]
+        for start in range(0, len(codes) - 16, 16):
+            seeds.append(Seed(f"{arch}.{start}", b"".join(codes[start : start + 16]), arch))
+    return seeds
+
+
+def cut_table(path: Path, arch: str) -> Iterator[Seed]:
+    """Each opcode or format as a table of its own, with the look-ups or choices that it names."""
+    text = path.read_text().removesuffix("end\n")
+    definition = re.compile(r"^(?:choice|lookup) (\S+).*\n(?: .*\n)*", re.M)
+    definitions = {found[1]: found[0] for found in definition.finditer(text)}
+    header, *parts = re.split(r"(?m)^(?=opcode |format )", definition.sub("", text))
+    for number, part in enumerate(parts[:: 1 + len(parts) // 32]):
+        names = set(re.findall(r"[\w.]+", part)) | set(re.findall(r"\w+", part))
+        needed = "".join(definitions[name] for name in sorted(names & definitions.keys()))
+        code = b"".join(code for code, mnemonic in recorded(arch) if mnemonic in names)
+        table = f"{header}{needed}{part}end\n"
+        yield Seed(f"{path.stem}.{number}", table.encode(), code=code[:512].ljust(64, b"\0"))
+
+
+def tables() -> list[Seed]:
+    names = ("sm_35", "sm_75", "amd/gfx600", "amd/gfx900", "amd/gfx1100")
+    seeds = (cut_table(ROOT / "tables" / f"{name}.table", Path(name).name) for name in names)
+    return [seed for cut in seeds for seed in cut if len(seed.content) <= LARGEST // 2]
+
+
+KINDS: dict[str, Callable[[], list[Seed]]] = {
+    kind.__name__: kind for kind in (code_objects, containers, cubins, listings, tables, words)
+}
