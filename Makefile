@@ -91,6 +91,7 @@ bench: all
 	@python3 -m bench $(ARGS)
 	@python3 -m bench.amd
 	@python3 -m bench.analysis
+	@python3 -m bench.commands
 
 build/build.ninja: | packages
 	cmake --preset release

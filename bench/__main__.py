@@ -5,7 +5,6 @@ the output thrown away. A missed target is shown, and is no error. Needs `script
 """
 
 import argparse
-import json
 import os
 import random
 import statistics
@@ -54,8 +53,8 @@ class Bench:
 
     def interface(self, cubin: Cubin, report: Report, nvdisasm: float) -> None:
         with measure.pinned(1):
-            steps = json.loads(run(self.unkern.with_name("unkern_bench"), cubin.path))
-        report.time("C++: load and disassemble", steps["load"] + steps["disassemble"], nvdisasm)
+            seconds = float(run(self.unkern.with_name("unkern_bench"), "dis", cubin.path))
+        report.time("C++: load and disassemble", seconds, nvdisasm)
 
     def threads(self, cubin: Cubin, report: Report) -> None:
         if len(measure.CORES) < 2:

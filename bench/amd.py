@@ -12,31 +12,15 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from bench import measure
+from bench import inputs, measure
 from bench.report import Report
 from conformance import rocm
 from conformance.rocm import UNKERN, llvm
 from conformance.tools import run
 
-INSTRUCTION = re.compile(rb"^    [a-z].*\n", re.M)
 # What llvm-mc needs of a listing: labels and instructions.
 LABEL_OR_INSTRUCTION = re.compile(rb"^(?:    [a-z].*|\.L\d+:)\n", re.M)
 SPELLED_OUT_BITS = re.compile(rb" bits\[.*")
-
-
-def gather_kernels(library: Path, target: str, wanted: int) -> list[bytes]:
-    """Listings of kernels that refer to nothing outside themselves, each name once."""
-    kernels: dict[bytes, bytes] = {}
-    for index in (index for index, arch, _ in rocm.images(library) if arch == target):
-        for kernel in run(UNKERN, "dis", library, "--image", index).split(b"\n.kernel ")[1:]:
-            name = kernel.split(None, 1)[0]
-            if b"@rel" in kernel or b".amdhsa_kernel" not in kernel or name in kernels:
-                continue
-            kernels[name] = b"\n.kernel " + kernel
-            wanted -= len(INSTRUCTION.findall(kernel))
-            if wanted <= 0:
-                return list(kernels.values())
-    return list(kernels.values())
 
 
 def for_llvm(kernels: list[bytes]) -> bytes:
@@ -49,7 +33,7 @@ def for_llvm(kernels: list[bytes]) -> bytes:
 def time_target(library: Path, target: str, wanted: int, runs: int, scratch: Path) -> None:
     seconds = partial(measure.seconds, runs=runs)
     listing, source, code, output = (scratch / name for name in ("k.lst", "k.s", "k.co", "out"))
-    kernels = gather_kernels(library, target, wanted)
+    kernels = inputs.kernels(library, target, wanted)
     listing.write_bytes(f".target {target}\n".encode() + b"".join(kernels))
     source.write_bytes(for_llvm(kernels))
     run(UNKERN, "asm", listing, "-o", code)

@@ -1,7 +1,6 @@
 """Times `cfg --live` beside `nvdisasm -plr`, and the other analyses, on code not learned from."""
 
 import json
-import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +8,6 @@ from bench import inputs, measure
 from bench.report import Report
 from conformance import libraries, rocm
 from conformance.program import Unkern
-from conformance.report import LOOP
 from conformance.rocm import UNKERN
 from conformance.tools import Reference, run
 
@@ -44,11 +42,6 @@ def main() -> None:
         index for index, target, _ in rocm.images(rocm.LIBRARY) if target.startswith("gfx90a")
     ]
     time_analyses("gfx90a", rocm.LIBRARY, *(f"--image={index}" for index in images[::16]))
-    with tempfile.TemporaryDirectory() as folder:
-        for loops in (1_000, 10_000, 100_000):
-            text = ".target sm_90\n.kernel k\n" + "".join(map(LOOP.format, range(loops))) + "EXIT\n"
-            run(UNKERN, "asm", "-", "-o", Path(folder) / "k.cubin", stdin=text.encode())
-            time_analyses("One kernel", Path(folder) / "k.cubin")
 
 
 if __name__ == "__main__":

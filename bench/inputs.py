@@ -1,15 +1,18 @@
-"""Chooses the cubins to time, from the libraries that no table was learned from."""
+"""Chooses the code to time, from the libraries that no table was learned from."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from conformance import elf
+from conformance import elf, rocm
 from conformance.program import Unkern
 from conformance.tools import ToolError, run
 from conformance.words import Layout
 
 BYTES_PER_INSTRUCTION = [12, 14, 16, 20, 24, 28, 32, 40, 48, 64, 80]
+INSTRUCTION = re.compile(rb"^    (?:\[|[a-z]).*\n", re.M)
+NEEDS_ITS_MODULE = re.compile(rb"@rel|reloc\(|symbol\(|^\.extern", re.M)
 
 
 @dataclass(frozen=True)
@@ -41,3 +44,20 @@ def nearest_kernel(unkern: Unkern, files: list[Path], arch: str, size: int) -> t
         for kernel in image["kernels"]
     )
     return file, name
+
+
+def kernels(library: Path, target: str, instructions: int) -> list[bytes]:
+    """Listings of kernels that refer to nothing outside themselves, each name once."""
+    found: dict[bytes, bytes] = {}
+    for index in (index for index, arch, _ in rocm.images(library) if arch == target):
+        listing = run(rocm.UNKERN, "dis", library, "--image", index, accept=(0, 2))
+        for kernel in listing.split(b"\n.kernel ")[1:]:
+            name = kernel.split(None, 1)[0]
+            is_entry = target.startswith("sm_") or b".amdhsa_kernel" in kernel
+            if NEEDS_ITS_MODULE.search(kernel) or not is_entry or name in found:
+                continue
+            found[name] = b"\n.kernel " + kernel
+            instructions -= len(INSTRUCTION.findall(kernel))
+            if instructions <= 0:
+                return list(found.values())
+    return list(found.values())

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from conformance.tools import Argument, ToolError
 
-ENOUGH_SECONDS = 3.0
+FINDINGS = 1  # the exit status of a diff that finds a change
 CORES = sorted(os.sched_getaffinity(0))
 
 
@@ -32,12 +32,13 @@ def seconds(
     cores: int = 1,
     env: Mapping[str, str] | None = None,
     piped: bool = False,
+    enough: float = 3.0,
 ) -> float:
-    """The median of at least `runs` runs; of many more, if they are short."""
+    """The median of at least `runs` runs, which together take at least `enough` seconds."""
     argv, environment = list(map(str, command)), {**os.environ, **(env or {})}
     times: list[float] = []
     with pinned(cores):
-        while len(times) < runs or sum(times) < ENOUGH_SECONDS:
+        while len(times) < runs or sum(times) < enough:
             start = time.perf_counter()
             process = subprocess.Popen(
                 argv,
@@ -68,5 +69,5 @@ def peak_anonymous_bytes(*command: Argument) -> int:
 
 
 def _check(argv: list[str], status: int) -> None:
-    if status != 0:
+    if status != 0 and (status != FINDINGS or argv[1] != "diff"):
         raise ToolError(f"{shlex.join(argv)}: exit status {status}")

@@ -128,14 +128,14 @@ def compare_registers(arch: str, cubin: Path, counts: Counter[str]) -> Iterator[
     ):
         has_calls = re.search(r" (CALL|J?CAL|RET)\b", text) is not None
         lines = re.findall(r"(\S.*?) +/\* ([0-9a-f]+): .*// \d+ live; free: (.*)", text)
-        # Those that are neither marked nor ever free are not the kernel's.
         frees = {
             free: {
                 f"{f}{n}" for f, a, b in RANGE.findall(free) for n in range(int(a), int(b or a) + 1)
             }
             for _, _, free in lines
         }
-        known = set().union(*frees.values(), *theirs.values())
+        # The kernel's are those that are ever free, or that it names. nvdisasm marks others too.
+        known = set().union(*frees.values(), re.findall(r"\bU?[RP]\d+", text))
         for line, offset, free in lines:
             if not (live := theirs.get(int(offset, 16))):
                 continue
