@@ -22,7 +22,7 @@ std::string triton_lines(std::string_view source, std::uint64_t base = 0) {
 
 TEST(TritonStyle, IsWhatTritonReturns) {
   EXPECT_EQ(triton_text(source_path("examples/demo.fatbin"), {.ids = {"0.1"}}),
-            read_text(source_path("tests/fixtures/triton/demo.txt")));
+            read_text(source_path("tests/fixtures/triton_style/demo.txt")));
 }
 
 TEST(TritonStyle, HasADecimalMaskAndAHexadecimalStall) {
