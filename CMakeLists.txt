@@ -59,6 +59,7 @@ add_subdirectory(src/inspect)
 add_subdirectory(src/learn)
 add_subdirectory(src/infer)
 add_subdirectory(src/emit)
+add_subdirectory(src/prototypes)
 add_subdirectory(src/cli)
 
 # The whole library, for a project that adds this one as a subdirectory.
@@ -66,7 +67,7 @@ add_library(unkern INTERFACE)
 add_library(unkern::unkern ALIAS unkern)
 target_include_directories(unkern INTERFACE include)
 target_compile_features(unkern INTERFACE cxx_std_20)
-target_link_libraries(unkern INTERFACE unkern_edit unkern_emit unkern_infer unkern_report)
+target_link_libraries(unkern INTERFACE unkern_edit unkern_emit unkern_infer unkern_prototypes unkern_report)
 
 add_subdirectory(bench)
 if(UNKERN_PYTHON)

@@ -37,5 +37,6 @@ std::unique_ptr<Command> make_report();
 std::unique_ptr<Command> make_forms();
 std::unique_ptr<Command> make_archs();
 std::unique_ptr<Command> make_learn();
+std::unique_ptr<Command> make_prototypes();
 
 }  // namespace unkern::cli

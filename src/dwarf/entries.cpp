@@ -35,37 +35,48 @@ constexpr Form kForms[] = {
 // clang-format on
 static_assert(std::size(kForms) == 0x2d);
 
-using Layout = std::vector<std::pair<std::uint64_t, Form>>;  // each attribute's name and form
+struct Layout {
+  struct Field {
+    std::uint64_t name;
+    std::uint64_t form;
+    std::uint64_t implicit_value;
+  };
+
+  std::uint64_t tag;
+  bool has_children;
+  std::vector<Field> fields;
+};
 using Layouts = std::unordered_map<std::uint64_t, Layout>;
 
 Layouts read_abbreviations(Cursor in) {
   Layouts layouts;
   while (const std::uint64_t code = in.variable()) {
     Layout& layout = layouts[code];
-    in.variable();  // its tag,
-    in.skip(1);     // and whether it has children
+    layout.tag = in.variable();
+    layout.has_children = in.fixed(1) != 0;
     for (;;) {
       const std::uint64_t name = in.variable();
       const std::uint64_t form = in.variable();
       if (name == 0) break;
-      if (form == kImplicitConstant) in.variable();
+      const std::uint64_t value = form == kImplicitConstant ? in.variable() : 0;
       if (form >= std::size(kForms) || kForms[form].storage == kUnknown)
         base::fail("its abbreviation ", code, " has the unknown form ", base::Hex{form});
-      layout.emplace_back(name, kForms[form]);
+      layout.fields.push_back({name, form, value});
     }
   }
   return layouts;
 }
 
-Attribute read_value(std::uint64_t name, Form form, std::size_t address_size, Cursor& in) {
-  Attribute attribute{name, form.type, in.offset()};
+Attribute read_value(const Layout::Field& field, std::size_t address_size, Cursor& in) {
+  const Form form = kForms[field.form];
+  Attribute attribute{field.name, form.type, in.offset(), 0, field.implicit_value, field.form};
   if (form.storage == kString) {
     in.string();
   } else if (form.storage == kVariable) {
     attribute.index = in.variable();
   } else if (form.storage == kAddress || form.storage == kOffset) {
-    in.skip(form.storage == kAddress ? address_size : in.offset_size());
-  } else if (form.type == Class::kOther) {
+    attribute.index = in.fixed(form.storage == kAddress ? address_size : in.offset_size());
+  } else if (form.storage == 0 || form.storage > sizeof attribute.index) {
     in.skip(form.storage);
   } else {
     attribute.index = in.fixed(form.storage);
@@ -78,37 +89,56 @@ Attribute read_value(std::uint64_t name, Form form, std::size_t address_size, Cu
   return attribute;
 }
 
-}  // namespace
-
-void for_each_entry(const Section& info, Bytes abbreviations, const EntryVisitor& visit) {
+// `section` is null if there are no relocations.
+void read_entries(Bytes info, const Section* section, Bytes abbreviations,
+                  const std::function<void(const Entry&)>& visit) {
   constexpr std::uint64_t kCompileUnit = 1;
   std::vector<Attribute> attributes;
-  for (Cursor units(info.bytes()); !units.done();) {
+  for (Cursor units(info); !units.done();) {
+    const std::uint64_t start = units.offset();
     Cursor in = units.unit();
-    const UnitHeader unit{in.fixed(2), in.offset_size()};
+    const UnitHeader unit{in.fixed(2), in.offset_size(), start};
     if (unit.version < 2 || unit.version > 5 || (unit.version == 5 && in.fixed(1) != kCompileUnit))
       base::fail("at ", base::Hex{in.offset()},
                  ": only compilation units of DWARF 2 to 5 are read");
     std::uint64_t address_size = unit.version == 5 ? in.fixed(1) : 0;
-    const Layouts layouts =
-        read_abbreviations(Cursor(abbreviations, info.number_at(in.offset(), unit.offset_size)));
-    in.skip(unit.offset_size);
+    std::uint64_t table = in.fixed(unit.offset_size);
+    if (section != nullptr)
+      table = section->number_at(in.offset() - unit.offset_size, unit.offset_size);
+    const Layouts layouts = read_abbreviations(Cursor(abbreviations, table));
     if (unit.version < 5) address_size = in.fixed(1);
-    if (address_size != info.address_size())
+    if (address_size != (section != nullptr ? section->address_size() : 8))
       base::fail("at ", base::Hex{in.offset()}, ": addresses of ", address_size, " bytes");
 
-    for (bool is_unit = true; !in.done(); is_unit = false) {
+    for (std::size_t depth = 0; !in.done();) {
+      const std::uint64_t offset = in.offset();
       const std::uint64_t code = in.variable();
-      if (code == 0) continue;
+      if (code == 0) {
+        depth -= depth > 1 ? 1 : 0;
+        continue;
+      }
       const auto layout = layouts.find(code);
       if (layout == layouts.end())
         base::fail("at ", base::Hex{in.offset()}, ": there is no abbreviation ", code);
       attributes.clear();
-      for (const auto& [name, form] : layout->second)
-        attributes.push_back(read_value(name, form, address_size, in));
-      visit(unit, is_unit, attributes);
+      for (const Layout::Field& field : layout->second.fields)
+        attributes.push_back(read_value(field, address_size, in));
+      visit({unit, offset, layout->second.tag, depth, attributes});
+      if (layout->second.has_children || depth == 0) ++depth;
     }
   }
+}
+
+}  // namespace
+
+void for_each_entry(const Section& info, Bytes abbreviations, const EntryVisitor& visit) {
+  read_entries(info.bytes(), &info, abbreviations,
+               [&](const Entry& entry) { visit(entry.unit, entry.depth == 0, entry.attributes); });
+}
+
+void for_each_linked_entry(Bytes info, Bytes abbreviations,
+                           const std::function<void(const Entry&)>& visit) {
+  read_entries(info, nullptr, abbreviations, visit);
 }
 
 }  // namespace unkern::dwarf

@@ -139,7 +139,7 @@ class Move {
   }
 
   void take(Section& info, std::span<const Attribute> entry, const Attribute& attribute) {
-    const auto [name, type, offset, size, index] = attribute;
+    const auto [name, type, offset, size, index, form] = attribute;
     // Before DWARF 4, offsets have the forms of constants.
     const bool is_old_offset =
         unit_.header.version < 4 && type == Class::kConstant && size >= 4 &&

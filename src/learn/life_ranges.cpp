@@ -4,8 +4,8 @@
 
 #include "base/fail.h"
 #include "base/parallel.h"
+#include "base/process.h"
 #include "isa/strings.h"
-#include "learn/process.h"
 #include "nvidia/blank_cubin.h"
 
 namespace unkern::learn {
@@ -99,9 +99,9 @@ std::optional<std::vector<Lives>> LifeRanges::analyse(std::span<const Word> word
     if (i % kWordsPerKernel == 0) code.insert(code.end(), preamble.begin(), preamble.end());
     code.push_back(words[i]);
   }
-  const Outcome outcome =
-      run({program_, "--print-code", "--life-range-mode", "narrow", "/dev/stdin"},
-          nvidia::cubin_of_words(arch_, code, preamble.size() + kWordsPerKernel));
+  const base::Outcome outcome =
+      base::run({program_, "--print-code", "--life-range-mode", "narrow", "/dev/stdin"},
+                nvidia::cubin_of_words(arch_, code, preamble.size() + kWordsPerKernel));
   if (outcome.interrupted) base::fail(program_, ": was stopped");
   if (!outcome.succeeded) return {};
   Reader reader(sass::generation_of(arch_).layout, preamble.size(), words.size());

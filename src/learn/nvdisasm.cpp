@@ -26,7 +26,7 @@ std::optional<std::size_t> take_word_index(std::string_view& line, std::string_v
 }
 
 // It crashed or stopped. The address in a fatal error is always 0.
-bool gave_up(const Outcome& outcome) {
+bool gave_up(const base::Outcome& outcome) {
   return !outcome.succeeded && (outcome.errors.find("fatal") != std::string::npos ||
                                 outcome.errors.find(kAddressMarker) == std::string::npos);
 }
@@ -55,7 +55,7 @@ Nvdisasm::Nvdisasm(std::string program, std::string_view arch)
   if (!arch.starts_with("sm_")) base::fail(base::printable(arch), ": not an NVIDIA architecture");
   machine_ = base::concat("SM", arch.substr(3));
 
-  const Outcome greeting = run({program_, "--version"});
+  const base::Outcome greeting = base::run({program_, "--version"});
   const std::string& banner = greeting.output;
   const std::size_t release = banner.find(", V");
   if (release == std::string::npos) {
@@ -70,17 +70,17 @@ Nvdisasm::Nvdisasm(std::string program, std::string_view arch)
   if (generation_.layout.marker.mask != 0) traps_.push_back(generation_.layout.marker);
 
   const Word any = generation_.exit;
-  const Outcome trial = disassemble({&any, 1});
+  const base::Outcome trial = disassemble({&any, 1});
   if (gave_up(trial)) {
     std::string_view complaint = trial.errors;
     base::fail(version_, " cannot read ", arch, ": ", isa::take_until(complaint, '\n'));
   }
 }
 
-Outcome Nvdisasm::disassemble(std::span<const Word> words) const {
-  Outcome outcome =
-      run({program_, "--binary", machine_, "--no-dataflow", "--no-vliw", "/dev/stdin"},
-          generation_.layout.pack(words));
+base::Outcome Nvdisasm::disassemble(std::span<const Word> words) const {
+  base::Outcome outcome =
+      base::run({program_, "--binary", machine_, "--no-dataflow", "--no-vliw", "/dev/stdin"},
+                generation_.layout.pack(words));
   if (outcome.interrupted) base::fail(program_, ": was stopped");
   return outcome;
 }
@@ -101,7 +101,7 @@ std::vector<Answer> Nvdisasm::ask(std::span<const Word> words) {
     question.reserve(open.size());
     for (const std::size_t i : open) question.push_back(words[i]);
 
-    const Outcome outcome = disassemble(question);
+    const base::Outcome outcome = disassemble(question);
     if (outcome.succeeded) {
       read_listing(outcome.output, question, generation_.layout,
                    [&](std::size_t i) -> Answer& { return answers[open[i]]; });

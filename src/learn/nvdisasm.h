@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/process.h"
 #include "learn/oracle.h"
-#include "learn/process.h"
 #include "sass/generation.h"
 
 namespace unkern::learn {
@@ -23,7 +23,7 @@ class Nvdisasm : public Oracle {
   std::vector<Answer> ask(std::span<const Word> words) override;
 
  private:
-  Outcome disassemble(std::span<const Word> words) const;
+  base::Outcome disassemble(std::span<const Word> words) const;
   std::vector<isa::Pattern> known_traps();
   void map_trap(std::span<const Word> words);
   Word bits_that_trap(Word word, Word suspects) const;

@@ -11,8 +11,8 @@
 namespace unkern::gcn::learn {
 namespace {
 
-using unkern::learn::Outcome;
-using unkern::learn::run;
+using base::Outcome;
+using base::run;
 
 constexpr std::size_t kCell = 48;
 constexpr std::size_t kMostAtOnce = 200'000;

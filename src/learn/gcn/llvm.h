@@ -4,10 +4,10 @@
 #include <optional>
 #include <span>
 
+#include "base/process.h"
 #include "gcn/processor.h"
 #include "gcn/word.h"
 #include "learn/gcn/reading.h"
-#include "learn/process.h"
 
 namespace unkern::gcn::learn {
 
@@ -51,7 +51,7 @@ class Llvm : public Oracle {
  private:
   void ask_into(std::span<const Word> words, Wave wave, std::span<Answer> answers, bool with_zeros);
   std::vector<std::string> command(std::string program, Wave wave) const;
-  unkern::learn::Outcome run_assembler(std::string_view input, Wave wave) const;
+  base::Outcome run_assembler(std::string_view input, Wave wave) const;
   std::string assembler() const;
 
   std::string objdump_;

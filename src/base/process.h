@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 
-namespace unkern::learn {
+namespace unkern::base {
 
 struct Outcome {
   bool succeeded;
@@ -18,4 +18,4 @@ struct Outcome {
 /// Throws Error if it cannot be started, or takes far longer than so much input should.
 Outcome run(std::vector<std::string> command, Bytes input = {});
 
-}  // namespace unkern::learn
+}  // namespace unkern::base

@@ -1,4 +1,4 @@
-#include "learn/process.h"
+#include "base/process.h"
 
 #include <poll.h>
 #include <spawn.h>
@@ -13,15 +13,15 @@
 #include "base/descriptor.h"
 #include "base/fail.h"
 
-namespace unkern::learn {
+namespace unkern::base {
 namespace {
 
 constexpr std::string_view kScratch = "a scratch file";
 
-std::string read_all(const base::Descriptor& file) {
+std::string read_all(const Descriptor& file) {
   std::string text(static_cast<std::size_t>(::lseek(file.get(), 0, SEEK_END)), '\0');
   if (::pread(file.get(), text.data(), text.size(), 0) != std::ssize(text)) {
-    base::fail_errno(kScratch, "read");
+    fail_errno(kScratch, "read");
   }
   return text;
 }
@@ -33,7 +33,7 @@ std::chrono::seconds time_limit(Bytes input) {
 
 // False if the child has to be killed.
 bool ends_within(pid_t child, std::chrono::milliseconds limit) {
-  base::Descriptor handle;
+  Descriptor handle;
   handle.reset(static_cast<int>(::syscall(SYS_pidfd_open, child, 0)));
   pollfd end{.fd = handle.get(), .events = POLLIN};
   return !handle || ::poll(&end, 1, static_cast<int>(limit.count())) != 0;
@@ -43,13 +43,13 @@ bool ends_within(pid_t child, std::chrono::milliseconds limit) {
 
 Outcome run(std::vector<std::string> command, Bytes input) {
   // Files in memory: unlike pipes they never block, and nothing is left behind on an interrupt.
-  std::array<base::Descriptor, 3> streams;
-  for (base::Descriptor& stream : streams) {
+  std::array<Descriptor, 3> streams;
+  for (Descriptor& stream : streams) {
     stream.reset(::memfd_create("unkern", MFD_CLOEXEC));
-    if (!stream) base::fail_errno(kScratch, "create");
+    if (!stream) fail_errno(kScratch, "create");
   }
   if (::pwrite(streams[0].get(), input.data(), input.size(), 0) != std::ssize(input)) {
-    base::fail_errno(kScratch, "write");
+    fail_errno(kScratch, "write");
   }
 
   std::vector<char*> arguments;
@@ -65,23 +65,22 @@ Outcome run(std::vector<std::string> command, Bytes input) {
       ::posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
   ::posix_spawn_file_actions_destroy(&actions);
   errno = error;
-  if (error != 0) base::fail_errno(command[0], "run");
+  if (error != 0) fail_errno(command[0], "run");
   const bool hangs = !ends_within(child, time_limit(input));
   if (hangs) ::kill(child, SIGKILL);
   int status = 0;
-  if (::waitpid(child, &status, 0) < 0) base::fail_errno(command[0], "run");
+  if (::waitpid(child, &status, 0) < 0) fail_errno(command[0], "run");
   if (hangs) {
-    base::fail(base::printable(command[0]), ": gave no answer in ", time_limit(input).count(),
-               " seconds, and was stopped");
+    fail(printable(command[0]), ": gave no answer in ", time_limit(input).count(),
+         " seconds, and was stopped");
   }
 
   const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-  const std::string crash =
-      signal != 0 ? base::concat("it crashed (", ::strsignal(signal), ")\n") : "";
+  const std::string crash = signal != 0 ? concat("it crashed (", ::strsignal(signal), ")\n") : "";
   return {.succeeded = status == 0,
           .interrupted = signal == SIGINT || signal == SIGTERM || signal == SIGKILL,
           .output = read_all(streams[1]),
           .errors = crash + read_all(streams[2])};
 }
 
-}  // namespace unkern::learn
+}  // namespace unkern::base

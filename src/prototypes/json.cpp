@@ -1,0 +1,59 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "prototypes/wording.h"
+
+namespace unkern::prototypes {
+namespace {
+
+std::string_view json_of(bool truth) { return truth ? "true" : "false"; }
+
+template <typename Item, typename Write>
+std::string json_list(const std::vector<Item>& items, const Write& write,
+                      std::string_view separator = ", ") {
+  std::vector<std::string> texts(items.size());
+  std::ranges::transform(items, texts.begin(), write);
+  return base::concat("[", base::join(texts, separator), "]");
+}
+
+std::string fields_of(const AbiType& type) {
+  return base::concat(R"("class": ")", word_for(type.kind), R"(", "size": )", type.size);
+}
+
+std::string fields_of(const Export& symbol) {
+  return base::concat(R"("name": )", base::quote_json(symbol.name), R"(, "version": )",
+                      symbol.version.empty() ? "null" : base::quote_json(symbol.version),
+                      R"(, "default": )", json_of(symbol.is_default), R"(, "size": )", symbol.size);
+}
+
+std::string parameter_json(const AbiParameter& parameter) {
+  return base::concat("{", fields_of(parameter.type), R"(, "name": )",
+                      base::quote_json(parameter.name), R"(, "location": ")", parameter.location,
+                      R"(", "spare": )", json_of(parameter.is_spare), "}");
+}
+
+std::string function_json(const Prototype& function) {
+  return base::concat("{", fields_of(function), R"(, "confidence": ")",
+                      word_for(function.confidence), R"(", "doubts": )",
+                      json_list(function.doubts, base::quote_json), R"(, "returns": {)",
+                      fields_of(function.returns), R"(, "locations": )",
+                      json_list(function.return_locations, base::quote_json), R"(}, "variadic": )",
+                      json_of(function.is_variadic), R"(, "params": )",
+                      json_list(function.parameters, parameter_json), "}");
+}
+
+std::string data_json(const Export& symbol) { return base::concat("{", fields_of(symbol), "}"); }
+
+}  // namespace
+}  // namespace unkern::prototypes
+
+namespace unkern {
+
+std::string to_json(const Prototypes& found) {
+  return base::concat(R"({"library": )", base::quote_json(found.library), ",\n", R"("functions": )",
+                      prototypes::json_list(found.functions, prototypes::function_json, ",\n"),
+                      ",\n", R"("data": )",
+                      prototypes::json_list(found.data, prototypes::data_json, ",\n"), "}\n");
+}
+
+}  // namespace unkern

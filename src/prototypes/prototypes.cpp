@@ -1,0 +1,147 @@
+#include <fnmatch.h>
+
+#include <unkern/prototypes.h>
+
+#include "base/fail.h"
+#include "base/input_file.h"
+#include "base/spelling.h"
+#include "model/names.h"
+#include "prototypes/debug_info.h"
+#include "prototypes/mangled.h"
+#include "prototypes/program.h"
+#include "prototypes/signature.h"
+
+namespace unkern::prototypes {
+namespace {
+
+using Symbol = SharedObject::Symbol;
+
+bool answers_to(const Symbol& symbol, const std::string& wanted) {
+  const std::string demangled = model::demangle(symbol.name);
+  const std::string_view bare = model::without_signature(demangled);
+  return std::ranges::any_of(
+      std::array{symbol.name, std::string_view(demangled), bare}, [&](std::string_view name) {
+        return name == wanted || fnmatch(wanted.c_str(), std::string(name).c_str(), 0) == 0;
+      });
+}
+
+// Which of `exports` are to be described. A name that selects none is a problem.
+std::vector<bool> select_exports(const std::vector<Symbol>& exports,
+                                 const PrototypeOptions& options, Problems& problems) {
+  const auto is_declared = [&](const Symbol& symbol) {
+    return options.declarations.declared.contains(symbol.name);
+  };
+  std::vector<bool> selected(exports.size());
+  std::vector<std::string_view> names;
+  for (std::size_t i = 0; i < exports.size(); ++i) {
+    selected[i] = options.names.empty() && !is_declared(exports[i]);
+    names.push_back(exports[i].name);
+  }
+  for (const std::string& wanted : options.names) {
+    std::string problem = base::concat("no export matches '", base::printable(wanted), "'");
+    bool exists = false;
+    for (std::size_t i = 0; i < exports.size(); ++i) {
+      if (!answers_to(exports[i], wanted)) continue;
+      if (!is_declared(exports[i])) {
+        selected[i] = true;
+        problem.clear();
+      } else if (!exists) {
+        problem =
+            base::concat("the headers declare all that matches '", base::printable(wanted), "'");
+      }
+      exists = true;
+    }
+    if (!exists) problem += base::printable(base::suggestion(wanted, names));
+    if (!problem.empty()) problems.errors.push_back(std::move(problem));
+  }
+  return selected;
+}
+
+Export export_of(const Symbol& symbol) {
+  return {std::string(symbol.name), std::string(symbol.version), symbol.is_default, symbol.size};
+}
+
+// Each gets a name that no other has.
+void name_parameters(std::vector<AbiParameter>& parameters) {
+  std::set<std::string> taken;
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    std::string& name = parameters[i].name;
+    if (name.empty()) name = base::concat(parameters[i].is_spare ? "spare" : "arg", i);
+    while (!taken.insert(name).second) base::put(name, "_", i);
+  }
+}
+
+DebugInfo read_debug_info(Bytes bytes, Problems& problems) {
+  try {
+    return DebugInfo(bytes);
+  } catch (const Error& error) {
+    problems.warnings.push_back(
+        base::concat("its debug information is passed over: ", error.what()));
+    return {};
+  }
+}
+
+Prototypes recover(Bytes bytes, const PrototypeOptions& options) {
+  const SharedObject library(bytes);
+  std::vector<Symbol> exports = library.exports();
+  std::ranges::stable_sort(exports, {}, [](const Symbol& symbol) {
+    return std::tuple(symbol.name, !symbol.is_default, symbol.version);
+  });
+  Prototypes found{.library = std::string(library.soname())};
+  const std::vector<bool> selected = select_exports(exports, options, found.problems);
+  if (!found.problems.errors.empty() && std::ranges::count(selected, true) == 0)
+    base::fail(base::join(found.problems.errors, "\n"));
+
+  // All are traced, selected or not: any may call another, and so show what that one takes.
+  Program program(library);
+  std::vector<FunctionId> ids(exports.size());
+  for (std::size_t i = 0; i < exports.size(); ++i) {
+    if (exports[i].kind != Symbol::Kind::kData) ids[i] = program.trace(exports[i]);
+  }
+  program.settle();
+  const DebugInfo debug_info = read_debug_info(bytes, found.problems);
+
+  for (std::size_t i = 0; i < exports.size(); ++i) {
+    const Symbol& symbol = exports[i];
+    if (!selected[i]) continue;
+    if (symbol.kind == Symbol::Kind::kData) {
+      found.data.push_back(export_of(symbol));
+      continue;
+    }
+    Prototype& prototype = found.functions.emplace_back(Prototype{export_of(symbol)});
+    if (!debug_info.describe(symbol, prototype)) {
+      // Several names may share one piece of code.
+      Summary summary = program[ids[i]];
+      if (symbol.name.starts_with("_Z"))
+        add_mangled_evidence(model::demangle(symbol.name), summary);
+      describe(summary, prototype);
+    }
+    name_parameters(prototype.parameters);
+  }
+  return found;
+}
+
+}  // namespace
+}  // namespace unkern::prototypes
+
+namespace unkern {
+
+Prototypes recover_prototypes(std::span<const std::uint8_t> library, std::string_view name,
+                              const PrototypeOptions& options) {
+  const std::string place = base::printable(name);
+  Prototypes found =
+      base::within([&] { return place; }, [&] { return prototypes::recover(library, options); });
+  if (found.library.empty()) found.library = std::filesystem::path(name).filename();
+  for (auto* messages : {&found.problems.errors, &found.problems.warnings}) {
+    for (std::string& message : *messages) message = base::concat(place, ": ", message);
+  }
+  return found;
+}
+
+Prototypes recover_prototypes(const std::filesystem::path& library,
+                              const PrototypeOptions& options) {
+  const base::InputFile file(library);
+  return recover_prototypes(file.bytes(), file.name(), options);
+}
+
+}  // namespace unkern
