@@ -13,12 +13,18 @@ foreach(file IN LISTS files)
 endforeach()
 
 nanobind_add_module(unkern_python NB_SUPPRESS_WARNINGS
-  src/conversions.cpp src/editing.cpp src/module.cpp src/text.cpp)
+  src/binary.cpp src/conversions.cpp src/instruction.cpp src/kernel.cpp src/module.cpp src/text.cpp)
 set_target_properties(unkern_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 target_compile_options(nanobind-static PRIVATE -Wno-shadow)
 target_compile_definitions(unkern_python PRIVATE UNKERN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(unkern_python PRIVATE unkern_edit)
+target_link_libraries(unkern_python PRIVATE unkern_editable)
 # Debian's archives link into a shared object only if it keeps their symbols to itself.
 target_link_options(unkern_python PRIVATE -Wl,--exclude-libs,ALL)
+
+# The stubs are committed, for type checkers that build nothing. A test sees that they are current.
+add_custom_target(unkern_stubs
+  COMMAND ${Python_EXECUTABLE} -m nanobind.stubgen -q -i ${CMAKE_CURRENT_BINARY_DIR}
+    -m unkern._native -o ${CMAKE_CURRENT_SOURCE_DIR}/unkern/_native.pyi
+  DEPENDS unkern_python)

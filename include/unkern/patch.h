@@ -30,9 +30,9 @@ class Patched {
 
   std::vector<std::uint8_t> bytes() const;
 
-  /// The file appears whole or not at all, with the mode bits of the original. "-" is standard
-  /// output.
-  void save(const std::filesystem::path& path) const;
+  /// The file appears whole or not at all, with the mode bits of the original unless others are
+  /// given. "-" is standard output.
+  void save(const std::filesystem::path& path, std::optional<unsigned> mode = {}) const;
 
  private:
   std::shared_ptr<const Impl> impl_;

@@ -16,6 +16,12 @@ std::vector<T> items_of(const Choice<T>& choice, const char* keyword) {
 
 }  // namespace
 
+Binary binary_of(File file) {
+  if (const auto* path = std::get_if<std::filesystem::path>(&file.source))
+    return Binary::load(*path);
+  return Binary::from_bytes(std::get<std::vector<std::uint8_t>>(std::move(file.source)));
+}
+
 Selection selection_of(const Choice<std::string>& names, const Choice<std::string>& archs,
                        const Choice<std::size_t>& images, const Choice<std::string>& ids) {
   return {.archs = items_of(archs, "arch"),
@@ -27,6 +33,11 @@ Selection selection_of(const Choice<std::string>& names, const Choice<std::strin
 void log(std::span<const std::string> messages) {
   for (const std::string& message : messages)
     nb::module_::import_("logging").attr("getLogger")("unkern").attr("warning")("%s", message);
+}
+
+nb::bytes take_bytes(const Assembly& assembly) {
+  log(assembly.notes);
+  return nb::bytes(assembly.bytes.data(), assembly.bytes.size());
 }
 
 }  // namespace unkern::python

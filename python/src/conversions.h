@@ -9,7 +9,7 @@
 
 #include <span>
 
-#include <unkern/binary.h>
+#include <unkern/assemble.h>
 #include <unkern/selection.h>
 
 #include "base/huge_pages.h"
@@ -23,6 +23,8 @@ struct File {
   std::variant<std::filesystem::path, std::vector<std::uint8_t>> source;
 };
 
+Binary binary_of(File file);
+
 /// A keyword that, like the command's options, may be left out or repeated.
 template <typename T>
 using Choice = std::optional<std::variant<T, std::vector<T>>>;
@@ -32,6 +34,11 @@ Selection selection_of(const Choice<std::string>& names, const Choice<std::strin
 
 /// What the command would print on standard error goes to the logger "unkern". Needs the GIL.
 void log(std::span<const std::string> messages);
+
+/// Logs its notes.
+nb::bytes take_bytes(const Assembly& assembly);
+
+using ReleasesGil = nb::call_guard<nb::gil_scoped_release>;
 
 template <typename Work>
 auto without_gil(const Work& work) {

@@ -31,6 +31,8 @@ void define_error(nb::module_& module) {
 NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   module.def("version", [] { return UNKERN_VERSION; });
   unkern::python::define_error(module);
-  unkern::python::define_editing(module);
+  unkern::python::define_instruction(module);
+  unkern::python::define_kernel(module);
+  unkern::python::define_binary(module);
   unkern::python::define_text(module);
 }

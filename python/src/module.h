@@ -4,8 +4,14 @@
 
 namespace unkern::python {
 
-/// `load`, and the classes that it leads to.
-void define_editing(nb::module_& module);
+/// `Instruction` and its `Control`.
+void define_instruction(nb::module_& module);
+
+/// `Kernel`, and what it has.
+void define_kernel(nb::module_& module);
+
+/// `load` and `Binary`.
+void define_binary(nb::module_& module);
 
 /// `disassemble` and `assemble`.
 void define_text(nb::module_& module);

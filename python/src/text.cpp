@@ -66,12 +66,6 @@ class GrowingStr {
   nb::object text_;
 };
 
-Binary binary_of(File file) {
-  if (const auto* path = std::get_if<std::filesystem::path>(&file.source))
-    return Binary::load(*path);
-  return Binary::from_bytes(std::get<std::vector<std::uint8_t>>(std::move(file.source)));
-}
-
 nb::str disassemble_file(File data, std::string_view style, const Choice<std::string>& name,
                          const Choice<std::string>& arch, const Choice<std::size_t>& image,
                          const Choice<std::string>& id, bool hex, bool lines, bool live,
@@ -101,10 +95,8 @@ nb::bytes assemble_text(std::string_view text, const std::optional<std::string>&
                                 .only_default_arch = arch.has_value(),
                                 .threads = threads,
                                 .scheduling = {allow_hazards, reschedule}};
-  const Assembly assembly = without_gil(
-      [&] { return raw ? Assembly{assemble_raw(text, options)} : assemble(text, options); });
-  log(assembly.notes);
-  return nb::bytes(assembly.bytes.data(), assembly.bytes.size());
+  return take_bytes(without_gil(
+      [&] { return raw ? Assembly{assemble_raw(text, options)} : assemble(text, options); }));
 }
 
 }  // namespace

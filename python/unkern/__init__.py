@@ -1,7 +1,38 @@
-"""Takes GPU binaries apart into editable text, and puts them back."""
+"""Takes GPU binaries apart into editable text, and puts them back.
+
+`load` opens a file for passes over its instructions; `disassemble` and `assemble` work on whole
+listings. Bad input raises `Error`. What the command prints as notes and warnings goes to the logger
+"unkern".
+"""
 
 from . import _native
-from ._native import Binary, Error, assemble, disassemble, load
+from ._native import (
+    Binary,
+    Block,
+    Control,
+    Error,
+    Finding,
+    Image,
+    Instruction,
+    Instructions,
+    Kernel,
+    assemble,
+    disassemble,
+    load,
+)
 
-__all__ = ["Binary", "Error", "assemble", "disassemble", "load"]
+__all__ = [
+    "Binary",
+    "Block",
+    "Control",
+    "Error",
+    "Finding",
+    "Image",
+    "Instruction",
+    "Instructions",
+    "Kernel",
+    "assemble",
+    "disassemble",
+    "load",
+]
 __version__ = _native.version()

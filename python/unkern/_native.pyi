@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 import os
+from typing import overload
 
 
 def version() -> str: ...
@@ -7,15 +8,326 @@ def version() -> str: ...
 class Error(Exception):
     """Bad input. The message is the command's: where, and then what."""
 
+class Control:
+    """An instruction's scheduling. Setting a field edits the instruction."""
+
+    @property
+    def wait_mask(self) -> int:
+        """Bit n waits on barrier n."""
+
+    @wait_mask.setter
+    def wait_mask(self, arg: int, /) -> None: ...
+
+    @property
+    def read_barrier(self) -> int | None:
+        """Signalled once the sources are read: 0 to 5, or None."""
+
+    @read_barrier.setter
+    def read_barrier(self, arg: int | None, /) -> None: ...
+
+    @property
+    def write_barrier(self) -> int | None:
+        """Signalled once the result is written: 0 to 5, or None."""
+
+    @write_barrier.setter
+    def write_barrier(self, arg: int | None, /) -> None: ...
+
+    @property
+    def yields(self) -> bool:
+        """The prefix's `Y`."""
+
+    @yields.setter
+    def yields(self, arg: bool, /) -> None: ...
+
+    @property
+    def stall(self) -> int:
+        """Cycles until the next instruction: 0 to 15."""
+
+    @stall.setter
+    def stall(self, arg: int, /) -> None: ...
+
+    def __repr__(self) -> str: ...
+
+class Instruction:
+    """
+    An instruction, which it follows through edits.
+
+    `str()` is its line in the listing. Once it is removed or replaced, only its text and the parts of
+    that can be asked for.
+    """
+
+    @property
+    def text(self) -> str:
+        """Its line without the control code."""
+
+    @property
+    def guard(self) -> str | None:
+        """Such as 'P0' or '!P0'; None if it has none."""
+
+    @property
+    def mnemonic(self) -> str:
+        """Such as 'LDG' or 'global_load_dword'."""
+
+    @property
+    def modifiers(self) -> list[str]:
+        """Such as ['E', '64'] or ['offset:16', 'glc']."""
+
+    @property
+    def operands(self) -> list[str]:
+        """Such as ['R2', 'desc[UR4][R4.64]']."""
+
+    @property
+    def index(self) -> int:
+        """Its place among the kernel's instructions now."""
+
+    @property
+    def offset(self) -> int:
+        """Bytes from the kernel's start, as the code is now."""
+
+    @property
+    def is_removed(self) -> bool:
+        """Whether it was removed or replaced."""
+
+    @property
+    def control(self) -> Control | None:
+        """None for AMD, before sm_50, and for most raw words."""
+
+    @property
+    def reads(self) -> list[str]:
+        """The single registers that it reads."""
+
+    @property
+    def writes(self) -> list[str]:
+        """The single registers that it writes."""
+
+    @property
+    def has_known_effects(self) -> bool:
+        """If not, it is taken to read and write every register."""
+
+    @property
+    def free_registers(self) -> list[str]:
+        """
+        Those of the kernel's registers that a line inserted before it may destroy.
+        """
+
+    def __eq__(self, other: object, /) -> bool: ...
+
+    def __hash__(self) -> int: ...
+
+    def __str__(self) -> str: ...
+
+    def __repr__(self) -> str: ...
+
+class InstructionIterator:
+    def __iter__(self) -> InstructionIterator: ...
+
+    def __next__(self) -> Instruction: ...
+
+class Instructions:
+    """
+    A kernel's instructions, as a sequence.
+
+    It shows each edit. A loop goes over those that there were when it began, so it may edit.
+    """
+
+    def __len__(self) -> int: ...
+
+    @overload
+    def __getitem__(self, arg: int, /) -> Instruction: ...
+
+    @overload
+    def __getitem__(self, arg: slice, /) -> list[Instruction]: ...
+
+    def __iter__(self) -> InstructionIterator: ...
+
+    def __repr__(self) -> str: ...
+
+class Block:
+    """A basic block, as `unkern cfg` has it."""
+
+    @property
+    def start(self) -> int:
+        """In bytes from the kernel's start."""
+
+    @property
+    def end(self) -> int:
+        """Exclusive."""
+
+    @property
+    def successors(self) -> list[int]:
+        """The starts of the blocks that may follow."""
+
+    @property
+    def live_in(self) -> list[str]:
+        """The registers that are live at its start."""
+
+    @property
+    def loop_depth(self) -> int:
+        """How many loops it lies in."""
+
+    @property
+    def is_reached(self) -> bool:
+        """Whether a known path leads to it."""
+
+    @property
+    def has_unknown_successors(self) -> bool:
+        """Whether control may also go where nothing is known."""
+
+    def __repr__(self) -> str: ...
+
+class Finding:
+    """A scheduling hazard, as `unkern check` has it."""
+
+    @property
+    def offset(self) -> int:
+        """Of the instruction that comes too early."""
+
+    @property
+    def instruction(self) -> str:
+        """Its text."""
+
+    @property
+    def other_offset(self) -> int:
+        """Of the one that it comes too early for."""
+
+    @property
+    def kind(self) -> str:
+        """Such as 'short-stall' or 'result-not-awaited'."""
+
+    @property
+    def message(self) -> str:
+        """With the fix."""
+
+    def __repr__(self) -> str: ...
+
+class Kernel:
+    """
+    A function of an image.
+
+    `str()` is its listing, with all edits; messages count the lines of that.
+    """
+
+    @property
+    def id(self) -> str:
+        """'IMAGE.N'"""
+
+    @property
+    def name(self) -> str:
+        """As the file has it."""
+
+    @property
+    def demangled(self) -> str:
+        """Such as 'scale(float*, float)'."""
+
+    @property
+    def arch(self) -> str:
+        """Such as 'sm_90a' or 'gfx90a:xnack+'."""
+
+    @property
+    def is_entry(self) -> bool:
+        """Whether the host launches it."""
+
+    @property
+    def registers(self) -> int:
+        """
+        A thread's, as loaded; on AMD, VGPRs. Saving raises it to what the code needs.
+        """
+
+    @property
+    def shared(self) -> int:
+        """Bytes of static shared memory, or LDS."""
+
+    @property
+    def frame_size(self) -> int:
+        """Bytes of frame, or scratch."""
+
+    @property
+    def instructions(self) -> Instructions:
+        """In the order of the code."""
+
+    @property
+    def blocks(self) -> list[Block]:
+        """The control-flow graph of the code as it is now."""
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The hazards in the code as it is now."""
+
+    def insert(self, before: int | Instruction, lines: str) -> None:
+        """
+        Puts lines of instructions and labels before an instruction or an index.
+
+        Whatever led to that instruction now leads to them. A line with no control code gets a safe one.
+        If it raises, nothing has changed.
+        """
+
+    def replace(self, at: int | Instruction, lines: str) -> None:
+        """Like `insert`, and removes the old one."""
+
+    def remove(self, at: int | Instruction) -> None:
+        """Removes an instruction. Its labels pass to the next."""
+
+    def __str__(self) -> str: ...
+
+    def __repr__(self) -> str: ...
+
+class Image:
+    """One piece of device code in a file."""
+
+    @property
+    def index(self) -> int:
+        """From 0, in file order."""
+
+    @property
+    def kind(self) -> str:
+        """Such as 'cubin', 'ptx' or 'amdgpu'."""
+
+    @property
+    def arch(self) -> str:
+        """Such as 'sm_90a' or 'gfx90a:xnack+'."""
+
+    @property
+    def size(self) -> int:
+        """In bytes, unpacked."""
+
+    def __repr__(self) -> str: ...
+
 class Binary:
-    """A file that holds GPU code."""
+    """A file that holds GPU code, and the edits to it."""
 
     @property
     def name(self) -> str:
         """What messages call it."""
 
+    @property
+    def images(self) -> list[Image]:
+        """Its cubins, PTX texts and code objects, as they were loaded."""
+
+    def kernels(self, name: str | Sequence[str] | None = None, *, arch: str | Sequence[str] | None = None, image: int | Sequence[int] | None = None, id: str | Sequence[str] | None = None) -> list[Kernel]:
+        """
+        The selected kernels, in file order; by default all.
+
+        A name is mangled, demangled or a glob. Each keyword takes one value or a list.
+        """
+
+    def kernel(self, name: str | Sequence[str] | None = None, *, arch: str | Sequence[str] | None = None, image: int | Sequence[int] | None = None, id: str | Sequence[str] | None = None) -> Kernel:
+        """The one kernel that is selected. Several, or none, are an Error."""
+
+    def save(self, path: str | os.PathLike[str], *, allow_hazards: bool = False, reschedule: bool = False) -> None:
+        """
+        Writes the file with all edits so far, whole or not at all, as `unkern patch` does.
+
+        A hazard in an edited kernel is an Error, unless `allow_hazards`. `reschedule` works out the
+        control codes of edited kernels afresh, and on AMD inserts their missing waits.
+        """
+
+    def to_bytes(self, *, allow_hazards: bool = False, reschedule: bool = False) -> bytes:
+        """What `save` would write."""
+
+    def __repr__(self) -> str: ...
+
 def load(data: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Binary:
-    """Opens a file, given by its path or by its bytes."""
+    """Opens any file that holds GPU code, given by its path or by its bytes."""
 
 def disassemble(data: str | os.PathLike[str] | bytes | bytearray | memoryview, style: str = 'source', *, name: str | Sequence[str] | None = None, arch: str | Sequence[str] | None = None, image: int | Sequence[int] | None = None, id: str | Sequence[str] | None = None, hex: bool = False, lines: bool = False, live: bool = False, module: bool = False, threads: int = 0) -> str:
     """

@@ -1,6 +1,8 @@
 // A listing as a Binary, so that every style can print it. A listing of kernels may name parts of
 // a module that it lacks; its cubin gets empty stand-ins for those, and is fit only to be read.
 
+#include "edit/load_listing.h"
+
 #include <unkern/assemble.h>
 
 #include <set>
@@ -74,17 +76,6 @@ void add_stand_ins(nvidia::EditableCubin& cubin, KernelDraft& kernel) {
                 [](const auto& bank) { return bank.value == nvidia::kOwnBank; });
 }
 
-void send_references_away(KernelDraft& kernel) {
-  constexpr std::uint64_t kFarAway = 1 << 30;
-  if (!kernel.function) return;
-  listing::FunctionDraft& function = *kernel.function;
-  kernel.relocations.clear();
-  for (const listing::ReferenceDraft& reference : std::exchange(function.references, {})) {
-    if (!reference.field.write(function.code, kFarAway))
-      std::ignore = reference.field.write(function.code, function.code.size());
-  }
-}
-
 Buffer cubin_of(const base::Source& source, std::span<KernelDraft> kernels) {
   std::vector<std::string> names;
   for (const KernelDraft& kernel : kernels) names.push_back(kernel.name.value_or("kernel"));
@@ -112,6 +103,17 @@ std::size_t count_fellows(std::span<const KernelDraft> kernels) {
 
 }  // namespace
 
+void edit::send_references_away(KernelDraft& kernel) {
+  constexpr std::uint64_t kFarAway = 1 << 30;
+  if (!kernel.function) return;
+  listing::FunctionDraft& function = *kernel.function;
+  kernel.relocations.clear();
+  for (const listing::ReferenceDraft& reference : std::exchange(function.references, {})) {
+    if (!reference.field.write(function.code, kFarAway))
+      std::ignore = reference.field.write(function.code, function.code.size());
+  }
+}
+
 Binary load_listing(std::string_view text, const AssembleOptions& options, Purpose purpose) {
   const bool is_shown = text.find("/* 0x") != std::string_view::npos && !listing::is_source(text);
   const auto shown = is_shown ? listing::read_shown_code(text, options.name, options.default_arch)
@@ -120,7 +122,7 @@ Binary load_listing(std::string_view text, const AssembleOptions& options, Purpo
   const listing::Text input(shown.empty() ? text : words, options);
   listing::Draft draft = listing::Parser().parse(input.source, options);
   if (purpose == Purpose::kAnalysis && !draft.skeleton)
-    std::ranges::for_each(draft.kernels, send_references_away);
+    std::ranges::for_each(draft.kernels, edit::send_references_away);
   if (draft.skeleton || draft.kernels.empty() || draft.kernels[0].function)
     return Binary::from_bytes(edit::build_cubin(input.source, draft, /*allow_hazards=*/true).bytes,
                               options.name);

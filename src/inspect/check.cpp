@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "inspect/analysed_walk.h"
+#include "inspect/results.h"
 
 namespace unkern {
 
@@ -12,18 +13,12 @@ Checked check(const Binary& binary, const DecodeOptions& options) {
   std::map<std::pair<std::size_t, std::size_t>, std::vector<Finding>> by_kernel;
   const auto visit = [&](const Module& /*module*/, const Kernel& kernel,
                          const listing::Analysis& analysis, TextBuffer& /*out*/) {
-    const auto& steps = analysis.program.steps;
     analysis::Verdict verdict = analysis.find_hazards();
-    std::vector<Finding> findings;
-    findings.reserve(verdict.findings.size());
-    for (auto& [step, other, kind, message] : verdict.findings) {
-      findings.push_back({std::string(kernel.name), kernel.id(), steps[step].offset,
-                          analysis.text_of(step), steps[other].offset, std::string(kind),
-                          std::move(message)});
-    }
+    std::vector<Finding> findings =
+        inspect::place_findings(kernel, analysis, std::move(verdict.findings));
     const std::scoped_lock lock(mutex);
     ++result.kernels;
-    result.instructions += steps.size();
+    result.instructions += analysis.program.steps.size();
     result.unchecked += verdict.unchecked;
     if (!findings.empty()) by_kernel[{kernel.image, kernel.number}] = std::move(findings);
   };

@@ -4,6 +4,7 @@
 
 #include "analysis/liveness.h"
 #include "inspect/analysed_walk.h"
+#include "inspect/results.h"
 #include "listing/live_margin.h"
 
 namespace unkern {
@@ -33,15 +34,9 @@ class GraphWriter {
         analysis_(analysis),
         program_(analysis.program),
         graph_(analysis.graph),
+        blocks_(inspect::shown_blocks(graph_)),
         out_(out) {
     if (live) liveness_.emplace(program_, graph_);
-    // What follows the last block that runs is padding.
-    const auto last = std::find_if(graph_.blocks.rbegin(), graph_.blocks.rend(),
-                                   [](const Block& block) { return block.is_reached; });
-    const bool is_complete = std::ranges::none_of(
-        graph_.blocks, [](const Block& block) { return block.is_reached && block.leaves; });
-    blocks_ = std::span(graph_.blocks)
-                  .first(is_complete ? graph_.blocks.rend() - last : graph_.blocks.size());
   }
 
   void put_text() {
@@ -118,12 +113,8 @@ class GraphWriter {
   }
 
  private:
-  std::uint32_t start_of(BlockIndex index) const {
-    return analysis_.entry_of(graph_.blocks[index].first);
-  }
-  std::uint32_t end_of(BlockIndex index) const {
-    return index + 1 < graph_.blocks.size() ? start_of(index + 1) : program_.size;
-  }
+  std::uint32_t start_of(BlockIndex index) const { return inspect::start_of(analysis_, index); }
+  std::uint32_t end_of(BlockIndex index) const { return inspect::end_of(analysis_, index); }
 
   std::size_t count_unknown(const Block& block) const {
     return std::ranges::count_if(

@@ -98,6 +98,7 @@ sass::Surroundings surroundings_of(const Module& module, const Kernel& kernel,
 
 sass::Surroundings surroundings_of(const KernelDraft& draft, const sass::Code& code) {
   sass::Surroundings found;
+  if (draft.registers) found.registers = draft.registers->value;
   for (const auto& [label, offset] : draft.functions) {
     if (label.starts_with('$')) found.functions.emplace_back(offset, label);
   }

@@ -22,24 +22,39 @@ void put_register_ranges(const analysis::Machine& machine, const analysis::Regis
   if (separator.empty()) out.append("none");
 }
 
+std::vector<std::string> register_names(const analysis::Machine& machine,
+                                        const analysis::RegisterSet& set) {
+  std::vector<std::string> names;
+  set.for_each([&](analysis::Register id) {
+    if (machine.file_of(id).is_listed) names.push_back(machine.name_of(id));
+  });
+  return names;
+}
+
 std::string_view LiveMargin::at(std::uint64_t offset) {
   const bool is_next =
       step_ + 1 < program_.steps.size() && program_.steps[step_ + 1].offset == offset;
   step_ = is_next ? step_ + 1 : program_.step_at(offset);
   if (step_ == analysis::kNowhere) return "";
-  if (step_ - first_ >= taken_.size()) {
-    const analysis::BlockIndex block = graph_.block_of(step_);
+  text_.clear();
+  base::put(text_, program_.machine->count_general(taken_at(step_)), " live; free: ");
+  put_register_ranges(*program_.machine, free_at(step_), text_);
+  if (program_.steps[step_].is_unknown) text_.append("; effects unknown");
+  return text_.view();
+}
+
+analysis::RegisterSet LiveMargin::free_at(analysis::StepIndex step) {
+  analysis::RegisterSet free = program_.everything;
+  return free -= taken_at(step);
+}
+
+const analysis::RegisterSet& LiveMargin::taken_at(analysis::StepIndex step) {
+  if (step < first_ || step - first_ >= taken_.size()) {
+    const analysis::BlockIndex block = graph_.block_of(step);
     liveness_.taken_in(block, taken_);
     first_ = graph_.blocks[block].first;
   }
-  const analysis::RegisterSet& taken = taken_[step_ - first_];
-  analysis::RegisterSet free = program_.everything;
-  free -= taken;
-  text_.clear();
-  base::put(text_, program_.machine->count_general(taken), " live; free: ");
-  put_register_ranges(*program_.machine, free, text_);
-  if (program_.steps[step_].is_unknown) text_.append("; effects unknown");
-  return text_.view();
+  return taken_[step - first_];
 }
 
 }  // namespace unkern::listing

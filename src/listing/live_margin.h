@@ -9,6 +9,9 @@ namespace unkern::listing {
 /// "R0-R5 R9 P0"
 void put_register_ranges(const analysis::Machine& machine, const analysis::RegisterSet& set,
                          TextBuffer& out);
+/// The same one by one.
+std::vector<std::string> register_names(const analysis::Machine& machine,
+                                        const analysis::RegisterSet& set);
 
 class LiveMargin {
  public:
@@ -20,7 +23,12 @@ class LiveMargin {
   /// call.
   std::string_view at(std::uint64_t offset);
 
+  analysis::RegisterSet free_at(analysis::StepIndex step);
+  const analysis::Liveness& liveness() const { return liveness_; }
+
  private:
+  const analysis::RegisterSet& taken_at(analysis::StepIndex step);
+
   const analysis::Program& program_;
   const analysis::Graph& graph_;
   analysis::Liveness liveness_;

@@ -1,0 +1,149 @@
+/// @file
+/// Passes over a kernel's instructions, for either vendor. An edit is one to the kernel's listing,
+/// and saving is `patch`: labels and addresses follow, and hazards are refused.
+///
+/// The three classes are handles: cheap to copy, and each keeps alive all that it needs. Calls on
+/// the handles of one file may come from several threads, and take turns. All throw Error.
+#pragma once
+
+#include <unkern/analysis.h>
+#include <unkern/assemble.h>
+
+namespace unkern {
+
+/// What the prefix `[B0-2---:R1:W-:Y:S04]` says, from sm_50 on.
+struct ControlCode {
+  unsigned wait_mask = 0;                 ///< bit n waits on barrier n
+  std::optional<unsigned> read_barrier;   ///< signalled once the sources are read
+  std::optional<unsigned> write_barrier;  ///< signalled once the result is written
+  bool yields = false;
+  unsigned stall = 0;  ///< in cycles
+
+  bool operator==(const ControlCode&) const = default;
+};
+
+/// Offsets are in bytes from the kernel's start, as `cfg` has them.
+struct BasicBlock {
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;                  ///< exclusive
+  std::vector<std::uint64_t> successors;  ///< their starts
+  std::vector<std::string> live_in;
+  unsigned loop_depth = 0;
+  bool is_reached = false;
+  bool has_unknown_successors = false;
+};
+
+namespace editable {
+struct Session;
+struct Hold;
+}  // namespace editable
+
+/// It follows its instruction through edits. Once that is removed or replaced, only its text and
+/// the parts of that can be asked for.
+class EditableInstruction {
+ public:
+  /// "@P0 LDG.E.64 R2, [R4.64] ;". The views live as long as the handle.
+  std::string_view text() const { return text_; }
+  /// "P0", "!P0", or empty.
+  std::string_view guard() const;
+  /// "LDG", "global_load_dword"; ".inst" for a raw word.
+  std::string_view mnemonic() const;
+  /// "E", "64"; "offset:16", "glc".
+  std::vector<std::string_view> modifiers() const;
+  std::vector<std::string_view> operands() const;
+  /// The text behind its prefix, as in the listing.
+  std::string line() const;
+
+  bool is_removed() const;
+  std::size_t index() const;
+  /// In the code as it is now.
+  std::uint64_t offset() const;
+
+  /// Empty for AMD, before sm_50, and for a raw word that holds its own.
+  std::optional<ControlCode> control() const;
+  void set_control(const ControlCode& control) const;
+
+  /// If not, it is taken to read and write every register.
+  bool has_known_effects() const;
+  /// Single registers, such as "R2", "R3" and "P0", with those that no operand shows.
+  std::vector<std::string> reads() const;
+  std::vector<std::string> writes() const;
+  /// Those of the kernel's own that a line inserted before it may destroy.
+  std::vector<std::string> free_registers() const;
+
+  bool operator==(const EditableInstruction& other) const;
+  std::size_t hash() const;
+
+ private:
+  friend class EditableKernel;
+  EditableInstruction(std::shared_ptr<const editable::Hold> hold, std::uint32_t line);
+
+  std::shared_ptr<const editable::Hold> hold_;
+  std::uint32_t line_;
+  std::string_view text_;
+};
+
+/// All handles to one kernel see the same edits.
+class EditableKernel {
+ public:
+  /// Its name and resources as the file has them, whatever the edits.
+  const Kernel& original() const { return *kernel_; }
+  const std::string& arch() const { return module_.arch(); }
+
+  std::size_t size() const;
+  EditableInstruction at(std::size_t index) const;
+  /// Those that it has now, so that it can be edited in a loop over them.
+  std::vector<EditableInstruction> instructions() const;
+  /// Throws if it is not one of them.
+  std::size_t index_of(const EditableInstruction& instruction) const;
+
+  /// Puts lines of instructions and labels before an instruction, and behind its labels: whatever
+  /// led to it now leads to them. `size()` appends. If it throws, nothing has changed.
+  void insert(std::size_t index, std::string_view lines) const;
+  void replace(std::size_t index, std::string_view lines) const;
+  /// Its labels pass to the next one.
+  void remove(std::size_t index) const;
+
+  /// In the source style. Messages count its lines.
+  std::string listing() const;
+  std::vector<BasicBlock> blocks() const;
+  std::vector<Finding> findings() const;
+
+ private:
+  friend class EditableBinary;
+  EditableKernel(std::shared_ptr<editable::Session> session, Module module, const Kernel& kernel)
+      : session_(std::move(session)), module_(std::move(module)), kernel_(&kernel) {}
+
+  std::shared_ptr<editable::Session> session_;
+  Module module_;
+  const Kernel* kernel_;
+};
+
+/// A file, and the edits to its kernels.
+class EditableBinary {
+ public:
+  /// `table` replaces the built-in one of its architecture.
+  explicit EditableBinary(Binary binary, std::optional<Table> table = {});
+
+  /// A file of up to 64 MiB is copied. A larger one is mapped, as by Binary::load, and while
+  /// handles to it live it may be replaced or deleted, but not written in place.
+  static EditableBinary load(const std::filesystem::path& path, std::optional<Table> table = {});
+
+  const Binary& original() const;
+
+  /// In file order. Throws if a name or an id matches nothing.
+  std::vector<EditableKernel> kernels(const Selection& selection = {}) const;
+  /// Throws unless just one is selected.
+  EditableKernel kernel(const Selection& selection) const;
+
+  /// The file with all edits so far, and the notes that `patch` would print.
+  Assembly assemble(SchedulingOptions scheduling = {}) const;
+  /// Writes that, whole or not at all, with the mode bits of the original. Returns the notes.
+  std::vector<std::string> save(const std::filesystem::path& path,
+                                SchedulingOptions scheduling = {}) const;
+
+ private:
+  std::shared_ptr<editable::Session> session_;
+};
+
+}  // namespace unkern

@@ -1,0 +1,87 @@
+#include <unkern/editable.h>
+
+#include "base/text.h"
+#include "module.h"
+
+namespace unkern::python {
+namespace {
+
+EditableBinary load_file(File data) {
+  if (const auto* path = std::get_if<std::filesystem::path>(&data.source))
+    return EditableBinary::load(*path);
+  return EditableBinary(binary_of(std::move(data)));
+}
+
+template <auto kSelect>
+auto select(const EditableBinary& binary, const Choice<std::string>& name,
+            const Choice<std::string>& arch, const Choice<std::size_t>& image,
+            const Choice<std::string>& id) {
+  return (binary.*kSelect)(selection_of(name, arch, image, id));
+}
+
+void save_file(const EditableBinary& binary, const std::filesystem::path& path, bool allow_hazards,
+               bool reschedule) {
+  log(without_gil([&] { return binary.save(path, {allow_hazards, reschedule}); }));
+}
+
+nb::bytes to_bytes(const EditableBinary& binary, bool allow_hazards, bool reschedule) {
+  return take_bytes(without_gil([&] { return binary.assemble({allow_hazards, reschedule}); }));
+}
+
+void define_image(nb::module_& module) {
+  nb::class_<Image>(module, "Image", "One piece of device code in a file.")
+      .def_ro("index", &Image::index, "From 0, in file order.")
+      .def_prop_ro(
+          "kind", [](const Image& image) { return to_string(image.kind); },
+          "Such as 'cubin', 'ptx' or 'amdgpu'.")
+      .def_ro("arch", &Image::arch, "Such as 'sm_90a' or 'gfx90a:xnack+'.")
+      .def_ro("size", &Image::size, "In bytes, unpacked.")
+      .def("__repr__", [](const Image& image) {
+        return base::concat("<Image ", image.index, ": ", to_string(image.kind), " ",
+                            base::printable(image.arch), ", ", image.size, " bytes>");
+      });
+}
+
+}  // namespace
+
+void define_binary(nb::module_& module) {
+  using nb::arg;
+  define_image(module);
+  nb::class_<EditableBinary>(module, "Binary", "A file that holds GPU code, and the edits to it.")
+      .def_prop_ro(
+          "name", [](const EditableBinary& binary) { return binary.original().name(); },
+          "What messages call it.")
+      .def_prop_ro(
+          "images",
+          [](const EditableBinary& binary) {
+            const auto images = binary.original().images();
+            return std::vector(images.begin(), images.end());
+          },
+          "Its cubins, PTX texts and code objects, as they were loaded.")
+      .def("kernels", select<&EditableBinary::kernels>, arg("name") = nb::none(), nb::kw_only(),
+           arg("arch") = nb::none(), arg("image") = nb::none(), arg("id") = nb::none(),
+           ReleasesGil(), R"(The selected kernels, in file order; by default all.
+
+A name is mangled, demangled or a glob. Each keyword takes one value or a list.)")
+      .def("kernel", select<&EditableBinary::kernel>, arg("name") = nb::none(), nb::kw_only(),
+           arg("arch") = nb::none(), arg("image") = nb::none(), arg("id") = nb::none(),
+           ReleasesGil(), "The one kernel that is selected. Several, or none, are an Error.")
+      .def("save", save_file, arg("path"), nb::kw_only(), arg("allow_hazards") = false,
+           arg("reschedule") = false,
+           nb::sig("def save(self, path: str | os.PathLike[str], *, allow_hazards: bool = False, "
+                   "reschedule: bool = False) -> None"),
+           R"(Writes the file with all edits so far, whole or not at all, as `unkern patch` does.
+
+A hazard in an edited kernel is an Error, unless `allow_hazards`. `reschedule` works out the
+control codes of edited kernels afresh, and on AMD inserts their missing waits.)")
+      .def("to_bytes", to_bytes, nb::kw_only(), arg("allow_hazards") = false,
+           arg("reschedule") = false, "What `save` would write.")
+      .def("__repr__", [](const EditableBinary& binary) {
+        return base::concat("<Binary ", binary.original().name(), ": ",
+                            base::counted(binary.original().images().size(), "image"), ">");
+      });
+  module.def("load", load_file, arg("data"), ReleasesGil(),
+             "Opens any file that holds GPU code, given by its path or by its bytes.");
+}
+
+}  // namespace unkern::python

@@ -1,0 +1,164 @@
+#include <unkern/editable.h>
+
+#include "base/text.h"
+#include "module.h"
+
+namespace unkern::python {
+namespace {
+
+using base::concat;
+using base::Hex;
+
+/// A kernel as a sequence.
+struct Instructions {
+  EditableKernel kernel;
+};
+
+struct InstructionIterator {
+  EditableInstruction next() {
+    if (done == all.size()) throw nb::stop_iteration();
+    return std::move(all[done++]);
+  }
+
+  std::vector<EditableInstruction> all;
+  std::size_t done = 0;
+};
+
+using Place = std::variant<std::ptrdiff_t, EditableInstruction>;
+enum class End : bool { kExcluded, kIncluded };
+
+// Unlike list.insert, it takes no index beyond the ends.
+std::size_t index_of(const EditableKernel& kernel, const Place& place, End end = End::kExcluded) {
+  if (const auto* instruction = std::get_if<EditableInstruction>(&place))
+    return kernel.index_of(*instruction);
+  const std::ptrdiff_t given = std::get<std::ptrdiff_t>(place);
+  const std::size_t size = kernel.size();
+  const std::size_t index = given < 0 ? given + size : given;
+  if (index < size || (index == size && end == End::kIncluded)) return index;
+  throw nb::index_error(concat("there is no instruction ", given, " among ", size).c_str());
+}
+
+std::vector<EditableInstruction> slice_of(const Instructions& self, const nb::slice& slice) {
+  const auto [start, stop, step, count] = slice.compute(self.kernel.size());
+  std::vector<EditableInstruction> some;
+  some.reserve(count);
+  for (std::size_t i = 0; i < count; ++i) some.push_back(self.kernel.at(start + i * step));
+  return some;
+}
+
+void define_instructions(nb::module_& module) {
+  nb::class_<InstructionIterator>(module, "InstructionIterator")
+      .def(
+          "__iter__", [](nb::handle self) { return nb::borrow(self); },
+          nb::sig("def __iter__(self) -> InstructionIterator"))
+      .def("__next__", &InstructionIterator::next);
+  nb::class_<Instructions>(module, "Instructions", R"(A kernel's instructions, as a sequence.
+
+It shows each edit. A loop goes over those that there were when it began, so it may edit.)")
+      .def("__len__", [](const Instructions& self) { return self.kernel.size(); })
+      .def("__getitem__",
+           [](const Instructions& self, std::ptrdiff_t index) {
+             return self.kernel.at(index_of(self.kernel, index));
+           })
+      .def("__getitem__", slice_of)
+      .def("__iter__",
+           [](const Instructions& self) { return InstructionIterator{self.kernel.instructions()}; })
+      .def("__repr__", [](const Instructions& self) {
+        return concat("<", base::counted(self.kernel.size(), "instruction"), " of kernel ",
+                      self.kernel.original().id(), ">");
+      });
+}
+
+void define_block(nb::module_& module) {
+  nb::class_<BasicBlock>(module, "Block", "A basic block, as `unkern cfg` has it.")
+      .def_ro("start", &BasicBlock::start, "In bytes from the kernel's start.")
+      .def_ro("end", &BasicBlock::end, "Exclusive.")
+      .def_ro("successors", &BasicBlock::successors, "The starts of the blocks that may follow.")
+      .def_ro("live_in", &BasicBlock::live_in, "The registers that are live at its start.")
+      .def_ro("loop_depth", &BasicBlock::loop_depth, "How many loops it lies in.")
+      .def_ro("is_reached", &BasicBlock::is_reached, "Whether a known path leads to it.")
+      .def_ro("has_unknown_successors", &BasicBlock::has_unknown_successors,
+              "Whether control may also go where nothing is known.")
+      .def("__repr__", [](const BasicBlock& block) {
+        std::string text = concat("<Block ", Hex{block.start}, "-", Hex{block.end});
+        if (!block.successors.empty()) text += " ->";
+        for (const std::uint64_t next : block.successors) base::put(text, " ", Hex{next});
+        return text + ">";
+      });
+}
+
+void define_finding(nb::module_& module) {
+  nb::class_<Finding>(module, "Finding", "A scheduling hazard, as `unkern check` has it.")
+      .def_ro("offset", &Finding::offset, "Of the instruction that comes too early.")
+      .def_ro("instruction", &Finding::instruction, "Its text.")
+      .def_ro("other_offset", &Finding::other_offset, "Of the one that it comes too early for.")
+      .def_ro("kind", &Finding::kind, "Such as 'short-stall' or 'result-not-awaited'.")
+      .def_ro("message", &Finding::message, "With the fix.")
+      .def("__repr__", [](const Finding& finding) {
+        return concat("<Finding at ", Hex{finding.offset}, ", ", finding.kind, ": ",
+                      finding.message, ">");
+      });
+}
+
+template <auto kMember>
+auto as_loaded(const EditableKernel& kernel) {
+  return std::invoke(kMember, kernel.original());
+}
+
+// Asking for the size prints the listing, which is all the work that a walk takes.
+Instructions instructions_of(const EditableKernel& kernel) {
+  kernel.size();
+  return {kernel};
+}
+
+void insert(const EditableKernel& kernel, const Place& before, std::string_view lines) {
+  kernel.insert(index_of(kernel, before, End::kIncluded), lines);
+}
+
+void replace(const EditableKernel& kernel, const Place& at, std::string_view lines) {
+  kernel.replace(index_of(kernel, at), lines);
+}
+
+void remove(const EditableKernel& kernel, const Place& at) { kernel.remove(index_of(kernel, at)); }
+
+std::string describe_kernel(const EditableKernel& kernel) {
+  return concat("<Kernel ", kernel.original().id(), " ", base::printable(kernel.arch()), " ",
+                base::printable(kernel.original().demangled()), ">");
+}
+
+}  // namespace
+
+void define_kernel(nb::module_& module) {
+  using nb::arg;
+  define_instructions(module);
+  define_block(module);
+  define_finding(module);
+  nb::class_<EditableKernel>(module, "Kernel", R"(A function of an image.
+
+`str()` is its listing, with all edits; messages count the lines of that.)")
+      .def_prop_ro("id", as_loaded<&Kernel::id>, "'IMAGE.N'")
+      .def_prop_ro("name", as_loaded<&Kernel::name>, "As the file has it.")
+      .def_prop_ro("demangled", as_loaded<&Kernel::demangled>, "Such as 'scale(float*, float)'.")
+      .def_prop_ro("arch", &EditableKernel::arch, "Such as 'sm_90a' or 'gfx90a:xnack+'.")
+      .def_prop_ro("is_entry", as_loaded<&Kernel::is_entry>, "Whether the host launches it.")
+      .def_prop_ro("registers", as_loaded<&Kernel::registers>,
+                   "A thread's, as loaded; on AMD, VGPRs. Saving raises it to what the code needs.")
+      .def_prop_ro("shared", as_loaded<&Kernel::shared>, "Bytes of static shared memory, or LDS.")
+      .def_prop_ro("frame_size", as_loaded<&Kernel::frame_size>, "Bytes of frame, or scratch.")
+      .def_prop_ro("instructions", instructions_of, ReleasesGil(), "In the order of the code.")
+      .def_prop_ro("blocks", &EditableKernel::blocks, ReleasesGil(),
+                   "The control-flow graph of the code as it is now.")
+      .def_prop_ro("findings", &EditableKernel::findings, ReleasesGil(),
+                   "The hazards in the code as it is now.")
+      .def("insert", insert, arg("before"), arg("lines"),
+           R"(Puts lines of instructions and labels before an instruction or an index.
+
+Whatever led to that instruction now leads to them. A line with no control code gets a safe one.
+If it raises, nothing has changed.)")
+      .def("replace", replace, arg("at"), arg("lines"), "Like `insert`, and removes the old one.")
+      .def("remove", remove, arg("at"), "Removes an instruction. Its labels pass to the next.")
+      .def("__str__", &EditableKernel::listing, ReleasesGil())
+      .def("__repr__", describe_kernel);
+}
+
+}  // namespace unkern::python

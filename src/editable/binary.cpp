@@ -1,0 +1,73 @@
+#include <unkern/editable.h>
+
+#include "base/fail.h"
+#include "editable/session.h"
+#include "listing/table_choice.h"
+#include "model/impl.h"
+#include "model/walk.h"
+
+namespace unkern {
+
+EditableBinary::EditableBinary(Binary binary, std::optional<Table> table)
+    : session_(std::make_shared<editable::Session>(std::move(binary), std::move(table))) {
+  listing::check_table_is_of_use(original(), session_->tools.options);
+}
+
+// Handles may live long, and a mapping of a file that is written meanwhile changes or faults.
+EditableBinary EditableBinary::load(const std::filesystem::path& path, std::optional<Table> table) {
+  constexpr std::size_t kLargestCopy = 64 << 20;
+  base::InputFile file(path);
+  const Bytes bytes = file.bytes();
+  if (bytes.size() > kLargestCopy)
+    return EditableBinary(model::read_binary(std::move(file), path), std::move(table));
+  EditableBinary copy(Binary::from_bytes({bytes.begin(), bytes.end()}, file.name()),
+                      std::move(table));
+  copy.session_->mode = file.mode();
+  return copy;
+}
+
+const Binary& EditableBinary::original() const { return session_->binary; }
+
+std::vector<EditableKernel> EditableBinary::kernels(const Selection& selection) const {
+  std::vector<EditableKernel> found;
+  const auto access = [](const Image& image) {
+    return is_machine_code(image.kind) ? model::Access::kWhole : model::Access::kSkip;
+  };
+  const auto collect = [&](const model::Piece& piece, std::string_view /*text*/) {
+    for (const Kernel* kernel : piece.kernels) found.push_back({session_, *piece.module, *kernel});
+  };
+  const Problems problems =
+      model::walk(original(), {selection},
+                  {access, model::stateless([](const model::Piece&, TextBuffer&) {}), collect});
+  if (!problems.errors.empty()) base::fail(base::join(problems.errors, "\n"));
+  return found;
+}
+
+EditableKernel EditableBinary::kernel(const Selection& selection) const {
+  constexpr std::size_t kMostShown = 10;
+  const std::vector<EditableKernel> found = kernels(selection);
+  if (found.size() == 1) return found[0];
+  if (found.empty()) base::fail(original().name(), ": no kernel is selected");
+  std::string choices;
+  for (const EditableKernel& one : std::span(found).first(std::min(found.size(), kMostShown))) {
+    base::put(choices, "\n  ", one.original().id(), " ", one.arch(), " ",
+              base::printable(one.original().demangled()));
+  }
+  base::fail(original().name(), ": ", found.size(),
+             " kernels are selected; choose one by its architecture or id:", choices,
+             found.size() > kMostShown ? "\n  ..." : "");
+}
+
+Assembly EditableBinary::assemble(SchedulingOptions scheduling) const {
+  const Patched patched = session_->patch(scheduling);
+  return {patched.bytes(), {patched.notes().begin(), patched.notes().end()}};
+}
+
+std::vector<std::string> EditableBinary::save(const std::filesystem::path& path,
+                                              SchedulingOptions scheduling) const {
+  const Patched patched = session_->patch(scheduling);
+  patched.save(path, session_->mode);
+  return {patched.notes().begin(), patched.notes().end()};
+}
+
+}  // namespace unkern

@@ -1,0 +1,56 @@
+// A kernel's listing, cut at its instructions.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace unkern::editable {
+
+/// An instruction, with the whole lines between it and the one before.
+struct Line {
+  std::string_view lead;    // labels, data and directives: they belong to the place
+  std::string_view pins;    // `.fixed` and `.reloc`: they belong to the instruction
+  std::string_view prefix;  // empty if it is to be worked out
+  std::string_view text;    // with the blanks behind the prefix
+  std::optional<std::uint32_t> original_offset;
+};
+
+/// Lines in order, each under a number that it keeps for good. They lie in two stacks that meet
+/// where the last edit was, so a pass in either direction takes linear time.
+class Lines {
+ public:
+  using Id = std::uint32_t;
+
+  std::size_t size() const { return before_.size() + after_.size(); }
+  Id at(std::size_t index) const {
+    return index < before_.size() ? before_[index] : after_[size() - 1 - index];
+  }
+  /// Empty once it is erased.
+  std::optional<std::size_t> index_of(Id id) const;
+
+  Line& operator[](Id id) { return entries_[id].line; }
+  const Line& operator[](Id id) const { return entries_[id].line; }
+
+  void reserve(std::size_t count);
+  void insert(std::size_t index, const Line& line);
+  void erase(std::size_t index);
+
+ private:
+  enum class Stack : std::uint8_t { kBefore, kAfter, kErased };
+  struct Entry {
+    Line line;
+    std::uint32_t height;
+    Stack stack;
+  };
+
+  void push(Stack stack, Id id);
+  void part_at(std::size_t index);
+
+  std::vector<Entry> entries_;
+  std::vector<Id> before_;
+  std::vector<Id> after_;  // last first
+};
+
+}  // namespace unkern::editable
