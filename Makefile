@@ -53,9 +53,8 @@ reference:
 	doxygen docs/Doxyfile
 
 # Skips where there is no GPU.
-test-gpu: all
-	@scripts/need python3=python3
-	python3 -m unittest discover --verbose --start-directory tests/gpu
+test-gpu: all python
+	PYTHONPATH=build/python:build/reference/triton python3 -m unittest discover --verbose --start-directory tests/gpu
 
 # 20 minutes for each target, unless ARGS='--seconds 60'
 fuzz: all
@@ -74,7 +73,7 @@ conformance: all python
 	@python3 -m conformance.older_edits
 	@python3 -m conformance.listings
 	@python3 -m conformance.twins
-	@PYTHONPATH=build/python:build/reference/triton python3 -m conformance.triton
+	@PYTHONPATH=build/python:build/reference/triton:examples python3 -m conformance.triton
 	@python3 -m conformance.analysis
 	@python3 -m conformance.hazards
 	@scripts/need chromium=chromium

@@ -35,4 +35,5 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   unkern::python::define_kernel(module);
   unkern::python::define_binary(module);
   unkern::python::define_text(module);
+  unkern::python::define_triton(module);
 }

@@ -16,4 +16,7 @@ void define_binary(nb::module_& module);
 /// `disassemble` and `assemble`.
 void define_text(nb::module_& module);
 
+/// What `unkern.triton` stands on.
+void define_triton(nb::module_& module);
+
 }  // namespace unkern::python

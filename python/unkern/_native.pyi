@@ -343,3 +343,6 @@ def assemble(text: str, *, arch: str | None = None, raw: bool = False, allow_haz
 
     `raw` gives bare instruction bytes. `arch` is for a listing with no `.target` line.
     """
+
+def first_triton_function(data: str | os.PathLike[str] | bytes | bytearray | memoryview, names: Sequence[str] | None) -> str | None:
+    """The first NVIDIA function, or the first of `names`, as Triton has it."""
