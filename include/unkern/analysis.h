@@ -1,12 +1,15 @@
-// What can be told of a kernel from its code: control flow, live registers and hazards.
+/// @file
+/// What can be told of a kernel from its code: control flow, live registers and hazards.
 #pragma once
 
 #include <unkern/disassemble.h>
 
 namespace unkern {
 
+/// As `cfg --format` names them.
 enum class GraphFormat { kText, kDot, kJson };
 
+/// For print_graphs().
 struct GraphOptions : DecodeOptions {
   GraphFormat format = GraphFormat::kText;
   bool live = false;  ///< with the registers that are live where each block starts
@@ -15,6 +18,7 @@ struct GraphOptions : DecodeOptions {
 /// Writes the blocks, edges, loops and calls of the selected kernels.
 Problems print_graphs(const Binary& binary, const GraphOptions& options, const TextSink& sink);
 
+/// A scheduling hazard between two instructions.
 struct Finding {
   std::string kernel;
   std::string id;
@@ -27,6 +31,7 @@ struct Finding {
   std::string message;  ///< with the fix
 };
 
+/// What check() found, and how much it looked at.
 struct Checked {
   std::vector<Finding> findings;
   std::uint64_t kernels = 0;
@@ -39,6 +44,7 @@ struct Checked {
 /// Looks for scheduling hazards along every path of the selected kernels.
 Checked check(const Binary& binary, const DecodeOptions& options = {});
 
+/// The kernels that find_uses() found.
 struct Uses {
   std::vector<std::string> ids;
   Problems problems;

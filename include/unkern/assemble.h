@@ -1,3 +1,5 @@
+/// @file
+/// From listings to bytes.
 #pragma once
 
 #include <cstdint>
@@ -12,11 +14,13 @@
 
 namespace unkern {
 
+/// What happens to the control codes and waits of edited kernels.
 struct SchedulingOptions {
   bool allow_hazards = false;  ///< in edited kernels, which are otherwise refused
   bool reschedule = false;     ///< works out every control code afresh; on AMD, inserts the waits
 };
 
+/// For assemble(), assemble_raw() and load_listing().
 struct AssembleOptions {
   std::uint64_t base = 0;        ///< for bare bytes: the address of each kernel's first instruction
   std::string name = "listing";  ///< what messages call the text
@@ -28,6 +32,7 @@ struct AssembleOptions {
   SchedulingOptions scheduling;
 };
 
+/// The bytes of an image, or of a whole file.
 struct Assembly {
   std::vector<std::uint8_t> bytes;
   std::vector<std::string> notes;  ///< what was changed to fit the code, such as a register count

@@ -1,3 +1,5 @@
+/// @file
+/// Files that hold GPU code, and their images once unpacked.
 #pragma once
 
 #include <filesystem>
@@ -45,6 +47,7 @@ class Binary {
 
   /// What messages call the file.
   const std::string& name() const;
+  /// In file order.
   std::span<const Image> images() const;
 
   /// One message for each place where the file's structure is broken.

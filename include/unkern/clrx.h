@@ -1,4 +1,5 @@
-// The clrx style: what CLRadeonExtender's clrxdisasm prints for a whole container.
+/// @file
+/// The clrx style: what CLRadeonExtender's clrxdisasm prints for a whole container.
 #pragma once
 
 #include <iosfwd>

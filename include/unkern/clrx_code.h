@@ -1,4 +1,5 @@
-// AMD's instructions, gfx6 to gfx10, in the words of CLRadeonExtender's clrxdisasm.
+/// @file
+/// AMD's instructions, gfx6 to gfx10, in the words of CLRadeonExtender's clrxdisasm.
 #pragma once
 
 #include <cstdint>
@@ -11,6 +12,7 @@
 
 namespace unkern::clrx {
 
+/// How each instruction line is printed.
 struct CodeOptions {
   bool floats = false;                ///< a literal's value as a float, in a comment
   bool hex_code = false;              ///< each instruction's words, in a comment
@@ -19,6 +21,7 @@ struct CodeOptions {
   bool wave32 = false;                ///< for gfx10, which is otherwise wave64 in this style
 };
 
+/// A name for an offset in the section.
 struct Label {
   std::uint64_t offset = 0;
   std::string name;

@@ -1,5 +1,6 @@
-// The parts of AMD's older containers, as plain values: read from a file, or filled in by hand.
-// They own neither names nor bytes, which must outlive them. Offsets are in bytes.
+/// @file
+/// The parts of AMD's older containers, as plain values: read from a file, or filled in by hand.
+/// They own neither names nor bytes, which must outlive them. Offsets are in bytes.
 #pragma once
 
 #include <array>
@@ -40,6 +41,7 @@ struct Argument {
 
 /// The OpenCL 1.2 binaries of the Catalyst driver.
 struct Catalyst {
+  /// A CAL note.
   struct Note {
     std::uint32_t type = 0;  ///< 1 is the program info
     Data content;
@@ -147,6 +149,7 @@ struct Gallium {
 
 /// A code object.
 struct Rocm {
+  /// What a symbol covers of the code.
   struct Region {
     enum class Kind : std::uint8_t { kData, kKernel, kFunction };
 
@@ -157,6 +160,7 @@ struct Rocm {
     std::optional<std::uint64_t> descriptor;  ///< its offset in the global data
   };
 
+  /// An entry of the global offset table.
   struct GotSymbol {
     std::string_view name;
     std::optional<std::uint64_t> offset;  ///< in the global data
@@ -177,6 +181,7 @@ struct Rocm {
   Data code;
 };
 
+/// Any of the four.
 using Container = std::variant<Catalyst, OpenCl2, Gallium, Rocm>;
 
 /// What a file may leave unsaid. The versions are 0 for "as the file looks".

@@ -1,21 +1,25 @@
-// What has changed between two builds.
+/// @file
+/// What has changed between two builds.
 #pragma once
 
 #include <unkern/disassemble.h>
 
 namespace unkern {
 
+/// What does not count as a change.
 struct Ignored {
   bool control_codes = false;  ///< with `.reuse`
   bool registers = false;      ///< their numbers
 };
 
+/// For diff().
 struct DiffOptions : DecodeOptions {
   Ignored ignored;
   unsigned context = 3;  ///< lines around each change
   bool json = false;
 };
 
+/// Counts of kernels.
 struct Differences {
   std::size_t same = 0;
   std::size_t changed = 0;

@@ -1,3 +1,5 @@
+/// @file
+/// From GPU code to listings, in each style.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +14,7 @@
 
 namespace unkern {
 
+/// Whose syntax a listing has.
 enum class Style {
   kSource,     ///< editable and lossless
   kCuobjdump,  ///< what `cuobjdump -sass` prints
@@ -21,6 +24,7 @@ enum class Style {
   kTriton,     ///< what `triton.tools.disasm` returns, for sm_70 and later
 };
 
+/// A style, and what is shown beside the instructions.
 struct Format {
   Style style = Style::kSource;
   bool hex = false;     ///< addresses and words as comments; the cuobjdump style always has them
@@ -32,10 +36,12 @@ struct Format {
   bool lines = false;   ///< likewise the source file and line, where the binary has them
 };
 
+/// What every operation that decodes instructions takes.
 struct DecodeOptions : Scope {
   std::optional<Table> table;  ///< replaces the built-in tables of its architecture
 };
 
+/// For disassemble().
 struct DisassembleOptions : DecodeOptions {
   Format format;
   clrx::Provenance provenance;  ///< clrx style only

@@ -1,3 +1,5 @@
+/// @file
+/// How bad input is reported.
 #pragma once
 
 #include <stdexcept>

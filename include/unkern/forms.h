@@ -1,3 +1,5 @@
+/// @file
+/// What a table knows of a mnemonic, as `unkern forms` prints it.
 #pragma once
 
 #include <string>

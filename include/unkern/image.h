@@ -1,3 +1,5 @@
+/// @file
+/// The pieces of device code in a file.
 #pragma once
 
 #include <cstddef>
@@ -7,6 +9,7 @@
 
 namespace unkern {
 
+/// What an image holds. It is read from the bytes.
 enum class ImageKind {
   kCubin,
   kPtx,
@@ -19,6 +22,7 @@ enum class ImageKind {
   kDamaged,  ///< keeps its number, so that damage does not renumber the images after it
 };
 
+/// How an image is packed in its file.
 enum class Compression { kNone, kLz4, kZstd, kZlib, kUnknown };
 
 constexpr bool is_older_container(ImageKind kind) {
@@ -29,6 +33,7 @@ constexpr bool is_amd(ImageKind kind) {
 }
 constexpr bool is_machine_code(ImageKind kind) { return kind == ImageKind::kCubin || is_amd(kind); }
 
+/// As `ls --json` has it: "cubin", "ptx", "amdgpu".
 std::string_view to_string(ImageKind kind);
 std::string_view to_string(Compression compression);
 

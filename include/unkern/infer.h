@@ -1,5 +1,6 @@
-// Learning without a disassembler at hand: from its listings, and from probes that someone else
-// puts through it.
+/// @file
+/// Learning without a disassembler at hand: from its listings, and from probes that someone else
+/// puts through it.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +10,7 @@
 
 namespace unkern {
 
+/// For infer_table().
 struct InferOptions {
   std::string arch;
   /// Text of `cuobjdump -sass`, `nvdisasm -hex` or `bin2asm -hex`.
@@ -19,6 +21,7 @@ struct InferOptions {
   bool drop_evidence = false;
 };
 
+/// What the new table knows, and what it still lacks.
 struct InferReport {
   std::size_t lines = 0;
   std::size_t mnemonics = 0;
@@ -34,11 +37,13 @@ struct InferReport {
 /// contradict each other or the start; `output` is then left as it was.
 InferReport infer_table(const InferOptions& options, const std::filesystem::path& output);
 
+/// Instructions to put through a disassembler.
 struct Probes {
   std::vector<std::uint8_t> bytes;
   std::size_t count = 0;
 };
 
+/// Bare words, or a cubin around them.
 enum class ProbeFormat { kWords, kCubin };
 
 /// At most `most` instructions whose listing would teach the table most. With no table, those to

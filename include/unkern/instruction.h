@@ -1,4 +1,5 @@
-// Instructions as values, for programs that would rather not parse text.
+/// @file
+/// Instructions as values, for programs that would rather not parse text.
 #pragma once
 
 #include <cstdint>
@@ -11,6 +12,7 @@
 
 namespace unkern {
 
+/// What an instruction does with a register.
 enum class Access : std::uint8_t { kUnknown, kRead, kWritten, kReadAndWritten };
 
 /// A register or a number within an operand.
@@ -26,6 +28,7 @@ struct Value {
   unsigned width = 0;  ///< in registers; 0 where that is not known
 };
 
+/// What stands between two commas.
 struct Operand {
   enum class Kind : std::uint8_t {
     kValue,     ///< R4, 0x10, 0.5
@@ -43,6 +46,7 @@ struct Operand {
   bool absolute = false;               ///< |R1|
 };
 
+/// One instruction, without its control code.
 struct Instruction {
   std::optional<Operand> guard;
   std::string mnemonic;

@@ -1,4 +1,5 @@
-// What a file holds, for which no instruction has to be decoded.
+/// @file
+/// What a file holds, for which no instruction has to be decoded.
 #pragma once
 
 #include <filesystem>
@@ -8,6 +9,7 @@
 
 namespace unkern {
 
+/// For list().
 struct ListOptions : Scope {
   bool images_only = false;  ///< unpacks nothing, unless the selection names kernels
   bool json = false;
@@ -16,6 +18,7 @@ struct ListOptions : Scope {
 /// Writes a table of the selected kernels or images.
 Problems list(const Binary& binary, const ListOptions& options, const TextSink& sink);
 
+/// For extract().
 struct ExtractOptions : Scope {
   bool ptx = false;  ///< PTX as well as cubins
 };

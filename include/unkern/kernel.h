@@ -1,3 +1,5 @@
+/// @file
+/// The functions of an image, with their resources.
 #pragma once
 
 #include <cstddef>
@@ -10,6 +12,7 @@
 
 namespace unkern {
 
+/// One of a kernel's arguments. Sizes and offsets are in bytes.
 struct Parameter {
   std::uint32_t offset = 0;  ///< from the first parameter
   std::uint32_t size = 0;

@@ -1,3 +1,5 @@
+/// @file
+/// Learning tables by questioning a disassembler.
 #pragma once
 
 #include <cstddef>
@@ -12,12 +14,14 @@
 
 namespace unkern {
 
+/// How far learn_table() has come.
 struct LearnProgress {
   std::size_t opcodes_done = 0;
   std::size_t opcodes = 0;
   std::uint64_t words_asked = 0;
 };
 
+/// For learn_table().
 struct LearnOptions {
   std::string arch;
   /// A path, or a name on the PATH. Empty is nvdisasm, or for AMD llvm-objdump-22.
@@ -32,6 +36,7 @@ struct LearnOptions {
   std::function<void(const LearnProgress&)> progress;
 };
 
+/// What the new table knows, and what it took.
 struct LearnReport {
   std::size_t mnemonics = 0;
   std::size_t forms = 0;

@@ -1,3 +1,5 @@
+/// @file
+/// Putting edited kernels, or a whole image, back into a file.
 #pragma once
 
 #include <cstdint>

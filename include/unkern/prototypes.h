@@ -1,4 +1,5 @@
-// The prototypes of an x86-64 System V library's exports, recovered from its code.
+/// @file
+/// The prototypes of an x86-64 System V library's exports, recovered from its code.
 #pragma once
 
 #include <cstdint>
@@ -32,6 +33,7 @@ struct AbiParameter {
   bool is_spare = false;  ///< there is no proof of it, and it is here to be safe
 };
 
+/// A symbol that the library defines for others.
 struct Export {
   std::string name;
   std::string version;     ///< empty if it has none
@@ -39,8 +41,10 @@ struct Export {
   std::uint64_t size = 0;
 };
 
+/// How well the code bears a prototype out.
 enum class Confidence { kUnknown, kLow, kMedium, kHigh };
 
+/// An exported function, and how it is called.
 struct Prototype : Export {
   Confidence confidence = Confidence::kUnknown;
   AbiType returns;
@@ -63,11 +67,13 @@ struct Declarations {
 Declarations read_declarations(const std::vector<std::string>& headers,
                                const std::vector<std::string>& include_folders);
 
+/// For recover_prototypes().
 struct PrototypeOptions {
   Declarations declarations;       ///< exports that these declare are left out
   std::vector<std::string> names;  ///< if any, only these: mangled, demangled or globs
 };
 
+/// All that was recovered from one library.
 struct Prototypes {
   std::string library;               ///< its SONAME, or else its file's name
   std::vector<Prototype> functions;  ///< by name, then version
@@ -87,6 +93,7 @@ Prototypes recover_prototypes(std::span<const std::uint8_t> library, std::string
 /// empty, goes before each function's name. Throws Error if it is not an identifier.
 std::string to_header(const Prototypes& prototypes, const Declarations& declarations = {},
                       std::string_view macro = {});
+/// What `prototypes --json` prints.
 std::string to_json(const Prototypes& prototypes);
 
 }  // namespace unkern

@@ -1,3 +1,5 @@
+/// @file
+/// What the operations on a whole file take and give.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,5 @@
+/// @file
+/// The encodings of an architecture.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,5 @@
+/// @file
+/// The round trip through text, as a check.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +9,7 @@
 
 namespace unkern {
 
+/// What verify() looked at, and what did not come back.
 struct Verification {
   std::uint64_t images = 0;
   std::uint64_t kernels = 0;

@@ -34,7 +34,8 @@ std::optional<std::string> first_function(File data,
 
 void define_triton(nb::module_& module) {
   module.def("first_triton_function", first_function, nb::arg("data"), nb::arg("names").none(),
-             ReleasesGil(), "The first NVIDIA function, or the first of `names`, as Triton has it.");
+             ReleasesGil(),
+             "The first NVIDIA function, or the first of `names`, as Triton has it.");
 }
 
 }  // namespace unkern::python
