@@ -1,4 +1,4 @@
-"""Installs unkern with pip in each of three ways, and uses it from an empty folder.
+"""Installs unkern with each pip command of docs/install.md, and uses it from an empty folder.
 
 `make test-packages` runs this. It needs PyPI. The install from git is of what is committed.
 """
@@ -17,12 +17,11 @@ ON_EVERY_LINUX = re.compile(r"ld-linux|lib(c|m|gcc_s|stdc\+\+)\.so")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 
-class Installs(unittest.TestCase):
-    @classmethod
-    def setUpClass(cls):
-        cls.example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
-        cls.dist = ROOT / "build" / "dist"
+def first_block(page, kind):
+    return re.search(f"```{kind}\n(.*?)```", (ROOT / page).read_text(), re.S)[1]
 
+
+class Installs(unittest.TestCase):
     def setUp(self):
         scratch = tempfile.TemporaryDirectory()
         self.addCleanup(scratch.cleanup)
@@ -30,9 +29,9 @@ class Installs(unittest.TestCase):
         self.folder.mkdir()
         self.output(sys.executable, "-m", "venv", self.venv)
 
-    def output(self, *command):
+    def output(self, *command, folder=None):
         done = subprocess.run(
-            command, cwd=self.folder, env=ENVIRONMENT, capture_output=True, text=True
+            command, cwd=folder or self.folder, env=ENVIRONMENT, capture_output=True, text=True
         )
         self.assertEqual(done.returncode, 0, f"{command}\n{done.stdout}{done.stderr}")
         return done.stdout
@@ -44,7 +43,9 @@ class Installs(unittest.TestCase):
         return self.output(self.venv / "bin" / "unkern", *arguments)
 
     def try_out(self, source):
-        self.output(self.venv / "bin" / "pip", "install", "--no-cache-dir", source)
+        commands = first_block("docs/install.md", "sh installs").splitlines()
+        (install,) = (command for command in commands if source in command)
+        self.output("sh", "-c", f"'{self.venv}/bin/'{install} --no-cache-dir", folder=ROOT)
         self.check_version()
         self.check_files()
         self.check_example()
@@ -75,7 +76,7 @@ class Installs(unittest.TestCase):
         fixtures = f'-DFIXTURES="{ROOT}/tests/fixtures/built"'
         host = ROOT / "tests/support/host.cpp"
         self.output("c++", "-shared", "-fPIC", fixtures, host, "-o", "libfoo.so")
-        self.python(self.example)
+        self.python(first_block("README.md", "python"))
 
         self.unkern("verify", "libfoo.patched.so")
         before = self.unkern("dis", "libfoo.so", "--arch", "sm_90")
@@ -85,11 +86,10 @@ class Installs(unittest.TestCase):
         self.assertEqual(self.python(code), after)
 
     def test_wheel(self):
-        (wheel,) = self.dist.glob(f"unkern-{VERSION}-*.whl")
-        self.try_out(wheel)
+        self.try_out(".whl")
 
     def test_source_package(self):
-        self.try_out(self.dist / f"unkern-{VERSION}.tar.gz")
+        self.try_out(".tar.gz")
 
     def test_git_url(self):
-        self.try_out(f"git+{ROOT.as_uri()}")
+        self.try_out("git+")
