@@ -62,6 +62,8 @@ class EditableInstruction {
   /// Empty for AMD, before sm_50, and for a raw word that holds its own.
   std::optional<ControlCode> control() const;
   void set_control(const ControlCode& control) const;
+  /// Also sets `yields` where the hardware has that stall only so: from sm_70, 0 and above 11.
+  void set_stall(unsigned cycles) const;
 
   /// If not, it is taken to read and write every register.
   bool has_known_effects() const;
@@ -98,7 +100,8 @@ class EditableKernel {
   std::size_t index_of(const EditableInstruction& instruction) const;
 
   /// Puts lines of instructions and labels before an instruction, and behind its labels: whatever
-  /// led to it now leads to them. `size()` appends. If it throws, nothing has changed.
+  /// led to it now leads to them. `size()` appends. A label must be defined before it is
+  /// used, or in the same call. If it throws, nothing has changed.
   void insert(std::size_t index, std::string_view lines) const;
   void replace(std::size_t index, std::string_view lines) const;
   /// Its labels pass to the next one.
@@ -108,6 +111,9 @@ class EditableKernel {
   std::string listing() const;
   std::vector<BasicBlock> blocks() const;
   std::vector<Finding> findings() const;
+
+  bool operator==(const EditableKernel& other) const;
+  std::size_t hash() const;
 
  private:
   friend class EditableBinary;

@@ -6,10 +6,9 @@
 namespace unkern::python {
 namespace {
 
-EditableBinary load_file(File data) {
-  if (const auto* path = std::get_if<std::filesystem::path>(&data.source))
-    return EditableBinary::load(*path);
-  return EditableBinary(binary_of(std::move(data)));
+EditableBinary load_file(File data, const std::optional<Path>& table) {
+  if (const auto* path = std::get_if<Path>(&data)) return EditableBinary::load(*path, table_at(table));
+  return EditableBinary(binary_of(std::move(data)), table_at(table));
 }
 
 template <auto kSelect>
@@ -19,7 +18,7 @@ auto select(const EditableBinary& binary, const Choice<std::string>& name,
   return (binary.*kSelect)(selection_of(name, arch, image, id));
 }
 
-void save_file(const EditableBinary& binary, const std::filesystem::path& path, bool allow_hazards,
+void save_file(const EditableBinary& binary, const Path& path, bool allow_hazards,
                bool reschedule) {
   log(without_gil([&] { return binary.save(path, {allow_hazards, reschedule}); }));
 }
@@ -68,8 +67,6 @@ A name is mangled, demangled or a glob. Each keyword takes one value or a list.)
            ReleasesGil(), "The one kernel that is selected. Several, or none, are an Error.")
       .def("save", save_file, arg("path"), nb::kw_only(), arg("allow_hazards") = false,
            arg("reschedule") = false,
-           nb::sig("def save(self, path: str | os.PathLike[str], *, allow_hazards: bool = False, "
-                   "reschedule: bool = False) -> None"),
            R"(Writes the file with all edits so far, whole or not at all, as `unkern patch` does.
 
 A hazard in an edited kernel is an Error, unless `allow_hazards`. `reschedule` works out the
@@ -80,8 +77,10 @@ control codes of edited kernels afresh, and on AMD inserts their missing waits.)
         return base::concat("<Binary ", binary.original().name(), ": ",
                             base::counted(binary.original().images().size(), "image"), ">");
       });
-  module.def("load", load_file, arg("data"), ReleasesGil(),
-             "Opens any file that holds GPU code, given by its path or by its bytes.");
+  module.def("load", load_file, arg("data"), nb::kw_only(), arg("table") = nb::none(), ReleasesGil(),
+             R"(Opens any file that holds GPU code, given by its path or by its bytes.
+
+`table` is a file from `unkern learn`, to use instead of the built-in table.)");
 }
 
 }  // namespace unkern::python

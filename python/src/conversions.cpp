@@ -16,10 +16,13 @@ std::vector<T> items_of(const Choice<T>& choice, const char* keyword) {
 
 }  // namespace
 
+std::optional<Table> table_at(const std::optional<Path>& path) {
+  return path ? std::optional(Table::load(*path)) : std::nullopt;
+}
+
 Binary binary_of(File file) {
-  if (const auto* path = std::get_if<std::filesystem::path>(&file.source))
-    return Binary::load(*path);
-  return Binary::from_bytes(std::get<std::vector<std::uint8_t>>(std::move(file.source)));
+  if (const auto* path = std::get_if<Path>(&file)) return Binary::load(*path);
+  return Binary::from_bytes(std::get<Data>(std::move(file)).bytes);
 }
 
 Selection selection_of(const Choice<std::string>& names, const Choice<std::string>& archs,

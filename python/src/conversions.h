@@ -11,6 +11,7 @@
 
 #include <unkern/assemble.h>
 #include <unkern/selection.h>
+#include <unkern/table.h>
 
 #include "base/huge_pages.h"
 
@@ -18,10 +19,18 @@ namespace unkern::python {
 
 namespace nb = nanobind;
 
-/// A file, given by its path or by its bytes.
-struct File {
-  std::variant<std::filesystem::path, std::vector<std::uint8_t>> source;
+/// Unlike a bare path, it has a type that strict checkers accept.
+struct Path : std::filesystem::path {};
+
+std::optional<Table> table_at(const std::optional<Path>& path);
+
+/// A copy of a buffer, which its owner may change once the GIL is released.
+struct Data {
+  std::vector<std::uint8_t> bytes;
 };
+
+/// A file, given by its bytes or by its path. In this order, since `bytes` can also be a path.
+using File = std::variant<Data, Path>;
 
 Binary binary_of(File file);
 
@@ -87,25 +96,28 @@ template <>
 struct type_caster<std::string_view> : unkern_text_caster<std::string_view> {};
 
 template <>
-struct type_caster<unkern::python::File> {
-  NB_TYPE_CASTER(unkern::python::File,
-                 const_name("str | os.PathLike[str] | bytes | bytearray | memoryview"))
+struct type_caster<unkern::python::Path> {
+  NB_TYPE_CASTER(unkern::python::Path, const_name("str | os.PathLike[str]"))
 
   bool from_python(handle from, std::uint32_t flags, cleanup_list* cleanup) noexcept {
-    if (PyObject_CheckBuffer(from.ptr()) != 0) return copy_buffer(from);
     make_caster<std::filesystem::path> path;
     if (!path.from_python(from, flags, cleanup)) return false;
-    value.source = std::move(path.value);
+    value = {std::move(path.value)};
     return true;
   }
+};
 
-  bool copy_buffer(handle from) {
+template <>
+struct type_caster<unkern::python::Data> {
+  NB_TYPE_CASTER(unkern::python::Data, const_name("bytes | bytearray | memoryview"))
+
+  bool from_python(handle from, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
     Py_buffer view;
     if (PyObject_GetBuffer(from.ptr(), &view, PyBUF_SIMPLE) != 0) {
       PyErr_Clear();
       return false;
     }
-    auto& bytes = value.source.emplace<std::vector<std::uint8_t>>();
+    std::vector<std::uint8_t>& bytes = value.bytes;
     bytes.reserve(view.len);
     unkern::base::prefer_huge_pages(bytes.data(), view.len);
     const auto* start = static_cast<const std::uint8_t*>(view.buf);

@@ -49,7 +49,10 @@ void define_control(nb::module_& module) {
   define_field(type, "write_barrier", &ControlCode::write_barrier,
                "Signalled once the result is written: 0 to 5, or None.");
   define_field(type, "yields", &ControlCode::yields, "The prefix's `Y`.");
-  define_field(type, "stall", &ControlCode::stall, "Cycles until the next instruction: 0 to 15.");
+  type.def_prop_rw(
+      "stall", [](const LiveControl& control) { return control.get().stall; },
+      [](const LiveControl& control, unsigned cycles) { control.instruction.set_stall(cycles); },
+      "Cycles until the next instruction: 0 to 15. From sm_70, 0 and above 11 also set `yields`.");
   type.def("__repr__", describe_control);
 }
 
@@ -71,7 +74,7 @@ std::string describe_instruction(const Handle& instruction) {
 
 }  // namespace
 
-// These keep the GIL: they are too short to be worth waiting for it again.
+// Most keep the GIL: they are too short to be worth waiting for it again.
 void define_instruction(nb::module_& module) {
   define_control(module);
   nb::class_<Handle>(module, "Instruction", R"(An instruction, which it follows through edits.
@@ -86,12 +89,13 @@ that can be asked for.)")
       .def_prop_ro("index", &Handle::index, "Its place among the kernel's instructions now.")
       .def_prop_ro("offset", &Handle::offset, "Bytes from the kernel's start, as the code is now.")
       .def_prop_ro("is_removed", &Handle::is_removed, "Whether it was removed or replaced.")
-      .def_prop_ro("control", control_of, "None for AMD, before sm_50, and for most raw words.")
+      // With Any for None, as in typeshed, a pass for NVIDIA alone need not test each one.
+      .def_prop_ro("control", control_of, nb::sig("def control(self) -> Control | typing.Any"), "None for AMD, before sm_50, and for most raw words.")
       .def_prop_ro("reads", &Handle::reads, "The single registers that it reads.")
       .def_prop_ro("writes", &Handle::writes, "The single registers that it writes.")
       .def_prop_ro("has_known_effects", &Handle::has_known_effects,
                    "If not, it is taken to read and write every register.")
-      .def_prop_ro("free_registers", &Handle::free_registers,
+      .def_prop_ro("free_registers", &Handle::free_registers, ReleasesGil(),
                    "Those of the kernel's registers that a line inserted before it may destroy.")
       .def("__eq__", &Handle::operator==, nb::is_operator(),
            nb::sig("def __eq__(self, other: object, /) -> bool"))

@@ -111,6 +111,7 @@ Instructions instructions_of(const EditableKernel& kernel) {
   return {kernel};
 }
 
+// These keep the GIL, so that no other edit comes between finding the index and using it.
 void insert(const EditableKernel& kernel, const Place& before, std::string_view lines) {
   kernel.insert(index_of(kernel, before, End::kIncluded), lines);
 }
@@ -143,6 +144,9 @@ void define_kernel(nb::module_& module) {
       .def_prop_ro("is_entry", as_loaded<&Kernel::is_entry>, "Whether the host launches it.")
       .def_prop_ro("registers", as_loaded<&Kernel::registers>,
                    "A thread's, as loaded; on AMD, VGPRs. Saving raises it to what the code needs.")
+      .def_prop_ro(
+          "code_size", [](const EditableKernel& kernel) { return kernel.original().code.size(); },
+          "In bytes, as loaded.")
       .def_prop_ro("shared", as_loaded<&Kernel::shared>, "Bytes of static shared memory, or LDS.")
       .def_prop_ro("frame_size", as_loaded<&Kernel::frame_size>, "Bytes of frame, or scratch.")
       .def_prop_ro("instructions", instructions_of, ReleasesGil(), "In the order of the code.")
@@ -157,6 +161,9 @@ Whatever led to that instruction now leads to them. A line with no control code 
 If it raises, nothing has changed.)")
       .def("replace", replace, arg("at"), arg("lines"), "Like `insert`, and removes the old one.")
       .def("remove", remove, arg("at"), "Removes an instruction. Its labels pass to the next.")
+      .def("__eq__", &EditableKernel::operator==, nb::is_operator(),
+           nb::sig("def __eq__(self, other: object, /) -> bool"))
+      .def("__hash__", &EditableKernel::hash)
       .def("__str__", &EditableKernel::listing, ReleasesGil())
       .def("__repr__", describe_kernel);
 }

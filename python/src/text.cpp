@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "listing/named_table.h"
 #include "listing/style_names.h"
 #include "module.h"
 
@@ -69,7 +70,7 @@ class GrowingStr {
 nb::str disassemble_file(File data, std::string_view style, const Choice<std::string>& name,
                          const Choice<std::string>& arch, const Choice<std::size_t>& image,
                          const Choice<std::string>& id, bool hex, bool lines, bool live,
-                         bool module, unsigned threads) {
+                         bool module, const std::optional<Path>& table, unsigned threads) {
   DisassembleOptions options;
   options.selection = selection_of(name, arch, image, id);
   options.threads = threads;
@@ -81,6 +82,7 @@ nb::str disassemble_file(File data, std::string_view style, const Choice<std::st
   options.format.clrx.lines.hex_code = hex;
   GrowingStr text;
   const Problems problems = without_gil([&] {
+    options.table = table_at(table);
     return disassemble(binary_of(std::move(data)), options,
                        [&](std::string_view piece) { text.append(piece); });
   });
@@ -89,14 +91,45 @@ nb::str disassemble_file(File data, std::string_view style, const Choice<std::st
   return std::move(text).finish();
 }
 
-nb::bytes assemble_text(std::string_view text, const std::optional<std::string>& arch, bool raw,
-                        bool allow_hazards, bool reschedule, unsigned threads) {
-  const AssembleOptions options{.default_arch = arch.value_or(""),
-                                .only_default_arch = arch.has_value(),
-                                .threads = threads,
-                                .scheduling = {allow_hazards, reschedule}};
-  return take_bytes(without_gil(
-      [&] { return raw ? Assembly{assemble_raw(text, options)} : assemble(text, options); }));
+nb::str disassemble_code(const Data& code, const std::string& arch, std::string_view style,
+                         std::uint64_t base, bool hex, bool wave64,
+                         const std::optional<Path>& table) {
+  Format format{.style = listing::style_named(style), .hex = hex, .wave64 = wave64};
+  format.clrx.lines.hex_code = hex;
+  GrowingStr text;
+  without_gil([&] {
+    disassemble_raw(code.bytes, listing::named_table(arch, table.value_or(Path())), base, format,
+                    [&](std::string_view piece) { text.append(piece); });
+  });
+  return std::move(text).finish();
+}
+
+AssembleOptions options_for(const std::optional<std::string>& arch,
+                            const std::optional<Path>& table) {
+  return {.default_arch = arch.value_or(""),
+          .only_default_arch = arch.has_value(),
+          .table = arch ? listing::named_table(*arch, table.value_or(Path())) : table_at(table)};
+}
+
+nb::bytes assemble_image(std::string_view text, const std::optional<std::string>& arch,
+                         bool allow_hazards, bool reschedule, const std::optional<Path>& table,
+                         unsigned threads) {
+  return take_bytes(without_gil([&] {
+    AssembleOptions options = options_for(arch, table);
+    options.threads = threads;
+    options.scheduling = {allow_hazards, reschedule};
+    return assemble(text, options);
+  }));
+}
+
+nb::bytes assemble_code(std::string_view text, const std::optional<std::string>& arch,
+                        std::uint64_t base, bool wave64, const std::optional<Path>& table) {
+  return take_bytes(without_gil([&] {
+    AssembleOptions options = options_for(arch, table);
+    options.base = base;
+    options.wave64 = wave64;
+    return Assembly{assemble_raw(text, options)};
+  }));
 }
 
 }  // namespace
@@ -106,17 +139,24 @@ void define_text(nb::module_& module) {
   module.def("disassemble", disassemble_file, arg("data"), arg("style") = "source", nb::kw_only(),
              arg("name") = nb::none(), arg("arch") = nb::none(), arg("image") = nb::none(),
              arg("id") = nb::none(), arg("hex") = false, arg("lines") = false, arg("live") = false,
-             arg("module") = false, arg("threads") = 0,
+             arg("module") = false, arg("table") = nb::none(), arg("threads") = 0,
              R"(What `unkern dis` prints for a file, given by its path or by its bytes.
 
 `name`, `arch`, `image` and `id` select kernels, each by one value or by a list. The other
 keywords are the command's options; `threads=0` uses all.)");
-  module.def("assemble", assemble_text, arg("text"), nb::kw_only(), arg("arch") = nb::none(),
-             arg("raw") = false, arg("allow_hazards") = false, arg("reschedule") = false,
+  module.def("assemble", assemble_image, arg("text"), nb::kw_only(), arg("arch") = nb::none(),
+             arg("allow_hazards") = false, arg("reschedule") = false, arg("table") = nb::none(),
              arg("threads") = 0,
              R"(What `unkern asm` writes for a listing: a cubin or a code object.
 
-`raw` gives bare instruction bytes. `arch` is for a listing with no `.target` line.)");
+`arch` is for a listing with no `.target` line.)");
+  module.def("disassemble_raw", disassemble_code, arg("code"), arg("arch"), arg("style") = "source",
+             nb::kw_only(), arg("base") = 0, arg("hex") = false, arg("wave64") = false,
+             arg("table") = nb::none(),
+             "What `unkern dis --raw` prints for bare instruction bytes, the first at `base`.");
+  module.def("assemble_raw", assemble_code, arg("text"), arg("arch") = nb::none(), nb::kw_only(),
+             arg("base") = 0, arg("wave64") = false, arg("table") = nb::none(),
+             "The bare bytes that `unkern asm --raw` writes for instruction lines.");
 }
 
 }  // namespace unkern::python

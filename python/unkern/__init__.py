@@ -17,7 +17,9 @@ from ._native import (
     Instructions,
     Kernel,
     assemble,
+    assemble_raw,
     disassemble,
+    disassemble_raw,
     load,
 )
 
@@ -32,7 +34,9 @@ __all__ = [
     "Instructions",
     "Kernel",
     "assemble",
+    "assemble_raw",
     "disassemble",
+    "disassemble_raw",
     "load",
 ]
 __version__ = _native.version()

@@ -1,9 +1,8 @@
 #include "cli/shared_options.h"
 
-#include "base/fail.h"
+#include "listing/named_table.h"
 #include "listing/parser.h"
 #include "model/impl.h"
-#include "model/names.h"
 
 namespace unkern::cli {
 
@@ -58,15 +57,7 @@ std::optional<Table> TableOption::load() const {
 }
 
 Table TableOption::for_arch(std::string_view arch) const {
-  if (const auto table = load()) {
-    if (arch.empty() || model::base_arch(arch) == model::base_arch(table->arch())) return *table;
-    base::fail(base::printable(path_), ": the table is for ", base::printable(table->arch()),
-               ", not ", base::printable(arch));
-  }
-  if (arch.empty()) base::fail("--arch is required");
-  if (const auto table = Table::built_in(arch)) return *table;
-  base::fail("there is no table for ", base::printable(arch),
-             "; `unkern archs` lists those built in");
+  return listing::named_table(arch, path_);
 }
 
 }  // namespace unkern::cli

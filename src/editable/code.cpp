@@ -73,8 +73,10 @@ Code::Code(Tools& tools, Module module, const Kernel& kernel)
                  tools_.writer.begin(module_, {}, printed_);
                  tools_.writer.write(module_, kernel_, {.margin = note_place}, printed_);
                });
-  if (!unkern::is_amd(module_.image().kind))
+  if (!unkern::is_amd(module_.image().kind)) {
     layout_ = sass::generation_of(module_.arch()).layout.for_code(kernel_.code);
+    rules_.emplace(listing::choose_table(tools_.options.table, module_.arch()).impl());
+  }
 
   const std::string_view text = printed_.view();
   std::size_t done = 0;
@@ -260,6 +262,14 @@ void Code::set_control(Lines::Id id, const sass::Control& control) {
   if (lines_[id].prefix.empty()) adopt_schedule();
   lines_[id].prefix = prefix_for(control);
   note_edit();
+}
+
+void Code::set_stall(Lines::Id id, unsigned cycles) {
+  sass::Control control = control_of(id).value_or(sass::Control());
+  control.stall = cycles;
+  // With no traits, the one objection is to a stall that needs a yield.
+  control.yield |= rules_ && rules_->objection(control.bits(), /*traits=*/0) != nullptr;
+  set_control(id, control);
 }
 
 std::string_view Code::prefix_for(const sass::Control& control) {

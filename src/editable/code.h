@@ -50,6 +50,7 @@ class Code {
   void replace(std::size_t index, std::string_view text) { splice(index, text, true); }
 
   std::optional<sass::Control> control_of(Lines::Id id);
+  void set_stall(Lines::Id id, unsigned cycles);
   void set_control(Lines::Id id, const sass::Control& control);
   std::uint64_t offset_of(Lines::Id id);
 
@@ -87,7 +88,8 @@ class Code {
   Tools& tools_;
   Module module_;
   const Kernel& kernel_;
-  std::optional<sass::Layout> layout_;
+  std::optional<sass::Layout> layout_;  // these two on NVIDIA
+  std::optional<sass::ControlRules> rules_;
 
   // Nothing is taken out of these, so views into them last.
   TextBuffer printed_;

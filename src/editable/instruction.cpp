@@ -16,12 +16,13 @@ std::optional<unsigned> barrier_or_none(unsigned field) {
   return field != sass::Control::kNoBarrier ? std::optional(field) : std::nullopt;
 }
 
+unsigned at_most(unsigned value, unsigned most, std::string_view what) {
+  if (value > most) base::fail("a ", what, " is at most ", most, ", not ", value);
+  return value;
+}
+
 sass::Control fields_of(const ControlCode& control) {
-  const auto at_most = [](unsigned value, unsigned most, std::string_view what) {
-    if (value > most) base::fail("a ", what, " is at most ", most, ", not ", value);
-    return value;
-  };
-  const auto barrier = [&](std::optional<unsigned> number) {
+  const auto barrier = [](std::optional<unsigned> number) {
     return number ? at_most(*number, sass::Control::kBarriers - 1, "barrier's number")
                   : sass::Control::kNoBarrier;
   };
@@ -93,6 +94,12 @@ std::optional<ControlCode> EditableInstruction::control() const {
 void EditableInstruction::set_control(const ControlCode& control) const {
   const std::scoped_lock lock(hold_->session->mutex);
   hold_->code->set_control(line_, fields_of(control));
+  hold_->session->keep(hold_->code);
+}
+
+void EditableInstruction::set_stall(unsigned cycles) const {
+  const std::scoped_lock lock(hold_->session->mutex);
+  hold_->code->set_stall(line_, at_most(cycles, sass::kLongestStall, "stall"));
   hold_->session->keep(hold_->code);
 }
 

@@ -92,4 +92,11 @@ std::vector<Finding> EditableKernel::findings() const {
   return inspect::place_findings(*kernel_, analysis, analysis.find_hazards().findings);
 }
 
+bool EditableKernel::operator==(const EditableKernel& other) const {
+  return session_ == other.session_ && kernel_->image == other.kernel_->image &&
+         kernel_->number == other.kernel_->number;
+}
+
+std::size_t EditableKernel::hash() const { return std::hash<std::string>()(kernel_->id()); }
+
 }  // namespace unkern
