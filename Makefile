@@ -83,13 +83,15 @@ conformance: all python
 	@python3 -m conformance.amd_words
 	@python3 -m conformance.amd_first
 
-bench: all
+bench: export PYTHONPATH := build/python
+bench: all python
 	cmake --build --preset release --target unkern_bench
 	@scripts/need python3=python3
 	@scripts/reference-tools rocm
 	@python3 -m bench $(ARGS)
 	@python3 -m bench.amd
 	@python3 -m bench.analysis
+	@python3 -m bench.python
 	@python3 -m bench.commands
 
 build/build.ninja: | packages

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import inputs, measure
+from bench import inputs, measure, module
 from conformance import rocm
 from conformance.report import LOOP
 from conformance.rocm import UNKERN
@@ -77,12 +77,12 @@ def listings_of(target: str) -> list[bytes]:
 def prepare(target: str, text: bytes, folder: Path) -> tuple[int, list[Job]]:
     """The number of instructions, and the jobs. patch and diff meet a line more in each kernel."""
     folder.mkdir()
-    code, listing, module, edited, other, out = (
+    code, listing, whole, edited, other, out = (
         folder / name for name in ("code", "listing", "module", "edited", "other", "out")
     )
     run(UNKERN, "asm", "-", "-o", code, stdin=text)
     run(UNKERN, "dis", code, "-o", listing)
-    run(UNKERN, "dis", code, "--module", "-o", module)
+    run(UNKERN, "dis", code, "--module", "-o", whole)
     is_amd = target.startswith("gfx")
     line = b"s_nop 0\n" if is_amd else b"[B------:R-:W-:-:S01] NOP ;\n"
     kernels = listing.read_bytes().split(b"\n.kernel ")
@@ -101,7 +101,7 @@ def prepare(target: str, text: bytes, folder: Path) -> tuple[int, list[Job]]:
         Job("extract", ["extract", code, "-o", folder / "images"], [code, folder / "images"]),
         *(Job(name, [*name.split(), code], [code]) for name in simple),
         Job("asm", ["asm", listing, "-o", "-"], [listing]),
-        Job("asm, a module", ["asm", module, "-o", "-"], [module]),
+        Job("asm, a module", ["asm", whole, "-o", "-"], [whole]),
         Job("patch", ["patch", code, edited, "-o", "-"], [code, edited]),
         Job("diff", ["diff", code, other], [code, other]),
         Job("report", ["report", code, "-o", "-"], [code]),
@@ -117,16 +117,22 @@ def by_cpp(job: Job) -> float:
         return float(run(UNKERN.with_name("unkern_bench"), job.name, *job.files))
 
 
+def by_python(job: Job) -> float | None:
+    work = module.work_for(job.name, *map(str, job.files))
+    return module.seconds(work) if work else None
+
+
 def row(jobs: tuple[Job, ...], counts: list[int]) -> list[str]:
     small, usual, large = jobs
     times = [by_command(job) for job in jobs]
     in_cpp = [by_cpp(job) for job in jobs]
+    in_python = [by_python(job) for job in jobs]
     # Without the start of a process, which would flatter the larger.
     slowdown = in_cpp[2] / counts[2] / (in_cpp[1] / counts[1])
     peak = measure.peak_anonymous_bytes(UNKERN, *large.words, "-j", 1)
     return [
         small.name,
-        *(f"{seconds * 1000:,.2f}" for seconds in [*times, *in_cpp]),
+        *(f"{seconds * 1000:,.2f}" if seconds else "" for seconds in [*times, *in_cpp, *in_python]),
         f"{peak / 10**6:,.0f}",
         f"{slowdown:.2f}",
         "" if slowdown <= SLOWDOWN else "MISSED",
@@ -144,7 +150,9 @@ def main() -> None:
             ]
             counts = [count for count, _ in sizes]
             rows = [row(jobs, counts) for jobs in zip(*(jobs for _, jobs in sizes), strict=True)]
-        heading = ["ms", "command", "usual", "tenfold", "C++", "usual", "tenfold"]
+        heading = ["ms"]
+        for interface in ("command", "C++", "Python"):
+            heading += [interface, "usual", "tenfold"]
         print_table(
             f"{target}: {', '.join(f'{count:,}' for count in counts)} instructions",
             [[*heading, "MB", "slowdown", ""], *rows],

@@ -14,16 +14,16 @@ Work = Callable[[], object]
 STYLES = ["cuobjdump", "triton", "bin2asm", "llvm", "clrx"]
 
 
-def list_kernels(file: Path) -> object:
+def list_kernels(file: str) -> object:
     return [(k.id, k.demangled, k.code_size, k.registers) for k in unkern.load(file).kernels()]
 
 
-def find_uses(file: Path, mnemonic: str) -> object:
+def find_uses(file: str, mnemonic: str) -> object:
     kernels = unkern.load(file).kernels()
     return [k for k in kernels if any(i.mnemonic.startswith(mnemonic) for i in k.instructions)]
 
 
-def add_a_line_to_each(file: Path) -> bytes:
+def add_a_line_to_each(file: str) -> bytes:
     binary = unkern.load(file)
     for kernel in binary.kernels():
         is_amd = kernel.arch.startswith("gfx")
@@ -31,10 +31,10 @@ def add_a_line_to_each(file: Path) -> bytes:
     return binary.to_bytes()
 
 
-def work_for(name: str, file: Path, second: str = "") -> Work | None:
+def work_for(name: str, file: str, second: str = "") -> Work | None:
     """None if the module does not offer it. A listing is read beforehand, since it takes a str."""
     if name.startswith("asm"):
-        return partial(unkern.assemble, file.read_text())
+        return partial(unkern.assemble, Path(file).read_text())
     dis = partial(unkern.disassemble, file)
     jobs: dict[str, Work] = {
         "ls": partial(list_kernels, file),
@@ -51,12 +51,14 @@ def work_for(name: str, file: Path, second: str = "") -> Work | None:
     return jobs.get(name)
 
 
-def seconds(work: Work, runs: int = 3, enough: float = 0.3) -> float:
+def seconds(
+    work: Work, runs: int = 3, enough: float = 0.3, clock: Callable[[], float] = time.perf_counter
+) -> float:
     """The median of at least `runs` runs, which together take at least `enough` seconds."""
     times: list[float] = []
     with measure.pinned(1):
         while len(times) < runs or sum(times) < enough:
-            start = time.perf_counter()
+            start = clock()
             work()
-            times.append(time.perf_counter() - start)
+            times.append(clock() - start)
     return statistics.median(times)

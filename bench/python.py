@@ -1,20 +1,23 @@
 """The Python module against the command, on one core, and how fast a pass walks instructions.
 
 `disassemble` and `assemble` may take a tenth longer than the command, whose output goes to a file
-in memory. A walk starts from the file, and must reach 2 million instructions a second.
+in memory. A walk starts from the file, and must reach 2 million instructions a second. Times are
+the processor's, user and system.
 """
 
 import argparse
 import json
+import resource
 import statistics
 import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from time import process_time
 
 import unkern
 
-from bench import measure, module
+from bench import module
 from bench.commands import listings_of
 from bench.report import Report
 from conformance.rocm import UNKERN
@@ -23,7 +26,7 @@ from conformance.tools import run
 TARGETS = ["sm_90", "sm_50", "gfx906:xnack-"]
 SLOWDOWN = 1.1
 RATE = 2_000_000
-ROUNDS = 7
+ROUNDS = 5
 
 WALKS: dict[str, Callable[[unkern.Instructions], object]] = {
     "mnemonic": lambda all: [i for i in all if i.mnemonic == "FFMA"],
@@ -38,13 +41,18 @@ def walk(file: Path, visit: Callable[[unkern.Instructions], object]) -> None:
         visit(kernel.instructions)
 
 
+def of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def compare(report: Report, verb: str, source: Path) -> None:
     """They take turns, so that both meet the same machine."""
-    work = module.work_for(verb, source)
+    work = module.work_for(verb, str(source))
     assert work is not None
-    command = [UNKERN, verb, source, "-o", source.with_name("out")]
+    command = partial(run, UNKERN, verb, source, "-o", source.with_name("out"))
     rounds = [
-        (measure.seconds(*map(str, command), runs=1, enough=0.1), module.seconds(work, 1, 0.1))
+        (module.seconds(command, 1, 0.02, of_children), module.seconds(work, 1, 0.02, process_time))
         for _ in range(ROUNDS)
     ]
     theirs, ours = map(statistics.median, zip(*rounds, strict=True))
@@ -61,7 +69,7 @@ def time_listing(target: str, text: bytes, folder: Path, walks: bool) -> None:
     compare(report, "dis", code)
     compare(report, "asm", listing)
     for name, visit in WALKS.items() if walks else ():
-        seconds = module.seconds(partial(walk, code, visit), runs=5)
+        seconds = module.seconds(partial(walk, code, visit), clock=process_time)
         report.time(f"a walk for {name}", seconds, count / RATE, at_least=name == "mnemonic")
     report.print()
 

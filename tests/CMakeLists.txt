@@ -39,6 +39,7 @@ unkern_tests(edit unkern_edit)
 unkern_tests(amd unkern_edit)
 unkern_tests(clrx unkern_edit)
 unkern_tests(inspect unkern_edit unkern_report)
+unkern_tests(editable unkern_editable)
 unkern_tests(learn unkern_learn toy_disassembler)
 unkern_tests(infer unkern_infer unkern_listing)
 unkern_tests(cli)
@@ -51,6 +52,16 @@ if(TARGET unkern_archive)
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packages/install.sh ${PROJECT_BINARY_DIR} ${PROJECT_VERSION})
   set_tests_properties(install PROPERTIES
     ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CMAKE_GENERATOR=${CMAKE_GENERATOR}")
+endif()
+
+if(UNKERN_PYTHON)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  add_executable(mark_loads ../examples/mark_loads.cpp)
+  target_link_libraries(mark_loads PRIVATE unkern_editable)
+  add_test(NAME python COMMAND ${Python_EXECUTABLE} -B -m unittest
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  set_tests_properties(python PROPERTIES
+    ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python TIMEOUT 120)
 endif()
 
 # Host files with two fatbins and their wrappers, as nvcc lays them out, but needing no CUDA.

@@ -7,7 +7,8 @@ namespace unkern::python {
 namespace {
 
 EditableBinary load_file(File data, const std::optional<Path>& table) {
-  if (const auto* path = std::get_if<Path>(&data)) return EditableBinary::load(*path, table_at(table));
+  if (const auto* path = std::get_if<Path>(&data))
+    return EditableBinary::load(*path, table_at(table));
   return EditableBinary(binary_of(std::move(data)), table_at(table));
 }
 
@@ -77,7 +78,8 @@ control codes of edited kernels afresh, and on AMD inserts their missing waits.)
         return base::concat("<Binary ", binary.original().name(), ": ",
                             base::counted(binary.original().images().size(), "image"), ">");
       });
-  module.def("load", load_file, arg("data"), nb::kw_only(), arg("table") = nb::none(), ReleasesGil(),
+  module.def("load", load_file, arg("data"), nb::kw_only(), arg("table") = nb::none(),
+             ReleasesGil(),
              R"(Opens any file that holds GPU code, given by its path or by its bytes.
 
 `table` is a file from `unkern learn`, to use instead of the built-in table.)");

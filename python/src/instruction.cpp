@@ -90,7 +90,8 @@ that can be asked for.)")
       .def_prop_ro("offset", &Handle::offset, "Bytes from the kernel's start, as the code is now.")
       .def_prop_ro("is_removed", &Handle::is_removed, "Whether it was removed or replaced.")
       // With Any for None, as in typeshed, a pass for NVIDIA alone need not test each one.
-      .def_prop_ro("control", control_of, nb::sig("def control(self) -> Control | typing.Any"), "None for AMD, before sm_50, and for most raw words.")
+      .def_prop_ro("control", control_of, nb::sig("def control(self) -> Control | typing.Any"),
+                   "None for AMD, before sm_50, and for most raw words.")
       .def_prop_ro("reads", &Handle::reads, "The single registers that it reads.")
       .def_prop_ro("writes", &Handle::writes, "The single registers that it writes.")
       .def_prop_ro("has_known_effects", &Handle::has_known_effects,

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 import os
-from typing import overload
+from typing import Any, overload
 
 
 def version() -> str: ...
@@ -41,7 +41,9 @@ class Control:
 
     @property
     def stall(self) -> int:
-        """Cycles until the next instruction: 0 to 15."""
+        """
+        Cycles until the next instruction: 0 to 15. From sm_70, 0 and above 11 also set `yields`.
+        """
 
     @stall.setter
     def stall(self, arg: int, /) -> None: ...
@@ -89,7 +91,7 @@ class Instruction:
         """Whether it was removed or replaced."""
 
     @property
-    def control(self) -> Control | None:
+    def control(self) -> Control | Any:
         """None for AMD, before sm_50, and for most raw words."""
 
     @property
@@ -234,6 +236,10 @@ class Kernel:
         """
 
     @property
+    def code_size(self) -> int:
+        """In bytes, as loaded."""
+
+    @property
     def shared(self) -> int:
         """Bytes of static shared memory, or LDS."""
 
@@ -266,6 +272,10 @@ class Kernel:
 
     def remove(self, at: int | Instruction) -> None:
         """Removes an instruction. Its labels pass to the next."""
+
+    def __eq__(self, other: object, /) -> bool: ...
+
+    def __hash__(self) -> int: ...
 
     def __str__(self) -> str: ...
 
@@ -326,10 +336,14 @@ class Binary:
 
     def __repr__(self) -> str: ...
 
-def load(data: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Binary:
-    """Opens any file that holds GPU code, given by its path or by its bytes."""
+def load(data: bytes | bytearray | memoryview | str | os.PathLike[str], *, table: str | os.PathLike[str] | None = None) -> Binary:
+    """
+    Opens any file that holds GPU code, given by its path or by its bytes.
 
-def disassemble(data: str | os.PathLike[str] | bytes | bytearray | memoryview, style: str = 'source', *, name: str | Sequence[str] | None = None, arch: str | Sequence[str] | None = None, image: int | Sequence[int] | None = None, id: str | Sequence[str] | None = None, hex: bool = False, lines: bool = False, live: bool = False, module: bool = False, threads: int = 0) -> str:
+    `table` is a file from `unkern learn`, to use instead of the built-in table.
+    """
+
+def disassemble(data: bytes | bytearray | memoryview | str | os.PathLike[str], style: str = 'source', *, name: str | Sequence[str] | None = None, arch: str | Sequence[str] | None = None, image: int | Sequence[int] | None = None, id: str | Sequence[str] | None = None, hex: bool = False, lines: bool = False, live: bool = False, module: bool = False, table: str | os.PathLike[str] | None = None, threads: int = 0) -> str:
     """
     What `unkern dis` prints for a file, given by its path or by its bytes.
 
@@ -337,12 +351,20 @@ def disassemble(data: str | os.PathLike[str] | bytes | bytearray | memoryview, s
     keywords are the command's options; `threads=0` uses all.
     """
 
-def assemble(text: str, *, arch: str | None = None, raw: bool = False, allow_hazards: bool = False, reschedule: bool = False, threads: int = 0) -> bytes:
+def assemble(text: str, *, arch: str | None = None, allow_hazards: bool = False, reschedule: bool = False, table: str | os.PathLike[str] | None = None, threads: int = 0) -> bytes:
     """
     What `unkern asm` writes for a listing: a cubin or a code object.
 
-    `raw` gives bare instruction bytes. `arch` is for a listing with no `.target` line.
+    `arch` is for a listing with no `.target` line.
     """
 
-def first_triton_function(data: str | os.PathLike[str] | bytes | bytearray | memoryview, names: Sequence[str] | None) -> str | None:
+def disassemble_raw(code: bytes | bytearray | memoryview, arch: str, style: str = 'source', *, base: int = 0, hex: bool = False, wave64: bool = False, table: str | os.PathLike[str] | None = None) -> str:
+    """
+    What `unkern dis --raw` prints for bare instruction bytes, the first at `base`.
+    """
+
+def assemble_raw(text: str, arch: str | None = None, *, base: int = 0, wave64: bool = False, table: str | os.PathLike[str] | None = None) -> bytes:
+    """The bare bytes that `unkern asm --raw` writes for instruction lines."""
+
+def first_triton_function(data: bytes | bytearray | memoryview | str | os.PathLike[str], names: Sequence[str] | None) -> str | None:
     """The first NVIDIA function, or the first of `names`, as Triton has it."""

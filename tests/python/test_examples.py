@@ -1,0 +1,47 @@
+"""The examples, the manual's code and the stubs are true."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import unkern
+from support import BUILD, ROOT, SAMPLES, Case, command
+
+
+class Examples(Case):
+    def test_both_passes_give_the_same_bytes(self):
+        passes = [[BUILD / "tests/mark_loads"], [sys.executable, ROOT / "examples/mark_loads.py"]]
+        out, total = self.scratch() / "out", 0
+        for file in SAMPLES:
+            results = []
+            for program in passes:
+                done = subprocess.run([*program, file, out], capture_output=True, check=True)
+                results.append((done.stdout, done.stderr, out.read_bytes()))
+            self.assertEqual(*results)
+
+            marked = re.findall(r"(?:MOV|mov).*\n.*(?:LDG|global_load)", unkern.disassemble(out))
+            self.assertEqual(results[0][0], b"marked %d loads\n" % len(marked))
+            self.assertIn(b'"findings": []', command("check", out, "--json"))
+            total += len(marked)
+        self.assertGreater(total, 50)
+
+    def test_the_code_in_the_manual_runs(self):
+        self.addCleanup(os.chdir, Path.cwd())
+        for page in ["docs/python.md"]:
+            os.chdir(self.scratch())
+            shutil.copy(BUILD / "tests/libhost_library.so", "libfoo.so")
+            blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)
+            with self.subTest(page), contextlib.redirect_stdout(None):
+                exec("".join(blocks), {})
+                self.assertIn(b"1 changed", command("diff", "libfoo.so", "libfoo.patched.so"))
+
+    def test_the_stubs_are_current(self):
+        fresh = self.scratch() / "_native.pyi"
+        stubgen = [sys.executable, "-m", "nanobind.stubgen", "-q", "-m", "unkern._native"]
+        subprocess.run([*stubgen, "-o", fresh], check=True)
+        committed = (ROOT / "python/unkern/_native.pyi").read_text()
+        self.assertEqual(committed, fresh.read_text(), "build the target unkern_stubs")
