@@ -75,7 +75,7 @@ def listings() -> list[Seed]:
     seeds = []
     for binary in cubins() + code_objects() + older_containers():
         arch = arch_of(binary)
-        styles = ["llvm"] if arch.startswith("gfx") else ["cuobjdump", "bin2asm"]
+        styles = ["llvm"] if arch.startswith("gfx") else ["cuobjdump", "bin2asm", "triton"]
         for name, options in (
             ("kernel", ["--id", "0.1"]),
             ("module", ["--module"]),

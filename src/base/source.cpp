@@ -10,6 +10,7 @@ namespace unkern::base {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+constexpr std::size_t kLongestLine = 1 << 20;
 constexpr std::size_t kLongestExcerpt = 200;
 constexpr std::size_t kPieceSize = 16 << 10;
 
@@ -30,7 +31,18 @@ Source::Source(std::string_view text, std::string name)
     for (std::size_t at = 0; (at = piece.find('\r', at)) != std::string_view::npos; ++at)
       code_[start + at] = text_.substr(start + at).starts_with("\r\n") ? ' ' : '\n';
   }
+  check_line_lengths();
   blank_out_comments();
+}
+
+// It looks at only the end of each stretch.
+void Source::check_line_lengths() const {
+  for (std::string_view rest = code_; rest.size() > kLongestLine;) {
+    const std::size_t end = rest.rfind('\n', kLongestLine);
+    if (end == std::string_view::npos)
+      report({{rest.data(), concat("a line holds at most ", kLongestLine, " bytes")}});
+    rest.remove_prefix(end + 1);
+  }
 }
 
 void Source::blank_out_comments() {
@@ -45,7 +57,7 @@ void Source::blank_out_comments() {
       if (size == std::string_view::npos) report({{rest.data(), "this comment is never closed"}});
       size += 2;
     } else {
-      at += std::max<std::size_t>(name_size(rest), 1);
+      at += rest.starts_with('"') ? quoted_size(rest) : 1;
       continue;
     }
     std::replace_if(
@@ -138,6 +150,11 @@ std::string unquote_name(std::string_view token) {
     }
   }
   return name;
+}
+
+std::size_t quoted_size(std::string_view text) {
+  const std::size_t size = name_size(text);
+  return size != 0 ? size : std::min(text.find('\n'), text.size());
 }
 
 std::size_t name_size(std::string_view text) {

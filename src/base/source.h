@@ -51,7 +51,8 @@ std::string_view without_byte_order_mark(std::string_view text);
 /// blamed for an error.
 class Source {
  public:
-  /// `text` must outlive it. Throws Error for what is not text, or leaves a comment open.
+  /// `text` must outlive it. Throws Error for what is not text, has too long a line, or leaves a
+  /// comment open.
   Source(std::string_view text, std::string name);
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
@@ -71,6 +72,7 @@ class Source {
  private:
   std::string describe(const Fault& fault, std::size_t line) const;
   std::vector<std::size_t> sort_and_locate(std::vector<Fault>& faults) const;
+  void check_line_lengths() const;
   void blank_out_comments();
 
   std::string_view text_;
@@ -80,6 +82,9 @@ class Source {
 
 /// The size of the name that starts `text`, bare or in quotes as quote_name writes it; 0 if none.
 std::size_t name_size(std::string_view text);
+
+/// The same for text that starts with a quote. If that is never closed, the rest of its line.
+std::size_t quoted_size(std::string_view text);
 
 /// The name that such a token stands for. Blames an escape that quote_name does not write.
 std::string unquote_name(std::string_view token);

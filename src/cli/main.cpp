@@ -1,7 +1,11 @@
 #include <malloc.h>
 
+#include <csignal>
 #include <new>
 
+#include <unkern/error.h>
+
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
 
@@ -22,6 +26,10 @@ void keep_freed_memory() {
 int main(int argc, char** argv) {
   using namespace unkern::cli;  // NOLINT(google-build-using-namespace)
   keep_freed_memory();
+  std::signal(SIGPIPE, SIG_DFL);  // a parent that ignores it would make a closed pipe an error
+  const auto command_line = [&] {
+    return unkern::base::printable(unkern::base::join(std::span(argv + 1, argv + argc), " "));
+  };
   try {
     const NamedCommand commands[] = {
         {"ls", make_ls()},         {"extract", make_extract()},       {"dis", make_dis()},
@@ -33,9 +41,11 @@ int main(int argc, char** argv) {
     Command* command = parse_command_line(commands, argc, argv);
     return static_cast<int>(command == nullptr ? Status::kSuccess : command->run());
   } catch (const std::bad_alloc&) {
-    print_error("out of memory");
-  } catch (const std::exception& error) {
+    print_error(command_line() + ": out of memory");
+  } catch (const unkern::Error& error) {
     print_error(error.what());
+  } catch (const std::exception& error) {
+    print_error(command_line() + ": " + error.what());
   }
   return static_cast<int>(Status::kBadInput);
 }

@@ -21,11 +21,16 @@ constexpr std::uint64_t kMaxLz4Ratio = 255;
 constexpr std::uint64_t kMaxZstdRatio = ZSTD_BLOCKSIZE_MAX / 4;
 constexpr std::uint64_t kMaxZlibRatio = 258 * 4;
 
+// A compressed bundle holds all its images at once, and its format has room for over 4 GiB.
+constexpr std::uint64_t kLargestUnpacked = std::uint64_t{16} << 30;
+
 void expect_size(std::uint64_t actual, std::uint64_t declared) {
   if (actual != declared) fail("it unpacks to ", actual, " bytes, not the declared ", declared);
 }
 
 Unpacked allocate(std::uint64_t size) {
+  if (size > kLargestUnpacked)
+    fail("an unpacked size of ", size, " bytes is past the limit of ", kLargestUnpacked);
   std::shared_ptr<std::uint8_t[]> storage(new (std::nothrow) std::uint8_t[size]);
   if (!storage) fail("no memory for an unpacked size of ", size, " bytes");
   base::prefer_huge_pages(storage.get(), size);

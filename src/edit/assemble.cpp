@@ -7,7 +7,9 @@
 #include "edit/older_editor.h"
 #include "edit/refuse_hazards.h"
 #include "gcn/bare_code.h"
+#include "listing/bin2asm_reader.h"
 #include "listing/parser.h"
+#include "listing/pasted.h"
 #include "model/names.h"
 #include "nvidia/blank_cubin.h"
 
@@ -152,6 +154,12 @@ Assembly build(const base::Source& source, listing::Draft& draft, bool allow_haz
   return assembly;
 }
 
+// Most bare code has no such letters at all, and need not be read line by line.
+bool has_kernels(std::string_view text) {
+  return (text.find(".k") != std::string_view::npos || text.find(".K") != std::string_view::npos) &&
+         listing::is_source(text);
+}
+
 }  // namespace
 
 Assembly edit::build_cubin(const base::Source& source, listing::Draft& draft, bool allow_hazards) {
@@ -181,13 +189,17 @@ Assembly assemble(std::string_view text, const AssembleOptions& options) {
 
 std::vector<std::uint8_t> assemble_raw(std::string_view text, const AssembleOptions& options) {
   const auto table = options.table ? options.table : Table::built_in(options.default_arch);
-  if (table && table->gcn() != nullptr && text.find(".kernel") == std::string_view::npos) {
+  const bool is_pasted = listing::is_pasted(text) && !listing::is_bin2asm(text);
+  std::string pasted;
+  if (table && table->gcn() != nullptr && (is_pasted || !has_kernels(text))) {
     if (options.scheduling.reschedule)
       base::fail("to insert waits, AMD code needs a `.kernel` line");
     const gcn::Wave wave = gcn::choose_wave(table->gcn()->processor(), options.wave64);
+    if (is_pasted) text = pasted = listing::llvm_paste_as_source(text, options.name, *table->gcn(), wave);
     return gcn::assemble_bare_code(base::Source(text, options.name), *table->gcn(), wave);
   }
   if (options.wave64) base::fail("wave64 is for AMD code with no `.kernel` lines");
+  if (is_pasted) text = pasted = listing::nvidia_paste_as_source(text, options);
   const listing::Text input(text, options);
   Buffer bytes;
   for (const KernelDraft& kernel : listing::Parser().parse(input.source, options).kernels) {

@@ -29,16 +29,10 @@ std::string shown_code_as_source(std::span<const listing::ShownKernel> kernels) 
     const sass::Layout& layout = sass::generation_of(kernel.arch).layout;
     base::put(text, ".target ", kernel.arch, "\n");
     if (!kernel.name.empty()) base::put(text, ".kernel ", base::quote_name(kernel.name), "\n");
-    const bool is_bare =
-        layout.marker.mask != 0 && kernel.lines[0].sighting.address % layout.granule() == 0;
+    const bool is_bare = kernel.lacks_control_words();
     if (is_bare) base::put(text, sass::kNoControlWords, "\n");
-    // A bare tail has one NOP more than the bundle that stands for it.
-    const std::size_t count = kernel.lines.size();
-    const bool has_bare_tail =
-        !is_bare && layout.self_loop != 0 && count > layout.bundle &&
-        kernel.lines[count - layout.bundle - 1].sighting.address % layout.granule() == 0;
-    for (const listing::ShownLine& line :
-         std::span(kernel.lines).first(count - (has_bare_tail ? 1 : 0))) {
+    for (const listing::ShownLine& line : kernel.lines) {
+      if (&line == kernel.surplus_line()) break;
       base::put(
           text,
           sass::raw_line(line.sighting.word, is_bare ? layout.without_control_words() : layout),

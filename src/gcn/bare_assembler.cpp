@@ -42,8 +42,7 @@ class BareAssembler {
     }
     if (line.empty()) return;
     const std::string_view name = line.substr(0, size);
-    if (name == ".byte" || name == ".long")
-      return read_data(line.substr(size), name == ".byte" ? 1 : 4);
+    if (name.starts_with('.') && read_directive(name, isa::trim(line.substr(size)))) return;
     if (code_.size() % 4 != 0)
       blame(line.data(), "an instruction must start at a multiple of 4 bytes");
 
@@ -54,6 +53,22 @@ class BareAssembler {
     }
     if (encoded.fixup) branches_.push_back({code_.size(), encoded.fixup->expression});
     base::append(code_, encoded.bytes());
+  }
+
+  bool read_directive(std::string_view name, std::string_view operands) {
+    if (isa::equal_ignoring_case(name, ".byte")) {
+      read_data(operands, 1);
+    } else if (isa::equal_ignoring_case(name, ".long")) {
+      read_data(operands, 4);
+    } else if (isa::equal_ignoring_case(name, ".zero")) {
+      const std::uint64_t count = parse_integer(operands).value_or(-1);
+      if (count > zeros_left_) blame(operands.data(), "expected a number from 0 to ", zeros_left_);
+      zeros_left_ -= count;
+      code_.resize(code_.size() + count);
+    } else {
+      return false;
+    }
+    return true;
   }
 
   void read_data(std::string_view items, unsigned size) {
@@ -81,6 +96,7 @@ class BareAssembler {
 
   Assembler assembler_;
   Buffer code_;
+  std::size_t zeros_left_ = kMostDataInCode;
   std::unordered_map<std::string_view, std::size_t> labels_;
   std::vector<Branch> branches_;
 };

@@ -10,6 +10,9 @@
 
 namespace unkern::gcn {
 
+/// In all the functions of a listing, since a short line can ask for any number of zeros.
+inline constexpr std::size_t kMostDataInCode = 64 << 20;
+
 struct BareStyle {
   Wave wave;
   bool as_llvm = false;  // its text, with numbers for branch targets, in place of the lossless one
@@ -25,7 +28,7 @@ void print_bare_code(Bytes code, const Table& table, const BareStyle& style,
 void put_hex_comment(const Instruction& instruction, std::uint64_t address, std::size_t column,
                      TextBuffer& out);
 
-/// Takes instructions, labels, `.long` and `.byte`. Throws Error with all that is wrong.
+/// Takes instructions, labels, `.long`, `.byte` and `.zero`. Throws Error with all that is wrong.
 Buffer assemble_bare_code(const base::Source& source, const Table& table, Wave wave);
 
 /// Wave64 if that is asked for, and otherwise the usual size. Throws Error if there is no such.

@@ -180,7 +180,7 @@ const char* end_of_token(const char* start, const char* end) {
   bool in_bars = false;
   for (const char* at = start; at != end; ++at) {
     if (!kMayEndToken[static_cast<unsigned char>(*at)]) continue;
-    if (*at == '"') at += std::max<std::size_t>(base::name_size({at, end}), 1) - 1;
+    if (*at == '"') at += base::quoted_size({at, end}) - 1;
     depth += *at == '(' || *at == '[' ? 1 : *at == ')' || *at == ']' ? -1 : 0;
     if (*at == '|' && depth == 0) in_bars = at == start || (at == start + 1 && *start == '-');
     if (depth > 0) continue;

@@ -16,7 +16,7 @@ using isa::trim;
 std::string_view take_item(std::string_view& text) {
   text = trim(text);
   std::size_t size = 0;
-  for (char closing = 0; size < text.size() && (closing != 0 || text[size] != ' '); ++size) {
+  for (char closing = 0; size < text.size() && (closing != 0 || !isa::is_blank(text[size])); ++size) {
     if (closing == 0 && (text[size] == '\'' || text[size] == '<')) {
       closing = text[size] == '<' ? '>' : '\'';
     } else if (text[size] == closing) {
@@ -53,11 +53,12 @@ class Parser {
   Parser(TableReader& reader, const std::filesystem::path& path) : reader_(reader), path_(path) {}
 
   TableSpec parse(std::string_view text) && {
+    text = base::without_byte_order_mark(text);
     for (unsigned number = 1; !text.empty() && !is_ended_; ++number) {
       const std::string_view line = base::take_any_line(text);
-      if (trim(line).empty() || line.starts_with('#')) continue;
+      if (trim(line).empty() || trim(line).starts_with('#')) continue;
       base::within([&] { return base::concat(printable(path_.string()), ":", number); },
-                   [&] { line.starts_with(' ') ? read_items(line) : read_line(line); });
+                   [&] { isa::is_blank(line[0]) ? read_items(line) : read_line(line); });
     }
     if (!is_ended_) fail(printable(path_.string()), ": is cut short, for it has no `end`");
     if (table_.processor == nullptr) fail(printable(path_.string()), ": has no `arch`");
@@ -74,7 +75,11 @@ class Parser {
     if (keyword == kTableMagic) {
       if (line != "1") fail("this is version ", printable(line), " of the format; 1 is known");
     } else if (keyword == "extends") {
-      table_ = reader_.read(path_.parent_path() / line);
+      const std::filesystem::path base = path_.parent_path() / line;
+      if (std::error_code ignored; !std::filesystem::is_regular_file(base, ignored))
+        fail("the table that it extends is no file");
+      if (table_.processor != nullptr) fail("a table extends only one other, before its `arch`");
+      table_ = reader_.read(base);
     } else if (keyword == "arch") {
       table_.processor = find_processor(line);
       if (table_.processor == nullptr) fail("there is no processor ", printable(line));
@@ -246,8 +251,11 @@ class Parser {
 }  // namespace
 
 bool is_table(std::string_view text) {
-  while (text.starts_with('#')) base::take_any_line(text);
-  return text.starts_with(kTableMagic);
+  for (text = base::without_byte_order_mark(text); !text.empty();) {
+    const std::string_view line = trim(base::take_any_line(text));
+    if (!line.empty() && !line.starts_with('#')) return line.starts_with(kTableMagic);
+  }
+  return false;
 }
 
 const TableSpec& TableReader::read(const std::filesystem::path& path) {

@@ -89,7 +89,7 @@ void Evidence::add_listing(std::string_view text, const std::string& name) {
   }
   names_.push_back(name);
   for (const listing::ShownKernel& kernel : kernels) {
-    for (const auto& [sighting, number] : kernel.lines) {
+    for (const auto& [sighting, number, has_control] : kernel.lines) {
       // A table file could not hold the others, which no vendor's tool prints.
       const bool is_plain = sighting.text.find_first_of("\"<") == std::string::npos &&
                             printable(sighting.text) == sighting.text;

@@ -81,8 +81,20 @@ char* write_float(char* out, std::uint64_t bits, FloatFormat format, Fidelity fi
   return write_text(std::to_chars(write_text(out, "(0x"), end, payload, 16).ptr, ")");
 }
 
+std::optional<std::uint32_t> parse_float_bits(std::string_view text) {
+  if (text.size() != 10 || !equal_ignoring_case(text.substr(0, 2), "0f")) return {};
+  return parse_number<std::uint32_t>(text.substr(2), 16);
+}
+
 std::optional<std::uint64_t> parse_float(std::string_view text, FloatFormat format) {
   const Layout layout(format);
+  if (const auto bits = parse_float_bits(text)) {
+    if (layout.sign == 1U << 31) return *bits;
+    // CuAssembler writes a double's NaN by its upper half. Any other value would be ambiguous.
+    const std::uint64_t wide = std::uint64_t{*bits} << 32;
+    const bool is_nan = layout.sign >> 63 != 0 && (wide & ~layout.sign) > layout.infinity;
+    return is_nan ? std::optional(wide) : std::nullopt;
+  }
   const std::uint64_t sign = text.starts_with('-') ? layout.sign : 0;
   if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
 

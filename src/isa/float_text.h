@@ -23,6 +23,9 @@ char* write_float(char* out, std::uint64_t bits, FloatFormat format, Fidelity fi
 // Empty unless the format holds exactly the value that `text` names.
 std::optional<std::uint64_t> parse_float(std::string_view text, FloatFormat format);
 
+// As PTX and CuAssembler write them: "0f3f800000".
+std::optional<std::uint32_t> parse_float_bits(std::string_view text);
+
 // The same bits, or for a signalling NaN those of a quiet one.
 std::uint64_t quieted(std::uint64_t bits, FloatFormat format);
 

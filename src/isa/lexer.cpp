@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "isa/float_text.h"
 #include "isa/hex_digits.h"
 #include "isa/strings.h"
 
@@ -71,6 +72,14 @@ bool read_number(std::string_view text, std::size_t digits, Token& token) {
            .magnitude = integer.value_or(0),
            .kind = integer ? TokenKind::kInteger : TokenKind::kFloat,
            .negative = text[0] == '-'};
+  return true;
+}
+
+// Reads "0f7fc00000".
+bool read_float_bits(std::string_view text, Token& token) {
+  text = text.substr(0, skip(text, 0, is_name_character));
+  if (!parse_float_bits(text)) return false;
+  token = {.text = text, .key = kNumberKey, .kind = TokenKind::kFloat};
   return true;
 }
 
@@ -146,7 +155,7 @@ void read_name(std::string_view text, std::span<const RegisterClass> classes, To
 void read_token(std::string_view text, std::span<const RegisterClass> classes, Token& token) {
   const char first = text[0];
   const char second = text.size() > 1 ? text[1] : '\0';
-  if (is_digit(first) && read_number(text, 0, token)) return;
+  if (is_digit(first) && (read_number(text, 0, token) || read_float_bits(text, token))) return;
   if (is_name_character(first) || (first == '.' && is_name_character(second)))
     return read_name(text, classes, token);
   if (first == '-' && is_digit(second) && read_number(text, 1, token)) return;

@@ -32,9 +32,12 @@ class Reader {
   void read(std::istream& file) {
     for (std::string line; !ended_ && std::getline(file, line);) {
       ++line_number_;
-      rest_ = trim(line);
-      if (rest_.starts_with("\xef\xbb\xbf")) rest_.remove_prefix(3);
-      if (!rest_.empty() && !rest_.starts_with('#')) read_line();
+      rest_ = trim(std::string_view(line).substr(line.starts_with("\xef\xbb\xbf") ? 3 : 0));
+      if (rest_.empty() || rest_.starts_with('#')) continue;
+      const auto is_plain = [](char c) { return (c >= ' ' && c <= '~') || c == '\t'; };
+      require(std::ranges::all_of(rest_, is_plain) || rest_.starts_with("extends "),
+              versioned_ ? "only comments and file names may be other than plain ASCII" : "not a table file");
+      read_line();
     }
     require(ended_, "the table stops before its `end` line");
     require(!table_.header.arch.empty() && table_.header.opcode_bits != 0,
@@ -99,8 +102,12 @@ class Reader {
   void read_header_line(std::string_view keyword) {
     TableHeader& header = table_.header;
     if (keyword == "extends") {
+      const std::filesystem::path base = path_.parent_path() / rest_;
+      std::error_code ignored;
+      require(!std::exchange(has_base_, true), "a table extends only one other");
       require(depth_ < kMaxExtendsDepth, "the tables extend each other in a circle");
-      Reader(path_.parent_path() / rest_, table_, choices_, depth_ + 1).read();
+      require(std::filesystem::is_regular_file(base, ignored), "the table that it extends is no file");
+      Reader(base, table_, choices_, depth_ + 1).read();
       table_.evidence.clear();
     } else if (keyword == "arch") {
       header.arch = rest_;
@@ -303,6 +310,7 @@ class Reader {
   std::size_t line_number_ = 0;
   std::string_view rest_;
   bool versioned_ = false;
+  bool has_base_ = false;
   bool ended_ = false;
   std::optional<std::uint32_t> opcode_;
   ChoiceSpec* choice_ = nullptr;

@@ -8,7 +8,6 @@
 #include "sass/prefix.h"
 
 namespace unkern::listing {
-namespace {
 
 using base::concat;
 using base::put;
@@ -18,8 +17,6 @@ std::string_view mnemonic_of(std::string_view text) {
     text = isa::trim(text.substr(std::min(text.find_first_of(" \t"), text.size())));
   return text.substr(0, text.find_first_of(". \t"));
 }
-
-}  // namespace
 
 bool takes_target(const isa::Table& table, std::string_view mnemonic) {
   const isa::Mnemonic* found = table.find_mnemonic(isa::text_key(mnemonic));

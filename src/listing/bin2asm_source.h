@@ -13,6 +13,9 @@ namespace unkern::listing {
 /// Follows `.target` in such text.
 inline constexpr std::string_view kOlderSpellings = "older_spellings";
 
+/// That of an instruction's text, which may start with a guard.
+std::string_view mnemonic_of(std::string_view text);
+
 /// Whether its last operand says where in the code it leads.
 bool takes_target(const isa::Table& table, std::string_view mnemonic);
 

@@ -69,16 +69,18 @@ std::uint32_t read_relocation_type(LineReader& line, const Types& types, std::st
 }
 
 // ".fill COUNT, SIZE, VALUE"
-void read_fill(LineReader& line, Buffer& out) {
+void read_fill(LineReader& line, Buffer& out, std::uint64_t room) {
   const char* at = line.at();
   const std::uint64_t count = line.unsigned_number(~0U);
   line.expect(',');
   const std::size_t size = line.unsigned_number(4);
   line.expect(',');
-  if (size == 0 || out.size() + count * size > elf::kLargestImage)
-    blame(at, "expected up to ", elf::kLargestImage, " bytes, in items of 1 to 4");
+  if (size == 0 || count * size > room)
+    blame(at, "expected up to ", room, " bytes, in items of 1 to 4");
   const std::uint64_t value = line.number(8 * size);
-  for (std::uint64_t i = 0; i < count; ++i) base::append(out, base::bytes_of(value).first(size));
+  const std::size_t start = out.size();
+  out.resize(start + count * size);
+  for (std::size_t i = start; i < out.size(); i += size) std::memcpy(&out[i], &value, size);
 }
 
 }  // namespace
@@ -96,7 +98,8 @@ void check_fixed(LineReader& line, const char* at, std::uint64_t offset, bool& h
       {"keep it in its place; or, if nothing refers to it, delete the kernel's `.fixed` lines"}};
 }
 
-bool read_data(LineReader& line, Buffer& out, const AddressReader& address) {
+bool read_data(LineReader& line, Buffer& out, std::uint64_t most, const AddressReader& address) {
+  const std::uint64_t room = most - std::min(out.size(), most);
   if (line.accept(".hex")) {
     line.read_hex(out);
   } else if (line.accept(".word") || line.accept(".long")) {
@@ -108,10 +111,9 @@ bool read_data(LineReader& line, Buffer& out, const AddressReader& address) {
       out.push_back(line.number(8));
     } while (line.accept(','));
   } else if (line.accept(".fill")) {
-    read_fill(line, out);
+    read_fill(line, out, room);
   } else if (line.accept(".zero")) {
-    out.resize(out.size() +
-               line.unsigned_number(elf::kLargestImage - std::min(out.size(), elf::kLargestImage)));
+    out.resize(out.size() + line.unsigned_number(room));
   } else if (line.accept(".ascii")) {
     base::append(out, as_bytes(line.name()));
   } else if (line.accept(".string")) {

@@ -20,7 +20,8 @@ Origin read_origin(LineReader& line);
 void check_fixed(LineReader& line, const char* at, std::uint64_t offset, bool& has_moved);
 
 /// Appends the bytes of a line of data, such as `.word` or `.hex`. False for any other line.
-bool read_data(LineReader& line, Buffer& out, const AddressReader& address = {});
+/// `.zero` and `.fill` cannot make `out` longer than `most`.
+bool read_data(LineReader& line, Buffer& out, std::uint64_t most, const AddressReader& address = {});
 
 /// What follows `.attribute`.
 AttributeDraft read_attribute(LineReader& line, const AddressReader& address = {});

@@ -50,7 +50,7 @@ std::string_view without_remark(std::string_view line) {
   if (line.starts_with('#')) return line.substr(0, 0);
   for (std::size_t at = 0; (at = line.find_first_of(";\"", at)) != std::string_view::npos;) {
     if (line[at] == ';') return isa::trim(line.substr(0, at));
-    at += std::max<std::size_t>(base::name_size(line.substr(at)), 1);
+    at += base::quoted_size(line.substr(at));
   }
   return line;
 }

@@ -5,6 +5,7 @@
 #include "amd/yaml.h"
 #include "base/digest.h"
 #include "base/spelling.h"
+#include "gcn/bare_code.h"
 #include "gcn/expression.h"
 #include "gcn/hazards.h"
 #include "isa/strings.h"
@@ -200,7 +201,7 @@ class FunctionReader {
       const std::uint64_t offset = start + line.unsigned_number(~0U);
       line.expect(',');
       kernel_.relocations.push_back(read_relocation(line, offset, {}, EM_AMDGPU));
-    } else if (read_data(line, code_)) {
+    } else if (read_data(line, code_, gcn::kMostDataInCode)) {
       draft_.data.push_back({start, code_.size() - start});
     } else {
       const std::string_view name = line.token("a directive");

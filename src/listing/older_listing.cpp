@@ -6,6 +6,7 @@
 #include "base/digest.h"
 #include "base/fail.h"
 #include "isa/hex_digits.h"
+#include "gcn/bare_code.h"
 #include "listing/data_reader.h"
 #include "listing/skeleton_writer.h"
 #include "model/older.h"
@@ -157,7 +158,7 @@ void read_raw_function(std::string_view lines, KernelDraft& draft, base::Faults&
         do {
           base::append(code, base::bytes_of(static_cast<std::uint32_t>(line.number(32))));
         } while (line.accept(','));
-      } else if (!line.done() && !read_data(line, code)) {
+      } else if (!line.done() && !read_data(line, code, gcn::kMostDataInCode)) {
         base::blame(line.at(), "with no processor in the `.target` line, there are only raw words");
       }
       line.expect_end();

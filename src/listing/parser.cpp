@@ -5,12 +5,14 @@
 
 #include "base/parallel.h"
 #include "base/spelling.h"
+#include "gcn/bare_code.h"
 #include "isa/strings.h"
 #include "listing/bin2asm_source.h"
 #include "listing/kernel_reader.h"
 #include "listing/line_reader.h"
 #include "listing/module_reader.h"
 #include "listing/older_listing.h"
+#include "listing/pasted.h"
 #include "model/names.h"
 
 namespace unkern::listing {
@@ -125,12 +127,14 @@ class Cutter {
 Text::Text(std::string_view text, const AssembleOptions& options)
     : is_rewritten(is_bin2asm(text)),
       rewritten(is_rewritten ? bin2asm_as_source(text, options) : ""),
-      source(is_rewritten ? rewritten : text, options.name) {}
+      source(is_rewritten ? rewritten : text, options.name) {
+  if (!is_rewritten) refuse_pasted(text, options.name);
+}
 
 bool is_listing(std::string_view content) {
   const std::string_view head = content.substr(0, 1 << 16);
   if (head.find('\0') != std::string_view::npos || head.starts_with("!<")) return false;
-  return is_source(content) || is_bin2asm(content) ||
+  return is_source(content) || is_bin2asm(content) || is_pasted(content) ||
          content.find("/* 0x") != std::string_view::npos ||
          (head.find(" ;") != std::string_view::npos);
 }
@@ -153,6 +157,7 @@ Draft Parser::parse(const base::Source& source, const AssembleOptions& options) 
   const base::OrderedLoop loop(draft.kernels.size(), options.threads);
   assemblers_.resize(std::max(assemblers_.size(), loop.workers()));
   std::vector<base::Faults> found(loop.slots());
+  std::uint64_t filled = 0;
   loop.run(
       [&](std::size_t task, std::size_t worker, std::size_t slot) {
         KernelDraft& kernel = draft.kernels[task];
@@ -168,7 +173,15 @@ Draft Parser::parse(const base::Source& source, const AssembleOptions& options) 
                 .first->second;
         read_kernel(cutter.blocks[task], options.base, assembler, kernel, found[slot]);
       },
-      [&](std::size_t /*task*/, std::size_t slot) {
+      [&](std::size_t task, std::size_t slot) {
+        // A few lines of `.zero` would otherwise take any amount of memory.
+        if (const KernelDraft& kernel = draft.kernels[task]; kernel.function) {
+          for (const auto& [offset, size] : kernel.function->data) filled += size;
+          if (!kernel.table) filled += kernel.function->code.size();
+          if (filled > gcn::kMostDataInCode)
+            source.report({{kernel.at, base::concat("the functions of a listing hold at most ",
+                                                    gcn::kMostDataInCode, " bytes of data")}});
+        }
         std::ranges::move(std::exchange(found[slot].list, {}), std::back_inserter(faults.list));
         if (faults.list.size() >= base::Faults::kMost) source.report(std::move(faults.list));
       });

@@ -31,10 +31,11 @@ std::string tidy(std::string_view text) {
 
 class VendorReader {
  public:
-  VendorReader(const std::string& name, std::string_view arch) : name_(name), arch_(arch) {}
+  VendorReader(const std::string& name, std::string_view arch, bool is_picked)
+      : name_(name), arch_(arch), is_picked_(is_picked) {}
 
   std::vector<ShownKernel> read(std::string_view text) && {
-    while (!text.empty()) {
+    for (text = base::without_byte_order_mark(text); !text.empty();) {
       ++number_;
       take(isa::trim(base::take_any_line(text)));
     }
@@ -43,6 +44,11 @@ class VendorReader {
   }
 
  private:
+  struct Control {
+    std::uint64_t word;
+    std::optional<std::uint64_t> bundle;  // the address of the one that follows it
+  };
+
   const sass::Layout& layout() const { return sass::generation_of(arch_).layout; }
 
   void take(std::string_view line) {
@@ -50,17 +56,11 @@ class VendorReader {
     if (line.starts_with("/*")) return take_instruction(line);
     if (line.ends_with(':') && line.find(' ') == npos) {
       open_labels_.push_back(line.substr(0, line.size() - 1));
-    } else if (const auto function = after(line, "Function :")) {
+    } else if (const auto function = function_named(line)) {
       end_kernel();
       function_ = *function;
-    } else if (const auto section = after(line, ".section\t")) {
-      end_kernel();
-      function_ = name_at(after(*section, ".text.").value_or(""));
-    } else if (line.starts_with("code for sm_") || line.starts_with(".target")) {
-      set_arch(std::string(name_at(line.substr(std::min(line.find("sm_"), line.size())))));
-    } else if (line.starts_with(".headerflags")) {
-      const std::string arch = base::concat("sm_", name_at(after(line, "EF_CUDA_SM").value_or("")));
-      if (arch_line_ == 0 || sass::sm_number(arch) != sass::sm_number(arch_)) set_arch(arch);
+    } else if (const auto arch = arch_named(line, arch_line_ == 0 ? "" : arch_)) {
+      set_arch(*arch);
     }
   }
 
@@ -77,11 +77,11 @@ class VendorReader {
     if (!address || close == npos) return;
     std::string_view text = isa::trim(line.substr(close + 2));
     const std::string_view word = text.substr(std::min(text.find("/* 0x"), text.size()));
-    text = isa::trim(text.substr(0, text.size() - word.size()));
-    if (!text.ends_with(';') && !text.ends_with('}')) return;
+    text = isa::trim(text.substr(0, std::min(text.find("//"), text.size() - word.size())));
+    if (word.empty() && !text.ends_with(';') && !text.ends_with('}')) return;
     expect_whole();
     if (text.starts_with('{')) text.remove_prefix(1);
-    text = text.substr(0, std::min({text.find("(*"), text.find(" SLOT "), text.size() - 1}));
+    text = text.substr(0, std::min({text.find("(*"), text.find(" SLOT "), text.find_last_of(";}")}));
 
     place_labels(*address);
     lines_.push_back({{0, *address, tidy(text)}, number_});
@@ -91,21 +91,26 @@ class VendorReader {
   }
 
   void take_half(std::string_view comment) {
-    const auto half = base::parse_number(name_at(comment.substr(5)), 16);
+    const std::string_view digits = name_at(comment.substr(5));
+    const auto half = digits.size() == 16 ? base::parse_number(digits, 16) : std::nullopt;
+    if (!half && is_picked_) return;
     if (!half) base::fail(name_, ":", number_, ": expected a word of 16 hexadecimal digits");
     if (halves_wanted_ == 0) {
       // A control word, or else one for which nvdisasm has no text.
       const std::uint64_t address = next_address_;
       next_address_ = address + 8;
-      if (address % layout().granule() == 0) control_ = half;
+      if (address % layout().granule() == 0) control_ = Control{*half};
       return place_labels(address);
     }
     isa::Sighting& last = lines_.back().sighting;
     last.word |= isa::Word{*half} << 64 * (layout().word_size / 8 - halves_wanted_--);
-    if (last.address % layout().granule() == 0) control_.reset();  // a bare tail
-    if (!control_ || layout().bundle == 0) return;
-    const std::size_t slot = layout().index(last.address % layout().granule());
-    last.word = layout().with_share(*half, *control_, slot);
+    if (layout().bundle == 0) return;
+    const std::uint64_t offset = last.address % layout().granule();
+    if (offset == 0) control_ = Control{0};  // a bare tail
+    if (control_ && !control_->bundle) control_->bundle = last.address - offset;
+    lines_.back().has_control = control_ && control_->bundle == last.address - offset;
+    if (lines_.back().has_control)
+      last.word = layout().with_share(*half, control_->word, layout().index(offset));
   }
 
   void place_labels(std::uint64_t address) {
@@ -113,8 +118,9 @@ class VendorReader {
     open_labels_.clear();
   }
 
-  void expect_whole() const {
-    if (halves_wanted_ == 0) return;
+  void expect_whole() {
+    if (std::exchange(halves_wanted_, 0) == 0) return;
+    if (is_picked_) return lines_.pop_back();
     base::fail(name_, ":", lines_.back().number, ": this instruction lacks its word of ",
                layout().word_size, " bytes; print it with `nvdisasm -hex`, for ", arch_);
   }
@@ -141,13 +147,14 @@ class VendorReader {
 
   const std::string& name_;
   std::string arch_;
+  const bool is_picked_;
   std::size_t arch_line_ = 0;
   std::size_t number_ = 0;
   std::string_view function_;
   std::vector<ShownLine> lines_;
   unsigned halves_wanted_ = 0;  // by the last of those
   std::uint64_t next_address_ = 0;
-  std::optional<std::uint64_t> control_;
+  std::optional<Control> control_;
   std::map<std::string_view, std::uint64_t> labels_;
   std::vector<std::string_view> open_labels_;  // whose address is that of the next word
   std::vector<ShownKernel> kernels_;
@@ -156,13 +163,50 @@ class VendorReader {
 }  // namespace
 
 std::string without_padding(std::string text) {
-  for (std::size_t at = 0; (at = text.find("  ???")) != npos;) text.erase(at, 1);
-  return text;
+  std::string plain;
+  std::size_t from = 0;
+  for (std::size_t at = 0; (at = text.find(" ???", from)) != npos; from = at + 4)
+    base::put(plain, text.substr(from, text.find_last_not_of(' ', at) + 1 - from), " ???");
+  return from == 0 ? std::move(text) : plain + text.substr(from);
+}
+
+bool ShownKernel::lacks_control_words() const {
+  const sass::Layout& layout = sass::generation_of(arch).layout;
+  return layout.marker.mask != 0 && lines[0].sighting.address % layout.granule() == 0;
+}
+
+const ShownLine* ShownKernel::surplus_line() const {
+  const sass::Layout& layout = sass::generation_of(arch).layout;
+  const bool has_bare_tail =
+      layout.self_loop != 0 && lines.size() > layout.bundle && !lacks_control_words() &&
+      lines[lines.size() - layout.bundle - 1].sighting.address % layout.granule() == 0;
+  return has_bare_tail ? &lines.back() : nullptr;
+}
+
+std::optional<std::string_view> function_named(std::string_view line) {
+  if (line.starts_with("Function :") || line.starts_with("Function:")) return after(line, ":");
+  if (name_at(line) == ".section") return name_at(after(line, ".text.").value_or(""));
+  return std::nullopt;
+}
+
+std::optional<std::string> arch_named(std::string_view line, std::string_view known) {
+  if (line.starts_with("code for sm_") || name_at(line) == ".target")
+    return std::string(name_at(line.substr(std::min(line.find("sm_"), line.size()))));
+  const auto number = line.starts_with(".headerflags") ? after(line, "EF_CUDA_SM") : std::nullopt;
+  if (!number) return std::nullopt;
+  std::string arch = base::concat("sm_", name_at(*number));
+  if (!known.empty() && sass::sm_number(arch) == sass::sm_number(known)) return std::nullopt;
+  return arch;
+}
+
+std::vector<ShownKernel> read_shown_words(std::string_view text, const std::string& name,
+                                          std::string_view arch) {
+  return VendorReader(name, arch, /*is_picked=*/true).read(text);
 }
 
 std::vector<ShownKernel> read_shown_code(std::string_view text, const std::string& name,
                                          std::string_view arch) {
-  if (!is_bin2asm(text)) return VendorReader(name, arch).read(text);
+  if (!is_bin2asm(text)) return VendorReader(name, arch, /*is_picked=*/false).read(text);
   std::vector<ShownKernel> kernels;
   for (const Bin2asmKernel& kernel : read_bin2asm(text, name, arch)) {
     ShownKernel shown{std::string(kernel.name), kernel.arch, kernel.arch_line};
