@@ -72,6 +72,8 @@ conformance: all python
 	@python3 -m conformance.edits
 	@python3 -m conformance.older_edits
 	@python3 -m conformance.listings
+	@python3 -m conformance.pasted
+	@python3 -m conformance.damaged
 	@python3 -m conformance.twins
 	@PYTHONPATH=build/python:build/reference/triton:examples python3 -m conformance.triton
 	@python3 -m conformance.analysis

@@ -23,6 +23,7 @@ OPTIONS = [
     "-rss_limit_mb=2048",
     "-malloc_limit_mb=4096",  # what is never touched costs nothing
     "-entropic=0",  # its bookkeeping would take half the time
+    "-print_funcs=0",
     "-print_final_stats=1",
 ]
 MOST_FINDINGS = 10

@@ -6,7 +6,8 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using unkern::Style;
   unkern::fuzz::with_binary({data, size}, [](const unkern::Binary& binary) {
     unkern::fuzz::inspect(binary, {{.hex = true, .live = true, .lines = true},
-                                   {.style = Style::kCuobjdump}, {.style = Style::kTriton},
+                                   {.style = Style::kCuobjdump},
+                                   {.style = Style::kTriton},
                                    {.style = Style::kBin2asm, .blocks = true}});
     unkern::fuzz::grow_first_kernel(binary);
   });

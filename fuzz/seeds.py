@@ -17,11 +17,13 @@ LARGEST = 32 << 10
 class Seed:
     name: str
     content: bytes
-    arch: str = ""  # for a kind that need not name its own
+    arch: str = ""  # for the kinds that need --arch
     code: bytes = b""  # for a table, words that it knows
+    origin: bytes = b""  # for a listing, the binary that it came from
 
     def for_fuzzer(self) -> bytes:
-        return (f"{self.arch}\n".encode() if self.arch else b"") + self.content + self.code
+        names_arch = self.arch and not self.code
+        return (f"{self.arch}\n".encode() if names_arch else b"") + self.content + self.code
 
 
 def unkern(*arguments: Argument, stdin: bytes = b"") -> bytes:
@@ -82,7 +84,7 @@ def listings() -> list[Seed]:
             *((style, ["--id", "0.1", "--style", style]) for style in styles),
         ):
             text = unkern("dis", "-", *options, stdin=binary.content)
-            seeds.append(Seed(f"{binary.name}.{name}", text, arch))
+            seeds.append(Seed(f"{binary.name}.{name}", text, arch, origin=binary.content))
     for code in words()[::8]:
         text = unkern("dis", "--raw", "--arch", code.arch, "-", stdin=code.content)
         seeds.append(Seed(code.name, text, code.arch))
@@ -124,7 +126,7 @@ def cut_table(path: Path, arch: str) -> Iterator[Seed]:
         needed = "".join(definitions[name] for name in sorted(names & definitions.keys()))
         code = b"".join(code for code, mnemonic in recorded(arch) if mnemonic in names)
         table = f"{header}{needed}{part}end\n"
-        yield Seed(f"{path.stem}.{number}", table.encode(), code=code[:512].ljust(64, b"\0"))
+        yield Seed(f"{path.stem}.{number}", table.encode(), arch, code[:512].ljust(64, b"\0"))
 
 
 def tables() -> list[Seed]:

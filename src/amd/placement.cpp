@@ -7,6 +7,11 @@
 #include "base/fail.h"
 
 namespace unkern::amd {
+namespace {
+
+constexpr std::uint64_t kLargestStep = 2 << 20;  // a huge page
+
+}  // namespace
 
 Placement::Placement(CodeObject& object, const std::map<std::size_t, Change>& changes)
     : object_(object),
@@ -43,7 +48,7 @@ void Placement::place_section(std::size_t first, std::size_t end,
     const std::uint64_t start = function.address - object_.address_of(index);
     base::Rope content(change->second.code);
     if (slot.size != function.code.size()) {
-      if (step > elf::kLargestImage) base::fail(base::printable(section.name), ": bad alignment");
+      if (step > kLargestStep) base::fail(base::printable(section.name), ": bad alignment");
       shifts_anything_ = true;
       slot.padding = spare_padding(i);
       const std::uint64_t room = function.code.size() + slot.padding;

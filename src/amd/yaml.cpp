@@ -161,11 +161,16 @@ class Printer {
   bool exact_ = true;
 };
 
+std::string_view indentation_of(std::string_view text) {
+  text = text.substr(0, text.find_first_not_of(" \t\r\n"));
+  return text.substr(text.rfind('\n') + 1);
+}
+
 class Reader {
  public:
-  explicit Reader(std::string_view text) : text_(text) {
+  explicit Reader(std::string_view text) : text_(text), tidy_(tidy_yaml(text)) {
     if (yaml_parser_initialize(&parser_) == 0) throw std::bad_alloc();
-    yaml_parser_set_input_string(&parser_, as_bytes(text).data(), text.size());
+    yaml_parser_set_input_string(&parser_, as_bytes(tidy_).data(), tidy_.size());
   }
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
@@ -188,7 +193,7 @@ class Reader {
   const char* at(const yaml_mark_t& mark) const {
     std::string_view rest = text_;
     for (std::size_t line = 0; line < mark.line; ++line) base::take_any_line(rest);
-    return rest.data() + std::min(mark.column, rest.size());
+    return rest.data() + std::min(indentation_of(text_).size() + mark.column, rest.size());
   }
 
   yaml_event_type_t next() {
@@ -234,6 +239,7 @@ class Reader {
   }
 
   std::string_view text_;
+  std::string tidy_;
   yaml_parser_t parser_{};
   yaml_event_t event_{};
   Buffer head_;
@@ -248,6 +254,18 @@ bool put_yaml(const msgpack::Value& map, TextBuffer& out) {
   const bool exact = Printer(map.bytes(), out).print();
   if (!exact) out.truncate(start);
   return exact;
+}
+
+std::string tidy_yaml(std::string_view text) {
+  const std::string_view indentation = indentation_of(text);
+  std::string tidy;
+  tidy.reserve(text.size() + 1);
+  while (!text.empty()) {
+    std::string_view line = isa::take_until(text, '\n');
+    if (line.starts_with(indentation)) line.remove_prefix(indentation.size());
+    put(tidy, line.substr(0, line.find_last_not_of(" \t\r") + 1), "\n");
+  }
+  return tidy;
 }
 
 Buffer read_yaml(std::string_view text) { return Reader(text).read(); }

@@ -10,6 +10,10 @@ namespace unkern::amd {
 /// lines, as for a float or a number stored longer than need be, appends nothing and returns false.
 bool put_yaml(const msgpack::Value& map, TextBuffer& out);
 
+/// The same lines, without the indentation of the first and with no blanks at their ends. YAML
+/// would mind both.
+std::string tidy_yaml(std::string_view text);
+
 /// One document, as MessagePack. Throws a base::Fault that points into `text`.
 Buffer read_yaml(std::string_view text);
 

@@ -10,7 +10,7 @@ namespace unkern::base {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-constexpr std::size_t kLongestLine = 1 << 20;
+constexpr std::size_t kLongestLine = 16 << 20;
 constexpr std::size_t kLongestExcerpt = 200;
 constexpr std::size_t kPieceSize = 16 << 10;
 

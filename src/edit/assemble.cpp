@@ -195,7 +195,8 @@ std::vector<std::uint8_t> assemble_raw(std::string_view text, const AssembleOpti
     if (options.scheduling.reschedule)
       base::fail("to insert waits, AMD code needs a `.kernel` line");
     const gcn::Wave wave = gcn::choose_wave(table->gcn()->processor(), options.wave64);
-    if (is_pasted) text = pasted = listing::llvm_paste_as_source(text, options.name, *table->gcn(), wave);
+    if (is_pasted)
+      text = pasted = listing::llvm_paste_as_source(text, options.name, *table->gcn(), wave);
     return gcn::assemble_bare_code(base::Source(text, options.name), *table->gcn(), wave);
   }
   if (options.wave64) base::fail("wave64 is for AMD code with no `.kernel` lines");

@@ -11,6 +11,9 @@ namespace {
 using base::align_up;
 using Kind = Part::Kind;
 
+// One damaged offset or alignment would otherwise make gigabytes of a small file.
+constexpr std::uint64_t kMostPadding = 64 << 20;
+
 /// Makes name offsets point at their names, adding those that the table lacks.
 class NameWriter {
  public:
@@ -112,6 +115,7 @@ class Layout {
   Layout(Model& model, Spacing spacing)
       : model_(model), class_(model.file_class()), paged_(spacing == Spacing::kPaged) {
     std::vector<Part> parts = parts_of(model);
+    for (const Part& part : parts) content_size_ += size_of(part);
     if (!paged_) {
       for (const Part& part : parts) place(part);
       return;
@@ -125,6 +129,10 @@ class Layout {
   }
 
   Buffer write() && {
+    if (end_ > content_size_ + kMostPadding) {
+      base::fail("its offsets and alignments ask for more than ", kMostPadding,
+                 " bytes of padding");
+    }
     for (Elf64_Phdr& segment : model_.segments) follow(segment);
     for (const Placed& part : placed_) note_in_headers(part);
     for (const Model::Section& section : model_.sections)
@@ -262,6 +270,7 @@ class Layout {
   Buffer section_table_;
   Buffer segment_table_;
   std::vector<Placed> placed_;
+  std::uint64_t content_size_ = 0;
   std::uint64_t end_ = class_.size_of<Elf64_Ehdr>();
   bool packing_ = false;  // some part has changed its size
 };

@@ -12,11 +12,14 @@ using base::printable;
 using isa::take_until;
 using isa::trim;
 
+constexpr int kLongestChain = 32;
+
 /// Takes what stands before the next blank that is not within '…' or <…>.
 std::string_view take_item(std::string_view& text) {
   text = trim(text);
   std::size_t size = 0;
-  for (char closing = 0; size < text.size() && (closing != 0 || !isa::is_blank(text[size])); ++size) {
+  for (char closing = 0; size < text.size() && (closing != 0 || !isa::is_blank(text[size]));
+       ++size) {
     if (closing == 0 && (text[size] == '\'' || text[size] == '<')) {
       closing = text[size] == '<' ? '>' : '\'';
     } else if (text[size] == closing) {
@@ -262,6 +265,9 @@ const TableSpec& TableReader::read(const std::filesystem::path& path) {
   std::error_code ignored;
   const auto [place, is_new] =
       tables_.try_emplace(std::filesystem::weakly_canonical(path, ignored));
+  const auto is_open = [](const auto& entry) { return entry.second.processor == nullptr; };
+  if (std::ranges::count_if(tables_, is_open) > kLongestChain)
+    fail(printable(path.string()), ": at most ", kLongestChain, " tables extend one another");
   if (is_new) place->second = parse(as_text(base::InputFile(path).bytes()), path);
   if (place->second.processor == nullptr) fail(printable(path.string()), ": extends itself");
   return place->second;

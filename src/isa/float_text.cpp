@@ -44,9 +44,9 @@ struct Layout {
 
   std::optional<std::uint64_t> nan_bits(bool is_quiet, std::string_view payload_text) const {
     if (payload_text.ends_with(')')) payload_text.remove_suffix(1);
-    const auto payload = payload_text.empty() ? Word{0} : parse_hex(payload_text);
+    const auto payload = parse_unsigned(payload_text.empty() ? "0" : payload_text);
     if (!payload || *payload >= quiet || (*payload == 0 && !is_quiet)) return {};
-    return infinity | (is_quiet ? quiet : 0) | low_half(*payload);
+    return infinity | (is_quiet ? quiet : 0) | *payload;
   }
 };
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdint>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -48,6 +49,12 @@ std::optional<Number> parse_number(std::string_view text, Base... base) {
   const auto [stop, error] = std::from_chars(text.data(), end, value, base...);
   if (error != std::errc{} || stop != end) return std::nullopt;
   return value;
+}
+
+// Decimal, or hexadecimal after 0x.
+inline std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
+  const bool is_hex = equal_ignoring_case(text.substr(0, 2), "0x");
+  return parse_number<std::uint64_t>(text.substr(is_hex ? 2 : 0), is_hex ? 16 : 10);
 }
 
 }  // namespace unkern::isa

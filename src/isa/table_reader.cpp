@@ -36,7 +36,8 @@ class Reader {
       if (rest_.empty() || rest_.starts_with('#')) continue;
       const auto is_plain = [](char c) { return (c >= ' ' && c <= '~') || c == '\t'; };
       require(std::ranges::all_of(rest_, is_plain) || rest_.starts_with("extends "),
-              versioned_ ? "only comments and file names may be other than plain ASCII" : "not a table file");
+              versioned_ ? "only comments and file names may be other than plain ASCII"
+                         : "not a table file");
       read_line();
     }
     require(ended_, "the table stops before its `end` line");
@@ -106,7 +107,8 @@ class Reader {
       std::error_code ignored;
       require(!std::exchange(has_base_, true), "a table extends only one other");
       require(depth_ < kMaxExtendsDepth, "the tables extend each other in a circle");
-      require(std::filesystem::is_regular_file(base, ignored), "the table that it extends is no file");
+      require(std::filesystem::is_regular_file(base, ignored),
+              "the table that it extends is no file");
       Reader(base, table_, choices_, depth_ + 1).read();
       table_.evidence.clear();
     } else if (keyword == "arch") {

@@ -9,7 +9,7 @@ namespace {
 
 using base::put;
 
-// It is taken as it stands, so it must hold nothing that a listing gives a meaning to.
+// It is taken much as it stands, so it must hold nothing that a listing gives a meaning to.
 bool write_text_metadata(std::string_view text, TextBuffer& out) {
   const auto is_plain = [](char c) { return c == '\n' || (c >= ' ' && c <= '~'); };
   const auto holds = [&](std::string_view part) {
@@ -21,7 +21,12 @@ bool write_text_metadata(std::string_view text, TextBuffer& out) {
     const std::string_view line = base::take_line(rest);
     if (line.starts_with('.') && line != "...") return false;
   }
-  put(out, kTextMetadataBlock.begin, "\n", text, kTextMetadataBlock.end, "\n");
+  const std::string tidy = amd::tidy_yaml(text);
+  const bool is_padded = tidy != text;
+  if (text_metadata(tidy, is_padded) != text) return false;
+  put(out, kTextMetadataBlock.begin);
+  if (is_padded) put(out, " ", kPaddedKeys);
+  put(out, "\n", tidy, kTextMetadataBlock.end, "\n");
   return true;
 }
 

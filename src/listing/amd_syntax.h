@@ -16,6 +16,14 @@ inline constexpr Block kMetadataBlock{".amdgpu_metadata", ".end_amdgpu_metadata"
 inline constexpr Block kTextMetadataBlock{".amd_amdgpu_hsa_metadata",
                                           ".end_amd_amdgpu_hsa_metadata"};
 
+/// May follow that block's first word: a key that ends its line has blanks after it, up to this
+/// column, as older LLVM wrote. No editor can then lose them.
+inline constexpr std::string_view kPaddedKeys = "padded";
+inline constexpr std::size_t kKeyWidth = 17;
+
+/// The note's text that the lines of such a block stand for.
+std::string text_metadata(std::string_view lines, bool has_padded_keys);
+
 inline constexpr std::string_view kVersionDirective = ".amdhsa_code_object_version";
 inline constexpr unsigned kUsualVersion = 5;
 

@@ -239,7 +239,8 @@ bool is_bin2asm(std::string_view text) {
     std::string_view line = isa::trim(base::take_any_line(rest));
     if (accept(line, "//")) {
       has_header |= accept(line, "Arch:") && accept(line, "sm_");
-    } else if (line.starts_with('.') || line.starts_with('[') || line.starts_with("/*")) {
+    } else if (line.starts_with('.') || line.starts_with('[') || line.starts_with("/*") ||
+               line.ends_with(">:")) {
       return false;
     } else if (!line.empty()) {
       const bool has_mark = line.find("SCHI") != std::string_view::npos || accept(line, "BINCODE.");

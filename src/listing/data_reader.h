@@ -21,7 +21,8 @@ void check_fixed(LineReader& line, const char* at, std::uint64_t offset, bool& h
 
 /// Appends the bytes of a line of data, such as `.word` or `.hex`. False for any other line.
 /// `.zero` and `.fill` cannot make `out` longer than `most`.
-bool read_data(LineReader& line, Buffer& out, std::uint64_t most, const AddressReader& address = {});
+bool read_data(LineReader& line, Buffer& out, std::uint64_t most,
+               const AddressReader& address = {});
 
 /// What follows `.attribute`.
 AttributeDraft read_attribute(LineReader& line, const AddressReader& address = {});

@@ -65,20 +65,27 @@ std::string_view take_block(std::string_view& lines, const Block& block, const c
   blame(at, "this block has no `", block.end, "`");
 }
 
+std::string text_metadata(std::string_view lines, bool has_padded_keys) {
+  const std::string tidy = amd::tidy_yaml(lines);
+  std::string text;
+  for (const std::string_view line : isa::split(tidy, '\n')) {
+    text += line;
+    if (has_padded_keys && line.ends_with(':'))
+      text.append(kKeyWidth - std::min(isa::trim(line).size(), kKeyWidth - 1), ' ');
+    text += '\n';
+  }
+  return text;
+}
+
 std::optional<Buffer> read_metadata_note(LineReader& line, std::string_view& lines) {
   const char* at = line.at();
   if (line.accept(kMetadataBlock.begin))
     return amd::make_note(amd::kMetadataNote,
                           amd::read_yaml(take_block(lines, kMetadataBlock, at)));
   if (!line.accept(kTextMetadataBlock.begin)) return {};
-  // A carriage return has become a blank by now, and the block's first line shows if there are any.
-  const bool has_returns = at[kTextMetadataBlock.begin.size()] == ' ';
-  std::string text;
-  for (std::string_view rest = take_block(lines, kTextMetadataBlock, at); !rest.empty();) {
-    std::string_view one = base::take_any_line(rest);
-    one.remove_suffix(has_returns && one.ends_with(' ') ? 1 : 0);
-    base::put(text, one, "\n");
-  }
+  const bool has_padded_keys = line.accept(kPaddedKeys);
+  const std::string text =
+      text_metadata(take_block(lines, kTextMetadataBlock, at), has_padded_keys);
   return amd::make_note(amd::kTextMetadataNote, as_bytes(text));
 }
 

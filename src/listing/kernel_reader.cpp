@@ -143,7 +143,8 @@ class KernelReader {
               " to itself; the others are its module's");
       line.expect_end();
       state(draft_.own_bank, at, {});
-    } else if (!read_data(line, draft_.own_bank ? draft_.own_bank->value : stray, kBankSize, address_)) {
+    } else if (!read_data(line, draft_.own_bank ? draft_.own_bank->value : stray, kBankSize,
+                          address_)) {
       const std::string_view name = line.token("a directive");
       blame(at, "`", name, "` is no directive, and a label ends in `:`",
             base::suggestion(name, kDirectives));

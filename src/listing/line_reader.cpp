@@ -43,8 +43,7 @@ std::uint64_t LineReader::number(unsigned bits) {
   const char* start = at();
   const bool negative = accept('-');
   const std::string_view digits = peek();
-  const bool hex = isa::equal_ignoring_case(digits.substr(0, 2), "0x");
-  const auto magnitude = base::parse_number(digits.substr(hex ? 2 : 0), hex ? 16 : 10);
+  const auto magnitude = isa::parse_unsigned(digits);
   if (!magnitude) blame(start, "expected a number");
   const std::uint64_t all = ~std::uint64_t{0} >> (64 - bits);
   if (*magnitude > (negative ? all / 2 + 1 : all))

@@ -159,7 +159,8 @@ class SkeletonReader {
       Buffer& bytes = content_->edit();
       if (earlier_bytes_ + bytes.size() > elf::kLargestImage)
         blame(at, "the image would be larger than ", elf::kLargestImage, " bytes");
-      if (!read_data(line, bytes, elf::kLargestImage - earlier_bytes_) && !(is_amd() && read_amd_content(line, bytes)))
+      if (!read_data(line, bytes, elf::kLargestImage - earlier_bytes_) &&
+          !(is_amd() && read_amd_content(line, bytes)))
         blame(at, "expected a section's content, or the next section");
       require(!in_section || (section->has_bytes() && !section->has_relocations() &&
                               elf_.symbol_section() + 1 != elf_.sections.size()));
@@ -172,8 +173,9 @@ class SkeletonReader {
     if (const char* at = line.at(); line.accept(kInnerFile)) {
       read_inner_file(line, at, bytes);
     } else if (line.accept(".code")) {
-      bytes.resize(bytes.size() + line.unsigned_number(elf::kLargestImage - earlier_bytes_ - bytes.size()),
-                   amd::kAbsentCode);
+      bytes.resize(
+          bytes.size() + line.unsigned_number(elf::kLargestImage - earlier_bytes_ - bytes.size()),
+          amd::kAbsentCode);
     } else if (const auto note = read_metadata_note(line, rest_)) {
       base::append(bytes, *note);
     } else {

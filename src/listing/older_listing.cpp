@@ -5,8 +5,8 @@
 
 #include "base/digest.h"
 #include "base/fail.h"
-#include "isa/hex_digits.h"
 #include "gcn/bare_code.h"
+#include "isa/hex_digits.h"
 #include "listing/data_reader.h"
 #include "listing/skeleton_writer.h"
 #include "model/older.h"

@@ -128,7 +128,7 @@ Text::Text(std::string_view text, const AssembleOptions& options)
     : is_rewritten(is_bin2asm(text)),
       rewritten(is_rewritten ? bin2asm_as_source(text, options) : ""),
       source(is_rewritten ? rewritten : text, options.name) {
-  if (!is_rewritten) refuse_pasted(text, options.name);
+  if (!is_rewritten) refuse_pasted(source);
 }
 
 bool is_listing(std::string_view content) {

@@ -48,14 +48,13 @@ bool is_pasted(std::string_view text) {
   return find_line(text, has_mark).has_value();
 }
 
-void refuse_pasted(std::string_view text, const std::string& name) {
-  const auto number = find_line(text, is_foreign);
+void refuse_pasted(const base::Source& source) {
+  const auto number = find_line(source.code(), is_foreign);
   if (!number) return;
-  base::fail(name, ":", *number, ": this is another tool's text, and ",
-             text.find("/* 0x") != std::string_view::npos
-                 ? "`unkern dis` converts it to a listing"
-                 : "lacks the words that `nvdisasm -hex` and `cuobjdump -sass` show",
-             "; `unkern asm --raw` takes its instruction lines");
+  base::fail(
+      source.name(), ":", *number,
+      ": this is another tool's text, which does not hold a whole kernel. Print the binary "
+      "with `unkern dis` and edit that; or, for bare bytes, give this to `unkern asm --raw`");
 }
 
 std::vector<PastedLine> pasted_lines(std::string_view text, const base::Source& source) {
@@ -110,8 +109,8 @@ std::string_view llvm_comment(std::string_view line) {
 }
 
 bool is_vendor_heading(std::string_view line) {
-  constexpr std::string_view kStarts[] = {"Fatbin ", "member ", "code for sm_", "....",
-                                          ".elftype", ".__elf_"};
+  constexpr std::string_view kStarts[] = {"Fatbin ", "member ",  "code for sm_",
+                                          "....",    ".elftype", ".__elf_"};
   return std::ranges::any_of(kStarts, [&](auto start) { return line.starts_with(start); });
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "gcn/assembler.h"
 #include "gcn/printer.h"
 #include "isa/strings.h"
 #include "listing/pasted.h"
@@ -54,7 +55,8 @@ DumpedLine read_dumped_line(const PastedLine& line) {
 
 class LlvmPaste {
  public:
-  LlvmPaste(const gcn::Table& table, gcn::Wave wave) : printer_(table, wave) {}
+  LlvmPaste(const gcn::Table& table, gcn::Wave wave)
+      : printer_(table, wave), assembler_(table, wave) {}
 
   std::string rewrite(std::string_view text, const std::string& name) && {
     const base::Source source(text, name);
@@ -117,7 +119,7 @@ class LlvmPaste {
     if (line.text.starts_with('.')) return std::string(line.text);
     if (!is_known || instruction.size != line.bytes.size())
       blame(line.text.data(), "the table does not know this line's words; write them with `.long`");
-    if (squeezed(text.view()) != squeezed(line.text)) return std::string(line.text);
+    if (!say_the_same(text.view(), line.text)) return std::string(line.text);
 
     const auto shown = is_branch ? by_address_.find(target) : by_address_.end();
     const bool is_labelled = shown != by_address_.end() && shown->second.size() == 1;
@@ -125,6 +127,22 @@ class LlvmPaste {
     text.clear();
     printer_.print_source(instruction, text, is_labelled ? label_of(shown->second[0]) : "");
     return std::string(text.view());
+  }
+
+  // Other releases spell some things otherwise, and older ones do not mark a literal that could
+  // have been inline. To drop that would move the code behind it.
+  bool say_the_same(std::string_view ours, std::string_view theirs) {
+    if (squeezed(ours) == squeezed(theirs)) return true;
+    std::string unmarked(ours);
+    if (const std::size_t at = unmarked.find("lit("); at != std::string::npos)
+      unmarked.erase(unmarked.find(')', at), 1).erase(at, 4);
+    try {
+      const gcn::Encoded wanted = assembler_.assemble(unmarked);
+      const gcn::Encoded given = assembler_.assemble(theirs);
+      return !given.fixup && std::ranges::equal(wanted.bytes(), given.bytes());
+    } catch (const base::Fault&) {
+      return false;  // the parser will say why
+    }
   }
 
   // Whether it is a symbol, and not known to lie elsewhere.
@@ -136,8 +154,10 @@ class LlvmPaste {
   }
 
   const gcn::Printer printer_;
+  gcn::Assembler assembler_;
   std::vector<DumpedLine> lines_;
-  std::map<std::string_view, std::vector<std::size_t>> symbols_;  // these three hold indices of those
+  std::map<std::string_view, std::vector<std::size_t>>
+      symbols_;  // these three hold indices of those
   std::map<std::uint64_t, std::vector<std::size_t>> by_address_;
   std::set<std::size_t> targets_;
 };

@@ -10,6 +10,7 @@
 #include "listing/pasted_lines.h"
 #include "listing/shown_code.h"
 #include "listing/table_choice.h"
+#include "sass/code.h"
 #include "sass/prefix.h"
 
 namespace unkern::listing {
@@ -20,9 +21,17 @@ using base::concat;
 
 // They describe symbols and sections, which bare bytes have none of.
 bool is_about_the_file(std::string_view code) {
-  constexpr std::string_view kStarts[] = {
-      ".align", ".global", ".weak",        ".type",        ".size",
-      ".other", ".__",     ".sectioninfo", ".sectionflags", ".headerflags", ".CUASM_OFFSET_LABEL."};
+  constexpr std::string_view kStarts[] = {".align",
+                                          ".global",
+                                          ".weak",
+                                          ".type",
+                                          ".size",
+                                          ".other",
+                                          ".__",
+                                          ".sectioninfo",
+                                          ".sectionflags",
+                                          ".headerflags",
+                                          ".CUASM_OFFSET_LABEL."};
   return std::ranges::any_of(kStarts, [&](auto start) { return code.starts_with(start); }) &&
          (!code.ends_with(':') || code.ends_with("#:"));
 }
@@ -61,7 +70,9 @@ struct Operands {
 std::string_view bare_instruction(std::string_view text) {
   text = isa::trim(text.substr(text.starts_with('{') ? 1 : 0));
   text = text.substr(0, std::min(text.find("(*"), text.find(" SLOT ")));
-  return text.substr(0, text.find_last_not_of(" \t;}") + 1);
+  if (std::ranges::count(text, '}') > std::ranges::count(text, '{'))
+    text = text.substr(0, text.rfind('}'));
+  return text.substr(0, text.find_last_not_of(" \t;") + 1);
 }
 
 sass::Control read_triton_code(std::string_view code) {
@@ -107,24 +118,27 @@ class PastedKernel {
     Line line{pasted.number, {}, {}, pasted.code, vendor_address(pasted.whole)};
     take_labels(line);
     if (!line.text.empty() && (!line.text.starts_with('.') || line.text.starts_with(".inst"))) {
-      const std::size_t size = line.text.starts_with('[') ? line.text.find(']') + 1
-                                                          : triton_code(line.text).size();
+      const std::size_t size =
+          line.text.starts_with('[') ? line.text.find(']') + 1 : triton_code(line.text).size();
       line.prefix = line.text.substr(0, size);
       line.text = bare_instruction(isa::trim(line.text.substr(size)));
       if (line.text.empty() && size == 0) return;  // a brace on a line of its own
       if (const auto word = words_.find(line.number); word != words_.end() && size == 0)
         line.word = word->second;
-      if (line.address) by_address_.emplace(*line.address, count_);
       line.index = count_++;
     }
     lines_.push_back(line);
   }
 
   void write(Rewritten& out, base::Faults& faults) && {
-    const auto first = std::ranges::find_if(lines_, [](const Line& line) { return line.word.line; });
+    const auto first =
+        std::ranges::find_if(lines_, [](const Line& line) { return line.word.line; });
     if (first != lines_.end() && first->word.kernel->lacks_control_words()) {
       layout_ = layout_.without_control_words();
       out.add(0, sass::kNoControlWords);
+    }
+    for (const Line& line : lines_) {
+      if (line.index && line.address) by_place_.emplace(layout_.index(*line.address), *line.index);
     }
     std::vector<bool> is_target(count_ + 1);
     for (Line& line : lines_) {
@@ -175,8 +189,8 @@ class PastedKernel {
     if (!line.index || address.value_or(0) == 0 || !takes_target(table_, mnemonic) ||
         isa::equal_ignoring_case(mnemonic, "BRX"))
       return std::nullopt;
-    const auto found = by_address_.find(layout_.address(layout_.index(*address)));
-    return found != by_address_.end() ? std::optional(found->second) : std::nullopt;
+    const auto found = by_place_.find(layout_.index(*address));
+    return found != by_place_.end() ? std::optional(found->second) : std::nullopt;
   }
 
   static std::string_view last_operand(std::string_view text) {
@@ -239,8 +253,8 @@ class PastedKernel {
   const ShownWords& words_;
   sass::Layout layout_;
   std::vector<Line> lines_;
-  std::size_t count_ = 0;  // of instructions
-  std::map<std::uint64_t, std::size_t> by_address_;
+  std::size_t count_ = 0;                          // of instructions
+  std::map<std::uint64_t, std::size_t> by_place_;  // by the index that its address implies
   std::map<std::string_view, std::size_t> by_label_;
 };
 

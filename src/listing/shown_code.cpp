@@ -81,7 +81,8 @@ class VendorReader {
     if (word.empty() && !text.ends_with(';') && !text.ends_with('}')) return;
     expect_whole();
     if (text.starts_with('{')) text.remove_prefix(1);
-    text = text.substr(0, std::min({text.find("(*"), text.find(" SLOT "), text.find_last_of(";}")}));
+    text =
+        text.substr(0, std::min({text.find("(*"), text.find(" SLOT "), text.find_last_of(";}")}));
 
     place_labels(*address);
     lines_.push_back({{0, *address, tidy(text)}, number_});

@@ -177,7 +177,7 @@ Word Assembler::take_prefix(std::string_view& text) {
   const char* at = text.data();
   const bool has_barriers = layout_.scheduling == Scheduling::kBarriers;
   const std::string_view prefix =
-      text.substr(0, has_barriers ? Control::kPrefixSize : kepler::kPrefixSize);
+      text.substr(0, has_barriers ? Control::kPrefixSize : text.find(']') + 1);
   text = isa::trim(text.substr(prefix.size()));
   if (has_barriers) {
     if (const auto control = Control::parse(prefix)) return control->bits();

@@ -1,5 +1,7 @@
 #include "sass/kepler_control.h"
 
+#include "isa/strings.h"
+
 namespace unkern::sass::kepler {
 namespace {
 
@@ -18,9 +20,10 @@ void set_byte(Word& word, unsigned byte) {
 }  // namespace
 
 std::optional<Word> parse_prefix(std::string_view text) {
-  if (text.size() != kPrefixSize || !text.starts_with('[') || !text.ends_with(']')) return {};
-  const auto byte = isa::parse_hex(text.substr(1, kPrefixSize - 2));
-  return byte ? std::optional(*byte << kControlShift) : std::nullopt;
+  if (!text.starts_with('[') || !text.ends_with(']')) return {};
+  const auto byte = isa::parse_unsigned(text.substr(1, text.size() - 2));
+  if (!byte || *byte > 0xff) return {};
+  return Word{*byte} << kControlShift;
 }
 
 char* write_prefix(char* out, Word word) {

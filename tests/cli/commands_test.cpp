@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "elf/file.h"
 #include "support/files.h"
@@ -40,6 +41,31 @@ std::string without_colour(std::string text) {
     text.erase(at, text.find('m', at) + 1 - at);
   }
   return text;
+}
+
+TEST(Main, EndsQuietlyAtAClosedPipe) {
+  const std::string cubin = fixture_path("built/small.sm_90a.cubin");
+  const Scratch scratch;
+  const std::string listing = scratch.write("k.sass", as_bytes(output_of({"dis", cubin})));
+  const Line lines[] = {{"--help"},
+                        {"archs"},
+                        {"forms", "--arch", "sm_90"},
+                        {"ls", cubin},
+                        {"dis", cubin},
+                        {"cfg", cubin},
+                        {"check", cubin, "--json"},
+                        {"verify", cubin},
+                        {"diff", cubin, cubin, "--json"},
+                        {"report", cubin, "-o", "-"},
+                        {"asm", listing, "-o", "-"},
+                        {"patch", cubin, listing, "-o", "-"}};
+  const auto usual = std::signal(SIGPIPE, SIG_IGN);  // which the command inherits
+  for (const Line& line : lines) {
+    const Outcome outcome = run_unkern(line, {.has_reader = false});
+    EXPECT_EQ(outcome.status, 128 + SIGPIPE) << line[0];
+    EXPECT_EQ(outcome.err, "") << line[0];
+  }
+  std::signal(SIGPIPE, usual);
 }
 
 TEST(Main, HasHelpWithExamplesAndAVersion) {

@@ -40,6 +40,7 @@ Outcome run_unkern(const std::vector<std::string>& arguments, const Setting& set
   base::Descriptor read_end;
   base::Descriptor write_end;
   open_channel(setting.terminal, read_end, write_end);
+  if (!setting.has_reader) read_end.reset();
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);

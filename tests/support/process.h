@@ -16,6 +16,7 @@ struct Setting {
   std::string input = "/dev/null";  // the file that is standard input
   bool terminal = false;            // standard output is one
   std::vector<std::string> environment;
+  bool has_reader = true;  // or else standard output is a pipe that is closed already
 };
 
 /// The environment holds nothing but the setting's, so no CUDA tool is on the PATH.
