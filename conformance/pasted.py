@@ -19,7 +19,7 @@ from conformance.tools import ROOT, Reference, run, sm_number
 UNKERN = Unkern(ROOT / "build" / "unkern")
 OBJDUMP = "llvm-objdump-22"
 VERDICTS = ["same", "same but for unprinted bits", "refused", "wrong"]
-# What a source listing has and these tools' text lacks. Whether `.reuse` shows depends on the prefix.
+# What a source listing has and these tools' text lacks. The prefix can hide `.reuse`.
 UNPRINTED = {"Triton": rb" bits\[\S+", "nvdisasm": rb" bits\[\S+|\[B.{19}|\.reuse"}
 
 

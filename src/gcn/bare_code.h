@@ -11,7 +11,7 @@
 namespace unkern::gcn {
 
 /// In all the functions of a listing, since a short line can ask for any number of zeros.
-inline constexpr std::size_t kMostDataInCode = 64 << 20;
+inline constexpr std::size_t kMostDataInCode = 256 << 20;
 
 struct BareStyle {
   Wave wave;

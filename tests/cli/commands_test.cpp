@@ -44,7 +44,7 @@ std::string without_colour(std::string text) {
 }
 
 TEST(Main, EndsQuietlyAtAClosedPipe) {
-  const std::string cubin = fixture_path("built/small.sm_90a.cubin");
+  const std::string cubin = fixture_path("small.sm_90a.cubin");
   const Scratch scratch;
   const std::string listing = scratch.write("k.sass", as_bytes(output_of({"dis", cubin})));
   const Line lines[] = {{"--help"},

@@ -38,9 +38,10 @@ TEST(Limits, NestingInMetadata) {
 }
 
 TEST(Limits, DataInCode) {
-  EXPECT_THAT(raw_refusal("gfx900", ".zero 8\n.zero 67108857"),
-              HasSubstr("listing:2:7: expected a number from 0 to 67108856"));
-  EXPECT_THAT(raw_refusal("gfx900", ".kernel k\n.zero 67108865"), HasSubstr("from 0 to 67108864"));
+  EXPECT_THAT(raw_refusal("gfx900", ".zero 8\n.zero 268435449"),
+              HasSubstr("listing:2:7: expected a number from 0 to 268435448"));
+  EXPECT_THAT(raw_refusal("gfx900", ".kernel k\n.zero 268435457"),
+              HasSubstr("from 0 to 268435456"));
   EXPECT_THAT(raw_refusal("sm_90", "NOP\n.constant 2\n.fill 16385, 4, 1"),
               HasSubstr("expected up to 65536 bytes"));
 }

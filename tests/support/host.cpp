@@ -27,7 +27,7 @@ struct Wrapper {
 };
 extern "C" [[gnu::visibility("hidden")]] const Wrapper wrappers[2];
 
-extern "C" void write_fatbins(std::FILE* out) {
+extern "C" [[gnu::visibility("default")]] void write_fatbins(std::FILE* out) {
   for (const Wrapper& wrapper : wrappers) {
     std::uint64_t size = 0;
     std::memcpy(&size, wrapper.fatbin + 8, sizeof size);
