@@ -63,7 +63,7 @@ struct Declarations {
   Names reserved;  ///< types and enumerators, which no function can share a name with
 };
 
-/// Runs `cc -E` over the headers, with no shell. Throws Error if that fails.
+/// Runs `cc -E` over the headers as C and as C++, with no shell. Throws Error if both fail.
 Declarations read_declarations(const std::vector<std::string>& headers,
                                const std::vector<std::string>& include_folders);
 

@@ -47,6 +47,7 @@ class DeclarationReader {
   void run() {
     for (; at_ < tokens_.size(); ++at_) {
       const std::string_view token = tokens_[at_];
+      if (token == "{" && near(-2) == "extern") continue;  // its `}` finds nothing open
       if (token == "{") {
         braces_.push_back(near(-1) == "enum" || near(-2) == "enum");
       } else if (token == "}") {
@@ -98,6 +99,21 @@ std::string as_path_argument(const std::string& path) {
   return path.starts_with('-') || path.starts_with('@') ? "./" + path : path;
 }
 
+base::Outcome preprocess(const std::string& language, const std::vector<std::string>& headers,
+                         const std::vector<std::string>& include_folders) {
+  std::vector<std::string> command = {"cc", "-E", "-P", "-dD", "-w", "-x", language, "-"};
+  for (const std::string& folder : include_folders)
+    command.insert(command.end(), {"-I", as_path_argument(folder)});
+  for (const std::string& header : headers) {
+    // Vendors include their neighbours in angle brackets.
+    const std::filesystem::path path = as_path_argument(header);
+    command.insert(command.end(), {"-idirafter", path.has_parent_path() ? path.parent_path() : ".",
+                                   "-include", path});
+  }
+  // Some input, since the time that a program is given grows with that.
+  return base::run(command, as_bytes("\n"));
+}
+
 }  // namespace
 }  // namespace unkern::prototypes
 
@@ -106,21 +122,13 @@ namespace unkern {
 Declarations read_declarations(const std::vector<std::string>& headers,
                                const std::vector<std::string>& include_folders) {
   if (headers.empty()) return {};
-  std::vector<std::string> command = {"cc", "-E", "-P", "-dD", "-w", "-x", "c", "-"};
-  for (const std::string& folder : include_folders)
-    command.insert(command.end(), {"-I", prototypes::as_path_argument(folder)});
-  for (const std::string& header : headers) {
-    // Vendors include their neighbours in angle brackets.
-    const std::filesystem::path path = prototypes::as_path_argument(header);
-    command.insert(command.end(), {"-idirafter", path.has_parent_path() ? path.parent_path() : ".",
-                                   "-include", path});
-  }
-  // Some input, since the time that a program is given grows with that.
-  const base::Outcome outcome = base::run(command, as_bytes("\n"));
-  if (!outcome.succeeded) {
+  // Some functions are declared for only one of the languages, and some headers are.
+  const base::Outcome outcomes[] = {prototypes::preprocess("c", headers, include_folders),
+                                    prototypes::preprocess("c++", headers, include_folders)};
+  if (std::ranges::none_of(outcomes, &base::Outcome::succeeded)) {
     std::string message =
         base::concat(base::printable(base::join(headers, ", ")), ": the C preprocessor failed:");
-    for (std::string_view rest = outcome.errors; !rest.empty();) {
+    for (std::string_view rest = outcomes[0].errors; !rest.empty();) {
       const std::string_view line = rest.substr(0, rest.find('\n'));
       base::put(message, "\n  ", base::printable(line));
       rest.remove_prefix(std::min(line.size() + 1, rest.size()));
@@ -128,8 +136,12 @@ Declarations read_declarations(const std::vector<std::string>& headers,
     base::fail(message);
   }
   Declarations found;
-  prototypes::DeclarationReader(prototypes::split_tokens(outcome.output, found.macros), found)
-      .run();
+  for (const base::Outcome& outcome : outcomes) {
+    if (!outcome.succeeded) continue;
+    Declarations::Names macros;
+    prototypes::DeclarationReader(prototypes::split_tokens(outcome.output, macros), found).run();
+    found.macros.merge(macros);
+  }
   return found;
 }
 

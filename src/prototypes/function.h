@@ -51,6 +51,8 @@ struct Call {
   FunctionId callee = 0;
   bool is_tail = false;
   bool is_variadic = false;
+  /// A stack argument is stored where it already was. A compiler that does so does it for all.
+  bool restates_stack = false;
   Inputs certain = 0;               // the registers that are set for it
   Inputs possible = kAllRegisters;  // those that hold something on every path
   unsigned pushed_slots = 0;
@@ -71,6 +73,7 @@ struct Summary {
   Address entry = 0;
   Status status = Status::kWaiting;
   std::string_view failure;
+  std::string_view import_name;
 
   std::vector<Use> uses = std::vector<Use>(kFirstSlot);  // by input, up to the last stack slot
   std::map<unsigned, std::string> names;                 // by input

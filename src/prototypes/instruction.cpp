@@ -109,10 +109,10 @@ Condition condition_of(ZydisMnemonic mnemonic) {
   switch (mnemonic) {
     IS(JL) IS(JLE) IS(JNL) IS(JNLE) IS(JS) IS(JNS) IS(SETL) IS(SETLE) IS(SETNL) IS(SETNLE)
     IS(CMOVL) IS(CMOVLE) IS(CMOVNL) IS(CMOVNLE) IS(CMOVS) IS(CMOVNS) return Condition::kSigned;
-    IS(JNBE) return Condition::kAbove;
-    IS(JBE) return Condition::kAtMost;
-    IS(JNB) return Condition::kAtLeast;
-    IS(JB) return Condition::kBelow;
+    IS(JNBE) IS(SETNBE) IS(CMOVNBE) return Condition::kAbove;
+    IS(JBE) IS(SETBE) IS(CMOVBE) return Condition::kAtMost;
+    IS(JNB) IS(SETNB) IS(CMOVNB) return Condition::kAtLeast;
+    IS(JB) IS(SETB) IS(CMOVB) return Condition::kBelow;
     default: return Condition::kOther;
   }
 }

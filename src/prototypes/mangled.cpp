@@ -64,9 +64,24 @@ void place_types(std::span<const Use> types, unsigned hidden, Summary& function)
   std::ranges::for_each(types, place);
 }
 
+// If each unknown type is an enumeration, as most are, this is where the others go.
+void suggest_types(std::span<const std::string_view> names, unsigned input, Summary& function) {
+  for (const std::string_view name : names) {
+    const Use type = use_of_type(name).value_or(Use());
+    if (type.is_float) continue;
+    if (input >= kIntegerInputs) return;
+    Use& use = function.uses[input++];
+    if (type.pointer == Use::kSure) use.pointer = std::min(use.pointer, Use::kLikely);
+    if (type.integer == Use::kSure) use.integer = std::min(use.integer, Use::kLikely);
+  }
+}
+
 }  // namespace
 
-void add_mangled_evidence(std::string_view demangled, Summary& function) {
+void add_mangled_evidence(std::string_view symbol, Summary& function) {
+  if (!symbol.starts_with("_Z")) return;
+  const std::string text = model::demangle(symbol);
+  const std::string_view demangled = text;
   const std::size_t end = demangled.rfind(')');
   if (end == std::string_view::npos) return;
   const std::string_view name = model::without_signature(demangled.substr(0, end + 1));
@@ -101,6 +116,7 @@ void add_mangled_evidence(std::string_view demangled, Summary& function) {
   }
   // Only the numbers are known, and those at least.
   const unsigned others = names.size() - types.size();
+  if (!is_scoped || hidden > others) suggest_types(names, hidden - std::min(hidden, others), function);
   for_each_input(first_registers(integers + unsigned{is_member}, floats),
                  [&](unsigned input) { function.uses[input].is_read = true; });
   const Inputs allowed = first_registers(integers + 2 * others + most_hidden, floats + 2 * others);

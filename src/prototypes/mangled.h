@@ -5,7 +5,7 @@
 
 namespace unkern::prototypes {
 
-/// Adds what `demangled` shows to what the code has shown.
-void add_mangled_evidence(std::string_view demangled, Summary& function);
+/// Adds what `symbol` shows, if it is mangled, to what the code and its callers have shown.
+void add_mangled_evidence(std::string_view symbol, Summary& function);
 
 }  // namespace unkern::prototypes

@@ -1,5 +1,6 @@
 #include "prototypes/program.h"
 
+#include "prototypes/mangled.h"
 #include "prototypes/standard.h"
 #include "prototypes/tracer.h"
 
@@ -102,6 +103,7 @@ Program::Callee Program::through(Address slot) {
       found->second = defined_at(symbol->address);
     } else {
       found->second = add_opaque();
+      if (symbol != nullptr) functions_.back().import_name = symbol->name;
     }
   }
   return {found->second, false};
@@ -149,7 +151,7 @@ bool Program::learn_from_callee(Function& caller, const Call& call, bool follows
   bool changed = false;
   if (call.is_tail && !caller.is_variadic) {
     const bool forwards =
-        (callee.forwards_stack || callee.is_variadic) &&
+        (callee.forwards_stack || callee.is_variadic) && !call.restates_stack &&
         (call.possible & callee.possible & kIntegerRegisters) == kIntegerRegisters;
     changed = callee.slots() > caller.slots() || (forwards && !caller.forwards_stack) ||
               (callee.has_open_stack && !caller.has_open_stack);
@@ -192,6 +194,7 @@ void Program::settle() {
   for (const FunctionId id : order_) {
     for (const Call& call : functions_[id].calls) learn_from_caller(call);
   }
+  for (Function& function : functions_) add_mangled_evidence(function.import_name, function);
   bool changed = true;
   for (int round = 0; changed && round < kMostRounds; ++round) {
     changed = false;

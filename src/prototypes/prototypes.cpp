@@ -71,6 +71,30 @@ void name_parameters(std::vector<AbiParameter>& parameters) {
   }
 }
 
+// Whether enough exports show their results to speak for the rest, and none of those is a float.
+bool returns_no_floats(Program& program, std::span<const FunctionId> ids,
+                       std::span<const Symbol> exports) {
+  constexpr std::size_t kEnough = 20;
+  std::size_t integers = 0;
+  for (std::size_t i = 0; i < exports.size(); ++i) {
+    if (exports[i].kind == Symbol::Kind::kData) continue;
+    const Function& function = program[ids[i]];
+    const auto& [rax, rdx, xmm0, xmm1] = function.results;
+    if (function.returns_x87 || xmm0.evidence > Result::Evidence::kLeftOver) return false;
+    if (rax.evidence > Result::Evidence::kLeftOver) ++integers;
+  }
+  return integers >= kEnough;
+}
+
+void assume_integer_result(Prototype& prototype) {
+  if (prototype.returns.kind != AbiType::Class::kUnknown ||
+      prototype.confidence == Confidence::kUnknown)
+    return;
+  prototype.returns = {AbiType::Class::kInt, 8};
+  prototype.return_locations = {"rax"};
+  prototype.doubts.emplace_back("that is taken to be in rax, since no export shows a float result");
+}
+
 DebugInfo read_debug_info(Bytes bytes, Problems& problems) {
   try {
     return DebugInfo(bytes);
@@ -112,11 +136,13 @@ Prototypes recover(Bytes bytes, const PrototypeOptions& options) {
     if (!debug_info.describe(symbol, prototype)) {
       // Several names may share one piece of code.
       Summary summary = program[ids[i]];
-      if (symbol.name.starts_with("_Z"))
-        add_mangled_evidence(model::demangle(symbol.name), summary);
+      add_mangled_evidence(symbol.name, summary);
       describe(summary, prototype);
     }
     name_parameters(prototype.parameters);
+  }
+  if (returns_no_floats(program, ids, exports)) {
+    for (Prototype& prototype : found.functions) assume_integer_result(prototype);
   }
   return found;
 }

@@ -92,12 +92,9 @@ class Describer {
     if (function_.has_open_stack) {
       spare_slots_ = kSpareSlots;
       doubt(Confidence::kLow, "it indexes an argument on the stack, whose end cannot be seen");
-    } else if (function_.forwards_stack && integers() == kIntegerInputs && !function_.is_declared &&
-               slots_ == 0) {
+    } else if (function_.forwards_stack && integers() == kIntegerInputs && !function_.is_declared) {
       spare_slots_ = kSpareSlots;
       doubt(Confidence::kLow, "it may hand on stack arguments without touching them");
-    } else if (function_.forwards_stack && integers() == kIntegerInputs && !function_.is_declared) {
-      doubt(Confidence::kLow, "it may hand on more stack arguments than it touches");
     }
     if (slots_ + spare_slots_ == 0 || integers() == kIntegerInputs || holds_only_floats()) return;
     const bool looks_like_struct =

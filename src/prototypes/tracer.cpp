@@ -93,6 +93,10 @@ bool Tracer::execute(const Instruction& instruction) {
   const Operand& target = instruction.operands[0];
   if (instruction.condition == Condition::kSigned) {
     for (const Value& value : compared_) note(value, 0, Type::kInteger);
+  } else if (instruction.condition != Condition::kOther && !compared_[0].has(Value::kPointer) &&
+             !compared_[1].has(Value::kPointer)) {
+    // Sizes are put in order far more often than pointers that nothing is read through.
+    for (const Value& value : compared_) note(value, 0, Type::kInteger, Use::kPerhaps);
   }
   switch (instruction.op) {
     case Op::kCall:

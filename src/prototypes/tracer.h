@@ -84,6 +84,7 @@ class Tracer {
   bool call(Program::Callee callee, const Operand& target, bool is_tail);
   Call describe_call(const Function& callee, bool is_local, const Operand& target, bool is_tail);
   Value argument(unsigned input, bool is_tail) const;
+  bool passes_fields(const Format& format, unsigned first, const Call& call) const;
   void read_formats(const Function& callee, Call& call);
   void apply_format(const Format& format, unsigned first, bool is_printf, Call& call);
   void take_results(Program::Callee callee, State& state);

@@ -16,6 +16,7 @@ bool concerns_inputs(const Value& value) {
 void join_call(Call& call, Call other) {
   call.certain |= other.certain;
   call.possible &= other.possible;
+  call.restates_stack |= other.restates_stack;
   call.pushed_slots = std::max(call.pushed_slots, other.pushed_slots);
   for (const Handover& handover : other.handovers) {
     const auto same = std::ranges::find_if(call.handovers, [&](const Handover& known) {
@@ -75,6 +76,11 @@ Call Tracer::describe_call(const Function& callee, bool is_local, const Operand&
   call.possible = before_any(empty);
   call.certain = with_earlier(call.certain & call.possible);
 
+  if (is_tail) {
+    for (const auto& [offset, value] : state_.frame.from(kArgumentsOffset))
+      call.restates_stack |= value.source == kFirstSlot + (offset - kArgumentsOffset) / kSlotSize;
+  }
+
   unsigned slots = call.pushed_slots;
   if (argument(kFirstSlot + slots, is_tail).has(Value::kPushed)) ++slots;  // or it is padding
   slots = std::max(slots,
@@ -109,6 +115,15 @@ void Tracer::apply_format(const Format& format, unsigned first, bool is_printf, 
   if (is_printf) call.certain = call.possible = first_registers(integers, vectors);
 }
 
+// The text also goes to functions that only measure it, or that take the fields as one array.
+bool Tracer::passes_fields(const Format& format, unsigned first, const Call& call) const {
+  const std::size_t end = first + format.fields.size();
+  const bool is_last_set = end > kIntegerInputs ? end - kIntegerInputs <= call.pushed_slots
+                                                : (call.certain & input_bit(end - 1)) != 0;
+  return is_last_set && (first == kIntegerInputs ||
+                         argument(first, call.is_tail).kind != Value::Kind::kConstant);
+}
+
 void Tracer::read_formats(const Function& callee, Call& call) {
   for (unsigned i = 0; i < kIntegerInputs; ++i) {
     Value text = argument(i, call.is_tail);
@@ -125,8 +140,9 @@ void Tracer::read_formats(const Function& callee, Call& call) {
     const Value next = argument(i + 1, call.is_tail);
     const bool has_length = format.has_braces && !is_view && next.kind == Value::Kind::kConstant &&
                             next.number == format.length;
-    return apply_format(format, std::min(i + 1 + has_length, kIntegerInputs),
-                        is_last_named && !format.has_braces, call);
+    const unsigned first = std::min(i + 1 + has_length, kIntegerInputs);
+    if (format.has_braces && !passes_fields(format, first, call)) continue;
+    return apply_format(format, first, is_last_named && !format.has_braces, call);
   }
 }
 
