@@ -26,6 +26,7 @@ constexpr Inputs first_registers(unsigned integers, unsigned vectors) {
          (input_bit(std::min(vectors, kVectorInputs)) - 1) << kFirstVector;
 }
 constexpr Inputs kIntegerRegisters = first_registers(kIntegerInputs, 0);
+constexpr Inputs kVectorRegisters = first_registers(0, kVectorInputs);
 constexpr Inputs kAllRegisters = first_registers(kIntegerInputs, kVectorInputs);
 
 // Registers of a kind are handed out in order.
@@ -34,6 +35,10 @@ constexpr Inputs kAllRegisters = first_registers(kIntegerInputs, kVectorInputs);
 constexpr Inputs with_earlier(Inputs inputs) {
   return first_registers(std::bit_width(inputs & kIntegerRegisters),
                          std::bit_width((inputs & kAllRegisters) >> kFirstVector));
+}
+/// Whether a scalar that follows `inputs` could be on the stack.
+constexpr bool fills_a_kind(Inputs inputs) {
+  return (~inputs & kIntegerRegisters) == 0 || (~inputs & kVectorRegisters) == 0;
 }
 /// The registers that come before all of `inputs`.
 constexpr Inputs before_any(Inputs inputs) {

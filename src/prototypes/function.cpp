@@ -24,7 +24,7 @@ Evidence weigh(Register r, const Value& value) {
 
 void Summary::assume_anything() {
   for (unsigned i = 0; i < kFirstSlot; ++i) uses[i].is_possible = true;
-  forwards_stack = returns = true;
+  forwards_stack = ends_unseen = returns = true;
   is_trivial = returns_x87 = false;
   clobbered = kCallerSaved;
   results = {};

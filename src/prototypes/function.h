@@ -84,6 +84,7 @@ struct Summary {
   bool has_stack_aggregate = false;  // some of its stack is not laid out as scalars are
   bool has_open_stack = false;       // an argument there is indexed, so its end is not known
   bool forwards_stack = false;       // to code that cannot be seen
+  bool ends_unseen = false;          // in a jump to such code
   bool has_blind_jump = false;       // within itself, to targets that had to be guessed
   bool copies_memory = false;        // its third input is the extent of the first two
   bool is_trivial = true;            // it calls nothing, and touches no memory but its frame

@@ -123,6 +123,8 @@ class HeaderWriter {
         return "void";
       case AbiType::Class::kPointer:
         return "void*";
+      case AbiType::Class::kUnknown:
+        return location.starts_with("xmm") ? "double" : "int64_t";
       case AbiType::Class::kMemory:
         return define(base::concat("bytes", type.size),
                       base::concat("struct { uint64_t words[", type.size / 8, "]; }"));

@@ -151,17 +151,26 @@ bool only_merges(ZydisMnemonic mnemonic, const Instruction& to) {
   }
 }
 
-// How many low bytes of its sources a shuffle takes, if it is one that compilers use on scalars.
-std::uint8_t shuffled_size(ZydisMnemonic mnemonic, const Instruction& to) {
+// The low bytes that count, in the sources and the result of the shuffles that compilers use on scalars.
+struct Shuffled {
+  std::uint8_t source;
+  std::uint8_t result;
+};
+
+Shuffled shuffled_sizes(ZydisMnemonic mnemonic, const Instruction& to) {
   const std::uint64_t lanes = to.operands[to.count - 1].number & 0xff;
   switch (mnemonic) {
-    IS_EITHER(UNPCKLPS) IS_EITHER(MOVSLDUP) IS_EITHER(INSERTPS) return 4;
+    IS_EITHER(UNPCKLPS) IS_EITHER(MOVSLDUP) return {4, 8};
+    IS_EITHER(INSERTPS) return (lanes & 0x20) == 0 ? Shuffled{4, 8} : Shuffled{8, 16};
     IS_EITHER(UNPCKLPD) IS_EITHER(MOVLHPS) IS_EITHER(MOVHPS) IS_EITHER(MOVHPD) IS_EITHER(PUNPCKLQDQ)
-    IS_EITHER(MOVSHDUP) return 8;
+      return {8, 16};
+    IS_EITHER(MOVSHDUP) return {8, 4};
     IS_EITHER(SHUFPS) IS_EITHER(PSHUFD) IS(VPERMILPS)
-      return lanes == 0 || lanes == 0xe0 ? 4 : (lanes & 0b1010) == 0 ? 8 : 16;
-    IS_EITHER(MOVHLPS) IS_EITHER(UNPCKHPD) return 16;
-    default: return 0;
+      if (lanes == 0x55 || lanes == 0xe5) return {8, 4};
+      if (lanes == 0 || lanes == 0xe0) return {4, 8};
+      return (lanes & 0b1010) == 0 ? Shuffled{8, 8} : Shuffled{16, 16};
+    IS_EITHER(MOVHLPS) IS_EITHER(UNPCKHPD) return {16, 8};
+    default: return {};
   }
 }
 
@@ -194,8 +203,9 @@ void drop_false_reads(const ZydisDecodedInstruction& from, Instruction& to) {
 
 // Zydis gives the part of a vector register that an instruction touches, not how much of it counts.
 void size_vectors(const ZydisDecodedInstruction& from, Instruction& to) {
-  const std::uint8_t size = shuffled_size(from.mnemonic, to);
+  const auto [size, result_size] = shuffled_sizes(from.mnemonic, to);
   if (size == 0 || !to.operands[0].is_register()) return;
+  to.result_size = result_size;
   for (Operand& operand : to.operands) {
     if (operand.is_register() && is_vector(operand.base)) operand.size = size;
   }

@@ -24,6 +24,11 @@ void raise_extent(std::uint32_t& extent, std::int64_t to) {
   extent = std::clamp<std::int64_t>(to, extent, kMostSlots * kSlotSize);
 }
 
+// Whether a call may have run out of registers. Vectors that nothing has set are too weak a sign.
+bool may_overflow(const Function& callee, const Call& call) {
+  return fills_a_kind(call.possible & callee.possible & (kIntegerRegisters | call.certain));
+}
+
 // How a callee uses an input at one call.
 Use use_at(const Function& callee, const Call& call, unsigned input) {
   Use use = input < callee.uses.size() ? callee.uses[input] : Use();
@@ -32,7 +37,7 @@ Use use_at(const Function& callee, const Call& call, unsigned input) {
     if (input >= callee.uses.size() && is_open) {
       use.is_read = input < kFirstSlot + call.pushed_slots;
       use.is_possible = !call.is_tail &&
-                        (call.possible & callee.possible & kIntegerRegisters) == kIntegerRegisters;
+                        may_overflow(callee, call);
     }
     return use;
   }
@@ -152,11 +157,12 @@ bool Program::learn_from_callee(Function& caller, const Call& call, bool follows
   if (call.is_tail && !caller.is_variadic) {
     const bool forwards =
         (callee.forwards_stack || callee.is_variadic) && !call.restates_stack &&
-        (call.possible & callee.possible & kIntegerRegisters) == kIntegerRegisters;
+        may_overflow(callee, call);
     changed = callee.slots() > caller.slots() || (forwards && !caller.forwards_stack) ||
               (callee.has_open_stack && !caller.has_open_stack);
     caller.use(callee.uses.size() - 1);
     caller.forwards_stack |= forwards;
+    caller.ends_unseen |= callee.ends_unseen;
     caller.has_open_stack |= callee.has_open_stack;
     caller.has_stack_aggregate |= callee.has_stack_aggregate;
     for (const auto& [input, extent] : callee.addressed)

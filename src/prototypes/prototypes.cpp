@@ -90,9 +90,10 @@ void assume_integer_result(Prototype& prototype) {
   if (prototype.returns.kind != AbiType::Class::kUnknown ||
       prototype.confidence == Confidence::kUnknown)
     return;
-  prototype.returns = {AbiType::Class::kInt, 8};
-  prototype.return_locations = {"rax"};
-  prototype.doubts.emplace_back("that is taken to be in rax, since no export shows a float result");
+  std::erase(prototype.return_locations, "xmm0");
+  prototype.returns = prototype.return_locations.empty() ? AbiType{AbiType::Class::kVoid, 0}
+                                                         : AbiType{AbiType::Class::kInt, 8};
+  prototype.doubts.emplace_back("that is taken not to be a float, since no export shows one");
 }
 
 DebugInfo read_debug_info(Bytes bytes, Problems& problems) {

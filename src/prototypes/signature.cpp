@@ -92,9 +92,12 @@ class Describer {
     if (function_.has_open_stack) {
       spare_slots_ = kSpareSlots;
       doubt(Confidence::kLow, "it indexes an argument on the stack, whose end cannot be seen");
-    } else if (function_.forwards_stack && integers() == kIntegerInputs && !function_.is_declared) {
+    } else if (function_.forwards_stack && !function_.is_declared &&
+               fills_a_kind(declared_ & (kIntegerRegisters | proven_))) {
       spare_slots_ = kSpareSlots;
       doubt(Confidence::kLow, "it may hand on stack arguments without touching them");
+    } else if (function_.ends_unseen && !function_.is_declared) {
+      doubt(Confidence::kMedium, "a struct on the stack would pass through it unnoticed");
     }
     if (slots_ + spare_slots_ == 0 || integers() == kIntegerInputs || holds_only_floats()) return;
     const bool looks_like_struct =

@@ -214,7 +214,7 @@ Value Tracer::fetch(const Operand& operand) {
       use.is_float = true;
       if (floats > kSlotSize) use.width = 16;
     }
-    if ((value.origins & kAllRegisters & ~kIntegerRegisters) == 0) value.width = operand.size;
+    if ((value.origins & kVectorRegisters) == 0) value.width = operand.size;
     value.flags &= ~Value::kPartial;
   } else if (place.is_exactly(Kind::kAddress) && operand.size == 8) {
     const SharedObject::Symbol* symbol = library_.bound_at(place.number);
@@ -275,9 +275,9 @@ void Tracer::move(const Operand& to, const Operand& from) {
   } else if (size == 8 || (!from.is_register() && value.origins == 0)) {
     value.width = size;
     if (is_in_vector && !from.is_register()) note(value, size);
-    if ((value.origins & kAllRegisters & ~kIntegerRegisters) != 0)
+    if ((value.origins & kVectorRegisters) != 0)
       value = {.width = 8, .source = value.source};
-  } else if ((value.origins & kAllRegisters & ~kIntegerRegisters) == 0 && value.origins != 0) {
+  } else if ((value.origins & kVectorRegisters) == 0 && value.origins != 0) {
     note(value, 8);
     value = {.width = value.width};
   }
@@ -435,8 +435,9 @@ void Tracer::compute_other(const Instruction& instruction) {
   }
   for (const Operand& operand : instruction.all()) {
     if (!operand.is_written) continue;
-    const bool is_number = type == Type::kInteger || operand.size < 8;
-    put(operand, is_number ? Value::integer(operand.size) : Value{.width = operand.size});
+    const std::uint8_t size = instruction.result_size != 0 ? instruction.result_size : operand.size;
+    const bool is_number = type == Type::kInteger || size < 8;
+    put(operand, is_number ? Value::integer(size) : Value{.width = size});
   }
   state_.x87_depth = std::clamp(state_.x87_depth + instruction.x87_pushes, 0, 8);
 }
