@@ -43,6 +43,7 @@ unkern_tests(editable unkern_editable)
 unkern_tests(learn unkern_learn toy_disassembler)
 unkern_tests(infer unkern_infer unkern_listing)
 unkern_tests(prototypes unkern_prototypes)
+add_dependencies(prototypes_tests unkern_cli)
 unkern_tests(cli)
 target_compile_definitions(cli_tests PRIVATE UNKERN_TOY_NVDISASM="$<TARGET_FILE:toy_nvdisasm>"
   CXX="${CMAKE_CXX_COMPILER}" IS_SANITIZED=$<BOOL:${UNKERN_SANITIZE}>)
