@@ -85,7 +85,7 @@ def recover(project: Any, bounds: list[tuple[int, int]], name: str) -> dict[str,
         force_complete_scan=False,
     )
     project.analyses[angr.analyses.CompleteCallingConventionsAnalysis].prep(kb=known)(
-        recover_variables=True, analyze_callsites=True, cfg=graph.model
+        recover_variables=True, cfg=graph.model
     )
     function = known.functions[entry]
     prototype, convention = function.prototype, function.calling_convention

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from conformance.tools import ROOT, Argument, run, sm_number
 
@@ -135,6 +136,20 @@ def tables() -> list[Seed]:
     return [seed for cut in seeds for seed in cut if len(seed.content) <= LARGEST // 2]
 
 
+def prototypes() -> list[Seed]:
+    source = ROOT / "tests" / "prototypes" / "everyday.c"
+    small = ["-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro,--default-symver"]
+    seeds = []
+    with TemporaryDirectory() as folder:
+        library = Path(folder) / "lib.so"
+        for compiler in ["gcc"], ["clang"], ["g++", "-x", "c++"]:
+            for options in ["-O0", "-s"], ["-O2", "-s"], ["-Os", "-gdwarf-4"], ["-O3", "-gdwarf-5"]:
+                run(*compiler, *options, *small, source, "-o", library)
+                seeds.append(Seed("".join([compiler[0], *options]), library.read_bytes()))
+    return seeds
+
+
 KINDS: dict[str, Callable[[], list[Seed]]] = {
-    kind.__name__: kind for kind in (code_objects, containers, cubins, listings, tables, words)
+    kind.__name__: kind
+    for kind in (code_objects, containers, cubins, listings, prototypes, tables, words)
 }

@@ -78,7 +78,7 @@ struct Instruction {
   Condition condition = Condition::kOther;
   std::uint8_t length = 0;
   std::uint8_t count = 0;
-  std::uint8_t float_size = 0;  // of the numbers that it works on, if they are floats
+  std::uint8_t float_size = 0;   // of the numbers that it works on, if they are floats
   std::uint8_t result_size = 0;  // if it is not that of the operand
   std::int8_t x87_pushes = 0;
   std::array<Operand, 5> operands;

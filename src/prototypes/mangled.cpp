@@ -116,7 +116,8 @@ void add_mangled_evidence(std::string_view symbol, Summary& function) {
   }
   // Only the numbers are known, and those at least.
   const unsigned others = names.size() - types.size();
-  if (!is_scoped || hidden > others) suggest_types(names, hidden - std::min(hidden, others), function);
+  if (!is_scoped || hidden > others)
+    suggest_types(names, hidden - std::min(hidden, others), function);
   for_each_input(first_registers(integers + unsigned{is_member}, floats),
                  [&](unsigned input) { function.uses[input].is_read = true; });
   const Inputs allowed = first_registers(integers + 2 * others + most_hidden, floats + 2 * others);

@@ -36,8 +36,7 @@ Use use_at(const Function& callee, const Call& call, unsigned input) {
   if (input >= kFirstSlot) {
     if (input >= callee.uses.size() && is_open) {
       use.is_read = input < kFirstSlot + call.pushed_slots;
-      use.is_possible = !call.is_tail &&
-                        may_overflow(callee, call);
+      use.is_possible = !call.is_tail && may_overflow(callee, call);
     }
     return use;
   }
@@ -155,9 +154,8 @@ bool Program::learn_from_callee(Function& caller, const Call& call, bool follows
   const Function& callee = functions_[call.callee];
   bool changed = false;
   if (call.is_tail && !caller.is_variadic) {
-    const bool forwards =
-        (callee.forwards_stack || callee.is_variadic) && !call.restates_stack &&
-        may_overflow(callee, call);
+    const bool forwards = (callee.forwards_stack || callee.is_variadic) && !call.restates_stack &&
+                          may_overflow(callee, call);
     changed = callee.slots() > caller.slots() || (forwards && !caller.forwards_stack) ||
               (callee.has_open_stack && !caller.has_open_stack);
     caller.use(callee.uses.size() - 1);

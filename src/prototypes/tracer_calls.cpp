@@ -120,8 +120,8 @@ bool Tracer::passes_fields(const Format& format, unsigned first, const Call& cal
   const std::size_t end = first + format.fields.size();
   const bool is_last_set = end > kIntegerInputs ? end - kIntegerInputs <= call.pushed_slots
                                                 : (call.certain & input_bit(end - 1)) != 0;
-  return is_last_set && (first == kIntegerInputs ||
-                         argument(first, call.is_tail).kind != Value::Kind::kConstant);
+  return is_last_set &&
+         (first == kIntegerInputs || argument(first, call.is_tail).kind != Value::Kind::kConstant);
 }
 
 void Tracer::read_formats(const Function& callee, Call& call) {

@@ -275,8 +275,7 @@ void Tracer::move(const Operand& to, const Operand& from) {
   } else if (size == 8 || (!from.is_register() && value.origins == 0)) {
     value.width = size;
     if (is_in_vector && !from.is_register()) note(value, size);
-    if ((value.origins & kVectorRegisters) != 0)
-      value = {.width = 8, .source = value.source};
+    if ((value.origins & kVectorRegisters) != 0) value = {.width = 8, .source = value.source};
   } else if ((value.origins & kVectorRegisters) == 0 && value.origins != 0) {
     note(value, 8);
     value = {.width = value.width};

@@ -23,10 +23,10 @@ std::string stand_in(const Prototype& function, std::string_view header) {
   const std::string_view result = header.substr(start, name - start);
   std::vector<std::string> arguments;
   for (const AbiParameter& parameter : function.parameters) arguments.push_back(parameter.name);
-  return base::concat(result, " stand_in_", header.substr(name + 1, header.find(';', name) - name - 1),
-                      " { spoil(); ", result == "void" ? "" : base::concat(result, " r = "),
-                      function.name, "(", base::join(arguments, ", "), "); spoil(); ",
-                      result == "void" ? "" : "return r; ", "}\n");
+  return base::concat(
+      result, " stand_in_", header.substr(name + 1, header.find(';', name) - name - 1),
+      " { spoil(); ", result == "void" ? "" : base::concat(result, " r = "), function.name, "(",
+      base::join(arguments, ", "), "); spoil(); ", result == "void" ? "" : "return r; ", "}\n");
 }
 
 class Calls : public Compiled, public testing::WithParamInterface<const char*> {};
@@ -48,7 +48,8 @@ TEST_P(Calls, GiveTheRightResultsThroughTheRecoveredHeader) {
       EXPECT_NE(function.confidence, Confidence::kUnknown) << function.name << level;
       stand_ins += stand_in(function, header);
     }
-    must_run({"cc", write("stand_ins.c", stand_ins), object, library_, "-o", scratch_.path("main")});
+    must_run(
+        {"cc", write("stand_ins.c", stand_ins), object, library_, "-o", scratch_.path("main")});
     EXPECT_EQ(must_run({scratch_.path("main")}), "") << level;
   }
 }

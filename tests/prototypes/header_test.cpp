@@ -68,9 +68,10 @@ TEST_F(Header, HasTheExportsThatNoWholeNameDeclares) {
   const Prototypes found = recover_prototypes(library_, {read_declarations({vendor_}, {})});
   for (const Prototype& function : found.functions)
     names.push_back(base::concat(function.name, "@", function.version));
-  EXPECT_THAT(names, testing::ElementsAre("class@V2", "disabled@V2", "in_comment@V2",
-                                          "in_parameter@V2", "last@V2", "odd*/name@V2", "prefix@V2",
-                                          "renamed@V2", "store@V2", "versioned@V2", "versioned@V1"));
+  EXPECT_THAT(names,
+              testing::ElementsAre("class@V2", "disabled@V2", "in_comment@V2", "in_parameter@V2",
+                                   "last@V2", "odd*/name@V2", "prefix@V2", "renamed@V2", "store@V2",
+                                   "versioned@V2", "versioned@V1"));
   EXPECT_THAT(found.data, testing::ElementsAre(testing::Field(&Export::name, "table")));
 }
 

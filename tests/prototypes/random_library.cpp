@@ -32,15 +32,18 @@ struct CType {
   bool is_pointer() const { return name.ends_with('*'); }
 };
 
-const std::vector<CType> kScalars = {
-    {"int"},   {"unsigned"},       {"long"},  {"u64"},    {"int*"}, {"int*"},
-    {"short"}, {"unsigned char"}, {"float"}, {"double"}, {"_Bool"}, {"signed char"}};
-const std::vector<CType> kOthers = {
-    {"ii", {".a", ".b"}},        {"ll", {".a", ".b"}},
-    {"ff", {".a", ".b"}},        {"dd", {".a", ".b"}},
-    {"ld", {".a", ".b"}},        {"fff", {".a", ".b", ".c"}},
-    {"lll", {".a", ".b", ".c"}}, {"big", {".a", ".b", ".c[0]", ".c[8]"}},
-    {"long double"}};
+const std::vector<CType> kScalars = {{"int"},   {"unsigned"}, {"long"},  {"u64"},
+                                     {"int*"},  {"int*"},     {"short"}, {"unsigned char"},
+                                     {"float"}, {"double"},   {"_Bool"}, {"signed char"}};
+const std::vector<CType> kOthers = {{"ii", {".a", ".b"}},
+                                    {"ll", {".a", ".b"}},
+                                    {"ff", {".a", ".b"}},
+                                    {"dd", {".a", ".b"}},
+                                    {"ld", {".a", ".b"}},
+                                    {"fff", {".a", ".b", ".c"}},
+                                    {"lll", {".a", ".b", ".c"}},
+                                    {"big", {".a", ".b", ".c[0]", ".c[8]"}},
+                                    {"long double"}};
 
 // Statements that fold a variable into `h`.
 std::string absorb(const CType& type, std::string_view variable) {
@@ -107,7 +110,8 @@ class RandomFunction {
   // Statements for `main`.
   std::string check() const {
     std::string text = concat("{ ", head(name_), "; ", head("stand_in_" + name_), ";\n");
-    for (std::size_t i = 0; i < parameters_.size(); ++i) text += define(parameters_[i], concat("a", i));
+    for (std::size_t i = 0; i < parameters_.size(); ++i)
+      text += define(parameters_[i], concat("a", i));
     for (const std::string_view prefix : {"", "stand_in_"}) {
       put(text, "\n{ sink = 0; ", keep(call(concat(prefix, name_))), "u64 h = sink; ",
           absorb(result_, "r"), "seen[", prefix.empty() ? 0 : 1, "] = h; }");
