@@ -12,6 +12,9 @@ namespace {
 using unkern::EditableInstruction;
 using unkern::EditableKernel;
 
+// A kernel with more registers can have no other, and is left alone.
+constexpr unsigned kRoomy = 252;
+
 bool is_global_load(const EditableInstruction& instruction) {
   return instruction.mnemonic() == "LDG" || instruction.mnemonic().starts_with("global_load");
 }
@@ -54,7 +57,7 @@ int main(int argc, char** argv) try {
   std::size_t count = 0;
   unkern::SchedulingOptions scheduling;
   for (const EditableKernel& kernel : binary.kernels()) {
-    if (!kernel.original().is_entry) continue;
+    if (!kernel.original().is_entry || kernel.original().registers > kRoomy) continue;
     count += mark_loads(kernel);
     // NVIDIA's new lines are scheduled as they come; AMD's get their waits on request.
     scheduling.reschedule |= is_amd(kernel);

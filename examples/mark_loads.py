@@ -8,6 +8,8 @@ import sys
 
 import unkern
 
+ROOMY = 252  # a kernel with more registers can have no other, and is left alone
+
 
 def is_global_load(instruction: unkern.Instruction) -> bool:
     return instruction.mnemonic == "LDG" or instruction.mnemonic.startswith("global_load")
@@ -41,7 +43,9 @@ def mark_loads(kernel: unkern.Kernel) -> int:
 
 def main(source: str, output: str) -> None:
     binary = unkern.load(source)
-    kernels = [kernel for kernel in binary.kernels() if kernel.is_entry]
+    kernels = [
+        kernel for kernel in binary.kernels() if kernel.is_entry and kernel.registers <= ROOMY
+    ]
     count = sum(mark_loads(kernel) for kernel in kernels)
     # NVIDIA's new lines are scheduled as they come; AMD's get their waits on request.
     binary.save(output, reschedule=any(is_amd(kernel) for kernel in kernels))

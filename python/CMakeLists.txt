@@ -12,7 +12,7 @@ foreach(file IN LISTS files)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/unkern/${file} ${package}/${file} SYMBOLIC)
 endforeach()
 
-nanobind_add_module(unkern_python NB_SUPPRESS_WARNINGS
+nanobind_add_module(unkern_python NB_SUPPRESS_WARNINGS NOMINSIZE
   src/binary.cpp src/conversions.cpp src/instruction.cpp src/kernel.cpp src/module.cpp src/text.cpp
   src/triton.cpp)
 set_target_properties(unkern_python PROPERTIES

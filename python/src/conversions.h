@@ -47,14 +47,6 @@ void log(std::span<const std::string> messages);
 /// Logs its notes.
 nb::bytes take_bytes(const Assembly& assembly);
 
-using ReleasesGil = nb::call_guard<nb::gil_scoped_release>;
-
-template <typename Work>
-auto without_gil(const Work& work) {
-  const nb::gil_scoped_release release;
-  return work();
-}
-
 /// Names in a binary need not be UTF-8. Like file names, they keep their bytes both ways.
 inline constexpr const char* kKeepBytes = "surrogateescape";
 

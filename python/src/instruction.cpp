@@ -42,7 +42,8 @@ std::string describe_control(const LiveControl& control) {
 
 void define_control(nb::module_& module) {
   nb::class_<LiveControl> type(
-      module, "Control", "An instruction's scheduling. Setting a field edits the instruction.");
+      module, "Control", nb::pooled(),
+      "An instruction's scheduling. Setting a field edits the instruction.");
   define_field(type, "wait_mask", &ControlCode::wait_mask, "Bit n waits on barrier n.");
   define_field(type, "read_barrier", &ControlCode::read_barrier,
                "Signalled once the sources are read: 0 to 5, or None.");
@@ -77,7 +78,8 @@ std::string describe_instruction(const Handle& instruction) {
 // Most keep the GIL: they are too short to be worth waiting for it again.
 void define_instruction(nb::module_& module) {
   define_control(module);
-  nb::class_<Handle>(module, "Instruction", R"(An instruction, which it follows through edits.
+  nb::class_<Handle>(module, "Instruction", nb::pooled(),
+                     R"(An instruction, which it follows through edits.
 
 `str()` is its line in the listing. Once it is removed or replaced, only its text and the parts of
 that can be asked for.)")

@@ -15,14 +15,22 @@ struct Instructions {
 };
 
 struct InstructionIterator {
-  EditableInstruction next() {
-    if (done == all.size()) throw nb::stop_iteration();
-    return std::move(all[done++]);
-  }
-
   std::vector<EditableInstruction> all;
   std::size_t done = 0;
 };
+
+// As a slot, it spares each step a method call, and each loop a C++ exception at its end.
+PyObject* next_instruction(PyObject* iterator) try {
+  if (!nb::inst_ready(iterator)) return nullptr;
+  auto& [all, done] = *nb::inst_ptr<InstructionIterator>(iterator);
+  return done < all.size() ? nb::cast(std::move(all[done++])).release().ptr() : nullptr;
+} catch (const std::exception&) {
+  return PyErr_NoMemory();
+}
+
+nb::typed<nb::iterator, EditableInstruction> iterate(const Instructions& self) {
+  return nb::iter(nb::cast(InstructionIterator{self.kernel.instructions()}));
+}
 
 using Place = std::variant<std::ptrdiff_t, EditableInstruction>;
 enum class End : bool { kExcluded, kIncluded };
@@ -47,11 +55,11 @@ std::vector<EditableInstruction> slice_of(const Instructions& self, const nb::sl
 }
 
 void define_instructions(nb::module_& module) {
-  nb::class_<InstructionIterator>(module, "InstructionIterator")
-      .def(
-          "__iter__", [](nb::handle self) { return nb::borrow(self); },
-          nb::sig("def __iter__(self) -> InstructionIterator"))
-      .def("__next__", &InstructionIterator::next);
+  static const PyType_Slot kSlots[] = {{Py_tp_iter, reinterpret_cast<void*>(PyObject_SelfIter)},
+                                       {Py_tp_iternext, reinterpret_cast<void*>(next_instruction)},
+                                       {0, nullptr}};
+  const nb::class_<InstructionIterator> iterator(module, "_InstructionIterator",
+                                                 nb::type_slots(kSlots));
   nb::class_<Instructions>(module, "Instructions", R"(A kernel's instructions, as a sequence.
 
 It shows each edit. A loop goes over those that there were when it began, so it may edit.)")
@@ -61,8 +69,7 @@ It shows each edit. A loop goes over those that there were when it began, so it 
              return self.kernel.at(index_of(self.kernel, index));
            })
       .def("__getitem__", slice_of)
-      .def("__iter__",
-           [](const Instructions& self) { return InstructionIterator{self.kernel.instructions()}; })
+      .def("__iter__", iterate)
       .def("__repr__", [](const Instructions& self) {
         return concat("<", base::counted(self.kernel.size(), "instruction"), " of kernel ",
                       self.kernel.original().id(), ">");

@@ -28,7 +28,8 @@ void define_error(nb::module_& module) {
 }  // namespace
 }  // namespace unkern::python
 
-NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
+NB_MODULE(_native, module) {           // NOLINT(performance-unnecessary-value-param)
+  nanobind::set_leak_warnings(false);  // what a daemon thread holds at exit is no leak
   module.def("version", [] { return UNKERN_VERSION; });
   unkern::python::define_error(module);
   unkern::python::define_instruction(module);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "conversions.h"
+#include "gil.h"
 
 namespace unkern::python {
 

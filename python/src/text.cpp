@@ -55,7 +55,7 @@ class GrowingStr {
 
   // Pages that are never touched cost nothing, and the allocator moves large blocks by remapping.
   void grow(std::size_t capacity) {
-    const nb::gil_scoped_acquire gil;
+    const GilHeld gil;
     resize(capacity);
     capacity_ = capacity;
     base::prefer_huge_pages(data() + size_, capacity_ - size_);

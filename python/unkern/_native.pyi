@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 import os
 from typing import Any, overload
 
@@ -120,11 +120,6 @@ class Instruction:
 
     def __repr__(self) -> str: ...
 
-class InstructionIterator:
-    def __iter__(self) -> InstructionIterator: ...
-
-    def __next__(self) -> Instruction: ...
-
 class Instructions:
     """
     A kernel's instructions, as a sequence.
@@ -140,7 +135,7 @@ class Instructions:
     @overload
     def __getitem__(self, arg: slice, /) -> list[Instruction]: ...
 
-    def __iter__(self) -> InstructionIterator: ...
+    def __iter__(self) -> Iterator[Instruction]: ...
 
     def __repr__(self) -> str: ...
 

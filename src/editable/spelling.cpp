@@ -1,15 +1,26 @@
 #include "editable/spelling.h"
 
+#include <array>
+
 #include "isa/strings.h"
 
 namespace unkern::editable {
 namespace {
+
+constexpr std::size_t kUsualMost = 8;  // of operands
+
+constexpr auto kMayPartWords = [] {
+  std::array<bool, 256> table{};
+  for (const unsigned char c : std::string_view("[](){},; \t\r")) table[c] = true;
+  return table;
+}();
 
 // Takes a word, within which brackets may hold blanks and commas, and the blanks after it.
 std::string_view take_word(std::string_view& text) {
   std::size_t size = 0;
   for (int depth = 0; size < text.size(); ++size) {
     const char c = text[size];
+    if (!kMayPartWords[static_cast<unsigned char>(c)]) continue;
     depth += (c == '[' || c == '(' || c == '{') - (c == ']' || c == ')' || c == '}');
     if (depth <= 0 && (c == ',' || c == ';' || isa::is_blank(c))) break;
   }
@@ -53,6 +64,7 @@ std::string_view mnemonic_in(std::string_view text) {
 Parts nvidia_parts(std::string_view text) {
   const std::size_t mnemonic_size = mnemonic_in(text).size();
   Parts parts{.modifiers = isa::split(take_operation(text).substr(mnemonic_size), '.')};
+  parts.operands.reserve(kUsualMost);
   for (bool follows_word = false; !text.empty(); follows_word = !take_separator(text)) {
     const std::string_view word = take_word(text);
     if (starts_ignoring_case(word, "bits[") || starts_ignoring_case(word, "reloc(")) break;
@@ -70,17 +82,19 @@ Parts nvidia_parts(std::string_view text) {
 Parts amd_parts(std::string_view text) {
   take_operation(text);
   Parts parts;
+  parts.operands.reserve(kUsualMost);
   for (bool is_due = true; !text.empty();) {
     const std::string_view word = take_word(text);
     const bool has_comma = take_separator(text);
     const bool has_value = word.find(':') < word.find_first_of("[(");
+    const bool may_be_operand = !has_value && word != "gds" && !word.starts_with("bits[");
+    const bool continues =
+        (word.ends_with(')') || word == "|" || word == "&") && !parts.operands.empty();
     if (word == "::") {
       parts.modifiers.push_back(take_word(text));
-    } else if (has_value || word == "gds" || word.starts_with("bits[")) {
-      parts.modifiers.push_back(word);
-    } else if (is_due || has_comma) {
+    } else if (may_be_operand && (is_due || has_comma)) {
       parts.operands.push_back(word);
-    } else if ((word.ends_with(')') || word == "|" || word == "&") && !parts.operands.empty()) {
+    } else if (may_be_operand && continues) {
       extend(parts.operands.back(), word);
     } else {
       parts.modifiers.push_back(word);

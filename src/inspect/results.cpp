@@ -22,7 +22,7 @@ std::uint32_t end_of(const listing::Analysis& analysis, analysis::BlockIndex blo
 }
 
 std::vector<Finding> place_findings(const Kernel& kernel, const listing::Analysis& analysis,
-                                    std::vector<analysis::Finding> found) {
+                                    std::vector<analysis::Finding>&& found) {
   const auto& steps = analysis.program.steps;
   std::vector<Finding> findings;
   findings.reserve(found.size());

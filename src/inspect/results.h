@@ -14,6 +14,6 @@ std::uint32_t start_of(const listing::Analysis& analysis, analysis::BlockIndex b
 std::uint32_t end_of(const listing::Analysis& analysis, analysis::BlockIndex block);
 
 std::vector<Finding> place_findings(const Kernel& kernel, const listing::Analysis& analysis,
-                                    std::vector<analysis::Finding> found);
+                                    std::vector<analysis::Finding>&& found);
 
 }  // namespace unkern::inspect

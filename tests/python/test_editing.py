@@ -5,6 +5,8 @@ import os
 import random
 import re
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import unkern
@@ -212,3 +214,19 @@ class Handles(Case):
                 result = pool.submit(work, pipe)
                 pipe.write_bytes(DEMO.read_bytes())
                 self.assertIn(expected, str(result.result()))
+
+    def test_python_exits_quietly_while_threads_work(self):
+        script = f"""
+import itertools, threading, time, unkern
+data = open({str(FIXTURES / "built/large.fatbin")!r}, "rb").read()
+class Last:
+    def __del__(self, load=unkern.load, data=data, sleep=time.sleep):
+        sleep(0.05)
+        print(len(load(data).images))
+last = Last()
+work = map(unkern.disassemble, itertools.repeat(data))
+threading.Thread(target=all, args=[work], daemon=True).start()
+time.sleep(0.02)
+"""
+        done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+        self.assertEqual((done.returncode, done.stdout, done.stderr), (0, "1\n", ""))

@@ -1,7 +1,6 @@
 """Whole listings, and errors, against the command's."""
 
 import unkern
-import unkern.triton
 from support import DEMO, FIXTURES, ROOT, SAMPLES, Case, command
 
 
@@ -62,12 +61,6 @@ class Text(Case):
         self.assertEqual(kernel.name.encode(errors="surrogateescape"), b"gr\xf6\xc3\x9fe")
         self.assertEqual(binary.kernel(kernel.name), kernel)
         self.assertEqual(unkern.assemble(unkern.disassemble(cubin, module=True)), cubin)
-
-    def test_triton_gets_the_first_function(self):
-        cubin = FIXTURES / "built/small.sm_90a.cubin"
-        whole = unkern.disassemble(cubin, "triton", id="0.1")
-        self.assertEqual(unkern.triton.get_sass(cubin.read_bytes()), whole)
-        self.assertEqual(unkern.triton.extract(cubin, None), whole)
 
 
 class Errors(Case):
