@@ -1,5 +1,7 @@
 """Times one job through the Python module, on one core, as library.cpp does through C++."""
 
+import logging
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -12,6 +14,8 @@ from bench import measure
 
 Work = Callable[[], object]
 STYLES = ["cuobjdump", "triton", "bin2asm", "llvm", "clrx"]
+
+logging.getLogger("unkern").addHandler(logging.FileHandler(os.devnull))
 
 
 def list_kernels(file: str) -> object:

@@ -23,7 +23,12 @@ struct InstructionIterator {
 PyObject* next_instruction(PyObject* iterator) try {
   if (!nb::inst_ready(iterator)) return nullptr;
   auto& [all, done] = *nb::inst_ptr<InstructionIterator>(iterator);
-  return done < all.size() ? nb::cast(std::move(all[done++])).release().ptr() : nullptr;
+  if (done == all.size()) return nullptr;
+  // nb::cast would first search all live objects for this one, a tenth of a walk's time.
+  nb::object next = nb::inst_alloc(nb::type<EditableInstruction>());
+  std::construct_at(nb::inst_ptr<EditableInstruction>(next), std::move(all[done++]));
+  nb::inst_mark_ready(next);
+  return next.release().ptr();
 } catch (const std::exception&) {
   return PyErr_NoMemory();
 }
