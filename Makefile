@@ -74,6 +74,7 @@ conformance: all python
 	@python3 -m conformance.listings
 	@python3 -m conformance.pasted
 	@python3 -m conformance.damaged
+	@python3 -m conformance.limits
 	@python3 -m conformance.twins
 	@PYTHONPATH=build/python:build/reference/triton:examples python3 -m conformance.triton
 	@python3 -m conformance.analysis

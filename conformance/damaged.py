@@ -29,35 +29,36 @@ MOST_SECONDS = 5
 PATIENCE = 120  # seconds by the clock, for a command that waits and so uses no time
 COMMANDS_PER_FILE = 3
 
-# FILE is the damaged one, and WHOLE the same before that.
+# BAD is the damaged one, and WHOLE the same before that.
 FOR_BINARIES = [
-    "ls FILE --json",
-    "extract FILE -o OUT",
-    "dis FILE --hex --lines --live",
-    "dis FILE --module --image 0",
-    "verify FILE",
-    "cfg FILE --live",
-    "check FILE",
-    "diff WHOLE FILE",
-    "report FILE -o OUT",
-    "patch FILE LISTING -o OUT",
+    "ls BAD --json",
+    "extract BAD -o OUT",
+    "dis BAD --hex --lines --live",
+    "dis BAD --module --image 0",
+    "verify BAD",
+    "cfg BAD --live",
+    "check BAD",
+    "diff WHOLE BAD",
+    "report BAD -o OUT",
+    "patch BAD LISTING -o OUT",
 ]
-NVIDIA_STYLES = [f"dis FILE --style {style}" for style in ("cuobjdump", "triton", "bin2asm")]
-AMD_STYLES = ["dis FILE --style llvm", "dis FILE --style clrx --all --config"]
+NVIDIA_STYLES = [f"dis BAD --style {style}" for style in ("cuobjdump", "triton", "bin2asm")]
+AMD_STYLES = ["dis BAD --style llvm", "dis BAD --style clrx --all --config"]
 COMMANDS = {
-    "containers": FOR_BINARIES + NVIDIA_STYLES[:1] + AMD_STYLES,
-    "cubins": FOR_BINARIES + NVIDIA_STYLES + ["patch WHOLE --image 0 FILE -o OUT"],
-    "code_objects": FOR_BINARIES + AMD_STYLES + ["patch WHOLE --image 0 FILE -o OUT"],
+    "containers": FOR_BINARIES + NVIDIA_STYLES[:1] + AMD_STYLES + ["prototypes BAD"],
+    "cubins": FOR_BINARIES + NVIDIA_STYLES + ["patch WHOLE --image 0 BAD -o OUT"],
+    "code_objects": FOR_BINARIES + AMD_STYLES + ["patch WHOLE --image 0 BAD -o OUT"],
     "listings": [
-        "asm FILE -o OUT",
-        "asm FILE --reschedule -o OUT",
-        "asm FILE --raw --arch ARCH -o OUT",
-        "dis FILE --arch ARCH",
-        "check FILE",
-        "patch BINARY FILE -o OUT",
+        "asm BAD -o OUT",
+        "asm BAD --reschedule -o OUT",
+        "asm BAD --raw --arch ARCH -o OUT",
+        "dis BAD --arch ARCH",
+        "check BAD",
+        "learn --arch ARCH --listing BAD -o OUT",
+        "patch BINARY BAD -o OUT",
     ],
-    "tables": ["forms --table FILE --arch ARCH", "dis --raw --table FILE --arch ARCH CODE"],
-    "words": ["dis --raw --arch ARCH FILE", "dis --raw --arch ARCH FILE --hex --live"],
+    "tables": ["forms --table BAD --arch ARCH", "dis --raw --table BAD --arch ARCH CODE"],
+    "words": ["dis --raw --arch ARCH BAD", "dis --raw --arch ARCH BAD --hex"],
 }
 EXTREMES = [0, 1, 0x7F, 0xFF, 0xFFFF, 0x7FFF_FFFF, 0x8000_0000, 0xFFFF_FFFF, 2**63, 2**64 - 1]
 
@@ -142,18 +143,18 @@ def fault_of(arguments: list[str], folder: Path, tally: Tally) -> str | None:
         return signal.Signals(-process.returncode).name
     if process.returncode in (0, 1):
         tally.results += 1
-    elif process.returncode == 2 and "FILE" in message:
+    elif process.returncode == 2 and "BAD" in message:
         tally.messages += 1
         tally.out_of_memory += "out of memory" in message
     else:
-        return f"exit status {process.returncode}: {message[:200].strip()}"
+        return f"exit status {process.returncode}: {message[:200]!r}"
     return None
 
 
 @cache
 def companions(kind: str, seed: Seed) -> dict[str, bytes]:
     files = {"WHOLE": seed.content, "CODE": seed.code, "BINARY": seed.origin}
-    if "patch FILE LISTING -o OUT" in COMMANDS[kind]:
+    if "patch BAD LISTING -o OUT" in COMMANDS[kind]:
         listing = unkern("dis", "-", "--id", "0.1", stdin=seed.content)
         longer = re.sub(rb"\n    \[", rb"\nNOP\g<0>", listing, count=1)
         files["LISTING"] = re.sub(rb"\n    s_", rb"\ns_nop 0\g<0>", longer, count=1)
@@ -165,8 +166,8 @@ def try_damaged(kind: str, seed: Seed, name: str, tally: Tally) -> None:
     content = bytearray(seed.content)
     for _ in range(chance.randint(1, 3)):
         chance.choice(TO_TEXT if kind in ("listings", "tables") else TO_BYTES)(content, chance)
-    files = {"FILE": bytes(content), **companions(kind, seed)}
-    commands = COMMANDS[kind]
+    files = {"BAD": bytes(content), **companions(kind, seed)}
+    commands = [command for command in COMMANDS[kind] if seed.origin or "BINARY" not in command]
     tally.files += 1
     for command in chance.sample(commands, min(COMMANDS_PER_FILE, len(commands))):
         arguments = command.replace("ARCH", seed.arch).split()

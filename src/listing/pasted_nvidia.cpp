@@ -289,8 +289,9 @@ class NvidiaPaste {
     if (arch) arch_ = *arch;
     if (function || is_vendor_heading(line.code) || arch) {
       end_kernel();
-      // cuobjdump names the architecture before its kernels, and older ones again in each.
-      if (!arch || line.code.starts_with("code")) is_code_ = function && !function->empty();
+      // What follows these is passed over: a fatbin's details, PTX, or a section of data.
+      const bool ends_code = line.code.starts_with("Fatbin ") || (function && function->empty());
+      if (!arch || line.code.starts_with("code")) is_code_ = !ends_code;
       return;
     }
     is_code_ |= vendor_address(line.whole) && !line.code.starts_with('.');

@@ -69,6 +69,10 @@ TEST(Pasted, KeplersLastLoopNeedsNoControlWord) {
   EXPECT_EQ(base::read<std::uint64_t>(code, 0x40, "loop"), 0x12007ffffc1c003cU);
 }
 
+TEST(Pasted, NoLineBetweenHeadingsIsDropped) {
+  EXPECT_EQ(pasted("", "code for sm_90\nNOP\nFunction : k\n/*0000*/ EXIT ;\n......\nNOP").size(), 48U);
+}
+
 TEST(Pasted, CuAssembler) {
   EXPECT_EQ(pasted("sm_75",
                    ".L_x_0:\n"
