@@ -123,20 +123,21 @@ def cap() -> None:
     signal.alarm(PATIENCE)
 
 
-def fault_of(arguments: list[str], folder: Path, tally: Tally) -> str | None:
-    process = subprocess.Popen(
-        [UNKERN, *arguments],
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        preexec_fn=cap,
-    )
-    with process:
-        assert process.stderr
-        message = process.stderr.read().decode(errors="replace")
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
+def fault_of(arguments: list[str], files: dict[str, bytes], tally: Tally) -> str | None:
+    with tempfile.TemporaryDirectory() as folder:
+        write(Path(folder), files, arguments)
+        with subprocess.Popen(
+            [UNKERN, *arguments],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            preexec_fn=cap,
+        ) as process:
+            assert process.stderr
+            message = process.stderr.read().decode(errors="replace")
+            _, status, usage = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(status)
     tally.most_seconds = max(tally.most_seconds, usage.ru_utime + usage.ru_stime)
     tally.most_megabytes = max(tally.most_megabytes, usage.ru_maxrss / 1000)
     if process.returncode < 0:
@@ -161,19 +162,29 @@ def companions(kind: str, seed: Seed) -> dict[str, bytes]:
     return files
 
 
+@cache
+def commands_for(kind: str, seed: Seed) -> list[list[str]]:
+    """Those that take the seed while it is whole."""
+    files = {"BAD": seed.content, **companions(kind, seed)}
+    commands = []
+    for command in COMMANDS[kind]:
+        arguments, tally = command.replace("ARCH", seed.arch).split(), Tally()
+        fault_of(arguments, files, tally)
+        if tally.results:
+            commands.append(arguments)
+    return commands
+
+
 def try_damaged(kind: str, seed: Seed, name: str, tally: Tally) -> None:
     chance = random.Random(name)
     content = bytearray(seed.content)
     for _ in range(chance.randint(1, 3)):
         chance.choice(TO_TEXT if kind in ("listings", "tables") else TO_BYTES)(content, chance)
     files = {"BAD": bytes(content), **companions(kind, seed)}
-    commands = [command for command in COMMANDS[kind] if seed.origin or "BINARY" not in command]
+    commands = commands_for(kind, seed)
     tally.files += 1
-    for command in chance.sample(commands, min(COMMANDS_PER_FILE, len(commands))):
-        arguments = command.replace("ARCH", seed.arch).split()
-        with tempfile.TemporaryDirectory() as scratch:
-            write(Path(scratch), files, arguments)
-            fault = fault_of(arguments, Path(scratch), tally)
+    for arguments in chance.sample(commands, min(COMMANDS_PER_FILE, len(commands))):
+        fault = fault_of(arguments, files, tally)
         if fault:
             tally.failures += 1
             write(KEPT / name, files, arguments)
@@ -194,7 +205,7 @@ def main() -> None:
     options = parser.parse_args()
     tallies = {kind: Tally() for kind in options.kind or COMMANDS}
     for turn, (kind, tally) in enumerate(tallies.items()):
-        seeds = KINDS[kind]()
+        seeds = [seed for seed in KINDS[kind]() if commands_for(kind, seed)]
         for number in range(turn, options.files, len(tallies)):
             name = f"{kind}.{options.seed}.{number}"
             try_damaged(kind, random.Random(f"{name} seed").choice(seeds), name, tally)

@@ -2,9 +2,7 @@
 
 import struct
 import sys
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 from conformance.damaged import Tally, fault_of
 from conformance.table import print_table
@@ -14,7 +12,7 @@ MIB = 1 << 20
 LINE = 16 * MIB
 BLOCK = 128 << 10  # of zstd
 SASS = "asm --raw --arch sm_90 BAD -o OUT"
-GCN = "asm --raw --arch gfx900 BAD -o OUT"
+GCN = "asm -j 2 --raw --arch gfx900 BAD -o OUT"
 
 
 def bundle_of_zeros(size: int) -> bytes:
@@ -56,10 +54,7 @@ def main() -> None:
     failed = False
     for name, command, content, is_refused in cases():
         tally = Tally()
-        with tempfile.TemporaryDirectory() as scratch:
-            Path(scratch, "BAD").write_bytes(content)
-            del content  # or the child's peak would count it
-            fault = fault_of(command.split(), Path(scratch), tally)
+        fault = fault_of(command.split(), {"BAD": content}, tally)
         outcome = fault or ("refused" if tally.messages else "result")
         failed |= outcome != ("refused" if is_refused else "result") or tally.out_of_memory != 0
         rows.append([name, f"{tally.most_seconds:.2f}", f"{tally.most_megabytes:.0f}", outcome])

@@ -60,6 +60,12 @@ TEST(Limits, ADamagedAlignmentMakesNoHugeFile) {
   EXPECT_THAT(refusal("../amd/gfx90a.co", ".text", "\ns_nop 0"), HasSubstr(".text: bad alignment"));
 }
 
+TEST(Limits, WhatAFileLacksForAPatchNamesThatFile) {
+  const Binary binary = load_fixture("small.sm_90a.cubin");
+  EXPECT_THAT(patch_refusal(binary, text_of(binary, {.ids = {"0.1"}}) + ".extern .nv.constant9\n"),
+              HasSubstr("while patching " + binary.name()));
+}
+
 TEST(Limits, ATableHoldsOnlyPlainTextAndExtendsOnlyAFile) {
   const std::string start = read_text(source_path("tables/sm_75.table")).substr(0, 400);
   const auto refusal = [&](const std::string& line) {
