@@ -45,7 +45,7 @@ FOR_BINARIES = [
 NVIDIA_STYLES = [f"dis BAD --style {style}" for style in ("cuobjdump", "triton", "bin2asm")]
 AMD_STYLES = ["dis BAD --style llvm", "dis BAD --style clrx --all --config"]
 COMMANDS = {
-    "containers": FOR_BINARIES + NVIDIA_STYLES[:1] + AMD_STYLES + ["prototypes BAD"],
+    "containers": FOR_BINARIES + NVIDIA_STYLES[:1] + AMD_STYLES,
     "cubins": FOR_BINARIES + NVIDIA_STYLES + ["patch WHOLE --image 0 BAD -o OUT"],
     "code_objects": FOR_BINARIES + AMD_STYLES + ["patch WHOLE --image 0 BAD -o OUT"],
     "listings": [
@@ -57,6 +57,7 @@ COMMANDS = {
         "learn --arch ARCH --listing BAD -o OUT",
         "patch BINARY BAD -o OUT",
     ],
+    "prototypes": ["prototypes BAD", "prototypes BAD --json"],
     "tables": ["forms --table BAD --arch ARCH", "dis --raw --table BAD --arch ARCH CODE"],
     "words": ["dis --raw --arch ARCH BAD", "dis --raw --arch ARCH BAD --hex"],
 }

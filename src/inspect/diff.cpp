@@ -6,6 +6,7 @@
 #include "base/digest.h"
 #include "base/fail.h"
 #include "inspect/alignment.h"
+#include "model/impl.h"
 #include "model/selector.h"
 
 namespace unkern {

@@ -22,6 +22,15 @@ TEST(Diff, MovedAddressesAndRenumberedLabelsAreNoChange) {
             "s_cbranch_execz .L0\n\n0 same, 1 changed, 0 added, 0 removed\n");
 }
 
+TEST(Diff, DamageNamesItsFile) {
+  Buffer bytes = fixture("small.sm_90a.cubin");
+  const Binary whole = Binary::from_bytes(bytes, "whole");
+  edit<Elf64_Shdr>(bytes, section_header_offset(bytes, ".debug_frame"),
+                   [](Elf64_Shdr& header) { header.sh_offset = 1 << 30; });
+  EXPECT_THAT(error_of([&] { diff_of(whole, Binary::from_bytes(bytes, "damaged")); }),
+              testing::StartsWith("damaged: image 0"));
+}
+
 TEST(Diff, ABranchToAnotherPlaceIsOne) {
   EXPECT_THAT(diff_of(kernel_of("gfx900", kBefore),
                       kernel_of("gfx900", replaced(kBefore, "scc0 .L0", "scc0 .L1"))),
