@@ -19,7 +19,9 @@ def bundle_of_zeros(size: int) -> bytes:
     """A compressed bundle. Four bytes of zstd stand for a block of zeros."""
     name = b"hipv4-amdgcn-amd-amdhsa--gfx900"
     head = b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<4Q", 1, 4096, size - 4096, len(name)) + name
-    frame = b"\x28\xb5\x2f\xfd\x00\x38" + (BLOCK << 3).to_bytes(3, "little") + head.ljust(BLOCK, b"\0")
+    frame = (
+        b"\x28\xb5\x2f\xfd\x00\x38" + (BLOCK << 3).to_bytes(3, "little") + head.ljust(BLOCK, b"\0")
+    )
     zeros = BLOCK << 3 | 2
     frame += struct.pack("<I", zeros) * (size // BLOCK - 2) + struct.pack("<I", zeros | 1)
     return b"CCOB" + struct.pack("<HH3Q", 3, 1, 32 + len(frame), size, 0) + frame

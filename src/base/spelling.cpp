@@ -35,7 +35,8 @@ std::string suggestion(std::string_view wanted, std::span<const std::string_view
   std::vector<std::string_view> nearest;
   for (const std::string_view name : names) {
     const std::size_t longer = std::max(name.size(), wanted.size());
-    if (longer > kLongestCompared || longer - std::min(name.size(), wanted.size()) > least) continue;
+    if (longer > kLongestCompared || longer - std::min(name.size(), wanted.size()) > least)
+      continue;
     const std::size_t edits = edit_distance(wanted, name, Match::kWhole);
     if (edits < least) nearest.clear();
     least = std::min(least, edits);

@@ -47,7 +47,9 @@ class Patcher {
     if (errors.empty()) place_kernels();
     for (Listing& listing : listings_)
       gather(errors, [&] { listing.source.report(std::move(listing.faults.list)); });
-    if (!errors.empty()) base::fail(base::join(errors, "\n"));
+    // The cause may as well lie in the file as in a listing.
+    if (!errors.empty())
+      base::fail(base::join(errors, "\n"), "\n", binary_.name(), ": not patched");
 
     for (Listing& listing : listings_)
       std::ranges::move(listing.source.describe_notes(std::move(listing.notes)),
@@ -235,15 +237,10 @@ class Patcher {
                                    ", which is not the code that it was printed from; if the file "
                                    "has been compiled again, start from a new listing")});
       }
-      base::Faults& faults = job.listing->faults;
-      const std::size_t earlier = faults.list.size();
-      const bool is_edited = editor.install(index, *job.draft, job.listing->notes, faults);
-      // The cause may as well lie in the file.
-      for (base::Fault& fault : std::span(faults.list).subspan(earlier))
-        fault.hints.push_back(concat("while patching ", binary_.name()));
-      if (is_edited && !scheduling_.allow_hazards)
-        edit::refuse_hazards(analyser_, *job.draft, job.listing->source, faults);
-      sound &= faults.list.empty();
+      if (editor.install(index, *job.draft, job.listing->notes, job.listing->faults) &&
+          !scheduling_.allow_hazards)
+        edit::refuse_hazards(analyser_, *job.draft, job.listing->source, job.listing->faults);
+      sound &= job.listing->faults.list.empty();
     }
     if (!sound) return;
     edit::Editor::Image image = std::move(editor).finish(base::digest(module.bytes()));

@@ -66,8 +66,9 @@ class Build {
       module = open_.insert(open_.end(), binary_.open(entry.image));
     }
     const Kernel& kernel = module->kernels()[entry.number - 1];
-    return {kernel, base::within([&] { return model::place_of(binary_, module->image()); },
-                                 [&] { return inspect::lines_of(writer_, *module, kernel, text_); })};
+    return {kernel,
+            base::within([&] { return model::place_of(binary_, module->image()); },
+                         [&] { return inspect::lines_of(writer_, *module, kernel, text_); })};
   }
 
   std::vector<Entry> entries;

@@ -63,7 +63,7 @@ TEST(Limits, ADamagedAlignmentMakesNoHugeFile) {
 TEST(Limits, WhatAFileLacksForAPatchNamesThatFile) {
   const Binary binary = load_fixture("small.sm_90a.cubin");
   EXPECT_THAT(patch_refusal(binary, text_of(binary, {.ids = {"0.1"}}) + ".extern .nv.constant9\n"),
-              HasSubstr("while patching " + binary.name()));
+              HasSubstr(binary.name() + ": not patched"));
 }
 
 TEST(Limits, ATableHoldsOnlyPlainTextAndExtendsOnlyAFile) {

@@ -70,7 +70,8 @@ TEST(Pasted, KeplersLastLoopNeedsNoControlWord) {
 }
 
 TEST(Pasted, NoLineBetweenHeadingsIsDropped) {
-  EXPECT_EQ(pasted("", "code for sm_90\nNOP\nFunction : k\n/*0000*/ EXIT ;\n......\nNOP").size(), 48U);
+  EXPECT_EQ(pasted("", "code for sm_90\nNOP\nFunction : k\n/*0000*/ EXIT ;\n......\nNOP").size(),
+            48U);
 }
 
 TEST(Pasted, CuAssembler) {
