@@ -108,6 +108,10 @@ std::optional<Latencies::Distance> Latencies::find(Pair pair) const {
 // strong evidence counts: the pair's own, its result's with any reader, or a guard's after any
 // result. Even that is not believed beyond what the reader ever waits, or what most pairs need;
 // only doubles and matrices take longer.
+bool Latencies::is_product(End end) const {
+  return operations_[parts_of(end).operation].name.find("MMA.") == 1;
+}
+
 unsigned Latencies::least_needed(Pair pair) const {
   const auto strong = [](Distance distance) {
     return distance.evidence == Evidence::kStrong ? distance.least : kQuickestResult;
@@ -120,9 +124,9 @@ unsigned Latencies::least_needed(Pair pair) const {
   if (name == "VOTEU") return 0;  // what reads its result seems to be held back
   const bool is_guard = parts_of(pair.second).slot == 'g';
   const unsigned needed =
-      std::max({strong(find(pair).value_or(Distance{})), strong(least_of(pair.first)),
+      std::max({strong(find(pair).value_or(Distance{})), is_chain(pair) ? 0 : strong(least_of(pair.first)),
                 is_guard ? strong(least_of(pair.second)) : 0});
-  if (name.find("MMA.") == 1) return needed;
+  if (is_product(pair.first)) return needed;
   const auto& counts = strong_counts_[parts_of(pair.first).file][is_guard ? 1 : 0];
   const unsigned most_often = std::ranges::max(counts);
   const unsigned usual =
@@ -143,7 +147,7 @@ void Latencies::add(Pair pair, Distance distance) {
     std::uint8_t& reach = first.slot == kWrites ? own.result_reach : own.source_reach;
     reach = std::max(reach, distance.least);
   }
-  if (parts_of(pair.second).slot == kWrites) return;
+  if (parts_of(pair.second).slot == kWrites || is_chain(pair)) return;
   auto& counts = strong_counts_[first.file][parts_of(pair.second).slot == 'g' ? 1 : 0];
   if (distance.evidence == Evidence::kStrong && distance.least < counts.size())
     ++counts[distance.least];

@@ -52,6 +52,9 @@ class Latencies {
  private:
   End read_end(std::string_view text);
   std::string text_of(End end) const;
+  bool is_product(End end) const;
+  /// One matrix product hands its result to the next sooner than to anything else.
+  bool is_chain(Pair pair) const { return is_product(pair.first) && is_product(pair.second); }
 
   const analysis::Machine& machine_;
   std::vector<Operation> operations_;
