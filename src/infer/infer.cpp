@@ -12,7 +12,9 @@
 #include "infer/probes.h"
 #include "isa/decoder.h"
 #include "isa/table_file.h"
+#include "learn/kin_lives.h"
 #include "learn/nvidia_family.h"
+#include "learn/register_uses.h"
 #include "nvidia/blank_cubin.h"
 
 namespace unkern {
@@ -90,6 +92,8 @@ InferReport infer_table(const InferOptions& options, const fs::path& output) {
     for (auto& [opcode, forms] : table.opcodes) {
       for (isa::FormSpec& form : forms) form.traits &= ~provisional;
     }
+    if (learn::KinLives lives(table); lives.has_kin())
+      learn::learn_register_uses(table, ground.family, lives);
   } else {
     for (const isa::Sighting* sighting : clustering.telling) table.evidence.push_back(*sighting);
   }

@@ -1,6 +1,6 @@
 add_library(unkern_learn STATIC
   alignment.cpp batching_oracle.cpp discovery.cpp exam.cpp field_fit.cpp form_builder.cpp
-  form_learner.cpp latencies.cpp learn.cpp life_ranges.cpp notebook.cpp nvdisasm.cpp nvidia_family.cpp register_uses.cpp samples.cpp
+  form_learner.cpp kin_lives.cpp latencies.cpp learn.cpp life_ranges.cpp notebook.cpp nvdisasm.cpp nvidia_family.cpp register_uses.cpp samples.cpp
   short_opcodes.cpp shrink.cpp survey.cpp table_learner.cpp usual_bits.cpp
   gcn/anatomy.cpp gcn/exam.cpp gcn/form_learner.cpp gcn/forum.cpp gcn/image_widths.cpp gcn/learn.cpp
   gcn/inverse.cpp gcn/llvm.cpp gcn/reading.cpp gcn/slot_learner.cpp gcn/table_learner.cpp)

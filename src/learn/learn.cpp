@@ -7,6 +7,7 @@
 #include "isa/table_file.h"
 #include "learn/batching_oracle.h"
 #include "learn/gcn/learn.h"
+#include "learn/kin_lives.h"
 #include "learn/life_ranges.h"
 #include "learn/nvdisasm.h"
 #include "learn/nvidia_family.h"
@@ -77,7 +78,8 @@ LearnReport learn_table(const LearnOptions& options, const fs::path& output) {
   base::write_file(partial, isa::format_table(learned.table));
   learn::LifeRanges life_ranges(program, options.arch, options.threads);
   const bool has_uses = life_ranges.answers();
-  if (has_uses) learn::learn_register_uses(learned.table, family, life_ranges);
+  learn::KinLives lives(learned.table, &life_ranges);
+  if (has_uses) learn::learn_register_uses(learned.table, family, lives);
 
   if (options.extend) {
     const isa::BaseTable base{

@@ -24,7 +24,7 @@ constexpr unsigned kWidestModifier = 8;
 // Where the n-th field of a class points, by the number of the field's bits.
 unsigned probe_number(const isa::Field& field, unsigned n) {
   const unsigned bits = isa::count_bits(field.mask);
-  return bits <= 3 ? n : field.registers.prefix.view() == "R" ? 8 + 40 * n : 4 + 12 * n;
+  return bits <= 3 ? n : bits >= 8 && field.registers.prefix.view() == "R" ? 8 + 40 * n : 4 + 12 * n;
 }
 
 std::uint8_t run_from(const std::bitset<256>& marks, unsigned first, bool single) {
@@ -37,11 +37,11 @@ std::uint8_t run_from(const std::bitset<256>& marks, unsigned first, bool single
 
 class FormUses {
  public:
-  FormUses(const isa::Table& table, isa::FormSpec& spec, const Family& family)
+  FormUses(const isa::Table& table, isa::FormSpec& spec, const isa::Form& form, const Family& family)
       : table_(table),
         family_(family),
         spec_(spec),
-        form_(*table.find_form(spec.pattern.value)),
+        form_(form),
         examiner_(table, form_, family, family.schedules.front()),
         random_(spec.pattern.value),
         steering_(family.text_bits & ~form_.pattern.mask & ~family.coupled_bits) {
@@ -108,7 +108,9 @@ class FormUses {
     for (const Operand& operand : operands_) {
       word = isa::blend(word, operand.field->mask,
                         operand.field->bits(operand.number - operand.field->bias));
+      if (form_.is_listed && operand.field->value(word, 0) != operand.number) return false;
     }
+    if (table_.find_form(word) != &form_) return false;
     // Kepler's `.S` goes where an SSY has said, and the oracle crashes if none has.
     const sass::Anatomy instruction(table_, word, 0);
     if (instruction.mnemonic().empty() || (form_.size == 8 && instruction.has(".S"))) return false;
@@ -197,6 +199,18 @@ class FormUses {
   std::vector<Word> asked_;
 };
 
+// Forms from listings may share a pattern, and are then told apart by their rows.
+const isa::Form* find_packed(const isa::Table& table, const isa::FormSpec& spec) {
+  Word word = spec.pattern.value;
+  for (const isa::ChoiceSpec& choice : spec.choices) {
+    for (const auto& row : choice.rows) {
+      if (row.cells) word = isa::blend(word, row.pattern.mask, row.pattern.value);
+    }
+  }
+  const isa::Form* form = table.find_form(word);
+  return form != nullptr && form->pattern == spec.pattern ? form : nullptr;
+}
+
 // The oracle follows these to other code: it refuses a made-up target, or marks all that a callee
 // may touch.
 bool leaves_the_kernel(sass::Roles& roles, const isa::Form& form) {
@@ -213,9 +227,9 @@ void learn_register_uses(isa::TableSpec& spec, const Family& family, LifeOracle&
   std::vector<FormUses> learners;
   for (auto& [opcode, forms] : spec.opcodes) {
     for (isa::FormSpec& form : forms) {
-      const isa::Form& packed = *table->find_form(form.pattern.value);
-      if (form.uses.empty() && !leaves_the_kernel(roles, packed))
-        learners.emplace_back(*table, form, family);
+      const isa::Form* packed = find_packed(*table, form);
+      if (packed != nullptr && form.uses.empty() && !leaves_the_kernel(roles, *packed))
+        learners.emplace_back(*table, form, *packed, family);
     }
   }
   for (int round = 0; round < kMostRounds; ++round) {

@@ -3,11 +3,27 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "isa/decoder.h"
+#include "isa/strings.h"
+
 namespace unkern::sass {
 namespace {
 
 // Where the table does not know a register's width: the most that its number is aligned for.
 unsigned widest_from(unsigned first) { return first % 4 == 0 ? 4 : first % 2 == 0 ? 2 : 1; }
+
+// The same for the registers that a form from listings has as plain text.
+unsigned fixed_registers(const isa::Table& table, Word word, unsigned most) {
+  const auto decoded = isa::decode(table, word);
+  unsigned used = 0;
+  const auto note = [&](const isa::Atom& atom) {
+    const std::string_view text = table.text(atom.text);
+    if (const auto first = text.starts_with('R') ? isa::parse_number<unsigned>(text.substr(1)) : std::nullopt)
+      used = std::max(used, std::min(*first + widest_from(*first), most));
+  };
+  if (decoded) isa::for_each_atom(table, *decoded, note);
+  return used;
+}
 
 }  // namespace
 
@@ -32,6 +48,7 @@ Needs needs_of(const isa::Table& table, Roles& roles, const Code& code) {
     });
     if (used > most && !needs.beyond_registers) needs.beyond_registers = i;
     if (form->is_listed) {
+      used = std::max(used, fixed_registers(table, word, most));
       if (const auto place = constant_read(table, word)) needs.banks.try_emplace(place->bank, i);
     } else if ((form->possible_keys & bank_key) != 0) {
       auto bank = banks.find(form);
