@@ -1,5 +1,7 @@
 #include "infer/evidence.h"
 
+#include <unkern/table.h>
+
 #include "base/fail.h"
 #include "base/source.h"
 #include "infer/forms.h"
@@ -31,6 +33,23 @@ bool agree(const Sighting& a, const Sighting& b) {
 std::string_view line_of(std::string_view text, std::size_t number) {
   while (--number > 0) base::take_any_line(text);
   return isa::trim(base::take_any_line(text));
+}
+
+// A listing that names no architecture is another's if the built-in table reads most of it otherwise.
+void refuse_stranger(const listing::ShownKernel& kernel, const std::string& name) {
+  constexpr std::size_t kLeastToJudge = 8;
+  const auto table = Table::built_in(kernel.arch);
+  if (!table || kernel.arch_line != 0 || kernel.lines.size() < kLeastToJudge) return;
+  const auto reading = [&](const Sighting& own) {
+    return isa::vendor_text(table->impl(), own.word, own.address).value_or("no instruction");
+  };
+  const auto differs = [&](const listing::ShownLine& line) {
+    return !line.sighting.text.empty() && reading(line.sighting) != line.sighting.text;
+  };
+  if (10 * static_cast<std::size_t>(std::ranges::count_if(kernel.lines, differs)) < 9 * kernel.lines.size()) return;
+  const listing::ShownLine& line = *std::ranges::find_if(kernel.lines, differs);
+  base::fail("this listing is for another architecture:\n", name, ":", line.number, ": ",
+             printable(line.sighting.text), "\n", "on ", kernel.arch, ", that word is: ", reading(line.sighting));
 }
 
 }  // namespace
@@ -87,6 +106,7 @@ void Evidence::add_listing(std::string_view text, const std::string& name) {
                printable(line_of(text, kernels[0].arch_line)), "\n", "the command line: --arch ",
                arch);
   }
+  refuse_stranger(kernels[0], name);
   names_.push_back(name);
   for (const listing::ShownKernel& kernel : kernels) {
     for (const auto& [sighting, number, has_control] : kernel.lines) {

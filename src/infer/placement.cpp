@@ -180,6 +180,8 @@ struct Slot {
   Setting setting;
   std::vector<Reading> readings;
   bool is_ever_ordinary = false;  // RZ and PT may be in the text and nowhere in the word
+  bool is_ever_next = false;  // to the register, or the pair, before it
+  bool is_ever_apart = false;
 
   std::optional<Known> proven;
   std::optional<Field> field;
@@ -289,6 +291,22 @@ struct Placement::Skeleton {
   std::size_t lines = 0;
   std::vector<Slot> slots;
 
+  // A register with no bits of its own may be counted from the one before it, as the second value
+  // of a compare-and-swap is. Then neither is placed, nor one that only happened to equal it.
+  void doubt_followers() {
+    for (std::size_t i = 1; i < slots.size(); ++i) {
+      const Slot& follower = slots[i];
+      if (!follower.is_ever_next || follower.is_ever_apart) continue;
+      const auto shares = [field = follower.field](const Slot& other) { return field && other.field == field; };
+      const bool is_nowhere = follower.readings[0].shifts().empty() && follower.alternatives.empty();
+      if (!is_nowhere && std::ranges::count_if(slots, shares) < 2) continue;
+      slots[i - 1].field.reset();
+      for (Slot& slot : slots) {
+        if (shares(slot)) slot.field.reset();
+      }
+    }
+  }
+
   // Values that are equal in every line fit the same fields, and take them in their order.
   void borrow(const std::vector<Known>& known) {
     std::map<std::vector<const Known*>, std::vector<Slot*>> rivals;
@@ -349,10 +367,16 @@ bool Placement::observe(const Specimen& specimen) {
   const Sighting& sighting = *specimen.sighting;
   bool is_new = ++skeleton.lines <= kLeastForSplitField;
   std::size_t count = 0;
+  const Token* before = nullptr;
   for_each_value(specimen.tokens, [&](std::size_t i, Setting setting) {
     const Token& token = specimen.tokens[i];
     if (count == skeleton.slots.size()) skeleton.slots.push_back(slot_for(token, setting, ground_));
     Slot& slot = skeleton.slots[count++];
+    if (before != nullptr && token.registers != nullptr && token.key == before->key && !token.top && !before->top) {
+      const bool is_next = token.magnitude - before->magnitude - 1 < 2;
+      is_new |= !std::exchange(is_next ? slot.is_ever_next : slot.is_ever_apart, true);
+    }
+    before = &token;
     is_new |= !token.top && !std::exchange(slot.is_ever_ordinary, true);
     for (Reading& reading : slot.readings)
       is_new |=
@@ -406,7 +430,10 @@ void Placement::settle() {
       for (const Known& known : of_constants) merge_into(key.known, known);
     }
     std::ranges::stable_sort(key.known, std::greater{}, &Known::position);
-    for (auto& [text, skeleton] : key.skeletons) skeleton.borrow(key.known);
+    for (auto& [text, skeleton] : key.skeletons) {
+ skeleton.borrow(key.known);
+ skeleton.doubt_followers();
+}
   }
 }
 

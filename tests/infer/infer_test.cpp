@@ -62,6 +62,25 @@ TEST_F(Inference, ReadsWhatItHasSeenAndMisreadsNothingElse) {
   EXPECT_GT(share_read(Binary::load(fixture_path("moving.debug.fatbin")), "sm_86"), 0.2);
 }
 
+TEST_F(Inference, DoesNotPlaceARegisterThatFollowsAnother) {
+  learn("sm_50",
+        "code for sm_50\nFunction : k\n"
+        "/*0008*/ ATOMS.CAS.64 R6, [R9], R4, R6 ; /* 0xee50000000470906 */\n"
+        "/*0010*/ ATOMS.CAS R7, [R12], R6, R7 ; /* 0xee40000000670c07 */\n");
+  const Table learned = Table::load(table_);
+  EXPECT_EQ(isa::vendor_text(learned.impl(), 0xee40000000670c07, 0), "ATOMS.CAS R7, [R12], R6, R7");
+  EXPECT_FALSE(isa::vendor_text(learned.impl(), 0xee40000000670c26, 0));
+  EXPECT_FALSE(isa::vendor_text(learned.impl(), 0xee40000000870c07, 0));
+}
+
+TEST_F(Inference, KnowsAnotherArchitectureWithoutItsHeading) {
+  const std::string text = vendor_listing(Binary::load(source_path("tests/fixtures/older/sm_35.cubin")));
+  const std::size_t first = text.find("/*0008*/");
+  const std::string lines = text.substr(first, text.find(".....") - first);
+  EXPECT_THAT(error_of([&] { learn("sm_50", lines); }), HasSubstr("for another architecture:\n"));
+  EXPECT_GT(learn("sm_35", lines).forms, 0U);
+}
+
 TEST_F(Inference, AnsweredProbesTeachMore) {
   learn("sm_50", vendor_listing(maxwell(), {.names = {"constant"}}));
   const double before = share_read(maxwell(), "sm_50");
