@@ -1,6 +1,7 @@
 #include "gcn/assembler.h"
 
 #include "base/source.h"
+#include "gcn/aliases.h"
 #include "gcn/decoder.h"
 #include "gcn/describe.h"
 #include "gcn/matcher.h"
@@ -92,6 +93,8 @@ std::span<const std::uint32_t> Assembler::find_forms(std::string_view mnemonic, 
   suffix = take_suffix(name);
   const auto forms = table_->find_forms(name_key(name));
   if (!forms.empty()) return forms;
+  if (const std::string_view other = present_name(name, table_->processor()); !other.empty())
+    return table_->find_forms(name_key(other));
   const auto join = std::ranges::find(tokens_, "::", &Token::text);
   if (tokens_.end() - join < 2) return {};
   return table_->find_forms(name_key(base::concat(name, "::", join[1].text)));

@@ -16,7 +16,7 @@ using Cause = Miss::Cause;
 
 /// Other ways to write a modifier. An empty one is the same as leaving it out.
 constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
-    {"bound_ctrl:0", "bound_ctrl:1"},
+    {"bound_ctrl:0", ""},
     {"mul:1", ""},
     {"op_sel_hi:[1,1]", ""},
     {"op_sel_hi:[1,1,1]", ""},
@@ -286,6 +286,9 @@ class Matcher {
   }
 
   std::uint16_t find_synonym(const Lookup& lookup, const Token& token) const {
+    // Before gfx11, AMD's manuals and llvm-mc take this to set the bit.
+    if (token.key == lex_one("bound_ctrl:0").key && table_.processor().major < 11)
+      return table_.find_code(lookup, lex_one("bound_ctrl:1").key);
     for (const auto& [written, meant] : kSynonyms) {
       if (lex_one(written).key != token.key) continue;
       return meant.empty() ? lookup.empty_code : table_.find_code(lookup, lex_one(meant).key);

@@ -42,6 +42,14 @@ TEST(Assembler, TakesOtherSpellings) {
   expect_same("gfx1100", "v_add_f16 v0, v1, v2 ; a comment", "v_add_f16_e32 v0.l, v1.l, v2.l");
 }
 
+TEST(Assembler, TakesOlderNamesAsLlvmMcDoes) {
+  expect_same("gfx1201", "s_add_u32 s0, s1, s2", "s_add_co_u32 s0, s1, s2");
+  expect_same("gfx1201", "V_MAX_F32_E64 v0, v1, v2", "v_max_num_f32_e64 v0, v1, v2");
+  expect_same("gfx1100", "ds_read_b32 v0, v1", "ds_load_b32 v0, v1");
+  expect_same("gfx1100", "v_mov_b32 v0, v1 row_shr:1 bound_ctrl:0",
+              "v_mov_b32_dpp v0, v1 row_shr:1 row_mask:0xf bank_mask:0xf");
+}
+
 TEST(Assembler, WorksOutExpressions) {
   expect_same("gfx900", "s_mov_b32 s0, 1 + 2 * 3 | 8", "s_mov_b32 s0, 15");
   expect_same("gfx900", "s_add_u32 s0, -(1<<4), ~0x100", "s_add_u32 s0, -16, 0xfffffeff");
