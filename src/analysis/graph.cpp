@@ -78,6 +78,7 @@ class Builder {
     Function& callee = graph_.functions[blocks_[target].function];
     if (callee.entry != target) {
       callee.has_other_callers = true;
+      if (blocks_[target].function == 0) callee.inner_calls.push_back(index);
       return add_edge(block, last.target);
     }
     block.callee = blocks_[target].function;

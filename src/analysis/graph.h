@@ -25,6 +25,7 @@ struct Function {
   BlockIndex entry;
   std::vector<BlockIndex> calls;    // of it
   std::vector<BlockIndex> returns;  // from it
+  std::vector<BlockIndex> inner_calls;  // of a place within the kernel that is no function
   bool has_other_callers = false;
 };
 
@@ -56,8 +57,12 @@ void for_each_next(const Program& program, const Graph& graph, const Block& bloc
     for (const BlockIndex next : block.successors) visit(next);
   }
   if (last.flow != Flow::kReturn) return;
-  for (const BlockIndex call : graph.functions[block.function].calls) {
+  const Function& function = graph.functions[block.function];
+  for (const BlockIndex call : function.calls) {
     for (const BlockIndex next : graph.blocks[call].successors) visit(next);
+  }
+  for (const BlockIndex call : function.inner_calls) {
+    if (call + 1 < graph.blocks.size()) visit(call + 1);
   }
 }
 

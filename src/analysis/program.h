@@ -104,6 +104,7 @@ struct Step {
   bool drains_sources = false;  // it comes after all that its source queue has to read
   bool is_fence = false;        // it has an effect that registers do not show
   bool changes_lanes = false;   // it writes the execution mask
+  bool has_literal = false;
   bool is_open = false;         // its scheduling is yet to be worked out
 
   bool is_call_into_the_unknown() const { return flow == Flow::kCall && target == kNowhere; }
@@ -146,9 +147,6 @@ struct Program {
   void add(const Access& access) {
     accesses.push_back(access);
     ++steps.back().access_count;
-  }
-  Step& add_step(std::uint32_t offset) {
-    return steps.emplace_back(Step{offset, static_cast<std::uint32_t>(accesses.size())});
   }
   /// kNowhere unless one starts just there.
   StepIndex step_at(std::uint64_t offset) const;

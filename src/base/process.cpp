@@ -41,6 +41,10 @@ bool ends_within(pid_t child, std::chrono::milliseconds limit) {
 
 }  // namespace
 
+std::string Outcome::complaint() const {
+  return errors.empty() ? "" : ": " + printable(errors.substr(0, errors.find('\n')));
+}
+
 Outcome run(std::vector<std::string> command, Bytes input) {
   // Files in memory: unlike pipes they never block, and nothing is left behind on an interrupt.
   std::array<Descriptor, 3> streams;

@@ -12,6 +12,9 @@ struct Outcome {
   bool interrupted;  // by someone, as opposed to a crash
   std::string output;
   std::string errors;
+
+  /// To end a message with: a colon and the first line of the errors, if there are any.
+  std::string complaint() const;
 };
 
 /// Runs a program from the PATH, with no shell, and with `input` as a file on its standard input.

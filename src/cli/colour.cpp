@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 
+#include "isa/strings.h"
+
 namespace unkern::cli {
 namespace {
 
@@ -17,7 +19,7 @@ constexpr std::string_view kBlue = "1;34";
 constexpr std::string_view kMagenta = "35";
 constexpr std::string_view kCyan = "36";
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
+using isa::is_digit;
 
 bool is_in_word(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '$' || c == '.';

@@ -6,6 +6,7 @@
 // The section of code is a relocatable ELF file from LLVM, with program info in .AMDGPU.config.
 
 #include "base/fail.h"
+#include "container/bundle.h"
 #include "container/older.h"
 
 namespace unkern::container::gallium {
@@ -29,8 +30,6 @@ struct SectionHeader {
 };
 constexpr std::uint32_t kOldText = 0;
 constexpr std::uint32_t kExecutable = 2;  // from Mesa 17, which takes 0 for LLVM bitcode
-
-bool is_bitcode(Bytes bytes) { return as_text(bytes).starts_with("BC\xc0\xde"); }
 
 // Either a kernel's name comes first, or a section.
 bool recognises(Bytes file) {

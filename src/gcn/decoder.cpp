@@ -1,5 +1,7 @@
 #include "gcn/decoder.h"
 
+#include "isa/strings.h"
+
 namespace unkern::gcn {
 namespace {
 
@@ -159,7 +161,26 @@ std::vector<Operand> Decoder::operands(const Instruction& instruction) const {
   return operands;
 }
 
+Operand Decoder::longest_address(const Instruction& instruction) const {
+  if (table_->processor().major >= 10 || !mnemonic(instruction).starts_with("image_")) return {};
+  constexpr std::pair<std::string_view, unsigned> kParts[] = {
+      {"load", 4}, {"store", 4}, {"atomic", 4}, {"resinfo", 1}, {"sample", 3}, {"lod", 3},
+      {"gather4", 3}, {"gather4h", 3}, {"gather8h", 3}, {"o", 1}, {"b", 1}, {"c", 1}, {"l", 1},
+      {"cl", 1}, {"d", 6}, {"cd", 6}};
+  const std::vector<Operand> all = operands(instruction);
+  if (all.size() < 2) return {};
+  unsigned count = 0;
+  for (const std::string_view word : isa::split(mnemonic(instruction), '_')) {
+    for (const auto& [part, size] : kParts) count += word == part ? size : 0;
+  }
+  Operand address = all[1];
+  address.count = std::min<unsigned>(count, 256 - address.value);
+  return address;
+}
+
 void Decoder::count_registers(const Instruction& instruction, RegisterCounts& counts) const {
+  const Operand address = longest_address(instruction);
+  counts.vgprs = std::max<unsigned>(counts.vgprs, address.value + address.count);
   for_each_operand(*table_, instruction, [&](const Operand& operand) {
     using enum Operand::Kind;
     if (operand.kind == kName) {

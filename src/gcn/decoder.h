@@ -32,7 +32,10 @@ class Decoder {
   std::string_view mnemonic(const Instruction& instruction) const;
   /// In the order of the text. Empty if one of them is reserved.
   std::vector<Operand> operands(const Instruction& instruction) const;
-  /// Raises `counts` to cover the registers that it names.
+  /// Before gfx10, an image instruction does not say how long its address is, since that depends
+  /// on the image. These are the VGPRs that the longest would take; for all others, none.
+  Operand longest_address(const Instruction& instruction) const;
+  /// Raises `counts` to cover those, and the registers that it names.
   void count_registers(const Instruction& instruction, RegisterCounts& counts) const;
 
   const Table& table() const { return *table_; }

@@ -15,11 +15,6 @@ using base::put;
 constexpr std::size_t kMostNames = 8;
 constexpr int kLabelWidth = 26;
 
-std::string_view stem_of(std::string_view mnemonic) {
-  take_suffix(mnemonic);
-  return mnemonic;
-}
-
 template <typename Visit>
 void for_each_form(const Table& table, const Visit& visit) {
   for (const Mnemonic& mnemonic : table.mnemonics()) {

@@ -178,6 +178,7 @@ class Classifier {
     step_.result_signals = bit(loads || major_ < 10 ? counter : kStores);
     // A flat address may be one of LDS. Before gfx9, global memory has no other instructions.
     if (is("^flat") && major_ >= 9) step_.result_signals |= bit(kShared);
+    if (is("^flat") && major_ == 9) step_.queue = 0;  // either counter may come down out of turn
     if (major_ == 6 && !loads) step_.source_signals = bit(kExports), step_.source_queue = 5;
   }
 
@@ -308,9 +309,12 @@ void Effects::add(const Kind& kind, const Instruction& instruction, analysis::Pr
     if (kind.is_atomic && updates != 0 && has_any(kind.mnemonic, "cmpswap"))
       access->count = (access->count + 1) / 2;
     program.add({access->first, access->count, access->slot, true,
-                 kind.is_partial && access->first < ids::kSgprs, step.result_signals != 0});
+                 kind.is_partial && (access->first < ids::kSgprs || kind.unit == Unit::kScalar), step.result_signals != 0});
   }
+  if (const Operand address = printer_.decoder().longest_address(instruction); address.count != 0)
+    program.add({static_cast<Register>(address.value), address.count, analysis::kAssumed});
   for (const Access& access : kind.implicit) program.add(access);
+  step.has_literal = instruction.literal_size != 0;
   for (const Access& access : program.accesses_of(step))
     step.changes_lanes |= access.writes && access.meets({ids::kExec, 2});
   if (kind.unit != Unit::kScalar) return;

@@ -52,6 +52,12 @@ constexpr bool is_escaped(Suffix suffix) { return suffix >= Suffix::kSdwa; }
 
 /// Removes it from a mnemonic in lower case.
 Suffix take_suffix(std::string_view& mnemonic);
+/// The mnemonic that starts a line, without its suffix.
+inline std::string_view stem_of(std::string_view line) {
+  line = line.substr(0, line.find(' '));
+  take_suffix(line);
+  return line;
+}
 
 /// Whether a mnemonic that was written with one suffix may mean a format with the other.
 constexpr bool admits(Suffix written, Suffix format) {

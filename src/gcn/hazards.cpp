@@ -1,6 +1,7 @@
 #include "gcn/hazards.h"
 
 #include "analysis/encounters.h"
+#include "gcn/formats.h"
 
 namespace unkern::gcn {
 namespace {
@@ -39,18 +40,26 @@ class Rules {
     if (first_.is_matrix) return earlier_.first < ids::kSgprs ? after_product() : WaitStates{};
     if (!earlier_.writes) return after_store();
     if (earlier_.first >= ids::kHardware) return {version_ < 800 && later_.writes ? 1U : 2U};
-    if (later_.writes) return {};
+    if (is_after_dot()) return {3};
+    if (later_.writes || later_.slot == analysis::kAssumed) return {};
     if (first_.unit == Unit::kVector)
       return earlier_.first < ids::kSgprs ? after_vgpr() : after_sgpr();
-    const bool reads_early = has(second_, "movrel") || has(second_, "addtid") ||
-                             has(second_, "_lds") || has(second_, "sendmsg");
+    const bool reads_early = second_.unit != Unit::kShared || has(second_, "gws") || (version_ >= 900 && !has(second_, "append") && !has(second_, "consume"));
+    const bool is_vector_move = second_.unit == Unit::kVector && has(second_, "movrel");
     return earlier_.first == ids::kM0 && later_.slot == 'x' && reads_early
-               ? WaitStates{version_ >= 900, 1}
+               ? WaitStates{version_ >= 900 && !is_vector_move, 1}
                : WaitStates{};
   }
 
  private:
   bool is_cdna3() const { return version_ >= 940; }
+
+  // From gfx90a on, only the same dot product can take its result at once, to add to or replace it.
+  bool is_after_dot() const {
+    if (!first_.mnemonic.starts_with("v_dot") || (version_ != 910 && !is_cdna3())) return false;
+    if (stem_of(first_.mnemonic) == stem_of(second_.mnemonic)) return later_.slot == '1' || later_.slot == '2';
+    return !later_.writes || second_.unit == Unit::kVector;
+  }
 
   // A store of more than 64 bits is still reading its data.
   WaitStates after_store() const {
@@ -68,7 +77,7 @@ class Rules {
 
   WaitStates after_vgpr() const {
     if (second_.is_matrix) return {earlier_.first >= ids::kAgprs && !is_cdna3() ? 1U : 2U, 3};
-    if (second_.is_dpp) return {2};
+    if (second_.is_dpp || (has(second_, "permlane") && has(second_, "swap"))) return {2};
     if (version_ == 908 && second_.unit == Unit::kVectorMemory && has(first_, "accvgpr_read"))
       return {2};
     if (!is_cdna3() || second_.unit != Unit::kVector) return {};
@@ -85,6 +94,7 @@ class Rules {
     if (later_.slot == 'z' || (second_.is_dpp && later_.first == ids::kExec)) return {5};
     if (later_.slot == '2' && (has(second_, "readlane") || has(second_, "writelane"))) return {4};
     if (later_.first == ids::kVcc && !is_named && has(second_, "div_fmas")) return {4};
+    if (later_.first == ids::kExec && has(second_, "permlane")) return {4};
     if (later_.first == ids::kExec && !is_named)
       return {0, second_.is_matrix || (is_cdna3() && has(second_, "lane")) ? 4U : 0U};
     return {is_cdna3() ? 2U : 0U};
@@ -133,12 +143,36 @@ void for_each_close_call(const Effects& effects, const analysis::Program& progra
   });
 }
 
+// Scalar registers and a literal reach the vector unit over a bus, with room for one or two.
+void check_scalar_sources(const Effects& effects, const analysis::Program& program, analysis::Verdict& verdict) {
+  std::vector<analysis::Register> sources;
+  for (analysis::StepIndex i = 0; i < program.steps.size(); ++i) {
+    const Step& step = program.steps[i];
+    const Kind& kind = effects.kind_of(step);
+    if (kind.unit != Unit::kVector || has(kind, "writelane")) continue;
+    sources.clear();
+    for (const Access& access : program.accesses_of(step)) {
+      const bool is_source = !access.writes && access.first >= ids::kSgprs && (access.slot != 'x' || access.first == ids::kVcc);
+      if (is_source && std::ranges::count(sources, access.first) == 0) sources.push_back(access.first);
+    }
+    const std::size_t count = sources.size() + (step.has_literal ? 1 : 0);
+    const bool is_long_shift = has(kind, "rev_b64") || has(kind, "rev_i64");
+    const unsigned room = effects.processor().major < 10 || is_long_shift ? 1 : 2;
+    if (count > room)
+      verdict.findings.push_back({i, i, "constant-bus",
+           concat("this reads ", count, " scalar registers or literals, and may read ", room, "; move one to a VGPR first")});
+  }
+}
+
+bool is_assumed(const Access& access) { return access.slot == analysis::kAssumed; }
+
 }  // namespace
 
 analysis::Verdict find_hazards(const Effects& effects, const analysis::Program& program,
                                const analysis::Graph& graph, const analysis::Namer& name) {
   analysis::Verdict verdict{.unchecked = static_cast<std::size_t>(
-                                std::ranges::count_if(program.steps, &Step::is_unknown))};
+                                std::ranges::count_if(program.steps, &Step::is_unknown) + std::ranges::count_if(program.accesses, is_assumed))};
+  check_scalar_sources(effects, program, verdict);
   for (const analysis::Unawaited& found :
        find_unawaited(program, graph, analysis::Leaning::kTrusting))
     verdict.findings.push_back(
@@ -166,9 +200,12 @@ analysis::Verdict find_hazards(const Effects& effects, const analysis::Program& 
 
 std::map<std::uint64_t, std::vector<std::string>> find_missing_lines(
     const Effects& effects, const analysis::Program& program, const analysis::Graph& graph) {
+  // All that an image address may take is waited for.
+  analysis::Program widened = program;
+  for (Access& access : widened.accesses) access.slot = is_assumed(access) ? '1' : access.slot;
   std::map<std::uint64_t, std::vector<std::string>> lines;
   for (const analysis::Unawaited& found :
-       find_unawaited(program, graph, analysis::Leaning::kTrusting))
+       find_unawaited(widened, graph, analysis::Leaning::kTrusting))
     lines[program.steps[found.consumer].offset].push_back(
         effects.wait_text(found.counter, found.limit));
   if (!lines.empty()) return lines;

@@ -59,9 +59,7 @@ Nvdisasm::Nvdisasm(std::string program, std::string_view arch)
   const std::string& banner = greeting.output;
   const std::size_t release = banner.find(", V");
   if (release == std::string::npos) {
-    std::string_view complaint = greeting.errors;
-    base::fail(base::printable(program_), ": does not answer as nvdisasm does",
-               complaint.empty() ? "" : ": ", base::printable(isa::take_until(complaint, '\n')));
+    base::fail(base::printable(program_), ": does not answer as nvdisasm does", greeting.complaint());
   }
   std::string_view number = std::string_view(banner).substr(release + 3);
   version_ = base::concat("nvdisasm ", isa::take_until(number, '\n'));

@@ -300,10 +300,7 @@ AmdPrinters::Entry& AmdPrinters::of(const Module& module, gcn::Wave wave) {
   const std::optional<amd::CodeObject>& object = module.impl().code_object;
   if (!object) throw model::Unsupported("it is LLVM bitcode that is yet to be compiled");
   const gcn::Processor* processor = object->target.processor;
-  if (module.arch() == amd::kUnsaidProcessor)
-    base::fail(
-        "the file does not say its processor; give --arch or --gpuType, as in --arch Tahiti");
-  if (processor == nullptr) throw model::Unsupported("there is no table for " + module.arch());
+  if (processor == nullptr || module.arch() == amd::kUnsaidProcessor) refuse_arch(module.arch());
   if (!processor->has(wave)) wave = processor->default_wave();
   const auto found = entries_.find({processor, wave});
   if (found != entries_.end()) return found->second;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "amd/target.h"
 #include "base/fail.h"
 #include "model/names.h"
 #include "model/walk.h"
@@ -27,6 +28,12 @@ void check_table_is_of_use(const Binary& binary, const DecodeOptions& options) {
 Table choose_table(const std::optional<Table>& given, const std::string& arch) {
   if (given && fits(*given, arch)) return *given;
   if (const auto table = Table::built_in(arch)) return *table;
+  refuse_arch(arch);
+}
+
+void refuse_arch(std::string_view arch) {
+  if (arch == amd::kUnsaidProcessor)
+    base::fail("the file does not say its processor; give --arch, as in --arch Tahiti");
   throw model::Unsupported(base::concat("there is no table for ", arch));
 }
 

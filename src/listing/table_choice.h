@@ -33,4 +33,7 @@ class Engines {
   std::map<std::string, Engine> by_arch_;
 };
 
+/// Says why there is no table for it.
+[[noreturn]] void refuse_arch(std::string_view arch);
+
 }  // namespace unkern::listing

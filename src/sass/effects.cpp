@@ -56,6 +56,9 @@ constexpr std::string_view kQueues[] = {
 };
 constexpr std::uint8_t kMemoryQueues = 3;
 
+// Kepler waits for all results by itself but for these, which TEXDEPBAR counts.
+constexpr std::string_view kKeplerTextures = "TEX TLD TLD4 TXD TXQ TMML TXA LDG";
+
 // These write no register, and yet need no more care than their operands ask for.
 constexpr std::string_view kPlain =
     "NOP YIELD BAR WARPSYNC BSYNC BREAK DEPBAR LDGDEPBAR ST STG STS STL STSM RED REDG LDGSTS SUST "
@@ -90,11 +93,13 @@ struct Reading {
   const isa::Field* number = nullptr;
   const isa::Field* reused = nullptr;
   bool is_negated = false;
+  bool has_fixed_register = false;  // one that a listing showed too seldom to place
 
   Reading(const isa::Table& table, const isa::Decoded& decoded) {
     bool in_operands = false;
     isa::for_each_atom(table, decoded, [&](const isa::Atom& atom) {
       const std::string_view text = table.text(atom.text);
+      has_fixed_register |= !atom.is_field() && atom.kind == isa::TokenKind::kRegister && isa::is_digit(text.back());
       if (atom.is_field() && table.field(atom).notation != isa::Notation::kRegister) {
         number = &table.field(atom);
       } else if (atom.is_field()) {
@@ -200,6 +205,7 @@ Effects::Kind Effects::examine(const isa::Form& form, Word word) {
             .number = reading.number};
   Step& step = kind.step;
   step.guard.is_negated = reading.is_negated;
+  step.is_unknown = reading.has_fixed_register;
   find_flow(reading, form, generation_.first_sm < 50, step);
   if (!is_wide) find_condition_code(reading, kind.implicit);
 
@@ -226,9 +232,9 @@ Effects::Kind Effects::examine(const isa::Form& form, Word word) {
     } else if (!use.known()) {
       use = assumed_use(reading, field, file->first, is_wide);
     }
-    // nvdisasm has the predicate that a load only tests as written too.
-    if (file->first == kPredicates && use.read != 0 && reading.mnemonic.starts_with("LD"))
-      use.written = 0;
+    // nvdisasm has the predicate that a load only tests as written.
+    const bool is_only_tested = reading.mnemonic == "SULDGA" || (use.read != 0 && reading.mnemonic.starts_with("LD"));
+    if (file->first == kPredicates && is_only_tested) use = {1, 0};
     step.is_unknown |= !use.known();
     if (!use.known() || use.width() == 0) continue;
     const auto [own, is_new] = slots.try_emplace(field.mask, 'm');
@@ -254,6 +260,8 @@ Effects::Kind Effects::examine(const isa::Form& form, Word word) {
   step.is_fence = step.is_unknown || (!is_wide && reading.mnemonic == "BAR") ||
                   is_among(reading.mnemonic, kFences) || reading.mnemonic.ends_with("GMMA") ||
                   (!has_result && step.flow == Flow::kNext && !is_among(reading.mnemonic, kPlain));
+  if (generation_.layout.scheduling == Scheduling::kByte && is_among(reading.mnemonic, kKeplerTextures))
+    kind.has_late_results = true, step.result_signals = step.queue = 1;
   if (generation_.layout.scheduling != Scheduling::kBarriers) return kind;
   const Latencies::Barriers barriers = latencies_.operation(step.operation).barriers;
   const bool is_unseen = latencies_.operation(step.operation).stall == 0;
@@ -281,6 +289,8 @@ void Effects::take_control(Word word, Step& step) { take_control(kind_of(word), 
 void Effects::take_control(const Kind& kind, Word word, Step& step) const {
   if (generation_.layout.scheduling == Scheduling::kByte)
     step.cycles = kepler::issues_with_next(word) ? 0 : 1;
+  if (kind.mnemonic == "TEXDEPBAR")
+    step.waits.add(0, kind.number != nullptr ? kind.number->value(word, 0) : 0);
   if (generation_.layout.scheduling != Scheduling::kBarriers) return;
   const Control control = Control::of(word);
   // From Volta on, the compiler counts a stall of 0 as a long one.

@@ -29,8 +29,6 @@ class Effects {
  public:
   /// What is the same for all words that differ only in their fields and control bits.
   struct Kind {
-    static constexpr std::size_t kReusable = 4;
-
     struct Operand {
       const isa::Field* field;
       isa::Use use;

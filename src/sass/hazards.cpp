@@ -21,8 +21,8 @@ class Inspector {
         name_(name) {}
 
   analysis::Verdict run() && {
-    if (code_.layout.scheduling != Scheduling::kBarriers)
-      return {.unchecked = code_.layout.scheduling == Scheduling::kByte ? code_.size() : 0};
+    if (code_.layout.scheduling == Scheduling::kByte) check_textures();
+    if (code_.layout.scheduling != Scheduling::kBarriers) return std::move(verdict_);
     verdict_.unchecked = std::ranges::count_if(program_.steps, &Step::is_unknown);
     check_barriers();
     check_stalls();
@@ -41,6 +41,15 @@ class Inspector {
   void add(analysis::Finding finding) {
     if (graph_.blocks[graph_.block_of(finding.other)].is_reached)
       verdict_.findings.push_back(std::move(finding));
+  }
+
+  // Kepler's stalls are not known.
+  void check_textures() {
+    for (const analysis::Unawaited& found :
+         find_unawaited(program_, graph_, analysis::Leaning::kTrusting))
+      add(describe(program_, found, name_, "put `TEXDEPBAR 0x0` before this"));
+    verdict_.unchecked = code_.size();
+    verdict_.settle();
   }
 
   void check_barriers() {

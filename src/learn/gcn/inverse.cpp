@@ -185,12 +185,6 @@ std::string line_of(const Phrase& phrase, const Word& word, bool with_lit) {
 }
 
 /// A line's mnemonic, without its suffix. Other names for it may take fewer kinds of operands.
-std::string_view stem_of(std::string_view line) {
-  line = line.substr(0, line.find(' '));
-  take_suffix(line);
-  return line;
-}
-
 }  // namespace
 
 InverseOracle::InverseOracle(Llvm& llvm, const Processor& processor)

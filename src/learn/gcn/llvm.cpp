@@ -90,7 +90,7 @@ std::string Llvm::version() const {
   const Outcome outcome = run({objdump_, "--version"});
   const std::size_t at = outcome.output.find(kLead);
   if (at == std::string::npos || objdump_.rfind(kObjdump) == std::string::npos)
-    base::fail(base::printable(objdump_), ": is not llvm-objdump");
+    base::fail(base::printable(objdump_), ": is not llvm-objdump", outcome.complaint());
   std::string_view rest = std::string_view(outcome.output).substr(at + kLead.size());
   return base::concat("LLVM ", base::printable(base::take_line(rest)));
 }

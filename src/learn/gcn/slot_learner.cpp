@@ -117,7 +117,7 @@ LiteralType type_of_constants(std::span<const std::optional<std::string>> texts,
 }
 
 /// "v2", "src", "clamp": for people who read the table.
-std::string stem_of(const LookupSpec& lookup) {
+std::string name_stem(const LookupSpec& lookup) {
   if (lookup.literal != LiteralType::kNone)
     return std::string(kLiteralTypeNames[static_cast<int>(lookup.literal)]);
   for (const auto& text : lookup.texts) {
@@ -288,7 +288,7 @@ Task<LookupPointer> SlotLearner::learn_lookup(Site site) {
   }
   const bool is_empty = std::count(texts.begin(), texts.end(), std::nullopt) == std::ssize(texts);
   LookupSpec lookup{.literal = literals.literal, .texts = std::move(texts)};
-  const std::string stem = stem_of(lookup);
+  const std::string stem = name_stem(lookup);
   known = is_empty ? nullptr : named(std::move(lookup), stem);
   co_return *known;
 }
