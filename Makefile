@@ -85,6 +85,7 @@ conformance: all python
 	@python3 -m conformance.amd_edits
 	@python3 -m conformance.amd_words
 	@python3 -m conformance.amd_first
+	TOOLKIT=1 ctest --preset release -R manual
 
 bench: export PYTHONPATH := build/python
 bench: all python

@@ -8,28 +8,28 @@
 #define A4 "{%4, %5, %6, %7}"
 
 // Each product waits for a result of the one before it, by way of a sum or of shared memory.
-#define PRODUCT(name, instruction, D, A, B, results)                                       \
-  template <int kResult>                                                                   \
-  __global__ void name(unsigned* data) {                                                   \
-    __shared__ volatile unsigned staged[512];                                              \
-    unsigned a = data[threadIdx.x];                                                        \
-    _Pragma("unroll") for (int i = 0; i < 640; ++i) {                                      \
-      unsigned d[4] = {};                                                                  \
-      asm volatile("mma.sync.aligned." instruction " " D ", " A ", " B ", " D ";"          \
-                   : "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3])                        \
-                   : "r"(a), "r"(a), "r"(a), "r"(a));                                      \
-      if (i < 320) {                                                                       \
-        a = __float_as_uint(__uint_as_float(d[kResult % results]) + i);                    \
-      } else {                                                                             \
-        staged[i - 320] = d[kResult % results];                                            \
-        a = staged[threadIdx.x];                                                           \
-      }                                                                                    \
-    }                                                                                      \
-    data[0] = a;                                                                           \
-  }                                                                                        \
-  template __global__ void name<0>(unsigned*);                                             \
-  template __global__ void name<1>(unsigned*);                                             \
-  template __global__ void name<2>(unsigned*);                                             \
+#define PRODUCT(name, instruction, D, A, B, results)                              \
+  template <int kResult>                                                          \
+  __global__ void name(unsigned* data) {                                          \
+    __shared__ volatile unsigned staged[512];                                     \
+    unsigned a = data[threadIdx.x];                                               \
+    _Pragma("unroll") for (int i = 0; i < 640; ++i) {                             \
+      unsigned d[4] = {};                                                         \
+      asm volatile("mma.sync.aligned." instruction " " D ", " A ", " B ", " D ";" \
+                   : "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3])               \
+                   : "r"(a), "r"(a), "r"(a), "r"(a));                             \
+      if (i < 320) {                                                              \
+        a = __float_as_uint(__uint_as_float(d[kResult % results]) + i);           \
+      } else {                                                                    \
+        staged[i - 320] = d[kResult % results];                                   \
+        a = staged[threadIdx.x];                                                  \
+      }                                                                           \
+    }                                                                             \
+    data[0] = a;                                                                  \
+  }                                                                               \
+  template __global__ void name<0>(unsigned*);                                    \
+  template __global__ void name<1>(unsigned*);                                    \
+  template __global__ void name<2>(unsigned*);                                    \
   template __global__ void name<3>(unsigned*);
 
 PRODUCT(f32_k8, "m16n8k8.row.col.f32.f16.f16.f32", FOUR, A2, A1, 4)

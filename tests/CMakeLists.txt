@@ -83,3 +83,9 @@ target_compile_definitions(edit_tests PRIVATE
   HOST_PROGRAM="$<TARGET_FILE:host_program>" HOST_FIXED_PROGRAM="$<TARGET_FILE:host_fixed_program>"
   HOST_LIBRARY="$<TARGET_FILE:host_library>" HOST_ARCHIVE="$<TARGET_FILE:host_archive>"
   LINK_HOST="${CMAKE_CXX_COMPILER}$<$<BOOL:${UNKERN_SANITIZE}>: -fsanitize=address -fsanitize=undefined>")
+
+if(TARGET unkern_python)
+  add_test(NAME manual
+    COMMAND ${Python_EXECUTABLE} -m unittest discover -v -s ${CMAKE_CURRENT_SOURCE_DIR}/manual)
+  set_tests_properties(manual PROPERTIES ENVIRONMENT UNKERN_BUILD=${PROJECT_BINARY_DIR})
+endif()

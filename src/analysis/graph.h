@@ -23,8 +23,8 @@ struct Block {
 
 struct Function {
   BlockIndex entry;
-  std::vector<BlockIndex> calls;    // of it
-  std::vector<BlockIndex> returns;  // from it
+  std::vector<BlockIndex> calls;        // of it
+  std::vector<BlockIndex> returns;      // from it
   std::vector<BlockIndex> inner_calls;  // of a place within the kernel that is no function
   bool has_other_callers = false;
 };

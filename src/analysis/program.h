@@ -105,7 +105,7 @@ struct Step {
   bool is_fence = false;        // it has an effect that registers do not show
   bool changes_lanes = false;   // it writes the execution mask
   bool has_literal = false;
-  bool is_open = false;         // its scheduling is yet to be worked out
+  bool is_open = false;  // its scheduling is yet to be worked out
 
   bool is_call_into_the_unknown() const { return flow == Flow::kCall && target == kNowhere; }
 };

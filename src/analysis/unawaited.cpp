@@ -98,7 +98,8 @@ class WaitChecker {
     state_ = starts_[index];
     summarise();
     for (StepIndex i = block.first; i < block.end; ++i) take(i);
-    if (block.leaves || (last.flow == Flow::kReturn && function.has_other_callers && (function.inner_calls.empty() || leaning_ == Leaning::kWary)))
+    if (block.leaves || (last.flow == Flow::kReturn && function.has_other_callers &&
+                         (function.inner_calls.empty() || leaning_ == Leaning::kWary)))
       meet_the_unknown(block.end - 1);
 
     if (block.callee != kNowhere) {

@@ -164,9 +164,9 @@ std::vector<Operand> Decoder::operands(const Instruction& instruction) const {
 Operand Decoder::longest_address(const Instruction& instruction) const {
   if (table_->processor().major >= 10 || !mnemonic(instruction).starts_with("image_")) return {};
   constexpr std::pair<std::string_view, unsigned> kParts[] = {
-      {"load", 4}, {"store", 4}, {"atomic", 4}, {"resinfo", 1}, {"sample", 3}, {"lod", 3},
-      {"gather4", 3}, {"gather4h", 3}, {"gather8h", 3}, {"o", 1}, {"b", 1}, {"c", 1}, {"l", 1},
-      {"cl", 1}, {"d", 6}, {"cd", 6}};
+      {"load", 4},    {"store", 4},    {"atomic", 4},   {"resinfo", 1}, {"sample", 3}, {"lod", 3},
+      {"gather4", 3}, {"gather4h", 3}, {"gather8h", 3}, {"o", 1},       {"b", 1},      {"c", 1},
+      {"l", 1},       {"cl", 1},       {"d", 6},        {"cd", 6}};
   const std::vector<Operand> all = operands(instruction);
   if (all.size() < 2) return {};
   unsigned count = 0;

@@ -309,7 +309,8 @@ void Effects::add(const Kind& kind, const Instruction& instruction, analysis::Pr
     if (kind.is_atomic && updates != 0 && has_any(kind.mnemonic, "cmpswap"))
       access->count = (access->count + 1) / 2;
     program.add({access->first, access->count, access->slot, true,
-                 kind.is_partial && (access->first < ids::kSgprs || kind.unit == Unit::kScalar), step.result_signals != 0});
+                 kind.is_partial && (access->first < ids::kSgprs || kind.unit == Unit::kScalar),
+                 step.result_signals != 0});
   }
   if (const Operand address = printer_.decoder().longest_address(instruction); address.count != 0)
     program.add({static_cast<Register>(address.value), address.count, analysis::kAssumed});

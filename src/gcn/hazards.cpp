@@ -44,7 +44,9 @@ class Rules {
     if (later_.writes || later_.slot == analysis::kAssumed) return {};
     if (first_.unit == Unit::kVector)
       return earlier_.first < ids::kSgprs ? after_vgpr() : after_sgpr();
-    const bool reads_early = second_.unit != Unit::kShared || has(second_, "gws") || (version_ >= 900 && !has(second_, "append") && !has(second_, "consume"));
+    const bool reads_early =
+        second_.unit != Unit::kShared || has(second_, "gws") ||
+        (version_ >= 900 && !has(second_, "append") && !has(second_, "consume"));
     const bool is_vector_move = second_.unit == Unit::kVector && has(second_, "movrel");
     return earlier_.first == ids::kM0 && later_.slot == 'x' && reads_early
                ? WaitStates{version_ >= 900 && !is_vector_move, 1}
@@ -57,7 +59,8 @@ class Rules {
   // From gfx90a on, only the same dot product can take its result at once, to add to or replace it.
   bool is_after_dot() const {
     if (!first_.mnemonic.starts_with("v_dot") || (version_ != 910 && !is_cdna3())) return false;
-    if (stem_of(first_.mnemonic) == stem_of(second_.mnemonic)) return later_.slot == '1' || later_.slot == '2';
+    if (stem_of(first_.mnemonic) == stem_of(second_.mnemonic))
+      return later_.slot == '1' || later_.slot == '2';
     return !later_.writes || second_.unit == Unit::kVector;
   }
 
@@ -144,7 +147,8 @@ void for_each_close_call(const Effects& effects, const analysis::Program& progra
 }
 
 // Scalar registers and a literal reach the vector unit over a bus, with room for one or two.
-void check_scalar_sources(const Effects& effects, const analysis::Program& program, analysis::Verdict& verdict) {
+void check_scalar_sources(const Effects& effects, const analysis::Program& program,
+                          analysis::Verdict& verdict) {
   std::vector<analysis::Register> sources;
   for (analysis::StepIndex i = 0; i < program.steps.size(); ++i) {
     const Step& step = program.steps[i];
@@ -152,15 +156,19 @@ void check_scalar_sources(const Effects& effects, const analysis::Program& progr
     if (kind.unit != Unit::kVector || has(kind, "writelane")) continue;
     sources.clear();
     for (const Access& access : program.accesses_of(step)) {
-      const bool is_source = !access.writes && access.first >= ids::kSgprs && (access.slot != 'x' || access.first == ids::kVcc);
-      if (is_source && std::ranges::count(sources, access.first) == 0) sources.push_back(access.first);
+      const bool is_source = !access.writes && access.first >= ids::kSgprs &&
+                             (access.slot != 'x' || access.first == ids::kVcc);
+      if (is_source && std::ranges::count(sources, access.first) == 0)
+        sources.push_back(access.first);
     }
     const std::size_t count = sources.size() + (step.has_literal ? 1 : 0);
     const bool is_long_shift = has(kind, "rev_b64") || has(kind, "rev_i64");
     const unsigned room = effects.processor().major < 10 || is_long_shift ? 1 : 2;
     if (count > room)
-      verdict.findings.push_back({i, i, "constant-bus",
-           concat("this reads ", count, " scalar registers or literals, and may read ", room, "; move one to a VGPR first")});
+      verdict.findings.push_back(
+          {i, i, "constant-bus",
+           concat("this reads ", count, " scalar registers or literals, and may read ", room,
+                  "; move one to a VGPR first")});
   }
 }
 
@@ -171,7 +179,8 @@ bool is_assumed(const Access& access) { return access.slot == analysis::kAssumed
 analysis::Verdict find_hazards(const Effects& effects, const analysis::Program& program,
                                const analysis::Graph& graph, const analysis::Namer& name) {
   analysis::Verdict verdict{.unchecked = static_cast<std::size_t>(
-                                std::ranges::count_if(program.steps, &Step::is_unknown) + std::ranges::count_if(program.accesses, is_assumed))};
+                                std::ranges::count_if(program.steps, &Step::is_unknown) +
+                                std::ranges::count_if(program.accesses, is_assumed))};
   check_scalar_sources(effects, program, verdict);
   for (const analysis::Unawaited& found :
        find_unawaited(program, graph, analysis::Leaning::kTrusting))

@@ -35,7 +35,8 @@ std::string_view line_of(std::string_view text, std::size_t number) {
   return isa::trim(base::take_any_line(text));
 }
 
-// A listing that names no architecture is another's if the built-in table reads most of it otherwise.
+// A listing that names no architecture is another's if the built-in table reads most of it
+// otherwise.
 void refuse_stranger(const listing::ShownKernel& kernel, const std::string& name) {
   constexpr std::size_t kLeastToJudge = 8;
   const auto table = Table::built_in(kernel.arch);
@@ -46,10 +47,13 @@ void refuse_stranger(const listing::ShownKernel& kernel, const std::string& name
   const auto differs = [&](const listing::ShownLine& line) {
     return !line.sighting.text.empty() && reading(line.sighting) != line.sighting.text;
   };
-  if (10 * static_cast<std::size_t>(std::ranges::count_if(kernel.lines, differs)) < 9 * kernel.lines.size()) return;
+  if (10 * static_cast<std::size_t>(std::ranges::count_if(kernel.lines, differs)) <
+      9 * kernel.lines.size())
+    return;
   const listing::ShownLine& line = *std::ranges::find_if(kernel.lines, differs);
   base::fail("this listing is for another architecture:\n", name, ":", line.number, ": ",
-             printable(line.sighting.text), "\n", "on ", kernel.arch, ", that word is: ", reading(line.sighting));
+             printable(line.sighting.text), "\n", "on ", kernel.arch,
+             ", that word is: ", reading(line.sighting));
 }
 
 }  // namespace

@@ -180,7 +180,7 @@ struct Slot {
   Setting setting;
   std::vector<Reading> readings;
   bool is_ever_ordinary = false;  // RZ and PT may be in the text and nowhere in the word
-  bool is_ever_next = false;  // to the register, or the pair, before it
+  bool is_ever_next = false;      // to the register, or the pair, before it
   bool is_ever_apart = false;
 
   std::optional<Known> proven;
@@ -297,8 +297,11 @@ struct Placement::Skeleton {
     for (std::size_t i = 1; i < slots.size(); ++i) {
       const Slot& follower = slots[i];
       if (!follower.is_ever_next || follower.is_ever_apart) continue;
-      const auto shares = [field = follower.field](const Slot& other) { return field && other.field == field; };
-      const bool is_nowhere = follower.readings[0].shifts().empty() && follower.alternatives.empty();
+      const auto shares = [field = follower.field](const Slot& other) {
+        return field && other.field == field;
+      };
+      const bool is_nowhere =
+          follower.readings[0].shifts().empty() && follower.alternatives.empty();
       if (!is_nowhere && std::ranges::count_if(slots, shares) < 2) continue;
       slots[i - 1].field.reset();
       for (Slot& slot : slots) {
@@ -372,7 +375,8 @@ bool Placement::observe(const Specimen& specimen) {
     const Token& token = specimen.tokens[i];
     if (count == skeleton.slots.size()) skeleton.slots.push_back(slot_for(token, setting, ground_));
     Slot& slot = skeleton.slots[count++];
-    if (before != nullptr && token.registers != nullptr && token.key == before->key && !token.top && !before->top) {
+    if (before != nullptr && token.registers != nullptr && token.key == before->key && !token.top &&
+        !before->top) {
       const bool is_next = token.magnitude - before->magnitude - 1 < 2;
       is_new |= !std::exchange(is_next ? slot.is_ever_next : slot.is_ever_apart, true);
     }
@@ -431,9 +435,9 @@ void Placement::settle() {
     }
     std::ranges::stable_sort(key.known, std::greater{}, &Known::position);
     for (auto& [text, skeleton] : key.skeletons) {
- skeleton.borrow(key.known);
- skeleton.doubt_followers();
-}
+      skeleton.borrow(key.known);
+      skeleton.doubt_followers();
+    }
   }
 }
 

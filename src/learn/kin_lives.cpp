@@ -13,10 +13,12 @@ KinLives::KinLives(const isa::TableSpec& table, LifeOracle* first) : table_(tabl
 }
 
 std::vector<std::vector<Lives>> KinLives::ask(std::span<const std::vector<Word>> groups) {
-  auto answers = first_ != nullptr ? first_->ask(groups) : std::vector<std::vector<Lives>>(groups.size());
+  auto answers =
+      first_ != nullptr ? first_->ask(groups) : std::vector<std::vector<Lives>>(groups.size());
   for (std::size_t group = 0; group < groups.size() && kin_; ++group) {
     answers[group].resize(groups[group].size());
-    for (std::size_t i = 0; i < groups[group].size(); ++i) mark(groups[group][i], answers[group][i]);
+    for (std::size_t i = 0; i < groups[group].size(); ++i)
+      mark(groups[group][i], answers[group][i]);
   }
   return answers;
 }
@@ -29,7 +31,8 @@ void KinLives::mark(Word word, Lives& lives) const {
   const auto twin = isa::Encoder(kin).encode(tokens, 0);
   if (!twin) return;
   // Maxwell packs the operands of its texture instructions in another way.
-  if (kin.arch() == "sm_50" && sass::Anatomy(kin, twin->word, 0).mnemonic().starts_with('T')) return;
+  if (kin.arch() == "sm_50" && sass::Anatomy(kin, twin->word, 0).mnemonic().starts_with('T'))
+    return;
   sass::for_each_register(kin, *twin->form, twin->word, [&](const sass::Registers& registers) {
     if (!registers.known) return;
     Touched& touched = lives[std::string(registers.kind())];

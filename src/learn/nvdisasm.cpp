@@ -59,7 +59,8 @@ Nvdisasm::Nvdisasm(std::string program, std::string_view arch)
   const std::string& banner = greeting.output;
   const std::size_t release = banner.find(", V");
   if (release == std::string::npos) {
-    base::fail(base::printable(program_), ": does not answer as nvdisasm does", greeting.complaint());
+    base::fail(base::printable(program_), ": does not answer as nvdisasm does",
+               greeting.complaint());
   }
   std::string_view number = std::string_view(banner).substr(release + 3);
   version_ = base::concat("nvdisasm ", isa::take_until(number, '\n'));

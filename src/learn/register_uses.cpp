@@ -24,7 +24,9 @@ constexpr unsigned kWidestModifier = 8;
 // Where the n-th field of a class points, by the number of the field's bits.
 unsigned probe_number(const isa::Field& field, unsigned n) {
   const unsigned bits = isa::count_bits(field.mask);
-  return bits <= 3 ? n : bits >= 8 && field.registers.prefix.view() == "R" ? 8 + 40 * n : 4 + 12 * n;
+  return bits <= 3                                           ? n
+         : bits >= 8 && field.registers.prefix.view() == "R" ? 8 + 40 * n
+                                                             : 4 + 12 * n;
 }
 
 std::uint8_t run_from(const std::bitset<256>& marks, unsigned first, bool single) {
@@ -37,7 +39,8 @@ std::uint8_t run_from(const std::bitset<256>& marks, unsigned first, bool single
 
 class FormUses {
  public:
-  FormUses(const isa::Table& table, isa::FormSpec& spec, const isa::Form& form, const Family& family)
+  FormUses(const isa::Table& table, isa::FormSpec& spec, const isa::Form& form,
+           const Family& family)
       : table_(table),
         family_(family),
         spec_(spec),

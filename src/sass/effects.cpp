@@ -99,7 +99,8 @@ struct Reading {
     bool in_operands = false;
     isa::for_each_atom(table, decoded, [&](const isa::Atom& atom) {
       const std::string_view text = table.text(atom.text);
-      has_fixed_register |= !atom.is_field() && atom.kind == isa::TokenKind::kRegister && isa::is_digit(text.back());
+      has_fixed_register |=
+          !atom.is_field() && atom.kind == isa::TokenKind::kRegister && isa::is_digit(text.back());
       if (atom.is_field() && table.field(atom).notation != isa::Notation::kRegister) {
         number = &table.field(atom);
       } else if (atom.is_field()) {
@@ -233,7 +234,8 @@ Effects::Kind Effects::examine(const isa::Form& form, Word word) {
       use = assumed_use(reading, field, file->first, is_wide);
     }
     // nvdisasm has the predicate that a load only tests as written.
-    const bool is_only_tested = reading.mnemonic == "SULDGA" || (use.read != 0 && reading.mnemonic.starts_with("LD"));
+    const bool is_only_tested =
+        reading.mnemonic == "SULDGA" || (use.read != 0 && reading.mnemonic.starts_with("LD"));
     if (file->first == kPredicates && is_only_tested) use = {1, 0};
     step.is_unknown |= !use.known();
     if (!use.known() || use.width() == 0) continue;
@@ -260,7 +262,8 @@ Effects::Kind Effects::examine(const isa::Form& form, Word word) {
   step.is_fence = step.is_unknown || (!is_wide && reading.mnemonic == "BAR") ||
                   is_among(reading.mnemonic, kFences) || reading.mnemonic.ends_with("GMMA") ||
                   (!has_result && step.flow == Flow::kNext && !is_among(reading.mnemonic, kPlain));
-  if (generation_.layout.scheduling == Scheduling::kByte && is_among(reading.mnemonic, kKeplerTextures))
+  if (generation_.layout.scheduling == Scheduling::kByte &&
+      is_among(reading.mnemonic, kKeplerTextures))
     kind.has_late_results = true, step.result_signals = step.queue = 1;
   if (generation_.layout.scheduling != Scheduling::kBarriers) return kind;
   const Latencies::Barriers barriers = latencies_.operation(step.operation).barriers;

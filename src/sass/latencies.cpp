@@ -123,9 +123,9 @@ unsigned Latencies::least_needed(Pair pair) const {
   const std::string& name = operations_[parts_of(pair.first).operation].name;
   if (name == "VOTEU") return 0;  // what reads its result seems to be held back
   const bool is_guard = parts_of(pair.second).slot == 'g';
-  const unsigned needed =
-      std::max({strong(find(pair).value_or(Distance{})), is_chain(pair) ? 0 : strong(least_of(pair.first)),
-                is_guard ? strong(least_of(pair.second)) : 0});
+  const unsigned needed = std::max({strong(find(pair).value_or(Distance{})),
+                                    is_chain(pair) ? 0 : strong(least_of(pair.first)),
+                                    is_guard ? strong(least_of(pair.second)) : 0});
   if (is_product(pair.first)) return needed;
   const auto& counts = strong_counts_[parts_of(pair.first).file][is_guard ? 1 : 0];
   const unsigned most_often = std::ranges::max(counts);

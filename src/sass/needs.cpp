@@ -18,7 +18,8 @@ unsigned fixed_registers(const isa::Table& table, Word word, unsigned most) {
   unsigned used = 0;
   const auto note = [&](const isa::Atom& atom) {
     const std::string_view text = table.text(atom.text);
-    if (const auto first = text.starts_with('R') ? isa::parse_number<unsigned>(text.substr(1)) : std::nullopt)
+    if (const auto first =
+            text.starts_with('R') ? isa::parse_number<unsigned>(text.substr(1)) : std::nullopt)
       used = std::max(used, std::min(*first + widest_from(*first), most));
   };
   if (decoded) isa::for_each_atom(table, *decoded, note);

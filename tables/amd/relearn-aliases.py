@@ -68,7 +68,9 @@ def aliases(arch: str, names: set[str]) -> dict[str, str]:
     unknown = re.compile("invalid instruction|not supported")
     known = [name for i, name in enumerate(lacking) if not unknown.search(causes[i])]
     samples = sorted(operands(arch))
-    pairs = [(name, rest) for name in known for kind, rest in samples if name.startswith(kind + "_")]
+    pairs = [
+        (name, rest) for name in known for kind, rest in samples if name.startswith(kind + "_")
+    ]
     answers = assemble(arch, [" ".join(pair) for pair in pairs])
     found = {pairs[i][0]: name for i, name in answers.items() if not name.startswith("error")}
     print(f"{arch}: {len(found)} aliases; no operands fit {sorted(set(known) - set(found))}")

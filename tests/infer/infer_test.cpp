@@ -74,7 +74,8 @@ TEST_F(Inference, DoesNotPlaceARegisterThatFollowsAnother) {
 }
 
 TEST_F(Inference, KnowsAnotherArchitectureWithoutItsHeading) {
-  const std::string text = vendor_listing(Binary::load(source_path("tests/fixtures/older/sm_35.cubin")));
+  const std::string text =
+      vendor_listing(Binary::load(source_path("tests/fixtures/older/sm_35.cubin")));
   const std::size_t first = text.find("/*0008*/");
   const std::string lines = text.substr(first, text.find(".....") - first);
   EXPECT_THAT(error_of([&] { learn("sm_50", lines); }), HasSubstr("for another architecture:\n"));

@@ -62,9 +62,12 @@ TEST(Liveness, CountsWhatTheTextDoesNotShow) {
   const auto live = [](std::string_view arch, std::string_view lines) {
     return graphs_of(kernel_of(arch, lines), GraphFormat::kText, true);
   };
-  EXPECT_THAT(live("gfx900", "s_cmov_b32 s1, 0\nv_mov_b32 v0, s1\ns_endpgm\n"), HasSubstr("live: s1 "));
-  EXPECT_THAT(live("gfx900", "image_sample v0, v2, s[0:7], s[8:11] dmask:1\ns_endpgm\n"), HasSubstr("live: v2-v4 "));
-  EXPECT_THAT(live("sm_35", "ATOM.E.CAS.64 R2, [R4], R8, R10\nEXIT\n"), HasSubstr("live: R1 R4-R5 R8-R11\n"));
+  EXPECT_THAT(live("gfx900", "s_cmov_b32 s1, 0\nv_mov_b32 v0, s1\ns_endpgm\n"),
+              HasSubstr("live: s1 "));
+  EXPECT_THAT(live("gfx900", "image_sample v0, v2, s[0:7], s[8:11] dmask:1\ns_endpgm\n"),
+              HasSubstr("live: v2-v4 "));
+  EXPECT_THAT(live("sm_35", "ATOM.E.CAS.64 R2, [R4], R8, R10\nEXIT\n"),
+              HasSubstr("live: R1 R4-R5 R8-R11\n"));
   EXPECT_THAT(live("sm_30", "DADD R2, R4, R8\nEXIT\n"), HasSubstr("live: R1 R4-R5 R8-R9\n"));
 }
 

@@ -76,16 +76,30 @@ TEST(Check, KnowsWhatSingleGenerationsAskFor) {
       {"gfx90a", "v_dot4c_i32_i8 v2, v0, v1\nv_mul_lo_u32 v0, v2, v2\n", "`s_nop 2`"},
       {"gfx950", "v_mov_b32 v1, 0\nv_permlane32_swap_b32 v1, v2\n", "`s_nop 1`"},
       {"gfx900", "s_mov_b32 m0, s0\nbuffer_load_dword off, s[0:3], 0 lds\n", "`s_nop 0`"},
-      {"gfx900", "flat_load_dword v2, v[0:1]\nflat_load_dword v4, v[0:1]\ns_waitcnt vmcnt(1) lgkmcnt(1)\nv_mov_b32 v3, v2\n", "`s_waitcnt vmcnt(0)`"},
+      {"gfx900",
+       "flat_load_dword v2, v[0:1]\nflat_load_dword v4, v[0:1]\ns_waitcnt vmcnt(1) "
+       "lgkmcnt(1)\nv_mov_b32 v3, v2\n",
+       "`s_waitcnt vmcnt(0)`"},
       {"gfx900", "v_add_f32 v0, s1, s2\n", "constant-bus: this reads 2"},
       {"gfx1030", "v_fma_f32 v0, s1, s2, 0x1234\n", "constant-bus: this reads 3"},
-      {"sm_35", "LDG.E R4, [R2]\nLDG.E R5, [R2]\nTEXDEPBAR 0x1\nIADD R0, R4, R5\n", "R5 is read before"},
-      {"sm_90", "[B------:R-:W-:Y:S15] HMMA.16816.F32 R4, R8, R12, R4\n[B------:R-:W-:Y:S05] FADD R3, R7, R0\n", "which takes 24"},
-      {"sm_50", "[B------:R-:W-:Y:S05] CAL .La\n[B------:R-:W-:Y:S06] MOV R3, R4\n[B------:R-:W-:Y:S05] EXIT\n.La:\n[B------:R-:W0:Y:S02] LDS R4, [R0]\n[B------:R-:W-:Y:S05] RET\n", "R4 is read before"},
+      {"sm_35", "LDG.E R4, [R2]\nLDG.E R5, [R2]\nTEXDEPBAR 0x1\nIADD R0, R4, R5\n",
+       "R5 is read before"},
+      {"sm_90",
+       "[B------:R-:W-:Y:S15] HMMA.16816.F32 R4, R8, R12, R4\n[B------:R-:W-:Y:S05] FADD R3, R7, "
+       "R0\n",
+       "which takes 24"},
+      {"sm_50",
+       "[B------:R-:W-:Y:S05] CAL .La\n[B------:R-:W-:Y:S06] MOV R3, R4\n[B------:R-:W-:Y:S05] "
+       "EXIT\n.La:\n[B------:R-:W0:Y:S02] LDS R4, [R0]\n[B------:R-:W-:Y:S05] RET\n",
+       "R4 is read before"},
   }};
   for (const auto& [arch, lines, message] : cases)
     EXPECT_THAT(findings_in(arch, lines), ElementsAre(HasSubstr(std::string(message)))) << lines;
-  EXPECT_THAT(findings_in("gfx90a", "v_dot4c_i32_i8 v2, v0, v1\nv_dot4c_i32_i8 v2, v0, v1\nv_fma_f32 v0, s1, s1, 1.0\n"), IsEmpty());
+  EXPECT_THAT(
+      findings_in(
+          "gfx90a",
+          "v_dot4c_i32_i8 v2, v0, v1\nv_dot4c_i32_i8 v2, v0, v1\nv_fma_f32 v0, s1, s1, 1.0\n"),
+      IsEmpty());
 }
 
 TEST(Check, FindsNothingInCompiledCodeOrAfterRescheduling) {

@@ -1,12 +1,8 @@
-"""The examples, the manual's code and the stubs are true."""
+"""The examples and the stubs are true."""
 
-import contextlib
-import os
 import re
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import unkern
 from support import BUILD, ROOT, SAMPLES, Case, command
@@ -28,16 +24,6 @@ class Examples(Case):
             self.assertIn(b'"findings": []', command("check", out, "--json"))
             total += len(marked)
         self.assertGreater(total, 50)
-
-    def test_the_code_in_the_manual_runs(self):
-        self.addCleanup(os.chdir, Path.cwd())
-        for page in ["docs/python.md"]:
-            os.chdir(self.scratch())
-            shutil.copy(BUILD / "tests/libhost_library.so", "libfoo.so")
-            blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)
-            with self.subTest(page), contextlib.redirect_stdout(None):
-                exec("".join(blocks), {})
-                self.assertIn(b"1 changed", command("diff", "libfoo.so", "libfoo.patched.so"))
 
     def test_the_stubs_are_current(self):
         fresh = self.scratch() / "_native.pyi"
