@@ -23,7 +23,9 @@ demo: all
 python: build/python/configured
 	cmake --build --preset release --target unkern_python
 
+# The tests that use clang and bindgen skip without them.
 test: build/python/configured
+	-@scripts/need clang=clang bindgen=bindgen
 	cmake --build --preset release
 	ctest --preset release --parallel $(shell nproc)
 
@@ -86,6 +88,10 @@ conformance: all python
 	@python3 -m conformance.amd_words
 	@python3 -m conformance.amd_first
 	TOOLKIT=1 ctest --preset release -R manual
+	@scripts/need clang=clang 'libsqlite3-dev=<sqlite3.h>' 'libpng-dev=<png.h>'
+	@scripts/reference-tools angr
+	@python3 -m conformance.prototypes --angr 30
+	@python3 -m conformance.undeclared
 
 bench: export PYTHONPATH := build/python
 bench: all python
@@ -95,6 +101,8 @@ bench: all python
 	@python3 -m bench $(ARGS)
 	@python3 -m bench.amd
 	@python3 -m bench.analysis
+	@scripts/reference-tools angr
+	@python3 -m bench.prototypes
 	@python3 -m bench.python
 	@python3 -m bench.commands
 

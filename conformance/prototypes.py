@@ -54,6 +54,7 @@ DEVELOPED_ON = [
 SET_ASIDE = [
     Library("cusparse", ("cusparse.h",)),
     Library("curand", ("curand.h",)),
+    Library("cusolver", ("cusolverDn.h", "cusolverSp.h", "cusolverRf.h")),
     Library("sqlite3", ("sqlite3.h",), is_of_cuda=False),
     Library("png16", ("png.h",), is_of_cuda=False),
 ]
@@ -73,8 +74,8 @@ def by_unkern(library: Path) -> dict[str, Signature]:
 
 def by_angr(library: Path, names: list[str], seconds: float) -> tuple[dict[str, Signature], float]:
     """As many of `names`, in order, as it gets through in `seconds`; and the CPU time it took."""
-    program = [sys.executable, "-m", "conformance.prototype_angr", library, str(seconds), *names]
-    found = json.loads(run(*program, env={"PYTHONPATH": str(REFERENCE / "angr")}))
+    program = [sys.executable, "-m", "conformance.prototype_angr", str(library), str(seconds)]
+    found = json.loads(run(*program, *names, env={"PYTHONPATH": str(REFERENCE / "angr")}))
     return {each["name"]: as_signature(each) for each in found["functions"]}, found["seconds"]
 
 

@@ -100,8 +100,10 @@ class Describer {
       doubt(Confidence::kMedium, "a struct on the stack would pass through it unnoticed");
     }
     if (slots_ + spare_slots_ == 0 || integers() == kIntegerInputs || holds_only_floats()) return;
-    const bool looks_like_struct =
-        function_.has_stack_aggregate || struct_slots(0) != 0 || integers() <= kIntegerInputs / 2;
+    // One that ignores some of its stack may as well ignore registers.
+    const bool reads_all = std::ranges::all_of(std::span(function_.uses).subspan(kFirstSlot), &Use::is_read);
+    const bool looks_like_struct = function_.has_stack_aggregate || struct_slots(0) != 0 ||
+                                   (reads_all && integers() <= kIntegerInputs / 2);
     is_one_struct_ = looks_like_struct && slots_ + spare_slots_ >= kSmallestStructInMemory;
     if (is_one_struct_) {
       doubt(Confidence::kMedium, "its struct may be several, or longer than the part that is read");

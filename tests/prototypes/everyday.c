@@ -30,6 +30,8 @@ int skips(int a, int b, int c) { return square(c); }
 long many(int a, int b, int c, int d, int e, int f, int g, int* h, long i) {
   return a * b + c * d + e * f + g * *h * i;
 }
+// sparing i4(i4 i8? i8? i8? i8? i8? i8 i8 p)
+int sparing(int a, int b, int c, int d, int e, int f, int g, int h, int* i) { return a * *i; }
 // through_plt i8(i4 i4 i4 i4 i4 i4 i4 p i8)
 long through_plt(int a, int b, int c, int d, int e, int f, int g, int* h, long i) {
   return many(a, b, c, d, e, f, g, h, i);
