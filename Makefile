@@ -90,7 +90,7 @@ conformance: all python
 	TOOLKIT=1 ctest --preset release -R manual
 	@scripts/need clang=clang 'libsqlite3-dev=<sqlite3.h>' 'libpng-dev=<png.h>'
 	@scripts/reference-tools angr
-	@python3 -m conformance.prototypes --angr 30
+	@python3 -m conformance.prototypes --angr 20
 	@python3 -m conformance.undeclared
 
 bench: export PYTHONPATH := build/python

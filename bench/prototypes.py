@@ -7,7 +7,7 @@ from conformance.prototypes import Library, by_angr, shuffled
 from conformance.rocm import UNKERN
 from conformance.tools import toolkit
 
-ANGR_SECONDS = 60
+ANGR_SECONDS = 30
 
 
 def main() -> None:

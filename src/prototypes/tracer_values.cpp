@@ -146,6 +146,9 @@ Value Tracer::locate(const Operand& memory, unsigned width) {
     Value index = read_register(memory.index, width);
     const bool is_scaled = memory.scale > 1 || memory.index == memory.base;
     note(index, width, is_scaled ? Type::kInteger : Type::kAny);
+    // Arrays in device memory are indexed, though never read.
+    if (memory.scale > 1 && memory.index != memory.base && width == 8)
+      note(place, 8, Type::kPointer, Use::kLikely);
     // A constant index is only the first of a loop's.
     if (is_scaled || index.kind == Kind::kConstant) index = Value::integer(8);
     place = sum(memory.index == memory.base ? index : place, index);
@@ -299,6 +302,8 @@ void Tracer::add(const Instruction& instruction) {
   } else if (to.size == 8 && first.kind == Kind::kFrame) {
     result = shifted(first, second.kind == Kind::kFrame ? 0 : -kUnknownGap);
     if (second.kind == Kind::kFrame) result = Value::integer(8);
+  } else if (to.size == 8 && !is_plain_integer(first) && !second.has(Value::kPointer)) {
+    result = is_plain_integer(second) ? sum(first, second) : Value();  // it may be a pointer still
   }
   result.width = to.size;
   compared_ = {result, {}};

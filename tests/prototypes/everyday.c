@@ -6,6 +6,7 @@
 typedef struct { long words[12]; } Big;
 typedef struct { float x, y; } Point;
 int total;
+float* volatile device;
 
 // scale f4(p i4 f4)
 float scale(const float* x, int i, float by) { return x[i] * by; }
@@ -26,6 +27,9 @@ unsigned quotient(unsigned a, unsigned b) { return a / b; }
 // skips i4(i8 i8 i4)
 static int square(int x) { return x * x; }
 int skips(int a, int b, int c) { return square(c); }
+// backwards i4(p i8)
+__attribute__((noinline)) static void launch(float* x) { device = x; }
+int backwards(float* x, long n) { launch(x); while (n > 0) launch(x - --n * n); return 0; }
 // many i8(i4 i4 i4 i4 i4 i4 i4 p i8)
 long many(int a, int b, int c, int d, int e, int f, int g, int* h, long i) {
   return a * b + c * d + e * f + g * *h * i;
