@@ -106,14 +106,15 @@ def main() -> None:
     functions = []
     start = done = time.process_time()
     signal.signal(signal.SIGPROF, stop)
-    signal.setitimer(signal.ITIMER_PROF, float(seconds))
+    # Again every second, since an exception that lands in a finalizer is lost.
+    signal.setitimer(signal.ITIMER_PROF, float(seconds), 1)
     try:
         for name in names:
             functions.append(recover(project, bounds, name))
             done = time.process_time()
-        signal.setitimer(signal.ITIMER_PROF, 0)
     except OutOfTime:
         pass
+    signal.setitimer(signal.ITIMER_PROF, 0)
     print(json.dumps({"functions": functions, "seconds": done - start}))
 
 

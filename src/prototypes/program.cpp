@@ -166,7 +166,9 @@ bool Program::learn_from_callee(Function& caller, const Call& call, bool follows
     for (const auto& [input, extent] : callee.addressed)
       raise_extent(caller.addressed[input], extent);
   }
-  for (const auto& [input, value] : call.handovers) {
+  for (const Handover& handover : call.handovers) {
+    const unsigned input = handover.input;
+    const Value& value = handover.value;
     const Use theirs = use_at(callee, call, input);
     if (!theirs.is_read && !theirs.is_possible) continue;
     for_each_input(value.origins, [&](unsigned origin) {

@@ -5,6 +5,7 @@
 namespace unkern::prototypes {
 namespace {
 
+using Evidence = Result::Evidence;
 using TypeClass = AbiType::Class;
 
 // How much of the stack is declared where its end cannot be seen.
@@ -101,7 +102,8 @@ class Describer {
     }
     if (slots_ + spare_slots_ == 0 || integers() == kIntegerInputs || holds_only_floats()) return;
     // One that ignores some of its stack may as well ignore registers.
-    const bool reads_all = std::ranges::all_of(std::span(function_.uses).subspan(kFirstSlot), &Use::is_read);
+    const bool reads_all =
+        std::ranges::all_of(std::span(function_.uses).subspan(kFirstSlot), &Use::is_read);
     const bool looks_like_struct = function_.has_stack_aggregate || struct_slots(0) != 0 ||
                                    (reads_all && integers() <= kIntegerInputs / 2);
     is_one_struct_ = looks_like_struct && slots_ + spare_slots_ >= kSmallestStructInMemory;
@@ -179,7 +181,6 @@ class Describer {
   }
 
   void describe_result() {
-    using Evidence = Result::Evidence;
     if (function_.returns_x87) {
       out_.returns = {TypeClass::kFloat, 16};
       out_.return_locations = {"st0"};
