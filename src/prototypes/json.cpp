@@ -49,11 +49,11 @@ std::string data_json(const Export& symbol) { return base::concat("{", fields_of
 
 namespace unkern {
 
-std::string to_json(const Prototypes& found) {
-  return base::concat(R"({"library": )", base::quote_json(found.library), ",\n", R"("functions": )",
-                      prototypes::json_list(found.functions, prototypes::function_json, ",\n"),
-                      ",\n", R"("data": )",
-                      prototypes::json_list(found.data, prototypes::data_json, ",\n"), "}\n");
+std::string to_json(const Prototypes& prototypes) {
+  return base::concat(
+      R"({"library": )", base::quote_json(prototypes.library), ",\n", R"("functions": )",
+      prototypes::json_list(prototypes.functions, prototypes::function_json, ",\n"), ",\n",
+      R"("data": )", prototypes::json_list(prototypes.data, prototypes::data_json, ",\n"), "}\n");
 }
 
 }  // namespace unkern

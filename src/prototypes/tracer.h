@@ -81,13 +81,13 @@ class Tracer {
 
   // Calls.
   Program::Callee callee_of(const Value& target);
-  bool call(Program::Callee callee, const Operand& target, bool is_tail);
+  bool call(Program::Callee target, const Operand& operand, bool is_tail);
   Call describe_call(const Function& callee, bool is_local, const Operand& target, bool is_tail);
   Value argument(unsigned input, bool is_tail) const;
   bool passes_fields(const Format& format, unsigned first, const Call& call) const;
   void read_formats(const Function& callee, Call& call);
   void apply_format(const Format& format, unsigned first, bool is_printf, Call& call);
-  void take_results(Program::Callee callee, State& state);
+  void take_results(Program::Callee target, State& state);
   void settle_variadic();
 
   Program& program_;

@@ -13,7 +13,7 @@ bool concerns_inputs(const Value& value) {
 }
 
 // One call, as it is reached along another path.
-void join_call(Call& call, Call other) {
+void join_call(Call& call, const Call& other) {
   call.certain |= other.certain;
   call.possible &= other.possible;
   call.restates_stack |= other.restates_stack;
@@ -214,7 +214,7 @@ bool Tracer::call(Program::Callee target, const Operand& operand, bool is_tail) 
   // What was known on an earlier walk may have been a constant that has since become a choice.
   Site& site = sites_[step_->address];
   if (site.is_described && site.call.callee == target.id) {
-    join_call(site.call, std::move(described));
+    join_call(site.call, described);
   } else {
     site.call = std::move(described);
     site.is_described = true;
