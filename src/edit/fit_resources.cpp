@@ -68,6 +68,7 @@ std::optional<Growth> fit_resources(EditableCubin& cubin, FunctionRecords& recor
   const unsigned barriers = nvidia::barrier_count(cubin, kernel);
   if (needs.barriers > barriers) {
     nvidia::set_barrier_count(cubin, kernel, needs.barriers);
+    if (old_registers != 0)  // else the cubin is a new one
     notes.push_back({draft.at, raised(cubin, kernel, "barrier count", barriers, needs.barriers)});
   }
 
