@@ -3,7 +3,7 @@ project(unkern VERSION 0.2.0 LANGUAGES CXX)
 
 option(UNKERN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(UNKERN_PYTHON "Build the Python module, which needs nanobind" OFF)
-option(UNKERN_STATIC "Link all but Zydis and the C library statically, for a faster start" OFF)
+option(UNKERN_STATIC "Link all but the C library statically, for a faster start" OFF)
 option(UNKERN_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 option(UNKERN_FUZZ "Link the libFuzzer targets; see the `fuzz` preset" OFF)
 

@@ -12,8 +12,8 @@ set_target_properties(unkern_cli PROPERTIES
 set_source_files_properties(arguments.cpp PROPERTIES
   COMPILE_DEFINITIONS UNKERN_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
-# Debian has Zydis only as a shared library, so that and the C library are loaded. Nothing else is,
-# and the program has no relocations of its own to apply.
+# Only the C library is shared, since Zydis is loaded through it, and the program has no relocations
+# of its own to apply.
 if(UNKERN_STATIC)
   target_link_options(unkern_cli PRIVATE
     -static-libstdc++ -static-libgcc -no-pie -Wl,--as-needed,--gc-sections)

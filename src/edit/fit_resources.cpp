@@ -69,7 +69,7 @@ std::optional<Growth> fit_resources(EditableCubin& cubin, FunctionRecords& recor
   if (needs.barriers > barriers) {
     nvidia::set_barrier_count(cubin, kernel, needs.barriers);
     if (old_registers != 0)  // else the cubin is a new one
-    notes.push_back({draft.at, raised(cubin, kernel, "barrier count", barriers, needs.barriers)});
+      notes.push_back({draft.at, raised(cubin, kernel, "barrier count", barriers, needs.barriers)});
   }
 
   if (draft.shared) nvidia::set_shared_memory(cubin, kernel, draft.shared->value);

@@ -3,26 +3,17 @@
 
 #include "prototypes/instruction.h"
 
-#include <Zydis/Zydis.h>
+#include "prototypes/zydis.h"
 
 namespace unkern::prototypes {
 namespace {
-
-const ZydisDecoder& decoder() {
-  static const ZydisDecoder kDecoder = [] {
-    ZydisDecoder made;
-    ZydisDecoderInit(&made, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return made;
-  }();
-  return kDecoder;
-}
 
 Register followed(ZydisRegister name) {
   static const auto kTable = [] {
     std::array<Register, ZYDIS_REGISTER_MAX_VALUE + 1> table{};
     for (std::size_t i = 0; i < table.size(); ++i) {
-      const int whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64,
-                                                         static_cast<ZydisRegister>(i));
+      const int whole =
+          Zydis::get().largest_enclosing(ZYDIS_MACHINE_MODE_LONG_64, static_cast<ZydisRegister>(i));
       const auto among = [&](int first) { return whole >= first && whole < first + 16; };
       table[i] = among(ZYDIS_REGISTER_RAX)    ? whole - ZYDIS_REGISTER_RAX
                  : among(ZYDIS_REGISTER_ZMM0) ? whole - ZYDIS_REGISTER_ZMM0 + kXmm0
@@ -233,11 +224,12 @@ void fuse_with_pop(Bytes after, Instruction& push) {
 
 Instruction decode(const SharedObject& library, Address address) {
   const Bytes code = library.code_at(address);
+  const Zydis& zydis = Zydis::get();
   ZydisDecoderContext context;
   ZydisDecodedInstruction from;
   std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands;
-  if (code.empty() || ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder(), &context, code.data(),
-                                                                code.size(), &from))) {
+  if (code.empty() || ZYAN_FAILED(zydis.decode_instruction(&zydis.decoder, &context, code.data(),
+                                                           code.size(), &from))) {
     return {};
   }
   Instruction to{.op = op_of(from),
@@ -248,7 +240,7 @@ Instruction decode(const SharedObject& library, Address address) {
                           to.op == Op::kExtend || to.op == Op::kRepeat;
   const std::uint8_t count = has_hidden ? from.operand_count : from.operand_count_visible;
   if (count == 0 || to.op == Op::kNothing) return to;
-  if (ZYAN_FAILED(ZydisDecoderDecodeOperands(&decoder(), &context, &from, operands.data(), count)))
+  if (ZYAN_FAILED(zydis.decode_operands(&zydis.decoder, &context, &from, operands.data(), count)))
     return {};
 
   for (const ZydisDecodedOperand& operand : std::span(operands).first(count)) {

@@ -1,4 +1,4 @@
-// x86-64 instructions, reduced to what they do with values. Only its source file knows Zydis.
+// x86-64 instructions, reduced to what they do with values.
 #pragma once
 
 #include <array>

@@ -10,6 +10,7 @@
 #include "prototypes/mangled.h"
 #include "prototypes/program.h"
 #include "prototypes/signature.h"
+#include "prototypes/zydis.h"
 
 namespace unkern::prototypes {
 namespace {
@@ -108,6 +109,7 @@ DebugInfo read_debug_info(Bytes bytes, Problems& problems) {
 
 Prototypes recover(Bytes bytes, const PrototypeOptions& options) {
   const SharedObject library(bytes);
+  Zydis::get();  // now, or each function would be marked unknown
   std::vector<Symbol> exports = library.exports();
   std::ranges::stable_sort(exports, {}, [](const Symbol& symbol) {
     return std::tuple(symbol.name, !symbol.is_default, symbol.version);

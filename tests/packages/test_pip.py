@@ -62,9 +62,10 @@ class Installs(unittest.TestCase):
         self.assertEqual(command.read_bytes()[:4], b"\x7fELF")
         (packages,) = self.venv.glob("lib/python*/site-packages")
         (module,) = packages.glob("unkern/_native.*.so")
-        for name, path in re.findall(r"(\S+) => (\S+)", self.output("ldd", command, module)):
-            if not ON_EVERY_LINUX.search(name):
-                self.assertTrue(path.startswith(str(self.venv)), f"{name} is {path}")
+        for name in re.findall(r"(\S+) => ", self.output("ldd", command, module)):
+            self.assertRegex(name, ON_EVERY_LINUX)
+        loaded = self.output("sh", "-c", f"LD_DEBUG=libs '{command}' prototypes '{module}' 2>&1")
+        self.assertRegex(loaded, f"calling init: {self.venv}/.*libZydis")
 
         licences = packages / f"unkern-{VERSION}.dist-info" / "licenses"
         for name in ("libzydis-dev", "libzstd-dev", "nanobind", "robin-map"):
