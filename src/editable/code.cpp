@@ -2,7 +2,9 @@
 
 #include "base/fail.h"
 #include "edit/load_listing.h"
+#include "editable/spelling.h"
 #include "isa/strings.h"
+#include "listing/bin2asm_source.h"
 #include "model/impl.h"
 
 namespace unkern::editable {
@@ -25,6 +27,18 @@ std::string_view take_label(std::string_view& line) {
 void set_instruction(Line& line, std::string_view instruction) {
   line.prefix = instruction.substr(0, instruction.starts_with('[') ? instruction.find(']') + 1 : 0);
   line.text = instruction.substr(line.prefix.size());
+}
+
+// The mnemonic as the vendor prints it, so that a later pass knows it.
+std::string in_usual_case(std::string_view line, bool is_amd) {
+  std::string text(line);
+  const std::string_view rest = isa::trim(line);
+  const std::size_t start = rest.empty() || rest.starts_with('.') ? line.size() : mnemonic_in(rest).data() - line.data();
+  for (std::size_t i = start; i < text.size() && base::is_in_bare_name(text[i]); ++i) {
+    if (!is_amd && i != 0 && text[i] == 'x' && isa::is_digit(text[i - 1])) continue;  // as in `.64x8x16`
+    text[i] = is_amd ? static_cast<char>(std::tolower(text[i])) : isa::to_upper(text[i]);
+  }
+  return text;
 }
 
 bool is_raw_word(std::string_view text) {
@@ -132,10 +146,20 @@ Code::Fragment Code::cut_fragment(std::string_view text) {
       faults.list.push_back({line.data(), "only instructions and labels can be inserted"});
     Line& fresh = fragment.lines.emplace_back(Line{.lead = keep(std::exchange(lead, ""))});
     set_instruction(fresh, keep(std::string(line)));
+    if (leads_to_a_number(fresh.text))
+      faults.list.push_back({line.data(), "a number would not follow later edits; insert a label, and branch to that"});
   }
   base::within([&] { return name(); }, [&] { source.report(std::move(faults.list)); });
   fragment.tail = keep(std::move(lead));
   return fragment;
+}
+
+bool Code::leads_to_a_number(std::string_view text) const {
+  text = isa::trim(text.substr(0, text.find(';')));
+  if (!is_amd())
+    return listing::numbered_target(listing::choose_table(tools_.options.table, module_.arch()).impl(), text).has_value();
+  const std::string_view last = listing::last_operand(text);
+  return (text.starts_with("s_branch") || text.starts_with("s_cbranch")) && !last.empty() && (isa::is_digit(last[0]) || last[0] == '-');
 }
 
 std::string_view Code::keep(std::string text) {
@@ -200,6 +224,10 @@ void Code::splice(std::size_t index, std::string_view text, bool replaces) {
     }
   }
   labels_.insert(fragment.labels.begin(), fragment.labels.end());
+  for (std::size_t i = index; i < index + fragment.lines.size(); ++i) {
+    Line& line = lines_[lines_.at(i)];
+    line.text = keep(in_usual_case(line.text, is_amd()));
+  }
 }
 
 void Code::put(std::size_t index, const Fragment& fragment, bool replaces) {

@@ -68,6 +68,7 @@ class Code {
 
   Line cut_lead(std::string_view lines);
   Fragment cut_fragment(std::string_view text);
+  bool leads_to_a_number(std::string_view text) const;
   std::string_view keep(std::string text);
   std::string_view joined(std::string_view first, std::string_view second);
 

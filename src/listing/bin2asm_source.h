@@ -19,6 +19,10 @@ std::string_view mnemonic_of(std::string_view text);
 /// Whether its last operand says where in the code it leads.
 bool takes_target(const isa::Table& table, std::string_view mnemonic);
 
+std::string_view last_operand(std::string_view text);
+/// The code address that a line gives as a number. 0 is none: it is the start, whatever is there.
+std::optional<std::uint64_t> numbered_target(const isa::Table& table, std::string_view text);
+
 class Bin2asmSource {
  public:
   /// Both must outlive it.

@@ -111,8 +111,8 @@ using ShownWords = std::map<std::size_t, ShownWord>;  // by line
 
 class PastedKernel {
  public:
-  PastedKernel(const isa::Table& table, const ShownWords& words)
-      : table_(table), words_(words), layout_(sass::generation_of(table.arch()).layout) {}
+  PastedKernel(const isa::Table& table, const ShownWords& words, std::uint64_t base)
+      : table_(table), words_(words), base_(base), layout_(sass::generation_of(table.arch()).layout) {}
 
   void take(const PastedLine& pasted) {
     Line line{pasted.number, {}, {}, pasted.code, vendor_address(pasted.whole)};
@@ -177,24 +177,27 @@ class PastedKernel {
     line.labels = {start, line.text.data()};
   }
 
-  // A number means the line that shows this address, but 0 is the start whatever comes to be there.
+  // A number means the line that shows this address.
   std::optional<std::size_t> find_target(const Line& line) const {
     const Operands operands(line.text);
     if (!operands.symbol.empty()) {
       const auto label = by_label_.find(operands.name());
       return label != by_label_.end() ? std::optional(label->second) : std::nullopt;
     }
-    const std::string_view mnemonic = mnemonic_of(line.text);
-    const auto address = isa::parse_hex(last_operand(line.text));
-    if (!line.index || address.value_or(0) == 0 || !takes_target(table_, mnemonic) ||
-        isa::equal_ignoring_case(mnemonic, "BRX"))
-      return std::nullopt;
+    const auto address = line.index ? numbered_target(table_, line.text) : std::nullopt;
+    if (!address) return std::nullopt;
     const auto found = by_place_.find(layout_.index(*address));
     return found != by_place_.end() ? std::optional(found->second) : std::nullopt;
   }
 
-  static std::string_view last_operand(std::string_view text) {
-    return text.substr(text.find_last_of(", \t") + 1);
+  // The distance to an address outside the pasted lines depends on where they are taken to lie.
+  void refuse_displaced(const Line& line) const {
+    const auto first = std::ranges::find_if(lines_, [](const Line& own) { return own.index && own.address; });
+    if (first == lines_.end() || !numbered_target(table_, line.text)) return;
+    const std::uint64_t start = first->address.value() - layout_.address(first->index.value());
+    if (start != base_ && first->address > layout_.address(first->index.value()))
+      blame(last_operand(line.text).data(), "this leads out of the pasted lines, which start at ",
+            base::Hex{start}, ": give --base ", base::Hex{start}, ", or paste its target too");
   }
 
   // Whether the distance that the word holds still leads to the line's target.
@@ -237,7 +240,10 @@ class PastedKernel {
 
   std::string with_plain_target(const Line& line, const Operands& operands) const {
     if (operands.symbol.empty()) {
-      if (!line.target) return std::string(line.text);
+      if (!line.target) {
+refuse_displaced(line);
+return std::string(line.text);
+}
       const std::size_t size = line.text.size() - last_operand(line.text).size();
       return concat(line.text.substr(0, size), ".A", *line.target);
     }
@@ -251,6 +257,7 @@ class PastedKernel {
 
   const isa::Table& table_;
   const ShownWords& words_;
+  std::uint64_t base_;
   sass::Layout layout_;
   std::vector<Line> lines_;
   std::size_t count_ = 0;                          // of instructions
@@ -304,7 +311,7 @@ class NvidiaPaste {
     const auto place = [&] { return concat(options_.name, ":", line.number); };
     if (arch_.empty()) base::fail(place(), ": the text names no architecture, so give --arch");
     table_ = base::within(place, [&] { return choose_table(options_.table, arch_); });
-    kernel_.emplace(*base::within(place, [&] { return table_->shared_impl(); }), words_);
+    kernel_.emplace(*base::within(place, [&] { return table_->shared_impl(); }), words_, options_.base);
     if (has_kernel_ || arch_ != options_.default_arch) out_.add(0, concat(".target ", arch_));
     has_kernel_ = true;
   }

@@ -29,6 +29,14 @@ TEST(Editable, EditsOutliveTheirHandles) {
   for (const EditableKernel& kernel : saved.kernels()) EXPECT_EQ(kernel.at(0).text(), "NOP ;");
 }
 
+TEST(Editable, NewLinesReadLikeOldOnesAndBranchToLabels) {
+  const EditableKernel kernel = EditableBinary::load(fixture_path("small.sm_90a.cubin")).kernel({.ids = {"0.1"}});
+  kernel.insert(0, "@p0 lds.u8 r2, [r4]");
+  EXPECT_EQ(kernel.at(0).mnemonic(), "LDS");
+  EXPECT_THAT(kernel.at(0).modifiers(), ElementsAre("U8"));
+  EXPECT_THAT(error_of([&] { kernel.insert(0, "BRA 0x20 ;"); }), testing::HasSubstr("insert a label"));
+}
+
 void edit_at_random(const EditableKernel& kernel, const std::string& move) {
   std::mt19937 random(1);
   std::vector<EditableInstruction> expected = kernel.instructions();

@@ -53,6 +53,12 @@ TEST(Pasted, BranchesFollowTheirLines) {
   EXPECT_EQ(pasted("sm_90", "/*0100*/ NOP ;\n.L_x_1:\nNOP ;\nNOP ;\nBRA `(.L_x_1) ;"), wanted);
 }
 
+TEST(Pasted, ABranchOutOfTheLinesNeedsTheirAddress) {
+  const std::string line = "/*00f0*/ @P1 BRA 0x380 ;";
+  EXPECT_THAT(error_of([&] { pasted("sm_90", line); }), testing::HasSubstr("give --base 0xf0"));
+  EXPECT_EQ(assemble_raw(line, {.base = 0xf0, .default_arch = "sm_90"}), pasted("sm_90", "@P1 BRA 0x290"));
+}
+
 TEST(Pasted, TheBracesOfAPairAreNotThoseOfAnOperand) {
   EXPECT_EQ(pasted("sm_61", "/*0008*/ { MOV R1, R2 ;\n/*0010*/ DEPBAR {0} }\n/*0018*/ DEPBAR {1};"),
             pasted("sm_61", "MOV R1, R2\nDEPBAR {0}\nDEPBAR {1}"));
