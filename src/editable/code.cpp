@@ -33,9 +33,11 @@ void set_instruction(Line& line, std::string_view instruction) {
 std::string in_usual_case(std::string_view line, bool is_amd) {
   std::string text(line);
   const std::string_view rest = isa::trim(line);
-  const std::size_t start = rest.empty() || rest.starts_with('.') ? line.size() : mnemonic_in(rest).data() - line.data();
+  const std::size_t start =
+      rest.empty() || rest.starts_with('.') ? line.size() : mnemonic_in(rest).data() - line.data();
   for (std::size_t i = start; i < text.size() && base::is_in_bare_name(text[i]); ++i) {
-    if (!is_amd && i != 0 && text[i] == 'x' && isa::is_digit(text[i - 1])) continue;  // as in `.64x8x16`
+    if (!is_amd && i != 0 && text[i] == 'x' && isa::is_digit(text[i - 1]))
+      continue;  // as in `.64x8x16`
     text[i] = is_amd ? static_cast<char>(std::tolower(text[i])) : isa::to_upper(text[i]);
   }
   return text;
@@ -147,7 +149,9 @@ Code::Fragment Code::cut_fragment(std::string_view text) {
     Line& fresh = fragment.lines.emplace_back(Line{.lead = keep(std::exchange(lead, ""))});
     set_instruction(fresh, keep(std::string(line)));
     if (leads_to_a_number(fresh.text))
-      faults.list.push_back({line.data(), "a number would not follow later edits; insert a label, and branch to that"});
+      faults.list.push_back(
+          {line.data(),
+           "a number would not follow later edits; insert a label, and branch to that"});
   }
   base::within([&] { return name(); }, [&] { source.report(std::move(faults.list)); });
   fragment.tail = keep(std::move(lead));
@@ -157,9 +161,12 @@ Code::Fragment Code::cut_fragment(std::string_view text) {
 bool Code::leads_to_a_number(std::string_view text) const {
   text = isa::trim(text.substr(0, text.find(';')));
   if (!is_amd())
-    return listing::numbered_target(listing::choose_table(tools_.options.table, module_.arch()).impl(), text).has_value();
+    return listing::numbered_target(
+               listing::choose_table(tools_.options.table, module_.arch()).impl(), text)
+        .has_value();
   const std::string_view last = listing::last_operand(text);
-  return (text.starts_with("s_branch") || text.starts_with("s_cbranch")) && !last.empty() && (isa::is_digit(last[0]) || last[0] == '-');
+  return (text.starts_with("s_branch") || text.starts_with("s_cbranch")) && !last.empty() &&
+         (isa::is_digit(last[0]) || last[0] == '-');
 }
 
 std::string_view Code::keep(std::string text) {

@@ -32,7 +32,9 @@ std::string_view last_operand(std::string_view text) {
 std::optional<std::uint64_t> numbered_target(const isa::Table& table, std::string_view text) {
   const std::string_view mnemonic = mnemonic_of(text);
   const std::string_view last = last_operand(text);
-  const auto address = isa::parse_hex(last) ? std::optional(isa::low_half(isa::parse_hex(last).value())) : base::parse_number(last);
+  const auto address = isa::parse_hex(last)
+                           ? std::optional(isa::low_half(isa::parse_hex(last).value()))
+                           : base::parse_number(last);
   if (address == 0U || !takes_target(table, mnemonic) || isa::equal_ignoring_case(mnemonic, "BRX"))
     return std::nullopt;
   return address;

@@ -112,7 +112,10 @@ using ShownWords = std::map<std::size_t, ShownWord>;  // by line
 class PastedKernel {
  public:
   PastedKernel(const isa::Table& table, const ShownWords& words, std::uint64_t base)
-      : table_(table), words_(words), base_(base), layout_(sass::generation_of(table.arch()).layout) {}
+      : table_(table),
+        words_(words),
+        base_(base),
+        layout_(sass::generation_of(table.arch()).layout) {}
 
   void take(const PastedLine& pasted) {
     Line line{pasted.number, {}, {}, pasted.code, vendor_address(pasted.whole)};
@@ -192,7 +195,8 @@ class PastedKernel {
 
   // The distance to an address outside the pasted lines depends on where they are taken to lie.
   void refuse_displaced(const Line& line) const {
-    const auto first = std::ranges::find_if(lines_, [](const Line& own) { return own.index && own.address; });
+    const auto first =
+        std::ranges::find_if(lines_, [](const Line& own) { return own.index && own.address; });
     if (first == lines_.end() || !numbered_target(table_, line.text)) return;
     const std::uint64_t start = first->address.value() - layout_.address(first->index.value());
     if (start != base_ && first->address > layout_.address(first->index.value()))
@@ -241,9 +245,9 @@ class PastedKernel {
   std::string with_plain_target(const Line& line, const Operands& operands) const {
     if (operands.symbol.empty()) {
       if (!line.target) {
-refuse_displaced(line);
-return std::string(line.text);
-}
+        refuse_displaced(line);
+        return std::string(line.text);
+      }
       const std::size_t size = line.text.size() - last_operand(line.text).size();
       return concat(line.text.substr(0, size), ".A", *line.target);
     }
@@ -311,7 +315,8 @@ class NvidiaPaste {
     const auto place = [&] { return concat(options_.name, ":", line.number); };
     if (arch_.empty()) base::fail(place(), ": the text names no architecture, so give --arch");
     table_ = base::within(place, [&] { return choose_table(options_.table, arch_); });
-    kernel_.emplace(*base::within(place, [&] { return table_->shared_impl(); }), words_, options_.base);
+    kernel_.emplace(*base::within(place, [&] { return table_->shared_impl(); }), words_,
+                    options_.base);
     if (has_kernel_ || arch_ != options_.default_arch) out_.add(0, concat(".target ", arch_));
     has_kernel_ = true;
   }

@@ -6,7 +6,7 @@ set(ZYDIS_FILE ${file} PARENT_SCOPE)
 set(ZYDIS_NAME ${name} PARENT_SCOPE)
 
 add_library(unkern_prototypes STATIC
-  format.cpp function.cpp instruction.cpp program.cpp shared_object.cpp standard.cpp state.cpp
+  format.cpp function.cpp instruction.cpp landing_pads.cpp program.cpp shared_object.cpp standard.cpp state.cpp
   tracer.cpp tracer_calls.cpp tracer_values.cpp
   debug_info.cpp declarations.cpp header.cpp json.cpp mangled.cpp passing.cpp prototypes.cpp signature.cpp
   zydis.cpp)

@@ -4,6 +4,7 @@
 #include <unkern/prototypes.h>
 
 #include "base/fail.h"
+#include "base/input_file.h"
 #include "base/process.h"
 #include "prototypes/identifier.h"
 
@@ -122,6 +123,11 @@ namespace unkern {
 Declarations read_declarations(const std::vector<std::string>& headers,
                                const std::vector<std::string>& include_folders) {
   if (headers.empty()) return {};
+  for (const std::string& header : headers) {
+    if (std::filesystem::is_regular_file(header) &&
+        as_text(base::InputFile(header).bytes()).find('\0') != std::string_view::npos)
+      base::fail(base::printable(header), ": is no C header, since it has a zero byte");
+  }
   // Some functions are declared for only one of the languages, and some headers are.
   const base::Outcome outcomes[] = {prototypes::preprocess("c", headers, include_folders),
                                     prototypes::preprocess("c++", headers, include_folders)};

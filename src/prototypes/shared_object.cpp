@@ -217,7 +217,7 @@ std::optional<Range> SharedObject::function_around(Address address) const {
   if (fields.size() < 8 || description + 8 + read<std::int32_t>(fields, 0, ".eh_frame") != start)
     return {};
   const Address end = start + read<std::uint32_t>(fields, 4, ".eh_frame");
-  return address < end ? std::optional(Range{start, end}) : std::nullopt;
+  return address < end ? std::optional(Range{start, end, description}) : std::nullopt;
 }
 
 }  // namespace unkern::prototypes

@@ -17,6 +17,7 @@ using Address = std::uint64_t;
 struct Range {
   Address start;
   Address end;
+  Address description;  // in .eh_frame
 };
 
 class SharedObject {

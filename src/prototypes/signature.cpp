@@ -93,6 +93,11 @@ class Describer {
     if (function_.has_open_stack) {
       spare_slots_ = kSpareSlots;
       doubt(Confidence::kLow, "it indexes an argument on the stack, whose end cannot be seen");
+    } else if (!fills_a_kind(proven_) && function_.addressed.contains(kFirstSlot) &&
+               !function_.is_trivial && !function_.is_declared &&
+               slots_ < kSmallestStructInMemory && !holds_only_floats()) {
+      spare_slots_ = kSpareSlots;
+      doubt(Confidence::kLow, "it hands on the address of a struct, whose end cannot be seen");
     } else if (function_.forwards_stack && !function_.is_declared &&
                fills_a_kind(declared_ & (kIntegerRegisters | proven_))) {
       spare_slots_ = kSpareSlots;
@@ -180,6 +185,21 @@ class Describer {
     return {TypeClass::kInt, width == 0 ? 8 : std::bit_ceil(std::min(width, 8U))};
   }
 
+  // The code is the same whether these are results or not.
+  void doubt_other_results(const std::vector<std::size_t>& found) {
+    if (found.size() > 1 || !function_.returns) return;
+    const auto& [rax, rdx, xmm0, xmm1] = function_.results;
+    const bool is_float = !found.empty() && is_vector(kResultRegisters[found[0]]);
+    const Value& next = (is_float ? xmm1 : xmm0).value;
+    const unsigned input = kFirstVector + (is_float ? 1 : 0);
+    if ((proven_ & input_bit(input)) != 0 && next.is_copy() && next.origins == input_bit(input) &&
+        !next.has(Value::kUndefined))
+      doubt(Confidence::kMedium,
+            base::concat("it leaves ", location_of(input), " as it came, which may be a result"));
+    if (!found.empty() && !is_float && rax.value.has(Value::kHalf) && rdx.value.has(Value::kHalf))
+      doubt(Confidence::kMedium, "rdx may hold a second half of its result");
+  }
+
   void describe_result() {
     if (function_.returns_x87) {
       out_.returns = {TypeClass::kFloat, 16};
@@ -202,6 +222,8 @@ class Describer {
     }
     for (const std::size_t i : found)
       out_.return_locations.emplace_back(register_name(kResultRegisters[i]));
+
+    doubt_other_results(found);
 
     if (found.empty()) {
       out_.returns = {TypeClass::kVoid, 0};

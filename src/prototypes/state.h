@@ -36,6 +36,7 @@ struct Value {
     kBuried = 1 << 10,   // its low bytes have been overwritten
     kPushed = 1 << 11,   // into the frame, as an argument is
     kPartial = 1 << 12,  // only its low byte is defined
+    kHalf = 1 << 13,     // of a long product, or a quotient or its remainder
   };
   static constexpr std::uint8_t kNoSource = 0xff;
 

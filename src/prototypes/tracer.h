@@ -88,6 +88,7 @@ class Tracer {
   void read_formats(const Function& callee, Call& call);
   void apply_format(const Format& format, unsigned first, bool is_printf, Call& call);
   void take_results(Program::Callee target, State& state);
+  void follow_exception();
   void settle_variadic();
 
   Program& program_;

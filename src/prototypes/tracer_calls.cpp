@@ -1,3 +1,4 @@
+#include "prototypes/landing_pads.h"
 #include "prototypes/tracer.h"
 
 namespace unkern::prototypes {
@@ -184,6 +185,21 @@ void Tracer::take_results(Program::Callee target, State& state) {
   function_.clobbered |= lost;
 }
 
+// An argument may be read only by a handler.
+void Tracer::follow_exception() {
+  const auto pad = find_landing_pad(library_, step_->address);
+  if (!pad || pad->pushed > kMostSlots * kSlotSize) return;
+  State thrown = state_;
+  for (Register r = 0; r < kRegisters; ++r) {
+    if ((kCallerSaved & 1U << r) != 0) thrown.registers[r] = {.flags = Value::kUndefined};
+  }
+  thrown.registers[kRsp].number += pad->pushed;
+  thrown.frame.erase(state_.stack(), std::min<std::int64_t>(thrown.stack(), 0));
+  thrown.x87_depth = 0;
+  thrown.cases = 0;
+  flow_to(pad->address, thrown);
+}
+
 // Returns whether the callee does.
 bool Tracer::call(Program::Callee target, const Operand& operand, bool is_tail) {
   Function& callee = program_[target.id];
@@ -220,6 +236,7 @@ bool Tracer::call(Program::Callee target, const Operand& operand, bool is_tail) 
     site.is_described = true;
   }
 
+  if (!is_tail) follow_exception();
   const bool returns = callee.returns || callee.status == Function::Status::kTracing;
   if (returns && is_tail) {
     State after = state_;

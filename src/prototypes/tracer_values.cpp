@@ -443,6 +443,14 @@ void Tracer::compute_other(const Instruction& instruction) {
     const bool is_number = type == Type::kInteger || size < 8;
     put(operand, is_number ? Value::integer(size) : Value{.width = size});
   }
+  const auto writes = [&](Register r) {
+    return std::ranges::any_of(instruction.all(), [&](const Operand& operand) {
+      return operand.is_written && operand.size == 8 && operand.is(r);
+    });
+  };
+  if (writes(kRax) && writes(kRdx)) {
+    for (const Register r : {kRax, kRdx}) state_.registers[r].flags |= Value::kHalf;
+  }
   state_.x87_depth = std::clamp(state_.x87_depth + instruction.x87_pushes, 0, 8);
 }
 

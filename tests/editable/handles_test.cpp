@@ -30,11 +30,13 @@ TEST(Editable, EditsOutliveTheirHandles) {
 }
 
 TEST(Editable, NewLinesReadLikeOldOnesAndBranchToLabels) {
-  const EditableKernel kernel = EditableBinary::load(fixture_path("small.sm_90a.cubin")).kernel({.ids = {"0.1"}});
+  const EditableKernel kernel =
+      EditableBinary::load(fixture_path("small.sm_90a.cubin")).kernel({.ids = {"0.1"}});
   kernel.insert(0, "@p0 lds.u8 r2, [r4]");
   EXPECT_EQ(kernel.at(0).mnemonic(), "LDS");
   EXPECT_THAT(kernel.at(0).modifiers(), ElementsAre("U8"));
-  EXPECT_THAT(error_of([&] { kernel.insert(0, "BRA 0x20 ;"); }), testing::HasSubstr("insert a label"));
+  EXPECT_THAT(error_of([&] { kernel.insert(0, "BRA 0x20 ;"); }),
+              testing::HasSubstr("insert a label"));
 }
 
 void edit_at_random(const EditableKernel& kernel, const std::string& move) {

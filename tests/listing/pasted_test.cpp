@@ -56,7 +56,8 @@ TEST(Pasted, BranchesFollowTheirLines) {
 TEST(Pasted, ABranchOutOfTheLinesNeedsTheirAddress) {
   const std::string line = "/*00f0*/ @P1 BRA 0x380 ;";
   EXPECT_THAT(error_of([&] { pasted("sm_90", line); }), testing::HasSubstr("give --base 0xf0"));
-  EXPECT_EQ(assemble_raw(line, {.base = 0xf0, .default_arch = "sm_90"}), pasted("sm_90", "@P1 BRA 0x290"));
+  EXPECT_EQ(assemble_raw(line, {.base = 0xf0, .default_arch = "sm_90"}),
+            pasted("sm_90", "@P1 BRA 0x290"));
 }
 
 TEST(Pasted, TheBracesOfAPairAreNotThoseOfAnOperand) {

@@ -45,6 +45,31 @@ class Recovery : public Compiled {
   Prototypes found_;
 };
 
+TEST_F(Recovery, FollowsHandlersAndDoubtsWhatTheCodeCannotShow) {
+  constexpr std::string_view kSource = R"(extern "C" {
+    struct Big { long v[12]; };
+    int parse(int), many(long, long, long, long, long, long, long);
+    void take(Big*);
+    int caught(int a, long, long, long, long, long, int fallback) {
+      try { return parse(a); } catch (...) { return fallback; }
+    }
+    int pushes(int a) {
+      volatile int kept = a;
+      try { return many(1, 2, 3, 4, 5, 6, 7); } catch (...) { return kept; }
+    }
+    void hands(Big big) { take(&big); }
+    double stores(double a, double* p) { return *p = a; }
+    __int128 product(long a, long b) { return (__int128)a * b; }
+  })";
+  recover(compile("a.cpp", kSource, {"c++", "-O2", "-s"}));
+  EXPECT_EQ(function("caught").parameters.back().location, "stack+0");
+  EXPECT_THAT(function("pushes").parameters.back().location,
+              testing::Not(testing::HasSubstr("stack")));
+  EXPECT_THAT(outline(function("hands")), testing::EndsWith(" m256?)"));
+  for (const char* name : {"stores", "product"})
+    EXPECT_EQ(function(name).confidence, Confidence::kMedium) << name;
+}
+
 class EverydayCode : public Recovery, public testing::WithParamInterface<const char*> {
  protected:
   std::string source_ = read_text(source_path("tests/prototypes/everyday.c"));
