@@ -1,9 +1,9 @@
 """Times every command and style through each interface, on one core, at three sizes.
 
 The code is cuSPARSE's or rocSPARSE's: one small kernel, kernels of 100,000 instructions in all, and
-ten copies of those. `loops` is one made-up kernel of each size, and `tiny` is many. At ten times the
-size, nothing may be slower for each instruction by more than a fifth. Memory is the peak beyond
-the mapped files.
+ten copies of those. `loops` is one made-up kernel of each size, and `tiny` is many. At ten times
+the size, nothing may be slower for each instruction by more than a fifth. Memory is the peak
+beyond the mapped files.
 """
 
 import argparse

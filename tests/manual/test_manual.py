@@ -8,13 +8,12 @@
     cpp       a program, built against an installed unkern
     text      no example: a diagram, or a piece of syntax
 
-A block marked `toolkit` needs CUDA 13.0 and the vendors' disassemblers, and runs only with TOOLKIT=1,
-which `make conformance` sets. One marked `installs` is for `make test-packages`.
+A block marked `toolkit` needs CUDA 13.0 and the vendors' disassemblers, and runs only with
+TOOLKIT=1, which `make conformance` sets. One marked `installs` is for `make test-packages`.
 """
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
