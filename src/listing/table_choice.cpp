@@ -33,7 +33,8 @@ Table choose_table(const std::optional<Table>& given, const std::string& arch) {
 
 void refuse_arch(std::string_view arch) {
   if (arch == amd::kUnsaidProcessor)
-    base::fail("the file does not say its processor; give --arch, as in --arch Tahiti");
+    base::fail(
+        "the file does not say its processor; give --arch Tahiti or the like, or to dis --gpuType");
   throw model::Unsupported(base::concat("there is no table for ", arch));
 }
 

@@ -108,7 +108,7 @@ TEST(Containers, ReplaceOnlyTheirOwnKind) {
 
 TEST(Gallium, WithNoProcessorIsRawWordsOrAnError) {
   const Binary binary = load_container("gallium");
-  EXPECT_THAT(error_of([&] { text_of(binary); }), HasSubstr("give --arch or --gpuType"));
+  EXPECT_THAT(error_of([&] { text_of(binary); }), HasSubstr("give --arch Tahiti"));
   EXPECT_THAT(error_of([&] { clrx_text(binary); }), HasSubstr("give --gpuType"));
 
   const std::string text = module_of(binary);
