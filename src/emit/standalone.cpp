@@ -66,6 +66,7 @@ void run(int argc, char** argv) {
 }  // namespace
 }  // namespace unkern
 
+// NOLINTNEXTLINE(bugprone-exception-escape): `attempt` catches each Fault
 int main(int argc, char** argv) {
   try {
     unkern::run(argc, argv);

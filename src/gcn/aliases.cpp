@@ -20,8 +20,9 @@ static_assert(std::ranges::is_sorted(kAliases, {}, &Alias::older));
 
 std::string_view present_name(std::string_view older, const Processor& processor) {
   std::string_view name;
-  for (const Alias& alias : std::ranges::equal_range(kAliases, older, {}, &Alias::older)) {
-    if (alias.since <= processor.version()) name = alias.name;
+  for (const Alias* alias = std::ranges::lower_bound(kAliases, older, {}, &Alias::older);
+       alias != std::end(kAliases) && alias->older == older; ++alias) {
+    if (alias->since <= processor.version()) name = alias->name;
   }
   return name;
 }
