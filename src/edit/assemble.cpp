@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/digest.h"
 #include "base/fail.h"
 #include "edit/amd_editor.h"
 #include "edit/older_editor.h"
@@ -138,8 +139,11 @@ Assembly build(const base::Source& source, listing::Draft& draft, bool allow_haz
                                    draft.skeleton ? edit::Ground::kSkeleton : edit::Ground::kBlank);
     listing::Analyser analyser;
     for (std::size_t i = 0; i < draft.kernels.size(); ++i) {
-      if (editor.install(i, draft.kernels[i], notes, faults) && !allow_hazards)
-        edit::refuse_hazards(analyser, draft.kernels[i], source, faults);
+      // A new image is fitted to each kernel as to an edited one, even if it is as it was printed.
+      const KernelDraft& kernel = draft.kernels[i];
+      if (editor.install(i, kernel, notes, faults) && !allow_hazards &&
+          (!kernel.origin || kernel.origin->digest != base::digest(kernel.code())))
+        edit::refuse_hazards(analyser, kernel, source, faults);
     }
     return faults.list.empty()
                ? std::move(editor).finish(draft.skeleton ? draft.skeleton->digest : 0)

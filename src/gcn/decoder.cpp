@@ -156,13 +156,14 @@ std::string_view Decoder::mnemonic(const Instruction& instruction) const {
 
 std::vector<Operand> Decoder::operands(const Instruction& instruction) const {
   std::vector<Operand> operands;
+  operands.reserve(instruction.form->operand_count);
   const auto note = [&](const Operand& operand) { operands.push_back(operand); };
   if (!for_each_operand(*table_, instruction, note)) operands.clear();
   return operands;
 }
 
 Operand Decoder::longest_address(const Instruction& instruction) const {
-  if (table_->processor().major >= 10 || !mnemonic(instruction).starts_with("image_")) return {};
+  if (!mnemonic(instruction).starts_with("image_") || table_->processor().major >= 10) return {};
   constexpr std::pair<std::string_view, unsigned> kParts[] = {
       {"load", 4},    {"store", 4},    {"atomic", 4},   {"resinfo", 1}, {"sample", 3}, {"lod", 3},
       {"gather4", 3}, {"gather4h", 3}, {"gather8h", 3}, {"o", 1},       {"b", 1},      {"c", 1},

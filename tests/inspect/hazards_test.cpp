@@ -125,6 +125,18 @@ TEST(Check, TakesAnAmdListingThatNamesItsModulesSymbols) {
   EXPECT_EQ(check(load_listing(text, {}, Purpose::kAnalysis)).instructions, 4U);
 }
 
+TEST(SafeByDefault, AKernelAsItWasPrintedGoesIntoANewImage) {
+  const std::string amd =
+      kernel_text("gfx900",
+                  "ds_read_b32 v0, v1\nv_mov_b32 v2, v0\ns_endpgm\n.amdhsa_kernel k\n"
+                  ".amdhsa_next_free_vgpr 4\n.amdhsa_next_free_sgpr 8\n.end_amdhsa_kernel\n");
+  for (const std::string& text : {amd, kernel_text("sm_90", kUnawaited)}) {
+    const Binary binary =
+        Binary::from_bytes(assemble(text, {.scheduling = {.allow_hazards = true}}).bytes);
+    EXPECT_EQ(error_of([&] { assemble(text_of(binary)); }), "no error");
+  }
+}
+
 TEST(SafeByDefault, OnlyAnEditedKernelIsRefused) {
   const std::string text = kernel_text("sm_90", kUnawaited);
   EXPECT_THAT(error_of([&] { assemble(text); }),
