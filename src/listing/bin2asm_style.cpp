@@ -25,23 +25,36 @@ std::uint64_t share_of(const sass::Code& code, std::size_t index) {
   return isa::low_half(code.word(index) >> sass::kControlShift);
 }
 
-// It has -1 for a figure that the cubin lacks.
-void put_metadata(const Module& module, const Kernel& kernel, TextBuffer& out) {
-  const nvidia::EditableCubin& cubin = module.impl().parts().cubin;
-  const nvidia::KernelSections& own = cubin.kernels[kernel.number - 1];
-  std::map<std::uint8_t, std::int32_t> figures = {
-      {nvidia::kMinStackSize, -1}, {nvidia::kMaxStackSize, -1}, {nvidia::kFrameSize, -1}};
+using StackFigures =
+    std::map<std::pair<std::size_t, std::uint8_t>, std::int32_t>;  // by symbol and id
+
+StackFigures read_stack_figures(const nvidia::EditableCubin& cubin) {
+  StackFigures figures;
   const Bytes records = cubin.elf.sections[cubin.elf.find(".nv.info")].content.bytes();
   nvidia::for_each_attribute(records, ".nv.info", [&](const nvidia::Attribute& attribute) {
-    if (!figures.contains(attribute.id)) return;
+    const std::uint8_t id = attribute.id;
+    if (id != nvidia::kMinStackSize && id != nvidia::kMaxStackSize && id != nvidia::kFrameSize)
+      return;
     const auto [symbol, value] = attribute.as<nvidia::SymbolValue>();
-    if (symbol == own.symbol) figures[attribute.id] = static_cast<std::int32_t>(value);
+    figures[{symbol, id}] = static_cast<std::int32_t>(value);
   });
+  return figures;
+}
+
+// It has -1 for a figure that the cubin lacks.
+void put_metadata(const Module& module, const Kernel& kernel, const StackFigures& figures,
+                  TextBuffer& out) {
+  const nvidia::EditableCubin& cubin = module.impl().parts().cubin;
+  const nvidia::KernelSections& own = cubin.kernels[kernel.number - 1];
+  const auto figure = [&](std::uint8_t id) {
+    const auto found = figures.find({own.symbol, id});
+    return found != figures.end() ? found->second : -1;
+  };
   put(out, "//Name: ", base::printable(kernel.name), "\n//Arch: ", module.arch(),
       "\n//cuobjdump: ", cubin.sm < 50 ? 118 : 129, "\n//Shared memory usage: ", kernel.shared,
-      "\n//Min Stack Size: ", figures[nvidia::kMinStackSize],
-      "\n//Max Stack Size: ", figures[nvidia::kMaxStackSize],
-      "\n//Frame Size: ", figures[nvidia::kFrameSize], "\n");
+      "\n//Min Stack Size: ", figure(nvidia::kMinStackSize),
+      "\n//Max Stack Size: ", figure(nvidia::kMaxStackSize),
+      "\n//Frame Size: ", figure(nvidia::kFrameSize), "\n");
 
   std::vector<std::string_view> functions;
   for (const std::size_t symbol : own.other_symbols) {
@@ -155,8 +168,12 @@ class Bin2asmVisitor : public model::Visitor {
   void visit(const model::Piece& piece, TextBuffer& out) override {
     sass::Printer& printer = printers_.of(*piece.module);
     expect_bin2asm_style(printer);
+    if (image_ != piece.module->image().index) {
+      figures_ = read_stack_figures(piece.module->impl().parts().cubin);
+      image_ = piece.module->image().index;
+    }
     for (const Kernel* kernel : piece.kernels) {
-      put_metadata(*piece.module, *kernel, out);
+      put_metadata(*piece.module, *kernel, figures_, out);
       put_bin2asm_lines({printer.generation(), kernel->code}, printer, format_, out);
     }
   }
@@ -164,6 +181,8 @@ class Bin2asmVisitor : public model::Visitor {
  private:
   Engines<sass::Printer> printers_;
   Format format_;
+  std::optional<std::size_t> image_;  // that the figures are of
+  StackFigures figures_;
 };
 
 }  // namespace
