@@ -73,41 +73,41 @@ conformance: all python
 	@scripts/need python3=python3
 	@scripts/reference-tools ptxas triton old old-libraries rocm
 	@python3 -m conformance $(ARGS)
-	@python3 -m conformance.edits
-	@python3 -m conformance.older_edits
-	@python3 -m conformance.listings
-	@python3 -m conformance.pasted
-	@python3 -m conformance.damaged
-	@python3 -m conformance.limits
-	@python3 -m conformance.twins
+	@python3 -m conformance.nvidia.edits
+	@python3 -m conformance.nvidia.legacy_edits
+	@python3 -m conformance.nvidia.learning
+	@python3 -m conformance.compat.pasted
+	@python3 -m conformance.robustness.damaged
+	@python3 -m conformance.robustness.limits
+	@python3 -m conformance.nvidia.sm_30
 	@scripts/need patchelf=patchelf elfutils=eu-strip lld=ld.lld zstd=zstd
-	@python3 -m conformance.hosts
-	@python3 -m conformance.host_libraries
-	@PYTHONPATH=build/python:build/reference/triton:examples python3 -m conformance.triton
-	@python3 -m conformance.analysis
-	@python3 -m conformance.hazards
+	@python3 -m conformance.hosts.linked
+	@python3 -m conformance.hosts.libraries
+	@PYTHONPATH=build/python:build/reference/triton:examples python3 -m conformance.compat.triton
+	@python3 -m conformance.analysis.graphs
+	@python3 -m conformance.analysis.hazards
 	@scripts/need chromium=chromium
-	@python3 -m conformance.report
-	@python3 -m conformance.amd
-	@python3 -m conformance.amd_edits
-	@python3 -m conformance.amd_words
-	@python3 -m conformance.amd_first
+	@python3 -m conformance.analysis.report
+	@python3 -m conformance.amdgpu.code_objects
+	@python3 -m conformance.amdgpu.edits
+	@python3 -m conformance.amdgpu.words
+	@python3 -m conformance.amdgpu.gfx6_gfx7
 	@$(MAKE) --no-print-directory conformance-amd-properties
-	@python3 -m conformance.amd_raw $(if $(AITER),--aiter '$(AITER)')
+	@python3 -m conformance.amdgpu.raw_words $(if $(AITER),--aiter '$(AITER)')
 	@scripts/reference-tools llvm-tests
-	@python3 -m conformance.llvm_tests
+	@python3 -m conformance.amdgpu.llvm_tests
 	TOOLKIT=1 ctest --preset release -R manual
 	@scripts/need clang=clang 'libsqlite3-dev=<sqlite3.h>' 'libpng-dev=<png.h>'
 	@scripts/reference-tools angr
-	@python3 -m conformance.prototypes --angr 20
-	@python3 -m conformance.undeclared
+	@python3 -m conformance.prototypes.declared --angr 20
+	@python3 -m conformance.prototypes.undeclared
 
 # The witness is LLVM 22's library; these say where its headers and it are, as llvm-22-dev has them.
 LLVM_HEADERS ?= /usr/include/llvm-22 /usr/include/llvm-c-22
 LLVM_LIBRARY ?= -lLLVM-22
 conformance-amd-properties: all
 	@$(if $(filter file,$(origin LLVM_HEADERS)),scripts/need llvm-22-dev=/usr/include/llvm-22/llvm/MC/MCInst.h)
-	$(CXX) -std=c++20 -Iinclude -Isrc $(addprefix -isystem ,$(LLVM_HEADERS)) conformance/amd_properties.cpp \
+	$(CXX) -std=c++20 -Iinclude -Isrc $(addprefix -isystem ,$(LLVM_HEADERS)) conformance/amdgpu/properties.cpp \
 	  build/packaging/libunkern.a $(LLVM_LIBRARY) -lminizip -ldeflate -lz -o build/amd_properties
 	@build/amd_properties
 

@@ -16,9 +16,9 @@ from pathlib import Path
 from bench import inputs, measure
 from bench.inputs import Cubin
 from bench.report import Report
-from conformance import libraries
-from conformance.program import Unkern
-from conformance.tools import ROOT, Reference, ToolError, find_library, run, sm_number
+from conformance.nvidia import libraries
+from conformance.nvidia.command import Unkern
+from conformance.support.tools import ROOT, Reference, ToolError, find_library, run, sm_number
 
 
 class Bench:

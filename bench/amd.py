@@ -14,9 +14,9 @@ from pathlib import Path
 
 from bench import inputs, measure
 from bench.report import Report
-from conformance import rocm
-from conformance.rocm import UNKERN, llvm
-from conformance.tools import run
+from conformance.amdgpu import rocm
+from conformance.amdgpu.rocm import UNKERN, llvm
+from conformance.support.tools import run
 
 # What llvm-mc needs of a listing: labels and instructions.
 LABEL_OR_INSTRUCTION = re.compile(rb"^(?:    [a-z].*|\.L\d+:)\n", re.M)

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from bench import inputs, measure
 from bench.report import Report
-from conformance import libraries, rocm
-from conformance.program import Unkern
-from conformance.rocm import UNKERN
-from conformance.tools import Reference, run
+from conformance.amdgpu import rocm
+from conformance.amdgpu.rocm import UNKERN
+from conformance.nvidia import libraries
+from conformance.nvidia.command import Unkern
+from conformance.support.tools import Reference, run
 
 seconds = partial(measure.seconds, runs=3)
 

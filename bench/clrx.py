@@ -10,9 +10,9 @@ from pathlib import Path
 
 from bench import measure
 from bench.report import Report
-from conformance import rocm
-from conformance.clrx_words import OURS, Disassembler, text_section
-from conformance.tools import ToolError
+from conformance.amdgpu import rocm
+from conformance.compat.clrx_words import OURS, Disassembler, text_section
+from conformance.support.tools import ToolError
 
 OPTION_SETS = [[], ["--hexcode", "--floats"]]
 

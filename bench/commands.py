@@ -15,11 +15,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench import inputs, measure, module
-from conformance import rocm
-from conformance.report import LOOP
-from conformance.rocm import UNKERN
-from conformance.table import print_table
-from conformance.tools import ToolError, find_library, run
+from conformance.amdgpu import rocm
+from conformance.amdgpu.rocm import UNKERN
+from conformance.analysis.report import LOOP
+from conformance.support.table import print_table
+from conformance.support.tools import ToolError, find_library, run
 
 USUAL = 100_000
 SLOWDOWN = 1.2

@@ -5,10 +5,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from conformance import elf, rocm
-from conformance.program import Unkern
-from conformance.tools import ToolError, run
-from conformance.words import Layout
+from conformance.amdgpu import rocm
+from conformance.nvidia.command import Unkern
+from conformance.nvidia.words import Layout
+from conformance.support import elf
+from conformance.support.tools import ToolError, run
 
 BYTES_PER_INSTRUCTION = [12, 14, 16, 20, 24, 28, 32, 40, 48, 64, 80]
 INSTRUCTION = re.compile(rb"^    (?:\[|[a-z]).*\n", re.M)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from conformance.tools import Argument, ToolError
+from conformance.support.tools import Argument, ToolError
 
 FINDINGS = 1  # the exit status of a diff that finds a change
 CORES = sorted(os.sched_getaffinity(0))

@@ -13,7 +13,7 @@ from time import process_time
 import unkern
 
 from bench.report import Report
-from conformance.tools import ROOT
+from conformance.support.tools import ROOT
 
 SIZES = [6_000, 76_000]
 MOST_SLOWDOWN = 5

@@ -2,10 +2,10 @@
 
 from bench import measure
 from bench.report import Report
-from conformance.prototype_truth import exports
-from conformance.prototypes import Library, by_angr, shuffled
-from conformance.rocm import UNKERN
-from conformance.tools import toolkit
+from conformance.amdgpu.rocm import UNKERN
+from conformance.prototypes.declared import Library, by_angr, shuffled
+from conformance.prototypes.truth import exports
+from conformance.support.tools import toolkit
 
 ANGR_SECONDS = 30
 

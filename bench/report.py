@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from conformance.table import print_table
+from conformance.support.table import print_table
 
 
 @dataclass

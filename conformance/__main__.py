@@ -16,11 +16,11 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from conformance import compiled, compilers, libraries, mutated
-from conformance.program import Unkern
-from conformance.table import print_table
-from conformance.tally import Tally
-from conformance.tools import REFERENCE, ROOT, ToolError
+from conformance.nvidia import compiled, compilers, libraries, mutated
+from conformance.nvidia.command import Unkern
+from conformance.support.table import print_table
+from conformance.support.tally import Tally
+from conformance.support.tools import REFERENCE, ROOT, ToolError
 
 DISAGREEMENTS = REFERENCE / "disagreements.txt"
 

@@ -12,8 +12,8 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from conformance.table import print_table
-from conformance.tools import ROOT
+from conformance.support.table import print_table
+from conformance.support.tools import ROOT
 from fuzz.seeds import KINDS
 
 BUILD = ROOT / "build" / "fuzz"

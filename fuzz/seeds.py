@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from conformance.tools import ROOT, Argument, run, sm_number
+from conformance.support.tools import ROOT, Argument, run, sm_number
 
 UNKERN = ROOT / "build" / "unkern"
 FIXTURES = ROOT / "tests" / "fixtures"

@@ -1,4 +1,4 @@
-// Where an address leads is read back through the listing, whose names conformance/amd_edits.py
+// Where an address leads is read back through the listing, whose names conformance/amdgpu/edits.py
 // checks against LLVM.
 
 #include "amd/fixtures.h"

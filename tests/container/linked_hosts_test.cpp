@@ -1,5 +1,5 @@
 // Programs and libraries that this machine links from tests/support/host.cpp, and then runs.
-// conformance/hosts.py does the same at length.
+// conformance/hosts/linked.py does the same at length.
 
 #include <iostream>
 #include <set>

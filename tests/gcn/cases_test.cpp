@@ -1,5 +1,5 @@
 // Each line of cases/PROCESSOR.txt has an instruction's dwords and llvm-objdump's text, which
-// llvm-mc turns back into them. `python3 -m conformance.amd_cases` wrote them.
+// llvm-mc turns back into them. `python3 -m conformance.amdgpu.cases` wrote them.
 
 #include "gcn/dwords.h"
 

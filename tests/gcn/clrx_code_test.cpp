@@ -1,5 +1,6 @@
-// Instructions and labels in the clrx style. `python3 -m conformance.clrx_words --record` wrote the
-// cases: the dwords of a line's instruction, and what clrxdisasm prints for them with --floats.
+// Instructions and labels in the clrx style. `python3 -m conformance.compat.clrx_words --record`
+// wrote the cases: the dwords of a line's instruction, and what clrxdisasm prints for them with
+// --floats.
 
 #include <random>
 

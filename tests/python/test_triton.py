@@ -1,4 +1,4 @@
-"""The drop-in for triton.tools.disasm. conformance/triton.py has Triton itself beside it."""
+"""The drop-in for triton.tools.disasm. conformance/compat/triton.py compares it with Triton."""
 
 import unkern
 from support import DEMO, FIXTURES, ROOT, Case

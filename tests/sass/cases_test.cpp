@@ -1,6 +1,6 @@
 // Each line of cases/ARCH.txt has a word, what nvdisasm prints for it, and our source text if that
 // is another. The words stand one after another, and a 64-bit one has its control bits from bit 64
-// on. `python3 -m conformance.cases` wrote them.
+// on. `python3 -m conformance.nvidia.cases` wrote them.
 
 #include <gmock/gmock.h>
 

@@ -1,0 +1,13 @@
+"""AMD's instructions and code objects, against LLVM 22.
+
+Checks:
+    code_objects    the text and descriptors of compiled code
+    edits           edited code objects
+    words           random words
+    gfx6_gfx7       the generations that LLVM assembles but does not disassemble
+    raw_words       words that unkern prints raw, in Triton's output and in aiter
+    llvm_tests      the lines of LLVM's assembler tests
+    properties.cpp  what each opcode does; `make conformance-amd-properties` builds and runs it
+
+`cases` records tests/gcn/cases. The other modules find code and run the tools.
+"""

@@ -1,0 +1,1 @@
+"""What the checks share: running tools, caching their output, and printing results."""
