@@ -8,7 +8,6 @@ import argparse
 import os
 import random
 import statistics
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -18,7 +17,14 @@ from bench.inputs import Cubin
 from bench.report import Report
 from conformance.nvidia import libraries
 from conformance.nvidia.command import Unkern
-from conformance.support.tools import ROOT, Reference, ToolError, find_library, run, sm_number
+from conformance.support.script import exit_with
+from conformance.support.tools import (
+    UNKERN,
+    Reference,
+    find_library,
+    run,
+    sm_number,
+)
 
 
 class Bench:
@@ -123,7 +129,7 @@ def main() -> None:
     add("--runs", default=3, help="the fewest runs of each command")
     add("--large", default=1_000_000, help="about so many instructions in the large cubin")
     add("--small", default=300, help="and in the small one")
-    add("--unkern", type=Path, metavar="PROGRAM", default=ROOT / "build" / "unkern")
+    add("--unkern", type=Path, metavar="PROGRAM", default=UNKERN)
     add("--arch", type=str, metavar="A", help="time only cubins for it, such as sm_50")
     add("--asm2bin", type=Path, metavar="PROGRAM", help="that of Decoding-CUDA-Binary; with --arch")
     options = parser.parse_args()
@@ -148,8 +154,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (ToolError, OSError) as error:
-        print(f"bench: {error}", file=sys.stderr)
-        sys.exit(2)
+    exit_with(main)

@@ -15,8 +15,8 @@ from pathlib import Path
 from bench import inputs, measure
 from bench.report import Report
 from conformance.amdgpu import rocm
-from conformance.amdgpu.rocm import UNKERN, llvm
-from conformance.support.tools import run
+from conformance.amdgpu.rocm import llvm
+from conformance.support.tools import UNKERN, run
 
 # What llvm-mc needs of a listing: labels and instructions.
 LABEL_OR_INSTRUCTION = re.compile(rb"^(?:    [a-z].*|\.L\d+:)\n", re.M)

@@ -7,10 +7,9 @@ from pathlib import Path
 from bench import inputs, measure
 from bench.report import Report
 from conformance.amdgpu import rocm
-from conformance.amdgpu.rocm import UNKERN
 from conformance.nvidia import libraries
 from conformance.nvidia.command import Unkern
-from conformance.support.tools import Reference, run
+from conformance.support.tools import UNKERN, Reference, run
 
 seconds = partial(measure.seconds, runs=3)
 

@@ -16,10 +16,9 @@ from pathlib import Path
 
 from bench import inputs, measure, module
 from conformance.amdgpu import rocm
-from conformance.amdgpu.rocm import UNKERN
 from conformance.analysis.report import LOOP
 from conformance.support.table import print_table
-from conformance.support.tools import ToolError, find_library, run
+from conformance.support.tools import UNKERN, ToolError, find_library, run
 
 USUAL = 100_000
 SLOWDOWN = 1.2

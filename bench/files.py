@@ -12,8 +12,8 @@ from pathlib import Path
 
 from bench import measure
 from bench.report import Report
-from conformance.amdgpu.rocm import UNKERN, llvm
-from conformance.support.tools import Argument, Reference
+from conformance.amdgpu.rocm import llvm
+from conformance.support.tools import UNKERN, Argument, Reference
 
 CORES = len(measure.CORES)
 seconds = partial(measure.seconds, runs=1, cores=CORES, env=Reference().env)

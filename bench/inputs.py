@@ -9,7 +9,7 @@ from conformance.amdgpu import rocm
 from conformance.nvidia.command import Unkern
 from conformance.nvidia.words import Layout
 from conformance.support import elf
-from conformance.support.tools import ToolError, run
+from conformance.support.tools import UNKERN, ToolError, run
 
 BYTES_PER_INSTRUCTION = [12, 14, 16, 20, 24, 28, 32, 40, 48, 64, 80]
 INSTRUCTION = re.compile(rb"^    (?:\[|[a-z]).*\n", re.M)
@@ -51,7 +51,7 @@ def kernels(library: Path, target: str, instructions: int) -> list[bytes]:
     """Listings of kernels that refer to nothing outside themselves, each name once."""
     found: dict[bytes, bytes] = {}
     for index in (index for index, arch, _ in rocm.images(library) if arch == target):
-        listing = run(rocm.UNKERN, "dis", library, "--image", index, accept=(0, 2))
+        listing = run(UNKERN, "dis", library, "--image", index, accept=(0, 2))
         for kernel in listing.split(b"\n.kernel ")[1:]:
             name = kernel.split(None, 1)[0]
             is_entry = target.startswith("sm_") or b".amdhsa_kernel" in kernel

@@ -2,10 +2,9 @@
 
 from bench import measure
 from bench.report import Report
-from conformance.amdgpu.rocm import UNKERN
 from conformance.prototypes.declared import Library, by_angr, shuffled
 from conformance.prototypes.truth import exports
-from conformance.support.tools import toolkit
+from conformance.support.tools import UNKERN, toolkit
 
 ANGR_SECONDS = 30
 

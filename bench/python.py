@@ -20,8 +20,7 @@ import unkern
 from bench import module
 from bench.commands import listings_of
 from bench.report import Report
-from conformance.amdgpu.rocm import UNKERN
-from conformance.support.tools import run
+from conformance.support.tools import UNKERN, run
 
 TARGETS = ["sm_90", "sm_50", "gfx906:xnack-"]
 SLOWDOWN = 1.1

@@ -18,15 +18,16 @@ from pathlib import Path
 
 from conformance.nvidia import compiled, compilers, libraries, mutated
 from conformance.nvidia.command import Unkern
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
 from conformance.support.tally import Tally
-from conformance.support.tools import REFERENCE, ROOT, ToolError
+from conformance.support.tools import REFERENCE, UNKERN, ToolError
 
 DISAGREEMENTS = REFERENCE / "disagreements.txt"
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="conformance", description=__doc__)
+    parser = argument_parser(__doc__)
     add = partial(parser.add_argument, type=int, metavar="N")
     add("--arch", type=str, metavar="A", action="append", help="run only its part of the whole")
     add("--instructions", default=7_000_000, help="from the libraries, over all architectures")
@@ -34,7 +35,7 @@ def parse_options() -> argparse.Namespace:
     add("--words", default=20_000, help="about so many legal words for each architecture")
     add("--seed", default=random.randrange(10**9), help="chooses those; fresh if not given")
     add("--jobs", default=len(os.sched_getaffinity(0)), help="architectures at a time")
-    add("--unkern", type=Path, metavar="PROGRAM", default=ROOT / "build" / "unkern")
+    add("--unkern", type=Path, metavar="PROGRAM", default=UNKERN)
     options = parser.parse_args()
     if min(options.words, options.jobs) < 1:
         parser.error("--words and --jobs must be at least 1")
@@ -96,8 +97,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(0 if main() else 1)
-    except (ToolError, OSError) as error:
-        print(f"conformance: {error}", file=sys.stderr)
-        sys.exit(2)
+    exit_with(main)

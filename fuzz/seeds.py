@@ -7,9 +7,8 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from conformance.support.tools import ROOT, Argument, run, sm_number
+from conformance.support.tools import ROOT, UNKERN, Argument, run, sm_number
 
-UNKERN = ROOT / "build" / "unkern"
 FIXTURES = ROOT / "tests" / "fixtures"
 LARGEST = 32 << 10
 

@@ -7,9 +7,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from conformance.amdgpu.oracle import QUICK_CRASH, UNKERN, Target
+from conformance.amdgpu.oracle import QUICK_CRASH, Target
 from conformance.support.cache import cached, identity
-from conformance.support.tools import ToolError
+from conformance.support.tools import UNKERN, ToolError
 
 # An answer is the bytes in hexadecimal, or starts with one of these.
 REFUSED = "error: "

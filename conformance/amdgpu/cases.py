@@ -7,11 +7,11 @@ dwords. unkern has no part in choosing them. Needs `scripts/reference-tools llvm
 import random
 import re
 import struct
-import sys
 
 from conformance.amdgpu.assemblers import REFUSED, llvm_answers
 from conformance.amdgpu.oracle import Target
 from conformance.amdgpu.words import MISREAD, UNFAITHFUL, crashes_llvm, spread_word
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.tools import ROOT, run
 
 ASSEMBLED = ["gfx600", "gfx700"]
@@ -59,7 +59,13 @@ def record(target: Target) -> str:
     )
 
 
-if __name__ == "__main__":
-    for name in sys.argv[1:] or ASSEMBLED + TARGETS.split():
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("targets", nargs="*", default=ASSEMBLED + TARGETS.split())
+    for name in parser.parse_args().targets:
         path = ROOT / "tests" / "gcn" / "cases" / f"{name.replace('/', '.wave')}.txt"
         path.write_text(record(Target(name)))
+
+
+if __name__ == "__main__":
+    exit_with(main)

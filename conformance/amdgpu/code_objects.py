@@ -5,7 +5,6 @@ and llvm-mc must accept every descriptor's block and rebuild all bits but those 
 The exit status is 1 if not. Needs `scripts/reference-tools rocm`.
 """
 
-import argparse
 import json
 import re
 import sys
@@ -15,9 +14,11 @@ from itertools import zip_longest
 from pathlib import Path
 
 from conformance.amdgpu import rocm
-from conformance.amdgpu.rocm import UNKERN, llvm
-from conformance.support.table import print_table
-from conformance.support.tools import run
+from conformance.amdgpu.rocm import llvm
+from conformance.amdgpu.selection import Selection
+from conformance.support.script import exit_with
+from conformance.support.table import print_counts
+from conformance.support.tools import UNKERN, run
 
 COUNTS = ["images", "instructions", "descriptors", "with other bits"]
 FAULTS = ["lines differ", "raw", "differences", "fixed", "not rebuilt"]
@@ -70,38 +71,29 @@ def measure(file: Path) -> Counter[str]:
     return counts
 
 
-def report(title: str, results: dict[str, Counter[str]]) -> bool:
-    total = results["all"] = sum(results.values(), Counter())
-    columns = COUNTS + FAULTS
-    rows = [[name, *(f"{one[key]:,}" for key in columns), ""] for name, one in results.items()]
-    print_table(title, [["", *columns, ""], *rows])
+def is_sound(total: Counter[str]) -> bool:
     return total["descriptors"] > 0 and not any(total[key] for key in FAULTS)
 
 
-def check_compiled() -> bool:
-    results = {b: sum(map(measure, rocm.compiled(b)), Counter[str]()) for b in rocm.BUILDS}
-    sound = report("Compiled by clang 22, linked and relocatable", results)
-    return sound and results["all"]["with other bits"] == 0
+def check_compiled(selection: Selection) -> bool:
+    results = {b: sum(map(measure, rocm.compiled(b)), Counter[str]()) for b in selection.builds()}
+    total = print_counts("Compiled by clang 22, linked and relocatable", results, COUNTS + FAULTS)
+    return is_sound(total) and total["with other bits"] == 0
 
 
-def check_library(library: Path, step: int) -> bool:
+def check_library(selection: Selection) -> bool:
     results: dict[str, Counter[str]] = defaultdict(Counter)
-    for index, target, _ in rocm.images(library)[::step]:
-        with tempfile.TemporaryDirectory() as scratch:
-            results[target].update(measure(rocm.extract(library, index, Path(scratch))))
-    return report(library.name, results)
+    for target, file in selection.images():
+        results[target].update(measure(file))
+    return is_sound(print_counts(selection.library.name, results, COUNTS + FAULTS))
 
 
 def main() -> bool:
-    parser = argparse.ArgumentParser(prog="conformance.amdgpu.code_objects", description=__doc__)
-    parser.add_argument("--only", choices=["compiled", "library"])
-    parser.add_argument("--library", type=Path, default=rocm.LIBRARY)
-    parser.add_argument("--step", type=int, default=1, help="take every so many of its images")
-    options = parser.parse_args()
-    compiled = options.only == "library" or check_compiled()
-    library = options.only == "compiled" or check_library(options.library, options.step)
+    selection = Selection.from_command_line(__doc__, step=1)
+    compiled = selection.only == "library" or check_compiled(selection)
+    library = selection.only == "compiled" or check_library(selection)
     return compiled and library
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    exit_with(main)

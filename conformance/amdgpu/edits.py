@@ -7,11 +7,9 @@ llvm-dwarfdump may have a new complaint. Each code object is edited twice: by `p
 module listing. The exit status is 1 if anything is astray. Needs `scripts/reference-tools rocm`.
 """
 
-import argparse
 import json
 import re
 import subprocess
-import sys
 import tempfile
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -20,9 +18,11 @@ from pathlib import Path
 
 from conformance.amdgpu import rocm
 from conformance.amdgpu.code_objects import descriptors
-from conformance.amdgpu.rocm import UNKERN, llvm
-from conformance.support.table import print_table
-from conformance.support.tools import run
+from conformance.amdgpu.rocm import llvm
+from conformance.amdgpu.selection import Selection
+from conformance.support.script import exit_with
+from conformance.support.table import print_counts
+from conformance.support.tools import UNKERN, run
 
 NOP = "s_nop 13"  # which no compiler writes, unless a hazard happens to need it
 INSTRUCTION = re.compile(r"^    (?:[a-z]|\.inst ).*\n", re.M)
@@ -194,26 +194,16 @@ def measure(file: Path) -> Counter[str]:
 
 
 def main() -> bool:
-    parser = argparse.ArgumentParser(prog="conformance.amdgpu.edits", description=__doc__)
-    parser.add_argument("--only", choices=["compiled", "library"])
-    parser.add_argument("--library", type=Path, default=rocm.LIBRARY)
-    parser.add_argument("--step", type=int, default=20, help="take every so many of its images")
-    options = parser.parse_args()
-
+    selection = Selection.from_command_line(__doc__, step=20)
     results: dict[str, Counter[str]] = defaultdict(Counter)
-    for build in rocm.BUILDS if options.only != "library" else []:
+    for build in selection.builds():
         for file in rocm.compiled(build):
             results[build].update(measure(file))
-    images = rocm.images(options.library)[:: options.step] if options.only != "compiled" else []
-    for index, target, _ in images:
-        with tempfile.TemporaryDirectory() as scratch:
-            file = rocm.extract(options.library, index, Path(scratch))
-            results[f"{options.library.name} {target}"].update(measure(file))
-    total = results["all"] = sum(results.values(), Counter())
-    rows = [[name, *(f"{one[key]:,}" for key in COLUMNS), ""] for name, one in results.items()]
-    print_table("A NOP behind every instruction", [["", *COLUMNS, ""], *rows])
+    for target, file in selection.images():
+        results[f"{selection.library.name} {target}"].update(measure(file))
+    total = print_counts("A NOP behind every instruction", results, COLUMNS)
     return total["branches"] > 0 and total["astray"] == 0
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    exit_with(main)

@@ -16,10 +16,11 @@ from pathlib import Path
 
 from conformance.amdgpu import rocm
 from conformance.amdgpu.code_objects import compare_descriptors
-from conformance.amdgpu.oracle import LINE, UNKERN, Target
+from conformance.amdgpu.oracle import LINE, Target
 from conformance.amdgpu.words import UNFAITHFUL, spread_word
-from conformance.support.table import print_table
-from conformance.support.tools import run
+from conformance.support.script import argument_parser, exit_with
+from conformance.support.table import print_counts
+from conformance.support.tools import UNKERN, run
 
 BUILDS = ["gfx600", "gfx602 -O1 -g", "gfx700", "gfx701 -O0", "gfx704 -Os", "gfx705 -g"]
 TARGETS = ["gfx600", "gfx700"]
@@ -85,15 +86,12 @@ def check_words(target: Target, options: argparse.Namespace) -> Counter[str]:
 def report(
     title: str, results: dict[str, Counter[str]], counted: list[str], faults: list[str]
 ) -> bool:
-    results["all"] = sum(results.values(), Counter())
-    columns = counted + faults
-    rows = [[name, *(f"{one[key]:,}" for key in columns), ""] for name, one in results.items()]
-    print_table(title, [["", *columns, ""], *rows])
-    return results["all"]["lines"] > 0 and not any(results["all"][key] for key in faults)
+    total = print_counts(title, results, counted + faults)
+    return total["lines"] > 0 and not any(total[key] for key in faults)
 
 
 def main() -> bool:
-    parser = argparse.ArgumentParser(prog="conformance.amdgpu.gfx6_gfx7", description=__doc__)
+    parser = argument_parser(__doc__)
     parser.add_argument("files", nargs="*", type=Path, help="more code objects")
     parser.add_argument("--words", type=int, default=10_000_000, help="dwords in the stream")
     parser.add_argument("--sample", type=int, default=300_000, help="words to put to llvm-mc")
@@ -115,4 +113,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    exit_with(main)

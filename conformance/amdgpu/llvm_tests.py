@@ -6,10 +6,8 @@ takes, 99.8% must give its bytes and none other bytes; of those that it refuses,
 accepted. The exit status is 1 if a target is missed. Needs `scripts/reference-tools llvm-tests`.
 """
 
-import argparse
 import random
 import re
-import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -22,9 +20,10 @@ from conformance.amdgpu.assemblers import (
     our_answers,
 )
 from conformance.amdgpu.mutants import mutants
-from conformance.amdgpu.oracle import UNKERN, Target
+from conformance.amdgpu.oracle import Target
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
-from conformance.support.tools import REFERENCE, ToolError, run
+from conformance.support.tools import REFERENCE, UNKERN, ToolError, run
 
 TESTS = REFERENCE / "llvm-tests" / "llvm" / "test" / "MC"
 DISAGREEMENTS = REFERENCE / "llvm-tests-disagreements.txt"
@@ -105,7 +104,7 @@ def verdict(counts: Counter[str]) -> tuple[bool, str]:
 
 
 def main() -> bool:
-    parser = argparse.ArgumentParser(prog="conformance.amdgpu.llvm_tests", description=__doc__)
+    parser = argument_parser(__doc__)
     parser.add_argument("tests", nargs="?", type=Path, default=TESTS, help="llvm/test/MC")
     parser.add_argument("--mutants", type=int, default=0, help="so many changed lines instead")
     parser.add_argument("--seed", type=int, default=1)
@@ -148,4 +147,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    exit_with(main)

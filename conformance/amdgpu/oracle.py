@@ -7,9 +7,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from conformance.support.tools import ROOT, run
+from conformance.support.tools import UNKERN, run
 
-UNKERN = ROOT / "build" / "unkern"
 WORD = 20  # bytes: the longest instruction
 CELL = 48  # a word, and zeros in which a disassembler gets back in step
 LINE = re.compile(r"^\s*(\S.*?) *// ([0-9A-Fa-f]+):((?: [0-9A-Fa-f]{8})+)(.*)$", re.M)

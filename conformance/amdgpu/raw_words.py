@@ -5,16 +5,16 @@ kernels must hold the instructions that they are there to show. The exit status 
 a raw word. Needs `scripts/reference-tools triton llvm`.
 """
 
-import argparse
 import hashlib
 import json
 import sys
 from collections import Counter
 from pathlib import Path
 
-from conformance.amdgpu.oracle import LINE, UNKERN, WORD, Target
+from conformance.amdgpu.oracle import LINE, WORD, Target
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
-from conformance.support.tools import ToolError, run
+from conformance.support.tools import UNKERN, ToolError, run
 from conformance.triton_kernels import from_triton
 
 # Parts of lines that Triton's output for each processor must hold.
@@ -75,7 +75,7 @@ def triton_files(processor: str) -> list[Path]:
 
 
 def main() -> bool:
-    parser = argparse.ArgumentParser(prog="conformance.amdgpu.raw_words", description=__doc__)
+    parser = argument_parser(__doc__)
     parser.add_argument("--aiter", type=Path, help="the hsa folder of github.com/ROCm/aiter")
     parser.add_argument("--half", choices=["even", "odd"], help="by the first byte of the SHA-256")
     options = parser.parse_args()
@@ -100,4 +100,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    exit_with(main)

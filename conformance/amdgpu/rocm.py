@@ -4,9 +4,8 @@ import json
 from pathlib import Path
 
 from conformance.support.cache import cached
-from conformance.support.tools import REFERENCE, ROOT, run
+from conformance.support.tools import REFERENCE, ROOT, UNKERN, run
 
-UNKERN = ROOT / "build" / "unkern"
 LIBRARY = REFERENCE / "rocm" / "usr" / "lib" / "x86_64-linux-gnu" / "librocsparse.so.0"
 SOURCES = [ROOT / "conformance" / "kernels.hip", ROOT / "tests/fixtures/src/kernels.hip"]
 

@@ -16,6 +16,7 @@ from collections import Counter
 
 from conformance.amdgpu.assemblers import REFUSED, ask_llvm, our_answers
 from conformance.amdgpu.oracle import CRASH, WORD, Line, Target
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
 from conformance.support.tally import Tally
 from conformance.support.tools import REFERENCE
@@ -123,7 +124,7 @@ def missed(counts: Counter[str]) -> list[str]:
 
 
 def main() -> bool:
-    parser = argparse.ArgumentParser(prog="conformance.amdgpu.words", description=__doc__)
+    parser = argument_parser(__doc__)
     parser.add_argument("targets", nargs="*", default=TARGETS.split(), help="/64 for wave64")
     parser.add_argument("--words", type=int, default=10_000_000, help="dwords in the stream")
     parser.add_argument("--sample", type=int, default=100_000, help="words in each sample")
@@ -144,4 +145,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    exit_with(main)

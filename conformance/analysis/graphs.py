@@ -8,7 +8,6 @@ is 1 if a target is missed.
 
 import json
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -18,10 +17,11 @@ from conformance.nvidia import libraries
 from conformance.nvidia.command import Unkern
 from conformance.nvidia.words import Layout
 from conformance.support.cache import cached, identity
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
 from conformance.support.tools import ROOT, Reference, ToolError, run, sm_number
 
-UNKERN = Unkern(ROOT / "build" / "unkern")
+UNKERN = Unkern()
 COLUMNS = ["edges", "differ", "instructions", "other live", "with calls", "others", "called free"]
 NODE = re.compile(r'^"([^"]+)"\n\[label="(.*)', re.MULTILINE)
 EDGE = re.compile(r'^"([^"]+)":\w+:\w -> "([^"]+)"', re.MULTILINE)
@@ -160,8 +160,12 @@ def check(case: tuple[str, Path]) -> tuple[str, Counter[str], list[str]]:
 
 
 def main() -> bool:
-    sample = libraries.sample(UNKERN, int(sys.argv[1]) if sys.argv[1:] else 400_000, seed=7)
-    archs = sys.argv[2:] or sorted(sample, key=sm_number)
+    parser = argument_parser(__doc__)
+    parser.add_argument("instructions", nargs="?", type=int, default=400_000, help="of libraries")
+    parser.add_argument("archs", nargs="*", metavar="ARCH")
+    options = parser.parse_args()
+    sample = libraries.sample(UNKERN, options.instructions, seed=7)
+    archs = options.archs or sorted(sample, key=sm_number)
     totals: dict[str, Counter[str]] = {arch: Counter() for arch in [*archs, "all"]}
     with ProcessPoolExecutor() as pool, (ROOT / "build" / "analysis.txt").open("w") as log:
         for arch, counts, lines in pool.map(
@@ -186,4 +190,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    exit_with(main)

@@ -8,7 +8,6 @@ up to at most 1.1 times the compiler's. The exit status is 1 if a target is miss
 import json
 import random
 import re
-import sys
 import tempfile
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
@@ -19,10 +18,10 @@ from conformance.amdgpu import rocm
 from conformance.analysis import planted
 from conformance.nvidia import libraries
 from conformance.nvidia.command import Unkern
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
-from conformance.support.tools import ToolError, run, sm_number
+from conformance.support.tools import UNKERN, ToolError, run, sm_number
 
-UNKERN = rocm.UNKERN
 PLANTS_PER_IMAGE = 25
 PREFIX = re.compile(r"\[B.{6}:R.:W.:.:S(\d\d)\]")
 
@@ -118,16 +117,19 @@ def amd_sample(instructions: int, folder: Path) -> dict[str, list[Path]]:
 
 
 def main(folder: Path) -> bool:
-    size = int(sys.argv[1]) if sys.argv[1:] else 5_500_000
-    nvidia = libraries.sample(Unkern(UNKERN), size, seed=7)
+    parser = argument_parser(__doc__)
+    parser.add_argument("instructions", nargs="?", type=int, default=5_500_000, help="of libraries")
+    parser.add_argument("archs", nargs="*", metavar="ARCH", help="or a prefix, such as gfx9")
+    options = parser.parse_args()
+    nvidia = libraries.sample(Unkern(), options.instructions, seed=7)
     sample = {arch: nvidia[arch] for arch in sorted(nvidia, key=sm_number) if sm_number(arch) >= 50}
-    if all(not arch.startswith("sm_") for arch in sys.argv[2:]):
-        sample |= sorted(amd_sample(size, folder).items())
+    if all(not arch.startswith("sm_") for arch in options.archs):
+        sample |= sorted(amd_sample(options.instructions, folder).items())
     cases = [
         (arch, image)
         for arch, images in sample.items()
         for image in images
-        if re.match("|".join(sys.argv[2:]), arch)
+        if re.match("|".join(options.archs), arch)
     ]
     totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
     vendors = {"NVIDIA": Counter[str](), "AMD": Counter[str]()}
@@ -168,4 +170,4 @@ def main(folder: Path) -> bool:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(0 if main(Path(scratch)) else 1)
+        exit_with(lambda: main(Path(scratch)))

@@ -6,15 +6,14 @@ The exit status is 1 if a check fails.
 import html
 import json
 import re
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
-from conformance.support.tools import ROOT, run
+from conformance.support.tools import ROOT, UNKERN, run
 
-UNKERN = ROOT / "build" / "unkern"
 CHROMIUM = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--window-size=1400,820"]
 HOSTILE = "</script><img src=x onerror=alert(1)>"
 LOOP = """.L{0}:
@@ -63,6 +62,9 @@ def screenshot(folder: Path, picture: Path) -> None:
 
 
 def main(folder: Path) -> bool:
+    parser = argument_parser(__doc__)
+    parser.add_argument("screenshot", nargs="?", type=Path, help="a PNG file to write")
+    options = parser.parse_args()
     listing = (
         f'.target sm_90\n.kernel "{HOSTILE}"\n{LOOP.format(0)}EXIT\n.kernel hazard\n'
         "[B------:R-:W0:-:S02] LDS R0, [R2]\n[B------:R-:W-:-:S01] MOV R3, R0\n"
@@ -94,11 +96,11 @@ def main(folder: Path) -> bool:
         ["100,000 instructions open in", f"{milliseconds:.0f} ms", "" if is_quick else "MISSED"]
     )
     print_table("In Chromium", [["check", "shows", ""], *rows])
-    if sys.argv[1:]:
-        screenshot(folder, Path(sys.argv[1]))
+    if options.screenshot:
+        screenshot(folder, options.screenshot)
     return not any(row[-1] for row in rows)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(0 if main(Path(scratch)) else 1)
+        exit_with(lambda: main(Path(scratch)))

@@ -5,19 +5,17 @@ clrxdisasm's options. With --peer, each binary is also compared with clrxdisasm 
 options, grown by `patch` and read back by it, and rebuilt by clrxasm for other GPUs and drivers.
 """
 
-import argparse
 import difflib
 import itertools
 import re
 import subprocess
-import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from conformance.amdgpu.rocm import UNKERN
-from conformance.support.tools import Argument
+from conformance.support.script import argument_parser, exit_with
+from conformance.support.tools import UNKERN, Argument
 
 SWITCHES = "metadata data calNotes setup floats hexcode all config buggyFPLit wave32"
 OPTION_SETS = [
@@ -170,8 +168,8 @@ def needed_for(binary: Path) -> list[str]:
     return ["--gpuType=CapeVerde", *(["--llvmVersion=40000"] if has_headers else [])]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main() -> bool:
+    parser = argument_parser(__doc__)
     parser.add_argument("cases", type=Path, metavar="CASES")
     parser.add_argument("--peer", type=Path, help="a folder with clrxdisasm and clrxasm")
     parser.add_argument("--more", type=Path, nargs="*", default=[], help="binaries, for --peer")
@@ -202,8 +200,8 @@ def main() -> int:
 
     for check, tried in checker.tried.items():
         print(f"{check}: {checker.passed[check]} of {tried}")
-    return int(checker.passed != checker.tried)
+    return checker.passed == checker.tried
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    exit_with(main)

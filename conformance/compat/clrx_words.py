@@ -5,7 +5,6 @@ the source style prints in full. Other words are counted too, and have no target
 1 if a target is missed. Needs `scripts/reference-tools llvm`.
 """
 
-import argparse
 import random
 import re
 import sys
@@ -16,10 +15,11 @@ from itertools import zip_longest
 from pathlib import Path
 
 from conformance.amdgpu import rocm
-from conformance.amdgpu.oracle import UNKERN, Target
+from conformance.amdgpu.oracle import Target
 from conformance.amdgpu.words import spread_word
-from conformance.support.table import print_table
-from conformance.support.tools import ROOT, Argument, run
+from conformance.support.script import argument_parser, exit_with
+from conformance.support.table import print_counts
+from conformance.support.tools import ROOT, UNKERN, Argument, run
 
 TARGETS = ["gfx600", "gfx700", "gfx803", "gfx900", "gfx906", "gfx1010"]
 PEER_NAMES = {"gfx600": "Tahiti"}
@@ -138,7 +138,7 @@ def record(peer: Disassembler, target: str) -> str:
 
 
 def main() -> bool:
-    parser = argparse.ArgumentParser(prog="conformance.compat.clrx_words", description=__doc__)
+    parser = argument_parser(__doc__)
     parser.add_argument("peer", type=Path, help="clrxdisasm")
     parser.add_argument("files", nargs="*", type=Path, help="more code objects")
     parser.add_argument("--sample", type=int, default=200_000, help="random words for each target")
@@ -155,11 +155,9 @@ def main() -> bool:
     for file in [*(rocm.compiled(target)[0] for target in TARGETS), *options.files]:
         target = rocm.images(file)[0][1].partition(":")[0]
         results[target].update(check_compiled(peer, target, file))
-    total = results["all"] = sum(results.values(), Counter())
-    rows = [[name, *(f"{one[key]:,}" for key in COLUMNS), ""] for name, one in results.items()]
-    print_table(f"Lines, against clrxdisasm (seed {options.seed})", [["", *COLUMNS, ""], *rows])
+    total = print_counts(f"Lines, against clrxdisasm (seed {options.seed})", results, COLUMNS)
     return total["differ"] + total["differ too"] == 0
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    exit_with(main)

@@ -3,10 +3,8 @@
 Where their text has lost bits, the bytes must differ in nothing else, or `asm` must refuse.
 """
 
-import argparse
 import re
 import subprocess
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,10 +12,11 @@ from pathlib import Path
 from conformance.nvidia import libraries
 from conformance.nvidia.command import Unkern
 from conformance.support import elf
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
 from conformance.support.tools import ROOT, Reference, run, sm_number
 
-UNKERN = Unkern(ROOT / "build" / "unkern")
+UNKERN = Unkern()
 OBJDUMP = "llvm-objdump-22"
 VERDICTS = ["same", "same but for unprinted bits", "refused", "wrong"]
 # What a source listing has and these tools' text lacks. The prefix can hide `.reuse`.
@@ -51,10 +50,8 @@ def verdict(tool: str, arch: str, text: bytes, code: bytes) -> tuple[str, str]:
     return "wrong", ""
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        prog="python3 -m conformance.compat.pasted", description=__doc__
-    )
+def main() -> bool:
+    parser = argument_parser(__doc__)
     parser.add_argument("--instructions", type=int, default=300_000, help="of NVIDIA's libraries")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
@@ -84,8 +81,8 @@ def main() -> None:
     print_table("Whole images, pasted", [["from", *VERDICTS], *rows])
     for cause, images in sorted(causes.items()):
         print(f"{images:5} refused, {cause}")
-    sys.exit(any(tally["wrong"] for tally in counts.values()))
+    return not any(tally["wrong"] for tally in counts.values())
 
 
 if __name__ == "__main__":
-    main()
+    exit_with(main)

@@ -1,11 +1,10 @@
 # mypy: disable-error-code="import-not-found"
 """unkern.triton against triton.tools.disasm, on kernels that Triton compiles.
 
-Usage: PYTHONPATH=build/python:build/reference/triton:examples python3 -m conformance.compat.triton
-
 The texts must be equal on at least 20 kernels for each architecture, and ours 100 times faster.
 Both must choose the same function from files that hold several, and cuobjdump must see the edit
 that examples/triton_edit.py makes. The exit status is 1 if any of that is missed.
+Needs PYTHONPATH=build/python:build/reference/triton:examples.
 """
 
 import re
@@ -24,6 +23,7 @@ from triton import knobs
 from triton.tools import disasm as theirs
 from unkern import triton as ours
 
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
 from conformance.support.tools import ROOT
 from conformance.triton_kernels import from_triton
@@ -109,6 +109,7 @@ def try_example(arch: str) -> list[str]:
 
 
 def main() -> bool:
+    argument_parser(__doc__).parse_args()
     kernels = [
         compare(arch, from_triton("tensor_cores", arch) + from_triton("everyday", arch))
         for arch in ARCHS
@@ -126,4 +127,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    exit_with(main)

@@ -5,21 +5,27 @@ its section, byte for byte. At the end cuobjdump must extract the new cubin wher
 The table says what the first patch adds to the file, and how long it takes.
 """
 
-import argparse
 import ctypes
 import json
 import random
 import statistics
 import struct
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from conformance.hosts.linked import grown
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
-from conformance.support.tools import ROOT, Argument, Reference, ToolError, find_library, run
+from conformance.support.tools import (
+    UNKERN,
+    Argument,
+    Reference,
+    ToolError,
+    find_library,
+    run,
+)
 
 ARCH = "sm_90"
 LINES = 3000
@@ -118,9 +124,9 @@ class Library:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="conformance.hosts.libraries", description=__doc__)
+    parser = argument_parser(__doc__)
     parser.add_argument("names", nargs="*", default=["cublas", "cublasLt"], metavar="LIBRARY")
-    parser.add_argument("--unkern", type=Path, default=ROOT / "build" / "unkern")
+    parser.add_argument("--unkern", type=Path, default=UNKERN)
     parser.add_argument("--earlier", type=Path, help="another build of unkern, to measure beside")
     options = parser.parse_args()
     rows = [["library", "bytes", "cp takes", "section grows", "file grows", "patch takes", "by"]]
@@ -140,7 +146,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (ToolError, OSError) as error:
-        sys.exit(f"conformance: {error}")
+    exit_with(main)

@@ -15,7 +15,6 @@ import random
 import re
 import shutil
 import struct
-import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
@@ -24,8 +23,9 @@ from functools import partial
 from pathlib import Path
 
 from conformance.amdgpu.rocm import llvm
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
-from conformance.support.tools import ROOT, Argument, Reference, ToolError, run
+from conformance.support.tools import ROOT, UNKERN, Argument, Reference, ToolError, run
 
 FIXTURES = ROOT / "tests" / "fixtures" / "built"
 FATBINS = ("plain.fatbin", "kernels.fatbin")
@@ -323,14 +323,14 @@ class Trial:
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="conformance.hosts.linked", description=__doc__)
+    parser = argument_parser(__doc__)
     add = partial(parser.add_argument, type=int, metavar="N")
     add("--trials", default=160, help="over all linkers and kinds of file")
     add("--steps", default=8, help="in each trial")
     add("--seed", default=random.randrange(10**9), help="of the first trial; fresh if not given")
     add = partial(parser.add_argument, metavar="PROGRAM")
     add("--patchelf", action="append", help="may be given for several versions")
-    add("--unkern", type=Path, default=ROOT / "build" / "unkern")
+    add("--unkern", type=Path, default=UNKERN)
     add("--earlier", type=Path, help="an earlier release of unkern, to make some first patches")
     return parser.parse_args()
 
@@ -371,8 +371,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(0 if main() else 1)
-    except (ToolError, OSError) as error:
-        print(f"conformance: {error}", file=sys.stderr)
-        sys.exit(2)
+    exit_with(main)

@@ -12,11 +12,12 @@ from conformance.nvidia import compilers, listing, oracle, words
 from conformance.nvidia.command import Unkern
 from conformance.nvidia.words import Layout
 from conformance.support import elf
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.tools import ROOT, run
 
 ARCHS = ["sm_35", "sm_61", "sm_75", "sm_86", "sm_90a", "sm_100a", "sm_120a"]
 FOLDER = ROOT / "tests" / "sass" / "cases"
-UNKERN = Unkern(ROOT / "build" / "unkern")
+UNKERN = Unkern()
 
 
 def one_of_each(arch: str, candidates: list[int], kind: Callable[[str], str]) -> list[int]:
@@ -65,7 +66,12 @@ def write(arch: str) -> None:
     (FOLDER / f"{arch}.txt").write_text("".join(lines))
 
 
-if __name__ == "__main__":
+def main() -> None:
+    argument_parser(__doc__).parse_args()
     FOLDER.mkdir(exist_ok=True)
     with ProcessPoolExecutor() as pool:
         list(pool.map(write, ARCHS))
+
+
+if __name__ == "__main__":
+    exit_with(main)

@@ -8,7 +8,7 @@ from pathlib import Path
 from conformance.nvidia import listing
 from conformance.nvidia.words import Layout
 from conformance.support.cache import cached, identity
-from conformance.support.tools import run
+from conformance.support.tools import UNKERN, run
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Image:
 
 @dataclass(frozen=True)
 class Unkern:
-    path: Path
+    path: Path = UNKERN
 
     def archs(self) -> list[str]:
         """Those that a vendor's tool reads."""

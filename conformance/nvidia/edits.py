@@ -5,10 +5,10 @@ The exit status is 1 if a check fails.
 
 import re
 import struct
-import sys
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import TypeVar
@@ -18,12 +18,12 @@ from conformance.nvidia.compilers import find_nvcc
 from conformance.nvidia.words import Layout
 from conformance.support import elf
 from conformance.support.cache import cached, identity
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
-from conformance.support.tools import ROOT, Reference, ToolError, run
+from conformance.support.tools import ROOT, UNKERN, Reference, ToolError, run
 
 T = TypeVar("T")
 
-UNKERN = ROOT / "build" / "unkern"
 SOURCE = ROOT / "conformance" / "program.cu"
 ARCHS = ["sm_75", "sm_86", "sm_90a", "sm_100a", "sm_120a"]
 BUILDS = {
@@ -238,29 +238,35 @@ CHECKS: dict[str, Callable[[Trial], None]] = {
 }
 
 
-def run_checks(title: str, trial: T, checks: dict[str, Callable[[T], None]]) -> list[str]:
-    row, failures = [title], []
-    for name, run_check in checks.items():
-        try:
-            run_check(trial)
-            row.append("ok")
-        except (Mismatch, ToolError) as error:
-            row.append("FAILED")
-            failures.append(f"{name}: {error}")
+def run_checks(
+    make_trial: Callable[[str, str, Path], T],
+    checks: dict[str, Callable[[T], None]],
+    case: tuple[str, str],
+) -> list[str]:
+    """A case is an architecture and a kind of build. Returns its row of the table."""
+    row, failures = [" ".join(case)], []
+    with tempfile.TemporaryDirectory() as folder:
+        trial = make_trial(*case, Path(folder))
+        for name, run_check in checks.items():
+            try:
+                run_check(trial)
+                row.append("ok")
+            except (Mismatch, ToolError) as error:
+                row.append("FAILED")
+                failures.append(f"{name}: {error}")
     return [*row, "; ".join(failures)]
 
 
-def check(case: tuple[str, str]) -> list[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        return run_checks(" ".join(case), Trial(*case, Path(folder)), CHECKS)
-
-
 def main() -> bool:
+    parser = argument_parser(__doc__)
+    parser.add_argument("archs", nargs="*", default=ARCHS, metavar="ARCH")
+    options = parser.parse_args()
+    check = partial(run_checks, Trial, CHECKS)
     with ProcessPoolExecutor() as pool:
-        rows = list(pool.map(check, product(sys.argv[1:] or ARCHS, BUILDS)))
+        rows = list(pool.map(check, product(options.archs, BUILDS)))
     print_table("Edits, against cuobjdump and nvdisasm", [["build", *CHECKS, ""], *rows])
     return not any(row[-1] for row in rows)
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    exit_with(main)

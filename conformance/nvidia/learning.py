@@ -14,10 +14,11 @@ from pathlib import Path
 
 from conformance.nvidia import listing, oracle
 from conformance.nvidia.command import Unkern
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
 from conformance.support.tools import ROOT, Reference, find_library, run
 
-UNKERN = Unkern(ROOT / "build" / "unkern")
+UNKERN = Unkern()
 ARCHS = ["sm_35", "sm_50", "sm_70", "sm_80", "sm_90", "sm_120"]
 LEARNED_BYTES = 2_000_000
 READ_BYTES = 25_000_000
@@ -86,12 +87,15 @@ def check(arch: str) -> list[str]:
 
 
 def main() -> bool:
+    parser = argument_parser(__doc__)
+    parser.add_argument("archs", nargs="*", default=ARCHS, metavar="ARCH")
+    options = parser.parse_args()
     with ProcessPoolExecutor() as pool:
-        rows = list(pool.map(check, sys.argv[1:] or ARCHS))
+        rows = list(pool.map(check, options.archs))
     rounds = [f"round {number + 1}" for number in range(ROUNDS)]
     print_table("Other code that is read", [["arch", "listings", *rounds, "wrong", ""], *rows])
     return not any(row[-1] for row in rows)
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    exit_with(main)

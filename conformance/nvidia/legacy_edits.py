@@ -6,19 +6,19 @@ are cubins; edits.py has the hosts.
 
 import re
 import struct
-import sys
-import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 from conformance.nvidia import compilers, listing
-from conformance.nvidia.edits import NUMBER, SOURCE, UNKERN, expect, run_checks
+from conformance.nvidia.edits import NUMBER, SOURCE, expect, run_checks
 from conformance.nvidia.words import Layout
 from conformance.support import elf
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
-from conformance.support.tools import REFERENCE, Reference, run, sm_number
+from conformance.support.tools import REFERENCE, UNKERN, Reference, run, sm_number
 
 ARCHS = ["sm_35", "sm_50", "sm_61", "sm_70"]
 # The options of nvcc, and of ptxas.
@@ -163,18 +163,17 @@ CHECKS: dict[str, Callable[[Trial], None]] = {
 }
 
 
-def check(case: tuple[str, str]) -> list[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        return run_checks(" ".join(case), Trial(*case, Path(folder)), CHECKS)
-
-
 def main() -> bool:
+    parser = argument_parser(__doc__)
+    parser.add_argument("archs", nargs="*", default=ARCHS, metavar="ARCH")
+    options = parser.parse_args()
+    check = partial(run_checks, Trial, CHECKS)
     with ProcessPoolExecutor() as pool:
-        cases = product(sys.argv[1:] or ARCHS, BUILDS)
+        cases = product(options.archs, BUILDS)
         rows = list(pool.map(check, (case for case in cases if case not in REFUSED)))
     print_table("Edits of sm_35 to sm_72", [["build", *CHECKS, ""], *rows])
     return not any(row[-1] for row in rows)
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    exit_with(main)

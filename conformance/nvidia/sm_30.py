@@ -7,14 +7,13 @@ mnemonics must agree, where sm_30 has the twin's instruction. The exit status is
 
 import json
 import re
-import sys
 from collections import Counter
 from pathlib import Path
 
 from conformance.nvidia import libraries, listing
-from conformance.nvidia.edits import UNKERN
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
-from conformance.support.tools import run
+from conformance.support.tools import UNKERN, run
 
 TARGET = re.compile(r"\b(?:BRA|SSY|PBK|PCNT|CAL|PRET)\b.*?(-?0x\w+);")
 COLUMNS = ["instructions", "raw", "differences", "branches", "astray", "lined up", "disagree"]
@@ -49,6 +48,7 @@ def measure(library: Path) -> Counter[str]:
 
 
 def main() -> bool:
+    argument_parser(__doc__).parse_args()
     results = {library.name: measure(library) for library in libraries.present("sm_30")}
     total = results["all"] = sum(results.values(), Counter())
     rows = [[name, *(f"{counts[key]:,}" for key in COLUMNS)] for name, counts in results.items()]
@@ -61,4 +61,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    exit_with(main)

@@ -1,6 +1,5 @@
 """Measures `unkern prototypes` on declared functions, with their headers withheld."""
 
-import argparse
 import json
 import random
 import sys
@@ -9,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from conformance.amdgpu.rocm import UNKERN
 from conformance.prototypes.truth import Signature, declared, exports
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
-from conformance.support.tools import REFERENCE, ToolError, find_library, run, toolkit
+from conformance.support.tools import REFERENCE, UNKERN, ToolError, find_library, run, toolkit
 
 SYSTEM = Path("/usr/lib/x86_64-linux-gnu")
 SEED = 1
@@ -147,9 +146,7 @@ class Score:
 
 def main() -> None:
     libraries = {library.name: library for library in DEVELOPED_ON + SET_ASIDE}
-    parser = argparse.ArgumentParser(
-        prog="python3 -m conformance.prototypes.declared", description=__doc__
-    )
+    parser = argument_parser(__doc__)
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--library", action="append", choices=libraries, help="default: all")
     which.add_argument("--npp", type=Path, help="instead: the folder with NPP's lib and include")
@@ -179,4 +176,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    exit_with(main)

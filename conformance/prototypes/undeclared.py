@@ -9,17 +9,16 @@ import json
 import os
 import re
 import signal
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-from conformance.amdgpu.rocm import UNKERN
 from conformance.prototypes.declared import Library, as_signature
 from conformance.prototypes.truth import INTEGER_REGISTERS, Signature
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
-from conformance.support.tools import run, toolkit
+from conformance.support.tools import UNKERN, run, toolkit
 
 Function = dict[str, Any]
 ZEROS = ctypes.create_string_buffer(1 << 22)
@@ -91,7 +90,8 @@ def against_call(ours: Signature, integers: int, pushed: int) -> Iterator[str]:
         yield f"a caller sets {integers} registers and {pushed} bytes, for {ours.counts}"
 
 
-def main() -> None:
+def main() -> bool:
+    argument_parser(__doc__).parse_args()
     path, header = Library("cublasLt", ()).path, f"{toolkit()}/include/cublasLt.h"
     found = json.loads(run(UNKERN, "prototypes", path, "--header", header, "--json"))["functions"]
     functions = {function["name"]: function for function in found}
@@ -115,8 +115,8 @@ def main() -> None:
         *([name, "", fault] for name, fault in faults),
     ]
     print_table("cuBLASLt", rows)
-    sys.exit(bool(faults) or not logs or not sites)
+    return bool(logs and sites) and not faults
 
 
 if __name__ == "__main__":
-    main()
+    exit_with(main)

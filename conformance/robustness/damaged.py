@@ -4,7 +4,6 @@ Each is a fuzz seed with a few seeded changes, and goes through some of the comm
 kind, under a cap on memory and on processor time. Those that fail are kept in build/damaged.
 """
 
-import argparse
 import os
 import random
 import re
@@ -12,16 +11,16 @@ import resource
 import shlex
 import signal
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
-from conformance.support.tools import ROOT
-from fuzz.seeds import KINDS, UNKERN, Seed, unkern
+from conformance.support.tools import ROOT, UNKERN
+from fuzz.seeds import KINDS, Seed, unkern
 
 KEPT = ROOT / "build" / "damaged"
 MOST_BYTES = 2_000_000_000
@@ -198,10 +197,8 @@ def write(folder: Path, files: dict[str, bytes], names: list[str]) -> None:
         (folder / name).write_bytes(files[name])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        prog="python3 -m conformance.robustness.damaged", description=__doc__
-    )
+def main() -> bool:
+    parser = argument_parser(__doc__)
     parser.add_argument("--files", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--kind", action="append", choices=COMMANDS, help="default: all")
@@ -231,8 +228,8 @@ def main() -> None:
         peaks = f"{tally.most_seconds:.2f}", f"{tally.most_megabytes:.0f}"
         rows.append([kind, *counts, *peaks, str(tally.failures)])
     print_table("Damaged files", rows)
-    sys.exit(any(tally.failures for tally in tallies.values()))
+    return not any(tally.failures for tally in tallies.values())
 
 
 if __name__ == "__main__":
-    main()
+    exit_with(main)

@@ -1,10 +1,10 @@
 """Files at and past the limits of docs/limits.md end as it says, under the caps of `damaged`."""
 
 import struct
-import sys
 from collections.abc import Iterator
 
 from conformance.robustness.damaged import Tally, fault_of
+from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
 from fuzz.seeds import FIXTURES, unkern
 
@@ -51,7 +51,8 @@ def cases() -> Iterator[tuple[str, str, bytes, bool]]:
         yield name, "asm BAD -o OUT", module.replace(after, after + more + b"\n"), True
 
 
-def main() -> None:
+def main() -> bool:
+    argument_parser(__doc__).parse_args()
     rows = [["file", "CPU s", "MB", "outcome"]]
     failed = False
     for name, command, content, is_refused in cases():
@@ -61,8 +62,8 @@ def main() -> None:
         failed |= outcome != ("refused" if is_refused else "result") or tally.out_of_memory != 0
         rows.append([name, f"{tally.most_seconds:.2f}", f"{tally.most_megabytes:.0f}", outcome])
     print_table("At the limits", rows)
-    sys.exit(failed)
+    return not failed
 
 
 if __name__ == "__main__":
-    main()
+    exit_with(main)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 REFERENCE = ROOT / "build" / "reference"
+UNKERN = ROOT / "build" / "unkern"
 
 Argument = str | int | Path
 

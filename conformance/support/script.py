@@ -1,0 +1,30 @@
+"""The command line and the exit status of a check."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from conformance.support.tools import ToolError
+
+
+def _program() -> str:
+    """The name that was given to `python3 -m`."""
+    spec = sys.modules["__main__"].__spec__
+    return spec.name.removesuffix(".__main__") if spec else sys.argv[0]
+
+
+def argument_parser(description: str | None) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(prog=_program(), description=description)
+
+
+def exit_with(main: Callable[[], bool | None]) -> NoReturn:
+    """`main` returns whether its targets are met, or nothing if it has none.
+
+    The exit status is 1 if one is missed, and 2 if a tool is missing or has failed.
+    """
+    try:
+        sys.exit(0 if main() in (True, None) else 1)
+    except (ToolError, OSError) as error:
+        print(f"{_program()}: {error}", file=sys.stderr)
+        sys.exit(2)
