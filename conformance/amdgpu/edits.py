@@ -4,7 +4,9 @@ Where each old instruction has gone is read from llvm-objdump alone. Every branc
 that is made from the program counter, every symbol, relocation and entry offset, and every address
 in the debug information must then lead to the same thing as before, and neither llvm-readelf nor
 llvm-dwarfdump may have a new complaint. Each code object is edited twice: by `patch`, and as a
-module listing. The exit status is 1 if anything is astray. Needs `scripts/reference-tools rocm`.
+module listing. unkern may refuse an edit that puts a branch's target out of its reach, but only if
+llvm-objdump shows such a branch. The exit status is 1 if anything is astray.
+Needs `scripts/reference-tools rocm`.
 """
 
 import json
@@ -22,7 +24,7 @@ from conformance.amdgpu.rocm import llvm
 from conformance.amdgpu.selection import Selection
 from conformance.support.script import exit_with
 from conformance.support.table import print_counts
-from conformance.support.tools import UNKERN, run
+from conformance.support.tools import UNKERN, ToolError, run
 
 NOP = "s_nop 13"  # which no compiler writes, unless a hazard happens to need it
 INSTRUCTION = re.compile(r"^    (?:[a-z]|\.inst ).*\n", re.M)
@@ -30,8 +32,10 @@ LINE = re.compile(r"^\t(\w.*?) *// (\w+): ([0-9A-F ]+?)(?: <.*>)?$", re.M)
 BRANCH = re.compile(r"s_(branch|cbranch_\w+|call_[bi]64) ")
 ADD = re.compile(r"s_add(_u32|_co_u32|c_u32|_co_ci_u32|_nc_u64) (\S+), \2, ")
 DEBUG_ADDRESS = re.compile(r"\b0x[0-9a-f]{16}\b|(?<=pc=)[0-9a-f]{8}|(?<=\.\.\.)[0-9a-f]{8}")
+BRANCH_REACH = range(-128 << 10, 128 << 10)  # in bytes, from the end of the branch
 PRELOAD_LENGTH = 0x7F << 464
-COLUMNS = ["instructions", "branches", "addresses", "symbols", "relocations", "debug", "astray"]
+COLUMNS = ["instructions", "branches", "addresses", "symbols", "relocations", "debug"]
+COLUMNS += ["refused", "astray"]
 
 Place = tuple[str, int]
 
@@ -106,10 +110,23 @@ class CodeObject:
         _, end, name = self.extents[max(before - 1, 0)]
         return {self.place(address), (name, -1) if end <= address else self.place(address)}
 
-    def branches(self) -> Iterator[Place]:
+    def branch_addresses(self) -> Iterator[tuple[int, int]]:
+        """The address of each branch, and that of its target."""
         for address, text, words in self.code:
             if BRANCH.match(text):
-                yield self.place(address + 4 + 4 * signed(words[0], 16))
+                yield address, address + 4 + 4 * signed(words[0], 16)
+
+    def branches(self) -> Iterator[Place]:
+        return (self.place(target) for _, target in self.branch_addresses())
+
+    def outgrows_a_branch(self) -> bool:
+        """Whether some branch cannot reach its target once a NOP follows every instruction."""
+        moved = {address: address + 4 * i for i, (address, _, _) in enumerate(self.code)}
+        return any(
+            moved[target] - (moved[address] + 4) not in BRANCH_REACH
+            for address, target in self.branch_addresses()
+            if target in moved
+        )
 
     def made_addresses(self) -> Iterator[Place]:
         counter, distance = 0, 0
@@ -188,8 +205,14 @@ def measure(file: Path) -> Counter[str]:
         old, output = load(file, has_nops=False), scratch / "edited"
         for options, command in (([], ["patch", str(file)]), (["--module"], ["asm"])):
             listing = with_nops(run(UNKERN, "dis", file, *options).decode())
-            run(UNKERN, *command, "-", "-o", output, stdin=listing.encode())
-            counts.update(compare(old, load(output, has_nops=True)))
+            try:
+                run(UNKERN, *command, "-", "-o", output, stdin=listing.encode())
+            except ToolError as error:
+                if "branch no longer reaches" not in str(error) or not old.outgrows_a_branch():
+                    raise
+                counts["refused"] += 1
+            else:
+                counts.update(compare(old, load(output, has_nops=True)))
         return counts
 
 
