@@ -16,6 +16,7 @@ import tempfile
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from conformance.amdgpu import rocm
@@ -31,7 +32,8 @@ INSTRUCTION = re.compile(r"^    (?:[a-z]|\.inst ).*\n", re.M)
 LINE = re.compile(r"^\t(\w.*?) *// (\w+): ([0-9A-F ]+?)(?: <.*>)?$", re.M)
 BRANCH = re.compile(r"s_(branch|cbranch_\w+|call_[bi]64) ")
 ADD = re.compile(r"s_add(_u32|_co_u32|c_u32|_co_ci_u32|_nc_u64) (\S+), \2, ")
-DEBUG_ADDRESS = re.compile(r"\b0x[0-9a-f]{16}\b|(?<=pc=)[0-9a-f]{8}|(?<=\.\.\.)[0-9a-f]{8}")
+# Each alternative starts with a literal, which `re` finds quickly in tens of megabytes.
+DEBUG_ADDRESS = re.compile(r"(?:0x(?=[0-9a-f]{16}\b)|pc=|\.\.\.)([0-9a-f]{8,16})")
 BRANCH_REACH = range(-128 << 10, 128 << 10)  # in bytes, from the end of the branch
 PRELOAD_LENGTH = 0x7F << 464
 COLUMNS = ["instructions", "branches", "addresses", "symbols", "relocations", "debug"]
@@ -160,11 +162,15 @@ class CodeObject:
             yield self.place(int(offset, 16))
             yield self.place(int(last, 16)) if kind.endswith("RELATIVE64") else (last, 0)
 
+    @cached_property
     def debug_places(self) -> list[set[Place]]:
         options = ["--debug-info", "--debug-line", "--debug-frame", "--debug-aranges"]
         text = run(llvm("dwarfdump"), *options, self.file).decode(errors="replace")
-        return [self.places(int(number, 16)) for number in DEBUG_ADDRESS.findall(text)]
+        numbers = DEBUG_ADDRESS.findall(text)
+        places = {number: self.places(int(number, 16)) for number in set(numbers)}
+        return [places[number] for number in numbers]
 
+    @cached_property
     def complaints(self) -> int:
         count = 0
         for tool, option in (("readelf", "--all"), ("dwarfdump", "--verify")):
@@ -175,7 +181,7 @@ class CodeObject:
 
 def compare(old: CodeObject, new: CodeObject) -> Counter[str]:
     counts = Counter(instructions=len(old.code))
-    counts["astray"] += new.complaints() > old.complaints()
+    counts["astray"] += new.complaints > old.complaints
     for column, find in {
         "branches": CodeObject.branches,
         "addresses": CodeObject.made_addresses,
@@ -185,7 +191,7 @@ def compare(old: CodeObject, new: CodeObject) -> Counter[str]:
         pairs = list(zip(find(old), find(new), strict=True))
         counts[column] += len(pairs)
         counts["astray"] += sum(before != after for before, after in pairs)
-    debug = list(zip(old.debug_places(), new.debug_places(), strict=True))
+    debug = list(zip(old.debug_places, new.debug_places, strict=True))
     counts["debug"] += len(debug)
     counts["astray"] += sum(not before & after for before, after in debug)
     return counts

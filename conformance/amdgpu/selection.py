@@ -1,16 +1,12 @@
 """The code objects that a check looks at: our own builds, and the images of a library."""
 
-import random
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from conformance.amdgpu import rocm
-from conformance.support.script import argument_parser
-
-T = TypeVar("T")
+from conformance.support.script import argument_parser, draw
 
 
 @dataclass(frozen=True)
@@ -33,17 +29,13 @@ class Selection:
         return Selection(**vars(parser.parse_args()))
 
     def builds(self) -> list[str]:
-        return [] if self.only == "library" else self._draw(rocm.BUILDS)
+        return [] if self.only == "library" else draw(rocm.BUILDS, self.sample, self.seed)
 
     def images(self) -> Iterator[tuple[str, Path]]:
         """The target and the file of each. A file is deleted when the next is asked for."""
         if self.only == "compiled":
             return
-        for index, target, _ in self._draw(rocm.images(self.library)[:: self.step]):
+        images = rocm.images(self.library)[:: self.step]
+        for index, target, _ in draw(images, self.sample, self.seed):
             with tempfile.TemporaryDirectory() as scratch:
                 yield target, rocm.extract(self.library, index, Path(scratch))
-
-    def _draw(self, items: list[T]) -> list[T]:
-        if self.sample is None:
-            return items
-        return random.Random(self.seed).sample(items, min(self.sample, len(items)))

@@ -4,6 +4,7 @@ import re
 import subprocess
 import tempfile
 import zlib
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from conformance.nvidia import listing
@@ -14,13 +15,16 @@ from conformance.support.tools import Reference, ToolError, run
 
 def cuobjdump(arch: str, cubin: Path) -> bytes:
     tools = Reference.of(arch)
-
-    def make(draft: Path) -> None:
-        text = run(tools.cuobjdump, "-sass", cubin, env=tools.env)
-        draft.write_bytes(zlib.compress(text, level=1))
-
     inputs = (identity(tools.cuobjdump), identity(tools.nvdisasm), cubin.read_bytes())
-    return zlib.decompress(cached("listings", inputs, make).read_bytes())
+    return _cached_text(
+        "listings", inputs, lambda: run(tools.cuobjdump, "-sass", cubin, env=tools.env)
+    )
+
+
+def nvdisasm_listing(arch: str, cubin: Path, *options: str) -> bytes:
+    program = Reference.of(arch).nvdisasm
+    inputs: list[str | bytes] = [identity(program), *options, cubin.read_bytes()]
+    return _cached_text("nvdisasm", inputs, lambda: run(program, *options, cubin))
 
 
 def nvdisasm(arch: str, candidates: list[int]) -> tuple[list[int], dict[int, str]]:
@@ -39,6 +43,11 @@ def nvdisasm(arch: str, candidates: list[int]) -> tuple[list[int], dict[int, str
         illegal = set(map(layout.index, addresses))
         code = [word for index, word in enumerate(code) if index not in illegal]
     return [], {}
+
+
+def _cached_text(kind: str, inputs: Iterable[str | bytes], make: Callable[[], bytes]) -> bytes:
+    path = cached(kind, inputs, lambda draft: draft.write_bytes(zlib.compress(make(), level=1)))
+    return zlib.decompress(path.read_bytes())
 
 
 def _ask(arch: str, code: list[int]) -> subprocess.CompletedProcess[bytes]:

@@ -1,11 +1,14 @@
 """The command line and the exit status of a check."""
 
 import argparse
+import random
 import sys
 from collections.abc import Callable
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 from conformance.support.tools import ToolError
+
+T = TypeVar("T")
 
 
 def _program() -> str:
@@ -16,6 +19,11 @@ def _program() -> str:
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:
     return argparse.ArgumentParser(prog=_program(), description=description)
+
+
+def draw(items: list[T], count: int | None, seed: int) -> list[T]:
+    """For an option `--sample N`: so many of the items, or all if it was not given."""
+    return items if count is None else random.Random(seed).sample(items, min(count, len(items)))
 
 
 def exit_with(main: Callable[[], bool | None]) -> NoReturn:
