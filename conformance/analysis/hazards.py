@@ -23,6 +23,7 @@ from conformance.support.table import print_table
 from conformance.support.tools import UNKERN, ToolError, run, sm_number
 
 PLANTS_PER_IMAGE = 25
+END = ".end\n"  # unkern refuses a listing that has lost it
 PREFIX = re.compile(r"\[B.{6}:R.:W.:.:S(\d\d)\]")
 
 
@@ -41,7 +42,8 @@ def plant(head: str, kernels: list[str], counts: Counter[str], log: list[str]) -
             if sites := list(planter(lines)):
                 index, line = shuffler.choice(sites)
                 context, lines[index] = lines[max(index - 2, 0) : index + 3], line
-                is_found = bool(check("-", listing=head + "\n".join(lines))["findings"])
+                copy = head + "\n".join([*lines, END])
+                is_found = bool(check("-", listing=copy)["findings"])
                 counts[kind] += 1
                 counts[kind + " found"] += is_found
                 log += [] if is_found else [f"missed {kind}: {head.split()[-1]}", *context]
@@ -96,7 +98,7 @@ def examine(case: tuple[str, Path]) -> tuple[str, Counter[str], list[str]]:
         for f in result["findings"]
     ]
     text = run(UNKERN, "dis", image).decode()
-    head, *kernels = re.split(r"(?=\n\.kernel )", text)
+    head, *kernels = re.split(r"(?=\n\.kernel )", text.removesuffix(END))
     plant(head, [kernel for kernel in kernels if len(kernel) < 400_000], counts, log)
     reschedule(image, text, counts, log)
     return arch, counts, log
