@@ -18,13 +18,7 @@ from bench.report import Report
 from conformance.nvidia import libraries
 from conformance.nvidia.command import Unkern
 from conformance.support.script import exit_with
-from conformance.support.tools import (
-    UNKERN,
-    Reference,
-    find_library,
-    run,
-    sm_number,
-)
+from conformance.support.tools import UNKERN, Reference, find_library, run, sm_number
 
 
 class Bench:

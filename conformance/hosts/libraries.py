@@ -18,14 +18,7 @@ from pathlib import Path
 from conformance.hosts.linked import grown
 from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
-from conformance.support.tools import (
-    UNKERN,
-    Argument,
-    Reference,
-    ToolError,
-    find_library,
-    run,
-)
+from conformance.support.tools import UNKERN, Argument, Reference, ToolError, find_library, run
 
 ARCH = "sm_90"
 LINES = 3000

@@ -6,7 +6,7 @@ The exit status is 1 if a check fails.
 import re
 import struct
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import product
@@ -257,15 +257,24 @@ def run_checks(
     return [*row, "; ".join(failures)]
 
 
+def run_trials(
+    title: str,
+    make_trial: Callable[[str, str, Path], T],
+    checks: dict[str, Callable[[T], None]],
+    cases: Iterable[tuple[str, str]],
+) -> bool:
+    """Prints a table, and returns whether every check has passed."""
+    with ProcessPoolExecutor() as pool:
+        rows = list(pool.map(partial(run_checks, make_trial, checks), cases))
+    print_table(title, [["build", *checks, ""], *rows])
+    return not any(row[-1] for row in rows)
+
+
 def main() -> bool:
     parser = argument_parser(__doc__)
     parser.add_argument("archs", nargs="*", default=ARCHS, metavar="ARCH")
-    options = parser.parse_args()
-    check = partial(run_checks, Trial, CHECKS)
-    with ProcessPoolExecutor() as pool:
-        rows = list(pool.map(check, product(options.archs, BUILDS)))
-    print_table("Edits, against cuobjdump and nvdisasm", [["build", *CHECKS, ""], *rows])
-    return not any(row[-1] for row in rows)
+    cases = product(parser.parse_args().archs, BUILDS)
+    return run_trials("Edits, against cuobjdump and nvdisasm", Trial, CHECKS, cases)
 
 
 if __name__ == "__main__":

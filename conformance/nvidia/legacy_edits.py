@@ -7,17 +7,14 @@ are cubins; edits.py has the hosts.
 import re
 import struct
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from itertools import product
 from pathlib import Path
 
 from conformance.nvidia import compilers, listing
-from conformance.nvidia.edits import NUMBER, SOURCE, expect, run_checks
+from conformance.nvidia.edits import NUMBER, SOURCE, expect, run_trials
 from conformance.nvidia.words import Layout
 from conformance.support import elf
 from conformance.support.script import argument_parser, exit_with
-from conformance.support.table import print_table
 from conformance.support.tools import REFERENCE, UNKERN, Reference, run, sm_number
 
 ARCHS = ["sm_35", "sm_50", "sm_61", "sm_70"]
@@ -166,13 +163,8 @@ CHECKS: dict[str, Callable[[Trial], None]] = {
 def main() -> bool:
     parser = argument_parser(__doc__)
     parser.add_argument("archs", nargs="*", default=ARCHS, metavar="ARCH")
-    options = parser.parse_args()
-    check = partial(run_checks, Trial, CHECKS)
-    with ProcessPoolExecutor() as pool:
-        cases = product(options.archs, BUILDS)
-        rows = list(pool.map(check, (case for case in cases if case not in REFUSED)))
-    print_table("Edits of sm_35 to sm_72", [["build", *CHECKS, ""], *rows])
-    return not any(row[-1] for row in rows)
+    cases = [case for case in product(parser.parse_args().archs, BUILDS) if case not in REFUSED]
+    return run_trials("Edits of sm_35 to sm_72", Trial, CHECKS, cases)
 
 
 if __name__ == "__main__":
