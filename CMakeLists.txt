@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(unkern VERSION 0.2.0 LANGUAGES CXX)
+project(unkern VERSION 0.2.0 LANGUAGES CXX ASM)
 
 option(UNKERN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(UNKERN_PYTHON "Build the Python module, which needs nanobind" OFF)
@@ -56,43 +56,15 @@ function(unkern_precompile)
   endforeach()
 endfunction()
 
-# One target per folder, so that the linker keeps every dependency pointing toward base.
 include_directories(include src)
-add_subdirectory(src/base)
-add_subdirectory(src/elf)
-add_subdirectory(src/dwarf)
-add_subdirectory(src/container)
-add_subdirectory(src/nvidia)
-add_subdirectory(src/amd)
-add_subdirectory(src/model)
-add_subdirectory(src/ir)
-add_subdirectory(src/analysis)
-add_subdirectory(src/isa)
-add_subdirectory(src/gcn)
-add_subdirectory(src/tables)
-add_subdirectory(src/sass)
-add_subdirectory(src/clrx)
-add_subdirectory(src/listing)
-add_subdirectory(src/edit)
-add_subdirectory(src/inspect)
-add_subdirectory(src/editable)
-add_subdirectory(src/learn)
-add_subdirectory(src/infer)
-add_subdirectory(src/emit)
-add_subdirectory(src/prototypes)
-add_subdirectory(src/cli)
-unkern_precompile(TARGETS
-  unkern_analysis unkern_amd unkern_base unkern_clrx unkern_container unkern_dwarf unkern_edit
-  unkern_editable unkern_elf unkern_gcn unkern_infer unkern_inspect unkern_ir unkern_isa unkern_learn
-  unkern_listing unkern_model unkern_nvidia unkern_prototypes unkern_sass unkern_tables)
+add_subdirectory(src)
 
 # The whole library, for a project that adds this one as a subdirectory.
 add_library(unkern INTERFACE)
 add_library(unkern::unkern ALIAS unkern)
 target_include_directories(unkern INTERFACE include)
 target_compile_features(unkern INTERFACE cxx_std_20)
-target_link_libraries(unkern INTERFACE
-  unkern_editable unkern_emit unkern_infer unkern_prototypes unkern_report)
+target_link_libraries(unkern INTERFACE unkern_tools)
 
 add_subdirectory(bench)
 if(UNKERN_PYTHON)

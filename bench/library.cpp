@@ -12,7 +12,7 @@
 #include <iostream>
 #include <map>
 
-#include "base/input_file.h"
+#include "support/input_file.h"
 
 namespace unkern {
 namespace {
@@ -45,7 +45,7 @@ double measure(const std::string& name, const std::string& file, const std::stri
   const auto dis = [&](const Format& format) -> Job {
     return [&, format] { expect_no(disassemble(binary(), {options, format}, sink)); };
   };
-  const auto assemble_file = [&] { assemble(as_text(base::InputFile(file).bytes()), one_thread); };
+  const auto assemble_file = [&] { assemble(as_text(InputFile(file).bytes()), one_thread); };
   const std::map<std::string, Job> jobs = {
       {"ls", [&] { expect_no(list(binary(), {options}, sink)); }},
       {"ls --uses", [&] { expect_no(find_uses(binary(), options, second).problems); }},
@@ -63,7 +63,7 @@ double measure(const std::string& name, const std::string& file, const std::stri
       {"asm, a module", assemble_file},
       {"patch",
        [&] {
-         const base::InputFile listing(second);
+         const InputFile listing(second);
          patch(binary(), {{Replacement{second, as_text(listing.bytes())}}}, options).bytes();
        }},
       {"verify", [&] { expect_no(verify(binary(), options).problems); }},

@@ -8,7 +8,7 @@
 #include <unkern/patch.h>
 #include <unkern/verify.h>
 
-#include "base/source.h"
+#include "support/source.h"
 
 namespace unkern::fuzz {
 namespace {
@@ -22,7 +22,7 @@ void expect_message(std::string_view message) {
 
 void require(bool holds, std::string_view promise, std::string_view evidence) {
   if (holds) return;
-  std::fputs(base::concat("broken promise: ", promise, "\n", evidence, "\n").c_str(), stderr);
+  std::fputs(concat("broken promise: ", promise, "\n", evidence, "\n").c_str(), stderr);
   std::abort();
 }
 
@@ -50,7 +50,7 @@ void attempt(const std::function<void()>& action) {
 }
 
 std::optional<Table> take_table(std::string_view& input) {
-  return Table::built_in(base::take_line(input));
+  return Table::built_in(take_line(input));
 }
 
 void with_binary(Bytes file, void (*use)(const Binary&)) {
@@ -71,7 +71,7 @@ void inspect(const Binary& binary, std::initializer_list<Format> formats) {
 void grow_first_kernel(const Binary& binary) {
   const auto image = std::ranges::find_if(binary.images(), is_machine_code, &Image::kind);
   if (image == binary.images().end()) return;
-  const DecodeOptions first{{{.ids = {base::concat(image->index, ".1")}}, 1}};
+  const DecodeOptions first{{{.ids = {concat(image->index, ".1")}}, 1}};
   std::string listing = disassemble(binary, {first});
   const std::size_t line = listing.find(is_amd(image->kind) ? "\n    s_" : "\n    [");
   if (line == std::string::npos) return;

@@ -8,7 +8,7 @@
 
 #include <unkern/disassemble.h>
 
-#include "base/bytes.h"
+#include "support/bytes.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size);  // NOLINT
 

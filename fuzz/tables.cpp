@@ -3,8 +3,8 @@
 #include <unkern/assemble.h>
 #include <unkern/forms.h>
 
-#include "base/fail.h"
 #include "support.h"
+#include "support/fail.h"
 
 namespace unkern::fuzz {
 namespace {
@@ -15,17 +15,17 @@ void use_table(std::string_view input) {
   if (input.find("extends") != std::string_view::npos) return;  // it would open any file
   const Table table = Table::parse(input, kName);
   for (const std::string_view mnemonic : table.mnemonics())
-    base::within([] { return kName; }, [&] { expect_text(describe_forms(table, mnemonic)); });
+    within([] { return kName; }, [&] { expect_text(describe_forms(table, mnemonic)); });
 
   const std::size_t end = input.find(kEnd);
   if (end == std::string_view::npos) return;
   const Bytes code = as_bytes(input.substr(end + kEnd.size()));
   std::string listing;
-  base::within([] { return kName; },
-               [&] {
-                 disassemble_raw(code.first(code.size() / 64 * 64), table, 0, {},
-                                 [&](std::string_view text) { listing += text; });
-               });
+  within([] { return kName; },
+         [&] {
+           disassemble_raw(code.first(code.size() / 64 * 64), table, 0, {},
+                           [&](std::string_view text) { listing += text; });
+         });
   expect_text(listing);
   assemble_raw(listing, {.name = kName, .table = table, .threads = 1});
 }

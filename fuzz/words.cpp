@@ -4,8 +4,8 @@
 #include <unkern/assemble.h>
 #include <unkern/instruction.h>
 
-#include "sass/generation.h"
 #include "support.h"
+#include "target/nvidia/sass/generation.h"
 
 namespace unkern::fuzz {
 namespace {

@@ -2,10 +2,10 @@
 
 include(CMakePackageConfigHelpers)
 
-# Follows the links from the target `unkern`, to our libraries and to the names of the others.
+# Follows the links from the last folder, to our libraries and to the names of the others.
 set(folders "")
 set(others "")
-get_target_property(pending unkern INTERFACE_LINK_LIBRARIES)
+get_target_property(pending unkern_tools INTERFACE_LINK_LIBRARIES)
 while(pending)
   list(POP_FRONT pending library)
   if(library MATCHES "^unkern_" AND NOT library IN_LIST folders)

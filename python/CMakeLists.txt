@@ -20,7 +20,7 @@ set_target_properties(unkern_python PROPERTIES
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 target_compile_options(nanobind-static PRIVATE -Wno-shadow)
 target_compile_definitions(unkern_python PRIVATE UNKERN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(unkern_python PRIVATE unkern_editable)
+target_link_libraries(unkern_python PRIVATE unkern::unkern)
 # Debian's archives link into a shared object only if it keeps their symbols to itself.
 target_link_options(unkern_python PRIVATE -Wl,--exclude-libs,ALL)
 

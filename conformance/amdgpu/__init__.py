@@ -9,5 +9,5 @@ Checks:
     llvm_tests      the lines of LLVM's assembler tests
     properties.cpp  what each opcode does; `make conformance-amd-properties` builds and runs it
 
-`cases` records tests/gcn/cases. The other modules find code and run the tools.
+`cases` records tests/target/amdgpu/gcn/cases. The other modules find code and run the tools.
 """

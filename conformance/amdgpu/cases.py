@@ -1,4 +1,4 @@
-"""Records tests/gcn/cases: instructions that LLVM 22 prints and assembles, one a line.
+"""Records tests/target/amdgpu/gcn/cases: instructions that LLVM 22 prints and assembles, one a line.
 
 A line is the dwords, two blanks, and llvm-objdump's text, which llvm-mc turns back into those
 dwords. unkern has no part in choosing them. Needs `scripts/reference-tools llvm`.
@@ -63,7 +63,7 @@ def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("targets", nargs="*", default=ASSEMBLED + TARGETS.split())
     for name in parser.parse_args().targets:
-        path = ROOT / "tests" / "gcn" / "cases" / f"{name.replace('/', '.wave')}.txt"
+        path = ROOT / "tests/target/amdgpu/gcn/cases" / f"{name.replace('/', '.wave')}.txt"
         path.write_text(record(Target(name)))
 
 

@@ -23,11 +23,11 @@
 #include <random>
 #include <set>
 
-#include "base/text.h"
-#include "gcn/describe.h"
-#include "gcn/effects.h"
-#include "gcn/properties.h"
-#include "isa/strings.h"
+#include "support/strings.h"
+#include "support/text.h"
+#include "target/amdgpu/gcn/describe.h"
+#include "target/amdgpu/gcn/effects.h"
+#include "target/amdgpu/gcn/properties.h"
 
 namespace unkern {
 namespace {
@@ -89,12 +89,12 @@ void add_llvm_register(const std::string& name, bool is_one_mask, Names& names) 
     if (!is_one_mask) names.insert(mask + "_hi");
   }
   if (name.starts_with("vcc_") || name.starts_with("exec_")) names.insert(name);
-  for (const std::string_view part : isa::split(name, '_')) {
+  for (const std::string_view part : split(name, '_')) {
     if (part == "m0" || part == "scc") names.emplace(part);
     for (const auto& [theirs, ours] : kFiles) {
       if (part.starts_with(theirs) &&
-          isa::parse_number<unsigned>(part.substr(theirs.size())).value_or(kBank) < kBank)
-        names.insert(base::concat(ours, part.substr(theirs.size())));
+          parse_number<unsigned>(part.substr(theirs.size())).value_or(kBank) < kBank)
+        names.insert(concat(ours, part.substr(theirs.size())));
     }
   }
 }
@@ -190,7 +190,7 @@ Line ask_unkern(gcn::Effects& effects, const gcn::Instruction& instruction, std:
       if (access.slot == analysis::kAssumed || access.is_partial) facts.kept.insert(name);
     }
   }
-  const std::vector<std::string_view> words = isa::split(text, ' ');
+  const std::vector<std::string_view> words = split(text, ' ');
   for (const ir::Memory& access :
        gcn::memory_of(words[0], std::vector<std::string>(words.begin() + 1, words.end())))
     facts.loads |= access.reads, facts.stores |= access.writes;
@@ -217,11 +217,11 @@ std::vector<Line> random_lines(const gcn::Table& table) {
         };
         const std::uint64_t code[] = {half(0), half(1), random()};
         const gcn::Instruction instruction =
-            printer.decoder().decode(base::bytes_of(code), table.processor().default_syntax());
+            printer.decoder().decode(bytes_of(code), table.processor().default_syntax());
         if (instruction.form != &form) continue;
         TextBuffer buffer;
         printer.print_llvm(instruction, buffer);
-        const std::string_view text = isa::trim(buffer.view().substr(0, buffer.view().find('\n')));
+        const std::string_view text = trim(buffer.view().substr(0, buffer.view().find('\n')));
         // The names of cascading atomics lose the bit that asks for a result.
         if (!text.starts_with('.') && text.find("CASCADE") == std::string_view::npos)
           lines.push_back(ask_unkern(effects, instruction, text));
@@ -238,8 +238,7 @@ Names differences(const Facts& ours, const Facts& theirs) {
     for (const std::string& name : some) {
       const bool is_general = name != "m0" && std::isdigit(name.back()) != 0;
       if (!others.contains(name) && !excused.contains(name))
-        found.insert(
-            base::concat(what, is_general ? "an operand" : name.substr(0, name.find('_'))));
+        found.insert(concat(what, is_general ? "an operand" : name.substr(0, name.find('_'))));
     }
   };
   note(ours.writes, theirs.writes, {}, "only unkern writes ");
@@ -250,7 +249,7 @@ Names differences(const Facts& ours, const Facts& theirs) {
                                    {&Facts::stores, " stores"},
                                    {&Facts::branches, " branches"}}) {
     if (ours.*fact != theirs.*fact)
-      found.insert(base::concat("only ", ours.*fact ? "unkern" : "LLVM", what));
+      found.insert(concat("only ", ours.*fact ? "unkern" : "LLVM", what));
   }
   return found;
 }
@@ -284,7 +283,7 @@ int compare_all() {
       compared.emplace(mnemonic);
       ++line_count;
       for (const std::string& difference : differences(line.facts, theirs)) {
-        const std::string finding = base::concat(name, " ", line.text, ": ", difference);
+        const std::string finding = concat(name, " ", line.text, ": ", difference);
         const auto* known = std::ranges::find_if(kExplained, [&](const Explained& explained) {
           return llvm::Regex(explained.pattern).match(finding);
         });

@@ -122,7 +122,7 @@ def check_words(peer: Disassembler, target: str, count: int, seed: int) -> Count
 
 
 def record(peer: Disassembler, target: str) -> str:
-    """Cases for tests/gcn, each with another mnemonic."""
+    """Cases for tests/target/amdgpu/gcn, each with another mnemonic."""
     words, _ = draw_words(target, 60_000, 0)
     lines = peer.lines(target, words, ["--floats"])
     cases = {
@@ -148,7 +148,7 @@ def main() -> bool:
     peer = Disassembler((options.peer,))
     if options.record:
         for target in ("gfx600", "gfx700", "gfx803", "gfx906", "gfx1010"):
-            (ROOT / "tests/gcn/clrx" / f"{target}.txt").write_text(record(peer, target))
+            (ROOT / "tests/target/amdgpu/gcn/clrx" / f"{target}.txt").write_text(record(peer, target))
         return True
 
     results = {t: check_words(peer, t, options.sample, options.seed) for t in TARGETS}

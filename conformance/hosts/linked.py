@@ -1,6 +1,6 @@
 """Checks that patched programs and libraries outlive strip, objcopy and patchelf, in any order.
 
-Each trial links tests/support/host.cpp in a random way, with fatbins or with offload bundles, and
+Each trial links tests/helpers/host.cpp in a random way, with fatbins or with offload bundles, and
 takes random steps: a patch, or one of the tools. After each step the host must run, hand over the
 code that the same patches make of loose files, and find its notes in memory; unkern must number its
 images as before, and cuobjdump must extract the new cubins and no others. A twin takes the same
@@ -180,7 +180,7 @@ class Parts:
     options: dict[str, list[str]] = field(default_factory=dict)  # that work, by linker
 
     def compile(self) -> None:
-        source = ROOT / "tests" / "support" / "host.cpp"
+        source = ROOT / "tests" / "helpers" / "host.cpp"
         names = [f'-DFIXTURES="{FIXTURES}"', '-DPADDING="100000"']
         for name, (extra, _) in OBJECTS.items():
             run("c++", "-c", "-g", "-O1", "-fPIC", *names, *extra, source, "-o", self.folder / name)

@@ -7,5 +7,5 @@ Checks:
     learning           tables that are learned from listings and probes
     sm_30              sm_30, against the same kernels for sm_35
 
-`cases` records tests/sass/cases. The other modules find code and run the tools.
+`cases` records tests/target/nvidia/sass/cases. The other modules find code and run the tools.
 """

@@ -1,4 +1,4 @@
-"""Rewrites tests/sass/cases: words, with what nvdisasm prints for them and what unkern does.
+"""Rewrites tests/target/nvidia/sass/cases: words, with what nvdisasm prints for them and what unkern does.
 
 The words come from kernels.cu, and from flipping bits of those. Saved listings depend on unkern's
 text staying as it is, so in the diff no line may keep its word and change its text.
@@ -16,7 +16,7 @@ from conformance.support.script import argument_parser, exit_with
 from conformance.support.tools import ROOT, run
 
 ARCHS = ["sm_35", "sm_61", "sm_75", "sm_86", "sm_90a", "sm_100a", "sm_120a"]
-FOLDER = ROOT / "tests" / "sass" / "cases"
+FOLDER = ROOT / "tests/target/nvidia/sass/cases"
 UNKERN = Unkern()
 
 

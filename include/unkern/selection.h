@@ -10,9 +10,9 @@
 
 namespace unkern {
 
-namespace model {
+namespace input {
 class Matches;
-}  // namespace model
+}  // namespace input
 
 /// Which kernels to work on. A kernel must answer to some item of every list that is not empty.
 struct Selection {
@@ -26,7 +26,7 @@ struct Selection {
 struct Scope {
   Selection selection;
   unsigned threads = 0;               ///< 0 is all; results do not depend on it
-  model::Matches* matches = nullptr;  ///< the command's, where a selection spans several files
+  input::Matches* matches = nullptr;  ///< the command's, where a selection spans several files
 };
 
 /// What went wrong in an operation that still had something to show. An operation that has

@@ -1,8 +1,8 @@
 #include <unkern/editable.h>
 
-#include "base/text.h"
-#include "model/impl.h"
+#include "input/impl.h"
 #include "module.h"
+#include "support/text.h"
 
 namespace unkern::python {
 namespace {
@@ -24,7 +24,7 @@ class Binaries {
     if (!binary) throw nb::stop_iteration();
     const Binary::Impl& found = binary->impl();
     return EditableBinary(found.file.mapping() != nullptr
-                              ? model::read_binary(found.file.in_memory(), found.path)
+                              ? input::read_binary(found.file.in_memory(), found.path)
                               : *binary);
   }
 
@@ -61,8 +61,8 @@ void define_image(nb::module_& module) {
       .def_ro("arch", &Image::arch, "Such as 'sm_90a' or 'gfx90a:xnack+'.")
       .def_ro("size", &Image::size, "In bytes, unpacked.")
       .def("__repr__", [](const Image& image) {
-        return base::concat("<Image ", image.index, ": ", to_string(image.kind), " ",
-                            base::printable(image.arch), ", ", image.size, " bytes>");
+        return concat("<Image ", image.index, ": ", to_string(image.kind), " ",
+                      printable(image.arch), ", ", image.size, " bytes>");
       });
 }
 
@@ -99,8 +99,8 @@ control codes of edited kernels afresh, and on AMD inserts their missing waits.)
       .def("to_bytes", to_bytes, nb::kw_only(), arg("allow_hazards") = false,
            arg("reschedule") = false, "What `save` would write.")
       .def("__repr__", [](const EditableBinary& binary) {
-        return base::concat("<Binary ", binary.original().name(), ": ",
-                            base::counted(binary.original().images().size(), "image"), ">");
+        return concat("<Binary ", binary.original().name(), ": ",
+                      counted(binary.original().images().size(), "image"), ">");
       });
   module.def("load", load_file, arg("data"), nb::kw_only(), arg("table") = nb::none(),
              ReleasesGil(),

@@ -14,7 +14,7 @@
 #include <unkern/selection.h>
 #include <unkern/table.h>
 
-#include "base/huge_pages.h"
+#include "support/huge_pages.h"
 
 namespace unkern::python {
 
@@ -112,7 +112,7 @@ struct type_caster<unkern::python::Data> {
     }
     std::vector<std::uint8_t>& bytes = value.bytes;
     bytes.reserve(view.len);
-    unkern::base::prefer_huge_pages(bytes.data(), view.len);
+    unkern::prefer_huge_pages(bytes.data(), view.len);
     const auto* start = static_cast<const std::uint8_t*>(view.buf);
     bytes.assign(start, start + view.len);
     PyBuffer_Release(&view);

@@ -1,7 +1,7 @@
 #include <unkern/editable.h>
 
-#include "base/text.h"
 #include "module.h"
+#include "support/text.h"
 
 namespace unkern::python {
 namespace {
@@ -32,12 +32,12 @@ std::string describe_control(const LiveControl& control) {
   if (control.instruction.is_removed()) return "<Control of a removed instruction>";
   const ControlCode code = control.get();
   const auto barrier = [](std::optional<unsigned> number) {
-    return number ? base::concat(*number) : "None";
+    return number ? concat(*number) : "None";
   };
-  return base::concat("<Control wait_mask=", base::Hex{code.wait_mask},
-                      " read_barrier=", barrier(code.read_barrier),
-                      " write_barrier=", barrier(code.write_barrier),
-                      " yields=", code.yields ? "True" : "False", " stall=", code.stall, ">");
+  return concat("<Control wait_mask=", Hex{code.wait_mask},
+                " read_barrier=", barrier(code.read_barrier),
+                " write_barrier=", barrier(code.write_barrier),
+                " yields=", code.yields ? "True" : "False", " stall=", code.stall, ">");
 }
 
 void define_control(nb::module_& module) {
@@ -96,7 +96,7 @@ void set_operands(const Handle& instruction,
                   const std::vector<std::variant<std::string, std::int64_t>>& operands) {
   std::vector<std::string> texts;
   for (const auto& operand : operands)
-    texts.push_back(std::visit([](const auto& value) { return base::concat(value); }, operand));
+    texts.push_back(std::visit([](const auto& value) { return concat(value); }, operand));
   instruction.set_operands(texts);
 }
 
@@ -121,15 +121,14 @@ void define_memory(nb::module_& module) {
       .def_ro("is_atomic", &MemoryAccess::is_atomic, "Whether it does both at once.")
       .def_ro("size", &MemoryAccess::size, "In bytes; 0 if that is not known.")
       .def("__repr__", [](const MemoryAccess& access) {
-        return base::concat("<Memory ", access.space, access.reads ? " read" : "",
-                            access.writes ? " write" : "", ", ", access.size, " bytes>");
+        return concat("<Memory ", access.space, access.reads ? " read" : "",
+                      access.writes ? " write" : "", ", ", access.size, " bytes>");
       });
 }
 
 std::string describe_instruction(const Handle& instruction) {
-  return base::concat("<Instruction ",
-                      instruction.is_removed() ? "removed" : base::concat(instruction.index()),
-                      ": ", instruction.text(), ">");
+  return concat("<Instruction ", instruction.is_removed() ? "removed" : concat(instruction.index()),
+                ": ", instruction.text(), ">");
 }
 
 }  // namespace

@@ -1,13 +1,10 @@
 #include <unkern/editable.h>
 
-#include "base/text.h"
 #include "module.h"
+#include "support/text.h"
 
 namespace unkern::python {
 namespace {
-
-using base::concat;
-using base::Hex;
 
 /// A kernel as a sequence.
 struct Instructions {
@@ -77,7 +74,7 @@ It shows each edit. A loop goes over those that there were when it began, so it 
       .def("__getitem__", slice_of)
       .def("__iter__", iterate)
       .def("__repr__", [](const Instructions& self) {
-        return concat("<", base::counted(self.kernel.size(), "instruction"), " of kernel ",
+        return concat("<", counted(self.kernel.size(), "instruction"), " of kernel ",
                       self.kernel.original().id(), ">");
       });
 }
@@ -101,7 +98,7 @@ void define_block(nb::module_& module) {
       .def("__repr__", [](const BasicBlock& block) {
         std::string text = concat("<Block ", Hex{block.start}, "-", Hex{block.end});
         if (!block.successors.empty()) text += " ->";
-        for (const std::uint64_t next : block.successors) base::put(text, " ", Hex{next});
+        for (const std::uint64_t next : block.successors) put(text, " ", Hex{next});
         return text + ">";
       });
 }
@@ -150,8 +147,8 @@ void replace(const EditableKernel& kernel, const Place& at, std::string_view lin
 void remove(const EditableKernel& kernel, const Place& at) { kernel.remove(index_of(kernel, at)); }
 
 std::string describe_kernel(const EditableKernel& kernel) {
-  return concat("<Kernel ", kernel.original().id(), " ", base::printable(kernel.arch()), " ",
-                base::printable(kernel.original().demangled()), ">");
+  return concat("<Kernel ", kernel.original().id(), " ", printable(kernel.arch()), " ",
+                printable(kernel.original().demangled()), ">");
 }
 
 }  // namespace

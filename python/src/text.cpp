@@ -58,7 +58,7 @@ class GrowingStr {
     const GilHeld gil;
     resize(capacity);
     capacity_ = capacity;
-    base::prefer_huge_pages(data() + size_, capacity_ - size_);
+    prefer_huge_pages(data() + size_, capacity_ - size_);
   }
 
   std::size_t capacity_ = 64 << 10;
@@ -86,7 +86,7 @@ nb::str disassemble_file(File data, std::string_view style, const Choice<std::st
     return disassemble(binary_of(std::move(data)), options,
                        [&](std::string_view piece) { text.append(piece); });
   });
-  if (!problems.errors.empty()) base::fail(base::join(problems.errors, "\n"));
+  if (!problems.errors.empty()) fail(join(problems.errors, "\n"));
   log(problems.warnings);
   return std::move(text).finish();
 }

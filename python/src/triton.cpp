@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/fail.h"
-#include "base/text.h"
 #include "listing/styles.h"
 #include "module.h"
+#include "support/fail.h"
+#include "support/text.h"
 
 namespace unkern::python {
 namespace {
@@ -26,7 +26,7 @@ std::optional<std::string> first_function(File data,
       return disassemble(binary, options);
     }
   }
-  if (!binary.damage().empty()) base::fail(base::join(binary.damage(), "\n"));
+  if (!binary.damage().empty()) fail(join(binary.damage(), "\n"));
   return std::nullopt;
 }
 

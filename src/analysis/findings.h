@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "analysis/unawaited.h"
-#include "base/text.h"
+#include "support/text.h"
 
 namespace unkern::analysis {
 
@@ -33,12 +33,11 @@ using Namer = std::function<std::string(StepIndex)>;
 
 inline Finding describe(const Program& program, const Unawaited& found, const Namer& name,
                         std::string_view fix) {
-  return {found.consumer, found.producer,
-          found.is_result ? "result-not-awaited" : "source-overwritten",
-          base::concat(program.machine->name_of(found.id),
-                       found.is_overwritten ? " is written before " : " is read before ",
-                       name(found.producer),
-                       found.is_result ? " has written it; " : " has read it; ", fix)};
+  return {
+      found.consumer, found.producer, found.is_result ? "result-not-awaited" : "source-overwritten",
+      concat(program.machine->name_of(found.id),
+             found.is_overwritten ? " is written before " : " is read before ",
+             name(found.producer), found.is_result ? " has written it; " : " has read it; ", fix)};
 }
 
 }  // namespace unkern::analysis

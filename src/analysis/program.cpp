@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "support/text.h"
 
 namespace unkern::analysis {
 
@@ -12,7 +12,7 @@ const RegisterFile& Machine::file_of(Register id) const {
 
 std::string Machine::name_of(Register id) const {
   const RegisterFile& file = file_of(id);
-  return file.count == 1 ? std::string(file.name) : base::concat(file.name, id - file.first);
+  return file.count == 1 ? std::string(file.name) : concat(file.name, id - file.first);
 }
 
 unsigned Machine::count_general(const RegisterSet& set) const {

@@ -1,5 +1,6 @@
 // A kernel as the analyses see it: what each instruction reads and writes, where control goes from
-// it, and what it signals and waits for. sass/effects.h and gcn/effects.h make these.
+// it, and what it signals and waits for. target/nvidia/sass/effects.h and
+// target/amdgpu/gcn/effects.h make these.
 //
 // Both vendors track slow instructions with counters: NVIDIA's six barriers, which each instruction
 // names, and AMD's vmcnt and its kin. An access that happens only once its counter has come down is

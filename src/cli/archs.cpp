@@ -1,9 +1,9 @@
 #include <unkern/table.h>
 
-#include "base/output_file.h"
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/shared_options.h"
+#include "support/output_file.h"
+#include "support/text.h"
 
 namespace unkern::cli {
 namespace {
@@ -12,20 +12,18 @@ std::string as_json(const std::vector<Table>& tables) {
   std::vector<std::string> items;
   items.reserve(tables.size());
   for (const Table& table : tables) {
-    items.push_back(base::concat(R"(  {"name": )", base::quote_json(table.arch()),
-                                 R"(, "oracle": )", base::quote_json(table.oracle()),
-                                 R"(, "mnemonics": )", table.mnemonics().size(), R"(, "forms": )",
-                                 table.form_count(), "}"));
+    items.push_back(concat(R"(  {"name": )", quote_json(table.arch()), R"(, "oracle": )",
+                           quote_json(table.oracle()), R"(, "mnemonics": )",
+                           table.mnemonics().size(), R"(, "forms": )", table.form_count(), "}"));
   }
-  return base::concat("{\"archs\": [\n", base::join(items, ",\n"), "\n]}\n");
+  return concat("{\"archs\": [\n", join(items, ",\n"), "\n]}\n");
 }
 
 std::string as_lines(const std::vector<Table>& tables) {
   std::string text = "ARCH            MNEMONICS  FORMS  CHECKED AGAINST\n";
   for (const Table& table : tables) {
-    base::put(text, base::padded(table.arch(), -15),
-              base::padded(base::concat(table.mnemonics().size()), 10),
-              base::padded(base::concat(table.form_count()), 7), "  ", table.oracle(), "\n");
+    put(text, padded(table.arch(), -15), padded(concat(table.mnemonics().size()), 10),
+        padded(concat(table.form_count()), 7), "  ", table.oracle(), "\n");
   }
   return text;
 }
@@ -40,7 +38,7 @@ class Archs : public Command {
   }
 
   Status run() override {
-    base::write_file(output_, (json_ ? as_json : as_lines)(Table::all_built_in()));
+    write_file(output_, (json_ ? as_json : as_lines)(Table::all_built_in()));
     return Status::kSuccess;
   }
 

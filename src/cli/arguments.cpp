@@ -4,11 +4,11 @@
 
 #include <limits>
 
-#include "base/fail.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/usage.h"
-#include "isa/strings.h"
+#include "support/fail.h"
+#include "support/strings.h"
 
 namespace unkern::cli {
 namespace {
@@ -26,9 +26,9 @@ constexpr const char* kFooter = R"(Examples:
 template <typename Number>
 Number to_number(const std::string& names, std::string_view text) {
   const bool hex = text.starts_with("0x") || text.starts_with("0X");
-  const auto number = hex ? base::parse_number(text.substr(2), 16) : base::parse_number(text);
+  const auto number = hex ? parse_number(text.substr(2), 16) : parse_number(text);
   if (!number || *number > std::numeric_limits<Number>::max()) {
-    throw CLI::ValidationError(names, base::concat("'", text, "' is not a number in range"));
+    throw CLI::ValidationError(names, concat("'", text, "' is not a number in range"));
   }
   return static_cast<Number>(*number);
 }
@@ -59,9 +59,9 @@ OptionUsage usage_of(const CLI::Option& option) {
 
   const std::string type = option.get_type_name();  // with choices, it is "S:{source,llvm}"
   std::string_view rest = type;
-  usage.value = usage.is_positional() ? option.get_name() : isa::take_until(rest, ':');
+  usage.value = usage.is_positional() ? option.get_name() : take_until(rest, ':');
   if (rest.starts_with('{')) {
-    for (const auto choice : isa::split(rest.substr(1, rest.size() - 2), ','))
+    for (const auto choice : split(rest.substr(1, rest.size() - 2), ','))
       usage.choices.emplace_back(choice);
   }
   return usage;
@@ -71,8 +71,8 @@ Usage usage_of(const CLI::App& app) {
   Usage usage{app.get_name(), app.get_description()};
   for (const CLI::Option* option : app.get_options()) usage.options.push_back(usage_of(*option));
   const std::string footer = app.get_footer();
-  for (const std::string_view line : isa::split(footer, '\n')) {
-    if (line.starts_with(' ')) usage.examples.emplace_back(isa::trim(line));
+  for (const std::string_view line : split(footer, '\n')) {
+    if (line.starts_with(' ')) usage.examples.emplace_back(trim(line));
   }
   for (const CLI::App* command : app.get_subcommands({}))
     usage.commands.push_back(usage_of(*command));
@@ -110,7 +110,7 @@ Option Option::writes(FileKind kind) const {
 }
 
 void Arguments::describe(const char* summary, const std::vector<const char*>& examples) {
-  app_.description(summary)->footer("Examples:\n  " + base::join(examples, "\n  "));
+  app_.description(summary)->footer("Examples:\n  " + join(examples, "\n  "));
 }
 
 Option Arguments::flag(const char* names, bool& target, const char* help) {
@@ -180,14 +180,14 @@ Command* parse_command_line(std::span<const NamedCommand> commands, int argc,
     return nullptr;
   } catch (const CLI::ParseError& error) {
     const std::string name = chosen == nullptr ? "" : app.get_subcommands().at(0)->get_name() + " ";
-    base::fail(base::printable(error.what()), "\nsee `unkern ", name, "--help`");
+    fail(printable(error.what()), "\nsee `unkern ", name, "--help`");
   }
   if (!document.empty()) {
-    if (chosen != nullptr) base::fail("--generate takes no command");
+    if (chosen != nullptr) fail("--generate takes no command");
     generate(document, usage_of(app));
     return nullptr;
   }
-  if (chosen == nullptr) base::fail("no command given\n", app.help());
+  if (chosen == nullptr) fail("no command given\n", app.help());
   roles.check();
   return chosen;
 }

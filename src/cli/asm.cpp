@@ -1,10 +1,10 @@
 #include <unkern/assemble.h>
 
-#include "base/input_file.h"
-#include "base/output_file.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
+#include "support/input_file.h"
+#include "support/output_file.h"
 
 namespace unkern::cli {
 namespace {
@@ -36,13 +36,13 @@ class Asm : public Command {
     options_.table = table_.load();
     options_.only_default_arch = !options_.default_arch.empty();
     if (options_.only_default_arch) table_.for_arch(options_.default_arch);
-    const base::InputFile input = base::InputFile::map(file_);
+    const InputFile input = InputFile::map(file_);
     options_.name = input.name();
     const Assembly assembly = input.use([&](Bytes bytes) {
       const std::string_view text = as_text(bytes);
       return raw_ ? Assembly{assemble_raw(text, options_)} : assemble(text, options_);
     });
-    base::write_file(output_, as_text(assembly.bytes));
+    write_file(output_, as_text(assembly.bytes));
     for (const std::string& note : assembly.notes) print_note(note);
     return Status::kSuccess;
   }

@@ -2,17 +2,14 @@
 
 #include <atomic>
 
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
+#include "support/text.h"
 
 namespace unkern::cli {
 namespace {
-
-using base::put;
-using base::quote_json;
 
 constexpr std::string_view kFindingsStart = R"({"findings": [)";
 
@@ -35,9 +32,9 @@ std::string findings_as_lines(const Checked& result) {
   std::string_view id;
   for (const Finding& finding : result.findings) {
     if (std::exchange(id, finding.id) != finding.id)
-      put(text, finding.id, " ", base::quote_name(finding.kernel), "\n");
-    put(text, "  ", base::Hex{finding.offset}, ": ", finding.instruction, "\n    ", finding.kind,
-        ": ", finding.message, "\n");
+      put(text, finding.id, " ", quote_name(finding.kernel), "\n");
+    put(text, "  ", Hex{finding.offset}, ": ", finding.instruction, "\n    ", finding.kind, ": ",
+        finding.message, "\n");
   }
   return text;
 }
@@ -63,11 +60,11 @@ class Check : public Command {
   }
 
  private:
-  Problems check_one(const base::InputFile& file, const TextSink& sink) {
+  Problems check_one(const InputFile& file, const TextSink& sink) {
     const Checked result =
         check(load_code(file, inputs_.paths()[0], options_, Purpose::kAnalysis), options_);
     count(result);
-    sink(json_ ? base::concat(kFindingsStart, findings_as_json(result), totals())
+    sink(json_ ? concat(kFindingsStart, findings_as_json(result), totals())
                : findings_as_lines(result) + totals());
     return result.problems;
   }
@@ -84,7 +81,7 @@ class Check : public Command {
     job.listings = Job::Listings::kAlsoFound;
     job.purpose = Purpose::kAnalysis;
     Problems problems = inputs_.for_each(options_, output_, job, sink);
-    sink(json_ ? totals() : base::counted(files_, "file") + ", " + totals());
+    sink(json_ ? totals() : counted(files_, "file") + ", " + totals());
     return problems;
   }
 
@@ -98,12 +95,11 @@ class Check : public Command {
 
   std::string totals() const {
     if (json_) {
-      return base::concat(R"(], "kernels": )", kernels_.load(), R"(, "instructions": )",
-                          instructions_.load(), R"(, "unchecked": )", unchecked_.load(), "}\n");
+      return concat(R"(], "kernels": )", kernels_.load(), R"(, "instructions": )",
+                    instructions_.load(), R"(, "unchecked": )", unchecked_.load(), "}\n");
     }
-    return base::concat(
-        base::counted(kernels_, "kernel"), ", ", base::counted(instructions_, "instruction"), ", ",
-        base::counted(findings_, "finding"), ", ", unchecked_.load(), " unchecked\n");
+    return concat(counted(kernels_, "kernel"), ", ", counted(instructions_, "instruction"), ", ",
+                  counted(findings_, "finding"), ", ", unchecked_.load(), " unchecked\n");
   }
 
   std::atomic<std::uint64_t> files_;

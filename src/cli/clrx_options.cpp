@@ -1,7 +1,7 @@
 #include "cli/clrx_options.h"
 
-#include "base/fail.h"
-#include "clrx/gpus.h"
+#include "compat/clrx/gpus.h"
+#include "support/fail.h"
 
 namespace unkern::cli {
 
@@ -36,9 +36,9 @@ void ClrxOptions::apply(DisassembleOptions& options, bool is_raw) const {
   std::vector<std::string>& archs = options.selection.archs;
   const bool is_clrx = format.style == Style::kClrx;
   for (const Switch& one : switches_) {
-    if (*one.is_on && !is_clrx) base::fail(one.name, " needs --style clrx");
+    if (*one.is_on && !is_clrx) fail(one.name, " needs --style clrx");
   }
-  if (is_clrx && format.wave64) base::fail("the clrx style is wave64 unless it is given --wave32");
+  if (is_clrx && format.wave64) fail("the clrx style is wave64 unless it is given --wave32");
   format.clrx = style_;
   if (all_) format.clrx.all();
   format.clrx.code = !no_code_;
@@ -51,7 +51,7 @@ void ClrxOptions::apply(DisassembleOptions& options, bool is_raw) const {
     const std::string_view processor = clrx::find_gpu(provenance_.gpu).processor.name;
     if (archs.empty() && (is_raw || !is_clrx)) archs.emplace_back(processor);
   } else if (is_clrx && is_raw) {
-    if (archs.empty()) base::fail("bare code does not say its processor; give --gpuType or --arch");
+    if (archs.empty()) fail("bare code does not say its processor; give --gpuType or --arch");
     options.provenance.gpu = archs.front();
   }
 }

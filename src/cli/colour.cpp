@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cctype>
 
-#include "base/text.h"
+#include "support/text.h"
 
-#include "isa/strings.h"
+#include "support/strings.h"
 
 namespace unkern::cli {
 namespace {
@@ -18,8 +18,6 @@ constexpr std::string_view kYellow = "33";
 constexpr std::string_view kBlue = "1;34";
 constexpr std::string_view kMagenta = "35";
 constexpr std::string_view kCyan = "36";
-
-using isa::is_digit;
 
 bool is_in_word(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '$' || c == '.';
@@ -88,7 +86,7 @@ class Painter {
     if (colour.empty() || token.empty()) {
       out_ += token;
     } else {
-      base::put(out_, "\x1b[", colour, "m", token, "\x1b[0m");
+      put(out_, "\x1b[", colour, "m", token, "\x1b[0m");
     }
   }
 

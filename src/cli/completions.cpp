@@ -2,15 +2,11 @@
 
 #include <unkern/table.h>
 
-#include "base/text.h"
 #include "cli/usage.h"
+#include "support/text.h"
 
 namespace unkern::cli {
 namespace {
-
-using base::concat;
-using base::join;
-using base::put;
 
 /// What a shell can offer for an option's value.
 struct Offer {

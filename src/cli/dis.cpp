@@ -1,16 +1,16 @@
 #include <unkern/assemble.h>
 #include <unkern/disassemble.h>
 
-#include "base/fail.h"
-#include "base/input_file.h"
 #include "cli/clrx_options.h"
 #include "cli/colour.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
+#include "input/matches.h"
 #include "listing/style_names.h"
-#include "model/matches.h"
+#include "support/fail.h"
+#include "support/input_file.h"
 
 namespace unkern::cli {
 namespace {
@@ -67,12 +67,12 @@ class Dis : public Command {
     if (const auto file = inputs_.open())
       return disassemble(load_code(*file, inputs_.paths()[0], options_), options_, sink);
     const auto print = [&](const Input& input, const TextSink& own) {
-      if (!has_code_for_style(input.binary)) throw model::NothingSelected();
+      if (!has_code_for_style(input.binary)) throw input::NothingSelected();
       return disassemble(input.binary, input.adapt(options_), own);
     };
     const auto heading = [&](const Input& input) {
       const bool is_clrx = options_.format.style == Style::kClrx;
-      return base::concat(is_clrx ? "#" : "//", " file ", input.binary.name(), "\n");
+      return concat(is_clrx ? "#" : "//", " file ", input.binary.name(), "\n");
     };
     return inputs_.for_each(options_, output_,
                             {.run = print,
@@ -94,20 +94,20 @@ class Dis : public Command {
   Problems print_raw(const TextSink& sink) const {
     const auto& [archs, images, ids, names] = options_.selection;
     if (archs.size() > 1 || !images.empty() || !ids.empty() || !names.empty()) {
-      base::fail("--raw takes one --arch, and has no images or kernels to select");
+      fail("--raw takes one --arch, and has no images or kernels to select");
     }
-    if (inputs_.paths().size() != 1) base::fail("--raw takes one FILE");
+    if (inputs_.paths().size() != 1) fail("--raw takes one FILE");
     const Table table = table_.for_arch(archs.empty() ? "" : archs.front());
-    const base::InputFile input(inputs_.paths()[0]);
+    const InputFile input(inputs_.paths()[0]);
     // A table does not know which of its processor's names was given.
     const std::string& gpu = options_.provenance.gpu;
-    base::within([&] { return input.name(); },
-                 [&] {
-                   if (options_.format.style == Style::kClrx && !gpu.empty())
-                     return clrx::print(clrx::Fragment{input.bytes(), base_}, gpu,
-                                        options_.format.clrx, sink);
-                   disassemble_raw(input.bytes(), table, base_, options_.format, sink);
-                 });
+    within([&] { return input.name(); },
+           [&] {
+             if (options_.format.style == Style::kClrx && !gpu.empty())
+               return clrx::print(clrx::Fragment{input.bytes(), base_}, gpu, options_.format.clrx,
+                                  sink);
+             disassemble_raw(input.bytes(), table, base_, options_.format, sink);
+           });
     return {};
   }
 

@@ -5,13 +5,13 @@
 #include <mutex>
 #include <set>
 
-#include "base/output_file.h"
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
-#include "model/impl.h"
+#include "input/impl.h"
+#include "support/output_file.h"
+#include "support/text.h"
 
 namespace unkern::cli {
 namespace {
@@ -30,7 +30,7 @@ class Stems {
     std::string folded = stem;  // for file systems that ignore case
     for (char& c : folded) c = static_cast<char>(std::tolower(c));
     const std::size_t count = ++counts_[folded];
-    return count == 1 ? stem : base::concat(stem, "~", count);
+    return count == 1 ? stem : concat(stem, "~", count);
   }
 
  private:
@@ -51,7 +51,7 @@ class Extract : public Command {
   Status run() override {
     const auto file = inputs_.open();
     if (!file) inputs_.leave_out_folder(directory_);
-    for (const base::FoundFile& found : inputs_.found()) {
+    for (const FoundFile& found : inputs_.found()) {
       if (found.id()) read_.emplace(*found.id(), found.path());
     }
     if (file && file->origin()) read_.emplace(file->origin()->version.id, inputs_.paths()[0]);
@@ -80,7 +80,7 @@ class Extract : public Command {
   }
 
   /// The names depend on what the files hold, so only a dry run can refuse before any is written.
-  void rehearse(const std::optional<base::InputFile>& file) const {
+  void rehearse(const std::optional<InputFile>& file) const {
     std::mutex mutex;
     std::set<std::filesystem::path> paths;
     ExtractOptions options = options_;
@@ -93,32 +93,30 @@ class Extract : public Command {
     for (const std::filesystem::path& path : paths) check_is_no_input(path);
   }
 
-  Problems extract_all(const std::optional<base::InputFile>& file, const ExtractOptions& options,
+  Problems extract_all(const std::optional<InputFile>& file, const ExtractOptions& options,
                        const TextSink& sink) const {
     if (file)
-      return extract(model::read_binary(*file, inputs_.paths()[0]), directory_, options, sink);
+      return extract(input::read_binary(*file, inputs_.paths()[0]), directory_, options, sink);
     const auto run = [&](const Input& input, const TextSink& own) {
       ExtractOptions adapted = input.adapt(options);
       adapted.stem = input.label;
       return extract(input.binary, directory_, adapted, own);
     };
     Stems stems;
-    const auto label = [&](const base::FoundFile& found) {
-      return stems.take(found.relative_path());
-    };
+    const auto label = [&](const FoundFile& found) { return stems.take(found.relative_path()); };
     return Inputs(inputs_).for_each({options}, "-", {.run = run, .label = label}, sink);
   }
 
   const std::string* input_at(const std::filesystem::path& path) const {
-    const auto id = base::regular_file_at(path);
+    const auto id = regular_file_at(path);
     return id && read_.contains(*id) ? &read_.at(*id) : nullptr;
   }
 
   void check_is_no_input(const std::filesystem::path& path) const {
-    if (const std::string* input = input_at(path)) base::refuse_to_overwrite(path.native(), *input);
+    if (const std::string* input = input_at(path)) refuse_to_overwrite(path.native(), *input);
   }
 
-  std::map<base::FileId, std::string> read_;
+  std::map<FileId, std::string> read_;
   Inputs inputs_;
   std::string directory_;
   ExtractOptions options_;

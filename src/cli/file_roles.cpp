@@ -2,31 +2,31 @@
 
 #include <set>
 
-#include "base/fail.h"
-#include "base/file_tree.h"
-#include "base/output_file.h"
-#include "isa/strings.h"
+#include "support/fail.h"
+#include "support/file_tree.h"
+#include "support/output_file.h"
+#include "support/strings.h"
 
 namespace unkern::cli {
 namespace {
 
 /// The path of the table that this one extends, or none. Both vendors' tables say it alike.
 std::optional<std::filesystem::path> extended_table(const std::filesystem::path& table) {
-  if (!base::regular_file_at(table)) return std::nullopt;
-  const base::InputFile file(table);
+  if (!regular_file_at(table)) return std::nullopt;
+  const InputFile file(table);
   for (std::string_view rest = as_text(file.bytes()); !rest.empty();) {
-    std::string_view line = isa::trim(isa::take_until(rest, '\n'));
-    if (isa::take_until(line, ' ') == "extends") return table.parent_path() / isa::trim(line);
+    std::string_view line = trim(take_until(rest, '\n'));
+    if (take_until(line, ' ') == "extends") return table.parent_path() / trim(line);
   }
   return std::nullopt;
 }
 
-void check_against_extended_tables(std::string_view output, base::FileId id,
+void check_against_extended_tables(std::string_view output, FileId id,
                                    const std::filesystem::path& table) {
-  std::set<std::optional<base::FileId>> seen;
+  std::set<std::optional<FileId>> seen;
   for (auto next = extended_table(table); next; next = extended_table(*next)) {
-    const auto found = base::regular_file_at(*next);
-    if (found == id) base::refuse_to_overwrite(output, next->native());
+    const auto found = regular_file_at(*next);
+    if (found == id) refuse_to_overwrite(output, next->native());
     if (!seen.insert(found).second) break;
   }
 }
@@ -46,20 +46,19 @@ void FileRoles::check() const {
              .insert(std::filesystem::weakly_canonical("." / std::filesystem::path(output.path),
                                                        ignored))
              .second)
-      base::fail(base::printable(output.path), ": two outputs would go to this one file");
+      fail(printable(output.path), ": two outputs would go to this one file");
   }
 }
 
 void FileRoles::check_against_inputs(const Role& output) const {
-  const auto id = base::regular_file_at(output.path, STDOUT_FILENO);
+  const auto id = regular_file_at(output.path, STDOUT_FILENO);
   if (!id) return;
   for (const Role& input : inputs_) {
     if (input.kind == FileKind::kTable) check_against_extended_tables(output.path, *id, input.path);
-    const auto file = base::file_on_disk(input.path);
-    if (!file || base::regular_file_at(*file, STDIN_FILENO) != id) continue;
-    if (input.kind != output.kind || input.kind == FileKind::kOther ||
-        base::is_descriptor(output.path))
-      base::refuse_to_overwrite(output.path, input.path);
+    const auto file = file_on_disk(input.path);
+    if (!file || regular_file_at(*file, STDIN_FILENO) != id) continue;
+    if (input.kind != output.kind || input.kind == FileKind::kOther || is_descriptor(output.path))
+      refuse_to_overwrite(output.path, input.path);
   }
 }
 

@@ -1,9 +1,9 @@
 #include <unkern/forms.h>
 
-#include "base/output_file.h"
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/shared_options.h"
+#include "support/output_file.h"
+#include "support/text.h"
 
 namespace unkern::cli {
 namespace {
@@ -15,7 +15,7 @@ std::string in_columns(const std::vector<std::string_view>& names) {
   for (std::size_t i = 0; i < names.size(); ++i) {
     const bool ends_line = (i + 1) % kColumns == 0 || i + 1 == names.size();
     const std::size_t gap = std::max(kColumnWidth, names[i].size() + 1) - names[i].size();
-    base::put(text, names[i], ends_line ? "\n" : std::string(gap, ' '));
+    put(text, names[i], ends_line ? "\n" : std::string(gap, ' '));
   }
   return text;
 }
@@ -33,12 +33,12 @@ class Forms : public Command {
 
   Status run() override {
     const Table table = table_.for_arch(arch_);
-    base::OutputFile file(output_);
+    OutputFile file(output_);
     if (!mnemonic_.empty()) {
       file.write(describe_forms(table, mnemonic_));
     } else {
       const std::vector<std::string_view> names = table.mnemonics();
-      file.write(file.is_terminal() ? in_columns(names) : base::join(names, "\n") + "\n");
+      file.write(file.is_terminal() ? in_columns(names) : join(names, "\n") + "\n");
     }
     file.commit();
     return Status::kSuccess;

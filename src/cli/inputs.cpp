@@ -1,24 +1,21 @@
 #include "cli/inputs.h"
 
-#include "base/fail.h"
-#include "base/output_file.h"
-#include "base/parallel.h"
-#include "base/source.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/shared_options.h"
+#include "input/files.h"
+#include "input/impl.h"
+#include "input/matches.h"
+#include "input/names.h"
+#include "input/walk.h"
 #include "listing/parser.h"
-#include "model/files.h"
-#include "model/impl.h"
-#include "model/matches.h"
-#include "model/names.h"
-#include "model/walk.h"
+#include "support/fail.h"
+#include "support/output_file.h"
+#include "support/parallel.h"
+#include "support/source.h"
 
 namespace unkern::cli {
 namespace {
-
-using base::FoundFile;
-using base::InputFile;
 
 // A file with up to this much code is too small to share out among threads.
 constexpr std::uint64_t kSmallCode = 1 << 20;
@@ -33,12 +30,11 @@ bool has_extension(const FoundFile& file, std::initializer_list<std::string_view
 bool is_surely_listing(const FoundFile& file, std::string_view text) {
   const auto starts_with_version = [](std::string_view line) {
     constexpr std::string_view kVersion = ".version ";
-    return line.starts_with(kVersion) && base::parse_number(line.substr(kVersion.size()));
+    return line.starts_with(kVersion) && parse_number(line.substr(kVersion.size()));
   };
-  std::string_view head = base::without_byte_order_mark(text).substr(0, 1 << 16);
+  std::string_view head = without_byte_order_mark(text).substr(0, 1 << 16);
   std::string_view line;
-  while (!head.empty() && (line.empty() || line.starts_with("//")))
-    line = base::take_any_line(head);
+  while (!head.empty() && (line.empty() || line.starts_with("//"))) line = take_any_line(head);
   return starts_with_version(line) ||
          (has_extension(file, {".sass", ".s"}) && text.find(".kernel ") != std::string_view::npos);
 }
@@ -46,7 +42,7 @@ bool is_surely_listing(const FoundFile& file, std::string_view text) {
 /// One file on its way through.
 struct Turn {
   std::string label;
-  std::optional<model::Visit> archive;
+  std::optional<input::Visit> archive;
   std::optional<Binary> binary;
   bool is_opened = false;
   bool has_code = false;
@@ -65,13 +61,13 @@ class Runner {
   /// An earlier result in one of the folders is no input, and must not become one.
   void set_output_aside(std::vector<FoundFile>& files, const std::string& output) const {
     for (const std::string& path : {output, std::string("-")}) {
-      const auto id = base::regular_file_at(path, STDOUT_FILENO);
+      const auto id = regular_file_at(path, STDOUT_FILENO);
       std::erase_if(files, [&](const FoundFile& file) {
         if (!id || file.id() != id) return false;
         Turn turn;
         attempt(file, turn, [&] { open(file, turn); });
         if (turn.binary || turn.archive || !turn.problems.errors.empty())
-          base::refuse_to_overwrite(path, file.path());
+          refuse_to_overwrite(path, file.path());
         return true;
       });
     }
@@ -81,7 +77,7 @@ class Runner {
     std::vector<std::string> labels(files.size());
     if (job_.label) std::ranges::transform(files, labels.begin(), job_.label);
     total_ += files.size();
-    const base::OrderedLoop loop(files.size(), options_.threads);
+    const OrderedLoop loop(files.size(), options_.threads);
     std::vector<Turn> turns(loop.slots());
     loop.run(
         [&](std::size_t task, std::size_t /*worker*/, std::size_t slot) {
@@ -98,21 +94,21 @@ class Runner {
     std::vector<std::string>& errors = problems_.errors;
     std::ranges::move(matches_.describe_unmatched(options_.selection), std::back_inserter(errors));
     if (options_.table && has_code_ && !has_used_table_) {
-      errors.push_back(base::concat("the table is for ", base::printable(options_.table->arch()),
-                                    ", and no image of any file is"));
+      errors.push_back(concat("the table is for ", printable(options_.table->arch()),
+                              ", and no image of any file is"));
     }
     if (has_result_) {
       if (!has_text_) sink_(job_.start);
       return std::move(problems_);
     }
     if (errors.empty()) {
-      errors.push_back(base::concat(
-          paths.size() == 1 ? base::printable(paths[0]) + ": " : "",
-          has_code_ ? "no machine code that this takes is selected in " : "no GPU code in ",
-          base::counted(total_, "file")));
+      errors.push_back(
+          concat(paths.size() == 1 ? printable(paths[0]) + ": " : "",
+                 has_code_ ? "no machine code that this takes is selected in " : "no GPU code in ",
+                 counted(total_, "file")));
     }
     errors.insert(errors.end(), problems_.warnings.begin(), problems_.warnings.end());
-    base::fail(base::join(errors, "\n"));
+    fail(join(errors, "\n"));
   }
 
  private:
@@ -136,10 +132,10 @@ class Runner {
 
   void finish(const FoundFile& file, Turn turn) {
     const bool is_large = !turn.is_opened || turn.binary;
-    draw_progress(done_, total_,
-                  base::concat(done_, " of ", base::counted(total_, "file"), ": ",
-                               base::printable(file.relative_path())),
-                  is_large);
+    draw_progress(
+        done_, total_,
+        concat(done_, " of ", counted(total_, "file"), ": ", printable(file.relative_path())),
+        is_large);
     bool has_begun = false;
     const auto emit = [&](std::string_view text) {
       if (text.empty()) return;
@@ -178,30 +174,29 @@ class Runner {
                       const bool* is_fatal = nullptr) {
     try {
       action();
-    } catch (const model::NothingSelected&) {
+    } catch (const input::NothingSelected&) {
       // Whether any file matches is judged at the end.
-    } catch (const model::Unsupported& error) {
-      turn.problems.warnings.push_back(base::concat(error.what(), "; passed over"));
+    } catch (const input::Unsupported& error) {
+      turn.problems.warnings.push_back(concat(error.what(), "; passed over"));
     } catch (const std::exception& error) {
       if (is_fatal != nullptr && *is_fatal) throw;
       const bool is_ours = dynamic_cast<const Error*>(&error) != nullptr;
       const bool is_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
-      turn.problems.errors.push_back(
-          base::concat(is_ours ? "" : base::printable(file.path()) + ": ",
-                       is_memory ? "out of memory" : error.what()));
+      turn.problems.errors.push_back(concat(is_ours ? "" : printable(file.path()) + ": ",
+                                            is_memory ? "out of memory" : error.what()));
     }
   }
 
   void open(const FoundFile& file, Turn& turn) const {
     turn.is_opened = true;
-    const model::Visit visit(file);
+    const input::Visit visit(file);
     if (visit.is_archive()) turn.archive = visit;
     const InputFile* input = visit.file();
     if (input == nullptr) return;
     turn.binary = load(file, *input);
     turn.has_code = turn.binary.has_value();
     if (!turn.has_code && has_extension(file, {".cubin", ".fatbin", ".hsaco"}))
-      throw model::Unsupported(input->name() + ": no GPU code, despite its name");
+      throw input::Unsupported(input->name() + ": no GPU code, despite its name");
   }
 
   std::optional<Binary> load(const FoundFile& file, const InputFile& input) const {
@@ -212,12 +207,12 @@ class Runner {
     const bool may_be = takes_listing && file.is_named() &&
                         !has_extension(file, {".ptx", ".llir", ".amdgcn", ".json"});
     if (!(is_sure || may_be) || !listing::is_listing(text))
-      return model::read_if_code(input, file.path());
+      return input::read_if_code(input, file.path());
     try {
       return load_code(input, file.path(), options_, job_.purpose);
     } catch (const Error&) {
       if (is_sure || has_extension(file, {".sass", ".s"})) throw;
-      throw model::Unsupported(input.name() + ": neither a binary nor a sound listing");
+      throw input::Unsupported(input.name() + ": neither a binary nor a sound listing");
     }
   }
 
@@ -226,7 +221,7 @@ class Runner {
     DecodeOptions options = options_;
     options.threads = threads;
     const auto fits_table = [&](const Image& image) {
-      return model::base_arch(image.arch) == model::base_arch(options.table->arch());
+      return input::base_arch(image.arch) == input::base_arch(options.table->arch());
     };
     if (options.table && std::ranges::none_of(binary.images(), fits_table)) options.table.reset();
     if (options.table) has_used_table_ = true;
@@ -243,7 +238,7 @@ class Runner {
   DecodeOptions options_;
   const Job& job_;
   const TextSink& sink_;
-  model::Matches matches_;
+  input::Matches matches_;
   std::atomic<bool> has_used_table_;
 
   // Only finish() touches these, which runs for one file at a time.
@@ -270,8 +265,7 @@ class JsonItems {
     for (std::size_t at = held_.find('\n'); at < end;) {
       const std::size_t next = held_.find('\n', at + 1);
       const std::string_view line = std::string_view(held_).substr(at, next - at);
-      line.starts_with("\n{") ? base::put(items, "\n{", member_, ", ", line.substr(2))
-                              : base::put(items, line);
+      line.starts_with("\n{") ? put(items, "\n{", member_, ", ", line.substr(2)) : put(items, line);
       at = next;
     }
     held_.erase(0, end);
@@ -286,7 +280,7 @@ class JsonItems {
 
 }  // namespace
 
-std::string Input::json_member() const { return R"("file": )" + base::quote_json(file.path()); }
+std::string Input::json_member() const { return R"("file": )" + quote_json(file.path()); }
 
 void Inputs::declare(Arguments& arguments, Scope& scope) {
   arguments
@@ -300,7 +294,7 @@ void Inputs::declare(Arguments& arguments, Scope& scope) {
 std::optional<InputFile> Inputs::open() {
   for (const std::string& path : paths_)
     std::ranges::move(FoundFile::find(path), std::back_inserter(found_));
-  return paths_.size() == 1 ? model::open_if_single(found_) : std::nullopt;
+  return paths_.size() == 1 ? input::open_if_single(found_) : std::nullopt;
 }
 
 void Inputs::leave_out_folder(const std::string& folder) {
@@ -312,7 +306,7 @@ void Inputs::leave_out_folder(const std::string& folder) {
                                        missing);
   });
   if (count != 0)
-    print_note(base::printable(folder) + ": the output goes there, so its files are not read");
+    print_note(printable(folder) + ": the output goes there, so its files are not read");
 }
 
 Problems Inputs::for_each(const DecodeOptions& options, const std::string& output, const Job& job,

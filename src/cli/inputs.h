@@ -13,14 +13,14 @@
 #include <unkern/assemble.h>
 #include <unkern/disassemble.h>
 
-#include "base/file_tree.h"
 #include "cli/arguments.h"
+#include "support/file_tree.h"
 
 namespace unkern::cli {
 
 /// One of several files, as a Job sees it.
 struct Input {
-  const base::FoundFile& file;
+  const FoundFile& file;
   const std::string& label;
   const Binary& binary;
   const DecodeOptions& options;
@@ -42,7 +42,7 @@ struct Input {
 struct Job {
   enum class Listings { kNone, kNamed, kAlsoFound };
 
-  /// Runs for several files at once. It may throw model::NothingSelected to pass one over.
+  /// Runs for several files at once. It may throw input::NothingSelected to pass one over.
   std::function<Problems(const Input&, const TextSink&)> run;
   /// What goes before a file's text, if it has any.
   std::function<std::string(const Input&)> heading;
@@ -54,7 +54,7 @@ struct Job {
   Purpose purpose = Purpose::kPrinting;
   bool prints_code = false;  // its text is larger than the file
   /// Makes Input::label. It sees the files one at a time, in a fixed order.
-  std::function<std::string(const base::FoundFile&)> label;
+  std::function<std::string(const FoundFile&)> label;
 };
 
 class Inputs {
@@ -66,9 +66,9 @@ class Inputs {
 
   /// Finds the files. If just one was named, and it is neither a folder nor a zip archive, returns
   /// it. Otherwise they are left for for_each().
-  std::optional<base::InputFile> open();
+  std::optional<InputFile> open();
 
-  const std::vector<base::FoundFile>& found() const { return found_; }
+  const std::vector<FoundFile>& found() const { return found_; }
   /// For the folder that results go to, where it lies below one that was named.
   void leave_out_folder(const std::string& folder);
 
@@ -79,7 +79,7 @@ class Inputs {
 
  private:
   std::vector<std::string> paths_;
-  std::vector<base::FoundFile> found_;
+  std::vector<FoundFile> found_;
 };
 
 /// "PATH:" on a line, as ls and nm head a file's part.

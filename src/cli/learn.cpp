@@ -3,23 +3,21 @@
 
 #include <cstdio>
 
-#include "base/fail.h"
-#include "base/output_file.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/progress.h"
+#include "support/fail.h"
+#include "support/output_file.h"
 
 namespace unkern::cli {
 namespace {
-
-using base::counted;
 
 void print(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
 
 void draw_learning(const LearnProgress& progress) {
   draw_progress(progress.opcodes_done, progress.opcodes,
-                base::concat(progress.opcodes_done, " of ", counted(progress.opcodes, "opcode"),
-                             ", ", counted(progress.words_asked, "word"), " asked"));
+                concat(progress.opcodes_done, " of ", counted(progress.opcodes, "opcode"), ", ",
+                       counted(progress.words_asked, "word"), " asked"));
 }
 
 class Learn : public Command {
@@ -76,17 +74,17 @@ class Learn : public Command {
   Status run() override {
     if (!latencies_.empty()) {
       const std::vector<std::filesystem::path> files(files_.begin(), files_.end());
-      base::write_file(latencies_, learn_latencies(options_.arch, files));
+      write_file(latencies_, learn_latencies(options_.arch, files));
       return Status::kSuccess;
     }
     if (output_.empty() &&
         (!listings_.empty() || !files_.empty() || (probes_.empty() && program_.empty())))
-      base::fail("--output is required");
+      fail("--output is required");
     if (!output_.empty()) listings_.empty() ? question_oracle() : read_listings();
     const std::string& table = output_.empty() ? start_ : output_;
-    if (!program_.empty() && table.empty()) base::fail("--emit-cpp requires --table");
+    if (!program_.empty() && table.empty()) fail("--emit-cpp requires --table");
     if (!probes_.empty()) write_probes(table);
-    if (!program_.empty()) base::write_file(program_, emit_assembler(options_.arch, table));
+    if (!program_.empty()) write_file(program_, emit_assembler(options_.arch, table));
     return Status::kSuccess;
   }
 
@@ -94,24 +92,22 @@ class Learn : public Command {
   void read_listings() const {
     const InferReport report = infer_table(
         {options_.arch, {listings_.begin(), listings_.end()}, start_, is_final_}, output_);
-    print(base::concat(options_.arch, ": ", counted(report.mnemonics, "mnemonic"), ", ",
-                       counted(report.forms, "form"), "; ", counted(report.lines, "line"),
-                       " read\n", "not seen: ", report.unseen_opcodes, " of the ", report.opcodes,
-                       " values of the opcode bits\n"));
+    print(concat(options_.arch, ": ", counted(report.mnemonics, "mnemonic"), ", ",
+                 counted(report.forms, "form"), "; ", counted(report.lines, "line"), " read\n",
+                 "not seen: ", report.unseen_opcodes, " of the ", report.opcodes,
+                 " values of the opcode bits\n"));
     if (!report.seldom_seen.empty())
-      print("seen too seldom to place every register: " + base::join(report.seldom_seen, " ") +
-            "\n");
+      print("seen too seldom to place every register: " + join(report.seldom_seen, " ") + "\n");
     if (report.unread_words != 0)
-      print(base::concat("seen, and not yet explained: ", counted(report.unread_words, "word"),
-                         "\n"));
+      print(concat("seen, and not yet explained: ", counted(report.unread_words, "word"), "\n"));
   }
 
   void write_probes(const std::string& table) const {
     const Probes probes =
         make_probes(options_.arch, table,
                     probes_.ends_with(".cubin") ? ProbeFormat::kCubin : ProbeFormat::kWords);
-    base::write_file(probes_, as_text(probes.bytes));
-    print(base::concat(options_.arch, ": ", counted(probes.count, "probe"), "\n"));
+    write_file(probes_, as_text(probes.bytes));
+    print(concat(options_.arch, ": ", counted(probes.count, "probe"), "\n"));
   }
 
   void question_oracle() {
@@ -127,10 +123,10 @@ class Learn : public Command {
     const bool is_amd = options_.arch.starts_with("gfx");
     if (!report.has_register_uses && !is_amd)
       print_warning("the oracle prints no life ranges, so operand widths are unknown");
-    print(base::concat(options_.arch, ": ", counted(report.mnemonics, "mnemonic"), ", ",
-                       counted(report.forms, "form")));
-    if (!is_amd) print(base::concat(", ", report.compiled_forms, " seen in compiled code"));
-    print(base::concat("; ", counted(report.words_asked, "word"), " asked"));
+    print(concat(options_.arch, ": ", counted(report.mnemonics, "mnemonic"), ", ",
+                 counted(report.forms, "form")));
+    if (!is_amd) print(concat(", ", report.compiled_forms, " seen in compiled code"));
+    print(concat("; ", counted(report.words_asked, "word"), " asked"));
     if (report.resumed_opcodes != 0)
       print(", " + counted(report.resumed_opcodes, "opcode") + " resumed");
     print("\n");

@@ -3,13 +3,13 @@
 
 #include <atomic>
 
-#include "base/fail.h"
 #include "cli/colour.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
-#include "model/impl.h"
+#include "input/impl.h"
+#include "support/fail.h"
 
 namespace unkern::cli {
 namespace {
@@ -33,7 +33,7 @@ class Ls : public Command {
   Status run() override {
     const auto file = inputs_.open();
     const auto print = [&](const TextSink& sink) {
-      return file ? print_one(model::read_binary(*file, inputs_.paths()[0]), options_, sink)
+      return file ? print_one(input::read_binary(*file, inputs_.paths()[0]), options_, sink)
                   : print_several(sink);
     };
     return write_result(output_, print, options_.json ? nullptr : colour_table);
@@ -46,7 +46,7 @@ class Ls : public Command {
     if (uses.ids.empty()) {
       if (options.matches != nullptr) return uses.problems;
       report(uses.problems);
-      base::fail(binary.name(), ": no selected kernel holds ", base::printable(uses_));
+      fail(binary.name(), ": no selected kernel holds ", printable(uses_));
     }
     options.selection = {.ids = std::move(uses.ids)};
     options.matches = nullptr;
@@ -68,7 +68,7 @@ class Ls : public Command {
     Problems problems = inputs_.for_each({options_}, output_, job, sink);
     if (!has_rows) {
       report(problems);
-      base::fail("no selected kernel in any file holds ", base::printable(uses_));
+      fail("no selected kernel in any file holds ", printable(uses_));
     }
     if (options_.json) sink(kJsonEnd);
     return problems;

@@ -5,9 +5,9 @@
 
 #include <unkern/error.h>
 
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "support/text.h"
 
 namespace {
 
@@ -28,7 +28,7 @@ int main(int argc, char** argv) {
   keep_freed_memory();
   std::signal(SIGPIPE, SIG_DFL);  // a parent that ignores it would make a closed pipe an error
   const auto command_line = [&] {
-    return unkern::base::printable(unkern::base::join(std::span(argv + 1, argv + argc), " "));
+    return unkern::printable(unkern::join(std::span(argv + 1, argv + argc), " "));
   };
   try {
     const NamedCommand commands[] = {

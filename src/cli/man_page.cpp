@@ -1,10 +1,8 @@
-#include "base/text.h"
 #include "cli/usage.h"
+#include "support/text.h"
 
 namespace unkern::cli {
 namespace {
-
-using base::put;
 
 constexpr std::string_view kDescription = R"(.SH DESCRIPTION
 .I FILE
@@ -58,11 +56,11 @@ std::string roff(std::string_view text) {
 }
 
 std::string roff_spelling(const OptionUsage& option) {
-  const std::string value = option.choices.empty() ? option.value : base::join(option.choices, "|");
+  const std::string value = option.choices.empty() ? option.value : join(option.choices, "|");
   std::vector<std::string> parts;
-  if (!option.is_positional()) parts.push_back("\\fB" + roff(base::join(option.names, ", ")));
+  if (!option.is_positional()) parts.push_back("\\fB" + roff(join(option.names, ", ")));
   if (!value.empty()) parts.push_back("\\fI" + roff(value));
-  return base::join(parts, " ") + "\\fR";
+  return join(parts, " ") + "\\fR";
 }
 
 void put_synopsis(const Usage& program, const Usage& command, std::string& out) {

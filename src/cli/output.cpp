@@ -5,9 +5,9 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "base/output_file.h"
-#include "base/text.h"
 #include "cli/progress.h"
+#include "support/output_file.h"
+#include "support/text.h"
 
 namespace unkern::cli {
 namespace {
@@ -20,8 +20,8 @@ std::string_view environment(const char* name) {
 void print_message(std::string_view level, std::string_view colour, std::string_view message) {
   clear_progress();
   const bool coloured = ::isatty(STDERR_FILENO) != 0 && colour_is_wanted();
-  const std::string line = base::concat("unkern: ", coloured ? colour : "", level, ":",
-                                        coloured ? "\x1b[0m " : " ", message, "\n");
+  const std::string line = concat("unkern: ", coloured ? colour : "", level, ":",
+                                  coloured ? "\x1b[0m " : " ", message, "\n");
   std::fwrite(line.data(), 1, line.size(), stderr);
 }
 
@@ -43,7 +43,7 @@ Status report(const Problems& problems) {
 Status write_result(const std::string& path,
                     const std::function<Problems(const TextSink&)>& produce,
                     std::string (*colour)(std::string_view)) {
-  base::OutputFile file(path);
+  OutputFile file(path);
   const bool is_terminal = file.is_terminal();
   const bool coloured = colour != nullptr && is_terminal && colour_is_wanted();
   const Problems problems = produce([&](std::string_view text) {

@@ -1,10 +1,10 @@
 #include <unkern/patch.h>
 
-#include "base/input_file.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
-#include "model/impl.h"
+#include "input/impl.h"
+#include "support/input_file.h"
 
 namespace unkern::cli {
 namespace {
@@ -32,20 +32,20 @@ class Patch : public Command {
   Status run() override {
     options_.table = table_.load();
     const Binary binary = Binary::load(file_);
-    std::vector<base::InputFile> inputs;
+    std::vector<InputFile> inputs;
     inputs.reserve(sources_.size());
-    for (const std::string& path : sources_) inputs.push_back(base::InputFile::map(path));
+    for (const std::string& path : sources_) inputs.push_back(InputFile::map(path));
     std::vector<Replacement> replacements;
     replacements.reserve(inputs.size());
-    for (const base::InputFile& input : inputs)
+    for (const InputFile& input : inputs)
       replacements.push_back({input.name(), as_text(input.bytes())});
     const Patched patched = binary.impl().file.use(
         [&](Bytes /*all*/) { return patch(binary, replacements, options_, scheduling_); });
-    for (const base::InputFile& input : inputs) input.check_unchanged();
+    for (const InputFile& input : inputs) input.check_unchanged();
     const bool has_other_names = replaces_one_of_several_links();
     patched.save(output_);
     if (has_other_names)
-      print_note(base::printable(output_) + ": its other hard links keep the old contents");
+      print_note(printable(output_) + ": its other hard links keep the old contents");
     for (const std::string& note : patched.notes()) print_note(note);
     return Status::kSuccess;
   }

@@ -7,8 +7,8 @@
 #include <chrono>
 #include <cstdio>
 
-#include "base/text.h"
 #include "cli/output.h"
+#include "support/text.h"
 
 namespace unkern::cli {
 namespace {
@@ -41,8 +41,8 @@ void draw_progress(std::size_t done, std::size_t total, std::string_view text, b
 
   std::string bar(done * kWidth / std::max<std::size_t>(total, 1), '#');
   bar.resize(kWidth, '-');
-  const std::string line = base::concat("[", bar, "] ", text);
-  print_raw_message(base::concat(kClearLine, line.substr(0, usable_columns())));
+  const std::string line = concat("[", bar, "] ", text);
+  print_raw_message(concat(kClearLine, line.substr(0, usable_columns())));
   progress_state.is_shown = true;
 }
 

@@ -3,8 +3,8 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
-#include "elf/file.h"
-#include "model/files.h"
+#include "input/files.h"
+#include "object/elf/file.h"
 
 namespace unkern::cli {
 namespace {
@@ -33,10 +33,10 @@ class RecoverPrototypes : public Command {
 
   Status run() override {
     options_.declarations = read_declarations(headers_, include_folders_);
-    const auto is_host_code = [](const base::InputFile& file) {
+    const auto is_host_code = [](const InputFile& file) {
       return elf::peek_machine(file.bytes()) == EM_X86_64;
     };
-    const base::InputFile library = model::open_one(library_, {"x86-64 code", is_host_code});
+    const InputFile library = input::open_one(library_, {"x86-64 code", is_host_code});
     const Prototypes found = library.use(
         [&](Bytes bytes) { return recover_prototypes(bytes, library.name(), options_); });
     return write_result(output_, [&](const TextSink& sink) {

@@ -1,9 +1,9 @@
 #include "cli/shared_options.h"
 
+#include "input/files.h"
+#include "input/impl.h"
 #include "listing/named_table.h"
 #include "listing/parser.h"
-#include "model/files.h"
-#include "model/impl.h"
 
 namespace unkern::cli {
 
@@ -42,12 +42,12 @@ void add_scheduling(Arguments& arguments, SchedulingOptions& options) {
 }
 
 Binary load_code(const std::string& file, const DecodeOptions& options, Purpose purpose) {
-  return load_code(model::open_one(file), file, options, purpose);
+  return load_code(input::open_one(file), file, options, purpose);
 }
 
-Binary load_code(const base::InputFile& input, const std::string& path,
-                 const DecodeOptions& options, Purpose purpose) {
-  if (!listing::is_listing(as_text(input.bytes()))) return model::read_binary(input, path);
+Binary load_code(const InputFile& input, const std::string& path, const DecodeOptions& options,
+                 Purpose purpose) {
+  if (!listing::is_listing(as_text(input.bytes()))) return input::read_binary(input, path);
   const auto& archs = options.selection.archs;
   return input.use([&](Bytes bytes) {
     return load_listing(as_text(bytes),

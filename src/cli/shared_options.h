@@ -8,8 +8,8 @@
 #include <unkern/disassemble.h>
 #include <unkern/table.h>
 
-#include "base/input_file.h"
 #include "cli/arguments.h"
+#include "support/input_file.h"
 
 namespace unkern::cli {
 
@@ -30,8 +30,8 @@ void add_scheduling(Arguments& arguments, SchedulingOptions& options);
 Binary load_code(const std::string& file, const DecodeOptions& options,
                  Purpose purpose = Purpose::kPrinting);
 /// The same, for a file that is open already.
-Binary load_code(const base::InputFile& input, const std::string& path,
-                 const DecodeOptions& options, Purpose purpose = Purpose::kPrinting);
+Binary load_code(const InputFile& input, const std::string& path, const DecodeOptions& options,
+                 Purpose purpose = Purpose::kPrinting);
 
 /// --table
 class TableOption {

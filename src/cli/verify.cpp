@@ -2,35 +2,32 @@
 
 #include <mutex>
 
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
-#include "isa/strings.h"
-#include "model/impl.h"
+#include "input/impl.h"
+#include "support/strings.h"
+#include "support/text.h"
 
 namespace unkern::cli {
 namespace {
 
-using base::counted;
-
 std::string counts_as_json(const Verification& result) {
-  return base::concat(R"("images": )", result.images, R"(, "kernels": )", result.kernels,
-                      R"(, "instructions": )", result.instructions, R"(, "raw": )", result.raw,
-                      R"(, "differences": )", result.differences);
+  return concat(R"("images": )", result.images, R"(, "kernels": )", result.kernels,
+                R"(, "instructions": )", result.instructions, R"(, "raw": )", result.raw,
+                R"(, "differences": )", result.differences);
 }
 
 std::string counts_as_line(const Verification& result) {
-  return base::concat(counted(result.images, "image"), ", ", counted(result.kernels, "kernel"),
-                      ", ", counted(result.instructions, "instruction"), ", ",
-                      counted(result.raw, "raw word"), ", ",
-                      counted(result.differences, "difference"), "\n");
+  return concat(counted(result.images, "image"), ", ", counted(result.kernels, "kernel"), ", ",
+                counted(result.instructions, "instruction"), ", ", counted(result.raw, "raw word"),
+                ", ", counted(result.differences, "difference"), "\n");
 }
 
 std::string before_each_line(std::string_view prefix, std::string_view lines) {
   std::string text;
-  while (!lines.empty()) base::put(text, prefix, isa::take_until(lines, '\n'), "\n");
+  while (!lines.empty()) put(text, prefix, take_until(lines, '\n'), "\n");
   return text;
 }
 
@@ -56,8 +53,8 @@ class Verify : public Command {
   }
 
  private:
-  Problems verify_one(const base::InputFile& file, const TextSink& sink) {
-    total_ = verify(model::read_binary(file, inputs_.paths()[0]), options_);
+  Problems verify_one(const InputFile& file, const TextSink& sink) {
+    total_ = verify(input::read_binary(file, inputs_.paths()[0]), options_);
     sink(json_ ? "{" + counts_as_json(total_) + "}\n" : total_.findings + counts_as_line(total_));
     return total_.problems;
   }
@@ -67,7 +64,7 @@ class Verify : public Command {
     std::size_t files = 0;
     const auto run = [&](const Input& input, const TextSink& own) {
       const Verification result = verify(input.binary, input.options);
-      own(json_ ? base::concat("\n{", input.json_member(), ", ", counts_as_json(result), "}")
+      own(json_ ? concat("\n{", input.json_member(), ", ", counts_as_json(result), "}")
                 : before_each_line(input.binary.name() + ": ",
                                    result.findings + counts_as_line(result)));
       const std::scoped_lock lock(mutex);

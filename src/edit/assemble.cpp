@@ -2,22 +2,21 @@
 
 #include <set>
 
-#include "base/digest.h"
-#include "base/fail.h"
 #include "edit/amd_editor.h"
 #include "edit/check_launch.h"
 #include "edit/older_editor.h"
-#include "gcn/bare_code.h"
+#include "input/names.h"
 #include "listing/bin2asm_reader.h"
 #include "listing/parser.h"
 #include "listing/pasted.h"
-#include "model/names.h"
-#include "nvidia/blank_cubin.h"
+#include "support/digest.h"
+#include "support/fail.h"
+#include "target/amdgpu/gcn/bare_code.h"
+#include "target/nvidia/cubin/blank_cubin.h"
 
 namespace unkern {
 namespace {
 
-using base::blame;
 using listing::KernelDraft;
 
 // What differs between the vendors, in making an image from a listing.
@@ -25,8 +24,7 @@ struct Nvidia {
   using Editor = edit::Editor;
   static constexpr std::string_view kImage = "cubin";
 
-  static nvidia::EditableCubin blank(std::span<const KernelDraft> kernels,
-                                     base::Faults& /*faults*/) {
+  static nvidia::EditableCubin blank(std::span<const KernelDraft> kernels, Faults& /*faults*/) {
     std::vector<std::string> names;
     for (const KernelDraft& kernel : kernels) names.push_back(kernel.name.value());
     return nvidia::blank_cubin(kernels[0].target, names);
@@ -41,7 +39,7 @@ struct Nvidia {
     return names;
   }
   static std::string arch(const nvidia::EditableCubin& cubin) {
-    return base::concat("sm_", nvidia::sm_of(cubin.elf.header));
+    return concat("sm_", nvidia::sm_of(cubin.elf.header));
   }
   static void check(Bytes image) { nvidia::read_cubin(image); }
 };
@@ -51,37 +49,37 @@ struct Amd {
   static constexpr std::string_view kImage = "code object";
 
   static constexpr auto blank = edit::blank_for_functions;
-  static amd::CodeObject open(listing::Skeleton& skeleton,
-                              std::span<const KernelDraft> /*kernels*/) {
-    return amd::CodeObject(std::move(skeleton.elf));
+  static amdgpu::CodeObject open(listing::Skeleton& skeleton,
+                                 std::span<const KernelDraft> /*kernels*/) {
+    return amdgpu::CodeObject(std::move(skeleton.elf));
   }
-  static std::vector<std::string_view> names(const amd::CodeObject& object) {
+  static std::vector<std::string_view> names(const amdgpu::CodeObject& object) {
     std::vector<std::string_view> names;
-    for (const amd::Function& function : object.functions) names.push_back(function.name);
+    for (const amdgpu::FunctionSymbol& function : object.functions) names.push_back(function.name);
     return names;
   }
-  static std::string arch(const amd::CodeObject& object) { return object.target.processor_name; }
-  static void check(Bytes image) { amd::CodeObject{elf::Model(image)}; }
+  static std::string arch(const amdgpu::CodeObject& object) { return object.target.processor_name; }
+  static void check(Bytes image) { amdgpu::CodeObject{elf::Model(image)}; }
 };
 
-struct Older {
-  using Editor = edit::OlderEditor;
+struct Legacy {
+  using Editor = edit::LegacyEditor;
   static constexpr std::string_view kImage = "container";
 
-  static model::OlderImage blank(std::span<const KernelDraft> /*kernels*/,
-                                 base::Faults& /*faults*/) {
-    base::fail("with no processor in its `.target` line, it must be a module listing");
+  static input::LegacyImage blank(std::span<const KernelDraft> /*kernels*/, Faults& /*faults*/) {
+    fail("with no processor in its `.target` line, it must be a module listing");
   }
-  static model::OlderImage open(listing::Skeleton& skeleton, std::span<const KernelDraft> kernels) {
-    return model::open_older(skeleton.container.value(), kernels.empty() ? "" : kernels[0].target);
+  static input::LegacyImage open(listing::Skeleton& skeleton,
+                                 std::span<const KernelDraft> kernels) {
+    return input::open_legacy(skeleton.container.value(), kernels.empty() ? "" : kernels[0].target);
   }
-  static auto names(const model::OlderImage& image) { return Amd::names(image.object); }
-  static std::string arch(const model::OlderImage& image) { return Amd::arch(image.object); }
-  static void check(Bytes image) { model::open_older(image, ""); }
+  static auto names(const input::LegacyImage& image) { return Amd::names(image.object); }
+  static std::string arch(const input::LegacyImage& image) { return Amd::arch(image.object); }
+  static void check(Bytes image) { input::open_legacy(image, ""); }
 };
 
 void check_new_kernels(std::span<const KernelDraft> kernels, std::string_view image,
-                       base::Faults& faults) {
+                       Faults& faults) {
   std::set<std::string_view> taken;
   for (const KernelDraft& kernel : kernels) {
     faults.attempt([&] {
@@ -104,21 +102,20 @@ void check_module_kernels(const listing::Draft& draft, std::span<const std::stri
   const std::vector<KernelDraft>& kernels = draft.kernels;
   for (std::size_t i = 0; i < std::min(kernels.size(), names.size()); ++i) {
     if (kernels[i].name != names[i])
-      blame(kernels[i].at, "expected the module's next kernel, ", base::quote_name(names[i]));
-    if (model::base_arch(kernels[i].target) != arch || kernels[i].target != kernels[0].target)
+      blame(kernels[i].at, "expected the module's next kernel, ", quote_name(names[i]));
+    if (input::base_arch(kernels[i].target) != arch || kernels[i].target != kernels[0].target)
       blame(kernels[i].at, "this kernel is for ", kernels[i].target,
             ", and the module's flags say ", arch);
   }
   if (kernels.size() > names.size())
     blame(kernels[names.size()].at, "the module has no section for this kernel");
   if (kernels.size() < names.size())
-    blame(draft.skeleton->at, "the listing lacks the kernel ",
-          base::quote_name(names[kernels.size()]));
+    blame(draft.skeleton->at, "the listing lacks the kernel ", quote_name(names[kernels.size()]));
 }
 
 // A new image is fitted to each kernel as to an edited one, even if it is as it was printed.
 bool is_as_printed(const KernelDraft& kernel) {
-  return kernel.origin && kernel.origin->digest == base::digest(kernel.code());
+  return kernel.origin && kernel.origin->digest == digest_of(kernel.code());
 }
 
 std::optional<edit::Placed> find_old(const Module* old, const listing::Draft& draft,
@@ -136,11 +133,11 @@ bool answers_for_block_size(const KernelDraft& draft, const Kernel& built) {
                              built.registers > draft.function->descriptor->counts.vgprs);
 }
 
-void check_launches(const base::Source& source, const listing::Draft& draft, const Buffer& image,
+void check_launches(const Source& source, const listing::Draft& draft, const Buffer& image,
                     edit::Reviewer& reviewer, const Module* old) {
-  if (draft.skeleton && draft.skeleton->digest == base::digest(image)) return;
+  if (draft.skeleton && draft.skeleton->digest == digest_of(image)) return;
   const Module fresh = Binary::from_bytes(image, source.name()).open(0);
-  std::vector<base::Fault> faults;
+  std::vector<Fault> faults;
   for (const edit::Objection& objection : edit::check_launches(old, fresh, reviewer.analyser())) {
     const KernelDraft& kernel = draft.kernels.at(objection.kernel);
     if (!objection.is_of_block_size || old != nullptr ||
@@ -151,12 +148,12 @@ void check_launches(const base::Source& source, const listing::Draft& draft, con
 }
 
 template <typename Vendor>
-Assembly build(const base::Source& source, listing::Draft& draft, edit::Reviewer* reviewer,
+Assembly build(const Source& source, listing::Draft& draft, edit::Reviewer* reviewer,
                const Module* old) {
   const auto within_listing = [&](const auto& action) {
-    return base::within([&] { return source.name(); }, action);
+    return within([&] { return source.name(); }, action);
   };
-  base::Faults faults;
+  Faults faults;
   if (!draft.skeleton) check_new_kernels(draft.kernels, Vendor::kImage, faults);
   source.report(std::move(faults.list));
   auto ground = within_listing([&] {
@@ -168,7 +165,7 @@ Assembly build(const base::Source& source, listing::Draft& draft, edit::Reviewer
         [&] { check_module_kernels(draft, Vendor::names(ground), Vendor::arch(ground)); });
   source.report(std::move(faults.list));
 
-  std::vector<base::Fault> notes;
+  std::vector<Fault> notes;
   edit::Editor::Image image = within_listing([&] {
     typename Vendor::Editor editor(std::move(ground),
                                    draft.skeleton ? edit::Ground::kSkeleton : edit::Ground::kBlank);
@@ -183,12 +180,12 @@ Assembly build(const base::Source& source, listing::Draft& draft, edit::Reviewer
   });
   source.report(std::move(faults.list));
   within_listing([&] { Vendor::check(image.bytes); });
-  if (reviewer != nullptr && !reviewer->allows_hazards() && !std::same_as<Vendor, Older>)
+  if (reviewer != nullptr && !reviewer->allows_hazards() && !std::same_as<Vendor, Legacy>)
     check_launches(source, draft, image.bytes, *reviewer, old);
 
   Assembly assembly{std::move(image.bytes), source.describe_notes(std::move(notes))};
   for (const std::string& note : image.notes)
-    assembly.notes.push_back(base::concat(source.name(), ": ", note));
+    assembly.notes.push_back(concat(source.name(), ": ", note));
   return assembly;
 }
 
@@ -200,11 +197,11 @@ bool has_kernels(std::string_view text) {
 
 }  // namespace
 
-Assembly edit::build_cubin(const base::Source& source, listing::Draft& draft, Reviewer* reviewer,
+Assembly edit::build_cubin(const Source& source, listing::Draft& draft, Reviewer* reviewer,
                            const Module* old) {
-  if (!draft.skeleton && draft.kernels.empty()) base::fail(source.name(), ": holds no kernel");
+  if (!draft.skeleton && draft.kernels.empty()) fail(source.name(), ": holds no kernel");
   if (draft.skeleton ? draft.skeleton->container.has_value() : !draft.kernels[0].table)
-    return build<Older>(source, draft, reviewer, old);
+    return build<Legacy>(source, draft, reviewer, old);
   const bool is_amd = draft.skeleton ? draft.skeleton->elf.header.e_machine == EM_AMDGPU
                                      : draft.kernels[0].function.has_value();
   return is_amd ? build<Amd>(source, draft, reviewer, old)
@@ -213,7 +210,7 @@ Assembly edit::build_cubin(const base::Source& source, listing::Draft& draft, Re
 
 Assembly assemble(std::string_view text, const AssembleOptions& options) {
   if (options.base != 0)
-    base::fail("a kernel in a cubin starts at 0; only bare bytes have a base address");
+    fail("a kernel in a cubin starts at 0; only bare bytes have a base address");
   const listing::Text input(text, options);
   listing::Draft draft = listing::Parser().parse(input.source, options);
   const auto is_device_function = [](const KernelDraft& kernel) {
@@ -232,14 +229,13 @@ std::vector<std::uint8_t> assemble_raw(std::string_view text, const AssembleOpti
   const bool is_pasted = listing::is_pasted(text) && !listing::is_bin2asm(text);
   std::string pasted;
   if (table && table->gcn() != nullptr && (is_pasted || !has_kernels(text))) {
-    if (options.scheduling.reschedule)
-      base::fail("to insert waits, AMD code needs a `.kernel` line");
+    if (options.scheduling.reschedule) fail("to insert waits, AMD code needs a `.kernel` line");
     const gcn::Wave wave = gcn::choose_wave(table->gcn()->processor(), options.wave64);
     if (is_pasted)
       text = pasted = listing::llvm_paste_as_source(text, options.name, *table->gcn(), wave);
-    return gcn::assemble_bare_code(base::Source(text, options.name), *table->gcn(), wave);
+    return gcn::assemble_bare_code(Source(text, options.name), *table->gcn(), wave);
   }
-  if (options.wave64) base::fail("wave64 is for AMD code with no `.kernel` lines");
+  if (options.wave64) fail("wave64 is for AMD code with no `.kernel` lines");
   if (is_pasted) text = pasted = listing::nvidia_paste_as_source(text, options);
   const listing::Text input(text, options);
   Buffer bytes;
@@ -254,10 +250,10 @@ std::vector<std::uint8_t> assemble_raw(std::string_view text, const AssembleOpti
              "relocation"}}});
     }
     if (!kernel.function && options.base % kernel.layout.granule() != 0) {
-      base::fail("the base address ", base::Hex{options.base}, " must be a multiple of ",
-                 kernel.layout.granule());
+      fail("the base address ", Hex{options.base}, " must be a multiple of ",
+           kernel.layout.granule());
     }
-    base::append(bytes, kernel.code());
+    append(bytes, kernel.code());
   }
   return bytes;
 }

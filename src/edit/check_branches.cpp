@@ -3,19 +3,19 @@
 #include <algorithm>
 #include <set>
 
-#include "base/text.h"
-#include "sass/addresses.h"
+#include "support/text.h"
+#include "target/nvidia/sass/addresses.h"
 
 namespace unkern::edit {
 namespace {
 
 using listing::KernelDraft;
 
-std::vector<amd::Reference> stray_branches(const gcn::Decoder& decoder, Bytes code,
-                                           std::span<const amd::Extent> data) {
-  amd::References found = amd::find_references(decoder, code, data);
-  std::erase_if(found.list, [&](const amd::Reference& reference) {
-    return reference.field.kind != amd::Field::Kind::kBranch || found.is_start(reference.target);
+std::vector<amdgpu::Reference> stray_branches(const gcn::Decoder& decoder, Bytes code,
+                                              std::span<const amdgpu::Extent> data) {
+  amdgpu::References found = amdgpu::find_references(decoder, code, data);
+  std::erase_if(found.list, [&](const amdgpu::Reference& reference) {
+    return reference.field.kind != amdgpu::Field::Kind::kBranch || found.is_start(reference.target);
   });
   return std::move(found.list);
 }
@@ -46,27 +46,27 @@ void check_targets(const KernelDraft& draft, sass::Roles& roles) {
     if (!draft.instructions().is_line(target) &&
         !std::ranges::binary_search(draft.fixed, draft.layout.entry(i)) &&
         std::ranges::count(draft.relocations, offset, &listing::RelocationDraft::offset) == 0)
-      base::blame(draft.lines[i], "no instruction of this kernel starts at ", base::Hex{target});
+      blame(draft.lines[i], "no instruction of this kernel starts at ", Hex{target});
   }
 }
 
 // A branch to a symbol is still zero, so it is not among the strays.
 void check_targets(const KernelDraft& draft, const gcn::Decoder& decoder,
-                   const amd::Function* old) {
+                   const amdgpu::FunctionSymbol* old) {
   const listing::FunctionDraft& own = draft.function.value();
   if (old == nullptr && own.fixed != nullptr) return;
-  const std::vector<amd::Reference> strays = stray_branches(decoder, own.code, own.data);
+  const std::vector<amdgpu::Reference> strays = stray_branches(decoder, own.code, own.data);
   if (strays.empty()) return;
   std::set<std::pair<std::uint64_t, std::uint64_t>> had;
   if (old != nullptr) {
-    for (const amd::Reference& branch : stray_branches(decoder, old->code, old->data))
+    for (const amdgpu::Reference& branch : stray_branches(decoder, old->code, old->data))
       had.emplace(branch.instruction, branch.target);
   }
-  for (const amd::Reference& branch : strays) {
+  for (const amdgpu::Reference& branch : strays) {
     if (had.contains({branch.instruction, branch.target})) continue;
-    throw base::Fault{draft.lines[branch.instruction / 4],
-                      "no instruction of this function starts where this branch leads",
-                      {"give a label or a function's name, in place of the number"}};
+    throw Fault{draft.lines[branch.instruction / 4],
+                "no instruction of this function starts where this branch leads",
+                {"give a label or a function's name, in place of the number"}};
   }
 }
 
@@ -98,10 +98,10 @@ void check_return_addresses(const KernelDraft& draft) {
            sass::Anatomy(table, draft.words[next], 0).mnemonic() == "NOP")
       ++next;
     if (labelled.contains(draft.layout.entry(next))) continue;
-    throw base::Fault{draft.lines[call],
-                      "no line before this call sets a return address that leads behind it",
-                      {"put a label behind the call, and move that into the callee's register; "
-                       "--allow-hazards takes the code as it is"}};
+    throw Fault{draft.lines[call],
+                "no line before this call sets a return address that leads behind it",
+                {"put a label behind the call, and move that into the callee's register; "
+                 "--allow-hazards takes the code as it is"}};
   }
 }
 
@@ -121,10 +121,9 @@ void check_returns(const KernelDraft& draft) {
         const bool goes_by_label =
             role == sass::Role::kJumpTable ? !draft.layout.is_wide() : instruction.has(".NOINC");
         if (skipped == nullptr || instruction.is_guarded() || !goes_by_label) break;
-        throw base::Fault{
-            skipped,
-            "this line never runs, since the call before it returns to the label below",
-            {"put it after that label"}};
+        throw Fault{skipped,
+                    "this line never runs, since the call before it returns to the label below",
+                    {"put it after that label"}};
       }
       if (targets.contains(draft.layout.entry(i))) break;
       if (instruction.mnemonic() != "NOP") skipped = draft.lines[i];

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "listing/draft.h"
-#include "sass/anatomy.h"
+#include "target/nvidia/sass/anatomy.h"
 
 namespace unkern::edit {
 
@@ -11,7 +11,7 @@ void check_targets(const listing::KernelDraft& draft, sass::Roles& roles);
 
 /// The same for AMD. `old` is the function that the draft replaces, if its code is at hand.
 void check_targets(const listing::KernelDraft& draft, const gcn::Decoder& decoder,
-                   const amd::Function* old);
+                   const amdgpu::FunctionSymbol* old);
 
 /// Blames a line that never runs, since the NVIDIA call before it returns to a label behind it.
 void check_returns(const listing::KernelDraft& draft);

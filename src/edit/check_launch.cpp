@@ -3,19 +3,17 @@
 #include <algorithm>
 #include <set>
 
-#include "amd/contradictions.h"
-#include "gcn/properties.h"
-#include "model/impl.h"
-#include "model/occupancy.h"
-#include "nvidia/parameters.h"
-#include "nvidia/resources.h"
-#include "sass/constant_reads.h"
-#include "sass/properties.h"
+#include "input/impl.h"
+#include "input/occupancy.h"
+#include "target/amdgpu/code_object/contradictions.h"
+#include "target/amdgpu/gcn/properties.h"
+#include "target/nvidia/cubin/parameters.h"
+#include "target/nvidia/cubin/resources.h"
+#include "target/nvidia/sass/constant_reads.h"
+#include "target/nvidia/sass/properties.h"
 
 namespace unkern::edit {
 namespace {
-
-using base::concat;
 
 /// A kind of memory that a kernel declares.
 struct Space {
@@ -37,8 +35,8 @@ bool accesses(std::string_view mnemonic, std::string_view space) {
          std::ranges::count(properties->memory, space, &ir::Memory::space) != 0;
 }
 
-const amd::Function* function_of(Placed placed) {
-  const std::optional<amd::CodeObject>& object = placed.module.impl().code_object;
+const amdgpu::FunctionSymbol* function_of(Placed placed) {
+  const std::optional<amdgpu::CodeObject>& object = placed.module.impl().code_object;
   return object ? &object->functions[placed.kernel.number - 1] : nullptr;
 }
 
@@ -49,12 +47,12 @@ std::optional<std::string> find_crowding(Placed placed) {
   const Kernel& kernel = placed.kernel;
   const unsigned registers = std::max(kernel.registers, kernel.accumulation_registers);
   const std::uint64_t most =
-      std::uint64_t{model::warps_by_registers(placed.module.arch(), registers, kernel.wave_size)} *
+      std::uint64_t{input::warps_by_registers(placed.module.arch(), registers, kernel.wave_size)} *
       kQuarters * kernel.wave_size;
   if (most >= kLargestBlock) return {};
-  const amd::Function* function = function_of(placed);
+  const amdgpu::FunctionSymbol* function = function_of(placed);
   const std::uint64_t declared =
-      function != nullptr ? amd::declared_work_items(*function)
+      function != nullptr ? amdgpu::declared_work_items(*function)
       : placed.module.image().kind == ImageKind::kCubin
           ? nvidia::declared_threads(placed.module.impl().parts().cubin, kernel.number - 1)
           : 0;
@@ -64,11 +62,11 @@ std::optional<std::string> find_crowding(Placed placed) {
 }
 
 std::vector<std::string> find_contradictions(Placed placed, bool with_flaws) {
-  const amd::Function* function = function_of(placed);
+  const amdgpu::FunctionSymbol* function = function_of(placed);
   if (function == nullptr) return {};
   std::vector<std::string> found =
-      amd::find_contradictions(*function, placed.module.impl().code_object.value().target);
-  if (with_flaws) std::ranges::move(amd::find_flaws(*function), std::back_inserter(found));
+      amdgpu::find_contradictions(*function, placed.module.impl().code_object.value().target);
+  if (with_flaws) std::ranges::move(amdgpu::find_flaws(*function), std::back_inserter(found));
   return found;
 }
 
@@ -109,9 +107,9 @@ class Comparison {
 
  private:
   Objection& object(std::string_view problem, std::string remedy) {
-    return found_.emplace_back(
-        Objection{fresh_.kernel.number - 1,
-                  concat(base::quote_name(fresh_.kernel.name), ": ", problem), std::move(remedy)});
+    return found_.emplace_back(Objection{fresh_.kernel.number - 1,
+                                         concat(quote_name(fresh_.kernel.name), ": ", problem),
+                                         std::move(remedy)});
   }
 
   void check_block() {
@@ -191,7 +189,7 @@ class Comparison {
 
 }  // namespace
 
-base::Fault Objection::fault_at(const char* at) const {
+Fault Objection::fault_at(const char* at) const {
   return {at, problem, {remedy + "; --allow-hazards takes the kernel as it is"}};
 }
 

@@ -11,7 +11,7 @@ struct Objection {
   std::string remedy;
   bool is_of_block_size = false;
 
-  base::Fault fault_at(const char* at) const;
+  Fault fault_at(const char* at) const;
 };
 
 /// For each kernel of `fresh`, the one of `old` that it stands for; null if there is none.

@@ -3,24 +3,22 @@
 #include <algorithm>
 #include <set>
 
-#include "base/digest.h"
+#include "input/impl.h"
 #include "listing/kernel_writer.h"
-#include "model/impl.h"
-#include "nvidia/parameters.h"
-#include "sass/constant_reads.h"
+#include "support/digest.h"
+#include "target/nvidia/cubin/parameters.h"
+#include "target/nvidia/sass/constant_reads.h"
 
 namespace unkern::edit {
 namespace {
 
-using base::concat;
-using base::Hex;
 using listing::KernelDraft;
 
 // A listing of version 1 does not say, so its code must show it: by reading parameters at another
 // architecture's offsets, and none at those of its own.
 std::optional<std::uint32_t> infer_parameter_base(const KernelDraft& draft, std::uint32_t own) {
   if (draft.listing_version > 1 || !draft.origin || !draft.parameters ||
-      draft.origin->digest == base::digest(draft.code()))
+      draft.origin->digest == digest_of(draft.code()))
     return {};
   const sass::ConstantReads reads =
       sass::find_constant_reads(draft.table.value().impl(), draft.instructions());
@@ -72,10 +70,9 @@ bool suits_inputs(const KernelDraft& draft, Placed old, Placed fresh) {
 }  // namespace
 
 void blame_cut(const KernelDraft& draft, std::string_view lost) {
-  throw base::Fault{
-      draft.at,
-      concat("this kernel lacks ", lost, ", so the listing seems to have been cut off"),
-      {"get the whole of it; or, if it is whole, close it with an `.end` line"}};
+  throw Fault{draft.at,
+              concat("this kernel lacks ", lost, ", so the listing seems to have been cut off"),
+              {"get the whole of it; or, if it is whole, close it with an `.end` line"}};
 }
 
 void check_abi(const KernelDraft& draft, unsigned sm) {
@@ -83,7 +80,7 @@ void check_abi(const KernelDraft& draft, unsigned sm) {
   const std::uint32_t assumed =
       draft.abi ? draft.abi->value : infer_parameter_base(draft, own).value_or(own);
   if (assumed == own) return;
-  throw base::Fault{
+  throw Fault{
       draft.abi ? draft.abi->at : draft.at,
       concat("this code reads its parameters from c[0x0][", Hex{assumed}, "], and on ",
              draft.target, " they start at ", Hex{own}),
@@ -93,16 +90,16 @@ void check_abi(const KernelDraft& draft, unsigned sm) {
 }
 
 bool has_other_origin(const KernelDraft& draft, const Kernel& old) {
-  return draft.origin && draft.origin->digest != base::digest(old.code) &&
+  return draft.origin && draft.origin->digest != digest_of(old.code) &&
          !std::ranges::equal(old.code, draft.code());
 }
 
 void check_stale(const KernelDraft& draft, Placed old, Placed fresh) {
   const auto refuse = [&](const char* at, std::string_view what) {
-    throw base::Fault{at,
-                      concat("kernel ", old.kernel.id(), " has ", what,
-                             " than the one that this was printed from"),
-                      {"print it again, and make the edit in the new listing"}};
+    throw Fault{at,
+                concat("kernel ", old.kernel.id(), " has ", what,
+                       " than the one that this was printed from"),
+                {"print it again, and make the edit in the new listing"}};
   };
   if (!suits_inputs(draft, old, fresh)) {
     refuse(draft.at, have_same_parameters(old.kernel, fresh.kernel) ? "other constants in bank 2"

@@ -2,10 +2,10 @@
 
 #include <set>
 
-#include "base/fail.h"
 #include "edit/check_launch.h"
 #include "edit/check_origin.h"
-#include "model/impl.h"
+#include "input/impl.h"
+#include "support/fail.h"
 
 namespace unkern::edit {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 // Those that a program can ask for by name. The compiler's own come and go with the code.
 std::set<std::string_view> variables_of(const Module& module) {
   constexpr std::string_view kCompilersOwn[] = {"$", "__", "_ZZ"};
-  const std::optional<amd::CodeObject>& object = module.impl().code_object;
+  const std::optional<amdgpu::CodeObject>& object = module.impl().code_object;
   if (!object && module.image().kind != ImageKind::kCubin) return {};
   const elf::Model& elf = object ? object->elf : module.impl().parts().cubin.elf;
   std::set<std::string_view> names;
@@ -38,8 +38,8 @@ std::set<std::string_view> variables_of(const Module& module) {
 
 void check_replacement(const Module& old, const Module& fresh, bool is_meant) {
   const auto refuse = [&](const auto&... pieces) {
-    base::fail(fresh.impl().binary.name(), ": cannot replace ",
-               model::place_of(old.impl().binary, old.image()), ": ", pieces...);
+    fail(fresh.impl().binary.name(), ": cannot replace ",
+         input::place_of(old.impl().binary, old.image()), ": ", pieces...);
   };
   const std::vector<const Kernel*> successors = pair_kernels(fresh, old);
   std::vector<std::string_view> lost;
@@ -49,19 +49,19 @@ void check_replacement(const Module& old, const Module& fresh, bool is_meant) {
       lost.push_back(kernel.name);
   }
   if (!lost.empty()) {
-    refuse("it lacks the kernel ", base::quote_name(lost[0]),
-           lost.size() > 1 ? base::concat(" and ", lost.size() - 1, " more") : "");
+    refuse("it lacks the kernel ", quote_name(lost[0]),
+           lost.size() > 1 ? concat(" and ", lost.size() - 1, " more") : "");
   }
   if (is_meant) return;
   const std::set<std::string_view> variables = variables_of(fresh);
   for (const std::string_view name : variables_of(old)) {
     if (!variables.contains(name))
-      refuse("it lacks the variable ", base::quote_name(name),
+      refuse("it lacks the variable ", quote_name(name),
              "; if the program does not use that, give --allow-hazards");
   }
   for (const Kernel& kernel : old.kernels()) {
     if (kernel.is_entry && !have_same_parameters(kernel, *successors[kernel.number - 1])) {
-      refuse("its ", base::quote_name(kernel.name),
+      refuse("its ", quote_name(kernel.name),
              " has other parameters; if the program passes those, give --allow-hazards");
     }
   }

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "listing/draft.h"
-#include "nvidia/editable_cubin.h"
+#include "target/nvidia/cubin/editable_cubin.h"
 
 namespace unkern::edit {
 

@@ -5,28 +5,27 @@
 
 #include <unkern/error.h>
 
-#include "base/digest.h"
-#include "base/fail.h"
 #include "edit/check_branches.h"
 #include "edit/check_origin.h"
 #include "listing/data_reader.h"
-#include "nvidia/attribute_kinds.h"
-#include "nvidia/companions.h"
-#include "nvidia/debug_addresses.h"
-#include "nvidia/parameters.h"
-#include "sass/kepler_control.h"
-#include "sass/needs.h"
+#include "support/digest.h"
+#include "support/fail.h"
+#include "target/nvidia/cubin/attribute_kinds.h"
+#include "target/nvidia/cubin/companions.h"
+#include "target/nvidia/cubin/debug_addresses.h"
+#include "target/nvidia/cubin/parameters.h"
+#include "target/nvidia/sass/kepler_control.h"
+#include "target/nvidia/sass/needs.h"
 
 namespace unkern::edit {
 
-using base::blame;
 using listing::AttributeDraft;
 using listing::KernelDraft;
 
 class Editor::Installation {
  public:
   Installation(Editor& editor, std::size_t kernel, const KernelDraft& draft,
-               std::vector<base::Fault>& notes)
+               std::vector<Fault>& notes)
       : editor_(editor),
         cubin_(editor.cubin_),
         kernel_(kernel),
@@ -39,13 +38,13 @@ class Editor::Installation {
         edited_(editor.ground_ == Ground::kOldCode
                     ? !std::ranges::equal(section(own_.text).content.bytes(), draft.code())
                     : editor.ground_ == Ground::kBlank || !draft.origin ||
-                          draft.origin->digest != base::digest(draft.code())),
+                          draft.origin->digest != digest_of(draft.code())),
         needs_(edited_ ? sass::needs_of(draft.table.value().impl(), roles_, draft.instructions())
                        : sass::Needs{}) {}
 
   bool is_edited() const { return edited_; }
 
-  void run(base::Faults& faults) {
+  void run(Faults& faults) {
     using Step = void (Installation::*)();
     for (const Step step : {&Installation::check_tail, &Installation::place_code,
                             &Installation::check_code, &Installation::place_relocations,
@@ -112,9 +111,9 @@ class Editor::Installation {
     if (draft_.words.empty() && (resized_ || editor_.ground_ == Ground::kBlank))
       blame(draft_.at, "this kernel has no instructions");
     if (resized_ && draft_.raw_branch != nullptr) {
-      throw base::Fault{draft_.raw_branch,
-                        "code has moved, and this raw word may be a branch",
-                        {"if it holds no code address, write `.inst.plain`"}};
+      throw Fault{draft_.raw_branch,
+                  "code has moved, and this raw word may be a branch",
+                  {"if it holds no code address, write `.inst.plain`"}};
     }
     const std::vector<std::uint64_t>& anchors = editor_.anchors_[kernel_];
     CodeMap map(cubin_, kernel_, anchors, draft_);
@@ -224,7 +223,7 @@ class Editor::Installation {
     Buffer offsets;
     for (std::size_t i = 0; i < draft_.words.size(); ++i) {
       if (roles_.of(draft_.words[i]) == sass::Role::kExit)
-        base::append(offsets, base::bytes_of(static_cast<std::uint32_t>(draft_.layout.address(i))));
+        unkern::append(offsets, bytes_of(static_cast<std::uint32_t>(draft_.layout.address(i))));
     }
     if (!offsets.empty())
       nvidia::append_attribute(records, {nvidia::Format::kSized, nvidia::kExitOffsets, offsets});
@@ -239,8 +238,7 @@ class Editor::Installation {
     if (old.id == nvidia::kExitOffsets) return append_exits(records);
     if (!resized_) return nvidia::append_attribute(records, old);
     if (draft_.origin || !cells) {
-      blame(draft_.at, "code has moved, and the listing lacks the kernel's attribute ",
-            base::Hex{old.id},
+      blame(draft_.at, "code has moved, and the listing lacks the kernel's attribute ", Hex{old.id},
             ", which may hold code addresses; keep the `.attribute` lines that `dis` prints");
     }
   }
@@ -299,8 +297,8 @@ class Editor::Installation {
           .sh_flags = SHF_ALLOC,
           .sh_addralign = 8};
       own_.own_bank =
-          cubin_.add_section(kernel_, base::concat(nvidia::kBankPrefix, nvidia::kOwnBank, "."),
-                             header, own_.parameter_bank != 0 ? own_.parameter_bank : own_.text);
+          cubin_.add_section(kernel_, concat(nvidia::kBankPrefix, nvidia::kOwnBank, "."), header,
+                             own_.parameter_bank != 0 ? own_.parameter_bank : own_.text);
       cubin_.section_symbol(own_.own_bank);
     }
     if (draft_.own_bank) {
@@ -320,7 +318,7 @@ class Editor::Installation {
       if (bank < nvidia::kOwnBank || cubin_.has_bank(bank) ||
           (bank == nvidia::kOwnBank && own_.own_bank != 0))
         return;
-      base::Fault fault{at, base::concat("constant bank ", bank, " is not defined")};
+      Fault fault{at, concat("constant bank ", bank, " is not defined")};
       if (editor_.ground_ == Ground::kBlank)
         fault.hints = {
             "it belongs to the kernel's module: use `patch`, or assemble what `dis --module` "
@@ -339,10 +337,10 @@ class Editor::Installation {
     const elf::Model::Section& info = section(own_.info);
     if (states_parameters() &&
         nvidia::read_parameters(info.content.bytes(), info.name) != parameters) {
-      throw base::Fault{at,
-                        "the `.param` lines disagree with the kernel's attributes",
-                        {"delete its KPARAM_INFO, CBANK_PARAM_SIZE and PARAM_CBANK lines, and they "
-                         "are made afresh"}};
+      throw Fault{at,
+                  "the `.param` lines disagree with the kernel's attributes",
+                  {"delete its KPARAM_INFO, CBANK_PARAM_SIZE and PARAM_CBANK lines, and they "
+                   "are made afresh"}};
     }
     nvidia::set_parameters(cubin_, kernel_, parameters);
   }
@@ -360,7 +358,7 @@ class Editor::Installation {
   std::size_t kernel_;
   nvidia::KernelSections& own_;
   const KernelDraft& draft_;
-  std::vector<base::Fault>& notes_;
+  std::vector<Fault>& notes_;
   sass::Roles roles_;
   nvidia::CodeExtent old_extent_;
   bool resized_;
@@ -374,8 +372,8 @@ Editor::Editor(nvidia::EditableCubin cubin, Ground ground)
       records_(cubin_),
       anchors_(nvidia::find_anchors(cubin_)) {}
 
-bool Editor::install(std::size_t kernel, const KernelDraft& draft, std::vector<base::Fault>& notes,
-                     base::Faults& faults) {
+bool Editor::install(std::size_t kernel, const KernelDraft& draft, std::vector<Fault>& notes,
+                     Faults& faults) {
   notes.insert(notes.end(), draft.notes.begin(), draft.notes.end());
   Installation installation(*this, kernel, draft, notes);
   installation.run(faults);
@@ -385,23 +383,23 @@ bool Editor::install(std::size_t kernel, const KernelDraft& draft, std::vector<b
 // A bank has the table if it holds the old code's targets there. A skeleton has no old code, only
 // the digest.
 void Editor::write_table(const LinkedTable& table) {
-  const Bytes entries = base::bytes_of_all(table.draft->entries);
+  const Bytes entries = bytes_of_all(table.draft->entries);
   const std::uint32_t offset = table.draft->offset;
   bool written = false;
   for (const std::size_t index : cubin_.linked_banks_of(table.kernel)) {
     elf::Content& bank = cubin_.elf.sections[index].content;
-    if (!base::fits(bank.bytes(), offset, entries.size())) continue;
+    if (!fits(bank.bytes(), offset, entries.size())) continue;
     const Bytes old = bank.bytes().subspan(offset, entries.size());
     bool is_ours = true;
     for (std::size_t at = 0; at < old.size(); at += sizeof offset)
-      is_ours &= table.old_targets.contains(base::read<std::uint32_t>(old, at, "a word"));
-    if (ground_ == Ground::kOldCode ? !is_ours : base::digest(old) != table.draft->digest) continue;
+      is_ours &= table.old_targets.contains(read_at<std::uint32_t>(old, at, "a word"));
+    if (ground_ == Ground::kOldCode ? !is_ours : digest_of(old) != table.draft->digest) continue;
     std::ranges::copy(entries, bank.edit().data() + offset);
     written = true;
   }
   if (!written)
-    base::fail(base::quote_name(cubin_.name_of(table.kernel)), " has no jump table at ",
-               base::Hex{offset}, " of bank 2");
+    fail(quote_name(cubin_.name_of(table.kernel)), " has no jump table at ", Hex{offset},
+         " of bank 2");
 }
 
 // The registers that unedited kernels need, where their listings state too few.
@@ -440,7 +438,7 @@ Editor::Image Editor::finish(std::uint64_t original) && {
   image.has_companions =
       std::ranges::any_of(cubin_.elf.sections, nvidia::is_companion, &elf::Model::Section::name);
   image.bytes = elf::write(std::move(cubin_.elf));
-  if (base::digest(image.bytes) == original) return image;
+  if (digest_of(image.bytes) == original) return image;
 
   // Only now is it known that the image has changed, and need not come back as it was.
   const std::map<std::size_t, unsigned> shortages = find_shortages();

@@ -21,8 +21,8 @@ class Editor {
   /// The draft must outlive the editor. Adds what it has to say of it to `notes`, and what is wrong
   /// with it to `faults`.
   /// Returns whether its code was edited.
-  bool install(std::size_t kernel, const listing::KernelDraft& draft,
-               std::vector<base::Fault>& notes, base::Faults& faults);
+  bool install(std::size_t kernel, const listing::KernelDraft& draft, std::vector<Fault>& notes,
+               Faults& faults);
 
   struct Image {
     Buffer bytes;

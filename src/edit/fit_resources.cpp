@@ -1,18 +1,17 @@
 #include "edit/fit_resources.h"
 
-#include "sass/code.h"
+#include "target/nvidia/sass/code.h"
 
 namespace unkern::edit {
 namespace {
 
-using base::concat;
 using nvidia::EditableCubin;
 using nvidia::FunctionRecords;
 
 std::string raised(const EditableCubin& cubin, std::size_t kernel, std::string_view what,
                    std::uint64_t from, std::uint64_t to) {
-  return concat(base::quote_name(cubin.name_of(kernel)), ": raised the ", what, " from ", from,
-                " to ", to);
+  return concat(quote_name(cubin.name_of(kernel)), ": raised the ", what, " from ", from, " to ",
+                to);
 }
 
 void set_registers(EditableCubin& cubin, FunctionRecords& records, std::size_t kernel,
@@ -37,7 +36,7 @@ bool makes_calls(const EditableCubin& cubin, std::size_t kernel, sass::Roles& ro
 
 std::optional<Growth> fit_resources(EditableCubin& cubin, FunctionRecords& records,
                                     std::size_t kernel, const listing::KernelDraft& draft,
-                                    const sass::Needs& needs, std::vector<base::Fault>& notes) {
+                                    const sass::Needs& needs, std::vector<Fault>& notes) {
   const auto note = [&](const auto& stated, std::string_view what, std::uint64_t from,
                         std::uint64_t to) {
     notes.push_back({stated ? stated->at : draft.at, raised(cubin, kernel, what, from, to)});

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "listing/draft.h"
-#include "nvidia/resources.h"
-#include "sass/needs.h"
+#include "target/nvidia/cubin/resources.h"
+#include "target/nvidia/sass/needs.h"
 
 namespace unkern::edit {
 
@@ -17,7 +17,7 @@ struct Growth {
 /// `needs` is empty for unedited code, whose counts of registers and barriers never rise here.
 std::optional<Growth> fit_resources(nvidia::EditableCubin& cubin, nvidia::FunctionRecords& records,
                                     std::size_t kernel, const listing::KernelDraft& draft,
-                                    const sass::Needs& needs, std::vector<base::Fault>& notes);
+                                    const sass::Needs& needs, std::vector<Fault>& notes);
 
 void raise_registers(nvidia::EditableCubin& cubin, nvidia::FunctionRecords& records,
                      std::size_t kernel, std::uint32_t count, std::vector<std::string>& notes);

@@ -2,17 +2,16 @@
 
 #include <unordered_map>
 
-#include "base/common_items.h"
-#include "base/fail.h"
-#include "isa/decoder.h"
-#include "isa/strings.h"
 #include "listing/bin2asm_source.h"
 #include "listing/kernel_writer.h"
+#include "support/common_items.h"
+#include "support/fail.h"
+#include "support/strings.h"
+#include "target/nvidia/isa/decoder.h"
 
 namespace unkern::edit {
 namespace {
 
-using base::put;
 constexpr std::size_t npos = std::string_view::npos;
 
 /// An instruction of the old listing.
@@ -50,7 +49,7 @@ class Grafter {
     source_.put_heading(out_);
     source_.put_resources(out_);
     out_ += heading_;
-    auto matches = base::common_items(old_keys_, new_keys_);
+    auto matches = common_items(old_keys_, new_keys_);
     expect_nothing_moved(matches);
     expect_no_stale_address(matches);
     matches.emplace_back(old_keys_.size(), new_keys_.size());
@@ -72,7 +71,7 @@ class Grafter {
              (scion_.stack && line.starts_with(".stack"));
     };
     for (std::string_view rest = old_listing_.view(); !rest.empty();) {
-      std::string_view line = isa::take_until(rest, '\n');
+      std::string_view line = take_until(rest, '\n');
       const bool is_code = line.ends_with(';') || line.find(" .inst ") != npos;
       if (!line.starts_with(' ') || !is_code) {
         const bool is_heading =
@@ -80,8 +79,8 @@ class Grafter {
         if (!is_stated(line)) put(is_heading ? heading_ : ending_, line, "\n");
         continue;
       }
-      line = isa::trim(line.substr(0, line.size() - (line.ends_with(';') ? 1 : 0)));
-      if (line.starts_with('[')) isa::take_until(line, ']');
+      line = trim(line.substr(0, line.size() - (line.ends_with(';') ? 1 : 0)));
+      if (line.starts_with('[')) take_until(line, ']');
       const std::size_t remarks = std::min(line.find(" reloc("), line.size());
       old_lines_.push_back(
           {std::exchange(ending_, {}), line.substr(0, remarks), line.substr(remarks)});
@@ -128,11 +127,11 @@ class Grafter {
       const auto moved = is_kept[i] ? added.end() : added.find(old_keys_[i]);
       if (moved == added.end()) continue;
       std::string_view before = old_lines_[i].before;
-      const std::string_view label = isa::take_until(before, ':');
+      const std::string_view label = take_until(before, ':');
       if (!has_table && (label.empty() || ending_.find(label) == npos)) continue;
-      base::fail("line ", source_.line_number(moved->second),
-                 " seems to have moved, and this style does not show what a jump table or an "
-                 "attribute points at; move code in the source style");
+      fail("line ", source_.line_number(moved->second),
+           " seems to have moved, and this style does not show what a jump table or an "
+           "attribute points at; move code in the source style");
     }
   }
 
@@ -150,9 +149,9 @@ class Grafter {
       if ((next == matches.end() || line <= next->second) &&
           (next == matches.begin() || line > next[-1].second))
         continue;
-      base::fail("line ", source_.line_number(to), " still leads to ", base::Hex{address},
-                 ", where another instruction now stands; change the number, or edit the listing "
-                 "of --blocks, which has labels");
+      fail("line ", source_.line_number(to), " still leads to ", Hex{address},
+           ", where another instruction now stands; change the number, or edit the listing "
+           "of --blocks, which has labels");
     }
   }
 
@@ -194,9 +193,9 @@ class Grafter {
 
   void expect_no_relocation(const OldLine& line) const {
     if (line.remarks.empty()) return;
-    base::fail("near line ", source_.line_number(std::min(new_, source_.size() - 1)),
-               ", it is unclear what has become of `", isa::trim(line.text), line.remarks,
-               "`; edit this kernel in the source style, which shows relocations");
+    fail("near line ", source_.line_number(std::min(new_, source_.size() - 1)),
+         ", it is unclear what has become of `", trim(line.text), line.remarks,
+         "`; edit this kernel in the source style, which shows relocations");
   }
 
   void put_line(std::size_t index, const OldLine* old, bool is_same) {
@@ -214,7 +213,7 @@ class Grafter {
 
   // With labels, this style does not say whether a branch skips a control word.
   void put_branch(std::size_t index, const OldLine& old) {
-    const std::string own_word = base::concat(" ", sass::kOwnWord, "(");
+    const std::string own_word = concat(" ", sass::kOwnWord, "(");
     std::string text;
     source_.put_text(index, text);
     if (!scion_.labels.empty() && old.text.find(own_word) != npos && !text.ends_with(')'))
@@ -243,7 +242,7 @@ class Grafter {
 
 std::string graft(const listing::Bin2asmKernel& scion, const Module& module, const Kernel& kernel,
                   const Table& table) {
-  if (scion.lines.empty()) base::fail("this kernel has no instructions");
+  if (scion.lines.empty()) fail("this kernel has no instructions");
   return Grafter(scion, module, kernel, table).run();
 }
 

@@ -3,21 +3,20 @@
 #include <algorithm>
 #include <set>
 
-#include "base/digest.h"
-#include "base/parallel.h"
+#include "input/impl.h"
+#include "input/may_hold.h"
+#include "input/names.h"
+#include "input/nearest.h"
+#include "input/selector.h"
 #include "listing/kernel_text.h"
-#include "model/impl.h"
-#include "model/may_hold.h"
-#include "model/names.h"
-#include "model/nearest.h"
-#include "model/selector.h"
+#include "support/digest.h"
+#include "support/parallel.h"
 
 namespace unkern::edit {
 namespace {
 
-using base::concat;
+using input::is_for;
 using listing::KernelDraft;
-using model::is_for;
 
 struct Candidate {
   KernelId id;
@@ -64,20 +63,20 @@ class Finder {
     }
     std::vector<std::string_view> names;
     for (const auto& [name, candidates] : by_name_) names.push_back(name);
-    const base::OrderedLoop loop(images.size(), scope_.threads);
+    const OrderedLoop loop(images.size(), scope_.threads);
     std::vector<std::vector<std::pair<std::vector<Candidate>*, Candidate>>> found(loop.slots());
     std::vector<std::exception_ptr> errors(loop.slots());
     loop.run(
         [&](std::size_t task, std::size_t /*worker*/, std::size_t slot) {
           try {
-            if (!model::may_hold(binary_, binary_.images()[images[task]], names)) return;
+            if (!input::may_hold(binary_, binary_.images()[images[task]], names)) return;
             const Module module = binary_.open(images[task]);
             for (const Kernel* kernel : selector_.select(module)) {
               const auto list = by_name_.find(kernel->name);
               if (list != by_name_.end())
                 found[slot].push_back(
                     {&list->second,
-                     {{kernel->image, kernel->number - 1}, base::digest(kernel->code)}});
+                     {{kernel->image, kernel->number - 1}, digest_of(kernel->code)}});
             }
           } catch (const Error&) {
             errors[slot] = std::current_exception();
@@ -121,8 +120,7 @@ class Finder {
       return prefer(candidates, [&](const Candidate& c) { return c.digest == digest; });
     };
     // Failing the old code, this listing's own shows where it has been patched in before.
-    if (draft.origin && !prefer_code(draft.origin->digest) &&
-        !prefer_code(base::digest(draft.code())))
+    if (draft.origin && !prefer_code(draft.origin->digest) && !prefer_code(digest_of(draft.code())))
       prefer(candidates, [&](const Candidate& c) { return c.id.image == draft.origin->image; });
 
     std::vector<KernelId> ids;
@@ -134,12 +132,11 @@ class Finder {
     if (std::ranges::all_of(candidates,
                             [&](const Candidate& c) { return c.digest == candidates[0].digest; }))
       return Match{std::move(ids)};
-    return base::Fault{draft.at,
-                       concat("several different kernels of ", binary_.name(),
-                              " have this name; choose with --id: ", base::join(texts, ", "))};
+    return Fault{draft.at, concat("several different kernels of ", binary_.name(),
+                                  " have this name; choose with --id: ", join(texts, ", "))};
   }
 
-  base::Fault explain_absence(const KernelDraft& draft) const {
+  Fault explain_absence(const KernelDraft& draft) const {
     std::vector<const Image*> images;
     std::set<std::string_view> archs;
     for (const Image* image : selector_.images()) {
@@ -150,12 +147,12 @@ class Finder {
     if (images.empty()) {
       return {draft.at, concat("this kernel is for ", draft.target, ", and the code selected in ",
                                binary_.name(), " is ",
-                               archs.empty() ? "not compiled" : "for " + base::join(archs, ", "))};
+                               archs.empty() ? "not compiled" : "for " + join(archs, ", "))};
     }
-    base::Fault fault{draft.at, concat("no selected ", draft.target, " kernel of ", binary_.name(),
-                                       " has this name")};
+    Fault fault{draft.at, concat("no selected ", draft.target, " kernel of ", binary_.name(),
+                                 " has this name")};
     if (std::exchange(has_suggested_, true)) return fault;
-    fault.hints = model::nearest_names(binary_, images, draft.name.value(), scope_.threads);
+    fault.hints = input::nearest_names(binary_, images, draft.name.value(), scope_.threads);
     if (!fault.hints.empty()) fault.problem += "; the nearest are below";
     return fault;
   }
@@ -203,13 +200,13 @@ class Finder {
     std::string text;
     for (const listing::TextLine& line :
          listing::lines_of(writer_, module->second, module->second.kernels()[id.index], printed))
-      base::put(text, line.text, "\n");
+      put(text, line.text, "\n");
     return text;
   }
 
   const Binary& binary_;
   const DecodeOptions& scope_;
-  model::Selector selector_;
+  input::Selector selector_;
   std::span<const KernelDraft* const> drafts_;
   std::map<std::string_view, std::vector<Candidate>> by_name_;
   std::exception_ptr unreadable_;

@@ -22,7 +22,7 @@ struct Match {
 };
 
 /// The kernels that a draft replaces, or why there are none.
-using Found = std::variant<Match, base::Fault>;
+using Found = std::variant<Match, Fault>;
 
 /// One answer for each draft.
 std::vector<Found> find_kernels(const Binary& binary, const DecodeOptions& options,

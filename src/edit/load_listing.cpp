@@ -7,17 +7,17 @@
 
 #include <set>
 
-#include "base/fail.h"
-#include "container/archive.h"
-#include "container/fatbin.h"
 #include "edit/assemble.h"
 #include "edit/editor.h"
+#include "input/impl.h"
 #include "listing/parser.h"
 #include "listing/shown_code.h"
-#include "model/impl.h"
-#include "nvidia/blank_cubin.h"
-#include "sass/needs.h"
-#include "sass/prefix.h"
+#include "object/container/archive.h"
+#include "object/container/fatbin.h"
+#include "support/fail.h"
+#include "target/nvidia/cubin/blank_cubin.h"
+#include "target/nvidia/sass/needs.h"
+#include "target/nvidia/sass/prefix.h"
 
 namespace unkern {
 namespace {
@@ -29,14 +29,13 @@ std::string shown_code_as_source(std::span<const listing::ShownKernel> kernels) 
   std::string text;
   for (const listing::ShownKernel& kernel : kernels) {
     const sass::Layout& layout = sass::generation_of(kernel.arch).layout;
-    base::put(text, ".target ", kernel.arch, "\n");
-    if (!kernel.name.empty()) base::put(text, ".kernel ", base::quote_name(kernel.name), "\n");
+    put(text, ".target ", kernel.arch, "\n");
+    if (!kernel.name.empty()) put(text, ".kernel ", quote_name(kernel.name), "\n");
     const bool is_bare = kernel.lacks_control_words();
-    if (is_bare) base::put(text, sass::kNoControlWords, "\n");
+    if (is_bare) put(text, sass::kNoControlWords, "\n");
     for (const listing::ShownLine& line : kernel.lines) {
       if (&line == kernel.surplus_line()) break;
-      base::put(
-          text,
+      put(text,
           sass::raw_line(line.sighting.word, is_bare ? layout.without_control_words() : layout),
           "\n");
     }
@@ -47,7 +46,7 @@ std::string shown_code_as_source(std::span<const listing::ShownKernel> kernels) 
 void add_stand_ins(nvidia::EditableCubin& cubin, KernelDraft& kernel) {
   const auto define = [&](listing::SymbolName& symbol) {
     if (const auto* index = std::get_if<std::uint32_t>(&symbol.value))
-      symbol.value = base::concat("#", *index);
+      symbol.value = concat("#", *index);
     const auto& name = std::get<std::string>(symbol.value);
     if (!cubin.find_symbol(name))
       cubin.add_symbol(cubin.elf.keep(name), ELF64_ST_INFO(STB_GLOBAL, STT_NOTYPE), SHN_UNDEF);
@@ -72,14 +71,14 @@ void add_stand_ins(nvidia::EditableCubin& cubin, KernelDraft& kernel) {
                 [](const auto& named) { return named.bank == nvidia::kOwnBank; });
 }
 
-Buffer cubin_of(const base::Source& source, std::span<KernelDraft> kernels) {
+Buffer cubin_of(const Source& source, std::span<KernelDraft> kernels) {
   std::vector<std::string> names;
   for (const KernelDraft& kernel : kernels) names.push_back(kernel.name.value_or("kernel"));
   nvidia::EditableCubin cubin = nvidia::blank_cubin(kernels[0].target, names);
   for (KernelDraft& kernel : kernels) add_stand_ins(cubin, kernel);
   edit::Editor editor(std::move(cubin), edit::Ground::kBlank);
-  std::vector<base::Fault> notes;
-  base::Faults faults;
+  std::vector<Fault> notes;
+  Faults faults;
   for (std::size_t i = 0; i < kernels.size(); ++i) editor.install(i, kernels[i], notes, faults);
   source.report(std::move(faults.list));
   return std::move(editor).finish(0).bytes;
@@ -97,14 +96,14 @@ std::size_t count_fellows(std::span<const KernelDraft> kernels) {
   return names.size();
 }
 
-Buffer code_object_of(const base::Source& source, std::span<KernelDraft> kernels) {
+Buffer code_object_of(const Source& source, std::span<KernelDraft> kernels) {
   listing::Draft draft;
   std::ranges::move(kernels, std::back_inserter(draft.kernels));
   return edit::build_cubin(source, draft).bytes;
 }
 
 // One image, or else a fatbin. Only an archive can hold the images of both vendors in their order.
-Buffer images_of(const base::Source& source, std::span<KernelDraft> kernels) {
+Buffer images_of(const Source& source, std::span<KernelDraft> kernels) {
   std::vector<Buffer> images;
   std::vector<container::PlainCubin> cubins;
   while (!kernels.empty()) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "isa/strings.h"
+#include "support/strings.h"
 
 namespace unkern::edit {
 namespace {
@@ -20,7 +20,7 @@ bool is_among(const listing::Analysis& code, StepIndex step,
               std::span<const std::string_view> starts) {
   const std::string text = code.text_of(step) + ' ';
   return std::ranges::any_of(starts, [&](std::string_view start) {
-    return text.starts_with(start) && !isa::is_digit(text[start.size()]);
+    return text.starts_with(start) && !is_digit(text[start.size()]);
   });
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/fail.h"
-#include "model/impl.h"
+#include "input/impl.h"
+#include "support/fail.h"
 
 namespace unkern::edit {
 namespace {
@@ -51,9 +51,9 @@ void refuse_superseded(const Binary& binary, const ChangedKernels& changed) {
   const auto& storage = binary.impl().contents.storage;
   const auto is_superseded = [&](const auto& entry) { return storage[entry.first].superseded; };
   const auto refuse = [&](std::size_t image, std::string_view name, std::string_view remedy) {
-    base::fail(model::place_of(binary, binary.images()[image]),
-               ": this is relocatable code that has been linked already, so its ",
-               base::quote_name(name), " never runs", remedy);
+    fail(input::place_of(binary, binary.images()[image]),
+         ": this is relocatable code that has been linked already, so its ", quote_name(name),
+         " never runs", remedy);
   };
   for (const auto& [image, names] : changed) {
     if (!storage[image].superseded) continue;
@@ -64,7 +64,7 @@ void refuse_superseded(const Binary& binary, const ChangedKernels& changed) {
       const auto edited = changed.find(linked.index);
       for (const std::string_view name : defined_in(binary, linked, {names.begin(), names.end()})) {
         if (edited == changed.end() || !edited->second.contains(std::string(name)))
-          refuse(image, name, base::concat("; edit the linked copy, in image ", linked.index));
+          refuse(image, name, concat("; edit the linked copy, in image ", linked.index));
       }
     }
     if (!names.empty() && std::ranges::all_of(changed, is_superseded))
@@ -101,21 +101,21 @@ std::vector<std::string> describe_other_copies(const Binary& binary,
     }
     searched += image->size;
     for (const std::string_view name : defined_in(binary, *image, wanted)) {
-      places[name].insert(base::concat(image->arch, image->kind == ImageKind::kPtx ? " as PTX" : "",
-                                       " (image ", image->index, ")"));
+      places[name].insert(concat(image->arch, image->kind == ImageKind::kPtx ? " as PTX" : "",
+                                 " (image ", image->index, ")"));
     }
   }
 
   std::vector<std::string> notes;
   for (const auto& [name, where] : places) {
     if (notes.size() >= kMostNotes) break;
-    notes.push_back(base::concat(binary.name(), ": ", base::quote_name(name), " is unchanged in ",
-                                 base::join(where, ", ")));
+    notes.push_back(
+        concat(binary.name(), ": ", quote_name(name), " is unchanged in ", join(where, ", ")));
   }
   if (!searched_all || places.size() > kMostNotes) {
-    notes.push_back(base::concat(
-        binary.name(),
-        ": any copies in other images, as PTX or for other architectures, are unchanged"));
+    notes.push_back(
+        concat(binary.name(),
+               ": any copies in other images, as PTX or for other architectures, are unchanged"));
   }
   return notes;
 }

@@ -2,9 +2,6 @@
 
 #include <deque>
 
-#include "base/digest.h"
-#include "base/fail.h"
-#include "container/repack.h"
 #include "edit/amd_editor.h"
 #include "edit/assemble.h"
 #include "edit/check_launch.h"
@@ -16,17 +13,19 @@
 #include "edit/other_copies.h"
 #include "edit/patch_in_batches.h"
 #include "edit/patched.h"
+#include "input/impl.h"
+#include "input/names.h"
+#include "input/selector.h"
 #include "listing/parser.h"
-#include "model/impl.h"
-#include "model/names.h"
-#include "model/selector.h"
-#include "nvidia/companions.h"
+#include "object/container/repack.h"
+#include "support/digest.h"
+#include "support/fail.h"
+#include "target/nvidia/cubin/companions.h"
 
 namespace unkern {
 
 namespace {
 
-using base::concat;
 using listing::KernelDraft;
 
 class Patcher {
@@ -34,8 +33,7 @@ class Patcher {
   Patcher(const Binary& binary, DecodeOptions options, SchedulingOptions scheduling)
       : binary_(binary), options_(std::move(options)), scheduling_(scheduling) {
     if (!binary.damage().empty())
-      base::fail(base::join(binary.damage(), "\n"), "\n", binary.name(),
-                 ": a damaged file is not patched");
+      fail(join(binary.damage(), "\n"), "\n", binary.name(), ": a damaged file is not patched");
   }
 
   void add(std::span<const Replacement> replacements, const Selection& selection) {
@@ -55,11 +53,10 @@ class Patcher {
 
   std::shared_ptr<const Patched::Impl> finish() && {
     // The cause may as well lie in the file as in a listing.
-    if (!errors_.empty())
-      base::fail(base::join(errors_, "\n"), "\n", binary_.name(), ": not patched");
+    if (!errors_.empty()) fail(join(errors_, "\n"), "\n", binary_.name(), ": not patched");
     edit::refuse_superseded(binary_, changed_);
     std::ranges::move(edit::describe_other_copies(binary_, changed_), std::back_inserter(notes_));
-    base::Rope bytes = repack();
+    Rope bytes = repack();
     return std::make_shared<Patched::Impl>(
         Patched::Impl{binary_, std::move(bytes), std::move(notes_)});
   }
@@ -69,11 +66,11 @@ class Patcher {
     Listing(std::string_view content, const AssembleOptions& options) : text(content, options) {}
 
     listing::Text text;
-    const base::Source& source = text.source;
+    const Source& source = text.source;
     std::vector<listing::Bin2asmKernel> scions;  // for each kernel, if it is in that style
     std::vector<listing::Draft> drafts;
-    base::Faults faults;
-    std::vector<base::Fault> notes;
+    Faults faults;
+    std::vector<Fault> notes;
   };
   struct Job {
     Listing* listing;
@@ -90,15 +87,15 @@ class Patcher {
     }
   }
 
-  base::Rope repack() {
+  Rope repack() {
     const Binary::Impl& file = binary_.impl();
     try {
       return container::repack(file.file.bytes(), file.contents, images_, &notes_);
     } catch (const Error& error) {
-      base::fail(binary_.name(), ": ", error.what(),
-                 twins_.empty() ? ""
-                                : concat("\nthe edit also goes into identical copies, ",
-                                         base::join(twins_, ", "), "; --image selects one"));
+      fail(binary_.name(), ": ", error.what(),
+           twins_.empty() ? ""
+                          : concat("\nthe edit also goes into identical copies, ",
+                                   join(twins_, ", "), "; --image selects one"));
     }
   }
 
@@ -118,10 +115,10 @@ class Patcher {
 
   void read(const Replacement& replacement) {
     const Bytes bytes = as_bytes(replacement.content);
-    if (container::older_format_of(bytes) != nullptr) return take_image(replacement.name, bytes);
+    if (container::legacy_format_of(bytes) != nullptr) return take_image(replacement.name, bytes);
     if (const auto machine = elf::peek_machine(bytes)) {
       if (*machine != EM_CUDA && *machine != EM_AMDGPU)
-        base::fail(replacement.name, ": is an ELF file, but neither a cubin nor a code object");
+        fail(replacement.name, ": is an ELF file, but neither a cubin nor a code object");
       return take_image(replacement.name, bytes);
     }
 
@@ -129,8 +126,7 @@ class Patcher {
     const auto is_empty = [](const listing::Draft& draft) {
       return !draft.skeleton && draft.kernels.empty();
     };
-    if (std::ranges::all_of(listing.drafts, is_empty))
-      base::fail(replacement.name, ": holds no kernel");
+    if (std::ranges::all_of(listing.drafts, is_empty)) fail(replacement.name, ": holds no kernel");
     for (listing::Draft& draft : listing.drafts) take(listing, draft);
   }
 
@@ -140,12 +136,12 @@ class Patcher {
                   scheduling_.allow_hazards);
   }
 
-  void take_module(const base::Source& source, listing::Draft& draft) {
+  void take_module(const Source& source, listing::Draft& draft) {
     const Image& image = image_to_replace(
         source.name(), draft.kernels.empty() ? std::nullopt : draft.kernels[0].origin);
     const std::optional<Module> old = open_if_readable(image);
     const bool is_meant = scheduling_.allow_hazards ||
-                          (old && draft.skeleton.value().digest == base::digest(old->bytes()));
+                          (old && draft.skeleton.value().digest == digest_of(old->bytes()));
     Assembly assembly = edit::build_cubin(source, draft, &reviewer_, old ? &*old : nullptr);
     std::ranges::move(assembly.notes, std::back_inserter(notes_));
     const Module fresh =
@@ -153,9 +149,9 @@ class Patcher {
     if (is_meant || !old || image.kind != ImageKind::kCubin || draft.kernels.empty() ||
         edit::have_same_constants(*old, fresh, draft.kernels[0].table.value()))
       return;
-    base::fail(source.name(), ": ", model::place_of(binary_, image),
-               " is not the image that this was printed from, and has other constants; print it "
-               "again, or give --allow-hazards to replace them");
+    fail(source.name(), ": ", input::place_of(binary_, image),
+         " is not the image that this was printed from, and has other constants; print it "
+         "again, or give --allow-hazards to replace them");
   }
 
   // A broken image may be replaced with a sound one.
@@ -182,20 +178,19 @@ class Patcher {
   // The one that is selected; or, among several, the one that a module listing came from.
   const Image& image_to_replace(const std::string& name,
                                 std::optional<listing::Origin> origin) const {
-    std::vector<const Image*> images = model::Selector(binary_, options_.selection).images();
+    std::vector<const Image*> images = input::Selector(binary_, options_.selection).images();
     std::erase_if(images, [](const Image* image) { return !is_machine_code(image->kind); });
     if (images.size() == 1) return *images[0];
     for (const Image* image : images) {
       if (!origin || image->index != origin->image) continue;
       const Module module = binary_.open(image->index);
-      if (!module.kernels().empty() && base::digest(module.kernels()[0].code) == origin->digest)
+      if (!module.kernels().empty() && digest_of(module.kernels()[0].code) == origin->digest)
         return *image;
     }
-    base::fail(name, ": this replaces a whole image, and ",
-               base::counted(images.size(), images.empty() || images[0]->kind == ImageKind::kCubin
-                                                ? "cubin"
-                                                : "code object"),
-               " of ", binary_.name(), " are selected; choose one with --image");
+    fail(name, ": this replaces a whole image, and ",
+         counted(images.size(),
+                 images.empty() || images[0]->kind == ImageKind::kCubin ? "cubin" : "code object"),
+         " of ", binary_.name(), " are selected; choose one with --image");
   }
 
   // Returns the new image. If a difference `is_meant`, only its kernels' names are checked.
@@ -205,12 +200,12 @@ class Patcher {
     const std::string& arch = fresh.arch();
     if (const ImageKind kind = fresh.image().kind;
         is_amd(kind) && is_amd(image.kind) && kind != image.kind)
-      base::fail(name, ": its kind is ", to_string(kind), ", and that of ",
-                 model::place_of(binary_, image), " is ", to_string(image.kind));
-    if (!model::is_for(arch, image.arch))
-      base::fail(name, ": is for ", arch, ", and cannot replace ", model::place_of(binary_, image));
+      fail(name, ": its kind is ", to_string(kind), ", and that of ",
+           input::place_of(binary_, image), " is ", to_string(image.kind));
+    if (!input::is_for(arch, image.arch))
+      fail(name, ": is for ", arch, ", and cannot replace ", input::place_of(binary_, image));
     if (!replaced_.insert(image.index).second)
-      base::fail(name, ": ", model::place_of(binary_, image), " is replaced already");
+      fail(name, ": ", input::place_of(binary_, image), " is replaced already");
     if (old) {
       if (std::ranges::equal(old->bytes(), bytes)) return fresh;
       edit::check_replacement(*old, fresh, is_meant);
@@ -232,11 +227,11 @@ class Patcher {
     std::map<std::size_t, std::map<std::size_t, Job>> by_image;
     for (std::size_t i = 0; i < jobs_.size(); ++i) {
       jobs_[i].listing->faults.attempt([&] {
-        if (auto* fault = std::get_if<base::Fault>(&answers[i])) throw std::move(*fault);
+        if (auto* fault = std::get_if<Fault>(&answers[i])) throw std::move(*fault);
         const auto& [kernels, twins] = std::get<edit::Match>(answers[i]);
         for (const auto [image, index] : kernels) {
           if (replaced_.contains(image) || !by_image[image].emplace(index, jobs_[i]).second) {
-            base::blame(drafts[i]->at, "kernel ", image, ".", index + 1, " is replaced twice");
+            blame(drafts[i]->at, "kernel ", image, ".", index + 1, " is replaced twice");
           }
         }
         for (const auto [image, index] : twins) {
@@ -250,8 +245,8 @@ class Patcher {
       for (auto& [index, job] : jobs) {
         if (!job.listing->scions.empty()) job = grafted(job, module, module.kernels()[index]);
       }
-      base::within([&] { return model::place_of(binary_, module.image()); },
-                   [&, &in_image = jobs] { edit_image(module, in_image); });
+      within([&] { return input::place_of(binary_, module.image()); },
+             [&, &in_image = jobs] { edit_image(module, in_image); });
     }
   }
 
@@ -259,8 +254,8 @@ class Patcher {
     const std::string& name = job.listing->source.name();
     const auto& scion = job.listing->scions.at(job.draft - job.listing->drafts[0].kernels.data());
     grafts_.push_back(
-        base::within([&] { return name; },
-                     [&] { return edit::graft(scion, module, kernel, job.draft->table.value()); }));
+        within([&] { return name; },
+               [&] { return edit::graft(scion, module, kernel, job.draft->table.value()); }));
     Listing& listing = parse(grafts_.back(), concat(name, ", merged with kernel ", kernel.id()));
     return {&listing, &listing.drafts.at(0).kernels.at(0), job.is_twin};
   }
@@ -269,16 +264,16 @@ class Patcher {
     constexpr edit::Ground kGround = edit::Ground::kOldCode;
     if (is_older_container(module.image().kind)) {
       const std::string& target = jobs.begin()->second.draft->target;
-      return edit_with(edit::OlderEditor(model::open_older(module.bytes(), target), kGround),
+      return edit_with(edit::LegacyEditor(input::open_legacy(module.bytes(), target), kGround),
                        module, jobs);
     }
     elf::Model elf(module.bytes());
     if (module.image().kind == ImageKind::kCubin)
       return edit_with(edit::Editor({std::move(elf), module.impl().cubin.target.sm}, kGround),
                        module, jobs);
-    if (!model::is_for(module.arch(), module.image().arch))
-      base::fail("its code is for ", module.arch(), ", which is not what its bundle says");
-    edit_with(edit::AmdEditor(amd::CodeObject(std::move(elf)), kGround), module, jobs);
+    if (!input::is_for(module.arch(), module.image().arch))
+      fail("its code is for ", module.arch(), ", which is not what its bundle says");
+    edit_with(edit::AmdEditor(amdgpu::CodeObject(std::move(elf)), kGround), module, jobs);
   }
 
   template <typename Editor>
@@ -292,14 +287,14 @@ class Patcher {
       sound &= listing.faults.list.empty();
     }
     if (!sound) return;
-    edit::Editor::Image image = std::move(editor).finish(base::digest(module.bytes()));
+    edit::Editor::Image image = std::move(editor).finish(digest_of(module.bytes()));
     if (image.bytes.empty() || std::ranges::equal(image.bytes, module.bytes())) return;
 
     check_image(module, image.bytes, jobs);
 
     const std::size_t number = module.image().index;
     for (const std::string& note : image.notes)
-      notes_.push_back(concat(model::place_of(binary_, module.image()), ": ", note));
+      notes_.push_back(concat(input::place_of(binary_, module.image()), ": ", note));
     for (const auto& [index, job] : jobs) {
       const Kernel& kernel = module.kernels()[index];
       if (jobs.size() != 1 && std::ranges::equal(kernel.code, job.draft->code())) continue;

@@ -3,13 +3,13 @@
 
 #include <unkern/patch.h>
 
-#include "base/rope.h"
+#include "support/rope.h"
 
 namespace unkern {
 
 struct Patched::Impl {
   Binary original;
-  base::Rope bytes;
+  Rope bytes;
   std::vector<std::string> notes;
 };
 

@@ -22,8 +22,8 @@ bool is_linked(const KernelDraft& draft, std::uint64_t offset) {
          (draft.function && std::ranges::any_of(draft.function->references, is_here));
 }
 
-void refuse_hazards(const listing::Analysis& code, const KernelDraft& draft,
-                    const base::Source& source, base::Faults& faults) {
+void refuse_hazards(const listing::Analysis& code, const KernelDraft& draft, const Source& source,
+                    Faults& faults) {
   std::vector<const char*> line_ends;
   const auto name = [&](StepIndex step) {
     for (std::size_t at = 0;
@@ -33,11 +33,11 @@ void refuse_hazards(const listing::Analysis& code, const KernelDraft& draft,
       line_ends.push_back(source.code().data() + at);
     }
     const auto end = std::ranges::lower_bound(line_ends, line_of(code, draft, step));
-    return base::concat("the ", code.mnemonic_of(step), " of line ", end - line_ends.begin() + 1);
+    return concat("the ", code.mnemonic_of(step), " of line ", end - line_ends.begin() + 1);
   };
   const std::size_t first = faults.list.size();
   for (analysis::Finding& finding : code.find_hazards(name).findings) {
-    if (faults.list.size() < base::Faults::kMost)
+    if (faults.list.size() < Faults::kMost)
       faults.list.push_back({line_of(code, draft, finding.step), "hazard: " + finding.message});
   }
   if (faults.list.size() != first)
@@ -47,11 +47,11 @@ void refuse_hazards(const listing::Analysis& code, const KernelDraft& draft,
 
 [[noreturn]] void blame_open_end(const listing::Analysis& code, const KernelDraft& draft,
                                  const OpenEnd& end, std::string_view advice) {
-  throw base::Fault{line_of(code, draft, end.step),
-                    end.kind == OpenEnd::Kind::kBranch
-                        ? "this branch leads past the last instruction of its function"
-                        : "the code runs off its end after this line",
-                    {base::concat("every path needs an exit, a return or a trap; ", advice)}};
+  throw Fault{line_of(code, draft, end.step),
+              end.kind == OpenEnd::Kind::kBranch
+                  ? "this branch leads past the last instruction of its function"
+                  : "the code runs off its end after this line",
+              {concat("every path needs an exit, a return or a trap; ", advice)}};
 }
 
 // AMD's compiler leaves ends open, which listings say from version 2 on.
@@ -72,8 +72,8 @@ void refuse_printed_ends(const listing::Analysis& code, const KernelDraft& draft
 
 }  // namespace
 
-void Reviewer::review(const KernelDraft& draft, std::optional<Placed> old,
-                      const base::Source& source, base::Faults& faults) {
+void Reviewer::review(const KernelDraft& draft, std::optional<Placed> old, const Source& source,
+                      Faults& faults) {
   if (draft.code().empty()) return;
   const auto code = analyser_.analyse(draft);
   faults.attempt([&] { refuse_open_ends(*code, draft, old); });

@@ -19,8 +19,8 @@ class Reviewer {
 
   /// Adds a fault for each hazard in edited code, for each way out of it that `old` did not have,
   /// and for a line that a call returns past.
-  void review(const listing::KernelDraft& draft, std::optional<Placed> old,
-              const base::Source& source, base::Faults& faults);
+  void review(const listing::KernelDraft& draft, std::optional<Placed> old, const Source& source,
+              Faults& faults);
 
   bool allows_hazards() const { return allow_hazards_; }
   listing::Analyser& analyser() { return analyser_; }

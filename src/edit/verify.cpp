@@ -2,19 +2,16 @@
 
 #include <atomic>
 
-#include "base/text.h"
 #include "edit/amd_editor.h"
 #include "edit/assemble.h"
+#include "input/impl.h"
+#include "input/walk.h"
 #include "listing/parser.h"
 #include "listing/source_writer.h"
-#include "model/impl.h"
-#include "model/walk.h"
+#include "support/text.h"
 
 namespace unkern {
 namespace {
-
-using base::counted;
-using base::put;
 
 struct Totals {
   std::atomic<std::uint64_t> instructions;
@@ -34,12 +31,12 @@ std::size_t differing_words(Bytes original, Bytes again, const listing::KernelDr
 }
 
 /// Adds up the counts, and writes a line for each kernel or image that is not clean.
-class VerifyVisitor : public model::Visitor {
+class VerifyVisitor : public input::Visitor {
  public:
   VerifyVisitor(const DecodeOptions& options, Totals& totals)
       : options_(options), writer_(options), totals_(totals) {}
 
-  void visit(const model::Piece& piece, TextBuffer& out) override {
+  void visit(const input::Piece& piece, TextBuffer& out) override {
     const Module& module = *piece.module;
     const bool whole = piece.kernels.size() == module.kernels().size();
     text_.clear();
@@ -53,7 +50,7 @@ class VerifyVisitor : public model::Visitor {
     }
 
     try {
-      const base::Source source(text_.view(), "its listing");
+      const Source source(text_.view(), "its listing");
       listing::Draft draft = parser_.parse(source, {.table = options_.table, .threads = 1});
       if (compare_kernels(piece, draft, raw, out) && whole)
         compare_images(piece, edit::build_cubin(source, draft).bytes, out);
@@ -64,7 +61,7 @@ class VerifyVisitor : public model::Visitor {
   }
 
  private:
-  bool compare_kernels(const model::Piece& piece, const listing::Draft& draft,
+  bool compare_kernels(const input::Piece& piece, const listing::Draft& draft,
                        std::span<const std::size_t> raw, TextBuffer& out) {
     bool same = true;
     for (std::size_t i = 0; i < piece.kernels.size(); ++i) {
@@ -75,7 +72,7 @@ class VerifyVisitor : public model::Visitor {
       totals_.differences += differences;
       same &= differences == 0;
       if (raw[i] == 0 && differences == 0) continue;
-      put(out, kernel.id(), " ", piece.module->arch(), " ", base::quote_name(kernel.name), ": ",
+      put(out, kernel.id(), " ", piece.module->arch(), " ", quote_name(kernel.name), ": ",
           counted(raw[i], "raw word"), ", ", counted(differences, "difference"), "\n");
     }
     return same;
@@ -87,13 +84,13 @@ class VerifyVisitor : public model::Visitor {
                edit::link_in_place(module.impl().code_object.value(), kernel.number - 1, draft);
   }
 
-  void compare_images(const model::Piece& piece, Bytes again, TextBuffer& out) {
+  void compare_images(const input::Piece& piece, Bytes again, TextBuffer& out) {
     const Bytes original = piece.module->bytes();
     if (std::ranges::equal(original, again)) return;
     ++totals_.differences;
     const std::uint64_t offset = std::ranges::mismatch(original, again).in1 - original.begin();
-    put(out, "image ", piece.image.index, " ", piece.module->arch(), ": differs from ",
-        base::Hex{offset}, " on\n");
+    put(out, "image ", piece.image.index, " ", piece.module->arch(), ": differs from ", Hex{offset},
+        " on\n");
   }
 
   const DecodeOptions& options_;
@@ -111,15 +108,15 @@ Verification verify(const Binary& binary, const DecodeOptions& options) {
   Verification result;
   Totals totals;
   const auto access = [](const Image& image) {
-    return is_machine_code(image.kind) ? model::Access::kWhole : model::Access::kSkip;
+    return is_machine_code(image.kind) ? input::Access::kWhole : input::Access::kSkip;
   };
   const auto make_visitor = [&] { return std::make_unique<VerifyVisitor>(options, totals); };
-  const auto emit = [&](const model::Piece& piece, std::string_view findings) {
+  const auto emit = [&](const input::Piece& piece, std::string_view findings) {
     ++result.images;
     result.kernels += piece.kernels.size();
     result.findings += findings;
   };
-  result.problems = model::walk(binary, options, {access, make_visitor, emit});
+  result.problems = input::walk(binary, options, {access, make_visitor, emit});
   result.instructions = totals.instructions;
   result.raw = totals.raw;
   result.differences = totals.differences;

@@ -1,12 +1,12 @@
 #include <unkern/editable.h>
 
-#include "base/fail.h"
-#include "base/output_file.h"
 #include "editable/session.h"
+#include "input/files.h"
+#include "input/impl.h"
+#include "input/walk.h"
 #include "listing/table_choice.h"
-#include "model/files.h"
-#include "model/impl.h"
-#include "model/walk.h"
+#include "support/fail.h"
+#include "support/output_file.h"
 
 namespace unkern {
 
@@ -17,7 +17,7 @@ EditableBinary::EditableBinary(Binary binary, std::optional<Table> table)
 
 // Handles may live long, and a script may well empty the file before it asks for the new bytes.
 EditableBinary EditableBinary::load(const std::filesystem::path& path, std::optional<Table> table) {
-  return EditableBinary(model::read_binary(model::open_one(path).in_memory(), path),
+  return EditableBinary(input::read_binary(input::open_one(path).in_memory(), path),
                         std::move(table));
 }
 
@@ -26,15 +26,15 @@ const Binary& EditableBinary::original() const { return session_->binary; }
 std::vector<EditableKernel> EditableBinary::kernels(const Selection& selection) const {
   std::vector<EditableKernel> found;
   const auto access = [](const Image& image) {
-    return is_machine_code(image.kind) ? model::Access::kWhole : model::Access::kSkip;
+    return is_machine_code(image.kind) ? input::Access::kWhole : input::Access::kSkip;
   };
-  const auto collect = [&](const model::Piece& piece, std::string_view /*text*/) {
+  const auto collect = [&](const input::Piece& piece, std::string_view /*text*/) {
     for (const Kernel* kernel : piece.kernels) found.push_back({session_, *piece.module, *kernel});
   };
   const Problems problems =
-      model::walk(original(), {selection},
-                  {access, model::stateless([](const model::Piece&, TextBuffer&) {}), collect});
-  if (!problems.errors.empty()) base::fail(base::join(problems.errors, "\n"));
+      input::walk(original(), {selection},
+                  {access, input::stateless([](const input::Piece&, TextBuffer&) {}), collect});
+  if (!problems.errors.empty()) fail(join(problems.errors, "\n"));
   return found;
 }
 
@@ -42,15 +42,15 @@ EditableKernel EditableBinary::kernel(const Selection& selection) const {
   constexpr std::size_t kMostShown = 10;
   const std::vector<EditableKernel> found = kernels(selection);
   if (found.size() == 1) return found[0];
-  if (found.empty()) base::fail(original().name(), ": no kernel is selected");
+  if (found.empty()) fail(original().name(), ": no kernel is selected");
   std::string choices;
   for (const EditableKernel& one : std::span(found).first(std::min(found.size(), kMostShown))) {
-    base::put(choices, "\n  ", one.original().id(), " ", one.arch(), " ",
-              base::printable(one.original().demangled()));
+    put(choices, "\n  ", one.original().id(), " ", one.arch(), " ",
+        printable(one.original().demangled()));
   }
-  base::fail(original().name(), ": ", found.size(),
-             " kernels are selected; choose one by its architecture or id:", choices,
-             found.size() > kMostShown ? "\n  ..." : "");
+  fail(original().name(), ": ", found.size(),
+       " kernels are selected; choose one by its architecture or id:", choices,
+       found.size() > kMostShown ? "\n  ..." : "");
 }
 
 Assembly EditableBinary::assemble(SchedulingOptions scheduling) const {
@@ -60,8 +60,7 @@ Assembly EditableBinary::assemble(SchedulingOptions scheduling) const {
 
 std::vector<std::string> EditableBinary::save(const std::filesystem::path& path,
                                               SchedulingOptions scheduling) const {
-  if (const auto& table = session_->tools.options.table)
-    base::check_is_not_input(path, table->path());
+  if (const auto& table = session_->tools.options.table) check_is_not_input(path, table->path());
   const Patched patched = session_->patch(scheduling);
   patched.save(path);
   return {patched.notes().begin(), patched.notes().end()};

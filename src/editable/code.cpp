@@ -2,16 +2,14 @@
 
 #include <unkern/instruction.h>
 
-#include "base/fail.h"
 #include "edit/load_listing.h"
 #include "editable/line_text.h"
+#include "input/impl.h"
 #include "listing/outline.h"
-#include "model/impl.h"
+#include "support/fail.h"
 
 namespace unkern::editable {
 namespace {
-
-using base::concat;
 
 constexpr std::string_view kIndent = "    ";
 
@@ -20,8 +18,7 @@ constexpr std::string_view kIndent = "    ";
 Code::Code(Tools& tools, Module module, const Kernel& kernel, std::string_view marked)
     : tools_(tools), module_(std::move(module)), kernel_(kernel) {
   const std::vector<Place> places =
-      marked.empty() ? base::within([&] { return name(); }, [&] { return print(); })
-                     : unmark(marked);
+      marked.empty() ? within([&] { return name(); }, [&] { return print(); }) : unmark(marked);
   if (!unkern::is_amd(module_.image().kind)) {
     layout_ = sass::generation_of(module_.arch()).layout.for_code(kernel_.code);
     rules_.emplace(table().impl());
@@ -32,7 +29,7 @@ Code::Code(Tools& tools, Module module, const Kernel& kernel, std::string_view m
   lines_.reserve(places.size());
   for (const auto& [start, end, offset] : places) {
     Line line = cut_lead(text.substr(done, start - done));
-    set_instruction(line, isa::trim(text.substr(start, end - start)));
+    set_instruction(line, trim(text.substr(start, end - start)));
     line.original_offset = offset;
     has_modes_ |= is_amd() && sets_mode(line);
     lines_.insert(lines_.size(), line);
@@ -49,7 +46,7 @@ std::vector<Code::Place> Code::print() {
   const auto note_place = [&](std::uint64_t offset, std::size_t column, TextBuffer& out) {
     places.push_back({out.size() - column, out.size(), static_cast<std::uint32_t>(offset)});
   };
-  base::put(printed_, ".version ", listing::kListingVersion, "\n");
+  unkern::put(printed_, ".version ", listing::kListingVersion, "\n");
   tools_.writer.begin(module_, {}, printed_);
   tools_.writer.write(module_, kernel_, {.margin = note_place}, printed_);
   return places;
@@ -58,9 +55,9 @@ std::vector<Code::Place> Code::print() {
 std::vector<Code::Place> Code::unmark(std::string_view marked) {
   is_edited_ = has_moved_ = true;
   std::vector<Place> places;
-  printed_.append(isa::take_until(marked, kMark));
+  printed_.append(take_until(marked, kMark));
   while (!marked.empty()) {
-    const std::string_view rest = isa::take_until(marked, kMark);
+    const std::string_view rest = take_until(marked, kMark);
     places.push_back({printed_.size(), printed_.size() + rest.find('\n')});
     printed_.append(rest);
   }
@@ -73,8 +70,8 @@ Line Code::cut_lead(std::string_view lines) {
   std::string lead;
   std::string pins;
   for (std::string_view rest = lines; !rest.empty();) {
-    const std::string_view whole = isa::take_until(rest, '\n');
-    std::string_view line = isa::trim(whole);
+    const std::string_view whole = take_until(rest, '\n');
+    std::string_view line = trim(whole);
     const bool is_pin =
         line.starts_with(".fixed ") || line.starts_with(".reloc ") || line.starts_with(".Lown");
     if (const std::string_view label = take_label(line); !label.empty()) {
@@ -82,7 +79,7 @@ Line Code::cut_lead(std::string_view lines) {
     } else if (!is_pin) {
       lead += std::exchange(pins, "");
     }
-    base::put(is_pin ? pins : lead, whole, "\n");
+    unkern::put(is_pin ? pins : lead, whole, "\n");
   }
   if (pins.empty()) return {.lead = lines};
   return {.lead = keep(std::move(lead)), .pins = keep(std::move(pins))};
@@ -123,27 +120,26 @@ std::string Code::listing(std::vector<std::size_t>& starts, std::string_view ind
   starts.reserve(size());
   for (std::size_t index = 0; index < size(); ++index) {
     const Line& line = lines_[lines_.at(index)];
-    base::put(text, line.lead, line.pins, indent);
+    unkern::put(text, line.lead, line.pins, indent);
     starts.push_back(text.size());
-    base::put(text, line.prefix, line.text, "\n");
+    unkern::put(text, line.prefix, line.text, "\n");
   }
   text += tail_;
   return text;
 }
 
 Lines::Id Code::at(std::size_t index) const {
-  if (index >= size()) base::fail(name(), ": there is no instruction ", index, " among ", size());
+  if (index >= size()) fail(name(), ": there is no instruction ", index, " among ", size());
   return lines_.at(index);
 }
 
 std::size_t Code::index_of(Lines::Id id) const {
   if (const auto index = lines_.index_of(id)) return *index;
-  base::fail(name(), ": `", base::printable(isa::trim(lines_[id].text)),
-             "` has been removed or replaced");
+  fail(name(), ": `", printable(trim(lines_[id].text)), "` has been removed or replaced");
 }
 
 ir::Instruction Code::instruction(Lines::Id id) const {
-  ir::Instruction instruction = syntax().parse(isa::trim(lines_[id].text));
+  ir::Instruction instruction = syntax().parse(trim(lines_[id].text));
   for (ir::Operand& operand : instruction.operands) {
     if (operand.text != ".start" && !labels_.contains(operand.text)) continue;
     operand.kind = OperandKind::kLabel;
@@ -159,8 +155,7 @@ ir::Instruction Code::decoded_instruction(Lines::Id id) {
   if (is_amd() || !lines_.index_of(id)) return result;
   const isa::Word word = word_of(id);
   std::vector<Value> values;
-  for (const Operand& operand :
-       decode(table(), base::bytes_of(word)).value_or(Instruction()).operands)
+  for (const Operand& operand : decode(table(), bytes_of(word)).value_or(Instruction()).operands)
     values.insert(values.end(), operand.values.begin(), operand.values.end());
   const bool has_float = std::ranges::count(values, Value::Kind::kFloat, &Value::kind) != 0;
   // The table leaves out the widths in branches and calls.
@@ -193,7 +188,7 @@ ir::Instruction Code::decoded_instruction(Lines::Id id) {
 
 isa::Word Code::word_of(Lines::Id id) {
   if (const auto offset = lines_[id].original_offset; offset && layout_.value().is_wide())
-    return base::read<isa::Word>(kernel_.code, *offset, "an instruction");
+    return read_at<isa::Word>(kernel_.code, *offset, "an instruction");
   const auto alone = assemble_alone(lines_[id].text);
   return alone ? alone->draft.words[0] : assembled().draft.words[index_of(id)];
 }
@@ -219,9 +214,9 @@ std::uint64_t Code::offset_of(Lines::Id id) {
   return analysis().program.steps.at(step).offset;
 }
 
-listing::KernelDraft Code::parse(const base::Source& source) {
+listing::KernelDraft Code::parse(const Source& source) {
   listing::Draft draft = tools_.parser.parse(source, {.table = tools_.options.table, .threads = 1});
-  if (draft.kernels.empty()) base::fail("there is no instruction");
+  if (draft.kernels.empty()) fail("there is no instruction");
   return std::move(draft.kernels[0]);
 }
 
@@ -240,8 +235,8 @@ std::unique_ptr<Code::Assembled> Code::assemble_alone(std::string_view text) {
 
 const std::shared_ptr<const listing::Analysis>& Code::original_analysis() {
   if (!original_) {
-    original_ = base::within([&] { return name(); },
-                             [&] { return tools_.analyser.analyse(module_, kernel_); });
+    original_ =
+        within([&] { return name(); }, [&] { return tools_.analyser.analyse(module_, kernel_); });
   }
   return original_;
 }
@@ -309,7 +304,7 @@ analysis::StepIndex Code::step_of(Lines::Id id) {
   const std::size_t index = index_of(id);
   const analysis::StepIndex step = find_step(index);
   if (step == analysis::kNowhere)
-    base::fail(name(), ": instruction ", index, " lies within a raw word before it");
+    fail(name(), ": instruction ", index, " lies within a raw word before it");
   return step;
 }
 

@@ -11,7 +11,7 @@
 #include "editable/syntax.h"
 #include "listing/parser.h"
 #include "listing/source_writer.h"
-#include "sass/control.h"
+#include "target/nvidia/sass/control.h"
 
 namespace unkern::editable {
 
@@ -96,7 +96,7 @@ class Code {
         : text(std::move(listing)), source(text, std::move(name)) {}
 
     const std::string text;
-    const base::Source source;
+    const Source source;
     listing::KernelDraft draft;
     std::unique_ptr<listing::Analysis> analysis;
     std::vector<analysis::StepIndex> steps;  // of each line, on AMD
@@ -134,7 +134,7 @@ class Code {
 
   Table table() const;
   std::string listing(std::vector<std::size_t>& starts, std::string_view indent) const;
-  listing::KernelDraft parse(const base::Source& source);
+  listing::KernelDraft parse(const Source& source);
   std::unique_ptr<Assembled> assemble_alone(std::string_view text);
   const std::shared_ptr<const listing::Analysis>& original_analysis();
   std::shared_ptr<const listing::Analysis> shared_analysis();

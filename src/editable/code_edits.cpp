@@ -1,8 +1,8 @@
-#include "base/fail.h"
 #include "editable/code.h"
 #include "editable/line_text.h"
-#include "gcn/hazards.h"
 #include "listing/bin2asm_source.h"
+#include "support/fail.h"
+#include "target/amdgpu/gcn/hazards.h"
 
 namespace unkern::editable {
 namespace {
@@ -10,20 +10,19 @@ namespace {
 // The mnemonic as the vendor prints it, so that a later pass knows it.
 std::string in_usual_case(std::string_view line, bool is_amd) {
   std::string text(line);
-  const std::string_view rest = isa::trim(line);
+  const std::string_view rest = trim(line);
   const std::size_t start =
       rest.empty() || rest.starts_with('.') ? line.size() : mnemonic_in(rest).data() - line.data();
-  for (std::size_t i = start; i < text.size() && base::is_in_bare_name(text[i]); ++i) {
-    if (!is_amd && i != 0 && text[i] == 'x' && isa::is_digit(text[i - 1]))
-      continue;  // as in `.64x8x16`
-    text[i] = is_amd ? static_cast<char>(std::tolower(text[i])) : isa::to_upper(text[i]);
+  for (std::size_t i = start; i < text.size() && is_in_bare_name(text[i]); ++i) {
+    if (!is_amd && i != 0 && text[i] == 'x' && is_digit(text[i - 1])) continue;  // as in `.64x8x16`
+    text[i] = is_amd ? static_cast<char>(std::tolower(text[i])) : to_upper(text[i]);
   }
   return text;
 }
 
 // Whether a relocation would fill in the same field of both.
 bool have_same_form(const ir::Instruction& one, const ir::Instruction& other) {
-  return isa::equal_ignoring_case(one.opcode, other.opcode) &&
+  return equal_ignoring_case(one.opcode, other.opcode) &&
          std::ranges::equal(one.operands, other.operands, {}, &ir::Operand::kind,
                             &ir::Operand::kind);
 }
@@ -38,18 +37,17 @@ struct Code::Fragment {
 };
 
 Code::Fragment Code::cut_fragment(std::string_view text, bool may_have_numbers) {
-  const base::Source source(text, "the new text");
+  const Source source(text, "the new text");
   Fragment fragment;
-  base::Faults faults;
+  Faults faults;
   std::string lead;
   for (std::string_view rest = source.code(); !rest.empty();) {
-    std::string_view line = base::take_line(rest);
+    std::string_view line = take_line(rest);
     if (is_amd()) line = listing::without_remark(line);
     for (std::string_view label; !(label = take_label(line)).empty();) {
       if (labels_.contains(label) || !fragment.labels.insert(keep(std::string(label))).second)
-        faults.list.push_back(
-            {label.data(), base::concat("the label `", label, "` is defined twice")});
-      base::put(lead, label, ":\n");
+        faults.list.push_back({label.data(), concat("the label `", label, "` is defined twice")});
+      unkern::put(lead, label, ":\n");
     }
     if (line.empty()) continue;
     if (line.starts_with('.') && !is_raw_word(line))
@@ -61,17 +59,17 @@ Code::Fragment Code::cut_fragment(std::string_view text, bool may_have_numbers) 
           {line.data(),
            "a number would not follow later edits; insert a label, and branch to that"});
   }
-  base::within([&] { return name(); }, [&] { source.report(std::move(faults.list)); });
+  within([&] { return name(); }, [&] { source.report(std::move(faults.list)); });
   fragment.tail = keep(std::move(lead));
   return fragment;
 }
 
 bool Code::leads_to_a_number(std::string_view text) const {
-  text = isa::trim(text.substr(0, text.find(';')));
+  text = trim(text.substr(0, text.find(';')));
   if (!is_amd()) return listing::numbered_target(table().impl(), text).has_value();
   const std::string_view last = listing::last_operand(text);
   return (text.starts_with("s_branch") || text.starts_with("s_cbranch")) && !last.empty() &&
-         (isa::is_digit(last[0]) || last[0] == '-');
+         (is_digit(last[0]) || last[0] == '-');
 }
 
 // Only the whole kernel can tell whether such an edit is right.
@@ -107,14 +105,14 @@ void Code::follow(std::size_t index, Assembled* added, Lines::Id neighbour, Plac
 }
 
 void Code::refuse_loss(std::string_view relocation) const {
-  base::fail(name(), ": `", base::printable(relocation),
-             "` would be lost; write it on a new line, or remove the instruction first");
+  fail(name(), ": `", printable(relocation),
+       "` would be lost; write it on a new line, or remove the instruction first");
 }
 
 // AMD's relocations are operands, and the two halves of an address are in two lines.
 void Code::check_symbol_stays(std::string_view old, std::string_view fresh) const {
   if (!is_amd() || fresh.find('@') != std::string_view::npos) return;
-  for (const std::string_view operand : syntax().split(isa::trim(old)).operands) {
+  for (const std::string_view operand : syntax().split(trim(old)).operands) {
     if (operand.find('@') != std::string_view::npos) refuse_loss(operand);
   }
 }
@@ -122,27 +120,27 @@ void Code::check_symbol_stays(std::string_view old, std::string_view fresh) cons
 // A line that is put together from an instruction's parts lacks its relocation.
 std::string Code::with_relocations(const Line& old, std::string_view text) {
   if (old.pins.find(".reloc ") != std::string_view::npos)
-    base::fail(name(), ": this instruction has a `.reloc` line; edit the listing instead");
-  if (isa::trim(text).empty()) return std::string(text);
+    fail(name(), ": this instruction has a `.reloc` line; edit the listing instead");
+  if (trim(text).empty()) return std::string(text);
   check_symbol_stays(old.text, text);
-  const std::string_view relocations = syntax().split(isa::trim(old.text)).relocations;
+  const std::string_view relocations = syntax().split(trim(old.text)).relocations;
   if (relocations.empty()) return std::string(text);
   const Fragment fragment = cut_fragment(text);
   const auto has_relocation = [&](const Line& line) {
-    return !syntax().split(isa::trim(line.text)).relocations.empty();
+    return !syntax().split(trim(line.text)).relocations.empty();
   };
   if (std::ranges::any_of(fragment.lines, has_relocation)) return std::string(text);
 
-  const ir::Instruction relocated = syntax().parse(isa::trim(old.text));
+  const ir::Instruction relocated = syntax().parse(trim(old.text));
   std::string result;
   std::size_t heirs = 0;
   for (const Line& line : fragment.lines) {
-    ir::Instruction instruction = syntax().parse(isa::trim(line.text));
+    ir::Instruction instruction = syntax().parse(trim(line.text));
     if (have_same_form(instruction, relocated)) {
       instruction.relocations = relocations;
       ++heirs;
     }
-    base::put(result, line.lead, line.prefix, " ", syntax().print(instruction), "\n");
+    unkern::put(result, line.lead, line.prefix, " ", syntax().print(instruction), "\n");
   }
   if (heirs != 1) refuse_loss(relocations);
   return result.append(fragment.tail);
@@ -213,13 +211,12 @@ void Code::rewrite(const std::map<Lines::Id, ir::Instruction>& changed) {
     const std::string text = syntax().print(instruction);
     check_symbol_stays(lines_[id].text, text);
     if (!instruction.relocations.empty() &&
-        !have_same_form(syntax().parse(text), syntax().parse(isa::trim(lines_[id].text))))
+        !have_same_form(syntax().parse(text), syntax().parse(trim(lines_[id].text))))
       refuse_loss(instruction.relocations);
-    const Fragment fragment = cut_fragment(text, leads_to_a_number(isa::trim(lines_[id].text)));
+    const Fragment fragment = cut_fragment(text, leads_to_a_number(trim(lines_[id].text)));
     if (fragment.lines.size() != 1 || !fragment.labels.empty() || fragment.lines[0].text != text)
-      base::fail(name(), ": `", base::printable(text), "` is not one instruction alone");
-    texts[id] =
-        keep(base::concat(lines_[id].prefix.empty() ? "" : " ", in_usual_case(text, is_amd())));
+      fail(name(), ": `", printable(text), "` is not one instruction alone");
+    texts[id] = keep(concat(lines_[id].prefix.empty() ? "" : " ", in_usual_case(text, is_amd())));
   }
   const auto apply = [&] {
     for (const auto& [id, text] : texts) {
@@ -233,8 +230,7 @@ void Code::rewrite(const std::map<Lines::Id, ir::Instruction>& changed) {
   };
   if (texts.empty()) return;
   const auto& [id, text] = *texts.begin();
-  const auto alone =
-      texts.size() == 1 ? assemble_alone(base::concat(lines_[id].prefix, text)) : nullptr;
+  const auto alone = texts.size() == 1 ? assemble_alone(concat(lines_[id].prefix, text)) : nullptr;
   if (!alone) return edit_and_assemble(apply);
   apply();
   follow(index_of(id), alone.get(), id, Placement::kInstead);
@@ -245,24 +241,24 @@ void Code::rewrite(const std::map<Lines::Id, ir::Instruction>& changed) {
 void Code::give_own_label(std::size_t index) {
   if (is_amd() || index == size()) return;
   Line& line = lines_[lines_.at(index)];
-  const std::string_view mnemonic = mnemonic_in(isa::trim(line.text));
+  const std::string_view mnemonic = mnemonic_in(trim(line.text));
   while (lead_at(index).empty()) {
-    if (index == 0 || mnemonic_in(isa::trim(lines_[lines_.at(--index)].text)) == mnemonic) return;
+    if (index == 0 || mnemonic_in(trim(lines_[lines_.at(--index)].text)) == mnemonic) return;
   }
   std::size_t number = labels_.size();
-  while (labels_.contains(base::concat(".Lown", number))) ++number;
-  const std::string own = base::concat(".Lown", number);
+  while (labels_.contains(concat(".Lown", number))) ++number;
+  const std::string own = concat(".Lown", number);
   std::string tail(tail_);
   for (std::string_view rest = lead_at(index); !rest.empty();) {
-    std::string_view text = isa::take_until(rest, '\n');
-    const std::string use = base::concat(" ", mnemonic, "(", take_label(text), ")");
+    std::string_view text = take_until(rest, '\n');
+    const std::string use = concat(" ", mnemonic, "(", take_label(text), ")");
     for (std::size_t at = 0; (at = tail.find(use, at)) != std::string::npos;)
-      tail.replace(at, use.size(), base::concat(" ", mnemonic, "(", own, ")"));
+      tail.replace(at, use.size(), concat(" ", mnemonic, "(", own, ")"));
   }
   if (tail == tail_) return;
   tail_ = keep(std::move(tail));
   labels_.insert(keep(own));
-  line.pins = keep(base::concat(own, ":\n", line.pins));
+  line.pins = keep(concat(own, ":\n", line.pins));
 }
 
 // The instruction and the one behind its old place lose their control codes, so the scheduler
@@ -278,7 +274,7 @@ void Code::move(Lines::Id id, std::size_t to) {
   if (to != size()) line.lead = std::exchange(lead_at(to), {});
   for (std::size_t index = from; index < std::min(from + 2, size()); ++index) {
     Line& open = lines_[lines_.at(index)];
-    if (!is_raw_word(isa::trim(open.text))) open.prefix = {};
+    if (!is_raw_word(trim(open.text))) open.prefix = {};
   }
   lines_.erase(from);
   lines_.restore(to > from ? to - 1 : to, id);
@@ -309,7 +305,7 @@ void Code::insert_missing_waits() {
     std::vector<std::pair<Lines::Id, std::string>> waits;
     for (const auto& [offset, texts] :
          gcn::find_missing_lines(effects, program, analysis::Graph(program)))
-      waits.emplace_back(line_at(program.step_at(offset)).value(), base::join(texts, "\n"));
+      waits.emplace_back(line_at(program.step_at(offset)).value(), join(texts, "\n"));
     if (waits.empty()) return;
     for (const auto& [id, text] : waits) put(index_of(id), cut_fragment(text), Placement::kBefore);
   }
@@ -317,7 +313,7 @@ void Code::insert_missing_waits() {
 
 void Code::set_control(Lines::Id id, const sass::Control& control) {
   const std::size_t index = index_of(id);
-  if (!has_control(lines_[id])) base::fail(name(), ": instruction ", index, " has no control code");
+  if (!has_control(lines_[id])) fail(name(), ": instruction ", index, " has no control code");
   if (lines_[id].prefix.empty()) adopt_schedule();
   lines_[id].prefix = prefix_for(control);
   if (!layout_.value().is_wide()) live_.reset();
@@ -343,7 +339,7 @@ void Code::adopt_schedule() {
   for (std::size_t index = 0; index < size(); ++index) {
     Line& line = lines_[lines_.at(index)];
     if (!has_control(line)) continue;
-    if (line.prefix.empty()) line.text = keep(base::concat(" ", line.text));
+    if (line.prefix.empty()) line.text = keep(concat(" ", line.text));
     line.prefix = prefix_for(sass::Control::of(words[index]));
   }
 }

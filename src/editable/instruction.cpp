@@ -1,12 +1,12 @@
 #include <unkern/editable.h>
 
-#include "base/fail.h"
 #include "editable/blocks.h"
 #include "editable/rename.h"
 #include "editable/session.h"
-#include "gcn/properties.h"
-#include "isa/strings.h"
-#include "sass/properties.h"
+#include "support/fail.h"
+#include "support/strings.h"
+#include "target/amdgpu/gcn/properties.h"
+#include "target/nvidia/sass/properties.h"
 
 namespace unkern {
 namespace {
@@ -14,8 +14,7 @@ namespace {
 template <typename Instruction>
 auto& operand_of(Instruction& instruction, std::size_t index) {
   if (index >= instruction.operands.size())
-    base::fail(instruction.opcode, " has no operand ", index, " among ",
-               instruction.operands.size());
+    fail(instruction.opcode, " has no operand ", index, " among ", instruction.operands.size());
   return instruction.operands[index];
 }
 
@@ -23,7 +22,7 @@ template <typename Change>
 void change_in_place(const editable::Hold& hold, editable::Lines::Id line, const Change& change) {
   const std::scoped_lock lock(hold.session->mutex);
   ir::Instruction instruction = hold.code->instruction(line);
-  base::within([&] { return hold.code->name(); }, [&] { change(instruction); });
+  within([&] { return hold.code->name(); }, [&] { change(instruction); });
   hold.code->rewrite({{line, std::move(instruction)}});
   hold.session->keep(hold.code);
 }
@@ -33,7 +32,7 @@ std::optional<unsigned> barrier_or_none(unsigned field) {
 }
 
 unsigned at_most(unsigned value, unsigned most, std::string_view what) {
-  if (value > most) base::fail("a ", what, " is at most ", most, ", not ", value);
+  if (value > most) fail("a ", what, " is at most ", most, ", not ", value);
   return value;
 }
 
@@ -69,7 +68,7 @@ EditableInstruction::EditableInstruction(std::shared_ptr<const editable::Hold> h
 
 std::string_view EditableInstruction::text() const {
   const std::scoped_lock lock(hold_->session->mutex);
-  return isa::trim(hold_->code->lines()[line_].text);
+  return trim(hold_->code->lines()[line_].text);
 }
 
 std::string_view EditableInstruction::guard() const { return editable::guard_in(text()); }
@@ -103,7 +102,7 @@ std::vector<std::string> EditableInstruction::operand_registers(std::size_t inde
 
 void EditableInstruction::set_guard(std::string_view guard) const {
   change_in_place(*hold_, line_, [&](ir::Instruction& instruction) {
-    if (hold_->code->is_amd() && !guard.empty()) base::fail("AMD's instructions have no guards");
+    if (hold_->code->is_amd() && !guard.empty()) fail("AMD's instructions have no guards");
     guard.remove_prefix(guard.starts_with('@') ? 1 : 0);
     instruction.guard.reset();
     if (!guard.empty()) instruction.guard = ir::Operand{.text = std::string(guard)};
@@ -120,8 +119,8 @@ void EditableInstruction::set_modifiers(std::vector<std::string> modifiers) cons
     // The second opcode of a dual instruction is listed first among them.
     for (ir::Operand& operand : instruction.operands) {
       if (operand.separator.find("::") == std::string::npos) continue;
-      if (modifiers.empty()) base::fail("a dual instruction needs its second mnemonic");
-      operand.separator = base::concat(" :: ", modifiers[0], " ");
+      if (modifiers.empty()) fail("a dual instruction needs its second mnemonic");
+      operand.separator = concat(" :: ", modifiers[0], " ");
       modifiers.erase(modifiers.begin());
     }
     instruction.modifiers = std::move(modifiers);
@@ -155,10 +154,10 @@ void EditableInstruction::set_operand_registers(std::size_t index,
     instruction = hold_->code->decoded_instruction(line_);
     ir::Operand& operand = operand_of(instruction, index);
     const std::size_t count = operand.register_names().size();
-    if (std::ranges::count(names, "") != 0) base::fail("a register needs a name");
+    if (std::ranges::count(names, "") != 0) fail("a register needs a name");
     if (names.size() == operand.registers.size()) return operand.move_registers(names);
     if (names.size() != count)
-      base::fail("`", base::printable(operand.text), "` has ", base::counted(count, "register"));
+      fail("`", printable(operand.text), "` has ", counted(count, "register"));
     operand.move_registers(editable::firsts_for(operand, names));
   });
 }
@@ -209,7 +208,7 @@ std::vector<EditableInstruction> EditableInstruction::consumers(std::string_view
 std::string EditableInstruction::line() const {
   const std::scoped_lock lock(hold_->session->mutex);
   const editable::Line& line = hold_->code->lines()[line_];
-  return base::concat(line.prefix, line.text);
+  return concat(line.prefix, line.text);
 }
 
 bool EditableInstruction::is_removed() const {

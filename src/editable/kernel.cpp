@@ -1,10 +1,10 @@
 #include <unkern/editable.h>
 
-#include "base/fail.h"
 #include "editable/blocks.h"
 #include "editable/rename.h"
 #include "editable/session.h"
 #include "inspect/results.h"
+#include "support/fail.h"
 
 namespace unkern {
 namespace {
@@ -45,7 +45,7 @@ std::vector<EditableInstruction> EditableKernel::instructions() const {
 std::size_t EditableKernel::index_of(const EditableInstruction& instruction) const {
   const Turn turn(session_, module_, *kernel_);
   if (instruction.hold_->code != turn.code)
-    base::fail(turn.code->name(), ": that instruction is of another kernel");
+    fail(turn.code->name(), ": that instruction is of another kernel");
   return turn.code->index_of(instruction.line_);
 }
 

@@ -1,7 +1,7 @@
 #include "editable/rename.h"
 
-#include "base/fail.h"
-#include "isa/strings.h"
+#include "support/fail.h"
+#include "support/strings.h"
 
 namespace unkern::editable {
 namespace {
@@ -27,8 +27,7 @@ void refuse_inputs(Code& code, const analysis::Machine& machine, analysis::Regis
     const analysis::RegisterFile& file = machine.file_of(id);
     if (!code.kernel().is_entry || file.name == "s" ||
         (file.name == "v" && id < file.first + kWorkItemIds))
-      base::fail(code.name(), ": ", machine.name_of(id),
-                 " holds a value on entry, so it keeps its name");
+      fail(code.name(), ": ", machine.name_of(id), " holds a value on entry, so it keeps its name");
   });
 }
 
@@ -37,11 +36,11 @@ void refuse_inputs(Code& code, const analysis::Machine& machine, analysis::Regis
 analysis::Register register_named(const analysis::Machine& machine, std::string_view name) {
   const auto [prefix, number] = ir::split_register_name(name);
   for (const analysis::RegisterFile& file : machine.files) {
-    if (isa::equal_ignoring_case(file.name, prefix) && number.has_value() == (file.count != 1) &&
+    if (equal_ignoring_case(file.name, prefix) && number.has_value() == (file.count != 1) &&
         number.value_or(0) < file.count)
       return file.first + number.value_or(0);
   }
-  base::fail("`", base::printable(name), "` is no single register");
+  fail("`", printable(name), "` is no single register");
 }
 
 std::vector<std::string> firsts_for(const ir::Operand& operand,
@@ -54,8 +53,8 @@ std::vector<std::string> firsts_for(const ir::Operand& operand,
     if (firsts.back().empty()) continue;
     std::tie(range.file, range.first) = ir::split_register_name(own[0]);
     if (range.names() != own) {
-      base::fail("`", base::printable(operand.text), "` needs consecutive registers, not ",
-                 base::printable(base::join(own, ", ")));
+      fail("`", printable(operand.text), "` needs consecutive registers, not ",
+           printable(join(own, ", ")));
     }
   }
   return firsts;
@@ -78,8 +77,8 @@ void rename(Code& code, const std::map<std::string, std::string>& names) {
   for (std::size_t index = 0; index < code.size() && !names.empty(); ++index) {
     const Lines::Id id = code.at(index);
     const auto refuse = [&](std::string_view why) {
-      base::fail(code.name(), ": instruction ", index, ", `",
-                 base::printable(isa::trim(code.lines()[id].text)), "`, ", why);
+      fail(code.name(), ": instruction ", index, ", `", printable(trim(code.lines()[id].text)),
+           "`, ", why);
     };
     const auto [program, step] = code.effects_of(id);
     if (step.is_unknown) refuse("may use any register, so none can be renamed");
@@ -99,10 +98,10 @@ void rename(Code& code, const std::map<std::string, std::string>& names) {
       if (instruction.guard) rename_operand(*instruction.guard);
       std::ranges::for_each(instruction.operands, rename_operand);
     } catch (const Error& error) {
-      refuse(base::concat("cannot be renamed: ", error.what()));
+      refuse(concat("cannot be renamed: ", error.what()));
     }
     used.for_each([&](analysis::Register unnamed) {
-      refuse(base::concat("uses ", machine.name_of(unnamed), " without naming it"));
+      refuse(concat("uses ", machine.name_of(unnamed), " without naming it"));
     });
   }
   code.rewrite(changed);

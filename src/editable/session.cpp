@@ -1,8 +1,8 @@
 #include "editable/session.h"
 
-#include "container/pack.h"
-#include "container/unpack.h"
 #include "edit/patch_in_batches.h"
+#include "object/container/pack.h"
+#include "object/container/unpack.h"
 
 namespace unkern::editable {
 
@@ -77,9 +77,9 @@ Patched Session::patch(SchedulingOptions scheduling) {
       std::vector<Replacement> replacements;
       for (auto& [number, listing] : kernels) {
         if (listing.index() != 0) listing = Code::unmarked(std::get<1>(listing)->unpack());
-        selection.ids.push_back(base::concat(image, ".", number));
+        selection.ids.push_back(concat(image, ".", number));
         replacements.push_back(
-            {base::concat(binary.name(), ": kernel ", selection.ids.back()), std::get<0>(listing)});
+            {concat(binary.name(), ": kernel ", selection.ids.back()), std::get<0>(listing)});
       }
       take(replacements, selection);
       kernels.clear();

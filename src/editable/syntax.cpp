@@ -5,8 +5,8 @@
 #include <charconv>
 #include <limits>
 
-#include "base/text.h"
-#include "isa/strings.h"
+#include "support/strings.h"
+#include "support/text.h"
 
 namespace unkern::editable {
 namespace {
@@ -26,16 +26,16 @@ std::string_view take_word(std::string_view& text) {
     const char c = text[size];
     if (!kMayPartWords[static_cast<unsigned char>(c)]) continue;
     depth += (c == '[' || c == '(' || c == '{') - (c == ']' || c == ')' || c == '}');
-    if (depth <= 0 && (c == ',' || c == ';' || isa::is_blank(c))) break;
+    if (depth <= 0 && (c == ',' || c == ';' || is_blank(c))) break;
   }
   const std::string_view word = text.substr(0, size);
-  text = isa::trim(text.substr(size));
+  text = trim(text.substr(size));
   return word;
 }
 
 bool take_separator(std::string_view& text) {
   if (!text.starts_with(',') && !text.starts_with(';')) return false;
-  text = isa::trim(text.substr(1));
+  text = trim(text.substr(1));
   return true;
 }
 
@@ -46,7 +46,7 @@ std::string_view take_operation(std::string_view& text) {
 }
 
 bool starts_ignoring_case(std::string_view word, std::string_view start) {
-  return isa::equal_ignoring_case(word.substr(0, start.size()), start);
+  return equal_ignoring_case(word.substr(0, start.size()), start);
 }
 
 void extend(std::string_view& words, std::string_view word) {
@@ -56,7 +56,7 @@ void extend(std::string_view& words, std::string_view word) {
 // Commas part most operands, and blanks those of `RET.REL R20 0x0`, but not `c[0x0] [0x8]`.
 Words nvidia_words(std::string_view text) {
   const std::size_t mnemonic_size = mnemonic_in(text).size();
-  Words parts{.modifiers = isa::split(take_operation(text).substr(mnemonic_size), '.')};
+  Words parts{.modifiers = unkern::split(take_operation(text).substr(mnemonic_size), '.')};
   parts.operands.reserve(kUsualMost);
   for (bool follows_word = false; !text.empty(); follows_word = !take_separator(text)) {
     const std::string_view word = take_word(text);
@@ -86,7 +86,7 @@ Words amd_words(std::string_view text) {
     const bool may_be_operand = !has_value && word != "gds";
     const bool continues =
         (word.ends_with(')') || word == "|" || word == "&") && !parts.operands.empty();
-    if (starts_ignoring_case(word, "bits[") || isa::equal_ignoring_case(word, "unchecked")) {
+    if (starts_ignoring_case(word, "bits[") || equal_ignoring_case(word, "unchecked")) {
       extend(parts.hidden_bits, word);
     } else if (word == "::") {
       parts.modifiers.push_back(take_word(text));
@@ -106,7 +106,7 @@ std::optional<std::int64_t> read_integer(std::string_view text) {
   const bool is_negative = text.starts_with('-');
   text.remove_prefix(is_negative ? 1 : 0);
   const bool is_hex = starts_ignoring_case(text, "0x");
-  const auto bits = isa::parse_number<std::uint64_t>(text.substr(is_hex ? 2 : 0), is_hex ? 16 : 10);
+  const auto bits = parse_number<std::uint64_t>(text.substr(is_hex ? 2 : 0), is_hex ? 16 : 10);
   return bits ? std::optional<std::int64_t>(is_negative ? -*bits : *bits) : std::nullopt;
 }
 
@@ -125,7 +125,7 @@ std::optional<ir::RegisterRange> read_register(const Syntax& syntax, std::string
                                                std::size_t start, std::size_t end) {
   const std::string_view name = text.substr(start, end - start);
   for (const auto& [known, count] : syntax.named_registers) {
-    if (isa::equal_ignoring_case(known, name))
+    if (equal_ignoring_case(known, name))
       return ir::RegisterRange{std::string(known), {}, count, {start, name.size()}, count > 1};
   }
   auto [prefix, first] = ir::split_register_name(name);
@@ -134,12 +134,12 @@ std::optional<ir::RegisterRange> read_register(const Syntax& syntax, std::string
   if (is_range) {
     std::string_view numbers = text.substr(end + 1, text.find(']', end) - end - 1);
     end += numbers.size() + 2;
-    first = isa::parse_number<unsigned>(isa::trim(isa::take_until(numbers, ':')));
-    last = numbers.empty() ? first : isa::parse_number<unsigned>(isa::trim(numbers));
+    first = parse_number<unsigned>(trim(take_until(numbers, ':')));
+    last = numbers.empty() ? first : parse_number<unsigned>(trim(numbers));
   }
   for (const auto* files : {&syntax.register_files, &syntax.predicate_files}) {
     for (const std::string_view file : *files) {
-      if (first && last >= first && isa::equal_ignoring_case(file, prefix))
+      if (first && last >= first && equal_ignoring_case(file, prefix))
         return ir::RegisterRange{
             std::string(file), first, *last - *first + 1, {start, end - start}, is_range};
     }
@@ -164,7 +164,7 @@ void find_offset(ir::Operand& operand) {
   const std::string_view text = operand.text;
   const std::size_t end = text.rfind(']');
   std::size_t start = text.find_last_of("[+", end) + 1;
-  auto offset = read_integer(isa::trim(text.substr(start, end - start)));
+  auto offset = read_integer(trim(text.substr(start, end - start)));
   if (!offset && text.rfind('-', end) + 1 > start) {
     start = text.rfind('-', end);
     offset = read_integer(text.substr(start, end - start));
@@ -233,17 +233,17 @@ ir::Instruction Syntax::parse(std::string_view text) const {
 }
 
 std::string Syntax::print(const ir::Instruction& instruction) const {
-  std::string text = instruction.guard ? base::concat("@", instruction.guard->text, " ") : "";
+  std::string text = instruction.guard ? concat("@", instruction.guard->text, " ") : "";
   const auto put_modifiers = [&](std::string_view separator) {
-    for (const std::string& modifier : instruction.modifiers) base::put(text, separator, modifier);
+    for (const std::string& modifier : instruction.modifiers) put(text, separator, modifier);
   };
   text += instruction.opcode;
   if (has_dotted_modifiers) put_modifiers(".");
   for (const ir::Operand& operand : instruction.operands)
-    base::put(text, operand.separator, operand.text);
+    put(text, operand.separator, operand.text);
   if (!has_dotted_modifiers) put_modifiers(" ");
   for (const std::string* remark : {&instruction.hidden_bits, &instruction.relocations})
-    base::put(text, remark->empty() ? "" : " ", *remark);
+    put(text, remark->empty() ? "" : " ", *remark);
   return has_dotted_modifiers ? text + " ;" : text;
 }
 

@@ -2,9 +2,9 @@
 
 #include <unordered_map>
 
-#include "base/common_items.h"
-#include "base/digest.h"
-#include "isa/strings.h"
+#include "support/common_items.h"
+#include "support/digest.h"
+#include "support/strings.h"
 
 namespace unkern::inspect {
 namespace {
@@ -15,8 +15,7 @@ using listing::TextLine;
 using Matches = std::vector<std::pair<std::size_t, std::size_t>>;
 
 bool is_numbered_label(std::string_view word) {
-  return word.size() > 2 && word.starts_with(".L") &&
-         std::ranges::all_of(word.substr(2), isa::is_digit);
+  return word.size() > 2 && word.starts_with(".L") && std::ranges::all_of(word.substr(2), is_digit);
 }
 
 /// The lines of one build that are compared, with all that may differ taken out.
@@ -32,7 +31,7 @@ class Side {
       if (all[i].is_label()) places[all[i].text.substr(0, all[i].text.size() - 1)] = keys.size();
       if (all[i].is_label() || (i >= end && all[i].is_instruction())) continue;
       indices_.push_back(i);
-      keys.push_back(base::digest(as_bytes(key_of(all[i], ignored, key))));
+      keys.push_back(digest_of(as_bytes(key_of(all[i], ignored, key))));
     }
   }
 
@@ -54,14 +53,14 @@ class Side {
     std::string_view text = line.text;
     if (!ignored.control_codes && !ignored.registers && text.find(".L") == std::string_view::npos)
       return text;
-    if (ignored.control_codes && text.starts_with('[')) isa::take_until(text, ']');
+    if (ignored.control_codes && text.starts_with('[')) take_until(text, ']');
     key.clear();
     while (!text.empty()) {
       const std::size_t size =
           std::ranges::find_if_not(text.substr(1),
-                                   [](char c) { return c != '.' && base::is_in_bare_name(c); }) -
+                                   [](char c) { return c != '.' && is_in_bare_name(c); }) -
           text.begin();
-      std::string_view word = text.substr(0, base::is_in_bare_name(text[0]) ? size : 1);
+      std::string_view word = text.substr(0, is_in_bare_name(text[0]) ? size : 1);
       text.remove_prefix(word.size());
       if (is_numbered_label(word)) {
         labels.emplace(keys.size(), word);
@@ -81,13 +80,13 @@ class Side {
     const std::string_view name = word.substr(0, word.find_first_of("0123456789"));
     const bool is_range = name == word && rest.starts_with('[');
     if (std::ranges::count(kClasses, name) == 0 ||
-        (!is_range && !base::parse_number(word.substr(name.size()))))
+        (!is_range && !parse_number(word.substr(name.size()))))
       return false;
     key += name;
     if (!is_range) return true;
-    std::string_view range = isa::take_until(rest, ']').substr(1);
-    const std::uint64_t first = base::parse_number(isa::take_until(range, ':')).value_or(0);
-    base::put(key, base::parse_number(range).value_or(first) - first + 1);
+    std::string_view range = take_until(rest, ']').substr(1);
+    const std::uint64_t first = parse_number(take_until(range, ':')).value_or(0);
+    put(key, parse_number(range).value_or(first) - first + 1);
     return true;
   }
 
@@ -117,7 +116,7 @@ std::vector<AlignedLine> align(std::span<const TextLine> before, std::span<const
                                Ignored ignored) {
   const Side a(before, ignored);
   const Side b(after, ignored);
-  const Matches matches = base::common_items(a.keys, b.keys);
+  const Matches matches = common_items(a.keys, b.keys);
   std::vector<AlignedLine> lines;
   std::size_t next_a = 0;
   std::size_t next_b = 0;

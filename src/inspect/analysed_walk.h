@@ -1,12 +1,12 @@
-// model::walk, for the commands that analyse each kernel.
+// input::walk, for the commands that analyse each kernel.
 #pragma once
 
+#include "input/walk.h"
 #include "listing/analyser.h"
-#include "model/walk.h"
 
 namespace unkern::inspect {
 
-class AnalysingVisitor : public model::Visitor {
+class AnalysingVisitor : public input::Visitor {
  public:
   explicit AnalysingVisitor(const DecodeOptions& options) : analyser_(options.table) {}
 
@@ -14,7 +14,7 @@ class AnalysingVisitor : public model::Visitor {
                      TextBuffer& out) = 0;
 
  private:
-  void visit(const model::Piece& piece, TextBuffer& out) final {
+  void visit(const input::Piece& piece, TextBuffer& out) final {
     for (const Kernel* kernel : piece.kernels)
       visit(*piece.module, *kernel, *analyser_.analyse(*piece.module, *kernel), out);
   }
@@ -23,12 +23,12 @@ class AnalysingVisitor : public model::Visitor {
 };
 
 inline Problems walk_analysed(const Binary& binary, const DecodeOptions& options,
-                              std::function<std::unique_ptr<model::Visitor>()> make_visitor,
+                              std::function<std::unique_ptr<input::Visitor>()> make_visitor,
                               const TextSink& sink) {
   listing::check_table_is_of_use(binary, options);
-  const auto emit = [&](const model::Piece& /*piece*/, std::string_view text) { sink(text); };
-  return model::walk(binary, options,
-                     {model::machine_code_in_pieces, std::move(make_visitor), emit});
+  const auto emit = [&](const input::Piece& /*piece*/, std::string_view text) { sink(text); };
+  return input::walk(binary, options,
+                     {input::machine_code_in_pieces, std::move(make_visitor), emit});
 }
 
 /// For a function in the place of a visitor.

@@ -3,19 +3,16 @@
 #include <deque>
 #include <set>
 
-#include "base/digest.h"
-#include "base/fail.h"
+#include "input/impl.h"
+#include "input/selector.h"
 #include "inspect/alignment.h"
 #include "inspect/module_data.h"
-#include "model/impl.h"
-#include "model/selector.h"
+#include "support/digest.h"
+#include "support/fail.h"
 
 namespace unkern {
 namespace {
 
-using base::concat;
-using base::put;
-using base::quote_json;
 using inspect::AlignedLine;
 using listing::TextLine;
 
@@ -48,9 +45,9 @@ class Build {
     // A name may well be in one build alone, so a file's kernels are selected here.
     Scope scope = options;
     scope.selection.names.clear();
-    model::Selector selector(binary, options.selection);
-    const auto emit = [&](const model::Piece& piece, std::string_view /*text*/) {
-      const std::uint64_t digest = base::digest(piece.module->bytes());
+    input::Selector selector(binary, options.selection);
+    const auto emit = [&](const input::Piece& piece, std::string_view /*text*/) {
+      const std::uint64_t digest = digest_of(piece.module->bytes());
       const std::vector<const Kernel*> selected = selector.select(*piece.module);
       if (!selected.empty() || !selects_kernels(options)) images.emplace(piece.image.index, digest);
       for (const Kernel* kernel : selected) {
@@ -60,12 +57,12 @@ class Build {
       archs.insert(piece.module->arch());
     };
     const auto access = [](const Image& image) {
-      return is_machine_code(image.kind) ? model::Access::kWhole : model::Access::kSkip;
+      return is_machine_code(image.kind) ? input::Access::kWhole : input::Access::kSkip;
     };
-    const auto need_table = [&](const model::Piece& piece, TextBuffer& /*out*/) {
+    const auto need_table = [&](const input::Piece& piece, TextBuffer& /*out*/) {
       if (!piece.kernels.empty()) listing::choose_table(options.table, piece.module->arch());
     };
-    const Problems own = model::walk(binary, scope, {access, model::stateless(need_table), emit});
+    const Problems own = input::walk(binary, scope, {access, input::stateless(need_table), emit});
     problems.errors.insert(problems.errors.end(), own.errors.begin(), own.errors.end());
     problems.warnings.insert(problems.warnings.end(), own.warnings.begin(), own.warnings.end());
   }
@@ -81,8 +78,8 @@ class Build {
     }
     const Kernel& kernel = module->kernels()[entry.number - 1];
     std::vector<TextLine> lines =
-        base::within([&] { return model::place_of(binary_, module->image()); },
-                     [&] { return listing::lines_of(writer_, *module, kernel, text_); });
+        within([&] { return input::place_of(binary_, module->image()); },
+               [&] { return listing::lines_of(writer_, *module, kernel, text_); });
     // Their order means nothing, and a new cubin has its own.
     const auto is_attribute = [](const TextLine& line) {
       return line.text.starts_with(".attribute ");
@@ -102,9 +99,8 @@ class Build {
     for (const auto& [image, digest] : images) {
       if (!shared.extract(digest).empty()) continue;
       const Module module = binary_.open(image);
-      for (inspect::Datum& datum :
-           base::within([&] { return model::place_of(binary_, module.image()); },
-                        [&] { return inspect::data_of(module); }))
+      for (inspect::Datum& datum : within([&] { return input::place_of(binary_, module.image()); },
+                                          [&] { return inspect::data_of(module); }))
         data.push_back({image, module.arch(), std::move(datum)});
     }
     return data;
@@ -152,8 +148,8 @@ class Differ {
         a_(before, options, result_.problems),
         b_(after, options, result_.problems) {
     if (a_.entries.empty() && b_.entries.empty() && !options.selection.names.empty())
-      base::fail("no kernel of ", before.name(), " or ", after.name(), " answers to ",
-                 base::printable(base::join(options.selection.names, " or ")));
+      fail("no kernel of ", before.name(), " or ", after.name(), " answers to ",
+           printable(join(options.selection.names, " or ")));
   }
 
   Differences run() && {
@@ -168,13 +164,13 @@ class Differ {
         a_.data_unlike(b_), b_.data_unlike(a_),
         [](const DataEntry& entry) -> const std::string& { return entry.datum.name; },
         [&](const DataEntry* before, const DataEntry* after) { compare_data(before, after); });
-    sink_(options_.json ? "\n]}\n"
-                        : concat(result_.same, " same, ", result_.changed, " changed, ",
-                                 result_.added, " added, ", result_.removed, " removed",
-                                 result_.data != 0
-                                     ? "; " + base::counted(result_.data, "difference") + " in data"
-                                     : "",
-                                 "\n"));
+    sink_(options_.json
+              ? "\n]}\n"
+              : concat(result_.same, " same, ", result_.changed, " changed, ", result_.added,
+                       " added, ", result_.removed, " removed",
+                       result_.data != 0 ? "; " + counted(result_.data, "difference") + " in data"
+                                         : "",
+                       "\n"));
     return std::move(result_);
   }
 
@@ -212,14 +208,13 @@ class Differ {
     std::vector<std::string> lines =
         is_paired ? inspect::describe_change(before->datum, datum) : std::vector<std::string>();
     if (!options_.json) {
-      return sink_(concat(status, " data of image ", image, " ", arch, " ",
-                          base::quote_name(datum.name), "\n", base::join(lines, "\n"),
-                          lines.empty() ? "" : "\n\n"));
+      return sink_(concat(status, " data of image ", image, " ", arch, " ", quote_name(datum.name),
+                          "\n", join(lines, "\n"), lines.empty() ? "" : "\n\n"));
     }
     for (std::string& line : lines) line = quote_json(line);
     sink_(concat(std::exchange(separator_, ",\n"), R"({"name": )", quote_json(datum.name),
                  R"(, "status": ")", status, R"(", "arch": )", quote_json(arch), R"(, "image": )",
-                 image, R"(, "lines": [)", base::join(lines, ", "), "]}"));
+                 image, R"(, "lines": [)", join(lines, ", "), "]}"));
   }
 
   void compare(const Entry& before, const Entry& after) {
@@ -247,7 +242,7 @@ class Differ {
       if (change != nullptr) put_json(*change, text);
       text += '}';
     } else if (status != "same") {
-      put(text, status, " ", entry.id(), " ", entry.arch, " ", base::quote_name(entry.name), "\n");
+      put(text, status, " ", entry.id(), " ", entry.arch, " ", quote_name(entry.name), "\n");
       if (change != nullptr) put_text(*change, text);
     }
     ++count;
@@ -275,7 +270,7 @@ class Differ {
         put(text, std::exchange(separator, ", "), name, " ", values[0], " -> ", values[1]);
       if (!counts->empty()) text += '\n';
     }
-    put(text, base::join(hunks(change.lines), "\n"), "\n\n");
+    put(text, join(hunks(change.lines), "\n"), "\n\n");
   }
 
   void put_json(const Change& change, std::string& text) const {
@@ -290,7 +285,7 @@ class Differ {
     }
     std::vector<std::string> lines = hunks(change.lines);
     for (std::string& line : lines) line = quote_json(line);
-    put(text, R"(, "lines": [)", base::join(lines, ", "), "]");
+    put(text, R"(, "lines": [)", join(lines, ", "), "]");
   }
 
   const DiffOptions& options_;

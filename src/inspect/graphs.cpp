@@ -13,14 +13,11 @@ namespace {
 using analysis::Block;
 using analysis::BlockIndex;
 using analysis::kNowhere;
-using base::concat;
-using base::Hex;
-using base::put;
 
 // In a DOT string, a backslash starts an escape and an ampersand an entity.
 std::string dot_text(std::string_view name) {
   std::string text;
-  for (const char c : base::printable(name))
+  for (const char c : printable(name))
     text += c == '&' ? "&amp;" : c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
   return text;
 }
@@ -40,13 +37,12 @@ class GraphWriter {
   }
 
   void put_text() {
-    put(out_, "\nkernel ", kernel_.id(), " ", arch_, " ", base::quote_name(kernel_.name), ": ",
-        base::counted(blocks_.size(), "block"), ", ", base::counted(graph_.loops.size(), "loop"),
-        "\n");
+    put(out_, "\nkernel ", kernel_.id(), " ", arch_, " ", quote_name(kernel_.name), ": ",
+        counted(blocks_.size(), "block"), ", ", counted(graph_.loops.size(), "loop"), "\n");
     for (BlockIndex index = 0; index < blocks_.size(); ++index) {
       const Block& block = blocks_[index];
       if (block.function != 0 && graph_.functions[block.function].entry == index)
-        put(out_, "function ", base::quote_name(program_.entries[block.function].name), "\n");
+        put(out_, "function ", quote_name(program_.entries[block.function].name), "\n");
       put(out_, "  ", Hex{start_of(index)}, "-", Hex{end_of(index)}, " ->");
       for (const BlockIndex next : block.successors) put(out_, " ", Hex{start_of(next)});
       put(out_, ending_of(block), notes_on(index), "\n");
@@ -85,8 +81,8 @@ class GraphWriter {
   }
 
   void put_json() {
-    put(out_, ",\n{\"id\": \"", kernel_.id(), R"(", "name": )", base::quote_json(kernel_.name),
-        R"(, "arch": )", base::quote_json(arch_), R"(, "blocks": [)");
+    put(out_, ",\n{\"id\": \"", kernel_.id(), R"(", "name": )", quote_json(kernel_.name),
+        R"(, "arch": )", quote_json(arch_), R"(, "blocks": [)");
     for (BlockIndex index = 0; index < blocks_.size(); ++index) put_json_block(index);
     put(out_, R"(], "loops": [)");
     std::string_view separator;
@@ -105,8 +101,8 @@ class GraphWriter {
         if (!is_known && !step.is_call_into_the_unknown()) continue;
         put(out_, std::exchange(separator, ", "), R"({"offset": )", step.offset, R"(, "target": )",
             is_known ? concat(start_of(graph_.functions[block.callee].entry)) : "null",
-            R"(, "name": )",
-            is_known ? base::quote_json(program_.entries[block.callee].name) : "null", "}");
+            R"(, "name": )", is_known ? quote_json(program_.entries[block.callee].name) : "null",
+            "}");
       }
     }
     put(out_, "]}");
@@ -134,7 +130,7 @@ class GraphWriter {
     const Block& block = blocks_[index];
     std::string notes;
     if (block.callee != kNowhere)
-      put(notes, "; calls ", base::quote_name(program_.entries[block.callee].name));
+      put(notes, "; calls ", quote_name(program_.entries[block.callee].name));
     if (block.loop != kNowhere) {
       const analysis::Loop& loop = graph_.loops[block.loop];
       put(notes,
@@ -144,7 +140,7 @@ class GraphWriter {
     }
     if (!block.is_reached) notes += "; not reached";
     if (const std::size_t count = count_unknown(block); count != 0)
-      put(notes, "; ", base::counted(count, "instruction"), " taken to read and write everything");
+      put(notes, "; ", counted(count, "instruction"), " taken to read and write everything");
     return notes;
   }
 

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 
-#include "base/text.h"
-#include "model/impl.h"
+#include "input/impl.h"
+#include "support/text.h"
 
 namespace unkern::inspect {
 namespace {
 
-using base::concat;
-using base::Hex;
 using Symbol = elf::Model::Symbol;
 
 constexpr std::string_view kDataSections[] = {
@@ -87,7 +85,7 @@ class DataReader {
         offset = address - object_->address_of(*symbol);
       }
     }
-    return concat("&", base::quote_name(symbol != nullptr ? symbol->name : ""),
+    return concat("&", quote_name(symbol != nullptr ? symbol->name : ""),
                   offset != 0 ? concat("+", Hex{offset}) : "");
   }
 
@@ -98,7 +96,7 @@ class DataReader {
       if (offset > end) add_stretch(section, parts, end, offset - end, rest);
       end = std::max(end, offset + symbol->entry.st_size);
       if (symbol->name.starts_with(kUnitId) ||
-          (object_ != nullptr && symbol->name.ends_with(amd::kDescriptorSuffix)))
+          (object_ != nullptr && symbol->name.ends_with(amdgpu::kDescriptorSuffix)))
         continue;
       Datum& datum = data_.emplace_back(Datum{std::string(symbol->name)});
       add_stretch(section, parts, offset, symbol->entry.st_size, datum);
@@ -112,7 +110,7 @@ class DataReader {
   static void add_stretch(const elf::Model::Section& section, const Parts& parts,
                           std::uint64_t offset, std::uint64_t size, Datum& datum) {
     const Bytes all = section.content.bytes();
-    const Bytes bytes = base::fits(all, offset, size) ? all.subspan(offset, size) : Bytes();
+    const Bytes bytes = fits(all, offset, size) ? all.subspan(offset, size) : Bytes();
     const std::size_t had = datum.pointers.size();
     for (auto at = parts.pointers.lower_bound(offset);
          at != parts.pointers.end() && at->first - offset < size; ++at)
@@ -120,12 +118,12 @@ class DataReader {
     const bool is_zero = as_text(bytes).find_first_not_of('\0') == std::string_view::npos;
     if (!is_zero) {
       datum.bytes.resize(std::min<std::uint64_t>(datum.size, all.size()));
-      base::append(datum.bytes, bytes);
+      append(datum.bytes, bytes);
     }
     if (!is_zero || datum.pointers.size() != had) datum.size += size;
   }
 
-  const amd::CodeObject* object_;
+  const amdgpu::CodeObject* object_;
   const elf::Model& elf_;
   bool is_linked_;
   std::map<std::size_t, Parts> sections_;
@@ -140,7 +138,7 @@ std::string row_of(const Datum& datum, std::uint64_t offset, std::uint64_t size)
     std::uint32_t word = 0;
     if (at < datum.bytes.size())
       std::memcpy(&word, &datum.bytes[at], std::min(sizeof word, datum.bytes.size() - at));
-    base::put(row, " ", Hex{word});
+    put(row, " ", Hex{word});
   }
   return row;
 }

@@ -3,7 +3,7 @@
 
 #include <unkern/binary.h>
 
-#include "base/bytes.h"
+#include "support/bytes.h"
 
 namespace unkern::inspect {
 

@@ -6,37 +6,28 @@
 #include <atomic>
 
 #include "analysis/liveness.h"
-#include "base/fail.h"
+#include "input/occupancy.h"
 #include "inspect/analysed_walk.h"
 #include "listing/kernel_text.h"
 #include "listing/source_lines.h"
-#include "model/occupancy.h"
+#include "support/embedded.h"
+#include "support/fail.h"
 
-asm(".pushsection .rodata\n"
-    "unkern_page: .incbin \"" UNKERN_PAGE
-    "/page.html\"\n"
-    ".ascii \"<script>\"\n"
-    ".incbin \"" UNKERN_DAGRE
-    "\"\n"
-    ".ascii \"\\n</script>\\n<script>\"\n"
-    ".incbin \"" UNKERN_PAGE
-    "/page.js\"\n"
-    ".asciz \"</script>\\n\"\n"
-    ".popsection");
-extern "C" [[gnu::visibility("hidden")]] const char unkern_page[];
+UNKERN_EMBEDDED(page)
+UNKERN_EMBEDDED(page_script)
+UNKERN_EMBEDDED(dagre)
 
 namespace unkern {
 namespace {
 
 using analysis::StepIndex;
-using base::put;
 
 // More than a browser opens.
 constexpr std::size_t kMostInstructions = 3'000'000;
 
 // JSON that cannot end its element.
 std::string script_text(std::string_view text) {
-  std::string json = base::quote_json(text);
+  std::string json = quote_json(text);
   for (std::size_t at = 0; (at = json.find('<', at)) != std::string::npos;)
     json.replace(at, 1, "\\u003c");
   return json;
@@ -63,7 +54,7 @@ class KernelReporter : public inspect::AnalysingVisitor {
              TextBuffer& out) override {
     if ((instructions_ += analysis.program.steps.size()) > kMostInstructions) return;
     const analysis::Verdict verdict = analysis.find_hazards();
-    const model::Occupancy occupancy = model::occupancy_of(kernel, module.arch());
+    const input::Occupancy occupancy = input::occupancy_of(kernel, module.arch());
     put(out, R"(<script type="application/json" class="summary">{"id":")", kernel.id(),
         R"(","name":)", script_text(kernel.demangled()), R"(,"arch":)", script_text(module.arch()),
         R"(,"instructions":)", analysis.program.steps.size(), R"(,"registers":)", kernel.registers,
@@ -157,15 +148,16 @@ Problems write_report(const Binary& binary, const DecodeOptions& options, const 
       binary, options, [&] { return std::make_unique<KernelReporter>(options, instructions); },
       [&](std::string_view text) { kernels += text; });
   if (instructions > kMostInstructions) {
-    base::fail(binary.name(), ": a page holds up to ", kMostInstructions,
-               " instructions, and these kernels have ", instructions.load(),
-               "; select some with --arch or -k");
+    fail(binary.name(), ": a page holds up to ", kMostInstructions,
+         " instructions, and these kernels have ", instructions.load(),
+         "; select some with --arch or -k");
   }
-  sink(static_cast<const char*>(unkern_page));
+  sink(concat(embedded_page(), "<script>", embedded_dagre(), "\n</script>\n<script>",
+              embedded_page_script(), "</script>\n"));
   sink(kernels);
-  sink(base::concat("<script>start(",
-                    script_text(std::filesystem::path(binary.name()).filename().native()),
-                    ");</script>\n"));
+  sink(concat("<script>start(",
+              script_text(std::filesystem::path(binary.name()).filename().native()),
+              ");</script>\n"));
   return problems;
 }
 

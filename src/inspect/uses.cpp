@@ -1,33 +1,33 @@
 #include <unkern/analysis.h>
 
-#include "base/fail.h"
-#include "isa/strings.h"
 #include "listing/kernel_text.h"
+#include "support/fail.h"
+#include "support/strings.h"
 
 namespace unkern {
 namespace {
 
 // "LDG.128" is in "LDG.E.128", and "v_add_f32" in "v_add_f32_e32".
 bool is_use(std::string_view operation, std::span<const std::string_view> wanted) {
-  std::string_view name = isa::take_until(operation, '.');
-  if (!isa::equal_ignoring_case(name, wanted[0])) {
+  std::string_view name = take_until(operation, '.');
+  if (!equal_ignoring_case(name, wanted[0])) {
     gcn::take_suffix(name);
-    if (!isa::equal_ignoring_case(name, wanted[0])) return false;
+    if (!equal_ignoring_case(name, wanted[0])) return false;
   }
-  const std::vector<std::string_view> modifiers = isa::split(operation, '.');
+  const std::vector<std::string_view> modifiers = split(operation, '.');
   return std::ranges::all_of(wanted.subspan(1), [&](std::string_view part) {
     return std::ranges::any_of(
-        modifiers, [&](std::string_view own) { return isa::equal_ignoring_case(own, part); });
+        modifiers, [&](std::string_view own) { return equal_ignoring_case(own, part); });
   });
 }
 
 }  // namespace
 
 Uses find_uses(const Binary& binary, const DecodeOptions& options, std::string_view mnemonic) {
-  struct Visitor : model::Visitor {
+  struct Visitor : input::Visitor {
     Visitor(const DecodeOptions& options, std::span<const std::string_view> parts)
         : writer(options), wanted(parts) {}
-    void visit(const model::Piece& piece, TextBuffer& out) override {
+    void visit(const input::Piece& piece, TextBuffer& out) override {
       const auto is_it = [&](const listing::TextLine& line) {
         const std::size_t second = line.text.find(":: ");
         return line.is_instruction() &&
@@ -37,21 +37,21 @@ Uses find_uses(const Binary& binary, const DecodeOptions& options, std::string_v
       };
       for (const Kernel* kernel : piece.kernels) {
         if (std::ranges::any_of(listing::lines_of(writer, *piece.module, *kernel, text), is_it))
-          base::put(out, kernel->id(), " ");
+          put(out, kernel->id(), " ");
       }
     }
     listing::SourceWriter writer;
     std::span<const std::string_view> wanted;
     TextBuffer text;
   };
-  const std::vector<std::string_view> wanted = isa::split(mnemonic, '.');
-  if (wanted.empty()) base::fail("expected a mnemonic, such as HMMA or v_fma_f32");
+  const std::vector<std::string_view> wanted = split(mnemonic, '.');
+  if (wanted.empty()) fail("expected a mnemonic, such as HMMA or v_fma_f32");
   Uses uses;
-  const auto emit = [&](const model::Piece& /*piece*/, std::string_view ids) {
-    for (const std::string_view id : isa::split(ids, ' ')) uses.ids.emplace_back(id);
+  const auto emit = [&](const input::Piece& /*piece*/, std::string_view ids) {
+    for (const std::string_view id : split(ids, ' ')) uses.ids.emplace_back(id);
   };
-  uses.problems = model::walk(binary, options,
-                              {model::machine_code_in_pieces,
+  uses.problems = input::walk(binary, options,
+                              {input::machine_code_in_pieces,
                                [&] { return std::make_unique<Visitor>(options, wanted); }, emit});
   return uses;
 }

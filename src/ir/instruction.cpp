@@ -4,7 +4,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "base/fail.h"
+#include "support/fail.h"
 
 namespace unkern {
 
@@ -17,11 +17,9 @@ std::string_view to_string(OperandKind kind) {
 namespace ir {
 namespace {
 
-using base::concat;
-
 std::string spell_integer(std::int64_t number) {
   const auto bits = static_cast<std::uint64_t>(number);
-  return number < 0 ? concat("-", base::Hex{-bits}) : concat(base::Hex{bits});
+  return number < 0 ? concat("-", Hex{-bits}) : concat(Hex{bits});
 }
 
 // With a point, since AMD reads `2` as the integer.
@@ -46,7 +44,7 @@ std::pair<std::string_view, std::optional<unsigned>> split_register_name(std::st
 std::vector<std::string> RegisterRange::names() const {
   if (!first && count == 2) return {file + "_lo", file + "_hi"};
   std::vector<std::string> all(count, file);
-  for (unsigned i = 0; first && i < count; ++i) base::put(all[i], *first + i);
+  for (unsigned i = 0; first && i < count; ++i) put(all[i], *first + i);
   return all;
 }
 
@@ -83,8 +81,8 @@ void Operand::set_value(const OperandValue& fresh) {
   } else if (kind == OperandKind::kLabel && label != nullptr) {
     spelling = *label;
   } else {
-    base::fail("`", base::printable(text), "` is of the kind ", to_string(kind),
-               ", and cannot have this value");
+    fail("`", printable(text), "` is of the kind ", to_string(kind),
+         ", and cannot have this value");
   }
   text.replace(value_span.start, value_span.size, spelling);
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "base/fail.h"
+#include "support/fail.h"
 
 namespace unkern::ir {
 namespace {
@@ -24,7 +24,7 @@ void add_attribute(std::string_view attribute, Properties& row) {
   const std::string_view key = take_field(value, '=');
   if (key == "flow") {
     const auto* name = std::ranges::find(kFlowNames, value);
-    if (name == std::end(kFlowNames)) base::fail("properties: there is no flow `", value, "`");
+    if (name == std::end(kFlowNames)) fail("properties: there is no flow `", value, "`");
     row.flow = static_cast<Flow>(name - kFlowNames);
   } else if (key == "load" || key == "store" || key == "atomic") {
     Memory& access = row.memory.emplace_back(
@@ -55,7 +55,7 @@ PropertyTable::PropertyTable(std::string_view text) {
       add_attribute(word, row);
     for (std::string_view word; !(word = take_field(mnemonics, ' ')).empty();) {
       if (!by_mnemonic_.emplace(word, rows_.size() - 1).second)
-        base::fail("properties: `", word, "` is listed twice");
+        fail("properties: `", word, "` is listed twice");
     }
   }
 }

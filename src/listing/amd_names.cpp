@@ -1,29 +1,28 @@
 #include "listing/amd_names.h"
 
-#include "amd/relocation_types.h"
-#include "base/text.h"
 #include "listing/amd_syntax.h"
 #include "listing/data_writer.h"
+#include "support/text.h"
+#include "target/amdgpu/code_object/relocation_types.h"
 
 namespace unkern::listing {
 namespace {
 
-using base::concat;
-using Kind = amd::Field::Kind;
+using Kind = amdgpu::Field::Kind;
 
 std::string plus(std::int64_t addend) {
   return addend == 0 ? "" : concat(addend > 0 ? "+" : "", signed_hex(addend));
 }
 
-std::optional<std::string> section_name(const amd::CodeObject& object, std::size_t section) {
+std::optional<std::string> section_name(const amdgpu::CodeObject& object, std::size_t section) {
   const std::string_view name = object.elf.sections[section].name;
   const bool is_free = !name.starts_with(".L") && !name.starts_with(kAnchorPrefix) &&
                        !object.find_symbol(name) && object.elf.find(name) == section;
-  return section != 0 && is_free ? std::optional(base::quote_name(name)) : std::nullopt;
+  return section != 0 && is_free ? std::optional(quote_name(name)) : std::nullopt;
 }
 
 // An assembler turns a local symbol into its section and an offset. This turns it back.
-std::optional<Place> name_local(const amd::CodeObject& object, std::size_t section,
+std::optional<Place> name_local(const amdgpu::CodeObject& object, std::size_t section,
                                 std::uint64_t offset, std::uint32_t type) {
   const auto index = object.symbol_at(object.address_of(section) + offset);
   if (!index || object.elf.symbols[*index].section() != section ||
@@ -36,21 +35,21 @@ std::optional<Place> name_local(const amd::CodeObject& object, std::size_t secti
 
 }  // namespace
 
-std::string symbol_name(const amd::CodeObject& object, std::uint32_t symbol) {
+std::string symbol_name(const amdgpu::CodeObject& object, std::uint32_t symbol) {
   return object.elf.symbols[symbol].name.starts_with('.') ? concat("#", symbol)
                                                           : symbol_text(object, symbol);
 }
 
-std::optional<Place> name_place(const amd::CodeObject& object, std::uint64_t address) {
+std::optional<Place> name_place(const amdgpu::CodeObject& object, std::uint64_t address) {
   const auto from = [&](std::string name, std::uint64_t start) {
     return Place{std::move(name), static_cast<std::int64_t>(address - start)};
   };
   if (const auto symbol = object.symbol_at(address))
     return from(symbol_name(object, *symbol), object.address_of(object.elf.symbols[*symbol]));
-  const amd::Function* function = object.function_at(address);
+  const amdgpu::FunctionSymbol* function = object.function_at(address);
   if (function != nullptr && !object.find_symbol(function->name) &&
       object.find_address(function->name) == function->address)
-    return from(base::quote_name(function->name), function->address);
+    return from(quote_name(function->name), function->address);
   const std::size_t section = object.section_at(address);
   const auto name = section_name(object, section);
   return name ? std::optional(from(*name, object.address_of(section))) : std::nullopt;
@@ -62,16 +61,16 @@ std::string distance_text(const Place& place, Kind kind) {
     const char* quote = std::isalnum(static_cast<unsigned char>(place.name[0])) != 0 ? "\"" : "";
     return concat(quote, place.name, quote, plus(place.addend));
   }
-  const std::uint32_t type = kind == Kind::kLow    ? amd::kRel32Low
-                             : kind == Kind::kHigh ? amd::kRel32High
-                                                   : amd::kRel64;
-  return concat(place.name, amd::specifier_of(type), "+pc", plus(place.addend));
+  const std::uint32_t type = kind == Kind::kLow    ? amdgpu::kRel32Low
+                             : kind == Kind::kHigh ? amdgpu::kRel32High
+                                                   : amdgpu::kRel64;
+  return concat(place.name, amdgpu::specifier_of(type), "+pc", plus(place.addend));
 }
 
-std::string relocation_text(const amd::CodeObject& object, const elf::Relocation& relocation,
-                            const amd::Reference* sum) {
+std::string relocation_text(const amdgpu::CodeObject& object, const elf::Relocation& relocation,
+                            const amdgpu::Reference* sum) {
   const auto [offset, type, symbol, addend] = relocation;
-  const bool counts_from_pc = sum != nullptr && amd::is_relative(type);
+  const bool counts_from_pc = sum != nullptr && amdgpu::is_relative(type);
   Place place{concat("#", symbol),
               static_cast<std::int64_t>(addend - (counts_from_pc ? offset - sum->field.from : 0))};
   const std::size_t section = object.elf.symbols[symbol].section();
@@ -79,10 +78,10 @@ std::string relocation_text(const amd::CodeObject& object, const elf::Relocation
     if (!object.goes_by_section(symbol, type)) place.name = symbol_name(object, symbol);
   } else if (object.is_loaded(section)) {
     place.name = section_name(object, section).value_or(place.name);
-    if (counts_from_pc || !amd::is_relative(type))
+    if (counts_from_pc || !amdgpu::is_relative(type))
       place = name_local(object, section, place.addend, type).value_or(place);
   }
-  return concat(place.name, amd::specifier_of(type), counts_from_pc ? "+pc" : "",
+  return concat(place.name, amdgpu::specifier_of(type), counts_from_pc ? "+pc" : "",
                 plus(place.addend));
 }
 

@@ -2,7 +2,7 @@
 // same place; a symbol whose name does not goes by its number.
 #pragma once
 
-#include "amd/references.h"
+#include "target/amdgpu/code_object/references.h"
 
 namespace unkern::listing {
 
@@ -12,16 +12,16 @@ struct Place {
 };
 
 /// One that no label could be taken for.
-std::string symbol_name(const amd::CodeObject& object, std::uint32_t symbol);
+std::string symbol_name(const amdgpu::CodeObject& object, std::uint32_t symbol);
 
 /// From a symbol, a function that has none, or else a section.
-std::optional<Place> name_place(const amd::CodeObject& object, std::uint64_t address);
+std::optional<Place> name_place(const amdgpu::CodeObject& object, std::uint64_t address);
 
 /// "helper+0x10" for a branch, "table@rel32@lo+pc+0x10" for a literal.
-std::string distance_text(const Place& place, amd::Field::Kind kind);
+std::string distance_text(const Place& place, amdgpu::Field::Kind kind);
 
 /// `sum` is the addition to the program counter that the relocation fills in, if it is one.
-std::string relocation_text(const amd::CodeObject& object, const elf::Relocation& relocation,
-                            const amd::Reference* sum);
+std::string relocation_text(const amdgpu::CodeObject& object, const elf::Relocation& relocation,
+                            const amdgpu::Reference* sum);
 
 }  // namespace unkern::listing

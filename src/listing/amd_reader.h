@@ -1,10 +1,10 @@
 // The inverse of amd_writer.h.
 #pragma once
 
-#include "amd/directives.h"
-#include "gcn/caching_assembler.h"
 #include "listing/amd_syntax.h"
 #include "listing/line_reader.h"
+#include "target/amdgpu/code_object/directives.h"
+#include "target/amdgpu/gcn/caching_assembler.h"
 
 namespace unkern::listing {
 
@@ -33,7 +33,7 @@ class AmdAssemblers {
 
 /// Fills in the draft from the lines that follow its `.kernel` line.
 void read_function(std::string_view lines, AmdAssemblers& assemblers, KernelDraft& draft,
-                   base::Faults& faults);
+                   Faults& faults);
 
 /// Takes from `lines` those of a block that was opened at `at`, and its last. Returns those
 /// between.
@@ -46,11 +46,10 @@ std::optional<Buffer> read_metadata_note(LineReader& line, std::string_view& lin
 std::string_view without_remark(std::string_view line);
 
 /// Each takes the lines between a block's first and last. `used` is what the code names.
-DescriptorDraft read_descriptor(Stated<std::string_view> lines, const amd::Target& target,
-                                const std::function<gcn::RegisterCounts()>& used,
-                                base::Faults& faults);
-DescriptorDraft read_old_header(Stated<std::string_view> lines, const amd::Target& target,
-                                base::Faults& faults);
+DescriptorDraft read_descriptor(Stated<std::string_view> lines, const amdgpu::TargetId& target,
+                                const std::function<gcn::RegisterCounts()>& used, Faults& faults);
+DescriptorDraft read_old_header(Stated<std::string_view> lines, const amdgpu::TargetId& target,
+                                Faults& faults);
 
 /// What follows `.descriptor`.
 void read_descriptor_bits(LineReader& line, Buffer& descriptor);

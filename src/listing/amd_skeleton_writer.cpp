@@ -1,13 +1,11 @@
-#include "amd/yaml.h"
+#include "input/impl.h"
 #include "listing/amd_syntax.h"
 #include "listing/amd_writer.h"
 #include "listing/skeleton_writer.h"
-#include "model/impl.h"
+#include "target/amdgpu/code_object/yaml.h"
 
 namespace unkern::listing {
 namespace {
-
-using base::put;
 
 // It is taken much as it stands, so it must hold nothing that a listing gives a meaning to.
 bool write_text_metadata(std::string_view text, TextBuffer& out) {
@@ -18,10 +16,10 @@ bool write_text_metadata(std::string_view text, TextBuffer& out) {
   if (!text.ends_with('\n') || !std::ranges::all_of(text, is_plain) || holds("//") || holds("/*"))
     return false;
   for (std::string_view rest = text; !rest.empty();) {
-    const std::string_view line = base::take_line(rest);
+    const std::string_view line = take_line(rest);
     if (line.starts_with('.') && line != "...") return false;
   }
-  const std::string tidy = amd::tidy_yaml(text);
+  const std::string tidy = amdgpu::tidy_yaml(text);
   const bool is_padded = tidy != text;
   if (text_metadata(tidy, is_padded) != text) return false;
   put(out, kTextMetadataBlock.begin);
@@ -31,15 +29,15 @@ bool write_text_metadata(std::string_view text, TextBuffer& out) {
 }
 
 void put_notes(const elf::Model& elf, std::size_t section, TextBuffer& out) {
-  for (const amd::Note& note : amd::read_notes(elf, section)) {
+  for (const amdgpu::Note& note : amdgpu::read_notes(elf, section)) {
     const Bytes whole = elf.sections[section].content.bytes().subspan(note.offset, note.size);
     bool is_written = false;
-    if (note.kind == amd::kTextMetadataNote) {
-      is_written = std::ranges::equal(whole, amd::make_note(note.kind, note.content)) &&
+    if (note.kind == amdgpu::kTextMetadataNote) {
+      is_written = std::ranges::equal(whole, amdgpu::make_note(note.kind, note.content)) &&
                    write_text_metadata(as_text(note.content), out);
-    } else if (note.kind == amd::kMetadataNote) {
-      const amd::msgpack::Value root(note.content);
-      is_written = std::ranges::equal(whole, amd::make_note(note.kind, root.bytes())) &&
+    } else if (note.kind == amdgpu::kMetadataNote) {
+      const amdgpu::msgpack::Value root(note.content);
+      is_written = std::ranges::equal(whole, amdgpu::make_note(note.kind, root.bytes())) &&
                    write_metadata(root, out);
     }
     if (!is_written) put_words(whole, out);
@@ -49,18 +47,18 @@ void put_notes(const elf::Model& elf, std::size_t section, TextBuffer& out) {
 void put_padding_and_data(Bytes bytes, TextBuffer& out) {
   const auto put_padding = [&](std::size_t size) {
     if (size == 0) return;
-    put(out, "    .fill ", size / 4, ", 4, ",
-        base::Hex{base::read<std::uint32_t>(bytes, 0, "padding")}, "\n");
+    put(out, "    .fill ", size / 4, ", 4, ", Hex{read_at<std::uint32_t>(bytes, 0, "padding")},
+        "\n");
     bytes = bytes.subspan(size);
   };
-  while (const std::size_t size = amd::padding_size(bytes)) put_padding(size);
+  while (const std::size_t size = amdgpu::padding_size(bytes)) put_padding(size);
   put_words(bytes, out);
 }
 
-void put_around_code(const amd::CodeObject& object, std::size_t section, TextBuffer& out) {
+void put_around_code(const amdgpu::CodeObject& object, std::size_t section, TextBuffer& out) {
   const Bytes bytes = object.elf.sections[section].content.bytes();
   std::uint64_t end = 0;
-  for (const amd::Extent& stretch : object.between_functions(section)) {
+  for (const amdgpu::Extent& stretch : object.between_functions(section)) {
     if (stretch.offset != end) put(out, "    .code ", stretch.offset - end, "\n");
     put_padding_and_data(bytes.subspan(stretch.offset, stretch.size), out);
     end = stretch.end();
@@ -68,7 +66,7 @@ void put_around_code(const amd::CodeObject& object, std::size_t section, TextBuf
 }
 
 // Those in functions stand in their lines, which are all it takes if the table is in order.
-bool put_other_relocations(const amd::CodeObject& object, std::size_t index, TextBuffer& out) {
+bool put_other_relocations(const amdgpu::CodeObject& object, std::size_t index, TextBuffer& out) {
   const elf::Model::Section& table = object.elf.sections[index];
   const std::size_t section = table.header.sh_info;
   const std::vector<elf::Relocation> relocations = table.relocations();
@@ -85,7 +83,7 @@ bool put_other_relocations(const amd::CodeObject& object, std::size_t index, Tex
 }  // namespace
 
 void write_amd_skeleton(const Module& module, TextBuffer& out) {
-  const amd::CodeObject& object = module.impl().code_object.value();
+  const amdgpu::CodeObject& object = module.impl().code_object.value();
   const auto put_content = [&](std::size_t index) {
     const elf::Model::Section& section = object.elf.sections[index];
     if (section.has_relocations())
@@ -102,10 +100,10 @@ void write_amd_skeleton(const Module& module, TextBuffer& out) {
   write_elf_skeleton(module.bytes(), object, put_content, out);
 }
 
-bool write_metadata(const amd::msgpack::Value& map, TextBuffer& out) {
+bool write_metadata(const amdgpu::msgpack::Value& map, TextBuffer& out) {
   const std::size_t start = out.size();
   put(out, kMetadataBlock.begin, "\n");
-  const bool is_exact = amd::put_yaml(map, out);
+  const bool is_exact = amdgpu::put_yaml(map, out);
   is_exact ? put(out, kMetadataBlock.end, "\n") : out.truncate(start);
   return is_exact;
 }

@@ -1,7 +1,7 @@
 // What the printer and the parser of AMD listings must spell alike.
 #pragma once
 
-#include "amd/notes.h"
+#include "target/amdgpu/code_object/notes.h"
 
 namespace unkern::listing {
 

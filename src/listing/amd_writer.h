@@ -5,12 +5,12 @@
 
 #include <unkern/disassemble.h>
 
-#include "amd/references.h"
-#include "base/source.h"
-#include "gcn/memo.h"
-#include "gcn/printer.h"
+#include "input/walk.h"
 #include "listing/kernel_writer.h"
-#include "model/walk.h"
+#include "support/source.h"
+#include "target/amdgpu/code_object/references.h"
+#include "target/amdgpu/gcn/memo.h"
+#include "target/amdgpu/gcn/printer.h"
 
 namespace unkern::listing {
 
@@ -32,10 +32,10 @@ class AmdPrinters {
   explicit AmdPrinters(const DecodeOptions& options, Style style = Style::kSource)
       : options_(options), style_(style) {}
 
-  /// Throws model::Unsupported.
+  /// Throws input::Unsupported.
   Entry& of(const Module& module, gcn::Wave wave);
 
-  model::Spill spill = [](TextBuffer& /*text*/) {};
+  input::Spill spill = [](TextBuffer& /*text*/) {};
 
  private:
   const DecodeOptions& options_;
@@ -51,10 +51,10 @@ Tally write_function(const Module& module, const Kernel& kernel, const KernelSty
                      AmdPrinters& printers, TextBuffer& out);
 
 /// The block, and a line for any bits that it cannot say.
-void write_descriptor(const amd::CodeObject& object, const amd::Function& function,
+void write_descriptor(const amdgpu::CodeObject& object, const amdgpu::FunctionSymbol& function,
                       TextBuffer& out);
 
 /// A metadata block. False, with nothing written, if YAML could not give the same bytes back.
-bool write_metadata(const amd::msgpack::Value& map, TextBuffer& out);
+bool write_metadata(const amdgpu::msgpack::Value& map, TextBuffer& out);
 
 }  // namespace unkern::listing

@@ -1,12 +1,12 @@
 #include "listing/analyser.h"
 
-#include "gcn/hazards.h"
-#include "isa/decoder.h"
-#include "isa/strings.h"
+#include "input/impl.h"
+#include "input/walk.h"
 #include "listing/bank_addresses.h"
-#include "model/impl.h"
-#include "model/walk.h"
-#include "sass/hazards.h"
+#include "support/strings.h"
+#include "target/amdgpu/gcn/hazards.h"
+#include "target/nvidia/isa/decoder.h"
+#include "target/nvidia/sass/hazards.h"
 
 namespace unkern::listing {
 namespace {
@@ -21,7 +21,7 @@ class NvidiaAnalysis : public Analysis {
     const std::string text =
         isa::vendor_text(effects_.table(), code_->word(step), code_->address(step))
             .value_or(".inst");
-    return std::string(isa::trim(text));
+    return std::string(trim(text));
   }
   std::uint32_t entry_of(analysis::StepIndex step) const override {
     return code_->layout.entry(step);
@@ -44,7 +44,7 @@ class AmdAnalysis : public Analysis {
     TextBuffer text;
     const gcn::Printer& printer = effects_.printer();
     printer.print_llvm(printer.decoder().decode(code_.subspan(program.steps[step].offset)), text);
-    return std::string(isa::trim(text.view()));
+    return std::string(trim(text.view()));
   }
   analysis::Verdict find_hazards(const analysis::Namer& name) const override {
     return gcn::find_hazards(effects_, program, graph, name);
@@ -112,9 +112,9 @@ sass::Surroundings surroundings_of(const KernelDraft& draft, const sass::Code& c
   add_other_jumps(draft.table.value().impl(), code, found, [&](sass::Roles& /*roles*/) {
     std::vector<std::uint32_t> targets;
     const Bytes bank = draft.own_bank ? Bytes(draft.own_bank->value) : Bytes();
-    for (std::size_t at = 0; base::fits(bank, at, sizeof(std::uint32_t));
+    for (std::size_t at = 0; unkern::fits(bank, at, sizeof(std::uint32_t));
          at += sizeof(std::uint32_t)) {
-      const auto word = base::read<std::uint32_t>(bank, at, "a word");
+      const auto word = read_at<std::uint32_t>(bank, at, "a word");
       if (word != 0 && std::ranges::binary_search(draft.labelled, word)) targets.push_back(word);
     }
     return targets;
@@ -126,20 +126,20 @@ sass::Surroundings surroundings_of(const KernelDraft& draft, const sass::Code& c
 
 analysis::Verdict Analysis::find_hazards() const {
   return find_hazards([&](analysis::StepIndex step) {
-    return base::concat("the ", mnemonic_of(step), " at ", base::Hex{program.steps[step].offset});
+    return concat("the ", mnemonic_of(step), " at ", Hex{program.steps[step].offset});
   });
 }
 
 std::string Analysis::mnemonic_of(analysis::StepIndex step) const {
   const std::string text = text_of(step);
   std::string_view rest = text;
-  if (rest.starts_with('@')) isa::take_until(rest, ' ');
-  rest = isa::trim(rest);
+  if (rest.starts_with('@')) take_until(rest, ' ');
+  rest = trim(rest);
   return std::string(rest.substr(0, rest.find_first_of(" .", 1)));
 }
 
 analysis::Program read_program(gcn::Effects& effects, Bytes code,
-                               std::span<const amd::Extent> data) {
+                               std::span<const amdgpu::Extent> data) {
   const gcn::Decoder& decoder = effects.printer().decoder();
   std::vector<gcn::Effects::Placed> instructions;
   instructions.reserve(code.size() / 4);
@@ -148,12 +148,12 @@ analysis::Program read_program(gcn::Effects& effects, Bytes code,
     instructions.push_back({offset, instruction});
     reads_counter |= instruction.role == gcn::Role::kGetPc || instruction.role == gcn::Role::kAddPc;
   };
-  amd::for_each_instruction(decoder, code, data, add,
-                            [&](amd::Extent extent) { add(extent.offset, {}); });
+  amdgpu::for_each_instruction(decoder, code, data, add,
+                               [&](amdgpu::Extent extent) { add(extent.offset, {}); });
   std::map<std::uint64_t, std::uint64_t> far_targets;
   if (reads_counter) {
-    for (const amd::Reference& reference : amd::find_references(decoder, code, data).list) {
-      if (reference.field.kind != amd::Field::Kind::kBranch && reference.target < code.size())
+    for (const amdgpu::Reference& reference : amdgpu::find_references(decoder, code, data).list) {
+      if (reference.field.kind != amdgpu::Field::Kind::kBranch && reference.target < code.size())
         far_targets[reference.instruction] = reference.target;
     }
   }
@@ -186,12 +186,12 @@ std::unique_ptr<Analysis> Analyser::analyse(const Module& module, const Kernel& 
     const sass::Surroundings surroundings = surroundings_of(module, kernel, effects.table(), *code);
     return std::make_unique<NvidiaAnalysis>(effects, std::move(code), surroundings);
   }
-  const std::optional<amd::CodeObject>& object = module.impl().code_object;
+  const std::optional<amdgpu::CodeObject>& object = module.impl().code_object;
   gcn::Effects& effects = effects_for(table, static_cast<gcn::Wave>(kernel.wave_size));
   analysis::Program program =
       read_program(effects, kernel.code,
                    object ? std::span(object->functions[kernel.number - 1].data)
-                          : std::span<const amd::Extent>());
+                          : std::span<const amdgpu::Extent>());
   program.entries[0].name = kernel.name;
   return std::make_unique<AmdAnalysis>(effects, kernel.code, std::move(program));
 }

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "analysis/findings.h"
-#include "gcn/effects.h"
 #include "listing/draft.h"
 #include "listing/table_choice.h"
-#include "sass/effects.h"
+#include "target/amdgpu/gcn/effects.h"
+#include "target/nvidia/sass/effects.h"
 
 namespace unkern::listing {
 
@@ -41,7 +41,7 @@ class Analyser {
   /// The one that was given in place of a built-in one.
   const std::optional<Table>& table() const { return table_; }
 
-  /// Throws model::Unsupported.
+  /// Throws input::Unsupported.
   std::unique_ptr<Analysis> analyse(const Module& module, const Kernel& kernel);
   std::unique_ptr<Analysis> analyse(const KernelDraft& draft);
 
@@ -61,6 +61,6 @@ class Analyser {
 };
 
 analysis::Program read_program(gcn::Effects& effects, Bytes code,
-                               std::span<const amd::Extent> data);
+                               std::span<const amdgpu::Extent> data);
 
 }  // namespace unkern::listing

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "base/text.h"
+#include "support/text.h"
 
 namespace unkern::listing {
 namespace {
@@ -76,7 +76,7 @@ Words relocated_table(const nvidia::EditableCubin& cubin, std::size_t kernel, Wo
     if (relocation.offset != offset || relocation.symbol >= cubin.elf.symbols.size()) continue;
     const elf::Model::Symbol& symbol = cubin.elf.symbols[relocation.symbol];
     if (symbol.section() == own.own_bank &&
-        base::fits(base::bytes_of_all(bank), symbol.entry.st_value, symbol.entry.st_size))
+        unkern::fits(bytes_of_all(bank), symbol.entry.st_value, symbol.entry.st_size))
       return bank.subspan(symbol.entry.st_value / kEntrySize, symbol.entry.st_size / kEntrySize);
   }
   return {};
@@ -106,14 +106,14 @@ std::vector<std::uint32_t> words_of(const nvidia::EditableCubin& cubin, std::siz
   const Bytes bank = cubin.elf.sections[section].content.bytes();
   std::vector<std::uint32_t> words(bank.size() / kEntrySize);
   for (std::size_t i = 0; i < words.size(); ++i)
-    words[i] = base::read<std::uint32_t>(bank, i * kEntrySize, "a word");
+    words[i] = read_at<std::uint32_t>(bank, i * kEntrySize, "a word");
   return words;
 }
 
 // The linker folds equal tables into one, which then cannot follow either function.
 bool is_read_by_another(const nvidia::EditableCubin& cubin, std::size_t kernel,
                         const isa::Table& table, Words targets, std::size_t index) {
-  const Bytes wanted = base::bytes_of_all(targets);
+  const Bytes wanted = bytes_of_all(targets);
   for (std::size_t i = 0; i < cubin.kernels.size(); ++i) {
     const auto content = [&](std::size_t section) {
       return cubin.elf.sections[section].content.bytes();
@@ -130,9 +130,9 @@ bool is_read_by_another(const nvidia::EditableCubin& cubin, std::size_t kernel,
 }
 
 void doubt_jump(std::uint64_t jump, Words targets, std::string_view why, BankAddresses& found) {
-  found.doubts.push_back({jump, base::concat("the table of the jump here ", why)});
+  found.doubts.push_back({jump, concat("the table of the jump here ", why)});
   for (const std::uint32_t target : targets)
-    found.doubts.push_back({target, base::concat("a jump leads here whose table ", why)});
+    found.doubts.push_back({target, concat("a jump leads here whose table ", why)});
 }
 
 // Functions that differ only in their types have equal tables, so here the code must say which it

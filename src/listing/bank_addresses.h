@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "nvidia/editable_cubin.h"
-#include "sass/addresses.h"
+#include "target/nvidia/cubin/editable_cubin.h"
+#include "target/nvidia/sass/addresses.h"
 
 namespace unkern::listing {
 

@@ -2,10 +2,10 @@
 
 #include <array>
 
-#include "base/fail.h"
-#include "base/source.h"
-#include "isa/strings.h"
-#include "sass/control.h"
+#include "support/fail.h"
+#include "support/source.h"
+#include "support/strings.h"
+#include "target/nvidia/sass/control.h"
 
 namespace unkern::listing {
 namespace {
@@ -18,17 +18,17 @@ std::string_view skip_any(std::string_view text, std::string_view characters) {
 
 // Takes the keyword, in any letter case, and the blanks after it.
 bool accept(std::string_view& text, std::string_view keyword) {
-  if (!isa::equal_ignoring_case(text.substr(0, keyword.size()), keyword)) return false;
-  text = isa::trim(text.substr(keyword.size()));
+  if (!equal_ignoring_case(text.substr(0, keyword.size()), keyword)) return false;
+  text = trim(text.substr(keyword.size()));
   return true;
 }
 
 std::optional<std::uint64_t> take_word_column(std::string_view& line) {
   if (line.size() <= kWordDigits || (line[kWordDigits] != ':' && line[kWordDigits] != ' '))
     return {};
-  const auto word = base::parse_number(line.substr(0, kWordDigits), 16);
+  const auto word = parse_number(line.substr(0, kWordDigits), 16);
   if (!word) return {};
-  line = isa::trim(line.substr(kWordDigits + 1));
+  line = trim(line.substr(kWordDigits + 1));
   accept(line, "//");
   return word;
 }
@@ -39,8 +39,8 @@ class Reader {
 
   std::vector<Bin2asmKernel> read(std::string_view text) && {
     begin_kernel();
-    for (std::string_view rest = base::without_byte_order_mark(text); !rest.empty(); ++number_)
-      take(isa::trim(base::take_any_line(rest)));
+    for (std::string_view rest = without_byte_order_mark(text); !rest.empty(); ++number_)
+      take(trim(take_any_line(rest)));
     for (Bin2asmKernel& kernel : kernels_) place_lines(kernel);
     return std::move(kernels_);
   }
@@ -48,7 +48,7 @@ class Reader {
  private:
   template <typename... Pieces>
   [[noreturn]] void fail(const Pieces&... pieces) const {
-    base::fail(name_, ":", number_, ": ", pieces...);
+    unkern::fail(name_, ":", number_, ": ", pieces...);
   }
 
   Bin2asmKernel& kernel() { return kernels_.back(); }
@@ -62,17 +62,17 @@ class Reader {
 
   void take(std::string_view line) {
     const auto word = take_word_column(line);
-    const std::string_view name = line.substr(0, base::name_size(line));
+    const std::string_view name = line.substr(0, name_size(line));
     if (accept(line, "//")) return take_comment(line);
-    if (isa::equal_ignoring_case(name, "SCHI") && !line.substr(name.size()).starts_with(':'))
+    if (equal_ignoring_case(name, "SCHI") && !line.substr(name.size()).starts_with(':'))
       return is_second_of_pair() ? take_lost_instruction(word)
                                  : take_control_word(line.substr(name.size()));
     if (line.substr(name.size()).starts_with(':') && !take_own_control(line)) {
       kernel().labels.push_back({kernel().lines.size(), name});
-      line = isa::trim(line.substr(name.size() + 1));
+      line = trim(line.substr(name.size() + 1));
     }
     const std::size_t end = std::min(line.find(';'), line.find("//"));
-    const std::string_view text = isa::trim(line.substr(0, end));
+    const std::string_view text = trim(line.substr(0, end));
     if (!text.empty()) take_instruction(text, word);
     line = skip_any(line.substr(std::min(end, line.size())), "; \t");
     if (!take_own_control(line) && !line.empty() && !line.starts_with("//"))
@@ -89,7 +89,7 @@ class Reader {
     } else if (accept(text, "Arch:")) {
       if (!kernel().lines.empty()) begin_kernel();
       accept(text, "sm_");
-      kernel().arch = base::concat("sm_", text.substr(0, base::name_size(text)));
+      kernel().arch = concat("sm_", text.substr(0, name_size(text)));
       kernel().arch_line = number_;
     } else if (accept(text, "Shared memory usage:")) {
       take_size(kernel().shared);
@@ -105,9 +105,9 @@ class Reader {
   std::uint32_t take_number(std::string_view& text, std::uint32_t most, int radix = 10) const {
     text = skip_any(text, ", \t");
     if (accept(text, "0x")) radix = 16;
-    const std::string_view digits = text.substr(0, base::name_size(text));
-    const auto number = base::parse_number(digits, radix);
-    if (!number || *number > most) fail("expected a number up to ", base::Hex{most});
+    const std::string_view digits = text.substr(0, name_size(text));
+    const auto number = parse_number(digits, radix);
+    if (!number || *number > most) fail("expected a number up to ", Hex{most});
     text = skip_any(text.substr(digits.size()), ",; \t");
     return *number;
   }
@@ -174,7 +174,7 @@ class Reader {
   void take_instruction(std::string_view text, std::optional<std::uint64_t> word) {
     if (accept(text, "BINCODE")) word = read_code(std::exchange(text, {}));
     if (!kernel().arch.empty() && sass::generation_of(kernel().arch).layout.is_wide())
-      fail("the bin2asm style is for sm_20 to sm_62, and this is ", base::printable(kernel().arch));
+      fail("the bin2asm style is for sm_20 to sm_62, and this is ", printable(kernel().arch));
     const bool has_control = next_control_ < controls_.size();
     kernel().lines.push_back({number_, address_, text, word,
                               has_control ? std::optional(controls_[next_control_]) : std::nullopt,
@@ -188,7 +188,7 @@ class Reader {
     const bool is_hex = accept(text, ".x");
     std::string digits(is_hex || accept(text, ".") ? text : "");
     if (!is_hex) std::ranges::reverse(digits);
-    const auto word = base::parse_number(digits, is_hex ? 16 : 2);
+    const auto word = parse_number(digits, is_hex ? 16 : 2);
     if (!word || digits.size() != (is_hex ? kWordDigits : 4 * kWordDigits))
       fail("expected BINCODE.x and 16 hexadecimal digits, or BINCODE. and 64 bits");
     return *word;
@@ -198,10 +198,10 @@ class Reader {
     if (layout.self_loop == 0 || lines.size() <= layout.bundle) return;
     const auto tail = std::span(lines).last(layout.bundle + 1);
     const auto is_padding = [](const Bin2asmLine& line) {
-      return !line.control && isa::equal_ignoring_case(line.text, "NOP");
+      return !line.control && equal_ignoring_case(line.text, "NOP");
     };
     if (tail[0].control || !std::ranges::all_of(tail.subspan(1), is_padding) ||
-        !isa::equal_ignoring_case(tail[0].text, base::concat("BRA ", base::Hex{tail[0].address})))
+        !equal_ignoring_case(tail[0].text, concat("BRA ", Hex{tail[0].address})))
       return;
     tail[0].text = {};
     tail[0].word = isa::low_half(layout.self_loop);
@@ -233,10 +233,10 @@ class Reader {
 
 bool is_bin2asm(std::string_view text) {
   constexpr int kMostLines = 100;
-  std::string_view rest = base::without_byte_order_mark(text.substr(0, 1 << 16));
+  std::string_view rest = without_byte_order_mark(text.substr(0, 1 << 16));
   bool has_header = false;
   for (int i = 0; i < kMostLines && !rest.empty(); ++i) {
-    std::string_view line = isa::trim(base::take_any_line(rest));
+    std::string_view line = trim(take_any_line(rest));
     if (accept(line, "//")) {
       has_header |= accept(line, "Arch:") && accept(line, "sm_");
     } else if (line.starts_with('.') || line.starts_with('[') || line.starts_with("/*") ||

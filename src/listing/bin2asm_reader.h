@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "sass/layout.h"
+#include "target/nvidia/sass/layout.h"
 
 namespace unkern::listing {
 

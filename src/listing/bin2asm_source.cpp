@@ -1,27 +1,24 @@
 #include "listing/bin2asm_source.h"
 
-#include "base/fail.h"
-#include "isa/decoder.h"
-#include "isa/strings.h"
 #include "listing/table_choice.h"
-#include "sass/code.h"
-#include "sass/prefix.h"
+#include "support/fail.h"
+#include "support/strings.h"
+#include "target/nvidia/isa/decoder.h"
+#include "target/nvidia/sass/code.h"
+#include "target/nvidia/sass/prefix.h"
 
 namespace unkern::listing {
 
-using base::concat;
-using base::put;
-
 std::string_view mnemonic_of(std::string_view text) {
   if (text.starts_with('@'))
-    text = isa::trim(text.substr(std::min(text.find_first_of(" \t"), text.size())));
+    text = trim(text.substr(std::min(text.find_first_of(" \t"), text.size())));
   return text.substr(0, text.find_first_of(". \t"));
 }
 
 bool takes_target(const isa::Table& table, std::string_view mnemonic) {
   const isa::Mnemonic* found = table.find_mnemonic(isa::text_key(mnemonic));
   const auto has_target = [&](isa::FormIndex form) { return table.form(form).has_code_address; };
-  return found != nullptr && (isa::equal_ignoring_case(mnemonic, "BRX") ||
+  return found != nullptr && (equal_ignoring_case(mnemonic, "BRX") ||
                               std::ranges::any_of(table.get(found->forms), has_target));
 }
 
@@ -34,8 +31,8 @@ std::optional<std::uint64_t> numbered_target(const isa::Table& table, std::strin
   const std::string_view last = last_operand(text);
   const auto address = isa::parse_hex(last)
                            ? std::optional(isa::low_half(isa::parse_hex(last).value()))
-                           : base::parse_number(last);
-  if (address == 0U || !takes_target(table, mnemonic) || isa::equal_ignoring_case(mnemonic, "BRX"))
+                           : parse_number(last);
+  if (address == 0U || !takes_target(table, mnemonic) || equal_ignoring_case(mnemonic, "BRX"))
     return std::nullopt;
   return address;
 }
@@ -57,14 +54,14 @@ void Bin2asmSource::find_target(std::size_t index) {
   if (!takes_target(table_, name)) return;
   const std::size_t last = text.find_last_of(", \t") + 1;
   const std::string_view operand = text.substr(last);
-  if (isa::equal_ignoring_case(name, "BRX") && operand.starts_with('-')) {
+  if (equal_ignoring_case(name, "BRX") && operand.starts_with('-')) {
     const std::string_view head = text.substr(0, text.find_last_not_of(", \t", last - 1) + 1);
     branches_[index] = concat(head, " .start");
     return;
   }
   branches_[index] = text;
   const auto address = isa::parse_hex(operand);
-  if (!address || isa::equal_ignoring_case(name, "BRX") ||
+  if (!address || equal_ignoring_case(name, "BRX") ||
       *address > kernel_.lines.back().address + sizeof(std::uint64_t))
     return;
   const auto target = std::ranges::lower_bound(kernel_.lines, *address, {}, &Bin2asmLine::address);
@@ -78,8 +75,8 @@ void Bin2asmSource::find_target(std::size_t index) {
 }
 
 void Bin2asmSource::put_heading(std::string& out) const {
-  put(out, ".target ", kernel_.arch, " ", kOlderSpellings, "\n");
-  if (!kernel_.name.empty()) put(out, ".kernel ", base::quote_name(kernel_.name), "\n");
+  put(out, ".target ", kernel_.arch, " ", kLegacySpellings, "\n");
+  if (!kernel_.name.empty()) put(out, ".kernel ", quote_name(kernel_.name), "\n");
 }
 
 void Bin2asmSource::put_resources(std::string& out) const {
@@ -108,7 +105,7 @@ void Bin2asmSource::put_exact_text(std::size_t index, std::string& out) const {
   const auto text = line.word && !is_branch(index)
                         ? isa::vendor_text(table_, line.whole_word(), line.address)
                         : std::nullopt;
-  if (!text || isa::trim(*text) != line.text) return put_text(index, out);
+  if (!text || trim(*text) != line.text) return put_text(index, out);
   out += sass::raw_text(line.whole_word(), layout_, ".inst.plain");
 }
 
@@ -124,9 +121,8 @@ std::string bin2asm_as_source(std::string_view text, const AssembleOptions& opti
       return concat(options.name, ":", std::max(kernel.arch_line, kernel.first_line));
     };
     if (kernel.arch.empty())
-      base::fail(place(), ": an `//Arch:` line must come first, or else give --arch");
-    const Table table =
-        base::within(place, [&] { return choose_table(options.table, kernel.arch); });
+      fail(place(), ": an `//Arch:` line must come first, or else give --arch");
+    const Table table = within(place, [&] { return choose_table(options.table, kernel.arch); });
     const Bin2asmSource source(kernel, table.impl());
 
     const std::size_t start = out.size();

@@ -5,13 +5,13 @@
 
 #include <map>
 
-#include "isa/table.h"
 #include "listing/bin2asm_reader.h"
+#include "target/nvidia/isa/table.h"
 
 namespace unkern::listing {
 
 /// Follows `.target` in such text.
-inline constexpr std::string_view kOlderSpellings = "older_spellings";
+inline constexpr std::string_view kLegacySpellings = "legacy_spellings";
 
 /// That of an instruction's text, which may start with a guard.
 std::string_view mnemonic_of(std::string_view text);

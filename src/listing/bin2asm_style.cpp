@@ -2,18 +2,16 @@
 
 #include <set>
 
-#include "base/fail.h"
-#include "isa/strings.h"
+#include "input/impl.h"
+#include "input/walk.h"
 #include "listing/styles.h"
 #include "listing/table_choice.h"
-#include "model/impl.h"
-#include "model/walk.h"
+#include "support/fail.h"
+#include "support/strings.h"
 
 namespace unkern::listing {
 namespace {
 
-using base::Hex;
-using base::put;
 using isa::Word;
 
 constexpr std::size_t kGuardWidth = 5;
@@ -50,7 +48,7 @@ void put_metadata(const Module& module, const Kernel& kernel, const StackFigures
     const auto found = figures.find({own.symbol, id});
     return found != figures.end() ? found->second : -1;
   };
-  put(out, "//Name: ", base::printable(kernel.name), "\n//Arch: ", module.arch(),
+  put(out, "//Name: ", printable(kernel.name), "\n//Arch: ", module.arch(),
       "\n//cuobjdump: ", cubin.sm < 50 ? 118 : 129, "\n//Shared memory usage: ", kernel.shared,
       "\n//Min Stack Size: ", figure(nvidia::kMinStackSize),
       "\n//Max Stack Size: ", figure(nvidia::kMaxStackSize),
@@ -62,8 +60,7 @@ void put_metadata(const Module& module, const Kernel& kernel, const StackFigures
       functions.push_back(cubin.elf.symbols[symbol].name);
   }
   put(out, "//Function count: ", functions.size(), "\n");
-  for (const std::string_view name : functions)
-    put(out, "//Function: ", base::printable(name), "\n");
+  for (const std::string_view name : functions) put(out, "//Function: ", printable(name), "\n");
 }
 
 class Writer {
@@ -93,17 +90,17 @@ class Writer {
     for (std::size_t i = 0, block = 0; i < code_.size(); ++i) {
       if (block < starts.size() && starts[block] == i)
         put(out_, i != 0 ? "\n" : "", "label", block++, ":\n");
-      std::string_view text = isa::trim(text_of(i));
-      const std::string_view guard = text.starts_with('@') ? isa::take_until(text, ' ') : "";
-      std::string line = base::concat(text, ";");
+      std::string_view text = trim(text_of(i));
+      const std::string_view guard = text.starts_with('@') ? take_until(text, ' ') : "";
+      std::string line = concat(text, ";");
       if (const auto target = target_of(i)) {
         const auto number = std::ranges::lower_bound(starts, *target) - starts.begin();
-        line = base::concat(text.substr(0, text.rfind(' ')), " label", number, ";");
+        line = concat(text.substr(0, text.rfind(' ')), " label", number, ";");
       }
       column = std::max(column, line.size());
       const bool has_control = code_.layout.bundle != 0;
-      put(out_, "\t", base::padded(guard, -int{kGuardWidth}),
-          base::padded(line, has_control ? -static_cast<int>(column) : 0));
+      put(out_, "\t", padded(guard, -int{kGuardWidth}),
+          padded(line, has_control ? -static_cast<int>(column) : 0));
       if (has_control) put_own_control(i);
       out_.append("\n");
     }
@@ -160,12 +157,12 @@ class Writer {
   TextBuffer text_;
 };
 
-class Bin2asmVisitor : public model::Visitor {
+class Bin2asmVisitor : public input::Visitor {
  public:
   explicit Bin2asmVisitor(const DisassembleOptions& options)
       : printers_(options), format_(options.format) {}
 
-  void visit(const model::Piece& piece, TextBuffer& out) override {
+  void visit(const input::Piece& piece, TextBuffer& out) override {
     sass::Printer& printer = printers_.of(*piece.module);
     expect_bin2asm_style(printer);
     if (image_ != piece.module->image().index) {
@@ -189,7 +186,7 @@ class Bin2asmVisitor : public model::Visitor {
 
 void expect_bin2asm_style(const sass::Printer& printer) {
   if (printer.generation().layout.is_wide())
-    throw model::Unsupported("the bin2asm style is for sm_20 to sm_62");
+    throw input::Unsupported("the bin2asm style is for sm_20 to sm_62");
 }
 
 void put_bin2asm_lines(const sass::Code& code, sass::Printer& printer, Format format,
@@ -200,11 +197,11 @@ void put_bin2asm_lines(const sass::Code& code, sass::Printer& printer, Format fo
 
 Problems print_bin2asm(const Binary& binary, const DisassembleOptions& options,
                        const TextSink& sink) {
-  return model::walk(
+  return input::walk(
       binary, options,
-      {.access = model::cubins_in_pieces,
+      {.access = input::cubins_in_pieces,
        .make_visitor = [&] { return std::make_unique<Bin2asmVisitor>(options); },
-       .emit = [&](const model::Piece& /*piece*/, std::string_view text) { sink(text); }});
+       .emit = [&](const input::Piece& /*piece*/, std::string_view text) { sink(text); }});
 }
 
 }  // namespace unkern::listing

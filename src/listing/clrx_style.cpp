@@ -2,19 +2,19 @@
 
 #include <set>
 
-#include "amd/target.h"
-#include "base/fail.h"
-#include "clrx/writer.h"
+#include "compat/clrx/writer.h"
+#include "support/fail.h"
+#include "target/amdgpu/code_object/target_id.h"
 
+#include "input/impl.h"
+#include "input/walk.h"
 #include "listing/styles.h"
-#include "model/impl.h"
-#include "model/walk.h"
 
 namespace unkern::listing {
 namespace {
 
 // Where all kernels share a section of code, it is printed whole.
-void keep_selected(const model::Piece& piece, const clrx::Options& options,
+void keep_selected(const input::Piece& piece, const clrx::Options& options,
                    clrx::Container& container) {
   if (piece.module == nullptr || piece.selected.size() == piece.module->kernels().size()) return;
   std::set<const char*> names;
@@ -33,44 +33,44 @@ void keep_selected(const model::Piece& piece, const clrx::Options& options,
 Problems print_clrx(const Binary& binary, const DisassembleOptions& options, const TextSink& sink) {
   const std::vector<container::Storage>& storage = binary.impl().contents.storage;
   std::vector<std::string> warnings;
-  const auto print = [&](const model::Piece& piece) {
+  const auto print = [&](const input::Piece& piece) {
     const Image& image = piece.image;
     clrx::Provenance provenance = options.provenance;
     if (provenance.gpu.empty() && image.kind == ImageKind::kGallium) {
       const std::vector<std::string>& archs = options.selection.archs;
-      provenance.gpu = archs.size() == 1                     ? archs[0]
-                       : image.arch != amd::kUnsaidProcessor ? image.arch
-                                                             : "";
+      provenance.gpu = archs.size() == 1                        ? archs[0]
+                       : image.arch != amdgpu::kUnsaidProcessor ? image.arch
+                                                                : "";
     }
     clrx::Container container = clrx::read(
         piece.module != nullptr ? piece.module->bytes() : storage[image.index].payload, provenance);
     auto* gallium = std::get_if<clrx::Gallium>(&container);
     if (gallium != nullptr && provenance.llvm_version == 0 &&
         std::exchange(gallium->has_hsa_headers, false)) {
-      warnings.push_back(model::place_of(binary, piece.image) +
+      warnings.push_back(input::place_of(binary, piece.image) +
                          ": its kernels seem to start with HSA headers, which are printed as code; "
                          "give --llvmVersion=40000");
     }
     keep_selected(piece, options.format.clrx, container);
     clrx::print(container, options.format.clrx, options.table, sink);
   };
-  const auto emit = [&](const model::Piece& piece, std::string_view /*text*/) {
-    base::within([&] { return model::place_of(binary, piece.image); }, [&] { print(piece); });
+  const auto emit = [&](const input::Piece& piece, std::string_view /*text*/) {
+    within([&] { return input::place_of(binary, piece.image); }, [&] { print(piece); });
   };
   // The style reads an image in its own way, so it is opened only to be unpacked or selected from.
   const auto access = [&](const Image& image) {
-    if (!is_amd(image.kind)) return model::Access::kSkip;
-    return storage[image.index].is_bare() ? model::Access::kHeader : model::Access::kWhole;
+    if (!is_amd(image.kind)) return input::Access::kSkip;
+    return storage[image.index].is_bare() ? input::Access::kHeader : input::Access::kWhole;
   };
-  const auto check = model::stateless([](const model::Piece& piece, TextBuffer& /*out*/) {
+  const auto check = input::stateless([](const input::Piece& piece, TextBuffer& /*out*/) {
     if (piece.module != nullptr && !piece.module->impl().code_object)
-      throw model::Unsupported("it is LLVM bitcode that is yet to be compiled");
+      throw input::Unsupported("it is LLVM bitcode that is yet to be compiled");
     const gcn::Processor* processor = gcn::find_processor(piece.image.arch);
     if (processor != nullptr && (processor->major > 10 || processor->agprs != gcn::Agprs::kNone))
-      throw model::Unsupported(
+      throw input::Unsupported(
           "the clrx style is for gfx6 to gfx10, without the matrix processors");
   });
-  Problems problems = model::walk(binary, options, {access, check, emit});
+  Problems problems = input::walk(binary, options, {access, check, emit});
   std::ranges::move(warnings, std::back_inserter(problems.warnings));
   return problems;
 }

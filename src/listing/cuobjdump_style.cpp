@@ -3,18 +3,16 @@
 #include <atomic>
 #include <system_error>
 
-#include "base/text.h"
+#include "input/impl.h"
+#include "input/walk.h"
 #include "listing/styles.h"
 #include "listing/table_choice.h"
-#include "model/impl.h"
-#include "model/walk.h"
-#include "sass/printer.h"
+#include "support/text.h"
+#include "target/nvidia/sass/printer.h"
 
 namespace unkern::listing {
 namespace {
 
-using base::printable;
-using base::put;
 using container::EntryHeader;
 
 struct KindText {
@@ -52,7 +50,7 @@ std::string_view host_name(const EntryHeader& header) {
 void print_entry(const Image& image, const container::FatbinEntry& entry, TextBuffer& out) {
   const EntryHeader& header = entry.header;
   const KindText kind = kind_text(header.kind);
-  const std::string title = base::concat("Fatbin ", kind.name, " code:");
+  const std::string title = concat("Fatbin ", kind.name, " code:");
   put(out, "\n", title, "\n", std::string(title.size(), '='), "\n");
   if (header.kind != EntryHeader::kIndex) put(out, "arch = ", image.arch, "\n");
   put(out, "code version = [", header.major_version, ",", header.minor_version, "]\n");
@@ -101,29 +99,29 @@ class Column {
   std::atomic<std::size_t> widest_;
 };
 
-class CuobjdumpVisitor : public model::Visitor {
+class CuobjdumpVisitor : public input::Visitor {
  public:
   CuobjdumpVisitor(const Binary& binary, const DecodeOptions& options, std::span<Column> columns)
       : storage_(binary.impl().contents.storage), printers_(options), columns_(columns) {}
 
-  void visit(const model::Piece& piece, TextBuffer& out) override {
+  void visit(const input::Piece& piece, TextBuffer& out) override {
     const auto& entry = storage_[piece.image.index].entry;
     if (piece.first && entry) print_entry(piece.image, *entry, out);
     if (piece.module != nullptr) print_code(piece, out);
   }
 
  private:
-  void print_code(const model::Piece& piece, TextBuffer& out) {
+  void print_code(const input::Piece& piece, TextBuffer& out) {
     sass::Printer& printer = printers_.of(*piece.module);
-    const nvidia::Target& target = piece.module->impl().cubin.target;
+    const nvidia::Arch& target = piece.module->impl().cubin.target;
     if (piece.first) {
       put(out, "\n\tcode for ", target.name(), "\n");
       if (!target.old_layout) put(out, "\t.target\t", target.name(), "\n\n");
     }
     // The last cuobjdump that reads Kepler has each function disassembled alone, as bare words.
     const bool is_alone = target.sm < 50;
-    const std::string flags = is_alone ? base::concat("    @\"EF_CUDA_SM", target.sm,
-                                                      " EF_CUDA_PTX_SM(EF_CUDA_SM", target.sm, ")")
+    const std::string flags = is_alone ? concat("    @\"EF_CUDA_SM", target.sm,
+                                                " EF_CUDA_PTX_SM(EF_CUDA_SM", target.sm, ")")
                                        : "\t@\"" + target.header_flags();
     const std::size_t width =
         is_alone ? 0 : columns_[piece.image.index].width(piece.selected, printer);
@@ -167,7 +165,7 @@ class MemberLines {
   void announce(std::size_t number) {
     current_ = number;
     if (number != 0)
-      sink_(base::concat("\nmember ", archive_, ":", printable(members_[number - 1]), ":\n"));
+      sink_(concat("\nmember ", archive_, ":", printable(members_[number - 1]), ":\n"));
   }
 
   std::span<const std::string_view> members_;
@@ -190,17 +188,17 @@ Problems print_cuobjdump(const Binary& binary, const DecodeOptions& options, con
   MemberLines members(binary, sink);
 
   const auto access = [&](const Image& image) {
-    if (!cuobjdump_shows(binary, image, options.selection)) return model::Access::kSkip;
-    return image.kind == ImageKind::kCubin ? model::Access::kPieces : model::Access::kHeader;
+    if (!cuobjdump_shows(binary, image, options.selection)) return input::Access::kSkip;
+    return image.kind == ImageKind::kCubin ? input::Access::kPieces : input::Access::kHeader;
   };
   const auto make_visitor = [&] {
     return std::make_unique<CuobjdumpVisitor>(binary, options, columns);
   };
-  const auto emit = [&](const model::Piece& piece, std::string_view text) {
+  const auto emit = [&](const input::Piece& piece, std::string_view text) {
     members.print_up_to(storage[piece.image.index].members_begun);
     sink(text);
   };
-  Problems problems = model::walk(binary, options, {access, make_visitor, emit});
+  Problems problems = input::walk(binary, options, {access, make_visitor, emit});
   members.print_rest();
   return problems;
 }

@@ -2,16 +2,15 @@
 
 #include <algorithm>
 
-#include "amd/relocation_types.h"
-#include "base/spelling.h"
-#include "isa/strings.h"
-#include "nvidia/attribute_kinds.h"
-#include "nvidia/relocation_types.h"
+#include "support/spelling.h"
+#include "support/strings.h"
+#include "target/amdgpu/code_object/relocation_types.h"
+#include "target/nvidia/cubin/attribute_kinds.h"
+#include "target/nvidia/cubin/relocation_types.h"
 
 namespace unkern::listing {
 namespace {
 
-using base::blame;
 using nvidia::Format;
 
 constexpr std::size_t kLongestValue = 0xffff;
@@ -24,12 +23,11 @@ std::uint8_t read_attribute_id(LineReader& line) {
   if (line.at_number()) return line.unsigned_number(0xff);
   const char* at = line.at();
   std::string name(line.token("an attribute's name or number"));
-  std::ranges::transform(name, name.begin(), isa::to_upper);
+  std::ranges::transform(name, name.begin(), to_upper);
   if (name.starts_with("EIATTR_")) name.erase(0, name.find('_') + 1);
   const auto id = nvidia::attribute_id(name);
   if (!id)
-    blame(at, "there is no attribute `", name, "`",
-          base::suggestion(name, nvidia::attribute_names()));
+    blame(at, "there is no attribute `", name, "`", suggestion(name, nvidia::attribute_names()));
   return *id;
 }
 
@@ -40,7 +38,7 @@ void read_cells(LineReader& line, const AddressReader& address, AttributeDraft& 
   do {
     const nvidia::NamedBits run = count < named.size() ? named[count] : nvidia::NamedBits{"", 32};
     if (!run.name.empty() && line.accept(run.name)) line.expect('=');
-    draft.value.resize(base::align_up(bit + run.count, 32) / 8);
+    draft.value.resize(align_up(bit + run.count, 32) / 8);
     const std::size_t at = bit / 32 * 4;
     if (LineReader ahead = line; run.count == 32 && ahead.accept("symbol") && ahead.accept('(')) {
       line = ahead;
@@ -49,8 +47,7 @@ void read_cells(LineReader& line, const AddressReader& address, AttributeDraft& 
     } else {
       const std::uint32_t value = read_value(line, run.count, run.count == 32 ? address : nullptr)
                                   << bit % 32;
-      base::write(draft.value, at, base::read<std::uint32_t>(draft.value, at, "value") | value,
-                  "value");
+      write_at(draft.value, at, read_at<std::uint32_t>(draft.value, at, "value") | value, "value");
     }
     bit += run.count;
     ++count;
@@ -91,10 +88,9 @@ void check_fixed(LineReader& line, const char* at, std::uint64_t offset, bool& h
   const std::uint64_t wanted = line.number();
   const std::string reason = line.accept(',') ? line.name() : "it is fixed";
   if (offset == wanted || std::exchange(has_moved, true)) return;
-  throw base::Fault{
+  throw Fault{
       at,
-      base::concat("the code at ", base::Hex{wanted}, " would move to ", base::Hex{offset},
-                   ", but ", reason),
+      concat("the code at ", Hex{wanted}, " would move to ", Hex{offset}, ", but ", reason),
       {"keep it in its place; or, if nothing refers to it, delete the kernel's `.fixed` lines"}};
 }
 
@@ -104,7 +100,7 @@ bool read_data(LineReader& line, Buffer& out, std::uint64_t most, const AddressR
     line.read_hex(out);
   } else if (line.accept(".word") || line.accept(".long")) {
     do {
-      base::append(out, base::bytes_of(static_cast<std::uint32_t>(read_value(line, 32, address))));
+      append(out, bytes_of(static_cast<std::uint32_t>(read_value(line, 32, address))));
     } while (line.accept(','));
   } else if (line.accept(".byte")) {
     do {
@@ -115,9 +111,9 @@ bool read_data(LineReader& line, Buffer& out, std::uint64_t most, const AddressR
   } else if (line.accept(".zero")) {
     out.resize(out.size() + line.unsigned_number(room));
   } else if (line.accept(".ascii")) {
-    base::append(out, as_bytes(line.name()));
+    append(out, as_bytes(line.name()));
   } else if (line.accept(".string")) {
-    base::append(out, as_bytes(line.name() + '\0'));
+    append(out, as_bytes(line.name() + '\0'));
   } else {
     return false;
   }
@@ -129,9 +125,8 @@ AttributeDraft read_attribute(LineReader& line, const AddressReader& address) {
   AttributeDraft draft{line.at(), Format::kSized, read_attribute_id(line)};
   const auto read_small = [&](Format format) {
     draft.format = format;
-    base::append(draft.value,
-                 base::bytes_of(static_cast<std::uint16_t>(
-                     format == Format::kNoValue && line.done() ? 0 : line.number(16))));
+    append(draft.value, bytes_of(static_cast<std::uint16_t>(
+                            format == Format::kNoValue && line.done() ? 0 : line.number(16))));
   };
   if (line.done() || line.accept("none")) {
     read_small(Format::kNoValue);
@@ -157,7 +152,7 @@ RelocationDraft read_relocation(LineReader& line, std::uint64_t offset,
   RelocationDraft draft{
       offset, machine == EM_CUDA
                   ? read_relocation_type(line, nvidia::kRelocationTypes, "R_CUDA_ABS32_LO_32")
-                  : read_relocation_type(line, amd::kRelocationTypes, "R_AMDGPU_ABS64")};
+                  : read_relocation_type(line, amdgpu::kRelocationTypes, "R_AMDGPU_ABS64")};
   line.expect(',');
   draft.symbol = line.symbol();
   if (line.accept(',')) draft.addend = read_value(line, 64, address);
@@ -175,7 +170,7 @@ std::uint32_t resolve(const Symbols& symbols, const SymbolName& symbol) {
   std::vector<std::string_view> names;
   names.reserve(symbols.all.size());
   for (const elf::Model::Symbol& known : symbols.all) names.push_back(known.name);
-  blame(symbol.at, "the module does not define `", name, "`", base::suggestion(name, names));
+  blame(symbol.at, "the module does not define `", name, "`", suggestion(name, names));
 }
 
 elf::Relocation resolve(const Symbols& symbols, const RelocationDraft& draft) {
@@ -186,7 +181,7 @@ void append_resolved(Buffer& records, const nvidia::EditableCubin& cubin,
                      const AttributeDraft& draft) {
   Buffer value = draft.value;
   for (const auto& [offset, symbol] : draft.symbols)
-    base::write(value, offset, resolve(cubin, symbol), "value");
+    write_at(value, offset, resolve(cubin, symbol), "value");
   nvidia::append_attribute(records, {draft.format, draft.id, value});
 }
 

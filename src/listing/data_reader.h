@@ -5,7 +5,7 @@
 
 #include "listing/line_reader.h"
 #include "listing/symbols.h"
-#include "nvidia/editable_cubin.h"
+#include "target/nvidia/cubin/editable_cubin.h"
 
 namespace unkern::listing {
 

@@ -1,22 +1,19 @@
 #include "listing/data_writer.h"
 
-#include "amd/relocation_types.h"
-#include "base/fail.h"
-#include "base/text.h"
-#include "isa/hex_digits.h"
-#include "nvidia/relocation_types.h"
+#include "support/fail.h"
+#include "support/hex_digits.h"
+#include "support/text.h"
+#include "target/amdgpu/code_object/relocation_types.h"
+#include "target/nvidia/cubin/relocation_types.h"
 
 namespace unkern::listing {
 namespace {
-
-using base::Hex;
-using base::put;
 
 constexpr std::size_t kBytesPerLine = 32;
 
 void put_digits(Bytes bytes, TextBuffer& out) {
   char* end = out.reserve(2 * bytes.size() + 16);
-  for (const std::uint8_t byte : bytes) end = isa::write_hex(end, byte, 2);
+  for (const std::uint8_t byte : bytes) end = write_hex(end, byte, 2);
   out.commit(end);
 }
 
@@ -38,10 +35,9 @@ void put_lines(Bytes bytes, TextBuffer& out, Line put_line) {
 
 std::string symbol_text(const Symbols& symbols, std::uint32_t symbol) {
   if (symbol >= symbols.all.size())
-    base::fail("an attribute or a relocation names symbol ", symbol, ", of ", symbols.all.size());
+    fail("an attribute or a relocation names symbol ", symbol, ", of ", symbols.all.size());
   const std::string_view name = symbols.all[symbol].name;
-  return !name.empty() && symbols.find(name) == symbol ? base::quote_name(name)
-                                                       : base::concat("#", symbol);
+  return !name.empty() && symbols.find(name) == symbol ? quote_name(name) : concat("#", symbol);
 }
 
 std::string relocation_type_text(std::uint32_t type, unsigned machine) {
@@ -49,15 +45,15 @@ std::string relocation_type_text(std::uint32_t type, unsigned machine) {
     for (const auto& known : types) {
       if (known.number == type) return std::string(known.name);
     }
-    return base::concat(Hex{type});
+    return concat(Hex{type});
   };
   return machine == EM_CUDA ? name_among(nvidia::kRelocationTypes)
-                            : name_among(amd::kRelocationTypes);
+                            : name_among(amdgpu::kRelocationTypes);
 }
 
 std::string signed_hex(std::int64_t number) {
   const auto bits = static_cast<std::uint64_t>(number);
-  return number < 0 ? base::concat("-", Hex{-bits}) : base::concat(Hex{bits});
+  return number < 0 ? concat("-", Hex{-bits}) : concat(Hex{bits});
 }
 
 void put_bytes(Bytes bytes, TextBuffer& out) {
@@ -71,7 +67,7 @@ void put_strings(Bytes bytes, TextBuffer& out) {
   std::string_view rest = as_text(bytes);
   for (std::size_t end = 0; (end = rest.find('\0')) != std::string_view::npos;
        rest.remove_prefix(end + 1)) {
-    put(out, "    .string ", base::quote_name(rest.substr(0, end)), "\n");
+    put(out, "    .string ", quote_name(rest.substr(0, end)), "\n");
   }
   put_bytes(as_bytes(rest), out);
 }
@@ -83,7 +79,7 @@ void put_words(Bytes bytes, TextBuffer& out, const std::function<std::string(std
     for (std::size_t at = start; at < start + size; at += kSize) {
       const std::string text = label ? label(at) : "";
       put(out, at == start ? "    .word " : ", ", text);
-      if (text.empty()) put(out, Hex{base::read<std::uint32_t>(whole, at, "a word")});
+      if (text.empty()) put(out, Hex{read_at<std::uint32_t>(whole, at, "a word")});
     }
   });
   put_bytes(bytes.subspan(whole.size()), out);

@@ -3,10 +3,10 @@
 
 #include <functional>
 
-#include "base/text_buffer.h"
 #include "listing/symbols.h"
-#include "nvidia/attribute_kinds.h"
-#include "nvidia/editable_cubin.h"
+#include "support/text_buffer.h"
+#include "target/nvidia/cubin/attribute_kinds.h"
+#include "target/nvidia/cubin/editable_cubin.h"
 
 namespace unkern::listing {
 

@@ -1,18 +1,16 @@
-#include "amd/yaml.h"
-#include "base/spelling.h"
-#include "gcn/expression.h"
-#include "isa/strings.h"
 #include "listing/amd_reader.h"
+#include "support/spelling.h"
+#include "support/strings.h"
+#include "target/amdgpu/code_object/yaml.h"
+#include "target/amdgpu/gcn/expression.h"
 
 namespace unkern::listing {
 namespace {
 
-using base::blame;
-
 template <typename Action>
-void for_each_line(std::string_view lines, base::Faults& faults, const Action& action) {
+void for_each_line(std::string_view lines, Faults& faults, const Action& action) {
   while (!lines.empty()) {
-    LineReader line(without_remark(base::take_line(lines)));
+    LineReader line(without_remark(take_line(lines)));
     if (line.done()) continue;
     faults.attempt([&] {
       action(line);
@@ -25,23 +23,23 @@ template <typename Table>
 [[noreturn]] void blame_unknown(std::string_view name, const Table& table, std::string_view noun) {
   std::vector<std::string_view> names;
   for (const auto& known : table) names.push_back(known.name);
-  blame(name.data(), "there is no such ", noun, base::suggestion(name, names));
+  blame(name.data(), "there is no such ", noun, suggestion(name, names));
 }
 
 std::size_t read_directive(LineReader& line, const gcn::Processor& processor) {
   std::string_view name = line.token("a directive");
-  if (!isa::equal_ignoring_case(name.substr(0, amd::kDirectivePrefix.size()),
-                                amd::kDirectivePrefix))
+  if (!equal_ignoring_case(name.substr(0, amdgpu::kDirectivePrefix.size()),
+                           amdgpu::kDirectivePrefix))
     blame(name.data(), "expected an `.amdhsa_` directive or `", kDescriptorBlock.end, "`");
-  name.remove_prefix(amd::kDirectivePrefix.size());
+  name.remove_prefix(amdgpu::kDirectivePrefix.size());
   bool is_known = false;
-  for (const amd::Directive& directive : amd::directives()) {
-    if (!isa::equal_ignoring_case(directive.name, name)) continue;
-    if (directive.applies(processor)) return &directive - amd::directives().data();
+  for (const amdgpu::Directive& directive : amdgpu::directives()) {
+    if (!equal_ignoring_case(directive.name, name)) continue;
+    if (directive.applies(processor)) return &directive - amdgpu::directives().data();
     is_known = true;
   }
   if (is_known) blame(name.data(), processor.name, " does not have this setting");
-  blame_unknown(name, amd::directives(), "setting");
+  blame_unknown(name, amdgpu::directives(), "setting");
 }
 
 }  // namespace
@@ -49,8 +47,8 @@ std::size_t read_directive(LineReader& line, const gcn::Processor& processor) {
 std::string_view without_remark(std::string_view line) {
   if (line.starts_with('#')) return line.substr(0, 0);
   for (std::size_t at = 0; (at = line.find_first_of(";\"", at)) != std::string_view::npos;) {
-    if (line[at] == ';') return isa::trim(line.substr(0, at));
-    at += base::quoted_size(line.substr(at));
+    if (line[at] == ';') return trim(line.substr(0, at));
+    at += quoted_size(line.substr(at));
   }
   return line;
 }
@@ -59,19 +57,19 @@ std::string_view take_block(std::string_view& lines, const Block& block, const c
   const char* start = lines.data();
   while (!lines.empty()) {
     const char* end = lines.data();
-    const std::string_view line = base::take_line(lines);
+    const std::string_view line = take_line(lines);
     if (line.size() >= block.end.size() && LineReader(line).accept(block.end)) return {start, end};
   }
   blame(at, "this block has no `", block.end, "`");
 }
 
 std::string text_metadata(std::string_view lines, bool has_padded_keys) {
-  const std::string tidy = amd::tidy_yaml(lines);
+  const std::string tidy = amdgpu::tidy_yaml(lines);
   std::string text;
-  for (const std::string_view line : isa::split(tidy, '\n')) {
+  for (const std::string_view line : split(tidy, '\n')) {
     text += line;
     if (has_padded_keys && line.ends_with(':'))
-      text.append(kKeyWidth - std::min(isa::trim(line).size(), kKeyWidth - 1), ' ');
+      text.append(kKeyWidth - std::min(trim(line).size(), kKeyWidth - 1), ' ');
     text += '\n';
   }
   return text;
@@ -80,31 +78,30 @@ std::string text_metadata(std::string_view lines, bool has_padded_keys) {
 std::optional<Buffer> read_metadata_note(LineReader& line, std::string_view& lines) {
   const char* at = line.at();
   if (line.accept(kMetadataBlock.begin))
-    return amd::make_note(amd::kMetadataNote,
-                          amd::read_yaml(take_block(lines, kMetadataBlock, at)));
+    return amdgpu::make_note(amdgpu::kMetadataNote,
+                             amdgpu::read_yaml(take_block(lines, kMetadataBlock, at)));
   if (!line.accept(kTextMetadataBlock.begin)) return {};
   const bool has_padded_keys = line.accept(kPaddedKeys);
   const std::string text =
       text_metadata(take_block(lines, kTextMetadataBlock, at), has_padded_keys);
-  return amd::make_note(amd::kTextMetadataNote, as_bytes(text));
+  return amdgpu::make_note(amdgpu::kTextMetadataNote, as_bytes(text));
 }
 
-DescriptorDraft read_descriptor(Stated<std::string_view> lines, const amd::Target& target,
-                                const std::function<gcn::RegisterCounts()>& used,
-                                base::Faults& faults) {
-  amd::Settings settings(target);
+DescriptorDraft read_descriptor(Stated<std::string_view> lines, const amdgpu::TargetId& target,
+                                const std::function<gcn::RegisterCounts()>& used, Faults& faults) {
+  amdgpu::Settings settings(target);
   const std::size_t earlier_faults = faults.list.size();
   for_each_line(lines.value, faults, [&](LineReader& line) {
     const char* at = line.at();
     const std::size_t index = read_directive(line, *target.processor);
-    const amd::Directive& directive = amd::directives()[index];
+    const amdgpu::Directive& directive = amdgpu::directives()[index];
     if (settings[index]) blame(at, "this block has said that already");
     const char* start = line.at();
     bool is_counted = false;
     const auto count = [&](std::string_view name) -> std::optional<std::int64_t> {
       is_counted = true;
-      if (isa::equal_ignoring_case(name, ".amdgcn.next_free_vgpr")) return used().vgprs;
-      if (isa::equal_ignoring_case(name, ".amdgcn.next_free_sgpr")) return used().sgprs;
+      if (equal_ignoring_case(name, ".amdgcn.next_free_vgpr")) return used().vgprs;
+      if (equal_ignoring_case(name, ".amdgcn.next_free_sgpr")) return used().sgprs;
       return {};
     };
     const auto result = gcn::evaluate(line.take_rest(), count);
@@ -113,25 +110,25 @@ DescriptorDraft read_descriptor(Stated<std::string_view> lines, const amd::Targe
             "expected an expression of numbers, .amdgcn.next_free_vgpr and .amdgcn.next_free_sgpr");
     std::uint64_t value = *result;
     if (directive.name == "accum_offset" && is_counted)
-      value = base::align_up(std::max<std::uint64_t>(value, 1), amd::kAccumGranule);
+      value = align_up(std::max<std::uint64_t>(value, 1), amdgpu::kAccumGranule);
     const std::uint64_t most = directive.bits.count != 0 ? directive.bits.most() : 0xffff;
     if (value > most) blame(start, "expected a number from 0 to ", most);
     settings[index] = value;
   });
-  if (faults.list.size() != earlier_faults) return {lines.at, Buffer(amd::kDescriptorSize)};
+  if (faults.list.size() != earlier_faults) return {lines.at, Buffer(amdgpu::kDescriptorSize)};
   if (const std::string problem = settings.problem(); !problem.empty()) blame(lines.at, problem);
   return {lines.at, settings.build(), settings.counts()};
 }
 
-DescriptorDraft read_old_header(Stated<std::string_view> lines, const amd::Target& target,
-                                base::Faults& faults) {
-  Buffer header = amd::preset_old_header(*target.processor);
+DescriptorDraft read_old_header(Stated<std::string_view> lines, const amdgpu::TargetId& target,
+                                Faults& faults) {
+  Buffer header = amdgpu::preset_old_header(*target.processor);
   for_each_line(lines.value, faults, [&](LineReader& line) {
     const std::string_view name = line.token("a key");
-    const auto key = std::ranges::find_if(amd::old_keys(), [&](const amd::OldKey& known) {
-      return isa::equal_ignoring_case(known.name, name);
+    const auto key = std::ranges::find_if(amdgpu::old_keys(), [&](const amdgpu::OldKey& known) {
+      return equal_ignoring_case(known.name, name);
     });
-    if (key == amd::old_keys().end()) blame_unknown(name, amd::old_keys(), "key");
+    if (key == amdgpu::old_keys().end()) blame_unknown(name, amdgpu::old_keys(), "key");
     line.expect('=');
     key->bits.set(header, line.number(key->bits.count));
   });
@@ -147,7 +144,7 @@ void read_descriptor_bits(LineReader& line, Buffer& descriptor) {
   if (high - low >= 32) blame(at, "one line sets at most 32 bits");
   line.expect(']');
   line.expect('=');
-  amd::BitField{low, high - low + 1}.set(descriptor, line.number(high - low + 1));
+  amdgpu::BitField{low, high - low + 1}.set(descriptor, line.number(high - low + 1));
   line.expect_end();
 }
 

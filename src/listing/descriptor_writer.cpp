@@ -4,30 +4,28 @@
 namespace unkern::listing {
 namespace {
 
-using base::put;
-
 // Each returns the bytes that its block gives.
 
-Buffer put_directives(const amd::CodeObject& object, const amd::Function& function, Bytes wanted,
-                      TextBuffer& out) {
-  amd::Settings settings(object.target, wanted, function.counts());
-  put(out, kDescriptorBlock.begin, " ", base::quote_name(function.name), "\n");
-  for (std::size_t i = 0; i < amd::directives().size(); ++i) {
+Buffer put_directives(const amdgpu::CodeObject& object, const amdgpu::FunctionSymbol& function,
+                      Bytes wanted, TextBuffer& out) {
+  amdgpu::Settings settings(object.target, wanted, function.counts());
+  put(out, kDescriptorBlock.begin, " ", quote_name(function.name), "\n");
+  for (std::size_t i = 0; i < amdgpu::directives().size(); ++i) {
     if (const auto value = settings[i])
-      put(out, "    ", amd::kDirectivePrefix, amd::directives()[i].name, " ", *value, "\n");
+      put(out, "    ", amdgpu::kDirectivePrefix, amdgpu::directives()[i].name, " ", *value, "\n");
   }
   put(out, kDescriptorBlock.end, "\n");
   return settings.build();
 }
 
 Buffer put_keys(Bytes wanted, TextBuffer& out) {
-  Buffer built(amd::kOldHeaderSize);
+  Buffer built(amdgpu::kOldHeaderSize);
   put(out, kOldHeaderBlock.begin, "\n");
-  for (const amd::OldKey& key : amd::old_keys()) {
+  for (const amdgpu::OldKey& key : amdgpu::old_keys()) {
     const std::uint64_t value = key.bits.get(wanted);
     key.bits.set(built, value);
     const bool is_minus_one = key.preset < 0 && value == key.bits.most();
-    put(out, "    ", key.name, " = ", is_minus_one ? "-1" : base::concat(value), "\n");
+    put(out, "    ", key.name, " = ", is_minus_one ? "-1" : concat(value), "\n");
   }
   put(out, kOldHeaderBlock.end, "\n");
   return built;
@@ -36,15 +34,15 @@ Buffer put_keys(Bytes wanted, TextBuffer& out) {
 // A line for each run of bits that differ, so that no line overrides more than it must.
 void put_other_bits(Bytes wanted, Bytes built, TextBuffer& out) {
   for (unsigned byte = 0; byte < wanted.size(); byte += 4) {
-    const auto word = base::read<std::uint32_t>(wanted, byte, "descriptor");
-    for (std::uint64_t rest = word ^ base::read<std::uint32_t>(built, byte, "descriptor");
+    const auto word = read_at<std::uint32_t>(wanted, byte, "descriptor");
+    for (std::uint64_t rest = word ^ read_at<std::uint32_t>(built, byte, "descriptor");
          rest != 0;) {
       const unsigned start = std::countr_zero(rest);
-      const amd::BitField run{8 * byte + start,
-                              static_cast<unsigned>(std::countr_one(rest >> start))};
+      const amdgpu::BitField run{8 * byte + start,
+                                 static_cast<unsigned>(std::countr_one(rest >> start))};
       put(out, ".descriptor bits[");
       if (run.count > 1) put(out, run.first + run.count - 1, ":");
-      put(out, run.first, "]=", base::Hex{run.get(wanted)}, "\n");
+      put(out, run.first, "]=", Hex{run.get(wanted)}, "\n");
       rest &= ~(run.most() << start);
     }
   }
@@ -53,11 +51,12 @@ void put_other_bits(Bytes wanted, Bytes built, TextBuffer& out) {
 }  // namespace
 
 // The entry offset is the assembler's to work out; only what is unusual about it is said.
-void write_descriptor(const amd::CodeObject& object, const amd::Function& function,
+void write_descriptor(const amdgpu::CodeObject& object, const amdgpu::FunctionSymbol& function,
                       TextBuffer& out) {
   Buffer wanted(function.descriptor.begin(), function.descriptor.end());
-  if (amd::is_old_header(wanted)) return put_other_bits(wanted, put_keys(wanted, out), out);
-  amd::kEntryOffset.set(wanted, amd::kEntryOffset.get(wanted) - object.entry_offset(function));
+  if (amdgpu::is_old_header(wanted)) return put_other_bits(wanted, put_keys(wanted, out), out);
+  amdgpu::kEntryOffset.set(wanted,
+                           amdgpu::kEntryOffset.get(wanted) - object.entry_offset(function));
   put_other_bits(wanted, put_directives(object, function, wanted, out), out);
 }
 

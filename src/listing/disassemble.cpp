@@ -1,19 +1,19 @@
 #include <unkern/disassemble.h>
 
-#include "base/fail.h"
-#include "gcn/bare_code.h"
 #include "listing/styles.h"
 #include "listing/table_choice.h"
-#include "sass/printer.h"
+#include "support/fail.h"
+#include "target/amdgpu/gcn/bare_code.h"
+#include "target/nvidia/sass/printer.h"
 
 namespace unkern {
 namespace {
 
 void check_format(Format format) {
   if (format.blocks && (format.style != Style::kBin2asm || format.hex))
-    base::fail("only the bin2asm style prints blocks, and it has no words beside them");
+    fail("only the bin2asm style prints blocks, and it has no words beside them");
   if (format.hex && format.style == Style::kTriton)
-    base::fail("the triton style has no addresses or words");
+    fail("the triton style has no addresses or words");
 }
 
 void check_vendor(const Binary& binary, Style style) {
@@ -22,11 +22,11 @@ void check_vendor(const Binary& binary, Style style) {
       std::ranges::count(binary.images(), ImageKind::kCubin, &Image::kind) != 0;
   const bool is_for_amd = style == Style::kLlvm || style == Style::kClrx;
   if (is_for_amd && !holds_amd)
-    base::fail(binary.name(), ": the ", style == Style::kLlvm ? "llvm" : "clrx",
-               " style is for AMD code objects, and it holds none");
+    fail(binary.name(), ": the ", style == Style::kLlvm ? "llvm" : "clrx",
+         " style is for AMD code objects, and it holds none");
   if (!is_for_amd && style != Style::kSource && holds_amd && !holds_cubin)
-    base::fail(binary.name(),
-               ": that style is for NVIDIA's code; AMD's has the source and llvm styles, and clrx");
+    fail(binary.name(),
+         ": that style is for NVIDIA's code; AMD's has the source and llvm styles, and clrx");
 }
 
 }  // namespace
@@ -35,9 +35,9 @@ Problems disassemble(const Binary& binary, const DisassembleOptions& options,
                      const TextSink& sink) {
   listing::check_table_is_of_use(binary, options);
   if (options.format.module && options.format.style != Style::kSource)
-    base::fail("only the source style prints modules");
+    fail("only the source style prints modules");
   if ((options.format.live || options.format.lines) && options.format.style != Style::kSource)
-    base::fail("only the source style has comments on live registers and source lines");
+    fail("only the source style has comments on live registers and source lines");
   check_format(options.format);
   check_vendor(binary, options.format.style);
   if (options.format.style == Style::kTriton) return listing::print_triton(binary, options, sink);
@@ -52,7 +52,7 @@ std::string disassemble(const Binary& binary, const DisassembleOptions& options)
   std::string listing;
   const Problems problems =
       disassemble(binary, options, [&](std::string_view text) { listing += text; });
-  if (!problems.errors.empty()) base::fail(base::join(problems.errors, "\n"));
+  if (!problems.errors.empty()) fail(join(problems.errors, "\n"));
   return listing;
 }
 
@@ -62,24 +62,24 @@ void disassemble_raw(Bytes code, const Table& table, std::uint64_t base, Format 
     return clrx::print(clrx::Fragment{code, base}, table.arch(), format.clrx, sink);
   if (const gcn::Table* amd = table.gcn()) {
     if (format.blocks || (format.style != Style::kSource && format.style != Style::kLlvm))
-      base::fail("AMD code has the styles source and llvm, and clrx");
+      fail("AMD code has the styles source and llvm, and clrx");
     const gcn::Wave wave = gcn::choose_wave(amd->processor(), format.wave64);
     return gcn::print_bare_code(code, *amd, {wave, format.style == Style::kLlvm, format.hex, base},
                                 sink);
   }
   if (format.style == Style::kLlvm || format.wave64)
-    base::fail("the llvm style and wave64 are for AMD code, and this is ", table.arch());
+    fail("the llvm style and wave64 are for AMD code, and this is ", table.arch());
   sass::Printer printer(table);
   const sass::Layout layout = printer.generation().layout.for_code(code);
   const std::uint64_t granule = layout.granule();
   if (const std::size_t extra = code.size() % granule; extra != 0) {
-    base::fail("at ", base::Hex{code.size() - extra}, ": the last ",
-               layout.bundle == 0 ? "instruction" : "bundle of instructions", " has ", extra,
-               " of its ", granule, " bytes");
+    fail("at ", Hex{code.size() - extra}, ": the last ",
+         layout.bundle == 0 ? "instruction" : "bundle of instructions", " has ", extra, " of its ",
+         granule, " bytes");
   }
   if (base % granule != 0 || base + code.size() < base) {
-    base::fail("the base address ", base::Hex{base}, " must be a multiple of ", granule,
-               " and leave room for the code");
+    fail("the base address ", Hex{base}, " must be a multiple of ", granule,
+         " and leave room for the code");
   }
 
   TextBuffer out;

@@ -1,5 +1,5 @@
 // What a listing says, before it meets an image. Code addresses are numbers by now; symbols are
-// still names. The pointers lead into the listing's base::Source, for messages.
+// still names. The pointers lead into the listing's Source, for messages.
 #pragma once
 
 #include <map>
@@ -8,12 +8,12 @@
 #include <unkern/kernel.h>
 #include <unkern/table.h>
 
-#include "amd/references.h"
-#include "base/source.h"
-#include "elf/model.h"
-#include "nvidia/attributes.h"
-#include "sass/assembler.h"
-#include "sass/code.h"
+#include "object/elf/model.h"
+#include "support/source.h"
+#include "target/amdgpu/code_object/references.h"
+#include "target/nvidia/cubin/attributes.h"
+#include "target/nvidia/sass/assembler.h"
+#include "target/nvidia/sass/code.h"
 
 namespace unkern::listing {
 
@@ -26,7 +26,7 @@ struct Stated {
 /// Blames `at` if the slot is taken.
 template <typename T>
 void state(std::optional<Stated<T>>& slot, const char* at, T value) {
-  if (slot) base::blame(at, "this kernel has said that already");
+  if (slot) blame(at, "this kernel has said that already");
   slot = {std::move(value), at};
 }
 
@@ -71,7 +71,7 @@ struct Origin {
 
 /// An operand that names something outside its function, or may. Its bytes are still zero.
 struct ReferenceDraft {
-  amd::Field field;
+  amdgpu::Field field;
   SymbolName symbol;
   std::uint32_t type = 0;  // of relocation; none for a branch
   std::uint64_t addend = 0;
@@ -81,14 +81,14 @@ struct ReferenceDraft {
 struct DescriptorDraft {
   const char* at;
   Buffer bytes;  // with what is to be added to the entry offset in the place of that
-  amd::Counts counts;
+  amdgpu::Counts counts;
 };
 
 /// What only AMD's listings have.
 struct FunctionDraft {
   gcn::Wave wave;
   Buffer code;
-  std::vector<amd::Extent> data;
+  std::vector<amdgpu::Extent> data;
   std::vector<ReferenceDraft> references;
   std::optional<DescriptorDraft> descriptor;
   std::optional<Stated<Buffer>> metadata;
@@ -105,7 +105,7 @@ struct KernelDraft {
   std::optional<Table> table;
   unsigned listing_version = 0;  // 0 if the listing names none
   bool may_be_cut = false;       // it is the last of a listing that no `.end` closes
-  bool older_spellings = false;
+  bool legacy_spellings = false;
   bool reschedule = false;
   std::optional<Origin> origin;
   std::optional<FunctionDraft>
@@ -135,11 +135,11 @@ struct KernelDraft {
   std::optional<Stated<Buffer>> own_bank;
   std::vector<ExternDraft> module_banks;
   std::vector<TableDraft> linked_tables;
-  std::vector<base::Fault> notes;
+  std::vector<Fault> notes;
 
   Bytes code() const {
     if (function) return function->code;
-    return layout.is_wide() ? base::bytes_of_all(words) : packed;
+    return layout.is_wide() ? bytes_of_all(words) : packed;
   }
   sass::Code instructions() const { return {layout, words}; }
 };
@@ -149,7 +149,7 @@ struct Skeleton {
   const char* at;
   std::uint64_t digest;  // of the image that it was printed from
   elf::Model elf;
-  std::optional<Buffer> container;  // one of AMD's older ones, in place of that
+  std::optional<Buffer> container;  // one of AMD's legacy ones, in place of that
 };
 
 struct Draft {

@@ -1,9 +1,9 @@
 #include <unkern/inventory.h>
 
-#include "base/fail.h"
-#include "base/output_file.h"
-#include "model/impl.h"
-#include "model/walk.h"
+#include "input/impl.h"
+#include "input/walk.h"
+#include "support/fail.h"
+#include "support/output_file.h"
 
 namespace unkern {
 namespace {
@@ -13,10 +13,10 @@ std::string file_name(const Binary& binary, const Image& image, std::string stem
   constexpr std::size_t kMaxStem = 200;  // a file name has at most 255 bytes
   const std::filesystem::path& input = binary.impl().path;
   if (stem.empty()) stem = input.empty() ? "image" : input.filename().native().substr(0, kMaxStem);
-  return base::concat(stem, ".", image.index, ".", image.arch, ".",
-                      image.kind == ImageKind::kAmdgpu ? "co"
-                      : is_older_container(image.kind) ? "clo"
-                                                       : to_string(image.kind));
+  return concat(stem, ".", image.index, ".", image.arch, ".",
+                image.kind == ImageKind::kAmdgpu ? "co"
+                : is_older_container(image.kind) ? "clo"
+                                                 : to_string(image.kind));
 }
 
 std::string_view content(const Module& module) {
@@ -32,24 +32,23 @@ Problems extract(const Binary& binary, const std::filesystem::path& directory,
   const auto access = [&](const Image& image) {
     const bool wanted =
         is_machine_code(image.kind) || (options.ptx && image.kind == ImageKind::kPtx);
-    return wanted ? model::Access::kWhole : model::Access::kSkip;
+    return wanted ? input::Access::kWhole : input::Access::kSkip;
   };
   // Files are written as the images come out of the walk, so a full disk stops it at once.
-  const auto write = [&](const model::Piece& piece, std::string_view /*text*/) {
+  const auto write = [&](const input::Piece& piece, std::string_view /*text*/) {
     const std::filesystem::path path = directory / file_name(binary, piece.image, options.stem);
     if (options.before_writing) options.before_writing(path);
     if (options.dry_run) return;
     std::error_code error;
     std::filesystem::create_directories(directory, error);
-    if (error)
-      base::fail(base::printable(directory.native()), ": cannot create: ", error.message());
-    base::OutputFile file(path, base::OutputFile::Links::kReplace);
+    if (error) fail(printable(directory.native()), ": cannot create: ", error.message());
+    OutputFile file(path, OutputFile::Links::kReplace);
     binary.impl().file.use([&](Bytes /*all*/) { file.write(content(*piece.module)); });
     file.commit();
-    sink(base::printable(path.native()) + "\n");
+    sink(printable(path.native()) + "\n");
   };
-  const auto no_text = model::stateless([](const model::Piece&, TextBuffer&) {});
-  return model::walk(binary, options, {access, no_text, write});
+  const auto no_text = input::stateless([](const input::Piece&, TextBuffer&) {});
+  return input::walk(binary, options, {access, no_text, write});
 }
 
 }  // namespace unkern

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "base/text.h"
-#include "model/names.h"
+#include "input/names.h"
+#include "support/text.h"
 
 namespace unkern::listing {
 namespace {
@@ -18,8 +18,8 @@ bool needs_prefix(std::string_view name) {
 /// The compiler calls an inner function "$kernel$callee".
 std::string describe(std::string_view name) {
   const std::string_view callee = name.substr(name.rfind('$') + 1);
-  const std::string demangled = model::demangle(callee);
-  return demangled == callee ? "" : base::printable(demangled);
+  const std::string demangled = input::demangle(callee);
+  return demangled == callee ? "" : printable(demangled);
 }
 
 }  // namespace
@@ -32,13 +32,12 @@ std::vector<sass::Symbol> label_functions(std::span<const InnerFunction> functio
     if (function.offset >= code.size || function.offset % code.word_size != 0) {
       continue;  // there is no line to put it on
     }
-    const std::string stem =
-        base::concat(needs_prefix(function.name) ? "$function" : "", function.name);
+    const std::string stem = concat(needs_prefix(function.name) ? "$function" : "", function.name);
     std::string label = stem;
     for (std::size_t n = taken.size() + 1; !taken.insert(label).second; ++n) {
-      label = base::concat(stem, ".", n);
+      label = concat(stem, ".", n);
     }
-    symbols.push_back({function.offset, base::quote_name(label), describe(function.name)});
+    symbols.push_back({function.offset, quote_name(label), describe(function.name)});
   }
   return symbols;
 }

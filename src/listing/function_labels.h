@@ -4,8 +4,8 @@
 
 #include <unkern/kernel.h>
 
-#include "nvidia/attribute_kinds.h"
-#include "sass/code.h"
+#include "target/nvidia/cubin/attribute_kinds.h"
+#include "target/nvidia/sass/code.h"
 
 namespace unkern::listing {
 

@@ -1,22 +1,21 @@
 // No instruction's size depends on a label, so one pass makes the code and a second, over the
 // symbolic operands alone, fills in the labels. What names anything else is left to the editor.
 
-#include "amd/relocation_types.h"
-#include "amd/yaml.h"
-#include "base/spelling.h"
-#include "gcn/bare_code.h"
-#include "gcn/expression.h"
-#include "gcn/hazards.h"
-#include "isa/strings.h"
 #include "listing/amd_reader.h"
 #include "listing/analyser.h"
 #include "listing/data_reader.h"
+#include "support/spelling.h"
+#include "support/strings.h"
+#include "target/amdgpu/code_object/relocation_types.h"
+#include "target/amdgpu/code_object/yaml.h"
+#include "target/amdgpu/gcn/bare_code.h"
+#include "target/amdgpu/gcn/expression.h"
+#include "target/amdgpu/gcn/hazards.h"
 
 namespace unkern::listing {
 namespace {
 
-using amd::Field;
-using base::blame;
+using amdgpu::Field;
 
 constexpr int kMostRounds = 8;
 
@@ -48,8 +47,8 @@ gcn::Wave find_wave(std::string_view lines, const gcn::Processor& processor) {
   if (!processor.has(gcn::Wave::k32) || !processor.has(gcn::Wave::k64))
     return processor.default_wave();
   while (!lines.empty()) {
-    const std::string_view text = base::take_line(lines);
-    if (text.empty() || (text[0] != '.' && isa::to_upper(text[0]) != 'E')) continue;
+    const std::string_view text = take_line(lines);
+    if (text.empty() || (text[0] != '.' && to_upper(text[0]) != 'E')) continue;
     LineReader line(without_remark(text));
     if (line.accept(".amdhsa_wavefront_size32") ||
         (line.accept("enable_wavefront_size32") && line.accept('=')))
@@ -64,7 +63,7 @@ std::string_view find_awkward_symbol(std::string_view line) {
     at = line.find_first_not_of(", \t", at);
     if (at == std::string_view::npos) break;
     const std::size_t mark = line[at] == '#' ? 1 : 0;
-    const std::size_t end = at + mark + base::name_size(line.substr(at + mark));
+    const std::size_t end = at + mark + name_size(line.substr(at + mark));
     if (mark != 0 || line[at] == '"' || line.substr(end).starts_with('@'))
       return line.substr(at, line.find_first_of(", \t", end) - at);
   }
@@ -77,14 +76,14 @@ using Insertions = std::multimap<const char*, std::string>;
 class FunctionReader {
  public:
   FunctionReader(AmdAssemblers& assemblers, const Insertions& insertions, KernelDraft& draft,
-                 base::Faults& faults)
+                 Faults& faults)
       : assemblers_(assemblers),
         insertions_(insertions),
         kernel_(draft),
         draft_(draft.function.emplace()),
         code_(draft_.code),
         faults_(faults),
-        target_(amd::parse_target(draft.target).value()) {}
+        target_(amdgpu::parse_target(draft.target).value()) {}
 
   void read(std::string_view lines) && {
     set_wave(find_wave(lines, *target_.processor));
@@ -92,7 +91,7 @@ class FunctionReader {
     code_.reserve(lines.size() / 6);
     rest_ = lines;
     while (!rest_.empty()) {
-      const std::string_view line = base::take_line(rest_);
+      const std::string_view line = take_line(rest_);
       faults_.attempt(
           [&] { take(has_remarks || line.starts_with('#') ? without_remark(line) : line); });
     }
@@ -101,7 +100,7 @@ class FunctionReader {
     faults_.attempt([&] { finish_descriptor(); });
     for (const auto& [label, offset] : labels_) {
       const auto anchor = label.starts_with(kAnchorPrefix)
-                              ? base::parse_number(label.substr(kAnchorPrefix.size()), 16)
+                              ? parse_number(label.substr(kAnchorPrefix.size()), 16)
                               : std::nullopt;
       if (anchor) kernel_.anchors[*anchor] = offset;
       if (!label.starts_with('.')) kernel_.functions[label] = offset;
@@ -123,9 +122,8 @@ class FunctionReader {
   gcn::Decoder decoder() const { return {*kernel_.table.value().gcn(), draft_.wave}; }
 
   void take(std::string_view line) {
-    for (std::size_t size = 0;
-         (size = base::name_size(line)) != 0 && line.substr(size).starts_with(':');
-         line = isa::trim(line.substr(size + 1))) {
+    for (std::size_t size = 0; (size = name_size(line)) != 0 && line.substr(size).starts_with(':');
+         line = trim(line.substr(size + 1))) {
       if (!labels_.emplace(line.substr(0, size), code_.size()).second)
         blame(line.data(), "this label is defined already");
     }
@@ -135,7 +133,7 @@ class FunctionReader {
     if (code_.size() % 4 != 0)
       blame(line.data(), "an instruction must start at a multiple of 4 bytes");
     for (auto [extra, last] = insertions_.equal_range(line.data()); extra != last; ++extra)
-      base::append(code_, assembler_->assemble(extra->second).bytes());
+      append(code_, assembler_->assemble(extra->second).bytes());
     const gcn::Encoded encoded = assemble(line);
     if (encoded.fixup) operands_.push_back({code_.size(), *encoded.fixup});
     code_.insert(code_.end(), encoded.bytes().begin(), encoded.bytes().end());
@@ -145,7 +143,7 @@ class FunctionReader {
   gcn::Encoded assemble(std::string_view line) {
     try {
       return assembler_->assemble(line);
-    } catch (const base::Fault&) {
+    } catch (const Fault&) {
       const std::string_view symbol = find_awkward_symbol(line);
       if (symbol.empty()) throw;
       return assemble_with_plain_name(line, symbol);
@@ -154,7 +152,7 @@ class FunctionReader {
 
   gcn::Encoded assemble_with_plain_name(std::string_view line, std::string_view symbol) {
     std::string plain(line);
-    const std::size_t size = symbol.front() == '#' ? 1 : base::name_size(symbol);
+    const std::size_t size = symbol.front() == '#' ? 1 : name_size(symbol);
     plain.replace(symbol.data() - line.data(), size, size, '_');
     try {
       gcn::Encoded encoded = assembler_->assemble(plain);
@@ -163,7 +161,7 @@ class FunctionReader {
         expression = line.substr(expression.data() - plain.data(), expression.size());
       }
       return encoded;
-    } catch (base::Fault& fault) {
+    } catch (Fault& fault) {
       fault.at = line.data() + (fault.at - plain.data());
       throw;
     }
@@ -185,7 +183,7 @@ class FunctionReader {
       return other_bits_.push_back(line);
     } else if (line.accept(kMetadataBlock.begin)) {
       state(draft_.metadata, at,
-            own_entry(amd::read_yaml(take_block(rest_, kMetadataBlock, at)), at));
+            own_entry(amdgpu::read_yaml(take_block(rest_, kMetadataBlock, at)), at));
     } else if (line.accept(kVersionDirective)) {
       state(draft_.version, at, line.unsigned_number(~0U));
     } else if (line.accept(".wave")) {
@@ -196,10 +194,10 @@ class FunctionReader {
     } else if (line.accept(".unreachable")) {
       draft_.ends_unreachably = true;
     } else if (line.accept(".p2align")) {
-      constexpr unsigned kMostBits = std::countr_zero(amd::kEntryAlignment);
-      const std::uint64_t end = base::align_up(start, 1U << line.unsigned_number(kMostBits));
-      base::append(code_, amd::make_padding(start, end, amd::kNop));
-      if (!aligned_ && end % amd::kEntryAlignment == 0 && end != 0) aligned_ = {end, at};
+      constexpr unsigned kMostBits = std::countr_zero(amdgpu::kEntryAlignment);
+      const std::uint64_t end = align_up(start, 1U << line.unsigned_number(kMostBits));
+      append(code_, amdgpu::make_padding(start, end, amdgpu::kNop));
+      if (!aligned_ && end % amdgpu::kEntryAlignment == 0 && end != 0) aligned_ = {end, at};
     } else if (line.accept(".reloc")) {
       const std::uint64_t offset = start + line.unsigned_number(~0U);
       line.expect(',');
@@ -209,7 +207,7 @@ class FunctionReader {
     } else {
       const std::string_view name = line.token("a directive");
       blame(at, "`", name, "` is no directive, and a label ends in `:`",
-            base::suggestion(name, kAmdDirectives));
+            suggestion(name, kAmdDirectives));
     }
     line.expect_end();
   }
@@ -224,17 +222,18 @@ class FunctionReader {
 
   // A whole document, as llvm-mc takes it, will do too.
   Buffer own_entry(Buffer bytes, const char* at) const {
-    const amd::msgpack::Value root(bytes);
-    const std::string symbol = base::concat(kernel_.name.value_or(""), amd::kDescriptorSuffix);
-    const amd::msgpack::Value all = root["amdhsa.kernels"];
-    for (const amd::msgpack::Value& entry : all.items()) {
+    const amdgpu::msgpack::Value root(bytes);
+    const std::string symbol = concat(kernel_.name.value_or(""), amdgpu::kDescriptorSuffix);
+    const amdgpu::msgpack::Value all = root["amdhsa.kernels"];
+    for (const amdgpu::msgpack::Value& entry : all.items()) {
       if (entry[".symbol"].text() == symbol) return {entry.bytes().begin(), entry.bytes().end()};
     }
-    if (root.kind() != amd::msgpack::Kind::kMap) blame(at, "expected a map of keys, such as .args");
-    const amd::msgpack::Value said = root[".symbol"];
-    if (all.kind() != amd::msgpack::Kind::kNil ||
-        (said.kind() != amd::msgpack::Kind::kNil && said.text() != symbol))
-      blame(at, "this kernel's .symbol is ", base::quote_name(symbol));
+    if (root.kind() != amdgpu::msgpack::Kind::kMap)
+      blame(at, "expected a map of keys, such as .args");
+    const amdgpu::msgpack::Value said = root[".symbol"];
+    if (all.kind() != amdgpu::msgpack::Kind::kNil ||
+        (said.kind() != amdgpu::msgpack::Kind::kNil && said.text() != symbol))
+      blame(at, "this kernel's .symbol is ", quote_name(symbol));
     return bytes;
   }
 
@@ -243,15 +242,15 @@ class FunctionReader {
       if (!other_bits_.empty()) blame(other_bits_[0].at(), "this kernel has no descriptor block");
       return;
     }
-    const auto used = [&] { return amd::needs_of(decoder(), code_, draft_.data).registers; };
+    const auto used = [&] { return amdgpu::needs_of(decoder(), code_, draft_.data).registers; };
     draft_.descriptor = is_old_ ? read_old_header(*block_, target_, faults_)
                                 : read_descriptor(*block_, target_, used, faults_);
     for (LineReader& line : other_bits_)
       faults_.attempt([&] { read_descriptor_bits(line, draft_.descriptor->bytes); });
-    if (amd::has_second_entry(draft_.descriptor->bytes, *target_.processor) && aligned_ &&
-        aligned_->value != amd::kEntryAlignment)
-      blame(aligned_->at, "with preloaded arguments the kernel is entered ", amd::kEntryAlignment,
-            " bytes in, and what comes before this line is longer");
+    if (amdgpu::has_second_entry(draft_.descriptor->bytes, *target_.processor) && aligned_ &&
+        aligned_->value != amdgpu::kEntryAlignment)
+      blame(aligned_->at, "with preloaded arguments the kernel is entered ",
+            amdgpu::kEntryAlignment, " bytes in, and what comes before this line is longer");
   }
 
   std::uint64_t read_label(LineReader& line) const {
@@ -259,7 +258,7 @@ class FunctionReader {
     if (const auto found = labels_.find(label); found != labels_.end()) return found->second;
     std::vector<std::string_view> names;
     for (const auto& [name, offset] : labels_) names.push_back(name);
-    blame(label.data(), "there is no label `", label, "`", base::suggestion(label, names));
+    blame(label.data(), "there is no label `", label, "`", suggestion(label, names));
   }
 
   void put_distance(const Field& field, std::uint64_t target, const char* at) {
@@ -286,12 +285,11 @@ class FunctionReader {
       blame(at, "a difference is masked with 0xffffffff only");
     }
     line.expect_end();
-    if (const amd::Reference* sum = sum_at(field);
+    if (const amdgpu::Reference* sum = sum_at(field);
         sum != nullptr && sum->field.from != field.from) {
-      throw base::Fault{
-          at,
-          "the second label must stand right behind the s_getpc_b64 that this adds to",
-          {"move the lines between them below that label"}};
+      throw Fault{at,
+                  "the second label must stand right behind the s_getpc_b64 that this adds to",
+                  {"move the lines between them below that label"}};
     }
     put_distance(field, target, at);
   }
@@ -303,7 +301,7 @@ class FunctionReader {
                 : kind == gcn::Fixup::Kind::kLiteral64 ? Field::Kind::kWhole
                                                        : Field::Kind::kLow,
                 operand.instruction + offset, operand.instruction};
-    const auto label = labels_.find(expression.substr(0, base::name_size(expression)));
+    const auto label = labels_.find(expression.substr(0, name_size(expression)));
     if (is_branch && label != labels_.end() && label->first.size() == expression.size())
       return put_distance(field, label->second, expression.data());
 
@@ -319,7 +317,7 @@ class FunctionReader {
     if (label != labels_.end()) reference.label = label->second;
     const bool is_local = reference.label && (is_branch || label->first.starts_with('.'));
     if (!is_local) return draft_.references.push_back(std::move(reference));
-    if (!is_branch && !amd::is_distance(reference.type))
+    if (!is_branch && !amdgpu::is_distance(reference.type))
       blame(expression.data(), "only the distance to a label is known");
     put_distance(reference.field, *reference.label + reference.addend, expression.data());
   }
@@ -327,27 +325,27 @@ class FunctionReader {
   static void read_specifier(LineReader& line, ReferenceDraft& reference) {
     const char* at = line.at();
     std::string text;
-    while (line.accept('@')) base::put(text, "@", line.token("a specifier"));
-    const auto* type = std::ranges::find_if(amd::kRelocationTypes, [&](const auto& known) {
-      return !text.empty() && isa::equal_ignoring_case(known.specifier, text);
+    while (line.accept('@')) put(text, "@", line.token("a specifier"));
+    const auto* type = std::ranges::find_if(amdgpu::kRelocationTypes, [&](const auto& known) {
+      return !text.empty() && equal_ignoring_case(known.specifier, text);
     });
-    if (type == std::end(amd::kRelocationTypes) ||
-        (amd::literal_size(type->number) == 8) != (reference.field.kind == Field::Kind::kWhole))
+    if (type == std::end(amdgpu::kRelocationTypes) ||
+        (amdgpu::literal_size(type->number) == 8) != (reference.field.kind == Field::Kind::kWhole))
       blame(at, "expected a specifier that suits this operand, such as @rel32@lo");
     reference.type = type->number;
-    if (reference.type == amd::kRel32High) reference.field.kind = Field::Kind::kHigh;
+    if (reference.type == amdgpu::kRel32High) reference.field.kind = Field::Kind::kHigh;
   }
 
   // The addition to the program counter that a literal is part of; null if that is not known.
-  const amd::Reference* sum_at(const Field& field) {
-    if (!found_) found_ = amd::find_references(decoder(), code_, draft_.data);
+  const amdgpu::Reference* sum_at(const Field& field) {
+    if (!found_) found_ = amdgpu::find_references(decoder(), code_, draft_.data);
     return found_->find(field.offset);
   }
 
   // Where the program counter that a literal is added to was read. If the registers cannot be
   // followed, that is at the last s_getpc_b64, unless `dis` has marked them as lost from the start.
   std::optional<std::uint64_t> counter_for(const Field& field) {
-    if (const amd::Reference* sum = sum_at(field)) return sum->field.from;
+    if (const amdgpu::Reference* sum = sum_at(field)) return sum->field.from;
     if (draft_.fixed != nullptr) return {};
     constexpr std::uint64_t kReach = 1 << 10;
     for (std::uint64_t at = field.offset; at != 0 && field.offset - at < kReach;) {
@@ -372,11 +370,10 @@ class FunctionReader {
                                     ? addend > distance && between >= 4 && between <= 12
                                     : between == 0;
     if (addend == distance || is_as_compiled) return;
-    throw base::Fault{
-        reference.symbol.at,
-        base::concat("this literal is ", distance, " bytes behind its s_getpc_b64, and adds ",
-                     addend, ", so it misses the symbol"),
-        {"write `+pc` in place of the number, and it follows the code"}};
+    throw Fault{reference.symbol.at,
+                concat("this literal is ", distance, " bytes behind its s_getpc_b64, and adds ",
+                       addend, ", so it misses the symbol"),
+                {"write `+pc` in place of the number, and it follows the code"}};
   }
 
   // LLVM's distances count from the literal, so compilers add how far that is from where the
@@ -394,13 +391,13 @@ class FunctionReader {
       }
     }
     if (pc == nullptr) {
-      if (!amd::is_relative(reference.type)) return;
+      if (!amdgpu::is_relative(reference.type)) return;
       check_compilers_addend(reference);
       field.from = field.offset - std::exchange(reference.addend, 0);
       return;
     }
-    const amd::Reference* sum = sum_at(field);
-    if (sum == nullptr || !amd::is_relative(reference.type))
+    const amdgpu::Reference* sum = sum_at(field);
+    if (sum == nullptr || !amdgpu::is_relative(reference.type))
       blame(pc,
             "`pc` needs an s_getpc_b64 before it, whose pair of registers nothing else touches "
             "until both halves have been added to, with no branch between");
@@ -412,14 +409,14 @@ class FunctionReader {
   KernelDraft& kernel_;
   FunctionDraft& draft_;
   Buffer& code_;
-  base::Faults& faults_;
-  const amd::Target target_;
+  Faults& faults_;
+  const amdgpu::TargetId target_;
   AmdAssembler* assembler_ = nullptr;
 
   std::string_view rest_;
   std::unordered_map<std::string_view, std::uint64_t> labels_;
   std::vector<Operand> operands_;
-  std::optional<amd::References> found_;
+  std::optional<amdgpu::References> found_;
   std::optional<Stated<std::string_view>> block_;
   bool is_old_ = false;
   std::vector<LineReader> other_bits_;
@@ -435,7 +432,7 @@ AmdAssembler& AmdAssemblers::of(const Table& table, gcn::Wave wave, gcn::Checkin
 }
 
 void read_function(std::string_view lines, AmdAssemblers& assemblers, KernelDraft& draft,
-                   base::Faults& faults) {
+                   Faults& faults) {
   const KernelDraft blank = draft;
   Insertions insertions;
   // Once for the waits on counters, and again for the wait states that those have not made up for.

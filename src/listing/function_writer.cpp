@@ -2,27 +2,24 @@
 // in order, and then to be printed. All that is not a plain instruction is worked out in between,
 // which leaves the second pass two comparisons and a copy from the memo.
 
-#include "amd/banks.h"
-#include "amd/relink.h"
-#include "amd/relocation_types.h"
-#include "base/fail.h"
-#include "gcn/bare_code.h"
+#include "input/impl.h"
+#include "input/older.h"
+#include "input/walk.h"
 #include "listing/amd_names.h"
 #include "listing/amd_syntax.h"
 #include "listing/amd_writer.h"
 #include "listing/skeleton_writer.h"
 #include "listing/table_choice.h"
-#include "model/impl.h"
-#include "model/older.h"
-#include "model/walk.h"
+#include "support/fail.h"
+#include "target/amdgpu/code_object/banks.h"
+#include "target/amdgpu/code_object/relink.h"
+#include "target/amdgpu/code_object/relocation_types.h"
+#include "target/amdgpu/gcn/bare_code.h"
 
 namespace unkern::listing {
 namespace {
 
-using amd::Field;
-using base::concat;
-using base::Hex;
-using base::put;
+using amdgpu::Field;
 
 constexpr std::uint64_t kNowhere = ~std::uint64_t{0};
 
@@ -33,20 +30,20 @@ std::span<const std::uint64_t> anchors_of(const Module& module, std::size_t func
   if (!in_module && !impl.code_object->has_unnamed_functions) return {};
   const std::scoped_lock lock(impl.parts_mutex);
   auto& anchors = impl.code_anchors[in_module ? 1 : 0];
-  if (!anchors) anchors = amd::find_anchors(model::code_object_of(module), table, in_module);
+  if (!anchors) anchors = amdgpu::find_anchors(input::code_object_of(module), table, in_module);
   return anchors->at(function);
 }
 
 class FunctionWriter {
  public:
-  FunctionWriter(const amd::CodeObject& object, const amd::Function& function,
-                 AmdPrinters::Entry& tools, const model::Spill& spill)
+  FunctionWriter(const amdgpu::CodeObject& object, const amdgpu::FunctionSymbol& function,
+                 AmdPrinters::Entry& tools, const input::Spill& spill)
       : object_(object),
         function_(function),
         printer_(tools.printer),
         memo_(tools.memo),
         spill_(spill),
-        references_(amd::find_references(printer_.decoder(), function.code, function.data)),
+        references_(amdgpu::find_references(printer_.decoder(), function.code, function.data)),
         doubt_(references_.doubt) {}
 
   Tally write(std::span<const std::uint64_t> anchors, const KernelStyle& style,
@@ -74,7 +71,7 @@ class FunctionWriter {
       if (style.margin) style.margin(at, out.size() - start, out);
       out.append("\n");
     };
-    const auto put_data = [&](amd::Extent extent) {
+    const auto put_data = [&](amdgpu::Extent extent) {
       for (std::uint64_t at = extent.offset; at < extent.end();) {
         put_lines_before(at, out);
         const std::uint64_t end = std::min(std::max(next_event_ / 4 * 4, at + 4), extent.end());
@@ -94,8 +91,8 @@ class FunctionWriter {
       tally.instructions += size != 0 ? 1 : 0;
       return size;
     };
-    amd::for_each_instruction(printer_.decoder(), function_.code, function_.data, put_instruction,
-                              put_data, recall);
+    amdgpu::for_each_instruction(printer_.decoder(), function_.code, function_.data,
+                                 put_instruction, put_data, recall);
     put_lines_before(function_.code.size(), out);
     if (ends_openly()) out.append(".unreachable\n");
     return tally;
@@ -118,7 +115,7 @@ class FunctionWriter {
                                           "s_branch",   "s_add_pc", "s_nop",
                                           "s_code_end", "s_trap",   "s_swap"};
     const std::uint64_t size = function_.code.size();
-    const auto leads_to_end = [&](const amd::Reference& reference) {
+    const auto leads_to_end = [&](const amdgpu::Reference& reference) {
       return reference.target == size && reference.field.kind == Field::Kind::kBranch;
     };
     if (std::ranges::any_of(references_.list, leads_to_end)) return is_own(size);
@@ -132,18 +129,18 @@ class FunctionWriter {
   }
 
   void find_padding() {
-    constexpr std::uint64_t kEntry = amd::kEntryAlignment;
-    if (!amd::has_second_entry(function_.descriptor, object_.processor()) ||
+    constexpr std::uint64_t kEntry = amdgpu::kEntryAlignment;
+    if (!amdgpu::has_second_entry(function_.descriptor, object_.processor()) ||
         function_.code.size() <= kEntry || !references_.is_start(kEntry))
       return;
     const auto is_used = [&](std::uint64_t at) {
-      return std::ranges::count(references_.list, at, &amd::Reference::target) != 0 ||
+      return std::ranges::count(references_.list, at, &amdgpu::Reference::target) != 0 ||
              object_.has_symbol_in(function_.address + at, function_.address + at + 4) ||
              !function_.data.empty();
     };
     std::uint64_t start = kEntry;
     while (start > 4 && references_.is_start(start - 4) && !is_used(start - 4) &&
-           base::read<std::uint32_t>(function_.code, start - 4, "padding") == amd::kNop)
+           read_at<std::uint32_t>(function_.code, start - 4, "padding") == amdgpu::kNop)
       start -= 4;
     if (!function_.relocations.empty() && function_.relocations.front().offset < kEntry)
       start = kEntry;
@@ -180,12 +177,12 @@ class FunctionWriter {
     for (const std::uint64_t at : anchors) {
       if (!can_label(at) || std::ranges::binary_search(named, at)) continue;
       std::string& line = lines_.emplace_back(at, kAnchorPrefix).second;
-      base::put_piece(line, at, 16);
+      put_piece(line, at, 16);
       line += ':';
     }
     if (doubt_) {
-      lines_.emplace_back(doubt_->offset, concat(".fixed ", Hex{doubt_->offset}, ", ",
-                                                 base::quote_name(doubt_->reason)));
+      lines_.emplace_back(doubt_->offset,
+                          concat(".fixed ", Hex{doubt_->offset}, ", ", quote_name(doubt_->reason)));
     }
     // Where no padding is needed yet, the labels of the second entry must still come behind it.
     if (padding_.offset != 0 && padding_.size == 0) --lines_.front().first;
@@ -215,7 +212,7 @@ class FunctionWriter {
   }
 
   // Most references are branches to a label, whose lines differ in nothing else.
-  unsigned recall_branch(const amd::Reference& reference, Bytes code, TextBuffer& out) {
+  unsigned recall_branch(const amdgpu::Reference& reference, Bytes code, TextBuffer& out) {
     if (reference.field.kind != Field::Kind::kBranch || !is_own(reference.target)) return 0;
     const std::string_view start = memo_.branch(code, printer_);
     if (start.empty()) return 0;
@@ -223,11 +220,11 @@ class FunctionWriter {
     return 4;
   }
 
-  std::size_t label_of(const amd::Reference& reference) const {
+  std::size_t label_of(const amdgpu::Reference& reference) const {
     return std::ranges::lower_bound(labels_, reference.target) - labels_.begin();
   }
 
-  std::string_view spell(const amd::Reference& reference) {
+  std::string_view spell(const amdgpu::Reference& reference) {
     symbol_.clear();
     if (is_own(reference.target)) {
       put(symbol_, ".L", label_of(reference));
@@ -240,7 +237,7 @@ class FunctionWriter {
   }
 
   // Until it is linked, a name in a literal would come back as a relocation.
-  std::optional<Place> name_of_target(const amd::Reference& reference) const {
+  std::optional<Place> name_of_target(const amdgpu::Reference& reference) const {
     if (reference.target < function_.code.size() ||
         (!object_.is_linked() && reference.field.kind != Field::Kind::kBranch))
       return {};
@@ -259,8 +256,8 @@ class FunctionWriter {
       const bool is_last = relocation_ + 1 == all.size() || all[relocation_ + 1].offset >= end;
       relocation.offset -= start;
       if (instruction != nullptr && has_addends && is_last &&
-          !amd::specifier_of(relocation.type).empty() &&
-          instruction->literal_size == amd::literal_size(relocation.type) &&
+          !amdgpu::specifier_of(relocation.type).empty() &&
+          instruction->literal_size == amdgpu::literal_size(relocation.type) &&
           instruction->literal == 0 && instruction->literal_offset() == relocation.offset &&
           prints(*instruction)) {
         symbol = symbol_ =
@@ -278,14 +275,14 @@ class FunctionWriter {
     return printer_.print_source(instruction, trial_);
   }
 
-  const amd::CodeObject& object_;
-  const amd::Function& function_;
+  const amdgpu::CodeObject& object_;
+  const amdgpu::FunctionSymbol& function_;
   gcn::Printer& printer_;
   gcn::Memo& memo_;
-  const model::Spill& spill_;
-  const amd::References references_;
-  std::optional<amd::Doubt> doubt_;
-  amd::Extent padding_{0, 0};  // before the second entry
+  const input::Spill& spill_;
+  const amdgpu::References references_;
+  std::optional<amdgpu::Doubt> doubt_;
+  amdgpu::Extent padding_{0, 0};  // before the second entry
   std::vector<std::uint64_t> labels_;
   std::vector<std::pair<std::uint64_t, std::string>> lines_;
 
@@ -307,7 +304,7 @@ AmdPrinters::Entry::Entry(Table with, gcn::Wave wave, Style style)
       memo(printer.decoder(), [this, style](const gcn::Instruction& instruction, TextBuffer& out) {
         if (style == Style::kLlvm) {
           out.append("\t");
-          return amd::Banks::ignore(printer.decoder(), instruction) &&
+          return amdgpu::Banks::ignore(printer.decoder(), instruction) &&
                  printer.print_llvm(instruction, out);
         }
         out.append("    ");
@@ -317,10 +314,10 @@ AmdPrinters::Entry::Entry(Table with, gcn::Wave wave, Style style)
       }) {}
 
 AmdPrinters::Entry& AmdPrinters::of(const Module& module, gcn::Wave wave) {
-  const std::optional<amd::CodeObject>& object = module.impl().code_object;
-  if (!object) throw model::Unsupported("it is LLVM bitcode that is yet to be compiled");
+  const std::optional<amdgpu::CodeObject>& object = module.impl().code_object;
+  if (!object) throw input::Unsupported("it is LLVM bitcode that is yet to be compiled");
   const gcn::Processor* processor = object->target.processor;
-  if (processor == nullptr || module.arch() == amd::kUnsaidProcessor) refuse_arch(module.arch());
+  if (processor == nullptr || module.arch() == amdgpu::kUnsaidProcessor) refuse_arch(module.arch());
   if (!processor->has(wave)) wave = processor->default_wave();
   const auto found = entries_.find({processor, wave});
   if (found != entries_.end()) return found->second;
@@ -330,10 +327,10 @@ AmdPrinters::Entry& AmdPrinters::of(const Module& module, gcn::Wave wave) {
 
 Tally write_function(const Module& module, const Kernel& kernel, const KernelStyle& style,
                      AmdPrinters& printers, TextBuffer& out) {
-  const amd::CodeObject& object = module.impl().code_object.value();
-  const amd::Function& function = object.functions[kernel.number - 1];
+  const amdgpu::CodeObject& object = module.impl().code_object.value();
+  const amdgpu::FunctionSymbol& function = object.functions[kernel.number - 1];
   AmdPrinters::Entry& tools = printers.of(module, function.wave);
-  const unsigned version = amd::version_of(object.elf.header);
+  const unsigned version = amdgpu::version_of(object.elf.header);
   put_heading(kernel, out);
   if (!function.descriptor.empty()) {
     if (!style.in_module && version >= 4 && version != kUsualVersion)
@@ -345,7 +342,7 @@ Tally write_function(const Module& module, const Kernel& kernel, const KernelSty
   const auto anchors = anchors_of(module, kernel.number - 1, *tools.table.gcn(), style.in_module);
   const Tally tally =
       FunctionWriter(object, function, tools, printers.spill).write(anchors, style, out);
-  if (!style.in_module && !amd::is_old_header(function.descriptor))
+  if (!style.in_module && !amdgpu::is_old_header(function.descriptor))
     write_metadata(function.metadata.entry, out);
   return tally;
 }

@@ -27,8 +27,8 @@ inline constexpr std::string_view kNarrowFile = "elf32";
 /// Likewise, of a code object.
 inline constexpr std::string_view kAmdFile = "amdgpu";
 
-/// Stands in place of them for an older container, whose skeleton is bytes and inner ELF files.
-inline constexpr std::string_view kOlderFile = "container";
+/// Stands in place of them for a legacy container, whose skeleton is bytes and inner ELF files.
+inline constexpr std::string_view kLegacyFile = "container";
 inline constexpr std::string_view kInnerFile = ".elf";
 inline constexpr std::string_view kInnerFileEnd = ".end_elf";
 

@@ -1,16 +1,14 @@
 #include "listing/kernel_reader.h"
 
-#include "base/spelling.h"
-#include "isa/strings.h"
 #include "listing/data_reader.h"
 #include "listing/directives.h"
-#include "nvidia/attribute_kinds.h"
-#include "nvidia/parameters.h"
+#include "support/spelling.h"
+#include "support/strings.h"
+#include "target/nvidia/cubin/attribute_kinds.h"
+#include "target/nvidia/cubin/parameters.h"
 
 namespace unkern::listing {
 namespace {
-
-using base::blame;
 
 constexpr std::uint32_t kMostMemory = 16 << 20;
 constexpr std::uint32_t kBankSize = 64 << 10;
@@ -21,10 +19,10 @@ class KernelReader {
   KernelReader(std::uint64_t base, sass::Assembler& assembler, KernelDraft& draft)
       : base_(base), assembler_(assembler), draft_(draft) {}
 
-  void read(std::string_view lines, base::Faults& faults) {
-    assembler_.begin(base_, draft_.older_spellings);
+  void read(std::string_view lines, Faults& faults) {
+    assembler_.begin(base_, draft_.legacy_spellings);
     while (!lines.empty()) {
-      const std::string_view line = base::take_line(lines);
+      const std::string_view line = take_line(lines);
       faults.attempt([&] {
         if (!assembler_.take(line)) take_directive(line);
       });
@@ -98,9 +96,9 @@ class KernelReader {
     const char* at = line.at();
     const std::string name = line.name();
     const bool is_bank =
-        isa::equal_ignoring_case(name.substr(0, nvidia::kBankPrefix.size()), nvidia::kBankPrefix);
+        equal_ignoring_case(name.substr(0, nvidia::kBankPrefix.size()), nvidia::kBankPrefix);
     const auto bank =
-        is_bank ? base::parse_number(name.substr(nvidia::kBankPrefix.size())) : std::nullopt;
+        is_bank ? parse_number(name.substr(nvidia::kBankPrefix.size())) : std::nullopt;
     if (!bank || *bank >= 32) blame(at, "expected a constant bank, such as .nv.constant3");
     draft_.module_banks.push_back({at, static_cast<unsigned>(*bank)});
     if (!line.done()) draft_.module_banks.back().digest = line.digest();
@@ -109,7 +107,7 @@ class KernelReader {
   void sort_labels() {
     for (const auto& [label, address] : assembler_.labels()) {
       const auto anchor = label.starts_with(".D") || label.starts_with(".d")
-                              ? base::parse_number(label.substr(2))
+                              ? parse_number(label.substr(2))
                               : std::nullopt;
       if (anchor) draft_.anchors[*anchor] = address - base_;
       if (!label.starts_with('.')) draft_.functions[label] = address - base_;
@@ -123,7 +121,7 @@ class KernelReader {
     const std::string_view label = line.token("a label");
     line.expect(')');
     if (const auto address = assembler_.address_of(first, label)) return *address - base_;
-    const std::string problem = base::concat("no ", first, " follows ", label, " any more");
+    const std::string problem = concat("no ", first, " follows ", label, " any more");
     if (!may_be_gone) blame(first.data(), problem);
     draft_.notes.push_back({first.data(), problem + ", so the attribute loses that entry"});
     has_gone_entries_ = true;
@@ -136,14 +134,14 @@ class KernelReader {
     Buffer& value = attribute.value;
     const auto cells = [&] { return nvidia::Attribute{attribute.format, attribute.id, value}; };
     for (std::size_t at = value.size() / kWord * kWord; at != 0;) {
-      if (base::read<std::uint32_t>(value, at -= kWord, "value") != kGone) continue;
+      if (read_at<std::uint32_t>(value, at -= kWord, "value") != kGone) continue;
       const auto entry = nvidia::entry_around(cells(), at);
       if (!entry) blame(attribute.at, "this attribute names an instruction that is gone");
       value.erase(value.begin() + entry->offset, value.begin() + entry->offset + entry->size);
       at = entry->offset;
       for (AttributeDraft& masks : draft_.attributes) {
         if (attribute.id == nvidia::kGroupOffsets && masks.id == nvidia::kGroupMasks &&
-            base::fits(masks.value, at, kWord))
+            unkern::fits(masks.value, at, kWord))
           masks.value.erase(masks.value.begin() + at, masks.value.begin() + at + kWord);
       }
     }
@@ -182,7 +180,7 @@ class KernelReader {
                           address_)) {
       const std::string_view name = line.token("a directive");
       blame(at, "`", name, "` is no directive, and a label ends in `:`",
-            base::suggestion(name, kDirectives));
+            suggestion(name, kDirectives));
     } else if (!draft_.own_bank) {
       blame(at, "data must follow a `.constant 2` line; a raw instruction is `.inst`");
     } else if (draft_.own_bank->value.size() > kBankSize) {
@@ -203,7 +201,7 @@ class KernelReader {
 }  // namespace
 
 void read_kernel(std::string_view lines, std::uint64_t base, sass::Assembler& assembler,
-                 KernelDraft& draft, base::Faults& faults) {
+                 KernelDraft& draft, Faults& faults) {
   KernelReader(base, assembler, draft).read(lines, faults);
 }
 

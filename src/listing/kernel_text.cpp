@@ -1,6 +1,6 @@
 #include "listing/kernel_text.h"
 
-#include "isa/strings.h"
+#include "support/strings.h"
 
 namespace unkern::listing {
 
@@ -17,10 +17,10 @@ std::vector<TextLine> lines_of(SourceWriter& writer, const Module& module, const
   lines.reserve(ends.size());
   auto next = ends.begin();
   std::string_view rest = text.view().substr(text.view().find("\n.origin ") + 1);
-  isa::take_until(rest, '\n');
+  take_until(rest, '\n');
   while (!rest.empty()) {
-    const std::string_view whole = isa::take_until(rest, '\n');
-    TextLine line{isa::trim(whole)};
+    const std::string_view whole = take_until(rest, '\n');
+    TextLine line{trim(whole)};
     if (next != ends.end() && text.view().data() + next->first == whole.data() + whole.size())
       line.offset = next++->second;
     if (!line.text.empty() && !line.text.starts_with(".D") && !line.text.starts_with(".fixed "))
@@ -31,8 +31,7 @@ std::vector<TextLine> lines_of(SourceWriter& writer, const Module& module, const
 
 std::string_view operation_in(std::string_view line) {
   for (const char mark : {'[', '@'}) {
-    if (line.starts_with(mark))
-      line = isa::trim(line.substr(std::min(line.find(' '), line.size())));
+    if (line.starts_with(mark)) line = trim(line.substr(std::min(line.find(' '), line.size())));
   }
   return line.substr(0, line.find(' '));
 }

@@ -2,20 +2,17 @@
 
 #include <algorithm>
 
-#include "base/digest.h"
-#include "base/text.h"
+#include "input/impl.h"
 #include "listing/bank_addresses.h"
 #include "listing/data_writer.h"
 #include "listing/function_labels.h"
-#include "model/impl.h"
-#include "nvidia/parameters.h"
+#include "support/digest.h"
+#include "support/text.h"
+#include "target/nvidia/cubin/parameters.h"
 
 namespace unkern::listing {
 namespace {
 
-using base::concat;
-using base::Hex;
-using base::put;
 using nvidia::Cell;
 
 constexpr std::size_t kCommentColumn = 36;
@@ -61,12 +58,12 @@ class KernelWriter {
   // Code addresses move with every edit, so they do not count.
   std::uint64_t digest_inputs(const Kernel& kernel) const {
     Buffer bytes;
-    if (own_.own_bank != 0) base::append(bytes, content(own_.own_bank));
+    if (own_.own_bank != 0) append(bytes, content(own_.own_bank));
     for (const auto& [offset, target] : bank_.targets)
-      base::write(bytes, offset, std::uint32_t{0}, "a code address");
+      write_at(bytes, offset, std::uint32_t{0}, "a code address");
     for (const Parameter& parameter : kernel.parameters)
-      base::append(bytes, base::bytes_of(std::array{parameter.offset, parameter.size}));
-    return base::digest(bytes);
+      append(bytes, bytes_of(std::array{parameter.offset, parameter.size}));
+    return digest_of(bytes);
   }
 
   std::size_t write(TextBuffer& out) {
@@ -153,7 +150,7 @@ class KernelWriter {
     doubts_.push_back({code_.end(), reason});
     for (std::size_t at = 0; at + sizeof(std::uint32_t) <= attribute.value.size();
          at += sizeof(std::uint32_t)) {
-      const auto word = base::read<std::uint32_t>(attribute.value, at, "value");
+      const auto word = read_at<std::uint32_t>(attribute.value, at, "value");
       if (word != 0 && is_line(word)) doubts_.push_back({word, reason});
     }
   }
@@ -165,7 +162,8 @@ class KernelWriter {
       lines.push_back({anchor, concat(".D", lines.size(), ":")});
     doubts_.insert(doubts_.end(), addresses_.doubts.begin(), addresses_.doubts.end());
     doubts_.insert(doubts_.end(), bank_.doubts.begin(), bank_.doubts.end());
-    for (const nvidia::Pin& pin : own_.pins) doubts_.push_back({pin.offset, pin.reason});
+    for (const nvidia::FixedPlace& place : own_.fixed_places)
+      doubts_.push_back({place.offset, place.reason});
     if (doubts_.empty()) return lines;
 
     std::map<std::uint64_t, std::string> fixed;
@@ -174,7 +172,7 @@ class KernelWriter {
     fixed.emplace(code_.end(),
                   concat("at ", Hex{fixed.begin()->first}, ", ", fixed.begin()->second));
     for (const auto& [offset, reason] : fixed)
-      lines.push_back({offset, concat(".fixed ", Hex{offset}, ", ", base::quote_name(reason))});
+      lines.push_back({offset, concat(".fixed ", Hex{offset}, ", ", quote_name(reason))});
     return lines;
   }
 
@@ -217,7 +215,7 @@ class KernelWriter {
       });
     }
     for (const auto& [offset, entries] : bank_.linked_tables) {
-      put(out, ".table ", Hex{offset}, " ", base::digest_text(base::bytes_of_all(entries)));
+      put(out, ".table ", Hex{offset}, " ", digest_text(bytes_of_all(entries)));
       for (const std::uint32_t target : entries) put(out, ", ", labels.name(target));
       out.append("\n");
     }
@@ -225,7 +223,7 @@ class KernelWriter {
       if ((banks_read >> bank & 1) == 0 || !cubin_.has_bank(bank)) continue;
       put(out, ".extern ", nvidia::kBankPrefix, bank);
       if (style_.stands_alone() && bank > nvidia::kOwnBank)
-        put(out, " ", base::digest_text(parts_.bank_digests[bank]));
+        put(out, " ", digest_text(parts_.bank_digests[bank]));
       out.append("\n");
     }
   }
@@ -250,12 +248,12 @@ class KernelWriter {
 }  // namespace
 
 void put_heading(const Kernel& kernel, TextBuffer& out) {
-  std::string line = concat(".kernel ", base::quote_name(kernel.name));
+  std::string line = concat(".kernel ", quote_name(kernel.name));
   if (const std::string demangled = kernel.demangled(); demangled != kernel.name) {
     line.resize(std::max(line.size() + 2, kCommentColumn), ' ');
-    put(line, "// ", base::printable(demangled));
+    put(line, "// ", printable(demangled));
   }
-  put(out, "\n", line, "\n.origin ", kernel.image, " ", base::digest_text(kernel.code), "\n");
+  put(out, "\n", line, "\n.origin ", kernel.image, " ", digest_text(kernel.code), "\n");
 }
 
 std::uint64_t digest_inputs(const Module& module, const Kernel& kernel, sass::Printer& printer) {
@@ -268,7 +266,7 @@ std::size_t write_kernel(const Module& module, const Kernel& kernel, const Kerne
   put_heading(kernel, out);
   if (style.stands_alone()) {
     put(out, ".abi ", Hex{nvidia::parameter_base(module.impl().cubin.target.sm)}, " ",
-        base::digest_text(writer.digest_inputs(kernel)), "\n");
+        digest_text(writer.digest_inputs(kernel)), "\n");
   }
   put_resources(kernel, out);
   return writer.write(out);

@@ -2,7 +2,7 @@
 
 #include <unkern/binary.h>
 
-#include "sass/printer.h"
+#include "target/nvidia/sass/printer.h"
 
 namespace unkern::listing {
 

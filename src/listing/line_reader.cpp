@@ -2,17 +2,15 @@
 
 #include <algorithm>
 
-#include "base/spelling.h"
-#include "isa/hex_digits.h"
-#include "isa/strings.h"
+#include "support/hex_digits.h"
+#include "support/spelling.h"
+#include "support/strings.h"
 
 namespace unkern::listing {
 
-using base::blame;
-
 void LineReader::skip(std::size_t size) {
   rest_.remove_prefix(size);
-  while (!rest_.empty() && isa::is_blank(rest_.front())) rest_.remove_prefix(1);
+  while (!rest_.empty() && is_blank(rest_.front())) rest_.remove_prefix(1);
 }
 
 void LineReader::expect_end() const {
@@ -20,7 +18,7 @@ void LineReader::expect_end() const {
 }
 
 bool LineReader::accept(std::string_view keyword) {
-  const bool found = isa::equal_ignoring_case(peek(), keyword);
+  const bool found = equal_ignoring_case(peek(), keyword);
   if (found) skip(keyword.size());
   return found;
 }
@@ -36,14 +34,14 @@ void LineReader::expect(char mark) {
 }
 
 bool LineReader::at_number() const {
-  return !done() && (isa::is_digit(rest_.front()) || rest_.front() == '-');
+  return !done() && (is_digit(rest_.front()) || rest_.front() == '-');
 }
 
 std::uint64_t LineReader::number(unsigned bits) {
   const char* start = at();
   const bool negative = accept('-');
   const std::string_view digits = peek();
-  const auto magnitude = isa::parse_unsigned(digits);
+  const auto magnitude = parse_unsigned(digits);
   if (!magnitude) blame(start, "expected a number");
   const std::uint64_t all = ~std::uint64_t{0} >> (64 - bits);
   if (*magnitude > (negative ? all / 2 + 1 : all))
@@ -60,7 +58,7 @@ std::uint32_t LineReader::unsigned_number(std::uint32_t most) {
 }
 
 std::uint64_t LineReader::digest() {
-  const auto value = base::parse_number(peek(), 16);
+  const auto value = parse_number(peek(), 16);
   if (!value) blame(at(), "expected a digest of 16 hexadecimal digits");
   skip(peek().size());
   return *value;
@@ -93,7 +91,7 @@ void LineReader::read_fields(std::span<std::uint8_t> header, std::span<const Hea
     if (field == fields.end()) {
       std::vector<std::string_view> names;
       for (const HeaderField& known : fields) names.push_back(known.name);
-      blame(at(), "expected one of ", base::join(names, ", "));
+      blame(at(), "expected one of ", join(names, ", "));
     }
     expect('=');
     const auto named = std::ranges::find_if(
@@ -107,8 +105,8 @@ void LineReader::read_fields(std::span<std::uint8_t> header, std::span<const Hea
 
 void LineReader::read_hex(Buffer& out) {
   for (; !done(); skip(2)) {
-    const unsigned high = isa::hex_value(rest_[0]);
-    const unsigned low = rest_.size() >= 2 ? isa::hex_value(rest_[1]) : 16;
+    const unsigned high = hex_value(rest_[0]);
+    const unsigned low = rest_.size() >= 2 ? hex_value(rest_[1]) : 16;
     if ((high | low) >= 16) blame(at(), "expected two hexadecimal digits");
     out.push_back(high << 4 | low);
   }

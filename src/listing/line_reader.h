@@ -27,7 +27,7 @@ class LineReader {
 
   /// Bare or in quotes, as it stands.
   std::string_view token(std::string_view what);
-  std::string name() { return base::unquote_name(token("a name")); }
+  std::string name() { return unquote_name(token("a name")); }
   /// Such as `sm_90a` or `gfx90a:xnack+`.
   std::string_view target();
   SymbolName symbol();
@@ -39,7 +39,7 @@ class LineReader {
   void read_hex(Buffer& out);
 
  private:
-  std::string_view peek() const { return rest_.substr(0, base::name_size(rest_)); }
+  std::string_view peek() const { return rest_.substr(0, name_size(rest_)); }
   void skip(std::size_t size);
 
   std::string_view rest_;

@@ -4,16 +4,13 @@
 
 #include <algorithm>
 
-#include "base/text.h"
-#include "model/walk.h"
+#include "input/walk.h"
+#include "support/text.h"
 
 namespace unkern {
 namespace {
 
-using base::concat;
-using base::put;
-using base::quote_json;
-using model::Piece;
+using input::Piece;
 
 /// Negative to align left.
 using Widths = std::vector<int>;
@@ -47,14 +44,14 @@ Columns columns_for(const Binary& binary, bool images_only) {
 /// Columns that the row lacks before its last get a dash.
 void print_row(const Widths& widths, const Row& row, TextBuffer& out) {
   for (std::size_t i = 0; i < widths.size(); ++i)
-    put(out, base::padded(i + 1 < row.size() ? row[i] : "-", widths[i]), "  ");
+    put(out, padded(i + 1 < row.size() ? row[i] : "-", widths[i]), "  ");
   put(out, row.back(), "\n");
 }
 
 void print_image_row(const Columns& columns, const Image& image, TextBuffer& out) {
-  std::string place = concat(base::Hex{image.offset});
-  if (!image.member.empty()) put(place, " ", base::printable(image.member));
-  if (!image.section.empty()) put(place, " ", base::printable(image.section));
+  std::string place = concat(Hex{image.offset});
+  if (!image.member.empty()) put(place, " ", printable(image.member));
+  if (!image.section.empty()) put(place, " ", printable(image.section));
   print_row(columns.widths,
             {concat(image.index), concat(to_string(image.kind)), image.arch, concat(image.size),
              concat(image.stored_size), concat(to_string(image.compression)), place},
@@ -87,7 +84,7 @@ void print_kernel_rows(const Columns& columns, const Piece& piece, TextBuffer& o
       row.insert(row.end(), {concat(kernel->scalar_registers), concat(kernel->wave_size),
                              concat(count_arguments(*kernel))});
     }
-    row.push_back(kernel->name.empty() ? "\"\"" : base::printable(kernel->demangled()));
+    row.push_back(kernel->name.empty() ? "\"\"" : printable(kernel->demangled()));
     print_row(columns.widths, row, out);
   }
 }
@@ -148,7 +145,7 @@ void print_image_json(const Piece& piece, bool with_kernels, TextBuffer& out) {
 Problems list(const Binary& binary, const ListOptions& options, const TextSink& sink) {
   const auto access = [&](const Image& image) {
     const bool opens = is_machine_code(image.kind) && !options.images_only;
-    return opens ? model::Access::kWhole : model::Access::kHeader;
+    return opens ? input::Access::kWhole : input::Access::kHeader;
   };
   const Columns columns = columns_for(binary, options.images_only);
   const auto print = [&](const Piece& piece, TextBuffer& out) {
@@ -170,7 +167,7 @@ Problems list(const Binary& binary, const ListOptions& options, const TextSink& 
     pending.clear();
   };
 
-  Problems problems = model::walk(binary, options, {access, model::stateless(print), emit});
+  Problems problems = input::walk(binary, options, {access, input::stateless(print), emit});
   if (options.json) put(pending, "\n]}\n");
   sink(pending.view());
   return problems;

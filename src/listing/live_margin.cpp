@@ -1,6 +1,6 @@
 #include "listing/live_margin.h"
 
-#include "base/text.h"
+#include "support/text.h"
 
 namespace unkern::listing {
 
@@ -9,8 +9,8 @@ void put_register_ranges(const analysis::Machine& machine, const analysis::Regis
   std::string_view separator;
   for (const analysis::RegisterFile& file : machine.files) {
     const auto put_register = [&](std::string_view before, unsigned id) {
-      base::put(out, before, file.name);
-      if (file.count != 1) base::put(out, id - file.first);
+      put(out, before, file.name);
+      if (file.count != 1) put(out, id - file.first);
     };
     const unsigned end = file.first + (file.is_listed ? file.count : 0);
     for (unsigned id = file.first; (id = set.next(true, id, end)) != end;) {
@@ -37,7 +37,7 @@ std::string_view LiveMargin::at(std::uint64_t offset) {
   step_ = is_next ? step_ + 1 : program_.step_at(offset);
   if (step_ == analysis::kNowhere) return "";
   text_.clear();
-  base::put(text_, program_.machine->count_general(taken_at(step_)), " live; free: ");
+  put(text_, program_.machine->count_general(taken_at(step_)), " live; free: ");
   put_register_ranges(*program_.machine, free_at(step_), text_);
   if (program_.steps[step_].is_unknown) text_.append("; effects unknown");
   return text_.view();

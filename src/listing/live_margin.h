@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/liveness.h"
-#include "base/text_buffer.h"
+#include "support/text_buffer.h"
 
 namespace unkern::listing {
 

@@ -2,18 +2,17 @@
 // cut at each symbol, and each stretch is decoded afresh, padding and all. It also decodes every
 // kernel in the processor's usual wave size, whatever the descriptor says.
 
-#include "amd/banks.h"
-#include "amd/descriptor.h"
-#include "isa/hex_digits.h"
+#include "input/impl.h"
+#include "input/walk.h"
 #include "listing/amd_writer.h"
 #include "listing/styles.h"
-#include "model/impl.h"
-#include "model/walk.h"
+#include "support/hex_digits.h"
+#include "target/amdgpu/code_object/banks.h"
+#include "target/amdgpu/code_object/descriptor.h"
 
 namespace unkern::listing {
 namespace {
 
-using base::put;
 using Symbol = elf::Model::Symbol;
 
 constexpr std::size_t kWordsColumn = 60;
@@ -33,7 +32,7 @@ char* write_capitals(char* out, std::uint32_t word) {
 
 class LlvmWriter {
  public:
-  LlvmWriter(const amd::CodeObject& object, AmdPrinters::Entry& tools, const model::Spill& spill,
+  LlvmWriter(const amdgpu::CodeObject& object, AmdPrinters::Entry& tools, const input::Spill& spill,
              TextBuffer& out)
       : object_(object), printer_(tools.printer), memo_(tools.memo), spill_(spill), out_(out) {}
 
@@ -54,8 +53,7 @@ class LlvmWriter {
   }
 
   void put_heading(std::size_t section) {
-    put(out_, "\nDisassembly of section ", base::printable(object_.elf.sections[section].name),
-        ":\n");
+    put(out_, "\nDisassembly of section ", printable(object_.elf.sections[section].name), ":\n");
   }
 
  private:
@@ -98,8 +96,8 @@ class LlvmWriter {
       name = symbol.name;
       place.type = type;
     }
-    place.name = base::printable(name.empty() ? object_.elf.sections[section].name : name);
-    place.label = base::printable(label);
+    place.name = printable(name.empty() ? object_.elf.sections[section].name : name);
+    place.label = printable(label);
     return place;
   }
 
@@ -110,7 +108,7 @@ class LlvmWriter {
     end = std::min(end, place_.next);
     if (start == place_.address) {
       out_.append("\n");
-      out_.commit(isa::write_hex(out_.reserve(32), start - shown_base_, 16));
+      out_.commit(write_hex(out_.reserve(32), start - shown_base_, 16));
       put(out_, " <", place_.name, ">:\n");
     }
     const Bytes rest = object_.elf.sections[section_].content.bytes().subspan(start - base_);
@@ -142,7 +140,7 @@ class LlvmWriter {
   std::size_t put_old_header(Bytes bytes) {
     put(out_, "; error decoding ", place_.name,
         ": code object v2 is not supported\n; decoding failed region as bytes\n");
-    bytes = bytes.first(std::min(bytes.size(), amd::kOldHeaderSize));
+    bytes = bytes.first(std::min(bytes.size(), amdgpu::kOldHeaderSize));
     for (const std::uint8_t byte : bytes) {
       char digits[8];
       write_capitals(digits, byte);
@@ -156,11 +154,11 @@ class LlvmWriter {
     for (std::size_t at = 0; at < bytes.size(); at += kRow) {
       const Bytes row = bytes.subspan(at, std::min(kRow, bytes.size() - at));
       std::string text;
-      base::put_piece(text, address - shown_base_ + at, 16);
-      put(out_, base::padded(text, 8), ":");
+      put_piece(text, address - shown_base_ + at, 16);
+      put(out_, padded(text, 8), ":");
       for (const std::uint8_t byte : row) {
         out_.append(" ");
-        out_.commit(isa::write_hex(out_.reserve(16), byte, 2));
+        out_.commit(write_hex(out_.reserve(16), byte, 2));
       }
       text.assign(3 * (kRow - row.size()) + 9, ' ');
       for (const char c : as_text(row)) text += c >= ' ' && c <= '~' ? c : '.';
@@ -193,13 +191,13 @@ class LlvmWriter {
     out_.append("\t");
     const bool is_known =
         printer_.print_llvm(instruction, out_, is_labelled ? std::string_view(target_.label) : "");
-    if (amd::Banks::exist_on(object_.processor())) follow_banks(instruction, start + 1);
+    if (amdgpu::Banks::exist_on(object_.processor())) follow_banks(instruction, start + 1);
     put_comment(instruction.word.bytes(), instruction.size, address - shown_base_,
                 out_.size() - start);
     // LLVM does not follow a branch that has an operand before its target.
     if (is_branch && is_known && !is_labelled && (instruction.word.get(23, 9) == 0x17f)) {
       put(out_, " <", target_.name);
-      if (target != target_.address) put(out_, "+", base::Hex{target - target_.address});
+      if (target != target_.address) put(out_, "+", Hex{target - target_.address});
       out_.append(">");
     }
     out_.append("\n");
@@ -243,41 +241,42 @@ class LlvmWriter {
     out_.commit(end + size / 4 * 9);
   }
 
-  const amd::CodeObject& object_;
+  const amdgpu::CodeObject& object_;
   const gcn::Printer& printer_;
   gcn::Memo& memo_;
-  const model::Spill& spill_;
+  const input::Spill& spill_;
   TextBuffer& out_;
   std::size_t section_ = 0;
   std::uint64_t base_ = 0;
   std::uint64_t shown_base_ = 0;  // what is taken from an address before it is shown
-  amd::Banks banks_;
+  amdgpu::Banks banks_;
   Place place_{};
   Place target_{};  // of the last branch
 };
 
 // Each function has all up to the next one, so that the whole of an image leaves nothing out.
-std::uint64_t share_start(const amd::CodeObject& object, std::size_t index, bool is_whole) {
+std::uint64_t share_start(const amdgpu::CodeObject& object, std::size_t index, bool is_whole) {
   if (index == object.functions.size()) return ~std::uint64_t{0};
-  const amd::Function& function = object.functions[index];
+  const amdgpu::FunctionSymbol& function = object.functions[index];
   if (is_whole && index == 0) return 0;
-  return amd::is_old_header(function.descriptor) ? function.descriptor_address : function.address;
+  return amdgpu::is_old_header(function.descriptor) ? function.descriptor_address
+                                                    : function.address;
 }
 
-class LlvmVisitor : public model::Visitor {
+class LlvmVisitor : public input::Visitor {
  public:
   LlvmVisitor(const Binary& binary, const DecodeOptions& options)
       : binary_(binary), printers_(options, Style::kLlvm) {}
 
-  void visit(const model::Piece& piece, TextBuffer& out) override {
+  void visit(const input::Piece& piece, TextBuffer& out) override {
     const Module& module = *piece.module;
     AmdPrinters::Entry& tools = printers_.of(module, gcn::Wave::k32);
-    const amd::CodeObject& object = module.impl().code_object.value();
+    const amdgpu::CodeObject& object = module.impl().code_object.value();
     LlvmWriter writer(object, tools, piece.spill, out);
     if (piece.first) {
       const bool is_bare = binary_.images().size() == 1 &&
                            module.bytes().size() == binary_.impl().file.bytes().size();
-      put(out, "\n", is_bare ? binary_.name() : model::place_of(binary_, piece.image),
+      put(out, "\n", is_bare ? binary_.name() : input::place_of(binary_, piece.image),
           ":\tfile format elf64-amdgpu\n");
       if (object.functions.empty()) writer.write(0, ~std::uint64_t{0});
     }
@@ -307,11 +306,11 @@ class LlvmVisitor : public model::Visitor {
 
 Problems print_llvm(const Binary& binary, const DecodeOptions& options, const TextSink& sink) {
   const auto access = [](const Image& image) {
-    return is_amd(image.kind) ? model::Access::kPieces : model::Access::kSkip;
+    return is_amd(image.kind) ? input::Access::kPieces : input::Access::kSkip;
   };
-  return model::walk(binary, options,
+  return input::walk(binary, options,
                      {access, [&] { return std::make_unique<LlvmVisitor>(binary, options); },
-                      [&](const model::Piece& /*piece*/, std::string_view text) { sink(text); }});
+                      [&](const input::Piece& /*piece*/, std::string_view text) { sink(text); }});
 }
 
 }  // namespace unkern::listing

@@ -8,8 +8,6 @@
 namespace unkern::listing {
 namespace {
 
-using base::blame;
-
 template <typename T>
 T read_header(LineReader& line, std::span<const HeaderField> fields, T header = {}) {
   line.read_fields({reinterpret_cast<std::uint8_t*>(&header), sizeof header}, fields);
@@ -18,7 +16,7 @@ T read_header(LineReader& line, std::span<const HeaderField> fields, T header = 
 
 class SkeletonReader {
  public:
-  Skeleton read(std::string_view lines, base::Faults& faults) && {
+  Skeleton read(std::string_view lines, Faults& faults) && {
     const char* at = lines.data();
     rest_ = lines;
     faults_ = &faults;
@@ -45,7 +43,7 @@ class SkeletonReader {
 
   void read_lines(const char* at) {
     while (!rest_.empty() && !is_closed_) {
-      const std::string_view line = base::take_line(rest_);
+      const std::string_view line = take_line(rest_);
       if (!line.empty()) faults_->attempt([&] { take(LineReader(line)); });
     }
     if (container_) return;
@@ -79,7 +77,7 @@ class SkeletonReader {
     rest_ = inner.rest_;
     if (!inner.is_closed_) blame(at, "this lacks its `", kInnerFileEnd, "`");
     try {
-      if (faults_->list.empty()) base::append(bytes, elf::write(std::move(inner.elf_)));
+      if (faults_->list.empty()) append(bytes, elf::write(std::move(inner.elf_)));
     } catch (const Error& error) {
       blame(at, error.what());
     }
@@ -90,7 +88,7 @@ class SkeletonReader {
     const char* at = line.at();
     if (line.accept(".module")) {
       digest_ = line.digest();
-      if (!line.accept(kOlderFile)) return read_file_header(line);
+      if (!line.accept(kLegacyFile)) return read_file_header(line);
       content_ = &container_.emplace();
       line.expect_end();
     } else if (depth_ != 0 && line.accept(kInnerFileEnd)) {
@@ -175,9 +173,9 @@ class SkeletonReader {
     } else if (line.accept(".code")) {
       bytes.resize(
           bytes.size() + line.unsigned_number(elf::kLargestImage - earlier_bytes_ - bytes.size()),
-          amd::kAbsentCode);
+          amdgpu::kAbsentCode);
     } else if (const auto note = read_metadata_note(line, rest_)) {
-      base::append(bytes, *note);
+      append(bytes, *note);
     } else {
       return false;
     }
@@ -207,16 +205,16 @@ class SkeletonReader {
       if (header.sh_info == 0 && (header.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC &&
           symbol.entry.st_size != 0 && section.size() < end && end <= header.sh_size) {
         blame(at, "section ", symbol.section(), " has ", section.size(),
-              " bytes in this listing, and ", base::quote_name(symbol.name), " ends at ", end);
+              " bytes in this listing, and ", quote_name(symbol.name), " ends at ", end);
       }
     }
   }
 
-  void resolve_symbols(const char* at, base::Faults& faults) {
+  void resolve_symbols(const char* at, Faults& faults) {
     try {
       for (const auto& [index, lines] : postponed_) add_dynamic_symbols(index, lines);
       if (depth_ != 0) return fill_all(PlainImage(std::move(elf_)), faults);
-      is_amd() ? fill_all(amd::CodeObject(std::move(elf_)), faults)
+      is_amd() ? fill_all(amdgpu::CodeObject(std::move(elf_)), faults)
                : fill_all(nvidia::EditableCubin(std::move(elf_), 0), faults);
     } catch (const Error& error) {
       blame(at, error.what());
@@ -238,7 +236,7 @@ class SkeletonReader {
   }
 
   template <typename Image>
-  void fill_all(Image image, base::Faults& faults) {
+  void fill_all(Image image, Faults& faults) {
     for (const auto& [index, lines] : postponed_) {
       faults.attempt([&, &section = image.elf.sections[index], &own = lines] {
         if constexpr (std::same_as<Image, nvidia::EditableCubin>) {
@@ -261,7 +259,7 @@ class SkeletonReader {
   }
 
   std::string_view rest_;
-  base::Faults* faults_ = nullptr;
+  Faults* faults_ = nullptr;
   unsigned depth_ = 0;  // of an inner file
   bool is_closed_ = false;
   std::optional<elf::Content> container_;
@@ -274,7 +272,7 @@ class SkeletonReader {
 
 }  // namespace
 
-Skeleton read_skeleton(std::string_view lines, base::Faults& faults) {
+Skeleton read_skeleton(std::string_view lines, Faults& faults) {
   return SkeletonReader().read(lines, faults);
 }
 
@@ -286,10 +284,10 @@ void check_last_section(const Skeleton& skeleton) {
                                  ? elf.symbols.size() * last.header.sh_entsize
                                  : last.size();
   if (size >= last.header.sh_size) return;
-  throw base::Fault{skeleton.at,
-                    base::concat("the last section has ", size, " of its ", last.header.sh_size,
-                                 " bytes, so the listing seems to have been cut off"),
-                    {"get the whole of it; or, if it is whole, close it with an `.end` line"}};
+  throw Fault{skeleton.at,
+              concat("the last section has ", size, " of its ", last.header.sh_size,
+                     " bytes, so the listing seems to have been cut off"),
+              {"get the whole of it; or, if it is whole, close it with an `.end` line"}};
 }
 
 }  // namespace unkern::listing

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "input/impl.h"
 #include "listing/skeleton_writer.h"
-#include "model/impl.h"
+#include "support/text.h"
 
 namespace unkern::listing {
 namespace {
@@ -78,7 +78,7 @@ class SkeletonWriter {
   void put_attributes(const Section& section) {
     const bool is_info = section.header.sh_type == nvidia::kInfoSection;
     const auto text = [&](const nvidia::Cell& cell) {
-      return base::concat("symbol(", symbol_text(cubin_, cell.value), ")");
+      return concat("symbol(", symbol_text(cubin_, cell.value), ")");
     };
     nvidia::for_each_attribute(
         section.content.bytes(), section.name, [&](const nvidia::Attribute& attribute) {

@@ -2,7 +2,7 @@
 
 #include <unkern/binary.h>
 
-#include "base/text_buffer.h"
+#include "support/text_buffer.h"
 
 namespace unkern::listing {
 

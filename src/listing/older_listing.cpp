@@ -1,28 +1,27 @@
-// The skeleton of an older container is its bytes, with holes for the code. To be legible, each ELF
+// The skeleton of a legacy container is its bytes, with holes for the code. To be legible, each ELF
 // file among them is taken apart like a module, and texts are lines.
 
 #include "listing/older_listing.h"
 
-#include "base/digest.h"
-#include "base/fail.h"
-#include "gcn/bare_code.h"
-#include "isa/hex_digits.h"
+#include "input/older.h"
 #include "listing/data_reader.h"
 #include "listing/skeleton_writer.h"
-#include "model/older.h"
+#include "support/digest.h"
+#include "support/fail.h"
+#include "support/hex_digits.h"
+#include "target/amdgpu/gcn/bare_code.h"
 
 namespace unkern::listing {
 namespace {
 
-using base::put;
-
-class OlderSkeletonWriter {
+class LegacySkeletonWriter {
  public:
-  OlderSkeletonWriter(const model::OlderImage& image, TextBuffer& out)
+  LegacySkeletonWriter(const input::LegacyImage& image, TextBuffer& out)
       : file_(image.bytes), out_(out) {
     for (const Bytes file : image.container.elf_files) add(file, Kind::kElfFile);
     for (const Bytes text : image.container.texts) add(text, Kind::kText);
-    for (const amd::Function& function : image.object.functions) add(function.code, Kind::kCode);
+    for (const amdgpu::FunctionSymbol& function : image.object.functions)
+      add(function.code, Kind::kCode);
     std::ranges::sort(marks_, {}, [](const Mark& mark) {
       return std::tuple(mark.offset, ~mark.size, mark.kind);
     });
@@ -72,21 +71,19 @@ class OlderSkeletonWriter {
   void put_text(std::string_view text) {
     while (!text.empty()) {
       const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
-      put(out_, "    .ascii ", base::quote_name(line), "\n");
+      put(out_, "    .ascii ", quote_name(line), "\n");
       text.remove_prefix(line.size());
     }
   }
 
   void put_elf_file(Bytes bytes) {
-    const auto place = [&] {
-      return base::concat("the ELF file at ", base::Hex{offset_of(bytes)});
-    };
-    if (depth_ == 2) base::fail(place(), " lies within another kernel's");
-    base::within(place, [&] { check_layout(bytes); });
+    const auto place = [&] { return concat("the ELF file at ", Hex{offset_of(bytes)}); };
+    if (depth_ == 2) fail(place(), " lies within another kernel's");
+    within(place, [&] { check_layout(bytes); });
     const PlainImage image{elf::Model(bytes)};
     put(out_, kInnerFile, " ");
     if (!image.elf.file_class().is_64_bit()) put(out_, kNarrowFile, " ");
-    put(out_, base::Hex{image.elf.header.e_machine});
+    put(out_, Hex{image.elf.header.e_machine});
     const auto put_content = [&](std::size_t index) {
       const elf::Model::Section& section = image.elf.sections[index];
       if (section.header.sh_type != SHT_PROGBITS || first_in(section.content.bytes()) == nullptr)
@@ -107,31 +104,31 @@ class OlderSkeletonWriter {
 };
 
 // Where code lies over something else, the skeleton would be another container.
-void check_holes(const model::OlderImage& image) {
+void check_holes(const input::LegacyImage& image) {
   Buffer hollow(image.bytes.begin(), image.bytes.end());
   std::map<std::uint64_t, std::uint64_t> holes;
-  for (const amd::Function& function : image.object.functions) {
+  for (const amdgpu::FunctionSymbol& function : image.object.functions) {
     const std::uint64_t offset = function.code.data() - image.bytes.data();
-    std::fill_n(hollow.data() + offset, function.code.size(), amd::kAbsentCode);
+    std::fill_n(hollow.data() + offset, function.code.size(), amdgpu::kAbsentCode);
     holes[offset] = function.code.size();
   }
-  const model::OlderImage again = model::open_older(hollow, image.object.target.name());
-  for (const amd::Function& function : again.object.functions) {
+  const input::LegacyImage again = input::open_legacy(hollow, image.object.target.name());
+  for (const amdgpu::FunctionSymbol& function : again.object.functions) {
     const auto hole = holes.extract(function.code.data() - hollow.data());
     if (hole.empty() || hole.mapped() != function.code.size()) break;
     if (&function == &again.object.functions.back() && holes.empty()) return;
   }
   if (!image.object.functions.empty())
-    base::fail("its code overlaps other parts, so a listing could not give this image back");
+    fail("its code overlaps other parts, so a listing could not give this image back");
 }
 
 }  // namespace
 
-void write_older_skeleton(const Module& module, TextBuffer& out) {
-  const model::OlderImage image = model::open_older(module.bytes(), module.arch());
+void write_legacy_skeleton(const Module& module, TextBuffer& out) {
+  const input::LegacyImage image = input::open_legacy(module.bytes(), module.arch());
   check_holes(image);
-  put(out, ".module ", base::digest_text(module.bytes()), " ", kOlderFile, "\n");
-  OlderSkeletonWriter(image, out).write();
+  put(out, ".module ", digest_text(module.bytes()), " ", kLegacyFile, "\n");
+  LegacySkeletonWriter(image, out).write();
 }
 
 Tally write_raw_function(const Kernel& kernel, TextBuffer& out) {
@@ -139,27 +136,26 @@ Tally write_raw_function(const Kernel& kernel, TextBuffer& out) {
   put_heading(kernel, out);
   for (std::size_t i = 0; i < words; ++i) {
     out.append("    .inst 0x");
-    out.commit(
-        isa::write_hex(out.reserve(16), base::read<std::uint32_t>(kernel.code, 4 * i, "word"), 8));
+    out.commit(write_hex(out.reserve(16), read_at<std::uint32_t>(kernel.code, 4 * i, "word"), 8));
     out.append("\n");
   }
   put_bytes(kernel.code.subspan(4 * words), out);
   return {words, words};
 }
 
-void read_raw_function(std::string_view lines, KernelDraft& draft, base::Faults& faults) {
+void read_raw_function(std::string_view lines, KernelDraft& draft, Faults& faults) {
   Buffer& code = draft.function.emplace().code;
   while (!lines.empty()) {
-    LineReader line(base::take_line(lines));
+    LineReader line(take_line(lines));
     faults.attempt([&] {
       if (line.accept(".origin")) {
         draft.origin = read_origin(line);
       } else if (line.accept(".inst")) {
         do {
-          base::append(code, base::bytes_of(static_cast<std::uint32_t>(line.number(32))));
+          append(code, bytes_of(static_cast<std::uint32_t>(line.number(32))));
         } while (line.accept(','));
       } else if (!line.done() && !read_data(line, code, gcn::kMostDataInCode)) {
-        base::blame(line.at(), "with no processor in the `.target` line, there are only raw words");
+        blame(line.at(), "with no processor in the `.target` line, there are only raw words");
       }
       line.expect_end();
     });

@@ -1,19 +1,17 @@
 #include "listing/outline.h"
 
-#include "gcn/processor.h"
+#include "input/names.h"
 #include "listing/amd_reader.h"
 #include "listing/bin2asm_source.h"
 #include "listing/line_reader.h"
-#include "model/names.h"
+#include "target/amdgpu/gcn/processor.h"
 
 namespace unkern::listing {
 namespace {
 
-using base::blame;
-
 // One table serves all the settings of an AMD processor's features.
 std::optional<Table> built_in_table(std::string_view arch) {
-  const auto target = amd::parse_target(arch);
+  const auto target = amdgpu::parse_target(arch);
   return target                                 ? Table::built_in(target->processor_name)
          : gcn::find_processor(arch) != nullptr ? std::nullopt
                                                 : Table::built_in(arch);
@@ -21,12 +19,12 @@ std::optional<Table> built_in_table(std::string_view arch) {
 
 class Outliner {
  public:
-  Outliner(const base::Source& source, const AssembleOptions& options, base::Faults& faults)
+  Outliner(const Source& source, const AssembleOptions& options, Faults& faults)
       : source_(source), options_(options), faults_(faults) {}
 
   Outline run() && {
     for (std::string_view rest = source_.code(); !rest.empty();) {
-      const std::string_view line = base::take_line(rest);
+      const std::string_view line = take_line(rest);
       if (line.empty() || (open_ == nullptr && without_remark(line).empty())) continue;
       if (listing_ == nullptr) begin_listing();
       if (line.front() != '.' || !take_heading(line)) take_content(line);
@@ -40,7 +38,7 @@ class Outliner {
   void begin_listing() {
     listing_ = &outline_.listings.emplace_back(Outline::Listing{outline_.kernels.size()});
     version_ = 0;
-    has_target_ = older_spellings_ = false;
+    has_target_ = legacy_spellings_ = false;
   }
 
   bool has_kernels() const { return outline_.kernels.size() != listing_->first_kernel; }
@@ -98,7 +96,7 @@ class Outliner {
 
   void take_target(LineReader& line, const char* /*at*/) {
     choose_table(line.target());
-    older_spellings_ = line.accept(kOlderSpellings);
+    legacy_spellings_ = line.accept(kLegacySpellings);
   }
 
   void take_version(LineReader& line, const char* /*at*/) {
@@ -122,7 +120,7 @@ class Outliner {
                                 .target = target_,
                                 .table = table_,
                                 .listing_version = version_,
-                                .older_spellings = older_spellings_});
+                                .legacy_spellings = legacy_spellings_});
     open_ = &outline_.kernels.back().text;
   }
 
@@ -141,9 +139,9 @@ class Outliner {
                            [](unsigned char c) { return std::tolower(c); });
     if (const gcn::Processor* processor = gcn::find_processor(target_))
       target_.replace(0, target_.find(':'), processor->name);
-    if (target_ == amd::kUnsaidProcessor) return;
+    if (target_ == amdgpu::kUnsaidProcessor) return;
     const auto fits = [&](std::string_view arch) {
-      return model::base_arch(arch) == model::base_arch(target_);
+      return input::base_arch(arch) == input::base_arch(target_);
     };
     if (options_.only_default_arch && !fits(options_.default_arch))
       blame(token.data(), "this code is for ", target_, ", not ", options_.default_arch);
@@ -154,15 +152,15 @@ class Outliner {
             "; `unkern archs` lists those built in");
   }
 
-  const base::Source& source_;
+  const Source& source_;
   const AssembleOptions& options_;
-  base::Faults& faults_;
+  Faults& faults_;
   Outline outline_;
 
   Outline::Listing* listing_ = nullptr;  // until its `.end`
   unsigned version_ = 0;
   bool has_target_ = false;
-  bool older_spellings_ = false;
+  bool legacy_spellings_ = false;
   std::string target_;
   std::optional<Table> table_;
   std::string_view* open_ = nullptr;  // the piece that further lines belong to
@@ -172,8 +170,7 @@ class Outliner {
 
 }  // namespace
 
-Outline find_outline(const base::Source& source, const AssembleOptions& options,
-                     base::Faults& faults) {
+Outline find_outline(const Source& source, const AssembleOptions& options, Faults& faults) {
   return Outliner(source, options, faults).run();
 }
 

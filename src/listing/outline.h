@@ -26,7 +26,6 @@ struct Outline {
 };
 
 /// Throws Error if a listing has been cut off, since most other faults would follow from that.
-Outline find_outline(const base::Source& source, const AssembleOptions& options,
-                     base::Faults& faults);
+Outline find_outline(const Source& source, const AssembleOptions& options, Faults& faults);
 
 }  // namespace unkern::listing

@@ -1,8 +1,5 @@
 #include "listing/parser.h"
 
-#include "base/parallel.h"
-#include "gcn/bare_code.h"
-#include "isa/strings.h"
 #include "listing/bin2asm_source.h"
 #include "listing/kernel_reader.h"
 #include "listing/line_reader.h"
@@ -10,6 +7,9 @@
 #include "listing/older_listing.h"
 #include "listing/outline.h"
 #include "listing/pasted.h"
+#include "support/parallel.h"
+#include "support/strings.h"
+#include "target/amdgpu/gcn/bare_code.h"
 
 namespace unkern::listing {
 
@@ -29,15 +29,15 @@ bool is_listing(std::string_view content) {
 }
 
 bool is_source(std::string_view text) {
-  for (std::string_view rest = base::without_byte_order_mark(text); !rest.empty();) {
-    LineReader line(isa::trim(base::take_any_line(rest)));
+  for (std::string_view rest = without_byte_order_mark(text); !rest.empty();) {
+    LineReader line(trim(take_any_line(rest)));
     if (line.accept(".kernel") || line.accept(".module") || line.accept('[')) return true;
   }
   return false;
 }
 
-std::vector<Draft> Parser::parse_each(const base::Source& source, const AssembleOptions& options) {
-  base::Faults faults;
+std::vector<Draft> Parser::parse_each(const Source& source, const AssembleOptions& options) {
+  Faults faults;
   Outline outline = find_outline(source, options, faults);
   std::vector<Draft> drafts;
   for (const Outline::Listing& listing : outline.listings) {
@@ -58,7 +58,7 @@ std::vector<Draft> Parser::parse_each(const base::Source& source, const Assemble
   return drafts;
 }
 
-Draft Parser::parse(const base::Source& source, const AssembleOptions& options) {
+Draft Parser::parse(const Source& source, const AssembleOptions& options) {
   std::vector<Draft> drafts = parse_each(source, options);
   std::erase_if(drafts, [](const Draft& one) { return !one.skeleton && one.kernels.empty(); });
   if (drafts.size() == 1) return std::move(drafts[0]);
@@ -73,20 +73,20 @@ Draft Parser::parse(const base::Source& source, const AssembleOptions& options) 
   return all;
 }
 
-void Parser::read_kernels(const base::Source& source, const AssembleOptions& options,
-                          std::span<KernelDraft> kernels, base::Faults& faults) {
-  const base::OrderedLoop loop(kernels.size(), options.threads);
+void Parser::read_kernels(const Source& source, const AssembleOptions& options,
+                          std::span<KernelDraft> kernels, Faults& faults) {
+  const OrderedLoop loop(kernels.size(), options.threads);
   assemblers_.resize(std::max(assemblers_.size(), loop.workers()));
-  std::vector<base::Faults> found(loop.slots());
+  std::vector<Faults> found(loop.slots());
   std::uint64_t filled = 0;
   loop.run(
       [&](std::size_t task, std::size_t worker, std::size_t slot) {
         KernelDraft& kernel = kernels[task];
-        if (kernel.target == amd::kUnsaidProcessor)
+        if (kernel.target == amdgpu::kUnsaidProcessor)
           return read_raw_function(kernel.text, kernel, found[slot]);
         if (!kernel.table) return;
         kernel.reschedule = options.scheduling.reschedule;
-        if (amd::parse_target(kernel.target))
+        if (amdgpu::parse_target(kernel.target))
           return read_function(kernel.text, assemblers_[worker].amd, kernel, found[slot]);
         sass::Assembler& assembler =
             assemblers_[worker]
@@ -100,11 +100,11 @@ void Parser::read_kernels(const base::Source& source, const AssembleOptions& opt
           for (const auto& [offset, size] : kernel.function->data) filled += size;
           if (!kernel.table) filled += kernel.function->code.size();
           if (filled > gcn::kMostDataInCode)
-            source.report({{kernel.at, base::concat("the functions of a listing hold at most ",
-                                                    gcn::kMostDataInCode, " bytes of data")}});
+            source.report({{kernel.at, concat("the functions of a listing hold at most ",
+                                              gcn::kMostDataInCode, " bytes of data")}});
         }
         std::ranges::move(std::exchange(found[slot].list, {}), std::back_inserter(faults.list));
-        if (faults.list.size() >= base::Faults::kMost) source.report(std::move(faults.list));
+        if (faults.list.size() >= Faults::kMost) source.report(std::move(faults.list));
       });
 }
 

@@ -5,7 +5,7 @@
 #include <unkern/assemble.h>
 
 #include "listing/amd_reader.h"
-#include "sass/assembler.h"
+#include "target/nvidia/sass/assembler.h"
 
 namespace unkern::listing {
 
@@ -16,7 +16,7 @@ struct Text {
 
   const bool is_rewritten;
   const std::string rewritten;
-  const base::Source source;
+  const Source source;
 };
 
 /// Whether it is text with some sign of instructions in it.
@@ -29,14 +29,14 @@ bool is_source(std::string_view text);
 class Parser {
  public:
   /// One for each listing in the text. Throws Error with all that is wrong in them.
-  std::vector<Draft> parse_each(const base::Source& source, const AssembleOptions& options);
+  std::vector<Draft> parse_each(const Source& source, const AssembleOptions& options);
 
   /// The same as one: a module, or the kernels of any number of listings.
-  Draft parse(const base::Source& source, const AssembleOptions& options);
+  Draft parse(const Source& source, const AssembleOptions& options);
 
  private:
-  void read_kernels(const base::Source& source, const AssembleOptions& options,
-                    std::span<KernelDraft> kernels, base::Faults& faults);
+  void read_kernels(const Source& source, const AssembleOptions& options,
+                    std::span<KernelDraft> kernels, Faults& faults);
 
   struct Assemblers {
     std::map<std::string, sass::Assembler, std::less<>> nvidia;  // by architecture

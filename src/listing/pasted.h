@@ -7,8 +7,8 @@
 
 #include <unkern/assemble.h>
 
-#include "base/source.h"
-#include "gcn/table.h"
+#include "support/source.h"
+#include "target/amdgpu/gcn/table.h"
 
 namespace unkern::listing {
 
@@ -17,7 +17,7 @@ namespace unkern::listing {
 bool is_pasted(std::string_view text);
 
 /// Throws Error if it starts with what only those tools write, and is no source text as it stands.
-void refuse_pasted(const base::Source& source);
+void refuse_pasted(const Source& source);
 
 /// These throw Error, also for a line that has lost bits which matter.
 std::string nvidia_paste_as_source(std::string_view text, const AssembleOptions& options);

@@ -1,16 +1,16 @@
 #include "listing/pasted_lines.h"
 
-#include "base/fail.h"
-#include "isa/hex_digits.h"
-#include "isa/strings.h"
 #include "listing/line_reader.h"
 #include "listing/pasted.h"
 #include "listing/shown_code.h"
+#include "support/fail.h"
+#include "support/hex_digits.h"
+#include "support/strings.h"
 
 namespace unkern::listing {
 namespace {
 
-bool is_hex_digit(char c) { return isa::hex_value(c) < 16; }
+bool is_hex_digit(char c) { return hex_value(c) < 16; }
 
 // The source style has no line like these, so nothing is lost by refusing them.
 bool is_foreign(std::string_view line) {
@@ -26,9 +26,9 @@ bool is_foreign(std::string_view line) {
 template <typename Test>
 std::optional<std::size_t> find_line(std::string_view text, const Test& test) {
   constexpr std::size_t kHead = 64 << 10;
-  std::string_view rest = base::without_byte_order_mark(text.substr(0, kHead));
+  std::string_view rest = without_byte_order_mark(text.substr(0, kHead));
   for (std::size_t number = 1; !rest.empty(); ++number) {
-    const std::string_view line = isa::trim(base::take_any_line(rest));
+    const std::string_view line = trim(take_any_line(rest));
     if (LineReader reader(line);
         line.starts_with('.') &&
         (reader.accept(".version") || reader.accept(".kernel") || reader.accept(".module")))
@@ -48,21 +48,20 @@ bool is_pasted(std::string_view text) {
   return find_line(text, has_mark).has_value();
 }
 
-void refuse_pasted(const base::Source& source) {
+void refuse_pasted(const Source& source) {
   const auto number = find_line(source.code(), is_foreign);
   if (!number) return;
-  base::fail(
-      source.name(), ":", *number,
-      ": this is another tool's text, which does not hold a whole kernel. Print the binary "
-      "with `unkern dis` and edit that; or, for bare bytes, give this to `unkern asm --raw`");
+  fail(source.name(), ":", *number,
+       ": this is another tool's text, which does not hold a whole kernel. Print the binary "
+       "with `unkern dis` and edit that; or, for bare bytes, give this to `unkern asm --raw`");
 }
 
-std::vector<PastedLine> pasted_lines(std::string_view text, const base::Source& source) {
+std::vector<PastedLine> pasted_lines(std::string_view text, const Source& source) {
   std::vector<PastedLine> lines;
-  std::string_view whole = base::without_byte_order_mark(text);
+  std::string_view whole = without_byte_order_mark(text);
   std::string_view code = source.code();
   for (std::size_t number = 1; !code.empty(); ++number) {
-    const PastedLine line{number, isa::trim(base::take_any_line(whole)), base::take_line(code)};
+    const PastedLine line{number, trim(take_any_line(whole)), take_line(code)};
     if (!line.whole.empty()) lines.push_back(line);
   }
   return lines;
@@ -70,23 +69,23 @@ std::vector<PastedLine> pasted_lines(std::string_view text, const base::Source& 
 
 void Rewritten::add(std::size_t number, std::string_view line) {
   for (++count_; count_ < number; ++count_) text_ += '\n';
-  base::put(text_, line, "\n");
+  put(text_, line, "\n");
 }
 
 std::string squeezed(std::string_view text) {
   std::string letters;
   for (const char c : text) {
-    if (!isa::is_blank(c)) letters += isa::to_upper(c);
+    if (!is_blank(c)) letters += to_upper(c);
   }
   return letters;
 }
 
 std::optional<std::uint64_t> vendor_address(std::string_view line) {
   // CuAssembler puts its prefix first.
-  if (line.starts_with('[') && !isa::take_until(line, ']').empty()) line = isa::trim(line);
+  if (line.starts_with('[') && !take_until(line, ']').empty()) line = trim(line);
   if (!line.starts_with("/*")) return std::nullopt;
   const std::string_view digits = line.substr(2, line.find("*/", 2) - 2);
-  return digits.size() >= 4 ? base::parse_number(digits, 16) : std::nullopt;
+  return digits.size() >= 4 ? parse_number(digits, 16) : std::nullopt;
 }
 
 std::string_view colon_code(std::string_view line) {
@@ -94,7 +93,7 @@ std::string_view colon_code(std::string_view line) {
   const std::string_view code = line.substr(0, kFrame.size());
   const auto fits = [](char c, char wanted) { return (c == ':') == (wanted == ':'); };
   const bool is_code =
-      std::ranges::equal(code, kFrame, fits) && (code[0] == '-' || isa::is_digit(code[0]));
+      std::ranges::equal(code, kFrame, fits) && (code[0] == '-' || is_digit(code[0]));
   return is_code ? code : std::string_view();
 }
 
@@ -102,7 +101,7 @@ std::string_view llvm_comment(std::string_view line) {
   constexpr std::size_t kDigits = 12;  // `dis --hex` has fewer
   const std::size_t at = line.find("//");
   if (at == 0 || at == std::string_view::npos) return {};
-  const std::string_view comment = isa::trim(line.substr(at + 2));
+  const std::string_view comment = trim(line.substr(at + 2));
   const bool has_address = comment.size() > kDigits && comment[kDigits] == ':' &&
                            std::ranges::all_of(comment.substr(0, kDigits), is_hex_digit);
   return has_address ? comment : std::string_view();

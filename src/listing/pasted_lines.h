@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/source.h"
+#include "support/source.h"
 
 namespace unkern::listing {
 
@@ -16,7 +16,7 @@ struct PastedLine {
 };
 
 /// Those that are not blank. `text` is what the source was made from.
-std::vector<PastedLine> pasted_lines(std::string_view text, const base::Source& source);
+std::vector<PastedLine> pasted_lines(std::string_view text, const Source& source);
 
 /// Text whose lines keep their numbers, as far as the lines added between them allow.
 class Rewritten {

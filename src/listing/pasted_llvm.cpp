@@ -3,16 +3,14 @@
 #include <map>
 #include <set>
 
-#include "gcn/assembler.h"
-#include "gcn/printer.h"
-#include "isa/strings.h"
 #include "listing/pasted.h"
 #include "listing/pasted_lines.h"
+#include "support/strings.h"
+#include "target/amdgpu/gcn/assembler.h"
+#include "target/amdgpu/gcn/printer.h"
 
 namespace unkern::listing {
 namespace {
-
-using base::blame;
 
 struct DumpedLine {
   enum class Kind { kText, kInstruction, kData, kSymbol, kZeros };
@@ -29,9 +27,9 @@ Buffer read_dumped(std::string_view text, std::size_t digits) {
   Buffer bytes;
   for (; text.starts_with(' '); text.remove_prefix(digits + 1)) {
     const std::string_view item = text.substr(1, text.find(' ', 1) - 1);
-    const auto number = base::parse_number(item, 16);
+    const auto number = parse_number(item, 16);
     if (!number || item.size() != digits) break;
-    base::append(bytes, base::bytes_of(*number).first(digits / 2));
+    append(bytes, bytes_of(*number).first(digits / 2));
   }
   return bytes;
 }
@@ -41,12 +39,12 @@ DumpedLine read_dumped_line(const PastedLine& line) {
   std::string_view rest = line.code;
   if (rest == "...") return {line.number, Kind::kZeros, rest};
   if (rest.ends_with(">:") && rest.find('<') != std::string_view::npos) {
-    const auto address = base::parse_number(isa::trim(isa::take_until(rest, '<')), 16);
+    const auto address = parse_number(trim(take_until(rest, '<')), 16);
     return {line.number, Kind::kSymbol, rest.substr(0, rest.size() - 2), address};
   }
   const std::string_view comment = llvm_comment(line.whole);
   if (!comment.empty()) rest = comment;
-  const auto address = base::parse_number(isa::take_until(rest, ':'), 16);
+  const auto address = parse_number(take_until(rest, ':'), 16);
   Buffer bytes = read_dumped(rest, comment.empty() ? 2 : 8);
   if (!address || bytes.empty()) return {line.number, Kind::kText, line.code};
   return {line.number, comment.empty() ? Kind::kData : Kind::kInstruction, line.code, address,
@@ -59,11 +57,11 @@ class LlvmPaste {
       : printer_(table, wave), assembler_(table, wave) {}
 
   std::string rewrite(std::string_view text, const std::string& name) && {
-    const base::Source source(text, name);
+    const Source source(text, name);
     for (const PastedLine& line : pasted_lines(text, source)) {
       if (!line.code.empty() && !is_llvm_heading(line.code)) take(read_dumped_line(line));
     }
-    base::Faults faults;
+    Faults faults;
     std::vector<std::string> texts(lines_.size());
     for (std::size_t i = 0; i < lines_.size(); ++i) faults.attempt([&] { texts[i] = text_of(i); });
     source.report(std::move(faults.list));
@@ -77,7 +75,7 @@ class LlvmPaste {
  private:
   using Kind = DumpedLine::Kind;
 
-  static std::string label_of(std::size_t index) { return base::concat(".A", index); }
+  static std::string label_of(std::size_t index) { return concat(".A", index); }
 
   // An address that is shown twice, as in several sections, is no one line's.
   void take(DumpedLine line) {
@@ -89,11 +87,11 @@ class LlvmPaste {
   std::string text_of(std::size_t index) {
     const DumpedLine& line = lines_[index];
     if (line.kind == Kind::kInstruction) return instruction(line);
-    if (line.kind == Kind::kData) return base::concat(".byte ", base::join(line.bytes, ", "));
+    if (line.kind == Kind::kData) return concat(".byte ", join(line.bytes, ", "));
     if (line.kind == Kind::kZeros) return zeros(index);
     if (line.kind == Kind::kText) return std::string(line.text);
-    const bool is_label = base::is_bare_name(line.text) && symbols_[line.text].size() == 1;
-    return is_label ? base::concat(line.text, ":") : "";
+    const bool is_label = is_bare_name(line.text) && symbols_[line.text].size() == 1;
+    return is_label ? concat(line.text, ":") : "";
   }
 
   std::string zeros(std::size_t index) {
@@ -101,7 +99,7 @@ class LlvmPaste {
       const DumpedLine& before = lines_[index - 1];
       const auto after = lines_[index + 1].address;
       if (before.address && after && *after >= *before.address + before.bytes.size())
-        return base::concat(".zero ", *after - *before.address - before.bytes.size());
+        return concat(".zero ", *after - *before.address - before.bytes.size());
     }
     blame(lines_[index].text.data(),
           "llvm-objdump has left out zeros here, and nothing says how many; give it -z");
@@ -140,14 +138,14 @@ class LlvmPaste {
       const gcn::Encoded wanted = assembler_.assemble(unmarked, gcn::Checking::kUnchecked);
       const gcn::Encoded given = assembler_.assemble(theirs, gcn::Checking::kUnchecked);
       return !given.fixup && std::ranges::equal(wanted.bytes(), given.bytes());
-    } catch (const base::Fault&) {
+    } catch (const Fault&) {
       return false;  // the parser will say why
     }
   }
 
   // Whether it is a symbol, and not known to lie elsewhere.
   bool may_name(std::string_view operand, std::uint64_t address) const {
-    if (!base::is_bare_name(operand) || isa::is_digit(operand[0])) return false;
+    if (!is_bare_name(operand) || is_digit(operand[0])) return false;
     const auto symbol = symbols_.find(operand);
     const auto is_there = [&](std::size_t index) { return lines_[index].address == address; };
     return symbol == symbols_.end() || std::ranges::any_of(symbol->second, is_there);

@@ -2,22 +2,19 @@
 
 #include <map>
 
-#include "base/fail.h"
-#include "isa/decoder.h"
-#include "isa/strings.h"
 #include "listing/bin2asm_source.h"
 #include "listing/pasted.h"
 #include "listing/pasted_lines.h"
 #include "listing/shown_code.h"
 #include "listing/table_choice.h"
-#include "sass/code.h"
-#include "sass/prefix.h"
+#include "support/fail.h"
+#include "support/strings.h"
+#include "target/nvidia/isa/decoder.h"
+#include "target/nvidia/sass/code.h"
+#include "target/nvidia/sass/prefix.h"
 
 namespace unkern::listing {
 namespace {
-
-using base::blame;
-using base::concat;
 
 // They describe symbols and sections, which bare bytes have none of.
 bool is_about_the_file(std::string_view code) {
@@ -50,7 +47,7 @@ struct Operands {
   }
 
   std::string_view name() const {
-    return symbol.starts_with('`') ? isa::trim(symbol.substr(2, symbol.size() - 3)) : "";
+    return symbol.starts_with('`') ? trim(symbol.substr(2, symbol.size() - 3)) : "";
   }
 
   bool agree_with(std::string_view vendor_text) const {
@@ -68,7 +65,7 @@ struct Operands {
 
 // Without the braces of a dual issue, the semicolon, and nvdisasm's remarks.
 std::string_view bare_instruction(std::string_view text) {
-  text = isa::trim(text.substr(text.starts_with('{') ? 1 : 0));
+  text = trim(text.substr(text.starts_with('{') ? 1 : 0));
   text = text.substr(0, std::min(text.find("(*"), text.find(" SLOT ")));
   if (std::ranges::count(text, '}') > std::ranges::count(text, '{'))
     text = text.substr(0, text.rfind('}'));
@@ -81,7 +78,7 @@ sass::Control read_colon_code(std::string_view code, bool is_maxas) {
   const auto number_at = [&](std::size_t at, std::size_t size, int radix, unsigned first,
                              unsigned last) -> unsigned {
     const std::string_view text = code.substr(at, size);
-    const auto number = base::parse_number(text, radix);
+    const auto number = parse_number(text, radix);
     if (!number || *number < first || *number > last)
       blame(text.data(), "expected a number from ", first, " to ", last, ", as ",
             is_maxas ? "maxas" : "Triton", " writes it");
@@ -93,7 +90,7 @@ sass::Control read_colon_code(std::string_view code, bool is_maxas) {
     const unsigned last = is_maxas ? sass::Control::kBarriers : kNone - 1;
     return code[at] == '-' ? kNone : number_at(at, 1, 10, first, last);
   };
-  if (code[7] != '-' && isa::to_upper(code[7]) != 'Y') blame(&code[7], "expected `Y` or `-`");
+  if (code[7] != '-' && to_upper(code[7]) != 'Y') blame(&code[7], "expected `Y` or `-`");
   return {.stall = number_at(9, 1, 16, 0, 15),
           .yield = code[7] != '-',
           .write_barrier = barrier_at(5),
@@ -132,7 +129,7 @@ class PastedKernel {
       const std::size_t size =
           line.text.starts_with('[') ? line.text.find(']') + 1 : colon_code(line.text).size();
       line.prefix = line.text.substr(0, size);
-      line.text = bare_instruction(isa::trim(line.text.substr(size)));
+      line.text = bare_instruction(trim(line.text.substr(size)));
       if (line.text.empty() && size == 0) return;  // a brace on a line of its own
       if (const auto word = words_.find(line.number); word != words_.end() && size == 0)
         line.word = word->second;
@@ -141,7 +138,7 @@ class PastedKernel {
     lines_.push_back(line);
   }
 
-  void write(Rewritten& out, base::Faults& faults) && {
+  void write(Rewritten& out, Faults& faults) && {
     const auto first =
         std::ranges::find_if(lines_, [](const Line& line) { return line.word.line; });
     if (first != lines_.end() && first->word.kernel->lacks_control_words()) {
@@ -159,7 +156,7 @@ class PastedKernel {
     for (const Line& line : lines_) {
       if (line.word.line != nullptr && line.word.line == line.word.kernel->surplus_line()) continue;
       std::string text(line.labels);
-      if (line.index && is_target[*line.index]) base::put(text, " .A", *line.index, ":");
+      if (line.index && is_target[*line.index]) put(text, " .A", *line.index, ":");
       faults.attempt([&] { text += line.index ? instruction(line) : std::string(line.text); });
       out.add(line.number, text);
     }
@@ -179,11 +176,10 @@ class PastedKernel {
 
   void take_labels(Line& line) {
     const char* start = line.text.data();
-    for (std::size_t size = 0; (size = base::name_size(line.text)) != 0 &&
-                               !isa::is_digit(line.text[0]) &&
+    for (std::size_t size = 0; (size = name_size(line.text)) != 0 && !is_digit(line.text[0]) &&
                                line.text.substr(size).starts_with(':');) {
       by_label_.emplace(line.text.substr(0, size), count_);
-      line.text = isa::trim(line.text.substr(size + 1));
+      line.text = trim(line.text.substr(size + 1));
     }
     line.labels = {start, line.text.data()};
   }
@@ -209,7 +205,7 @@ class PastedKernel {
     const std::uint64_t start = first->address.value() - layout_.address(first->index.value());
     if (start != base_ && first->address > layout_.address(first->index.value()))
       blame(last_operand(line.text).data(), "this leads out of the pasted lines, which start at ",
-            base::Hex{start}, ": give --base ", base::Hex{start}, ", or paste its target too");
+            Hex{start}, ": give --base ", Hex{start}, ", or paste its target too");
   }
 
   // Whether the distance that the word holds still leads to the line's target.
@@ -240,7 +236,7 @@ class PastedKernel {
       const auto text = isa::vendor_text(table_, word, address);
       if (!text) {
         blame(line.text.data(), "the table does not know this line's word; write `",
-              isa::trim(sass::raw_line(word, layout_)), "`");
+              trim(sass::raw_line(word, layout_)), "`");
       }
       if (operands.agree_with(*text) && still_reaches(line, *table_.find_form(word)))
         return concat(" ", layout_.is_wide() ? "" : prefix(line), " ",
@@ -323,10 +319,9 @@ class NvidiaPaste {
 
   void begin_kernel(const PastedLine& line) {
     const auto place = [&] { return concat(options_.name, ":", line.number); };
-    if (arch_.empty()) base::fail(place(), ": the text names no architecture, so give --arch");
-    table_ = base::within(place, [&] { return choose_table(options_.table, arch_); });
-    kernel_.emplace(*base::within(place, [&] { return table_->shared_impl(); }), words_,
-                    options_.base);
+    if (arch_.empty()) fail(place(), ": the text names no architecture, so give --arch");
+    table_ = within(place, [&] { return choose_table(options_.table, arch_); });
+    kernel_.emplace(*within(place, [&] { return table_->shared_impl(); }), words_, options_.base);
     if (has_kernel_ || arch_ != options_.default_arch) out_.add(0, concat(".target ", arch_));
     has_kernel_ = true;
   }
@@ -338,7 +333,7 @@ class NvidiaPaste {
 
   std::string_view text_;
   const AssembleOptions& options_;
-  const base::Source source_;
+  const Source source_;
   std::string arch_;
   const std::vector<ShownKernel> shown_;
   ShownWords words_;
@@ -348,7 +343,7 @@ class NvidiaPaste {
   std::optional<Table> table_;
   std::optional<PastedKernel> kernel_;
   Rewritten out_;
-  base::Faults faults_;
+  Faults faults_;
 };
 
 }  // namespace

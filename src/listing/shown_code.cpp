@@ -2,11 +2,11 @@
 
 #include <map>
 
-#include "base/fail.h"
-#include "base/source.h"
-#include "isa/strings.h"
 #include "listing/bin2asm_reader.h"
-#include "sass/generation.h"
+#include "support/fail.h"
+#include "support/source.h"
+#include "support/strings.h"
+#include "target/nvidia/sass/generation.h"
 
 namespace unkern::listing {
 namespace {
@@ -15,7 +15,7 @@ constexpr std::size_t npos = std::string_view::npos;
 
 std::optional<std::string_view> after(std::string_view line, std::string_view mark) {
   const std::size_t at = line.find(mark);
-  return at != npos ? std::optional(isa::trim(line.substr(at + mark.size()))) : std::nullopt;
+  return at != npos ? std::optional(trim(line.substr(at + mark.size()))) : std::nullopt;
 }
 
 std::string_view name_at(std::string_view text) {
@@ -24,7 +24,7 @@ std::string_view name_at(std::string_view text) {
 
 // The floats that are no numbers bring a blank of their own.
 std::string tidy(std::string_view text) {
-  text = isa::trim(text);
+  text = trim(text);
   const bool has_blank = text.ends_with("INF") || text.ends_with("NAN") || text.ends_with("-0.0");
   return without_padding(std::string(text) + (has_blank ? " " : ""));
 }
@@ -35,9 +35,9 @@ class VendorReader {
       : name_(name), arch_(arch), is_picked_(is_picked) {}
 
   std::vector<ShownKernel> read(std::string_view text) && {
-    for (text = base::without_byte_order_mark(text); !text.empty();) {
+    for (text = without_byte_order_mark(text); !text.empty();) {
       ++number_;
-      take(isa::trim(base::take_any_line(text)));
+      take(trim(take_any_line(text)));
     }
     end_kernel();
     return std::move(kernels_);
@@ -73,11 +73,11 @@ class VendorReader {
   // Data has addresses too, but no semicolon.
   void take_instruction(std::string_view line) {
     const std::size_t close = line.find("*/");
-    const auto address = base::parse_number(line.substr(2, close - 2), 16);
+    const auto address = parse_number(line.substr(2, close - 2), 16);
     if (!address || close == npos) return;
-    std::string_view text = isa::trim(line.substr(close + 2));
+    std::string_view text = trim(line.substr(close + 2));
     const std::string_view word = text.substr(std::min(text.find("/* 0x"), text.size()));
-    text = isa::trim(text.substr(0, std::min(text.find("//"), text.size() - word.size())));
+    text = trim(text.substr(0, std::min(text.find("//"), text.size() - word.size())));
     if (word.empty() && !text.ends_with(';') && !text.ends_with('}')) return;
     expect_whole();
     if (text.starts_with('{')) text.remove_prefix(1);
@@ -93,9 +93,9 @@ class VendorReader {
 
   void take_half(std::string_view comment) {
     const std::string_view digits = name_at(comment.substr(5));
-    const auto half = digits.size() == 16 ? base::parse_number(digits, 16) : std::nullopt;
+    const auto half = digits.size() == 16 ? parse_number(digits, 16) : std::nullopt;
     if (!half && is_picked_) return;
-    if (!half) base::fail(name_, ":", number_, ": expected a word of 16 hexadecimal digits");
+    if (!half) fail(name_, ":", number_, ": expected a word of 16 hexadecimal digits");
     if (halves_wanted_ == 0) {
       // A control word, or else one for which nvdisasm has no text.
       const std::uint64_t address = next_address_;
@@ -122,8 +122,8 @@ class VendorReader {
   void expect_whole() {
     if (std::exchange(halves_wanted_, 0) == 0) return;
     if (is_picked_) return lines_.pop_back();
-    base::fail(name_, ":", lines_.back().number, ": this instruction lacks its word of ",
-               layout().word_size, " bytes; print it with `nvdisasm -hex`, for ", arch_);
+    fail(name_, ":", lines_.back().number, ": this instruction lacks its word of ",
+         layout().word_size, " bytes; print it with `nvdisasm -hex`, for ", arch_);
   }
 
   // nvdisasm writes a label as `(.L_x_3), and a symbol likewise or as 32@lo(name).
@@ -132,7 +132,7 @@ class VendorReader {
     const std::size_t at = text.find("`(");
     if (at == npos) return;
     const auto label = labels_.find(std::string_view(text).substr(at + 2, text.size() - at - 3));
-    text = label != labels_.end() ? base::concat(text.substr(0, at), base::Hex{label->second}) : "";
+    text = label != labels_.end() ? concat(text.substr(0, at), Hex{label->second}) : "";
   }
 
   void end_kernel() {
@@ -167,7 +167,7 @@ std::string without_padding(std::string text) {
   std::string plain;
   std::size_t from = 0;
   for (std::size_t at = 0; (at = text.find(" ???", from)) != npos; from = at + 4)
-    base::put(plain, text.substr(from, text.find_last_not_of(' ', at) + 1 - from), " ???");
+    put(plain, text.substr(from, text.find_last_not_of(' ', at) + 1 - from), " ???");
   return from == 0 ? std::move(text) : plain + text.substr(from);
 }
 
@@ -195,7 +195,7 @@ std::optional<std::string> arch_named(std::string_view line, std::string_view kn
     return std::string(name_at(line.substr(std::min(line.find("sm_"), line.size()))));
   const auto number = line.starts_with(".headerflags") ? after(line, "EF_CUDA_SM") : std::nullopt;
   if (!number) return std::nullopt;
-  std::string arch = base::concat("sm_", name_at(*number));
+  std::string arch = concat("sm_", name_at(*number));
   if (!known.empty() && sass::sm_number(arch) == sass::sm_number(known)) return std::nullopt;
   return arch;
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "isa/spec.h"
+#include "target/nvidia/isa/spec.h"
 
 namespace unkern::listing {
 

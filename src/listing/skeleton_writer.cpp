@@ -2,15 +2,13 @@
 
 #include <algorithm>
 
-#include "base/digest.h"
-#include "base/fail.h"
 #include "listing/header_fields.h"
+#include "support/digest.h"
+#include "support/fail.h"
 
 namespace unkern::listing {
 namespace {
 
-using base::Hex;
-using base::put;
 using Section = elf::Model::Section;
 
 // Those that are zero are left out.
@@ -39,8 +37,8 @@ void put_symbols(const elf::Model& elf, const Section& table,
     const auto& [name, entry, large_section] = symbols[i];
     SymbolEntry fields{entry, large_section};
     if (entry.st_name == names.find(name)) fields.entry.st_name = 0;
-    put(out, "    .symbol ", i, " ", base::quote_name(name));
-    put_fields(base::bytes_of(fields), kSymbolFields, out);
+    put(out, "    .symbol ", i, " ", quote_name(name));
+    put_fields(bytes_of(fields), kSymbolFields, out);
   }
 }
 
@@ -69,10 +67,10 @@ void put_by_type(const Symbols& symbols, std::size_t index, TextBuffer& out) {
 void check_layout(Bytes original) {
   const Buffer again = elf::write(elf::Model(original));
   if (std::ranges::equal(original, again)) return;
-  base::fail("ELF at ",
-             Hex{static_cast<std::uint64_t>(std::ranges::mismatch(original, again).in1 -
-                                            original.begin())},
-             ": the headers contradict the layout, so a listing could not give this image back");
+  fail("ELF at ",
+       Hex{static_cast<std::uint64_t>(std::ranges::mismatch(original, again).in1 -
+                                      original.begin())},
+       ": the headers contradict the layout, so a listing could not give this image back");
 }
 
 void put_relocation(const Symbols& symbols, const elf::Relocation& relocation, bool has_addend,
@@ -88,7 +86,7 @@ void write_elf_skeleton(Bytes image, const Symbols& symbols, const ContentWriter
                         TextBuffer& out) {
   const elf::Model& elf = symbols.elf;
   check_layout(image);
-  put(out, ".module ", base::digest_text(image));
+  put(out, ".module ", digest_text(image));
   if (!elf.file_class().is_64_bit()) put(out, " ", kNarrowFile);
   if (elf.header.e_machine == EM_AMDGPU) put(out, " ", kAmdFile);
   write_elf_parts(symbols, put_content, out);
@@ -96,18 +94,18 @@ void write_elf_skeleton(Bytes image, const Symbols& symbols, const ContentWriter
 
 void write_elf_parts(const Symbols& symbols, const ContentWriter& put_content, TextBuffer& out) {
   const elf::Model& elf = symbols.elf;
-  put_fields(base::bytes_of(elf.header), kFileFields, out);
+  put_fields(bytes_of(elf.header), kFileFields, out);
   for (const Elf64_Phdr& segment : elf.segments) {
     out.append(".segment");
-    put_fields(base::bytes_of(segment), kSegmentFields, out);
+    put_fields(bytes_of(segment), kSegmentFields, out);
   }
   const elf::StringIndex names(elf.sections[elf.names_section()].content.bytes());
   for (std::size_t i = 0; i < elf.sections.size(); ++i) {
     const Section& section = elf.sections[i];
     Elf64_Shdr header = section.header;
     header.sh_name = header.sh_name == names.find(section.name) ? 0 : header.sh_name;
-    put(out, ".section ", i, " ", base::quote_name(section.name));
-    put_fields(base::bytes_of(header), kSectionFields, out);
+    put(out, ".section ", i, " ", quote_name(section.name));
+    put_fields(bytes_of(header), kSectionFields, out);
     if (!put_content(i)) put_by_type(symbols, i, out);
   }
   for (const auto& [offset, content] : elf.gaps) {

@@ -1,9 +1,9 @@
 #include "listing/source_lines.h"
 
-#include "amd/relocation_types.h"
-#include "base/fail.h"
-#include "model/impl.h"
-#include "nvidia/relocation_types.h"
+#include "input/impl.h"
+#include "support/fail.h"
+#include "target/amdgpu/code_object/relocation_types.h"
+#include "target/nvidia/cubin/relocation_types.h"
 
 namespace unkern::listing {
 namespace {
@@ -15,17 +15,16 @@ std::pair<std::size_t, std::uint64_t> place_of(const dwarf::LineRow& row) {
 }  // namespace
 
 SourceLines::SourceLines(Module module) : module_(std::move(module)) {
-  const std::optional<amd::CodeObject>& object = module_.impl().code_object;
+  const std::optional<amdgpu::CodeObject>& object = module_.impl().code_object;
   if (!object && module_.image().kind != ImageKind::kCubin) return;
   elf::Model elf(module_.bytes());
   if (elf.find(".debug_line") == 0) return;
   const dwarf::Conventions conventions{
-      object ? amd::address_size : [](std::uint32_t type) { return nvidia::address_size(type); },
+      object ? amdgpu::address_size : [](std::uint32_t type) { return nvidia::address_size(type); },
       [](std::size_t section) { return std::optional(section); }, object && object->is_linked()};
   dwarf::Section section(elf, elf.find(".debug_line"), conventions);
   const Bytes strings = elf.sections[elf.find(".debug_line_str")].content.bytes();
-  rows_ = base::within([] { return ".debug_line"; },
-                       [&] { return dwarf::read_lines(section, strings); });
+  rows_ = within([] { return ".debug_line"; }, [&] { return dwarf::read_lines(section, strings); });
   // Where one sequence ends and another starts, the end comes first.
   std::ranges::stable_sort(
       rows_, {}, [](const dwarf::LineRow& row) { return std::pair(place_of(row), !row.is_end); });
@@ -34,8 +33,8 @@ SourceLines::SourceLines(Module module) : module_(std::move(module)) {
 std::string SourceLines::at(const Kernel& kernel, std::uint64_t offset) const {
   if (rows_.empty()) return "";
   std::size_t unit = 0;
-  if (const std::optional<amd::CodeObject>& object = module_.impl().code_object) {
-    const amd::Function& function = object->functions[kernel.number - 1];
+  if (const std::optional<amdgpu::CodeObject>& object = module_.impl().code_object) {
+    const amdgpu::FunctionSymbol& function = object->functions[kernel.number - 1];
     unit = object->is_linked() ? 0 : function.section;
     offset += function.address - (object->is_linked() ? 0 : object->address_of(unit));
   } else {
@@ -44,7 +43,7 @@ std::string SourceLines::at(const Kernel& kernel, std::uint64_t offset) const {
   const auto next = std::ranges::upper_bound(rows_, std::pair(unit, offset), {}, place_of);
   if (next == rows_.begin() || next[-1].place.unit != unit || next[-1].is_end || next[-1].line == 0)
     return "";
-  return base::concat(base::printable(next[-1].file), ":", next[-1].line);
+  return concat(printable(next[-1].file), ":", next[-1].line);
 }
 
 }  // namespace unkern::listing

@@ -3,7 +3,7 @@
 
 #include <unkern/binary.h>
 
-#include "dwarf/section.h"
+#include "object/dwarf/section.h"
 
 namespace unkern::listing {
 

@@ -1,16 +1,16 @@
-#include "base/text.h"
+#include "input/walk.h"
 #include "listing/analyser.h"
 #include "listing/live_margin.h"
 #include "listing/outline.h"
 #include "listing/source_lines.h"
 #include "listing/source_writer.h"
 #include "listing/styles.h"
-#include "model/walk.h"
+#include "support/text.h"
 
 namespace unkern::listing {
 namespace {
 
-class SourceVisitor : public model::Visitor {
+class SourceVisitor : public input::Visitor {
  public:
   explicit SourceVisitor(const DisassembleOptions& options)
       : writer_(options),
@@ -18,7 +18,7 @@ class SourceVisitor : public model::Visitor {
         format_(options.format),
         style_{options.format.hex, options.format.module} {}
 
-  void visit(const model::Piece& piece, TextBuffer& out) override {
+  void visit(const input::Piece& piece, TextBuffer& out) override {
     const Module& module = *piece.module;
     writer_.set_spill(piece.spill);
     if (piece.first) {
@@ -45,7 +45,7 @@ class SourceVisitor : public model::Visitor {
       if (source.empty() && registers.empty()) return;
       const std::size_t blanks = kMarginColumn - std::min(column, kMarginColumn - 1);
       text.commit(std::fill_n(text.reserve(blanks), blanks, ' '));
-      base::put(text, "// ", source, source.empty() || registers.empty() ? "" : "; ", registers);
+      put(text, "// ", source, source.empty() || registers.empty() ? "" : "; ", registers);
     };
     writer_.write(module, kernel, style, out);
   }
@@ -62,16 +62,16 @@ class SourceVisitor : public model::Visitor {
 Problems print_source(const Binary& binary, const DisassembleOptions& options,
                       const TextSink& sink) {
   bool begun = false;
-  const auto emit = [&](const model::Piece& /*piece*/, std::string_view text) {
+  const auto emit = [&](const input::Piece& /*piece*/, std::string_view text) {
     if (!std::exchange(begun, true)) {
-      sink(base::concat(".version ", kListingVersion, "\n"));
+      sink(concat(".version ", kListingVersion, "\n"));
       text.remove_prefix(text.starts_with('\n') ? 1 : 0);
     }
     sink(text);
   };
   Problems problems =
-      model::walk(binary, options,
-                  {.access = model::machine_code_in_pieces,
+      input::walk(binary, options,
+                  {.access = input::machine_code_in_pieces,
                    .make_visitor = [&] { return std::make_unique<SourceVisitor>(options); },
                    .emit = emit,
                    .whole_images = options.format.module});

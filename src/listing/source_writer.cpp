@@ -7,7 +7,7 @@ namespace unkern::listing {
 namespace {
 
 bool is_raw(const Module& module, const KernelStyle& style) {
-  return style.in_module && module.arch() == amd::kUnsaidProcessor;
+  return style.in_module && module.arch() == amdgpu::kUnsaidProcessor;
 }
 
 }  // namespace
@@ -17,9 +17,9 @@ void SourceWriter::begin(const Module& module, const KernelStyle& style, TextBuf
   const ImageKind kind = module.image().kind;
   if (!is_raw(module, style))
     is_amd(kind) ? void(amd_.of(module, gcn::Wave::k32)) : void(nvidia_.of(module));
-  base::put(out, ".target ", module.arch(), "\n");
+  put(out, ".target ", module.arch(), "\n");
   if (!style.in_module) return;
-  if (is_older_container(kind)) return write_older_skeleton(module, out);
+  if (is_older_container(kind)) return write_legacy_skeleton(module, out);
   is_amd(kind) ? write_amd_skeleton(module, out) : write_skeleton(module, out);
 }
 

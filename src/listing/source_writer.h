@@ -17,7 +17,7 @@ class SourceWriter {
   Tally write(const Module& module, const Kernel& kernel, const KernelStyle& style,
               TextBuffer& out);
   /// For what is written from now on.
-  void set_spill(const model::Spill& spill) { amd_.spill = spill; }
+  void set_spill(const input::Spill& spill) { amd_.spill = spill; }
 
  private:
   Engines<sass::Printer> nvidia_;

@@ -6,7 +6,7 @@
 
 #include <unkern/disassemble.h>
 
-#include "base/fail.h"
+#include "support/fail.h"
 
 namespace unkern::listing {
 
@@ -26,8 +26,7 @@ inline Style style_named(std::string_view wanted) {
   for (const auto& [name, style] : kStyleNames) {
     if (name == wanted) return style;
   }
-  base::fail("there is no style '", base::printable(wanted), "'; there are ",
-             base::join(style_names(), ", "));
+  fail("there is no style '", printable(wanted), "'; there are ", join(style_names(), ", "));
 }
 
 }  // namespace unkern::listing

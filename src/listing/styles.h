@@ -3,7 +3,7 @@
 
 #include <unkern/disassemble.h>
 
-#include "sass/printer.h"
+#include "target/nvidia/sass/printer.h"
 
 namespace unkern::listing {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "elf/model.h"
+#include "object/elf/model.h"
 
 namespace unkern::listing {
 

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "amd/target.h"
-#include "base/fail.h"
-#include "model/names.h"
-#include "model/walk.h"
+#include "input/names.h"
+#include "input/walk.h"
+#include "support/fail.h"
+#include "target/amdgpu/code_object/target_id.h"
 
 namespace unkern::listing {
 namespace {
 
 bool fits(const Table& table, std::string_view arch) {
-  return model::base_arch(table.arch()) == model::base_arch(arch);
+  return input::base_arch(table.arch()) == input::base_arch(arch);
 }
 
 }  // namespace
@@ -20,8 +20,8 @@ void check_table_is_of_use(const Binary& binary, const DecodeOptions& options) {
   if (!options.table) return;
   const auto is_fit = [&](const Image& image) { return fits(*options.table, image.arch); };
   if (std::ranges::none_of(binary.images(), is_fit)) {
-    base::fail(binary.name(), ": the table is for ", base::printable(options.table->arch()),
-               ", and no image is");
+    fail(binary.name(), ": the table is for ", printable(options.table->arch()),
+         ", and no image is");
   }
 }
 
@@ -32,10 +32,10 @@ Table choose_table(const std::optional<Table>& given, const std::string& arch) {
 }
 
 void refuse_arch(std::string_view arch) {
-  if (arch == amd::kUnsaidProcessor)
-    base::fail(
+  if (arch == amdgpu::kUnsaidProcessor)
+    fail(
         "the file does not say its processor; give --arch Tahiti or the like, or to dis --gpuType");
-  throw model::Unsupported(base::concat("there is no table for ", arch));
+  throw input::Unsupported(concat("there is no table for ", arch));
 }
 
 }  // namespace unkern::listing

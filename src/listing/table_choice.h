@@ -11,7 +11,7 @@ namespace unkern::listing {
 /// Throws Error if the options give a table that fits none of the binary's images.
 void check_table_is_of_use(const Binary& binary, const DecodeOptions& options);
 
-/// The given table if it fits, or else the built-in one. Throws model::Unsupported.
+/// The given table if it fits, or else the built-in one. Throws input::Unsupported.
 Table choose_table(const std::optional<Table>& given, const std::string& arch);
 
 /// One thread's printers or verifiers. They cache what they decode, so each is kept for reuse.

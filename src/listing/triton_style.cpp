@@ -2,12 +2,12 @@
 
 #include <map>
 
-#include "base/text.h"
-#include "isa/strings.h"
+#include "input/impl.h"
+#include "input/walk.h"
 #include "listing/styles.h"
 #include "listing/table_choice.h"
-#include "model/impl.h"
-#include "model/walk.h"
+#include "support/strings.h"
+#include "support/text.h"
 
 namespace unkern::listing {
 namespace {
@@ -34,18 +34,18 @@ std::optional<std::uint64_t> labelled_target(std::string_view text) {
   if (blank == std::string_view::npos || !(head.ends_with("BRA") || head.ends_with("BRA.U")))
     return {};
   const std::string_view operand = text.substr(blank + 1);
-  return operand.starts_with("0x") ? base::parse_number(operand.substr(2), 16) : std::nullopt;
+  return operand.starts_with("0x") ? parse_number(operand.substr(2), 16) : std::nullopt;
 }
 
-class TritonVisitor : public model::Visitor {
+class TritonVisitor : public input::Visitor {
  public:
   explicit TritonVisitor(const DecodeOptions& options) : printers_(options) {}
 
-  void visit(const model::Piece& piece, TextBuffer& out) override {
+  void visit(const input::Piece& piece, TextBuffer& out) override {
     sass::Printer& printer = printers_.of(*piece.module);
     expect_triton_style(printer);
     for (const Kernel* kernel : piece.kernels) {
-      base::put(out, "Function:", base::printable(kernel->section_name), "\n");
+      put(out, "Function:", printable(kernel->section_name), "\n");
       put_triton_lines({printer.generation(), kernel->code}, printer, out);
       out.append("\n");
     }
@@ -59,7 +59,7 @@ class TritonVisitor : public model::Visitor {
 
 void expect_triton_style(const sass::Printer& printer) {
   if (!printer.generation().layout.is_wide())
-    throw model::Unsupported("the triton style is for sm_70 and later");
+    throw input::Unsupported("the triton style is for sm_70 and later");
 }
 
 void put_triton_lines(const sass::Code& code, sass::Printer& printer, TextBuffer& out) {
@@ -72,13 +72,13 @@ void put_triton_lines(const sass::Code& code, sass::Printer& printer, TextBuffer
     put_triton_control(sass::Control::of(code.word(i)), lines);
     vendor.clear();
     printer.put_vendor_text(code.word(i), code.address(i), vendor);
-    std::string_view text = isa::trim(vendor.view());
+    std::string_view text = trim(vendor.view());
     text.remove_suffix(text.ends_with(" ;") ? 2 : 1);
     if (const auto target = labelled_target(text)) {
       const std::size_t number = labels.try_emplace(*target, labels.size()).first->second;
-      base::put(lines, text.substr(0, text.rfind(' ')), " LBB", number, ";\n");
+      put(lines, text.substr(0, text.rfind(' ')), " LBB", number, ";\n");
     } else {
-      base::put(lines, text, ";\n");
+      put(lines, text, ";\n");
     }
   }
 
@@ -87,7 +87,7 @@ void put_triton_lines(const sass::Code& code, sass::Printer& printer, TextBuffer
     const std::uint64_t offset = address - code.base;
     if (offset >= code.end() || !code.is_line(offset)) continue;
     const std::size_t start = starts[code.layout.index(offset)];
-    base::put(out, lines.view().substr(copied, start - copied), "LBB", number, ":\n");
+    put(out, lines.view().substr(copied, start - copied), "LBB", number, ":\n");
     copied = start;
   }
   out.append(lines.view().substr(copied));
@@ -95,14 +95,14 @@ void put_triton_lines(const sass::Code& code, sass::Printer& printer, TextBuffer
 
 Problems print_triton(const Binary& binary, const DecodeOptions& options, const TextSink& sink) {
   const auto access = [&](const Image& image) {
-    return cuobjdump_shows(binary, image, options.selection) ? model::cubins_in_pieces(image)
-                                                             : model::Access::kSkip;
+    return cuobjdump_shows(binary, image, options.selection) ? input::cubins_in_pieces(image)
+                                                             : input::Access::kSkip;
   };
-  return model::walk(
+  return input::walk(
       binary, options,
       {.access = access,
        .make_visitor = [&] { return std::make_unique<TritonVisitor>(options); },
-       .emit = [&](const model::Piece& /*piece*/, std::string_view text) { sink(text); }});
+       .emit = [&](const input::Piece& /*piece*/, std::string_view text) { sink(text); }});
 }
 
 }  // namespace unkern::listing

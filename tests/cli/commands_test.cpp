@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <csignal>
 
-#include "elf/file.h"
-#include "support/files.h"
-#include "support/process.h"
+#include "helpers/files.h"
+#include "helpers/process.h"
+#include "object/elf/file.h"
 
 namespace unkern::test {
 namespace {

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "support/files.h"
-#include "support/process.h"
+#include "helpers/files.h"
+#include "helpers/process.h"
 
 namespace unkern::test {
 namespace {

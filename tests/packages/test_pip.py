@@ -75,7 +75,7 @@ class Installs(unittest.TestCase):
 
     def check_example(self):
         fixtures = f'-DFIXTURES="{ROOT}/tests/fixtures/built"'
-        host = ROOT / "tests/support/host.cpp"
+        host = ROOT / "tests/helpers/host.cpp"
         self.output("c++", "-shared", "-fPIC", fixtures, host, "-o", "libfoo.so")
         self.python(first_block("README.md", "python"))
 

@@ -1,0 +1,90 @@
+# Each folder is a library, and may use only those above it. layers.cmake checks that.
+
+set(folders "")
+set(libraries "")
+function(unkern_folder name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "_main\\.cpp$")
+  add_library(unkern_${name} STATIC ${sources})
+  if(libraries)
+    list(GET libraries -1 previous)
+    target_link_libraries(unkern_${name} PUBLIC ${previous})
+  endif()
+  set(libraries ${libraries} unkern_${name} PARENT_SCOPE)
+  set(folders ${folders} ${folder} PARENT_SCOPE)
+endfunction()
+
+unkern_folder(support support)
+unkern_folder(elf object/elf)
+unkern_folder(dwarf object/dwarf)
+unkern_folder(container object/container)
+unkern_folder(ir ir)
+unkern_folder(analysis analysis)
+unkern_folder(isa target/nvidia/isa)
+unkern_folder(gcn target/amdgpu/gcn)
+unkern_folder(tables target/tables)
+unkern_folder(sass target/nvidia/sass)
+unkern_folder(cubin target/nvidia/cubin)
+unkern_folder(code_object target/amdgpu/code_object)
+unkern_folder(input input)
+unkern_folder(clrx compat/clrx)
+unkern_folder(listing listing)
+unkern_folder(edit edit)
+unkern_folder(inspect inspect)
+unkern_folder(editable editable)
+unkern_folder(learn_amdgpu tools/learn/amdgpu)
+unkern_folder(learn_nvidia tools/learn/nvidia)
+unkern_folder(infer tools/infer)
+unkern_folder(emit tools/emit)
+unkern_folder(prototypes tools/prototypes)
+add_library(unkern_tools INTERFACE)
+target_link_libraries(unkern_tools INTERFACE unkern_prototypes)
+unkern_precompile(TARGETS ${libraries})
+
+# These spend their time waiting for a vendor's tool.
+foreach(target unkern_learn_amdgpu unkern_learn_nvidia)
+  target_compile_options(${target} PRIVATE $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-O1>)
+endforeach()
+set_target_properties(unkern_prototypes PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+
+# The archives come first, since each shared library adds to the command's start-up time.
+function(link_statically target)
+  foreach(name IN LISTS ARGN)
+    string(TOUPPER ${name}_LIBRARY library)
+    find_library(${library} NAMES lib${name}.a ${name} REQUIRED)
+    target_link_libraries(${target} PRIVATE ${${library}})
+  endforeach()
+endfunction()
+target_link_libraries(unkern_support PUBLIC Threads::Threads)
+link_statically(unkern_support minizip deflate z)
+link_statically(unkern_container zstd lz4 z md)
+link_statically(unkern_code_object yaml)
+target_compile_definitions(unkern_support PRIVATE ZLIB_CONST)
+target_compile_definitions(unkern_container PRIVATE ZLIB_CONST)
+
+# Zydis is loaded on use, by its soname, which has the first two numbers of its version.
+find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+file(REAL_PATH ${ZYDIS_LIBRARY} zydis)
+string(REGEX MATCH "libZydis\\.so\\.[0-9]+\\.[0-9]+" soname ${zydis})
+set(ZYDIS_FILE ${zydis} PARENT_SCOPE)
+set(ZYDIS_NAME ${soname} PARENT_SCOPE)
+target_link_libraries(unkern_prototypes PRIVATE ${CMAKE_DL_LIBS})
+target_compile_definitions(unkern_prototypes PRIVATE UNKERN_ZYDIS="${soname}")
+
+include(embedded.cmake)
+
+find_package(CLI11 REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(unkern_cli ${sources})
+target_link_libraries(unkern_cli PRIVATE unkern_tools CLI11::CLI11)
+set_target_properties(unkern_cli PROPERTIES
+  OUTPUT_NAME unkern RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# Parsing a command line is not worth a minute of optimising.
+set_source_files_properties(cli/arguments.cpp PROPERTIES
+  COMPILE_DEFINITIONS UNKERN_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+# Only the C library is shared, since Zydis is loaded through it, and the program has no relocations
+# of its own to apply.
+if(UNKERN_STATIC)
+  target_link_options(unkern_cli PRIVATE
+    -static-libstdc++ -static-libgcc -no-pie -Wl,--as-needed,--gc-sections)
+endif()

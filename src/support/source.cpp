@@ -1,0 +1,238 @@
+#include "support/source.h"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+#include "support/fail.h"
+#include "support/huge_pages.h"
+#include "support/strings.h"
+
+namespace unkern {
+namespace {
+
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+constexpr std::size_t kLongestLine = 16 << 20;
+constexpr std::size_t kLongestExcerpt = 200;
+constexpr std::size_t kPieceSize = 16 << 10;
+
+/// What a web page, a chat or a word processor puts in the place of plain text.
+struct Lookalike {
+  std::string_view text;
+  std::string_view name;
+  std::string_view fix;
+};
+
+constexpr std::string_view kUseSpace = "write a plain space";
+constexpr std::string_view kUseHyphen = "write `-`";
+constexpr std::string_view kUseQuote = "write a plain quote";
+constexpr std::string_view kDelete = "delete it";
+constexpr Lookalike kLookalikes[] = {{"```", "a Markdown fence", "delete the line"},
+                                     {"~~~", "a Markdown fence", "delete the line"},
+                                     {"\u00a0", "a non-breaking space (U+00A0)", kUseSpace},
+                                     {"\u202f", "a narrow non-breaking space (U+202F)", kUseSpace},
+                                     {"\u2002", "an en space (U+2002)", kUseSpace},
+                                     {"\u2003", "an em space (U+2003)", kUseSpace},
+                                     {"\u2007", "a figure space (U+2007)", kUseSpace},
+                                     {"\u2009", "a thin space (U+2009)", kUseSpace},
+                                     {"\u3000", "an ideographic space (U+3000)", kUseSpace},
+                                     {"\u2212", "a Unicode minus (U+2212)", kUseHyphen},
+                                     {"\u2010", "a Unicode hyphen (U+2010)", kUseHyphen},
+                                     {"\u2011", "a non-breaking hyphen (U+2011)", kUseHyphen},
+                                     {"\u2013", "an en dash (U+2013)", kUseHyphen},
+                                     {"\u2014", "an em dash (U+2014)", kUseHyphen},
+                                     {"\u2018", "a curly quote (U+2018)", kUseQuote},
+                                     {"\u2019", "a curly quote (U+2019)", kUseQuote},
+                                     {"\u201c", "a curly quote (U+201C)", kUseQuote},
+                                     {"\u201d", "a curly quote (U+201D)", kUseQuote},
+                                     {"\u00d7", "a multiplication sign (U+00D7)", "write `x`"},
+                                     {"\uff0c", "a full-width comma (U+FF0C)", "write `,`"},
+                                     {"\uff1a", "a full-width colon (U+FF1A)", "write `:`"},
+                                     {"\uff1b", "a full-width semicolon (U+FF1B)", "write `;`"},
+                                     {"\u200b", "a zero-width space (U+200B)", kDelete},
+                                     {"\u200e", "a left-to-right mark (U+200E)", kDelete},
+                                     {"\u2060", "a word joiner (U+2060)", kDelete},
+                                     {"\u00ad", "a soft hyphen (U+00AD)", kDelete},
+                                     {kByteOrderMark, "a byte order mark (U+FEFF)", kDelete}};
+
+}  // namespace
+
+Source::Source(std::string_view text, std::string name)
+    : text_(without_byte_order_mark(text)), name_(std::move(name)) {
+  code_.reserve(text_.size());
+  prefer_huge_pages(code_.data(), text_.size());
+  // A piece at a time, so that each is read from memory once.
+  for (std::size_t start = 0; start < text_.size(); start += kPieceSize) {
+    const std::string_view piece = text_.substr(start, kPieceSize);
+    code_ += piece;
+    if (piece.find('\0') != std::string_view::npos)
+      fail(name_, ": holds NUL bytes, so it is a binary or UTF-16; a listing is UTF-8 text");
+    for (std::size_t at = 0; (at = piece.find('\r', at)) != std::string_view::npos; ++at)
+      code_[start + at] = text_.substr(start + at).starts_with("\r\n") ? ' ' : '\n';
+  }
+  check_line_lengths();
+  blank_out_comments();
+}
+
+// It looks at only the end of each stretch.
+void Source::check_line_lengths() const {
+  for (std::string_view rest = code_; rest.size() > kLongestLine;) {
+    const std::size_t end = rest.rfind('\n', kLongestLine);
+    if (end == std::string_view::npos)
+      report({{rest.data(), concat("a line holds at most ", kLongestLine, " bytes")}});
+    rest.remove_prefix(end + 1);
+  }
+}
+
+void Source::blank_out_comments() {
+  const std::string_view code = code_;
+  for (std::size_t at = 0; (at += std::strcspn(code.data() + at, "/\"")) < code.size();) {
+    const std::string_view rest = code.substr(at);
+    std::size_t size = 0;
+    if (rest.starts_with("//")) {
+      size = std::min(rest.find('\n'), rest.size());
+    } else if (rest.starts_with("/*")) {
+      size = rest.find("*/", 2);
+      if (size == std::string_view::npos) report({{rest.data(), "this comment is never closed"}});
+      size += 2;
+    } else {
+      at += rest.starts_with('"') ? quoted_size(rest) : 1;
+      continue;
+    }
+    std::replace_if(
+        &code_[at], &code_[at + size], [](char c) { return c != '\n'; }, ' ');
+    at += size;
+  }
+}
+
+std::string_view take_line(std::string_view& rest) {
+  std::string_view line = rest.substr(0, rest.find('\n'));
+  rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+  while (!line.empty() && is_blank(line.front())) line.remove_prefix(1);
+  while (!line.empty() && is_blank(line.back())) line.remove_suffix(1);
+  return line;
+}
+
+std::string_view take_any_line(std::string_view& rest) {
+  const std::string_view line(
+      rest.begin(), std::ranges::find_if(rest, [](char c) { return c == '\n' || c == '\r'; }));
+  rest.remove_prefix(line.size());
+  rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<std::size_t>(rest.size(), 1));
+  return line;
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+}
+
+// Returns the line of each.
+std::vector<std::size_t> Source::sort_and_locate(std::vector<Fault>& faults) const {
+  std::ranges::stable_sort(faults, {}, &Fault::at);
+  std::vector<std::size_t> lines;
+  lines.reserve(faults.size());
+  const char* counted_to = code_.data();
+  for (const Fault& fault : faults) {
+    lines.push_back((lines.empty() ? 1 : lines.back()) +
+                    std::count(std::exchange(counted_to, fault.at), fault.at, '\n'));
+  }
+  return lines;
+}
+
+std::vector<std::string> Source::describe_notes(std::vector<Fault> notes) const {
+  std::vector<std::string> texts;
+  for (const std::size_t line : sort_and_locate(notes)) {
+    texts.push_back(concat(name_, ":", line, ": ", printable(notes[texts.size()].problem)));
+  }
+  texts.erase(std::unique(texts.begin(), texts.end()), texts.end());
+  return texts;
+}
+
+// A line that holds one looks right, so what a reader expected there would only puzzle. One fault
+// is given for each kind.
+std::vector<Fault> Source::find_lookalikes(std::span<const Fault> faults) const {
+  std::map<const Lookalike*, const char*> firsts;
+  for (const Fault& fault : faults) {
+    const std::string_view before(code_.data(), fault.at);
+    const std::string_view after(fault.at, code_.data() + code_.size());
+    const std::string_view head =
+        before.substr(before.size() - std::min(before.size(), kLongestExcerpt));
+    const std::string_view tail = after.substr(0, kLongestExcerpt);
+    // Further on, a quoted name or one of AMD's comments may hold anything.
+    const std::size_t end = tail.find_first_of("\n\";", tail.starts_with(';') ? 1 : 0);
+    const std::string_view near(head.begin() + (head.find_last_of("\n\"") + 1),
+                                tail.begin() + std::min(end, tail.size()));
+    for (const Lookalike& kind : kLookalikes) {
+      if (const std::size_t at = near.find(kind.text); at != std::string_view::npos) {
+        const char*& first = firsts.try_emplace(&kind, &near[at]).first->second;
+        first = std::min(first, &near[at]);
+      }
+    }
+  }
+  std::vector<Fault> found;
+  for (const auto& [kind, at] : firsts)
+    found.push_back({at, concat("this is ", kind->name, "; ", kind->fix)});
+  return found;
+}
+
+void Source::report(std::vector<Fault> faults) const {
+  if (faults.empty()) return;
+  if (std::vector<Fault> causes = find_lookalikes(faults); !causes.empty())
+    faults = std::move(causes);
+  const bool too_many = faults.size() >= Faults::kMost;
+  const std::vector<std::size_t> lines = sort_and_locate(faults);
+  std::vector<std::string> messages;
+  for (std::size_t i = 0; i < std::min(faults.size(), Faults::kMost); ++i)
+    messages.push_back(describe(faults[i], lines[i]));
+  messages.erase(std::unique(messages.begin(), messages.end()), messages.end());
+  if (too_many) messages.push_back(concat(name_, ": stopping after ", Faults::kMost, " errors"));
+  fail(join(messages, "\n"));
+}
+
+std::string Source::describe(const Fault& fault, std::size_t line) const {
+  const std::string_view before(code_.data(), fault.at);
+  const std::size_t start = before.rfind('\n') + 1;
+  const std::size_t column = before.size() - start;
+  const std::size_t skipped = column - std::min(column, kLongestExcerpt / 2);
+  std::string excerpt(text_.substr(start + skipped, kLongestExcerpt));
+  excerpt.resize(std::min(excerpt.find_first_of("\r\n"), excerpt.size()));
+  std::ranges::replace(excerpt, '\t', ' ');
+  const std::string indent(printable(excerpt.substr(0, column - skipped)).size(), ' ');
+  std::string text = concat(name_, ":", line, ":", column + 1, ": ", printable(fault.problem), "\n",
+                            printable(excerpt), "\n", indent, "^");
+  for (const std::string& hint : fault.hints) put(text, "\n  ", printable(hint));
+  return text;
+}
+
+std::string unquote_name(std::string_view token) {
+  if (!token.starts_with('"')) return std::string(token);
+  std::string name;
+  for (std::size_t at = 1; at + 1 < token.size(); ++at) {
+    if (token[at] != '\\' || token[++at] == '"' || token[at] == '\\') {
+      name += token[at];
+    } else if (const auto byte = parse_number(token.substr(at + 1, 2), 16);
+               byte && token[at] == 'x') {
+      name += static_cast<char>(*byte);
+      at += 2;
+    } else {
+      blame(&token[at - 1], R"(expected \", \\ or \xNN)");
+    }
+  }
+  return name;
+}
+
+std::size_t quoted_size(std::string_view text) {
+  const std::size_t size = name_size(text);
+  return size != 0 ? size : std::min(text.find('\n'), text.size());
+}
+
+std::size_t name_size(std::string_view text) {
+  if (!text.starts_with('"')) {
+    return static_cast<std::size_t>(std::ranges::find_if_not(text, is_in_bare_name) - text.begin());
+  }
+  for (std::size_t at = 1; at < text.size() && text[at] != '\n'; at += text[at] == '\\' ? 2 : 1) {
+    if (text[at] == '"') return at + 1;
+  }
+  return 0;
+}
+
+}  // namespace unkern

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/text.h"
+
+namespace unkern {
+
+/// What is wrong at some place in a line of a Source. It is thrown, and collected into Faults.
+struct Fault {
+  const char* at;
+  std::string problem;
+  std::vector<std::string> hints;  // lines to show below it
+};
+
+template <typename... Pieces>
+[[noreturn, gnu::cold, gnu::noinline]] void blame(const char* at, const Pieces&... pieces) {
+  throw Fault{at,
+              concat(pieces...)};  // NOLINT(hicpp-exception-baseclass): never leaves the library
+}
+
+class Faults {
+ public:
+  /// More than anyone reads. Past this, nothing more is attempted.
+  static constexpr std::size_t kMost = 200;
+
+  /// Runs `action`, and notes what it throws.
+  template <typename Action>
+  void attempt(const Action& action) {
+    try {
+      if (list.size() < kMost) action();
+    } catch (Fault& fault) {
+      list.push_back(std::move(fault));
+    }
+  }
+
+  std::vector<Fault> list;
+};
+
+/// Takes the first line from `rest`, without the blanks around it.
+std::string_view take_line(std::string_view& rest);
+
+/// The same with its blanks, and with any kind of line end.
+std::string_view take_any_line(std::string_view& rest);
+
+std::string_view without_byte_order_mark(std::string_view text);
+
+/// A listing as someone saved it. Its lines come out free of comments, and any piece of one can be
+/// blamed for an error.
+class Source {
+ public:
+  /// `text` must outlive it. Throws Error for what is not text, has too long a line, or leaves a
+  /// comment open.
+  Source(std::string_view text, std::string name);
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+
+  /// The text with blanks for its comments and plain line ends.
+  std::string_view code() const { return code_; }
+
+  const std::string& name() const { return name_; }
+
+  /// "NAME:LINE: problem" for each, in order.
+  std::vector<std::string> describe_notes(std::vector<Fault> notes) const;
+
+  /// Unless there are none, throws an Error with "NAME:LINE:COLUMN: problem", the line, and a caret
+  /// for each fault.
+  void report(std::vector<Fault> faults) const;
+
+ private:
+  std::string describe(const Fault& fault, std::size_t line) const;
+  std::vector<std::size_t> sort_and_locate(std::vector<Fault>& faults) const;
+  std::vector<Fault> find_lookalikes(std::span<const Fault> faults) const;
+  void check_line_lengths() const;
+  void blank_out_comments();
+
+  std::string_view text_;
+  std::string name_;
+  std::string code_;  // as long as the text, so that places in it are places in the text
+};
+
+/// The size of the name that starts `text`, bare or in quotes as quote_name writes it; 0 if none.
+std::size_t name_size(std::string_view text);
+
+/// The same for text that starts with a quote. If that is never closed, the rest of its line.
+std::size_t quoted_size(std::string_view text);
+
+/// The name that such a token stands for. Blames an escape that quote_name does not write.
+std::string unquote_name(std::string_view token);
+
+}  // namespace unkern

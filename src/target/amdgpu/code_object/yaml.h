@@ -1,0 +1,22 @@
+// Metadata as YAML, and back.
+#pragma once
+
+#include "object/container/msgpack.h"
+#include "support/text_buffer.h"
+
+namespace unkern::amdgpu {
+
+namespace msgpack = container::msgpack;
+
+/// Appends lines that read_yaml turns into exactly the bytes of this map. If there are no such
+/// lines, as for a float or a number stored longer than need be, appends nothing and returns false.
+bool put_yaml(const msgpack::Value& map, TextBuffer& out);
+
+/// The same lines, without the indentation of the first and with no blanks at their ends. YAML
+/// would mind both.
+std::string tidy_yaml(std::string_view text);
+
+/// One document, as MessagePack. Throws a Fault that points into `text`.
+Buffer read_yaml(std::string_view text);
+
+}  // namespace unkern::amdgpu

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "target/amdgpu/gcn/checking.h"
+#include "target/amdgpu/gcn/encoded.h"
+#include "target/amdgpu/gcn/rules.h"
+#include "target/amdgpu/gcn/table.h"
+
+namespace unkern::gcn {
+
+struct Line;
+
+/// One for each thread. The table must outlive it.
+class Assembler {
+ public:
+  Assembler(const Table& table, Wave wave);
+
+  /// `line` is an instruction or `.inst 0x…, …`, with no label or comment. Throws Fault,
+  /// which points into it.
+  Encoded assemble(std::string_view line, Checking checking = Checking::kChecked);
+
+  Rules& rules() { return rules_; }
+
+ private:
+  struct Search;
+
+  std::span<const std::uint32_t> find_forms(std::string_view mnemonic, Suffix& suffix);
+  Pattern take_hidden_bits(std::string_view& line);
+  bool take_mark(std::string_view& line);
+  bool suits(Suffix written, const Form& form, const Line& line) const;
+  bool try_forms(Search& search, Encoded& encoded);
+  bool try_other_spellings(Search& search, std::string_view mnemonic, Encoded& encoded);
+  bool apply(const Pattern& hidden_bits, const Form& form, Encoded& encoded) const;
+
+  const Table* table_;
+  Wave wave_;
+  Rules rules_;
+  std::vector<Token> tokens_;
+};
+
+}  // namespace unkern::gcn

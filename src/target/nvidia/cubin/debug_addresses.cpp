@@ -1,0 +1,154 @@
+// Most addresses in debug sections are relocations, and move by their addends. The line and frame
+// tables also hold distances, and .nv_debug_info_reg_sass bare offsets.
+
+#include "target/nvidia/cubin/debug_addresses.h"
+
+#include <algorithm>
+
+#include "object/dwarf/section.h"
+#include "support/fail.h"
+#include "target/nvidia/cubin/relocation_types.h"
+
+namespace unkern::nvidia {
+namespace {
+
+using dwarf::Cursor;
+
+// For each function, its name and a counted list of where PTX registers live, and from where to
+// where.
+void move_register_ranges(const EditableCubin& cubin, dwarf::Section& section, const Mover& move) {
+  const Buffer bytes(section.bytes().begin(), section.bytes().end());
+  for (Cursor in(bytes); !in.done();) {
+    const auto symbol = cubin.find_symbol(in.string());
+    const auto kernel =
+        symbol ? cubin.kernel_in(cubin.elf.symbols[*symbol].section()) : std::nullopt;
+    for (std::uint64_t count = in.fixed(4); count > 0; --count) {
+      in.skip(4);
+      in.string();
+      in.skip(4);
+      for (int bound = 0; bound < 2; ++bound) {
+        const std::uint64_t at = in.offset();
+        const std::uint64_t offset = in.fixed(4);
+        if (kernel) section.set_number(at, 4, move(*kernel, offset));
+      }
+    }
+  }
+}
+
+// Skips a value in a compilation unit's own entry, which uses only these forms.
+void skip_value(std::uint64_t form, std::size_t address_size, Cursor& in) {
+  constexpr std::string_view kSizes =
+      "?a???248s??11v4v";  // by form: bytes, an address, a string or a variable number
+  const char size = form < kSizes.size() ? kSizes[form] : '?';
+  if (size == '?') fail("at ", Hex{in.offset()}, ": unknown form ", Hex{form});
+  if (size == 's') {
+    in.string();
+  } else if (size == 'v') {
+    in.variable();
+  } else {
+    in.skip(size == 'a' ? address_size : size - '0');
+  }
+}
+
+// Takes `layout` from the start of a table of abbreviations to the attributes of the one with
+// `code`.
+void seek_abbreviation(Cursor& layout, std::uint64_t code) {
+  for (;;) {
+    const bool found = layout.variable() == code;
+    layout.variable();  // its tag,
+    layout.skip(1);     // and whether it has children
+    if (found) return;
+    while (layout.variable() != 0) layout.variable();
+    layout.skip(1);
+  }
+}
+
+// Each compilation unit says where its line table starts.
+void follow_line_tables(EditableCubin& cubin, const dwarf::Conventions& conventions,
+                        const std::map<std::uint64_t, std::uint64_t>& moved) {
+  constexpr std::uint64_t kLineTable = 0x10;
+  const auto stayed = [](const auto& unit) { return unit.first == unit.second; };
+  if (cubin.elf.find(".debug_info") == 0 || std::ranges::all_of(moved, stayed)) return;
+  dwarf::Section section(cubin.elf, cubin.elf.find(".debug_info"), conventions);
+  const Buffer bytes(section.bytes().begin(), section.bytes().end());
+  const Bytes abbreviations = cubin.elf.sections[cubin.elf.find(".debug_abbrev")].content.bytes();
+  for (Cursor units(bytes); !units.done();) {
+    Cursor unit = units.unit();
+    if (unit.fixed(2) > 4) fail("at ", Hex{unit.offset()}, ": DWARF 5 is not read");
+    Cursor layout(abbreviations, section.number_at(unit.offset(), unit.offset_size()));
+    unit.skip(unit.offset_size());
+    const std::size_t address_size = unit.fixed(1);
+    seek_abbreviation(layout, unit.variable());
+    std::uint64_t name = 0;
+    while ((name = layout.variable()) != 0 && name != kLineTable)
+      skip_value(layout.variable(), address_size, unit);
+    if (name == 0) continue;
+    const auto found = moved.find(section.number_at(unit.offset(), unit.offset_size()));
+    if (found != moved.end()) section.set_number(unit.offset(), unit.offset_size(), found->second);
+  }
+  section.save();
+}
+
+}  // namespace
+
+void move_debug_addresses(EditableCubin& cubin, const Mover& move) {
+  const dwarf::Conventions conventions{
+      [](std::uint32_t type) -> std::size_t { return address_size(type); },
+      [&](std::size_t section) { return cubin.kernel_in(section); }};
+  const dwarf::Mover move_place = [&](dwarf::CodePlace place, dwarf::Side /*side*/) {
+    return move(place.unit, place.offset);
+  };
+  std::map<std::uint64_t, std::uint64_t> line_tables;
+  for (std::size_t i = 0; i < cubin.elf.sections.size(); ++i) {
+    const std::string_view name = cubin.elf.sections[i].name;
+    if (!is_debug_section(name) || cubin.elf.sections[i].size() == 0) continue;
+    within([&] { return printable(name); },
+           [&] {
+             dwarf::Section section(cubin.elf, i, conventions);
+             if (name == ".debug_frame") move_frame_addresses(section, move_place);
+             if (name == ".debug_line") line_tables = move_line_addresses(section, move_place);
+             if (name == ".nv_debug_line_sass") move_line_addresses(section, move_place);
+             if (name == ".nv_debug_info_reg_sass") move_register_ranges(cubin, section, move);
+             section.move_addresses(move_place);
+             section.save();
+           });
+  }
+  within([] { return ".debug_info"; },
+         [&] { follow_line_tables(cubin, conventions, line_tables); });
+}
+
+std::vector<std::vector<std::uint64_t>> find_anchors(EditableCubin& cubin) {
+  std::vector<std::vector<std::uint64_t>> anchors(cubin.kernels.size());
+  const Mover note = [&](std::size_t kernel, std::uint64_t offset) {
+    const auto [size, word_size] = cubin.extent_of(kernel);
+    if (offset >= word_size && offset < size)
+      anchors[kernel].push_back(offset - offset % word_size);
+    return offset;
+  };
+  try {
+    move_debug_addresses(cubin, note);
+  } catch (const Error& error) {
+    for (std::size_t i = 0; i < anchors.size(); ++i)
+      cubin.kernels[i].fixed_places.push_back({cubin.extent_of(i).size, error.what()});
+  }
+
+  for (std::size_t i = 0; i < anchors.size(); ++i) {
+    const KernelSections& own = cubin.kernels[i];
+    for (const std::size_t symbol : own.other_symbols) {
+      const Elf64_Sym& entry = cubin.elf.symbols[symbol].entry;
+      note(i, entry.st_value);
+      note(i, entry.st_value + entry.st_size);
+    }
+    if (own.symbol != 0) note(i, cubin.elf.symbols[own.symbol].entry.st_size);
+    std::vector<std::uint64_t>& offsets = anchors[i];
+    std::ranges::sort(offsets);
+    offsets.erase(std::unique(offsets.begin(), offsets.end()), offsets.end());
+    const std::vector<InnerFunction> functions = cubin.functions_of(i);
+    std::erase_if(offsets, [&](std::uint64_t offset) {
+      return std::ranges::binary_search(functions, offset, {}, &InnerFunction::offset);
+    });
+  }
+  return anchors;
+}
+
+}  // namespace unkern::nvidia

@@ -1,0 +1,113 @@
+#include "target/nvidia/isa/float_text.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "support/strings.h"
+#include "target/nvidia/isa/word.h"
+
+namespace unkern::isa {
+namespace {
+
+struct Layout {
+  explicit Layout(FloatFormat format)
+      : mantissa_bits(static_cast<int>(format.mantissa_bits)),
+        bias((1 << (format.exponent_bits - 1)) - 1),
+        hidden_one(std::uint64_t{1} << format.mantissa_bits),
+        quiet(hidden_one >> 1),
+        sign(hidden_one << format.exponent_bits),
+        infinity(sign - hidden_one) {}
+
+  int mantissa_bits;
+  int bias;
+  std::uint64_t hidden_one;
+  std::uint64_t quiet;
+  std::uint64_t sign;
+  std::uint64_t infinity;
+
+  double finite_value(std::uint64_t magnitude) const {
+    const int exponent = static_cast<int>(magnitude >> mantissa_bits);
+    const std::uint64_t mantissa = (magnitude & (hidden_one - 1)) | (exponent ? hidden_one : 0);
+    return std::ldexp(static_cast<double>(mantissa), std::max(exponent, 1) - bias - mantissa_bits);
+  }
+
+  std::optional<std::uint64_t> finite_bits(double value) const {
+    if (value == 0) return 0;
+    const int exponent = std::max(std::ilogb(value) + bias, 1);
+    if (exponent > 2 * bias) return {};
+    const auto mantissa =
+        static_cast<std::uint64_t>(std::ldexp(value, mantissa_bits + bias - exponent));
+    const std::uint64_t bits = static_cast<std::uint64_t>(exponent - 1) * hidden_one + mantissa;
+    return finite_value(bits) == value ? std::optional(bits) : std::nullopt;
+  }
+
+  std::optional<std::uint64_t> nan_bits(bool is_quiet, std::string_view payload_text) const {
+    if (payload_text.ends_with(')')) payload_text.remove_suffix(1);
+    const auto payload = parse_unsigned(payload_text.empty() ? "0" : payload_text);
+    if (!payload || *payload >= quiet || (*payload == 0 && !is_quiet)) return {};
+    return infinity | (is_quiet ? quiet : 0) | *payload;
+  }
+};
+
+char* write_text(char* out, std::string_view text) { return std::ranges::copy(text, out).out; }
+
+}  // namespace
+
+std::uint64_t quieted(std::uint64_t bits, FloatFormat format) {
+  const Layout layout(format);
+  return (bits & (layout.sign - 1)) > layout.infinity ? bits | layout.quiet : bits;
+}
+
+// The digit counts, the switch at 1e9 and the blank after the special values are nvdisasm's.
+char* write_float(char* out, std::uint64_t bits, FloatFormat format, Fidelity fidelity) {
+  constexpr int kDigits = 20;
+  const Layout layout(format);
+  const std::uint64_t magnitude = bits & (layout.sign - 1);
+  const bool negative = (bits & layout.sign) != 0;
+  char* const end = out + kMaxFloatText;
+  if (negative) *out++ = '-';
+  if (magnitude == 0) return write_text(out, negative ? "0.0 " : "0");
+  if (magnitude < layout.infinity) {
+    const double value = layout.finite_value(magnitude);
+    const auto style = value < 1e9 ? std::chars_format::general : std::chars_format::scientific;
+    return std::to_chars(out, end, value, style, kDigits).ptr;
+  }
+  if (!negative) *out++ = '+';
+  if (magnitude == layout.infinity) return write_text(out, "INF ");
+  out = write_text(out, (bits & layout.quiet) != 0 ? "QNAN" : "SNAN");
+  const std::uint64_t payload = bits & (layout.quiet - 1);
+  if (payload == 0 || fidelity == Fidelity::kVendor) return write_text(out, " ");
+  return write_text(std::to_chars(write_text(out, "(0x"), end, payload, 16).ptr, ")");
+}
+
+std::optional<std::uint32_t> parse_float_bits(std::string_view text) {
+  if (text.size() != 10 || !equal_ignoring_case(text.substr(0, 2), "0f")) return {};
+  return parse_number<std::uint32_t>(text.substr(2), 16);
+}
+
+std::optional<std::uint64_t> parse_float(std::string_view text, FloatFormat format) {
+  const Layout layout(format);
+  if (const auto bits = parse_float_bits(text)) {
+    if (layout.sign == 1U << 31) return *bits;
+    // CuAssembler writes a double's NaN by its upper half. Any other value would be ambiguous.
+    const std::uint64_t wide = std::uint64_t{*bits} << 32;
+    const bool is_nan = layout.sign >> 63 != 0 && (wide & ~layout.sign) > layout.infinity;
+    return is_nan ? std::optional(wide) : std::nullopt;
+  }
+  const std::uint64_t sign = text.starts_with('-') ? layout.sign : 0;
+  if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
+
+  std::optional<std::uint64_t> magnitude;
+  const std::string_view name = take_until(text, '(');
+  if (equal_ignoring_case(name, "INF") && text.empty()) {
+    magnitude = layout.infinity;
+  } else if (equal_ignoring_case(name, "QNAN") || equal_ignoring_case(name, "SNAN")) {
+    magnitude = layout.nan_bits(to_upper(name[0]) == 'Q', text);
+  } else if (const auto value = parse_number<double>(name); value && std::isfinite(*value)) {
+    magnitude = layout.finite_bits(*value);
+  }
+  return magnitude ? std::optional(*magnitude | sign) : std::nullopt;
+}
+
+}  // namespace unkern::isa

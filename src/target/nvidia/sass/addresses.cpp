@@ -1,0 +1,109 @@
+#include "target/nvidia/sass/addresses.h"
+
+#include <algorithm>
+
+#include "target/nvidia/sass/return_addresses.h"
+
+namespace unkern::sass {
+namespace {
+
+class Scan {
+ public:
+  Scan(const isa::Table& table, Roles& roles, const Code& code,
+       std::span<const std::uint64_t> relocated)
+      : table_(table), roles_(roles), code_(code), relocated_(relocated) {}
+
+  CodeAddresses run() && {
+    for (std::size_t i = 0; i < code_.size(); ++i) {
+      if (const Role role = roles_.of(code_.word(i)); role != Role::kNone) look_at(i, role);
+    }
+    if (code_.base == 0 && code_.layout.is_wide())
+      find_return_addresses(table_, roles_, code_, relocated_, sites_, found_);
+    return std::move(found_);
+  }
+
+ private:
+  Anatomy at(std::size_t index) const { return {table_, code_.word(index), code_.offset(index)}; }
+
+  void look_at(std::size_t index, Role role) {
+    if (role == Role::kBarrier || role == Role::kRegisterGrant) return;
+    const std::uint64_t offset = code_.offset(index);
+    const isa::Form* form = table_.find_form(code_.word(index));
+    if (form == nullptr) return found_.doubt(offset, "raw word here may be a branch");
+    const bool is_relocated = std::ranges::binary_search(relocated_, offset);
+    if (form->has_code_address && !is_relocated)
+      note_target(index, isa::target_of(table_, *form, code_.word(index), offset), role);
+
+    if (role == Role::kExit) found_.exits.push_back(offset);
+    if (role == Role::kJumpTable) note_table_jump(index);
+    if (role == Role::kAbsoluteJump && !is_relocated && !is_call(index))
+      found_.doubt(offset, "jump here is to an absolute address");
+    if (code_.layout.is_wide()) return note_call_site(index, role, form->has_code_address);
+    // Before Volta a stack holds the return addresses.
+    if (form->has_code_address || is_relocated) return;
+    if (role == Role::kCall || role == Role::kRelative || role == Role::kProgramCounter)
+      found_.doubt(offset, "code address here is not known until it runs");
+  }
+
+  // Before Volta, a call through a pointer is the first jump after a PRET that leads past it.
+  bool is_call(std::size_t jump) const {
+    constexpr std::size_t kReach = 64;
+    for (std::size_t i = jump; !code_.layout.is_wide() && i-- > jump - std::min(jump, kReach);) {
+      const Anatomy push = at(i);
+      if (push.mnemonic() == "PRET" && !push.values().empty())
+        return code_.layout.index(push.values().back().number) > jump;
+      const Role role = roles_.of(code_.word(i));
+      if (role == Role::kJumpTable || role == Role::kAbsoluteJump) return false;
+    }
+    return false;
+  }
+
+  void note_call_site(std::size_t index, Role role, bool is_relative) {
+    if (role == Role::kReturn && !at(index).values().empty()) sites_.returns.push_back(index);
+    if (role == Role::kCall && is_relative) sites_.calls.push_back(index);
+    if (role == Role::kProgramCounter && !is_relative) sites_.counter_reads.push_back(index);
+  }
+
+  void note_target(std::size_t index, std::uint64_t target, Role role) {
+    if (role == Role::kCall && !code_.layout.is_wide()) found_.callees.push_back(target);
+    if (target == 0 && (role == Role::kCall || role == Role::kReturn)) {
+      found_.operands.push_back({index, Spelled::kNumber});
+    } else if (code_.is_line(target)) {
+      found_.targets.push_back(target);
+    } else {
+      found_.doubt(code_.offset(index), "branch here leaves the code");
+    }
+  }
+
+  void note_table_jump(std::size_t index) {
+    if (is_call(index)) {
+      found_.calls_by_table = true;
+    } else {
+      found_.table_jumps.push_back(code_.offset(index));
+    }
+    const Anatomy jump = at(index);
+    const auto values = jump.values();
+    if (!values.empty() && !values.back().is_register() && !jump.reads_memory() &&
+        values.back().number == -code_.layout.entry(index + 1)) {
+      found_.operands.push_back({index, Spelled::kDistanceToStart});
+    } else {
+      found_.doubt(code_.offset(index), "jump table here does not count from the start");
+    }
+  }
+
+  const isa::Table& table_;
+  Roles& roles_;
+  const Code& code_;
+  std::span<const std::uint64_t> relocated_;
+  CodeAddresses found_;
+  CallSites sites_;
+};
+
+}  // namespace
+
+CodeAddresses find_addresses(const isa::Table& table, Roles& roles, const Code& code,
+                             std::span<const std::uint64_t> relocated) {
+  return Scan(table, roles, code, relocated).run();
+}
+
+}  // namespace unkern::sass

@@ -1,0 +1,179 @@
+// Measures what target/nvidia/sass/latencies.h holds.
+
+#include <unkern/learn.h>
+
+#include <set>
+
+#include "input/walk.h"
+#include "listing/table_choice.h"
+#include "support/fail.h"
+#include "target/nvidia/sass/effects.h"
+
+namespace unkern {
+namespace {
+
+using analysis::Access;
+using analysis::Encounter;
+using analysis::Step;
+using sass::Latencies;
+
+constexpr unsigned kReach = 16;
+constexpr unsigned kMatrixReach = 48;
+// With so many different registers, and in so large a share of its cases, a pair must stand at its
+// least distance for that to be evidence. Libraries hold many copies of one piece of code.
+struct Bar {
+  std::size_t examples;
+  std::size_t cases_for_each;
+};
+constexpr Bar kLowBar = {40, 10};
+constexpr Bar kHighBar = {300, 3};
+
+class Surveyor {
+ public:
+  explicit Surveyor(const isa::Table& table)
+      : effects_(table, ""), latencies_(effects_.latencies()) {}
+
+  void count_signals(const sass::Code& code) {
+    for (std::size_t i = 0; i < code.size(); ++i) {
+      const sass::Effects::Kind& kind = effects_.kind_of(code.word(i));
+      if (kind.form == nullptr) continue;
+      const sass::Control control = sass::Control::of(code.word(i));
+      Signals& signals = signals_[kind.step.operation];
+      signals.possible += kind.has_late_results && kind.may_be_timed ? 1 : 0;
+      signals.given += control.write_barrier != sass::Control::kNoBarrier ||
+                               control.read_barrier != sass::Control::kNoBarrier
+                           ? 1
+                           : 0;
+      std::uint8_t& least = latencies_.operation(kind.step.operation).stall;
+      // With no stall at all, the padding behind a kernel never runs.
+      const unsigned stall =
+          control.stall != 0 || !code.layout.is_wide() ? std::max(control.stall, 1U) : least;
+      if (least == 0 || stall < least) least = stall;
+    }
+  }
+
+  std::string operations() {
+    for (const auto& [operation, signals] : signals_) {
+      const bool is_usual =
+          2 * signals.given >= signals.possible && signals.given >= kHighBar.examples;
+      if (signals.possible == 0 || is_usual) continue;
+      const bool is_sure = signals.given == 0 && signals.possible >= kLowBar.examples;
+      latencies_.operation(operation).barriers =
+          is_sure ? Latencies::Barriers::kNever : Latencies::Barriers::kSeldom;
+    }
+    return latencies_.text();
+  }
+
+ private:
+  struct Signals {
+    std::size_t possible = 0;
+    std::size_t given = 0;
+  };
+
+  sass::Effects effects_;
+  Latencies& latencies_;
+  std::map<std::uint16_t, Signals> signals_;
+};
+
+class Measurer {
+ public:
+  Measurer(const isa::Table& table, std::string_view operations) : effects_(table, operations) {}
+
+  void measure(const sass::Code& code) {
+    const analysis::Program program = effects_.read(code, {});
+    const auto horizon = [&](const Step& step, const Access& /*access*/) {
+      return effects_.kind_of(code.word(&step - program.steps.data())).has("matrix") ? kMatrixReach
+                                                                                     : kReach;
+    };
+    for_each_encounter(program, analysis::Graph(program), horizon, [&](const Encounter& encounter) {
+      // Under other guards the two may never both run, and a wait or a branch takes time of its
+      // own.
+      const Step& producer = program.steps[encounter.producer];
+      const Step& consumer =
+          program.steps[std::min<std::size_t>(encounter.consumer, program.steps.size() - 1)];
+      const bool is_direct =
+          encounter.is_straight || (encounter.is_forward && encounter.earlier->is_late);
+      const auto never_runs = [](const Step& step) {
+        return step.is_conditional && step.guard == analysis::Guard{} &&
+               step.flow == analysis::Flow::kNext;
+      };
+      if (encounter.later == nullptr || !is_direct || never_runs(producer) || never_runs(consumer))
+        return;
+      if (producer.is_conditional && consumer.is_conditional && consumer.guard != producer.guard)
+        return;
+      Cases& cases = cases_[effects_.latencies().ends_of(program, encounter)];
+      ++cases.count;
+      if (encounter.distance < cases.least)
+        cases.least = encounter.distance, cases.at_least = 0, cases.examples.clear();
+      if (encounter.distance != cases.least) return;
+      ++cases.at_least;
+      if (cases.examples.size() < kHighBar.examples)
+        cases.examples.emplace(code.word(encounter.producer) ^ code.word(encounter.consumer) << 1);
+    });
+  }
+
+  std::string text() {
+    for (const auto& [pair, cases] : cases_) {
+      const auto passes = [&, &own = cases](Bar bar) {
+        return own.examples.size() >= bar.examples &&
+               own.at_least * bar.cases_for_each >= own.count;
+      };
+      using enum Latencies::Evidence;
+      effects_.latencies().add(pair,
+                               {static_cast<std::uint8_t>(cases.least), passes(kHighBar)  ? kStrong
+                                                                        : passes(kLowBar) ? kFair
+                                                                                          : kWeak});
+    }
+    return effects_.latencies().text();
+  }
+
+ private:
+  struct Cases {
+    unsigned least = ~0U;
+    std::size_t at_least = 0;
+    std::size_t count = 0;
+    std::set<isa::Word> examples;
+  };
+
+  sass::Effects effects_;
+  std::map<Latencies::Pair, Cases> cases_;
+};
+
+}  // namespace
+
+std::string learn_latencies(const std::string& arch, std::span<const std::filesystem::path> files) {
+  const Table table = listing::choose_table({}, arch);
+  const sass::Generation& generation = sass::generation_of(arch);
+  if (table.gcn() != nullptr || generation.layout.scheduling != sass::Scheduling::kBarriers)
+    fail("latencies are learned for sm_50 and later");
+  const unsigned sm = sass::sm_number(arch);
+  const auto for_each_kernel = [&](const std::function<void(const sass::Code&)>& take) {
+    const auto access = [&](const Image& image) {
+      // Code for an earlier one of the family runs here too. That for `a` runs on one chip alone,
+      // which only in sm_90 is the whole family.
+      const unsigned own = sass::sm_number(image.arch);
+      const bool is_wanted = image.kind == ImageKind::kCubin && own / 10 == sm / 10 && own <= sm &&
+                             (!image.arch.ends_with('a') || own == 90);
+      return is_wanted ? input::Access::kWhole : input::Access::kSkip;
+    };
+    const auto visit = [&](const input::Piece& piece, TextBuffer& /*out*/) {
+      for (const Kernel* kernel : piece.kernels) take(sass::Code(generation, kernel->code));
+    };
+    for (const std::filesystem::path& file : files) {
+      const Binary binary = Binary::load(file);
+      if (std::ranges::any_of(binary.images(), [&](const Image& image) {
+            return access(image) != input::Access::kSkip;
+          }))
+        input::walk(
+            binary, {.threads = 1},
+            {access, input::stateless(visit), [](const input::Piece&, std::string_view) {}});
+    }
+  };
+  Surveyor surveyor(table.impl());
+  for_each_kernel([&](const sass::Code& code) { surveyor.count_signals(code); });
+  Measurer measurer(table.impl(), surveyor.operations());
+  for_each_kernel([&](const sass::Code& code) { measurer.measure(code); });
+  return concat("# sm_", sm, "\n", measurer.text());
+}
+
+}  // namespace unkern
