@@ -36,8 +36,8 @@ embed(unkern_gcn amdgpu_properties ${data}/properties/amdgpu.txt)
 
 # The page draws its graphs with dagre, which is built in whole.
 find_file(UNKERN_DAGRE dagre.min.js PATHS /usr/share/nodejs/dagre/dist REQUIRED)
-embed(unkern_inspect page ${CMAKE_CURRENT_SOURCE_DIR}/inspect/page/page.html)
-embed(unkern_inspect page_script ${CMAKE_CURRENT_SOURCE_DIR}/inspect/page/page.js)
+embed(unkern_inspect page ${CMAKE_CURRENT_SOURCE_DIR}/driver/inspect/page/page.html)
+embed(unkern_inspect page_script ${CMAKE_CURRENT_SOURCE_DIR}/driver/inspect/page/page.js)
 embed(unkern_inspect dagre ${UNKERN_DAGRE})
 
 # The stand-alone assembler is the sources that engine.txt lists, in one file.

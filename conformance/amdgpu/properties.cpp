@@ -26,7 +26,7 @@
 #include "support/strings.h"
 #include "support/text.h"
 #include "target/amdgpu/gcn/describe.h"
-#include "target/amdgpu/gcn/effects.h"
+#include "target/amdgpu/gcn/lifter.h"
 #include "target/amdgpu/gcn/properties.h"
 
 namespace unkern {
@@ -176,31 +176,31 @@ struct Line {
   bool is_opaque = false;
 };
 
-Line ask_unkern(gcn::Effects& effects, const gcn::Instruction& instruction, std::string_view text) {
-  const gcn::Effects::Placed placed[] = {{0, instruction}};
-  const analysis::Program program = effects.read(placed, instruction.size, {});
-  Line line{std::string(text), {}, program.steps[0].is_unknown};
+Line ask_unkern(gcn::Lifter& lifter, const gcn::Instruction& instruction, std::string_view text) {
+  const gcn::Lifter::Placed placed[] = {{0, instruction}};
+  ir::Function function;
+  lifter.lift(placed, {}, function);
+  Line line{std::string(text), {}, function.instructions[0].is_unknown};
   Facts& facts = line.facts;
-  for (const analysis::Access& access : program.accesses) {
+  for (const ir::Access& access : function.accesses) {
     for (unsigned id = access.first;
          id < std::min<unsigned>(access.first + access.count, gcn::ids::kHardware); ++id) {
-      const std::string name = program.machine->name_of(id);
-      if (access.slot != analysis::kAssumed)
-        (access.writes ? facts.writes : facts.reads).insert(name);
-      if (access.slot == analysis::kAssumed || access.is_partial) facts.kept.insert(name);
+      const std::string name = function.machine->name_of(id);
+      if (access.slot != ir::kAssumed) (access.writes ? facts.writes : facts.reads).insert(name);
+      if (access.slot == ir::kAssumed || access.is_partial) facts.kept.insert(name);
     }
   }
   const std::vector<std::string_view> words = split(text, ' ');
   for (const ir::Memory& access :
        gcn::memory_of(words[0], std::vector<std::string>(words.begin() + 1, words.end())))
     facts.loads |= access.reads, facts.stores |= access.writes;
-  facts.branches = program.steps[0].flow != ir::Flow::kNext;
+  facts.branches = function.instructions[0].flow != ir::Flow::kNext;
   return line;
 }
 
 std::vector<Line> random_lines(const gcn::Table& table) {
-  gcn::Effects effects(table, table.processor().default_wave());
-  const gcn::Printer& printer = effects.printer();
+  gcn::Lifter lifter(table, table.processor().default_wave());
+  const gcn::Printer& printer = lifter.printer();
   std::mt19937_64 random(6);
   std::vector<Line> lines;
   for (const gcn::Mnemonic& mnemonic : table.mnemonics()) {
@@ -224,7 +224,7 @@ std::vector<Line> random_lines(const gcn::Table& table) {
         const std::string_view text = trim(buffer.view().substr(0, buffer.view().find('\n')));
         // The names of cascading atomics lose the bit that asks for a result.
         if (!text.starts_with('.') && text.find("CASCADE") == std::string_view::npos)
-          lines.push_back(ask_unkern(effects, instruction, text));
+          lines.push_back(ask_unkern(lifter, instruction, text));
       }
     }
   }

@@ -38,10 +38,10 @@ struct BasicBlock {
   bool operator==(const BasicBlock&) const = default;
 };
 
-namespace editable {
+namespace passes {
 struct Session;
 struct Hold;
-}  // namespace editable
+}  // namespace passes
 
 /// It follows its instruction through edits. Once that is removed or replaced, only its text and
 /// the parts of that can be asked for.
@@ -112,10 +112,10 @@ class EditableInstruction {
 
  private:
   friend class EditableKernel;
-  EditableInstruction(std::shared_ptr<const editable::Hold> hold, std::uint32_t line);
-  std::vector<EditableInstruction> at_steps(std::span<const std::uint32_t> steps) const;
+  EditableInstruction(std::shared_ptr<const passes::Hold> hold, std::uint32_t line);
+  std::vector<EditableInstruction> at_indices(std::span<const std::uint32_t> indices) const;
 
-  std::shared_ptr<const editable::Hold> hold_;
+  std::shared_ptr<const passes::Hold> hold_;
   std::uint32_t line_;
 };
 
@@ -164,12 +164,12 @@ class EditableKernel {
 
  private:
   friend class EditableBinary;
-  EditableKernel(std::shared_ptr<editable::Session> session, Module module, const Kernel& kernel)
+  EditableKernel(std::shared_ptr<passes::Session> session, Module module, const Kernel& kernel)
       : session_(std::move(session)), module_(std::move(module)), kernel_(&kernel) {}
   template <typename Edit>
   void edit(const Edit& action) const;
 
-  std::shared_ptr<editable::Session> session_;
+  std::shared_ptr<passes::Session> session_;
   Module module_;
   const Kernel* kernel_;
 };
@@ -197,7 +197,7 @@ class EditableBinary {
                                 SchedulingOptions scheduling = {}) const;
 
  private:
-  std::shared_ptr<editable::Session> session_;
+  std::shared_ptr<passes::Session> session_;
 };
 
 }  // namespace unkern

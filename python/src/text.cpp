@@ -3,8 +3,8 @@
 
 #include <cstring>
 
-#include "listing/named_table.h"
-#include "listing/style_names.h"
+#include "driver/listing/named_table.h"
+#include "driver/listing/style_names.h"
 #include "module.h"
 
 namespace unkern::python {

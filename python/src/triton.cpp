@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "listing/styles.h"
+#include "compat/styles.h"
 #include "module.h"
 #include "support/fail.h"
 #include "support/text.h"
@@ -15,7 +15,7 @@ std::optional<std::string> first_function(File data,
                                           const std::optional<std::vector<std::string>>& names) {
   const Binary binary = binary_of(std::move(data));
   for (const Image& image : binary.images()) {
-    if (image.kind != ImageKind::kCubin || !listing::cuobjdump_shows(binary, image, {})) continue;
+    if (!compat::triton_shows(binary, image)) continue;
     const Module module = binary.open(image.index);
     for (const Kernel& kernel : module.kernels()) {
       if (names && std::ranges::count(*names, kernel.section_name) == 0) continue;

@@ -17,44 +17,44 @@ struct Trail {
 
 }  // namespace
 
-DefUse::DefUse(const Program& program, const Graph& graph) : program_(program), graph_(graph) {
-  for (auto& lists : neighbours_) lists.resize(graph.blocks.size());
-  for (BlockIndex index = 0; index < graph.blocks.size(); ++index) {
-    for_each_next(program, graph, graph.blocks[index], [&](BlockIndex next) {
+DefUse::DefUse(const Function& function) : function_(function) {
+  for (auto& lists : neighbours_) lists.resize(function.blocks.size());
+  for (BlockIndex index = 0; index < function.blocks.size(); ++index) {
+    for_each_next(function, function.blocks[index], [&](BlockIndex next) {
       neighbours_[kForward][index].push_back(next);
       neighbours_[kBackward][next].push_back(index);
     });
   }
 }
 
-std::vector<StepIndex> DefUse::producers(StepIndex step, Register id) const {
-  return search(step, id, kBackward);
+std::vector<Index> DefUse::producers(Index index, Register id) const {
+  return search(index, id, kBackward);
 }
 
-std::vector<StepIndex> DefUse::consumers(StepIndex step, Register id) const {
-  return search(step, id, kForward);
+std::vector<Index> DefUse::consumers(Index index, Register id) const {
+  return search(index, id, kForward);
 }
 
-std::vector<StepIndex> DefUse::search(StepIndex from, Register id, Direction direction) const {
-  std::set<StepIndex> found;
-  const auto pass = [&](StepIndex index, Trail& trail) {
-    const Step& step = program_.steps[index];
+std::vector<Index> DefUse::search(Index from, Register id, Direction direction) const {
+  std::set<Index> found;
+  const auto pass = [&](Index index, Trail& trail) {
+    const Instruction& instruction = function_.instructions[index];
     bool ends_it = false;
-    if (step.is_unknown && trail.is_live) found.insert(index);
-    for (const Access& access : program_.accesses_of(step)) {
-      if (!access.meets({id}) || access.slot == kAssumed) continue;
+    if (instruction.is_unknown && trail.is_live) found.insert(index);
+    for (const Access& access : function_.accesses_of(instruction)) {
+      if (!access.meets({id}) || access.slot == ir::kAssumed) continue;
       if (trail.is_live && access.writes == (direction == kBackward)) found.insert(index);
-      ends_it |= access.writes && !access.is_partial && !step.is_conditional;
+      ends_it |= access.writes && !access.is_partial && !instruction.is_conditional;
     }
     trail.is_live &= !ends_it;
-    if (step.changes_lanes && program_.per_lane.contains(id))
+    if (instruction.changes_lanes && function_.per_lane.contains(id))
       trail.is_live = trail.is_held = trail.is_live || trail.is_held;
   };
 
   std::set<std::pair<BlockIndex, Trail>> seen;
   std::vector<std::pair<BlockIndex, Trail>> open;
-  const auto follow = [&](BlockIndex block, StepIndex first, StepIndex end, Trail trail) {
-    for (StepIndex i = first; i < end; ++i) {
+  const auto follow = [&](BlockIndex block, Index first, Index end, Trail trail) {
+    for (Index i = first; i < end; ++i) {
       pass(direction == kForward ? i : end - 1 - (i - first), trail);
       if (!trail.is_live && !trail.is_held) return;
     }
@@ -62,13 +62,13 @@ std::vector<StepIndex> DefUse::search(StepIndex from, Register id, Direction dir
       if (seen.emplace(next, trail).second) open.emplace_back(next, trail);
     }
   };
-  const BlockIndex own = graph_.block_of(from);
-  direction == kForward ? follow(own, from + 1, graph_.blocks[own].end, {})
-                        : follow(own, graph_.blocks[own].first, from, {});
+  const BlockIndex own = function_.block_of(from);
+  direction == kForward ? follow(own, from + 1, function_.blocks[own].end, {})
+                        : follow(own, function_.blocks[own].first, from, {});
   while (!open.empty()) {
     const auto [block, trail] = open.back();
     open.pop_back();
-    follow(block, graph_.blocks[block].first, graph_.blocks[block].end, trail);
+    follow(block, function_.blocks[block].first, function_.blocks[block].end, trail);
   }
   return {found.begin(), found.end()};
 }

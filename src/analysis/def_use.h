@@ -2,27 +2,26 @@
 // Like liveness, it errs toward too many.
 #pragma once
 
-#include "analysis/graph.h"
+#include "analysis/blocks.h"
 
 namespace unkern::analysis {
 
 class DefUse {
  public:
-  /// Both must outlive it.
-  DefUse(const Program& program, const Graph& graph);
+  /// The function must outlive it.
+  explicit DefUse(const Function& function);
 
-  /// The steps whose write to the register may reach the start of this one, in order.
-  std::vector<StepIndex> producers(StepIndex step, Register id) const;
-  /// The steps that may read what the register holds after this one, in order.
-  std::vector<StepIndex> consumers(StepIndex step, Register id) const;
+  /// The instructions whose write to the register may reach the start of this one, in order.
+  std::vector<Index> producers(Index index, Register id) const;
+  /// The instructions that may read what the register holds after this one, in order.
+  std::vector<Index> consumers(Index index, Register id) const;
 
  private:
   enum Direction : std::uint8_t { kBackward, kForward };
 
-  std::vector<StepIndex> search(StepIndex from, Register id, Direction direction) const;
+  std::vector<Index> search(Index from, Register id, Direction direction) const;
 
-  const Program& program_;
-  const Graph& graph_;
+  const Function& function_;
   std::array<std::vector<std::vector<BlockIndex>>, 2> neighbours_;  // by direction, through calls
 };
 

@@ -11,16 +11,14 @@ Liveness::State& Liveness::State::operator|=(const State& other) {
   return *this;
 }
 
-Liveness::Liveness(const Program& program, const Graph& graph) : program_(program), graph_(graph) {
-  solve();
-}
+Liveness::Liveness(const Function& function) : function_(function) { solve(); }
 
 void Liveness::solve() {
   starts_ = ends_ = {};
   open_ = {};
-  const auto is_called = [](const Function& function) { return !function.calls.empty(); };
-  if (std::ranges::any_of(graph_.functions, is_called)) {
-    starts_[kEverything].resize(graph_.blocks.size());
+  const auto is_called = [](const Subroutine& subroutine) { return !subroutine.calls.empty(); };
+  if (std::ranges::any_of(function_.subroutines, is_called)) {
+    starts_[kEverything].resize(function_.blocks.size());
     for (bool has_changed = true; has_changed;) {
       has_changed = sweep(kNothing);
       has_changed |= sweep(kEverything);
@@ -33,67 +31,69 @@ void Liveness::solve() {
 
 Liveness::State Liveness::at_end(const Block& block, Premise premise) const {
   const std::vector<State>& starts = starts_[premise];
-  const Step& last = program_.steps[block.end - 1];
+  const Instruction& last = function_.last_of(block);
   State state;
   for (const BlockIndex next : block.successors) state |= starts[next];
-  if (block.leaves && block.is_reached) state.live |= program_.everything;
+  if (block.leaves && block.is_reached) state.live |= function_.everything;
 
   if (block.callee != kNowhere) {
-    const BlockIndex entry = graph_.functions[block.callee].entry;
+    const BlockIndex entry = function_.subroutines[block.callee].entry;
     RegisterSet kept = starts_[kEverything][entry].live;
-    if (!last.is_conditional) state.live &= kept |= program_.preserved;
+    if (!last.is_conditional) state.live &= kept |= function_.preserved;
     state |= starts_[kNothing][entry];
   }
   if (last.flow != Flow::kReturn || premise == kNothing) return state;
-  const Function& function = graph_.functions[block.function];
-  if (premise == kEverything || function.has_other_callers) state.live |= program_.everything;
-  state.live |= program_.preserved;
-  for (const BlockIndex call : function.calls) {
-    for (const BlockIndex next : graph_.blocks[call].successors) state |= starts[next];
+  const Subroutine& subroutine = function_.subroutines[block.subroutine];
+  if (premise == kEverything || subroutine.has_other_callers) state.live |= function_.everything;
+  state.live |= function_.preserved;
+  for (const BlockIndex call : subroutine.calls) {
+    for (const BlockIndex next : function_.blocks[call].successors) state |= starts[next];
   }
   return state;
 }
 
-void Liveness::step_back(const Step& step, std::span<const Access> accesses, State& state) const {
-  if (step.changes_lanes) {
+void Liveness::step_back(const ir::Effects& effects, std::span<const Access> accesses,
+                         State& state) const {
+  if (effects.changes_lanes) {
     state.held = state.live |= state.held;
-    state.held &= program_.per_lane;
+    state.held &= function_.per_lane;
   }
   for (const Access& access : accesses) {
-    if (access.writes && !access.is_partial && !step.is_conditional)
+    if (access.writes && !access.is_partial && !effects.is_conditional)
       state.live.erase(access.first, access.count);
   }
   for (const Access& access : accesses) {
     if (!access.writes) state.live.insert(access.first, access.count);
   }
-  if (step.is_unknown) state.live |= program_.everything;
+  if (effects.is_unknown) state.live |= function_.everything;
 }
 
-void Liveness::step_back(StepIndex step, State& state) const {
-  const auto others = replaced_.empty() ? replaced_.end() : replaced_.find(step);
+void Liveness::step_back(Index at, State& state) const {
+  const auto others = replaced_.empty() ? replaced_.end() : replaced_.find(at);
   if (others == replaced_.end())
-    return step_back(program_.steps[step], program_.accesses_of(program_.steps[step]), state);
+    return step_back(function_.instructions[at], function_.accesses_of(function_.instructions[at]),
+                     state);
   for (auto one = others->second.rbegin(); one != others->second.rend(); ++one)
-    step_back(one->step, one->accesses, state);
+    step_back(one->effects, one->accesses, state);
 }
 
 // Returns whether the state at the block's start has changed.
 bool Liveness::update(Premise premise, BlockIndex index, bool is_new) {
-  const Block& block = graph_.blocks[index];
+  const Block& block = function_.blocks[index];
   State state = at_end(block, premise);
   if (!is_new && state == ends_[premise][index]) return false;
   if (open_[premise].index == index) open_[premise].index = kNowhere;
   ends_[premise][index] = state;
-  for (StepIndex i = block.end; i-- > block.first;) step_back(i, state);
+  for (Index i = block.end; i-- > block.first;) step_back(i, state);
   return std::exchange(starts_[premise][index], state) != state;
 }
 
 bool Liveness::sweep(Premise premise) {
   const bool is_first = ends_[premise].empty();
-  starts_[premise].resize(graph_.blocks.size());
-  ends_[premise].resize(graph_.blocks.size());
+  starts_[premise].resize(function_.blocks.size());
+  ends_[premise].resize(function_.blocks.size());
   bool has_changed = false;
-  for (std::size_t index = graph_.blocks.size(); index-- > 0;)
+  for (std::size_t index = function_.blocks.size(); index-- > 0;)
     has_changed |= update(premise, index, is_first);
   return has_changed;
 }
@@ -101,10 +101,10 @@ bool Liveness::sweep(Premise premise) {
 std::span<Liveness::State> Liveness::states_in(Premise premise, BlockIndex index) {
   auto& [open, states] = open_[premise];
   if (std::exchange(open, index) == index) return states;
-  const Block& block = graph_.blocks[index];
+  const Block& block = function_.blocks[index];
   states.resize(block.end - block.first + 1);
   State state = states.back() = ends_[premise][index];
-  for (StepIndex i = block.end; i-- > block.first;) {
+  for (Index i = block.end; i-- > block.first;) {
     step_back(i, state);
     states[i - block.first] = state;
   }
@@ -122,45 +122,45 @@ void Liveness::spread(Premise premise, BlockIndex from) {
   while (!grown.empty()) {
     const auto [under, index] = grown.back();
     grown.pop_back();
-    const Block& block = graph_.blocks[index];
+    const Block& block = function_.blocks[index];
     visit(under, block.predecessors);
     for (const BlockIndex before : block.predecessors) {
-      if (const std::uint32_t callee = graph_.blocks[before].callee; callee != kNowhere)
-        visit(under, graph_.functions[callee].returns);
+      if (const std::uint32_t callee = function_.blocks[before].callee; callee != kNowhere)
+        visit(under, function_.subroutines[callee].returns);
     }
-    const Function& function = graph_.functions[block.function];
-    if (function.entry != index) continue;
+    const Subroutine& subroutine = function_.subroutines[block.subroutine];
+    if (subroutine.entry != index) continue;
     for (const Premise callers : {kNothing, kEverything, kWhatCallersNeed})
-      visit(callers, function.calls);
+      visit(callers, subroutine.calls);
   }
 }
 
-RegisterSet Liveness::read_by(StepIndex step) const {
+RegisterSet Liveness::read_by(Index at) const {
   State state;
-  step_back(step, state);
+  step_back(at, state);
   return state.live;
 }
 
 // In a loop, a register that is no longer needed may keep itself alive. Where that may be so, only
 // solving afresh can tell, and that waits for the next question.
-void Liveness::replace(StepIndex step, std::vector<LooseStep> with) {
-  const BlockIndex index = graph_.block_of(step);
-  const StepIndex first = graph_.blocks[index].first;
+void Liveness::replace(Index at, std::vector<LooseInstruction> with) {
+  const BlockIndex index = function_.block_of(at);
+  const Index first = function_.blocks[index].first;
   std::vector<Premise> premises;
   for (const Premise premise : {kNothing, kEverything, kWhatCallersNeed}) {
     if (!is_solved_ || ends_[premise].empty()) continue;
     premises.push_back(premise);
     states_in(premise, index);
   }
-  RegisterSet unread = read_by(step);
-  replaced_[step] = std::move(with);
-  unread -= read_by(step);
+  RegisterSet unread = read_by(at);
+  replaced_[at] = std::move(with);
+  unread -= read_by(at);
 
   std::vector<Premise> grown;
   for (const Premise premise : premises) {
     const std::span<State> states = states_in(premise, index);
-    State state = states[step + 1 - first];
-    for (StepIndex i = step + 1; i-- > first;) {
+    State state = states[at + 1 - first];
+    for (Index i = at + 1; i-- > first;) {
       step_back(i, state);
       if (std::exchange(states[i - first], state) == state) break;
     }
@@ -175,41 +175,41 @@ void Liveness::replace(StepIndex step, std::vector<LooseStep> with) {
   }
 }
 
-RegisterSet Liveness::taken_at(StepIndex step, std::size_t position) {
+RegisterSet Liveness::taken_at(Index at, std::size_t position) {
   if (!is_solved_) solve();
-  const BlockIndex index = graph_.block_of(step);
-  State state = states_in(kWhatCallersNeed, index)[step + 1 - graph_.blocks[index].first];
-  std::span<const Access> own = program_.accesses_of(program_.steps[step]);
-  if (const auto others = replaced_.find(step); others != replaced_.end()) {
+  const BlockIndex index = function_.block_of(at);
+  State state = states_in(kWhatCallersNeed, index)[at + 1 - function_.blocks[index].first];
+  std::span<const Access> own = function_.accesses_of(function_.instructions[at]);
+  if (const auto others = replaced_.find(at); others != replaced_.end()) {
     for (std::size_t i = others->second.size(); i-- > position;)
-      step_back(others->second[i].step, own = others->second[i].accesses, state);
+      step_back(others->second[i].effects, own = others->second[i].accesses, state);
   } else {
-    step_back(step, state);
+    step_back(at, state);
   }
   for (const Access& access : own) state.live.insert(access.first, access.count);
-  return state.live |= program_.reserved;
+  return state.live |= function_.reserved;
 }
 
 RegisterSet Liveness::at_start(BlockIndex block) const {
   RegisterSet live = starts_[kWhatCallersNeed][block].live;
-  return live |= program_.reserved;
+  return live |= function_.reserved;
 }
 
 void Liveness::taken_in(BlockIndex index, std::vector<RegisterSet>& sets) const {
-  const Block& block = graph_.blocks[index];
+  const Block& block = function_.blocks[index];
   State state = ends_[kWhatCallersNeed][index];
   sets.resize(block.end - block.first);
-  for (StepIndex i = block.end; i-- > block.first;) {
+  for (Index i = block.end; i-- > block.first;) {
     step_back(i, state);
     sets[i - block.first] = state.live;
   }
-  for (StepIndex i = block.first; i < block.end; ++i) {
+  for (Index i = block.first; i < block.end; ++i) {
     RegisterSet& taken = sets[i - block.first];
-    taken |= program_.reserved;
-    for (const Access& access : program_.accesses_of(program_.steps[i]))
+    taken |= function_.reserved;
+    for (const Access& access : function_.accesses_of(function_.instructions[i]))
       taken.insert(access.first, access.count);
     // Nothing can go between two that issue together.
-    if (i != block.first && program_.steps[i - 1].cycles == 0)
+    if (i != block.first && function_.instructions[i - 1].cycles == 0)
       sets[i - 1 - block.first] = taken |= sets[i - 1 - block.first];
   }
 }

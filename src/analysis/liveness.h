@@ -3,31 +3,33 @@
 
 #include <unordered_map>
 
-#include "analysis/graph.h"
+#include "analysis/blocks.h"
 
 namespace unkern::analysis {
 
-/// A step that is no part of a Program.
-struct LooseStep {
-  Step step;
+/// An instruction that is no part of a Function.
+struct LooseInstruction {
+  ir::Effects effects;
   std::vector<Access> accesses;
 };
 
 class Liveness {
  public:
-  /// Both must outlive it.
-  Liveness(const Program& program, const Graph& graph);
+  /// The function must outlive it.
+  explicit Liveness(const Function& function);
 
   RegisterSet at_start(BlockIndex block) const;
-  /// For each step of the block, those that are live before it or that it writes. Any other is free
-  /// to be used by a line before the step, or after it.
+  /// For each instruction of the block, those that are live before it or that it writes. Any other
+  /// is free to be used by a line before the instruction, or after it.
   void taken_in(BlockIndex index, std::vector<RegisterSet>& sets) const;
 
-  /// From now on, these run in the place of a step. Control must pass straight through them, but
-  /// for a last one that is the step itself. The work is in proportion to what changes.
-  void replace(StepIndex step, std::vector<LooseStep> with);
-  /// As taken_in has it, for one of those that run in the place of a step, or for the step itself.
-  RegisterSet taken_at(StepIndex step, std::size_t position);
+  /// From now on, these run in the place of an instruction. Control must pass straight through
+  /// them, but for a last one that is the instruction itself. The work is in proportion to what
+  /// changes.
+  void replace(Index at, std::vector<LooseInstruction> with);
+  /// As taken_in has it, for one of those that run in the place of an instruction, or for the
+  /// instruction itself.
+  RegisterSet taken_at(Index at, std::size_t position);
 
  private:
   /// A write under an execution mask leaves the other lanes as they were. So `held` is what was
@@ -44,23 +46,22 @@ class Liveness {
   enum Premise : std::uint8_t { kNothing, kEverything, kWhatCallersNeed, kPremises };
 
   State at_end(const Block& block, Premise premise) const;
-  void step_back(const Step& step, std::span<const Access> accesses, State& state) const;
-  void step_back(StepIndex step, State& state) const;
+  void step_back(const ir::Effects& effects, std::span<const Access> accesses, State& state) const;
+  void step_back(Index at, State& state) const;
   bool update(Premise premise, BlockIndex index, bool is_new);
   bool sweep(Premise premise);
   void solve();
 
   std::span<State> states_in(Premise premise, BlockIndex index);
-  RegisterSet read_by(StepIndex step) const;
+  RegisterSet read_by(Index at) const;
   void spread(Premise premise, BlockIndex from);
 
-  const Program& program_;
-  const Graph& graph_;
+  const Function& function_;
   std::array<std::vector<State>, kPremises> starts_;
   std::array<std::vector<State>, kPremises> ends_;
 
-  std::unordered_map<StepIndex, std::vector<LooseStep>> replaced_;
-  /// The state before each step of the block that was last looked at, and that at its end.
+  std::unordered_map<Index, std::vector<LooseInstruction>> replaced_;
+  /// The state before each instruction of the block that was last looked at, and that at its end.
   struct OpenBlock {
     BlockIndex index = kNowhere;
     std::vector<State> states;

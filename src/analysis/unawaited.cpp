@@ -15,21 +15,21 @@ void for_each_counter(unsigned counters, Visitor visit) {
     visit(static_cast<unsigned>(std::countr_zero(counters)));
 }
 
-std::uint8_t queue_of(const Step& step, const Access& access) {
-  return access.writes ? step.queue : step.source_queue;
+std::uint8_t queue_of(const Instruction& instruction, const Access& access) {
+  return access.writes ? instruction.queue : instruction.source_queue;
 }
 
 /// A late access that nothing has waited for.
 struct Pending {
-  StepIndex producer;
+  Index producer;
   Access access;
   Guard guard;  // of the producer, for as long as its predicate stays as it was
   std::uint8_t queue;
   std::uint8_t counters;  // a wait on any of these will do
   bool passes_open;
-  std::array<std::uint8_t, Waits::kCounters> behind{};  // later signals of each, from its queue
+  std::array<std::uint8_t, ir::kCounters> behind{};  // later signals of each, from its queue
 
-  bool is_ended_by(const Waits& waits) const {
+  bool is_ended_by(const ir::Waits& waits) const {
     bool is_ended = false;
     for_each_counter(counters & waits.counters(),
                      [&](unsigned i) { is_ended |= behind[i] >= waits.limit(i); });
@@ -63,17 +63,16 @@ bool absorb(State& state, const Pending& pending) {
 
 class WaitChecker {
  public:
-  WaitChecker(const Program& program, const Graph& graph, Leaning leaning)
-      : program_(program),
-        graph_(graph),
+  WaitChecker(const Function& function, Leaning leaning)
+      : function_(function),
         leaning_(leaning),
-        starts_(graph.blocks.size()),
-        at_calls_(graph.blocks.size()),
-        found_(graph.blocks.size()) {}
+        starts_(function.blocks.size()),
+        at_calls_(function.blocks.size()),
+        found_(function.blocks.size()) {}
 
   std::vector<Unawaited> run() && {
-    for (BlockIndex index = 0; index < graph_.blocks.size(); ++index) {
-      if (graph_.blocks[index].is_reached || leaning_ == Leaning::kWary)
+    for (BlockIndex index = 0; index < function_.blocks.size(); ++index) {
+      if (function_.blocks[index].is_reached || leaning_ == Leaning::kWary)
         open_.insert(open_.end(), index);
     }
     // In rounds, so that a loop is not gone through again for each of its branches.
@@ -90,27 +89,27 @@ class WaitChecker {
 
  private:
   void visit(BlockIndex index) {
-    const Block& block = graph_.blocks[index];
-    const Step& last = program_.steps[block.end - 1];
-    const Function& function = graph_.functions[block.function];
+    const Block& block = function_.blocks[index];
+    const Instruction& last = function_.last_of(block);
+    const Subroutine& subroutine = function_.subroutines[block.subroutine];
     findings_ = &found_[index];
     findings_->clear();
     state_ = starts_[index];
     summarise();
-    for (StepIndex i = block.first; i < block.end; ++i) take(i);
-    if (block.leaves || (last.flow == Flow::kReturn && function.has_other_callers &&
-                         (function.inner_calls.empty() || leaning_ == Leaning::kWary)))
+    for (Index i = block.first; i < block.end; ++i) take(i);
+    if (block.leaves || (last.flow == Flow::kReturn && subroutine.has_other_callers &&
+                         (subroutine.inner_calls.empty() || leaning_ == Leaning::kWary)))
       meet_the_unknown(block.end - 1);
 
     if (block.callee != kNowhere) {
       bool has_grown = false;
       for (const Pending& pending : state_) has_grown |= absorb(at_calls_[index], pending);
-      const Function& callee = graph_.functions[block.callee];
+      const Subroutine& callee = function_.subroutines[block.callee];
       if (has_grown) open_.insert(callee.returns.begin(), callee.returns.end());
     }
-    for_each_next(program_, graph_, block, [&](BlockIndex next) {
+    for_each_next(function_, block, [&](BlockIndex next) {
       const bool returns = last.flow == Flow::kReturn && next != 0 &&
-                           graph_.blocks[next - 1].callee == block.function;
+                           function_.blocks[next - 1].callee == block.subroutine;
       for (Pending pending : state_) {
         if (returns && !comes_back(pending, next - 1)) continue;
         if (!can_take(pending, last, next != index + 1 || !last.is_conditional, block)) continue;
@@ -122,13 +121,14 @@ class WaitChecker {
   // What one caller left pending does not come back to another.
   bool comes_back(const Pending& pending, BlockIndex call) const {
     const auto is_alike = [&](const Pending& own) { return own.access.meets(pending.access); };
-    return graph_.blocks[graph_.block_of(pending.producer)].function !=
-               graph_.blocks[call].function ||
+    return function_.blocks[function_.block_of(pending.producer)].subroutine !=
+               function_.blocks[call].subroutine ||
            std::ranges::any_of(at_calls_[call], is_alike);
   }
 
   // No thread that ran the producer goes this way, if the two have opposite guards.
-  bool can_take(const Pending& pending, const Step& last, bool is_taken, const Block& block) const {
+  bool can_take(const Pending& pending, const Instruction& last, bool is_taken,
+                const Block& block) const {
     if (leaning_ == Leaning::kWary || last.flow == Flow::kNext || pending.guard == Guard{})
       return true;
     if (is_taken) return !pending.guard.excludes(last.guard);
@@ -146,31 +146,33 @@ class WaitChecker {
     if (pending.guard != Guard{}) guards_.insert(pending.guard.predicate);
   }
 
-  void wait(const Waits& waits) {
+  void wait(const ir::Waits& waits) {
     if (std::erase_if(state_, [&](const Pending& pending) { return pending.is_ended_by(waits); }) !=
         0)
       summarise();
   }
 
-  void take(StepIndex index) {
-    const Step& step = program_.steps[index];
-    if (step.waits.counters() != 0) wait(step.waits);
-    if (step.drains_sources && !step.is_conditional && leaning_ == Leaning::kTrusting)
+  void take(Index index) {
+    const Instruction& instruction = function_.instructions[index];
+    if (instruction.waits.counters() != 0) wait(instruction.waits);
+    if (instruction.drains_sources && !instruction.is_conditional && leaning_ == Leaning::kTrusting)
       std::erase_if(state_, [&](const Pending& pending) {
-        return !pending.access.writes && pending.queue == step.source_queue;
+        return !pending.access.writes && pending.queue == instruction.source_queue;
       });
-    if (step.is_open) {
+    if (instruction.is_open) {
       for (Pending& pending : state_) pending.passes_open = true;
     }
-    if (step.is_unknown || (step.is_fence && step.is_open)) meet_the_unknown(index);
+    if (instruction.is_unknown || (instruction.is_fence && instruction.is_open))
+      meet_the_unknown(index);
 
-    const auto accesses = program_.accesses_of(step);
+    const auto accesses = function_.accesses_of(instruction);
     for (const Access& access : accesses) {
       if (results_.meets(access.first, access.count) ||
           (access.writes && sources_.meets(access.first, access.count)))
         look_for_clashes(index, access);
     }
-    if (step.queue != 0 && (step.result_signals | step.source_signals) != 0) count_signals(step);
+    if (instruction.queue != 0 && (instruction.result_signals | instruction.source_signals) != 0)
+      count_signals(instruction);
     for (const Access& access : accesses) {
       if (access.is_late) add(index, access);
     }
@@ -182,7 +184,7 @@ class WaitChecker {
     }
   }
 
-  void meet_the_unknown(StepIndex index) {
+  void meet_the_unknown(Index index) {
     while (leaning_ == Leaning::kWary && !state_.empty()) {
       const Pending pending = state_.back();
       state_.pop_back();
@@ -192,16 +194,16 @@ class WaitChecker {
     summarise();
   }
 
-  void look_for_clashes(StepIndex index, const Access& access) {
-    const Step& step = program_.steps[index];
+  void look_for_clashes(Index index, const Access& access) {
+    const Instruction& instruction = function_.instructions[index];
     const auto clashes = [&](const Pending& pending) {
-      if (access.slot == kAssumed || !pending.access.meets(access) ||
+      if (access.slot == ir::kAssumed || !pending.access.meets(access) ||
           (!access.writes && !pending.access.writes))
         return false;
       if (leaning_ == Leaning::kWary) return true;
-      const bool is_in_order =
-          access.writes && pending.queue != 0 && queue_of(step, pending.access) == pending.queue;
-      return !is_in_order && !pending.guard.excludes(step.guard);
+      const bool is_in_order = access.writes && pending.queue != 0 &&
+                               queue_of(instruction, pending.access) == pending.queue;
+      return !is_in_order && !pending.guard.excludes(instruction.guard);
     };
     for (auto found = state_.begin();
          (found = std::ranges::find_if(state_, clashes)) != state_.end();) {
@@ -211,38 +213,39 @@ class WaitChecker {
     }
   }
 
-  void report(const Pending& pending, StepIndex consumer, const Access& access) {
+  void report(const Pending& pending, Index consumer, const Access& access) {
     // The producer's own signal comes soonest.
-    const Step& producer = program_.steps[pending.producer];
+    const Instruction& producer = function_.instructions[pending.producer];
     unsigned counters = pending.counters;
     for (const unsigned own : {producer.source_signals, producer.result_signals}) {
       if ((counters & own) != 0) counters &= own;
     }
     const auto counter =
-        static_cast<std::uint8_t>(std::countr_zero(counters | 1U << Waits::kCounters));
+        static_cast<std::uint8_t>(std::countr_zero(counters | 1U << ir::kCounters));
     const std::uint8_t limit =
-        counters == 0 || program_.machine->shares_signals ? 0 : pending.behind[counter];
+        counters == 0 || function_.machine->shares_signals ? 0 : pending.behind[counter];
     findings_->push_back({pending.producer, consumer, std::max(pending.access.first, access.first),
                           pending.access.writes, access.writes, pending.passes_open, counter,
                           limit});
     // A scheduler may choose another way to wait, so it is told of each.
     if (counters == 0 || (leaning_ == Leaning::kWary && !producer.is_open)) return;
-    Waits waits;
+    ir::Waits waits;
     waits.add(counter, limit);
     wait(waits);
   }
 
-  void count_signals(const Step& step) {
+  void count_signals(const Instruction& instruction) {
     for (Pending& pending : state_) {
       if (pending.queue == 0) continue;
-      const bool shares = program_.machine->shares_signals;
-      const bool is_in_order = !shares || pending.queue == queue_of(step, pending.access);
-      const Step& producer = program_.steps[pending.producer];
-      if (!is_in_order || (leaning_ == Leaning::kWary &&
-                           (producer.is_open || producer.operation != step.operation)))
+      const bool shares = function_.machine->shares_signals;
+      const bool is_in_order = !shares || pending.queue == queue_of(instruction, pending.access);
+      const Instruction& producer = function_.instructions[pending.producer];
+      if (!is_in_order ||
+          (leaning_ == Leaning::kWary &&
+           (producer.is_open || producer.opcode->timing != instruction.opcode->timing)))
         continue;
       const unsigned signals =
-          step.result_signals | (pending.access.writes ? 0 : step.source_signals);
+          instruction.result_signals | (pending.access.writes ? 0 : instruction.source_signals);
       for_each_counter(signals & pending.counters, [&](unsigned i) {
         pending.behind[i] += pending.behind[i] < kMostBehind ? 1 : 0;
       });
@@ -250,9 +253,10 @@ class WaitChecker {
     }
   }
 
-  void add(StepIndex index, const Access& access) {
-    const Step& step = program_.steps[index];
-    Pending pending{index, access, step.guard, queue_of(step, access), 0, step.is_open};
+  void add(Index index, const Access& access) {
+    const Instruction& instruction = function_.instructions[index];
+    Pending pending{
+        index, access, instruction.guard, queue_of(instruction, access), 0, instruction.is_open};
     const auto keep = [&](unsigned counters) {
       pending.counters = counters;
       if ((access.writes ? results_ : sources_).contains(access.first)) {
@@ -262,13 +266,12 @@ class WaitChecker {
       }
       note(pending);
     };
-    const unsigned own = access.writes ? step.result_signals : step.source_signals;
-    if (program_.machine->shares_signals) return keep(own | step.result_signals);
+    const unsigned own = access.writes ? instruction.result_signals : instruction.source_signals;
+    if (function_.machine->shares_signals) return keep(own | instruction.result_signals);
     for_each_counter(own, [&](unsigned i) { keep(1U << i); });
   }
 
-  const Program& program_;
-  const Graph& graph_;
+  const Function& function_;
   Leaning leaning_;
   std::vector<State> starts_;
   std::vector<State> at_calls_;
@@ -285,8 +288,17 @@ class WaitChecker {
 
 }  // namespace
 
-std::vector<Unawaited> find_unawaited(const Program& program, const Graph& graph, Leaning leaning) {
-  return WaitChecker(program, graph, leaning).run();
+std::vector<Unawaited> find_unawaited(const Function& function, Leaning leaning) {
+  return WaitChecker(function, leaning).run();
+}
+
+ir::Finding describe(const Function& function, const Unawaited& found, const ir::Namer& name,
+                     std::string_view fix) {
+  return {
+      found.consumer, found.producer, found.is_result ? "result-not-awaited" : "source-overwritten",
+      concat(function.machine->name_of(found.id),
+             found.is_overwritten ? " is written before " : " is read before ",
+             name(found.producer), found.is_result ? " has written it; " : " has read it; ", fix)};
 }
 
 }  // namespace unkern::analysis

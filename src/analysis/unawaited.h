@@ -1,18 +1,19 @@
 // Finding registers that are touched while a late access to them may still be on its way.
 #pragma once
 
-#include "analysis/graph.h"
+#include "analysis/blocks.h"
+#include "ir/findings.h"
 
 namespace unkern::analysis {
 
 struct Unawaited {
-  StepIndex producer;
-  StepIndex consumer;
+  Index producer;
+  Index consumer;
   Register id;
   bool is_result;        // or else a source of the producer's
   bool is_overwritten;   // by the consumer, which otherwise reads it
-  bool passes_open;      // either, or a step between them, is open
-  std::uint8_t counter;  // one that covers it; Waits::kCounters if there is none
+  bool passes_open;      // either, or an instruction between them, is open
+  std::uint8_t counter;  // one that covers it; ir::kCounters if there is none
   std::uint8_t limit;    // the most that a wait on that may leave outstanding
 };
 
@@ -22,6 +23,9 @@ struct Unawaited {
 enum class Leaning : bool { kTrusting, kWary };
 
 /// Along every path, by consumer. After each finding it goes on as if the wait were there.
-std::vector<Unawaited> find_unawaited(const Program& program, const Graph& graph, Leaning leaning);
+std::vector<Unawaited> find_unawaited(const Function& function, Leaning leaning);
+
+ir::Finding describe(const Function& function, const Unawaited& found, const ir::Namer& name,
+                     std::string_view fix);
 
 }  // namespace unkern::analysis

@@ -7,8 +7,9 @@
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
+#include "compat/styles.h"
+#include "driver/listing/style_names.h"
 #include "input/matches.h"
-#include "listing/style_names.h"
 #include "support/fail.h"
 #include "support/input_file.h"
 
@@ -85,10 +86,8 @@ class Dis : public Command {
 
   bool has_code_for_style(const Binary& binary) const {
     const Style style = options_.format.style;
-    return std::ranges::any_of(binary.images(), [&](const Image& image) {
-      return style == Style::kSource ||
-             is_amd(image.kind) == (style == Style::kLlvm || style == Style::kClrx);
-    });
+    return std::ranges::any_of(
+        binary.images(), [&](const Image& image) { return compat::has_style(image.kind, style); });
   }
 
   Problems print_raw(const TextSink& sink) const {

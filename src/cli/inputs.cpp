@@ -3,16 +3,16 @@
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/shared_options.h"
+#include "driver/listing/parser.h"
 #include "input/files.h"
 #include "input/impl.h"
 #include "input/matches.h"
-#include "input/names.h"
 #include "input/walk.h"
-#include "listing/parser.h"
 #include "support/fail.h"
 #include "support/output_file.h"
 #include "support/parallel.h"
 #include "support/source.h"
+#include "target/arch_names.h"
 
 namespace unkern::cli {
 namespace {
@@ -176,7 +176,7 @@ class Runner {
       action();
     } catch (const input::NothingSelected&) {
       // Whether any file matches is judged at the end.
-    } catch (const input::Unsupported& error) {
+    } catch (const Unsupported& error) {
       turn.problems.warnings.push_back(concat(error.what(), "; passed over"));
     } catch (const std::exception& error) {
       if (is_fatal != nullptr && *is_fatal) throw;
@@ -196,7 +196,7 @@ class Runner {
     turn.binary = load(file, *input);
     turn.has_code = turn.binary.has_value();
     if (!turn.has_code && has_extension(file, {".cubin", ".fatbin", ".hsaco"}))
-      throw input::Unsupported(input->name() + ": no GPU code, despite its name");
+      throw Unsupported(input->name() + ": no GPU code, despite its name");
   }
 
   std::optional<Binary> load(const FoundFile& file, const InputFile& input) const {
@@ -212,7 +212,7 @@ class Runner {
       return load_code(input, file.path(), options_, job_.purpose);
     } catch (const Error&) {
       if (is_sure || has_extension(file, {".sass", ".s"})) throw;
-      throw input::Unsupported(input.name() + ": neither a binary nor a sound listing");
+      throw Unsupported(input.name() + ": neither a binary nor a sound listing");
     }
   }
 
@@ -221,7 +221,7 @@ class Runner {
     DecodeOptions options = options_;
     options.threads = threads;
     const auto fits_table = [&](const Image& image) {
-      return input::base_arch(image.arch) == input::base_arch(options.table->arch());
+      return target::base_arch(image.arch) == target::base_arch(options.table->arch());
     };
     if (options.table && std::ranges::none_of(binary.images(), fits_table)) options.table.reset();
     if (options.table) has_used_table_ = true;

@@ -1,9 +1,9 @@
 #include "cli/shared_options.h"
 
+#include "driver/listing/named_table.h"
+#include "driver/listing/parser.h"
 #include "input/files.h"
 #include "input/impl.h"
-#include "listing/named_table.h"
-#include "listing/parser.h"
 
 namespace unkern::cli {
 

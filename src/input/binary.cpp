@@ -4,12 +4,10 @@
 
 #include "input/files.h"
 #include "input/impl.h"
-#include "input/names.h"
-#include "input/older.h"
 #include "object/container/archive.h"
 #include "object/container/legacy.h"
 #include "support/fail.h"
-#include "target/nvidia/cubin/debug_addresses.h"
+#include "target/images.h"
 
 namespace unkern {
 namespace {
@@ -20,11 +18,7 @@ void read_bare_architectures(container::Contents& contents) {
     const container::Storage& storage = contents.storage[image.index];
     if (!is_machine_code(image.kind) || !storage.is_bare()) continue;
     try {
-      image.arch = image.kind == ImageKind::kCubin
-                       ? nvidia::read_target(elf::File(storage.payload)).name()
-                   : is_older_container(image.kind)
-                       ? input::arch_of_legacy(storage.payload)
-                       : amdgpu::read_target(elf::Model(storage.payload)).name();
+      image.arch = target::arch_in(image.kind, storage.payload);
     } catch (const Error& error) {
       image.kind = ImageKind::kDamaged;
       contents.damage.push_back(concat("image ", image.index, ": ", error.what()));
@@ -60,42 +54,14 @@ container::Unpacked open_entry(const container::Storage& storage, Binary::Impl::
   return bundle;
 }
 
-void read_code_object(Module::Impl& module) {
-  if (container::is_bitcode(module.unpacked.bytes)) return;
-  const amdgpu::CodeObject& object = module.code_object.emplace(elf::Model(module.unpacked.bytes));
-  module.kernels = amdgpu::describe_kernels(object);
-  module.arch = object.target.name();
-}
-
-void read_legacy(Module::Impl& module, std::string_view processor) {
-  input::LegacyImage image = input::open_legacy(module.unpacked.bytes, processor);
-  module.kernels = input::describe_kernels(image);
-  module.arch = module.code_object.emplace(std::move(image.object)).target.name();
-}
-
-void read_cubin(Module::Impl& module) {
-  module.cubin = nvidia::read_cubin(module.unpacked.bytes);
-  module.kernels = std::move(module.cubin.kernels);
-  // The cubin knows best, except that only its fatbin entry can tell sm_100f from sm_100.
-  const std::string own = module.cubin.target.name();
-  if (module.arch != own + "f") module.arch = own;
-}
-
-void read_module(const container::Storage& storage, std::string_view processor,
-                 Module::Impl& module) {
-  const Image& image = module.image;
+container::Unpacked unpack_image(const Binary::Impl& file, const Image& image) {
+  const container::Storage& storage = file.contents.storage[image.index];
   if (image.kind == ImageKind::kDamaged) fail("its header is damaged");
-  if (storage.entry && storage.entry->header.has(container::EntryHeader::kObfuscated)) {
+  if (storage.entry && storage.entry->header.has(container::EntryHeader::kObfuscated))
     fail("it is obfuscated");
-  }
-  module.unpacked = storage.bundle != nullptr
-                        ? open_entry(storage, *module.binary.impl().last_bundle)
-                        : container::unpack(image.compression, storage.payload, image.size);
-  module.arch = image.arch;
-  if (image.kind == ImageKind::kCubin) read_cubin(module);
-  if (image.kind == ImageKind::kAmdgpu) read_code_object(module);
-  if (is_older_container(image.kind)) read_legacy(module, processor);
-  for (Kernel& kernel : module.kernels) kernel.image = image.index;
+  return storage.bundle != nullptr
+             ? open_entry(storage, *file.last_bundle)
+             : container::unpack(image.compression, storage.payload, image.size);
 }
 
 }  // namespace
@@ -143,31 +109,14 @@ std::span<const std::string> Binary::damage() const { return impl_->contents.dam
 
 Module Binary::open(std::size_t image, std::string_view processor) const {
   if (image >= images().size()) fail(name(), ": there is no image ", image);
-  auto module = std::make_shared<Module::Impl>(*this, images()[image]);
+  const Image& own = images()[image];
+  std::shared_ptr<Module::Impl> module;
   impl_->file.use([&](Bytes /*all*/) {
-    within([&] { return input::place_of(*this, module->image); },
-           [&] { read_module(impl_->contents.storage[image], processor, *module); });
+    within([&] { return input::place_of(*this, own); },
+           [&] { module = target::open_module(*this, own, unpack_image(*impl_, own), processor); });
   });
+  for (Kernel& kernel : module->kernels) kernel.image = image;
   return Module(std::move(module));
 }
-
-const Module::Impl::Parts& Module::Impl::parts() const {
-  const std::scoped_lock lock(parts_mutex);
-  if (!made_parts) {
-    nvidia::EditableCubin editable(elf::Model(unpacked.bytes), cubin.target.sm);
-    auto anchors = nvidia::find_anchors(editable);
-    const nvidia::BankDigests digests = nvidia::digest_banks(editable);
-    made_parts.emplace(Parts{std::move(editable), std::move(anchors), digests});
-  }
-  return *made_parts;
-}
-
-const Image& Module::image() const { return impl_->image; }
-Bytes Module::bytes() const { return impl_->unpacked.bytes; }
-const std::string& Module::arch() const { return impl_->arch; }
-std::span<const Kernel> Module::kernels() const { return impl_->kernels; }
-
-std::string Kernel::id() const { return concat(image, ".", number); }
-std::string Kernel::demangled() const { return input::demangle(name); }
 
 }  // namespace unkern

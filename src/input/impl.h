@@ -1,4 +1,4 @@
-// What Binary and Module hide from the library's users, but not from the rest of the library.
+// What a Binary hides from the library's users, but not from the rest of the library.
 #pragma once
 
 #include <mutex>
@@ -7,12 +7,10 @@
 
 #include <unkern/binary.h>
 
+#include "ir/module.h"
 #include "object/container/contents.h"
 #include "object/container/unpack.h"
 #include "support/input_file.h"
-#include "target/amdgpu/code_object/code_object.h"
-#include "target/nvidia/cubin/bank_digests.h"
-#include "target/nvidia/cubin/editable_cubin.h"
 
 namespace unkern {
 
@@ -51,32 +49,6 @@ struct Binary::Impl {
   };
   std::unique_ptr<LastBundle> last_bundle = std::make_unique<LastBundle>();
   std::unique_ptr<KnownCopies> copies = std::make_unique<KnownCopies>();
-};
-
-struct Module::Impl {
-  Impl(Binary in, const Image& of) : binary(std::move(in)), image(of) {}
-
-  Binary binary;
-  const Image& image;
-  container::Unpacked unpacked;
-  std::string arch;
-  nvidia::Cubin cubin;  // empty for other kinds
-  std::optional<amdgpu::CodeObject> code_object;
-  std::vector<Kernel> kernels;  // of either
-
-  /// All that holds an address in the kernels' code.
-  struct Parts {
-    nvidia::EditableCubin cubin;
-    std::vector<std::vector<std::uint64_t>> anchors;
-    nvidia::BankDigests bank_digests;
-  };
-  /// Made on first use, by any thread. Throws Error.
-  const Parts& parts() const;
-
-  mutable std::mutex parts_mutex;
-  mutable std::optional<std::vector<std::vector<std::uint64_t>>>
-      code_anchors[2];  // see target/amdgpu/code_object/relink.h
-  mutable std::optional<Parts> made_parts;
 };
 
 namespace input {

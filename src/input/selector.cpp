@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
-#include "input/names.h"
+#include "support/demangle.h"
 #include "support/fail.h"
+#include "target/arch_names.h"
 
 namespace unkern::input {
 namespace {
@@ -52,7 +53,8 @@ std::set<std::string> architectures_of(const Binary& binary) {
 
 std::string list_architectures(const std::set<std::string>& archs) {
   std::vector<std::string_view> names(archs.begin(), archs.end());
-  std::ranges::stable_sort(names, {}, [](std::string_view arch) { return base_arch(arch).size(); });
+  std::ranges::stable_sort(names, {},
+                           [](std::string_view arch) { return target::base_arch(arch).size(); });
   return join(names, ", ");
 }
 
@@ -73,7 +75,7 @@ Selector::Selector(const Binary& binary, const Selection& selection, bool spans_
   std::ranges::sort(ids_);
 
   for (const Image& image : binary.images()) {
-    const auto has_arch = [&](std::string_view arch) { return selects(arch, image.arch); };
+    const auto has_arch = [&](std::string_view arch) { return target::selects(arch, image.arch); };
     if (image.kind != ImageKind::kDamaged && is_empty_or_any(selection.archs, has_arch) &&
         is_empty_or_any(selection.images,
                         [&](std::size_t index) { return index == image.index; }) &&

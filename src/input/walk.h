@@ -10,12 +10,11 @@
 #include <unkern/binary.h>
 #include <unkern/selection.h>
 
+#include "ir/target.h"
+#include "support/fail.h"
 #include "support/text_buffer.h"
 
 namespace unkern::input {
-
-/// Takes whole lines. It may emit and clear them, so that a long piece need not be held whole.
-using Spill = std::function<void(TextBuffer&)>;
 
 /// The share of an image that one call to a visitor works on.
 struct Piece {
@@ -25,14 +24,7 @@ struct Piece {
   std::span<const Kernel* const> kernels;   // in this piece
   bool first;
   bool last;
-  Spill spill = {};
-};
-
-/// A visitor throws this for a sound image that it cannot handle. That is a warning if other
-/// images were handled, and an error otherwise.
-class Unsupported : public Error {
- public:
-  using Error::Error;
+  ir::Spill spill = {};
 };
 
 enum class Access {
@@ -41,10 +33,6 @@ enum class Access {
   kWhole,   // open it and visit it once
   kPieces,  // open it and share its kernels out, so that one large image keeps all threads busy
 };
-
-inline Access cubins_in_pieces(const Image& image) {
-  return image.kind == ImageKind::kCubin ? Access::kPieces : Access::kSkip;
-}
 
 inline Access machine_code_in_pieces(const Image& image) {
   return is_machine_code(image.kind) ? Access::kPieces : Access::kSkip;

@@ -1,60 +1,141 @@
-// An instruction that a program can change, the same for both vendors. An operand keeps its
-// spelling, and its typed parts say where in that they stand, so that changing one part leaves the
-// rest as it was: signs, `.reuse`, selectors and whatever else the vendor has.
+// An instruction, for either vendor and every generation. It is filled in by stages: the parser
+// gives it its text, Target::assemble its bytes, and Target::lift what it does. Its typed operands
+// are in parts.h, and are made only when they are asked for.
+//
+// Both vendors track slow instructions with counters: NVIDIA's six scoreboards, which each
+// instruction names, and AMD's vmcnt and its kin. An access that happens only once its counter has
+// come down is *late*. One that happens a fixed number of cycles after its instruction is *timed*.
+
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
-#include <unkern/operand.h>
+#include "ir/properties.h"
+#include "ir/registers.h"
+#include "support/bytes.h"
 
 namespace unkern::ir {
 
-/// Characters of an operand's text.
-struct Span {
-  std::size_t start = 0;
-  std::size_t size = 0;
+/// An instruction's place in its function.
+using Index = std::uint32_t;
+inline constexpr std::uint32_t kNowhere = ~0U;
+
+/// The slot of a register that is only taken to be read, and that nothing need wait for.
+inline constexpr char kAssumed = '?';
+
+/// A def or a use of consecutive registers.
+struct Access {
+  Register first;
+  std::uint8_t count = 1;
+  char slot = 'x';  // which operand it is, in the vendor's own terms
+  bool writes = false;
+  bool is_partial = false;  // some of the old value may remain
+  bool is_late = false;
+  bool is_timed = !is_late;  // some are both, since the same code runs on chips of both kinds
+
+  bool meets(const Access& other) const {
+    return first < other.first + other.count && other.first < first + count;
+  }
+  bool covers(const Access& other) const {
+    return first <= other.first && other.first + other.count <= first + count;
+  }
 };
 
-/// Consecutive registers that an operand names at once.
-struct RegisterRange {
-  std::string file;  // "R", "UP", "v"; or the whole name of one that has no number, such as "m0"
-  std::optional<unsigned> first;
-  unsigned count = 1;  // 0 for the zero register and the true predicate
-  Span span;
-  bool shows_count = false;  // as `v[4:5]` does
+/// For each counter, how many signals may still be outstanding.
+class Waits {
+ public:
+  static constexpr unsigned kNone = 255;
 
-  /// Each of them: "R2", "R3".
-  std::vector<std::string> names() const;
+  std::uint8_t counters() const { return counters_; }
+  unsigned limit(unsigned counter) const {
+    return (counters_ >> counter & 1) != 0 ? limits_[counter] : kNone;
+  }
+  void add(unsigned counter, unsigned most = 0) {
+    if (most >= limit(counter)) return;
+    counters_ |= 1U << counter;
+    limits_[counter] = most;
+  }
+
+ private:
+  std::uint8_t counters_ = 0;
+  std::array<std::uint8_t, kCounters> limits_{};
 };
 
-struct Operand {
-  std::string separator;  // what parts it from the word before
-  std::string text;
-  OperandKind kind = OperandKind::kName;
-  std::vector<RegisterRange> registers;
-  OperandValue value;
-  Span value_span;
+struct Guard {
+  static constexpr Register kNone = 0xffff;
 
-  /// The single registers of all its ranges.
-  std::vector<std::string> register_names() const;
-  /// Makes each range start at another register; an empty name leaves it. The spans are then void.
-  void move_registers(const std::vector<std::string>& firsts);
-  /// Throws Error if the operand has no such part. The spans are then void.
-  void set_value(const OperandValue& fresh);
+  Register predicate = kNone;
+  bool is_negated = false;
+
+  bool excludes(Guard other) const {
+    return predicate != kNone && predicate == other.predicate && is_negated != other.is_negated;
+  }
+  bool operator==(const Guard&) const = default;
 };
 
-struct Instruction {
-  std::optional<Operand> guard;
-  std::string opcode;
-  std::vector<std::string> modifiers;
-  std::vector<Operand> operands;
-  std::string hidden_bits;  // with AMD's `unchecked`
-  std::string relocations;
+/// What all instructions of one form have in common. Each target adds its own members, and keeps
+/// these for as long as it lives.
+struct Opcode {
+  std::string_view mnemonic;
+  const Properties* properties = nullptr;  // null if they are unknown
+  std::uint16_t timing = 0;                // the number that the target's latencies go by
+
+  bool has(std::string_view key) const { return properties != nullptr && properties->has(key); }
 };
 
-/// "R12" as "R" and 12. A name that ends in no number, or is AMD's `m0`, stays whole.
-std::pair<std::string_view, std::optional<unsigned>> split_register_name(std::string_view name);
+/// What an instruction does.
+struct Effects {
+  const Opcode* opcode = nullptr;
+  std::uint32_t first_access = 0;  // among those of its function
+  Index target = kNowhere;
+  Guard guard;
+  std::uint8_t access_count = 0;
+  Flow flow = Flow::kNext;
+  std::uint8_t tag = 0;     // the kind of entry that it pushes or pops
+  std::uint8_t cycles = 1;  // until the next one starts
+  std::uint8_t result_signals = 0;
+  std::uint8_t source_signals = 0;
+  std::uint8_t queue = 0;         // those of one queue finish in order; 0 is none
+  std::uint8_t source_queue = 0;  // and those of one of these read their sources in order
+  Waits waits;
+  bool is_conditional = false;
+  bool is_unknown = false;      // it may read and write everything
+  bool drains_sources = false;  // it comes after all that its source queue has to read
+  bool is_fence = false;        // it has an effect that registers do not show
+  bool changes_lanes = false;   // it writes the execution mask
+  bool has_literal = false;
+
+  bool is_call_into_the_unknown() const { return flow == Flow::kCall && target == kNowhere; }
+};
+
+/// With the control code and the hidden bits.
+struct Encoding {
+  std::array<std::uint8_t, 20> data{};
+  std::uint8_t size = 0;  // 0 until it is assembled
+
+  Bytes bytes() const { return {data.data(), size}; }
+};
+
+struct Instruction : Effects {
+  std::uint32_t offset = 0;
+  /// The control code as it is written. Even if it is empty, it stands where the line starts.
+  std::string_view prefix;
+  /// The rest of the line, in which targets are labels and symbols.
+  std::string_view text;
+  /// It is kept when the function is assembled again, unless it depends on where things lie.
+  Encoding encoding;
+  bool depends_on_layout = false;
+  bool is_relocated = false;
+  bool is_open = false;  // its scheduling is yet to be worked out
+
+  static Instruction written(std::string_view prefix, std::string_view text) {
+    Instruction instruction;
+    instruction.prefix = prefix;
+    instruction.text = text;
+    return instruction;
+  }
+
+  /// For messages.
+  const char* line() const { return prefix.data(); }
+  void set_effects(const Effects& effects) { Effects::operator=(effects); }
+};
 
 }  // namespace unkern::ir

@@ -10,6 +10,13 @@
 
 namespace unkern {
 
+/// For a sound image that cannot be handled. That is a warning if other images were handled, and
+/// an error otherwise.
+class Unsupported : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Throws an Error made of these pieces; see put().
 template <typename... Pieces>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(const Pieces&... pieces) {

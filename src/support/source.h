@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,6 +21,20 @@ template <typename... Pieces>
 [[noreturn, gnu::cold, gnu::noinline]] void blame(const char* at, const Pieces&... pieces) {
   throw Fault{at,
               concat(pieces...)};  // NOLINT(hicpp-exception-baseclass): never leaves the library
+}
+
+/// A value, and the place that states it.
+template <typename T>
+struct Stated {
+  T value;
+  const char* at;
+};
+
+/// Blames `at` if the slot is taken.
+template <typename T>
+void state(std::optional<Stated<T>>& slot, const char* at, T value) {
+  if (slot) blame(at, "this kernel has said that already");
+  slot = {std::move(value), at};
 }
 
 class Faults {

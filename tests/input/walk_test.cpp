@@ -23,8 +23,9 @@ Visited visit_all(const Buffer& bytes, const Scope& scope) {
     for (const Kernel* kernel : piece.kernels) put(out, " ", kernel->id());
   };
   const auto gather = [&](const input::Piece&, std::string_view text) { result.ids += text; };
-  result.problems = input::walk(Binary::from_bytes(bytes, "f"), scope,
-                                {input::cubins_in_pieces, input::stateless(print_ids), gather});
+  result.problems =
+      input::walk(Binary::from_bytes(bytes, "f"), scope,
+                  {input::machine_code_in_pieces, input::stateless(print_ids), gather});
   result.ids.erase(0, 1);
   return result;
 }

@@ -4,8 +4,8 @@
 #include <unkern/verify.h>
 
 #include "helpers/files.h"
-#include "listing/function_labels.h"
 #include "support/text.h"
+#include "target/nvidia/listing/function_labels.h"
 
 namespace unkern::test {
 namespace {
@@ -86,7 +86,7 @@ TEST(Labels, AreDistinctAndUnlikeThePrintersOwn) {
       .functions = {
           {"", 0}, {"", 16}, {"f", 16}, {"f", 32}, {".L1", 32}, {"a b", 48}, {"end", 64}}};
   const auto label = [](const char* text) { return Field(&sass::Symbol::label, text); };
-  EXPECT_THAT(listing::label_functions(kernel.functions, {code.size(), 16}),
+  EXPECT_THAT(nvidia::label_functions(kernel.functions, {code.size(), 16}),
               ElementsAre(label("$function"), label("$function.2"), label("f"), label("f.4"),
                           label("$function.L1"), label("\"a b\"")));
 }

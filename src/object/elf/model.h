@@ -36,6 +36,18 @@ class Content {
   std::variant<Bytes, Buffer> bytes_;
 };
 
+struct RelocationType {
+  std::uint32_t number;
+  std::string_view name;
+  std::string_view specifier;  // after a symbol, in an operand
+};
+
+/// Those of one machine.
+struct RelocationTypes {
+  std::span<const RelocationType> all;
+  std::string_view example;
+};
+
 struct Relocation {
   std::uint64_t offset = 0;
   std::uint32_t type = 0;

@@ -1,8 +1,8 @@
 #include <unkern/learn.h>
 
-#include "input/names.h"
 #include "support/embedded.h"
 #include "support/fail.h"
+#include "target/arch_names.h"
 #include "target/nvidia/isa/table_file.h"
 #include "target/nvidia/sass/generation.h"
 #include "target/tables/nvidia_data.h"
@@ -33,7 +33,7 @@ std::string as_literals(std::string_view text) {
 
 std::string emit_assembler(const std::string& arch, const std::filesystem::path& table) {
   isa::TableSpec spec = isa::read_table(table);
-  if (input::base_arch(spec.header.arch) != input::base_arch(arch)) {
+  if (target::base_arch(spec.header.arch) != target::base_arch(arch)) {
     fail(printable(table.native()), ": the table is for ", printable(spec.header.arch), ", not ",
          printable(arch));
   }

@@ -5,49 +5,76 @@
 #include <iostream>
 #include <sstream>
 
-#include "listing/directives.h"
 #include "support/fail.h"
 #include "support/strings.h"
 #include "target/nvidia/isa/table_file.h"
+#include "target/nvidia/listing/directives.h"
+#include "target/nvidia/listing/syntax.h"
 #include "target/nvidia/sass/assembler.h"
+#include "target/nvidia/sass/schedule.h"
+#include "text/lines.h"
 
 extern const char* const kTableText;
 
 namespace unkern {
 namespace {
 
-// Of a whole listing, it takes the code of each kernel.
-Buffer assemble_lines(const Source& source, const std::shared_ptr<const isa::Table>& table) {
-  sass::Assembler assembler(table);
-  Faults faults;
-  Buffer bytes;
-  const auto end_kernel = [&] {
-    assembler.finish(faults);
-    append(bytes, assembler.layout().pack(assembler.words()));
-    assembler.begin(0);
-  };
-  const auto take_directive = [&](std::string_view line) {
-    const std::string_view name = line.substr(0, name_size(line));
-    const auto is = [&](std::string_view other) { return equal_ignoring_case(name, other); };
-    if (std::ranges::none_of(listing::kDirectives, is))
-      blame(line.data(), "`", name, "` is no directive, and a label ends in `:`");
-    if (is(".target") &&
-        sass::sm_number(trim(line.substr(name.size()))) != sass::sm_number(table->arch()))
-      blame(line.data(), "this assembler is for ", table->arch());
-    if (is(".kernel") || is(".target")) end_kernel();
-  };
+class LineAssembler {
+ public:
+  explicit LineAssembler(const std::shared_ptr<const isa::Table>& table)
+      : table_(*table), assembler_(table) {}
 
-  assembler.begin(0);
-  for (std::string_view rest = source.code(); !rest.empty();) {
-    const std::string_view line = take_line(rest);
-    faults.attempt([&] {
-      if (!assembler.take(line)) take_directive(line);
-    });
+  // Of a whole listing, it takes the code of each kernel.
+  Buffer run(const Source& source) && {
+    const char* start = source.code().data();
+    for (std::string_view rest = source.code(); !rest.empty();) {
+      const std::string_view line = take_line(rest);
+      if (line.starts_with('.') && (is(line, ".kernel") || is(line, ".target")))
+        add_kernel({std::exchange(start, line.data()), line.data()});
+    }
+    add_kernel({start, source.code().data() + source.code().size()});
+    source.report(std::move(faults_.list));
+    return std::move(bytes_);
   }
-  end_kernel();
-  source.report(std::move(faults.list));
-  return bytes;
-}
+
+ private:
+  static bool is(std::string_view line, std::string_view name) {
+    return equal_ignoring_case(line.substr(0, name_size(line)), name);
+  }
+
+  void check_directive(std::string_view line) const {
+    const std::string_view name = line.substr(0, name_size(line));
+    if (std::ranges::none_of(nvidia::kDirectives,
+                             [&](std::string_view known) { return is(name, known); }))
+      blame(line.data(), "`", name, "` is no directive, and a label ends in `:`");
+    if (is(name, ".target") &&
+        sass::sm_number(trim(line.substr(name.size()))) != sass::sm_number(table_.arch()))
+      blame(line.data(), "this assembler is for ", table_.arch());
+  }
+
+  void add_kernel(std::string_view lines) {
+    ir::Function function;
+    cut_lines(lines, nvidia::kLineSyntax, function, faults_);
+    const auto assemble = [&] {
+      assembler_.assemble(
+          function, [&](const ir::Mark& mark) { check_directive(mark.text); }, faults_);
+    };
+    assemble();
+    if (faults_.list.empty() &&
+        std::ranges::any_of(function.instructions, &ir::Instruction::is_open)) {
+      if (!lifter_) lifter_.emplace(table_);
+      sass::schedule(*lifter_, assembler_.layout(), function, faults_);
+      assemble();
+    }
+    append(bytes_, assembler_.layout().pack(assembler_.words()));
+  }
+
+  const isa::Table& table_;
+  sass::Assembler assembler_;
+  std::optional<sass::Lifter> lifter_;
+  Faults faults_;
+  Buffer bytes_;
+};
 
 void run(int argc, char** argv) {
   std::ios::sync_with_stdio(false);
@@ -59,7 +86,7 @@ void run(int argc, char** argv) {
   text << (argc > 1 ? file : std::cin).rdbuf();
 
   const auto table = std::make_shared<isa::PackedTable>(isa::parse_table(kTableText, "its table"));
-  const Buffer bytes = assemble_lines({text.view(), name}, {table, &**table});
+  const Buffer bytes = LineAssembler({table, &**table}).run({text.view(), name});
   if (!(std::cout << as_text(bytes) << std::flush)) fail_errno("standard output", "write");
 }
 

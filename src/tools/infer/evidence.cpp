@@ -2,11 +2,11 @@
 
 #include <unkern/table.h>
 
-#include "input/names.h"
-#include "listing/shown_code.h"
+#include "compat/shown_code.h"
 #include "support/fail.h"
 #include "support/source.h"
 #include "support/strings.h"
+#include "target/arch_names.h"
 #include "target/nvidia/isa/decoder.h"
 #include "tools/infer/forms.h"
 
@@ -35,20 +35,20 @@ std::string_view line_of(std::string_view text, std::size_t number) {
 
 // A listing that names no architecture is another's if the built-in table reads most of it
 // otherwise.
-void refuse_stranger(const listing::ShownKernel& kernel, const std::string& name) {
+void refuse_stranger(const compat::ShownKernel& kernel, const std::string& name) {
   constexpr std::size_t kLeastToJudge = 8;
   const auto table = Table::built_in(kernel.arch);
   if (!table || kernel.arch_line != 0 || kernel.lines.size() < kLeastToJudge) return;
   const auto reading = [&](const Sighting& own) {
     return isa::vendor_text(table->impl(), own.word, own.address).value_or("no instruction");
   };
-  const auto differs = [&](const listing::ShownLine& line) {
+  const auto differs = [&](const compat::ShownLine& line) {
     return !line.sighting.text.empty() && reading(line.sighting) != line.sighting.text;
   };
   if (10 * static_cast<std::size_t>(std::ranges::count_if(kernel.lines, differs)) <
       9 * kernel.lines.size())
     return;
-  const listing::ShownLine& line = *std::ranges::find_if(kernel.lines, differs);
+  const compat::ShownLine& line = *std::ranges::find_if(kernel.lines, differs);
   fail("this listing is for another architecture:\n", name, ":", line.number, ": ",
        printable(line.sighting.text), "\n", "on ", kernel.arch,
        ", that word is: ", reading(line.sighting));
@@ -93,13 +93,13 @@ void Evidence::add_saved(std::span<const Sighting> sightings) {
 
 void Evidence::add_listing(std::string_view text, const std::string& name) {
   const std::string& arch = priors_.family.header.arch;
-  const auto kernels = listing::read_shown_code(text, name, arch);
+  const auto kernels = compat::read_shown_code(text, name, arch);
   if (kernels.empty())
     fail(name,
          ": shows no instruction with its word; use `cuobjdump -sass`, `nvdisasm -hex` or "
          "`bin2asm -hex`");
-  const auto is_ours = [&](const listing::ShownKernel& kernel) {
-    return input::base_arch(kernel.arch) == input::base_arch(arch);
+  const auto is_ours = [&](const compat::ShownKernel& kernel) {
+    return target::base_arch(kernel.arch) == target::base_arch(arch);
   };
   if (std::ranges::none_of(kernels, is_ours)) {
     fail("this listing is for ", printable(kernels[0].arch), ", and the table for ", arch, ":\n",
@@ -108,7 +108,7 @@ void Evidence::add_listing(std::string_view text, const std::string& name) {
   }
   refuse_stranger(kernels[0], name);
   names_.push_back(name);
-  for (const listing::ShownKernel& kernel : kernels) {
+  for (const compat::ShownKernel& kernel : kernels) {
     for (const auto& [sighting, number, has_control] : kernel.lines) {
       // A table file could not hold the others, which no vendor's tool prints.
       const bool is_plain = sighting.text.find_first_of("\"<") == std::string::npos &&

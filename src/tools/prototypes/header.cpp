@@ -3,9 +3,10 @@
 
 #include <map>
 
-#include "input/names.h"
+#include "support/demangle.h"
 #include "support/digest.h"
 #include "support/fail.h"
+#include "target/arch_names.h"
 #include "tools/prototypes/identifier.h"
 #include "tools/prototypes/wording.h"
 
@@ -202,7 +203,7 @@ class HeaderWriter {
 
     put(body_, "\n// ", with_version(function), ": confidence ", word_for(function.confidence),
         "\n");
-    if (const std::string demangled = input::demangle(function.name); demangled != function.name)
+    if (const std::string demangled = demangle(function.name); demangled != function.name)
       put(body_, "// ", printable(demangled), "\n");
     for (const std::string& doubt : function.doubts) put(body_, "// In doubt: ", doubt, ".\n");
     const bool is_macro = declarations_.macros.contains(name);

@@ -4,7 +4,8 @@
 
 #include "tools/prototypes/mangled.h"
 
-#include "input/names.h"
+#include "support/demangle.h"
+#include "target/arch_names.h"
 
 namespace unkern::prototypes {
 namespace {
@@ -82,11 +83,11 @@ void suggest_types(std::span<const std::string_view> names, unsigned input, Summ
 
 void add_mangled_evidence(std::string_view symbol, Summary& function) {
   if (!symbol.starts_with("_Z")) return;
-  const std::string text = input::demangle(symbol);
+  const std::string text = demangle(symbol);
   const std::string_view demangled = text;
   const std::size_t end = demangled.rfind(')');
   if (end == std::string_view::npos) return;
-  const std::string_view name = input::without_signature(demangled.substr(0, end + 1));
+  const std::string_view name = without_signature(demangled.substr(0, end + 1));
   const std::size_t begin = name.data() - demangled.data() + name.size() + 1;
   if (begin > end) return;
   std::vector<std::string_view> names = split_parameters(demangled.substr(begin, end - begin));

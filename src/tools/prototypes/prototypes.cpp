@@ -2,10 +2,11 @@
 
 #include <unkern/prototypes.h>
 
-#include "input/names.h"
+#include "support/demangle.h"
 #include "support/fail.h"
 #include "support/input_file.h"
 #include "support/spelling.h"
+#include "target/arch_names.h"
 #include "tools/prototypes/debug_info.h"
 #include "tools/prototypes/mangled.h"
 #include "tools/prototypes/program.h"
@@ -19,8 +20,8 @@ namespace {
 using Symbol = SharedObject::Symbol;
 
 bool answers_to(const Symbol& symbol, const std::string& wanted) {
-  const std::string demangled = input::demangle(symbol.name);
-  const std::string_view bare = input::without_signature(demangled);
+  const std::string demangled = demangle(symbol.name);
+  const std::string_view bare = without_signature(demangled);
   return std::ranges::any_of(
       std::array{symbol.name, std::string_view(demangled), bare}, [&](std::string_view name) {
         return name == wanted || fnmatch(wanted.c_str(), std::string(name).c_str(), 0) == 0;

@@ -10,6 +10,7 @@
 
 #include "target/amdgpu/code_object/metadata.h"
 #include "target/amdgpu/code_object/notes.h"
+#include "target/amdgpu/code_object/relocation_types.h"
 
 namespace unkern::amdgpu {
 
@@ -102,6 +103,8 @@ class CodeObject {
   std::uint64_t entry_offset(const FunctionSymbol& function) const;
   /// The addresses of all descriptors, also of those that no function goes by.
   std::vector<std::uint64_t> descriptors() const;
+
+  static constexpr const elf::RelocationTypes& kRelocationTypes = kRelocations;
 
   elf::Model elf;  // in a file with no other, `symbols` are the dynamic ones
   TargetId target;

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "object/elf/model.h"
+
 namespace unkern::amdgpu {
 
 enum RelocationNumber : std::uint32_t {
@@ -21,11 +23,7 @@ enum RelocationNumber : std::uint32_t {
   kRel16 = 14,
 };
 
-struct RelocationType {
-  std::uint32_t number;
-  std::string_view name;
-  std::string_view specifier;  // after a symbol, in an operand
-};
+using elf::RelocationType;
 
 inline constexpr RelocationType kRelocationTypes[] = {
     {kAbs32Low, "R_AMDGPU_ABS32_LO", "@abs32@lo"},
@@ -42,6 +40,8 @@ inline constexpr RelocationType kRelocationTypes[] = {
     {kRelative64, "R_AMDGPU_RELATIVE64"},
     {kRel16, "R_AMDGPU_REL16"},
 };
+
+inline constexpr elf::RelocationTypes kRelocations{kRelocationTypes, "R_AMDGPU_ABS64"};
 
 /// Empty if the type has none.
 constexpr std::string_view specifier_of(std::uint32_t type) {

@@ -1,5 +1,6 @@
 #include <unordered_map>
 
+#include "ir/function.h"
 #include "support/strings.h"
 #include "target/amdgpu/gcn/bare_code.h"
 #include "target/amdgpu/gcn/caching_assembler.h"
@@ -110,7 +111,7 @@ class BareAssembler {
   unsigned version_ = 0;
   const char* version_at_ = nullptr;
   Buffer code_;
-  std::size_t zeros_left_ = kMostDataInCode;
+  std::size_t zeros_left_ = ir::kMostDataInCode;
   std::unordered_map<std::string_view, std::size_t> labels_;
   std::vector<Branch> branches_;
 };

@@ -10,9 +10,6 @@
 
 namespace unkern::gcn {
 
-/// In all the functions of a listing, since a short line can ask for any number of zeros.
-inline constexpr std::size_t kMostDataInCode = 256 << 20;
-
 struct BareStyle {
   Wave wave;
   bool as_llvm = false;  // its text, with numbers for branch targets, in place of the lossless one

@@ -1,17 +1,17 @@
 #include "target/amdgpu/gcn/hazards.h"
 
-#include "analysis/encounters.h"
+#include "analysis/dependences.h"
+#include "analysis/unawaited.h"
 #include "target/amdgpu/gcn/formats.h"
 
 namespace unkern::gcn {
 namespace {
 
-using analysis::Access;
-using analysis::Encounter;
-using analysis::Step;
-using Kind = Effects::Kind;
-using Unit = Effects::Unit;
-using Hazard = Effects::Hazard;
+using analysis::Dependence;
+using ir::Access;
+using Kind = Lifter::Kind;
+using Unit = Lifter::Unit;
+using Hazard = Lifter::Hazard;
 
 /// Fewer wait states than `needed` are wrong on every processor of the kind, and `safe` are enough.
 struct WaitStates {
@@ -24,20 +24,20 @@ constexpr unsigned kLongestOther = 5;
 
 class Rules {
  public:
-  Rules(const Effects& effects, const analysis::Program& program, const Encounter& encounter)
-      : version_(effects.processor().version()),
-        first_(effects.kind_of(program.steps[encounter.producer])),
-        second_(effects.kind_of(program.steps[encounter.consumer])),
-        producer_(program.accesses_of(program.steps[encounter.producer])),
-        earlier_(*encounter.earlier),
-        later_(*encounter.later) {}
+  Rules(const Lifter& lifter, const ir::Function& function, const Dependence& dependence)
+      : version_(lifter.processor().version()),
+        first_(Lifter::kind_of(function.instructions[dependence.producer])),
+        second_(Lifter::kind_of(function.instructions[dependence.consumer])),
+        producer_(function.accesses_of(function.instructions[dependence.producer])),
+        earlier_(*dependence.earlier),
+        later_(*dependence.later) {}
 
   WaitStates wait_states() const {
     if (first_.is_matrix) return earlier_.first < ids::kSgprs ? after_product() : WaitStates{};
     if (!earlier_.writes) return after_store();
     if (earlier_.first >= ids::kHardware) return {version_ < 800 && later_.writes ? 1U : 2U};
     if (is_after_dot()) return {3};
-    if (later_.writes || later_.slot == analysis::kAssumed) return {};
+    if (later_.writes || later_.slot == ir::kAssumed) return {};
     if (first_.unit == Unit::kVector)
       return earlier_.first < ids::kSgprs ? after_vgpr() : after_sgpr();
     const bool reads_early = second_.unit != Unit::kShared || second_.hazard == Hazard::kGws ||
@@ -125,42 +125,41 @@ class Rules {
 
 /// Calls `visit` where fewer wait states lie between two instructions than are safe.
 template <typename Visitor>
-void for_each_close_call(const Effects& effects, const analysis::Program& program,
-                         const analysis::Graph& graph, const Visitor& visit) {
-  if (effects.processor().major >= 10) return;
-  const auto horizon = [&](const Step& step, const Access& access) {
-    const Kind& kind = effects.kind_of(step);
+void for_each_close_call(const Lifter& lifter, const ir::Function& function, const Visitor& visit) {
+  if (lifter.processor().major >= 10) return;
+  const auto horizon = [&](const ir::Instruction& instruction, const Access& access) {
+    const Kind& kind = Lifter::kind_of(instruction);
     if (kind.is_matrix) return 1 + kLongestProduct;
     if (!access.writes) return kind.unit == Unit::kVectorMemory && access.count > 2 ? 3U : 0U;
     if (kind.unit != Unit::kVector)
       return access.first == ids::kM0 || access.first >= ids::kHardware ? 3U : 0U;
     return access.first < ids::kSgprs ? 4 : 1 + kLongestOther;
   };
-  for_each_encounter(program, graph, horizon, [&](const Encounter& encounter) {
-    if (encounter.later == nullptr) return;
-    const WaitStates states = Rules(effects, program, encounter).wait_states();
-    if (encounter.distance - 1 < states.safe) visit(encounter, encounter.distance - 1, states);
+  analysis::for_each_dependence(function, horizon, [&](const Dependence& dependence) {
+    if (dependence.later == nullptr) return;
+    const WaitStates states = Rules(lifter, function, dependence).wait_states();
+    if (dependence.distance - 1 < states.safe) visit(dependence, dependence.distance - 1, states);
   });
 }
 
 // Scalar registers and a literal reach the vector unit over a bus, with room for one or two.
-void check_scalar_sources(const Effects& effects, const analysis::Program& program,
-                          analysis::Verdict& verdict) {
-  std::vector<analysis::Register> sources;
-  for (analysis::StepIndex i = 0; i < program.steps.size(); ++i) {
-    const Step& step = program.steps[i];
-    const Kind& kind = effects.kind_of(step);
+void check_scalar_sources(const Lifter& lifter, const ir::Function& function,
+                          ir::Verdict& verdict) {
+  std::vector<ir::Register> sources;
+  for (ir::Index i = 0; i < function.instructions.size(); ++i) {
+    const ir::Instruction& instruction = function.instructions[i];
+    const Kind& kind = Lifter::kind_of(instruction);
     if (kind.unit != Unit::kVector || kind.hazard == Hazard::kLaneWrite) continue;
     sources.clear();
-    for (const Access& access : program.accesses_of(step)) {
+    for (const Access& access : function.accesses_of(instruction)) {
       const bool is_source = !access.writes && access.first >= ids::kSgprs &&
                              (access.slot != 'x' || access.first == ids::kVcc);
       if (is_source && std::ranges::count(sources, access.first) == 0)
         sources.push_back(access.first);
     }
-    const std::size_t count = sources.size() + (step.has_literal ? 1 : 0);
+    const std::size_t count = sources.size() + (instruction.has_literal ? 1 : 0);
     const unsigned room =
-        effects.processor().major < 10 || kind.hazard == Hazard::kLongShift ? 1 : 2;
+        lifter.processor().major < 10 || kind.hazard == Hazard::kLongShift ? 1 : 2;
     if (count > room)
       verdict.findings.push_back(
           {i, i, "constant-bus",
@@ -169,33 +168,33 @@ void check_scalar_sources(const Effects& effects, const analysis::Program& progr
   }
 }
 
-bool is_assumed(const Access& access) { return access.slot == analysis::kAssumed; }
+bool is_assumed(const Access& access) { return access.slot == ir::kAssumed; }
 
 }  // namespace
 
-analysis::Verdict find_hazards(const Effects& effects, const analysis::Program& program,
-                               const analysis::Graph& graph, const analysis::Namer& name) {
-  analysis::Verdict verdict{.unchecked = static_cast<std::size_t>(
-                                std::ranges::count_if(program.steps, &Step::is_unknown) +
-                                std::ranges::count_if(program.accesses, is_assumed))};
-  check_scalar_sources(effects, program, verdict);
+ir::Verdict find_hazards(const Lifter& lifter, const ir::Function& function,
+                         const ir::Namer& name) {
+  ir::Verdict verdict{
+      .unchecked = static_cast<std::size_t>(
+          std::ranges::count_if(function.instructions, &ir::Instruction::is_unknown) +
+          std::ranges::count_if(function.accesses, is_assumed))};
+  check_scalar_sources(lifter, function, verdict);
   for (const analysis::Unawaited& found :
-       find_unawaited(program, graph, analysis::Leaning::kTrusting))
+       analysis::find_unawaited(function, analysis::Leaning::kTrusting))
     verdict.findings.push_back(
-        describe(program, found, name,
-                 concat("put `", effects.wait_text(found.counter, found.limit), "` before this")));
+        describe(function, found, name,
+                 concat("put `", lifter.wait_text(found.counter, found.limit), "` before this")));
   for_each_close_call(
-      effects, program, graph,
-      [&](const Encounter& encounter, unsigned present, WaitStates states) {
+      lifter, function, [&](const Dependence& dependence, unsigned present, WaitStates states) {
         if (present >= states.needed) {
           ++verdict.unchecked;
-        } else if (graph.blocks[graph.block_of(encounter.producer)].is_reached) {
+        } else if (function.blocks[function.block_of(dependence.producer)].is_reached) {
           verdict.findings.push_back(
-              {encounter.consumer, encounter.producer, "missing-wait-states",
-               concat(program.machine->name_of(
-                          std::max(encounter.earlier->first, encounter.later->first)),
-                      " is ", encounter.later->writes ? "written " : "read ",
-                      counted(present, "wait state"), " after ", name(encounter.producer),
+              {dependence.consumer, dependence.producer, "missing-wait-states",
+               concat(function.machine->name_of(
+                          std::max(dependence.earlier->first, dependence.later->first)),
+                      " is ", dependence.later->writes ? "written " : "read ",
+                      counted(present, "wait state"), " after ", name(dependence.producer),
                       ", which needs at least ", states.needed, "; put `s_nop ",
                       std::min(states.safe - present, 16U) - 1, "` before this")});
         }
@@ -204,29 +203,32 @@ analysis::Verdict find_hazards(const Effects& effects, const analysis::Program& 
   return verdict;
 }
 
-std::map<std::uint64_t, std::vector<std::string>> find_missing_lines(
-    const Effects& effects, const analysis::Program& program, const analysis::Graph& graph) {
+std::map<std::uint64_t, std::vector<std::string>> find_missing_lines(const Lifter& lifter,
+                                                                     ir::Function function) {
   // All that an image address may take is waited for.
-  analysis::Program widened = program;
-  for (Access& access : widened.accesses) access.slot = is_assumed(access) ? '1' : access.slot;
+  std::vector<Access*> assumed;
+  for (Access& access : function.accesses) {
+    if (is_assumed(access)) assumed.push_back(&access);
+  }
+  for (Access* access : assumed) access->slot = '1';
   std::map<std::uint64_t, std::vector<std::string>> lines;
   for (const analysis::Unawaited& found :
-       find_unawaited(widened, graph, analysis::Leaning::kTrusting))
-    lines[program.steps[found.consumer].offset].push_back(
-        effects.wait_text(found.counter, found.limit));
+       analysis::find_unawaited(function, analysis::Leaning::kTrusting))
+    lines[function.instructions[found.consumer].offset].push_back(
+        lifter.wait_text(found.counter, found.limit));
   if (!lines.empty()) return lines;
+  for (Access* access : assumed) access->slot = ir::kAssumed;
 
   // What is put before one consumer serves those behind it too.
-  std::multimap<analysis::StepIndex, std::pair<analysis::StepIndex, unsigned>> wants;
-  for_each_close_call(effects, program, graph,
-                      [&](const Encounter& encounter, unsigned present, WaitStates states) {
-                        const analysis::StepIndex from =
-                            encounter.is_forward
-                                ? encounter.producer + 1
-                                : graph.blocks[graph.block_of(encounter.consumer)].first;
-                        wants.emplace(encounter.consumer, std::pair(from, states.safe - present));
-                      });
-  std::map<analysis::StepIndex, unsigned> added;
+  std::multimap<ir::Index, std::pair<ir::Index, unsigned>> wants;
+  for_each_close_call(
+      lifter, function, [&](const Dependence& dependence, unsigned present, WaitStates states) {
+        const ir::Index from = dependence.is_forward
+                                   ? dependence.producer + 1
+                                   : function.blocks[function.block_of(dependence.consumer)].first;
+        wants.emplace(dependence.consumer, std::pair(from, states.safe - present));
+      });
+  std::map<ir::Index, unsigned> added;
   for (auto [consumer, want] : wants) {
     for (auto some = added.lower_bound(want.first); some != added.end(); ++some)
       want.second -= std::min(want.second, some->second);
@@ -235,7 +237,7 @@ std::map<std::uint64_t, std::vector<std::string>> find_missing_lines(
   constexpr unsigned kLongestNop = 8;
   for (auto [consumer, count] : added) {
     for (; count != 0; count -= std::min(count, kLongestNop))
-      lines[program.steps[consumer].offset].push_back(
+      lines[function.instructions[consumer].offset].push_back(
           concat("s_nop ", std::min(count, kLongestNop) - 1));
   }
   return lines;

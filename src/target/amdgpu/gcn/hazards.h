@@ -2,16 +2,15 @@
 // before gfx10.
 #pragma once
 
-#include "analysis/findings.h"
-#include "target/amdgpu/gcn/effects.h"
+#include "ir/findings.h"
+#include "target/amdgpu/gcn/lifter.h"
 
 namespace unkern::gcn {
 
-analysis::Verdict find_hazards(const Effects& effects, const analysis::Program& program,
-                               const analysis::Graph& graph, const analysis::Namer& name);
+ir::Verdict find_hazards(const Lifter& lifter, const ir::Function& function, const ir::Namer& name);
 
 /// The lines to put before each instruction, by its offset, so that none is left.
-std::map<std::uint64_t, std::vector<std::string>> find_missing_lines(
-    const Effects& effects, const analysis::Program& program, const analysis::Graph& graph);
+std::map<std::uint64_t, std::vector<std::string>> find_missing_lines(const Lifter& lifter,
+                                                                     ir::Function function);
 
 }  // namespace unkern::gcn

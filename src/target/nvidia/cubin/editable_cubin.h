@@ -10,6 +10,7 @@
 #include "object/elf/model.h"
 #include "target/nvidia/cubin/attribute_kinds.h"
 #include "target/nvidia/cubin/cubin.h"
+#include "target/nvidia/cubin/relocation_types.h"
 
 namespace unkern::nvidia {
 
@@ -82,6 +83,8 @@ class EditableCubin {
 
   /// What the kernel's attributes list for each indirect branch, by its offset.
   std::map<std::uint64_t, std::vector<std::uint32_t>> branch_targets(std::size_t kernel) const;
+
+  static constexpr const elf::RelocationTypes& kRelocationTypes = kRelocations;
 
   elf::Model elf;
   unsigned sm;

@@ -3,12 +3,11 @@
 #include <cstdint>
 #include <string_view>
 
+#include "object/elf/model.h"
+
 namespace unkern::nvidia {
 
-struct RelocationType {
-  std::uint32_t number;
-  std::string_view name;
-};
+using elf::RelocationType;
 
 /// As cuobjdump names them.
 inline constexpr RelocationType kRelocationTypes[] = {
@@ -95,6 +94,8 @@ inline constexpr RelocationType kRelocationTypes[] = {
     {0x72, "R_CUDA_ABS56_16_34"},
     {0x73, "R_CUDA_CONST_FIELD22_37"},
 };
+
+inline constexpr elf::RelocationTypes kRelocations{kRelocationTypes, "R_CUDA_ABS32_LO_32"};
 
 /// Whether it fills in the target of an absolute call or jump.
 constexpr bool is_call(std::uint32_t type) { return type == 0x3a || type == 0x4b || type == 0x72; }

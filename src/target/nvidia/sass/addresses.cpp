@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "target/nvidia/sass/instruction.h"
 #include "target/nvidia/sass/return_addresses.h"
 
 namespace unkern::sass {
@@ -23,7 +24,9 @@ class Scan {
   }
 
  private:
-  Anatomy at(std::size_t index) const { return {table_, code_.word(index), code_.offset(index)}; }
+  Instruction at(std::size_t index) const {
+    return {table_, code_.word(index), code_.offset(index)};
+  }
 
   void look_at(std::size_t index, Role role) {
     if (role == Role::kBarrier || role == Role::kRegisterGrant) return;
@@ -49,7 +52,7 @@ class Scan {
   bool is_call(std::size_t jump) const {
     constexpr std::size_t kReach = 64;
     for (std::size_t i = jump; !code_.layout.is_wide() && i-- > jump - std::min(jump, kReach);) {
-      const Anatomy push = at(i);
+      const Instruction push = at(i);
       if (push.mnemonic() == "PRET" && !push.values().empty())
         return code_.layout.index(push.values().back().number) > jump;
       const Role role = roles_.of(code_.word(i));
@@ -81,7 +84,7 @@ class Scan {
     } else {
       found_.table_jumps.push_back(code_.offset(index));
     }
-    const Anatomy jump = at(index);
+    const Instruction jump = at(index);
     const auto values = jump.values();
     if (!values.empty() && !values.back().is_register() && !jump.reads_memory() &&
         values.back().number == -code_.layout.entry(index + 1)) {

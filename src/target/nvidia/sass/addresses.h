@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "target/nvidia/sass/anatomy.h"
 #include "target/nvidia/sass/code.h"
+#include "target/nvidia/sass/roles.h"
 
 namespace unkern::sass {
 

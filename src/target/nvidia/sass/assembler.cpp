@@ -1,7 +1,6 @@
 #include "target/nvidia/sass/assembler.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "support/spelling.h"
 #include "support/strings.h"
@@ -9,8 +8,8 @@
 #include "target/nvidia/sass/hidden_bits.h"
 #include "target/nvidia/sass/kepler_control.h"
 #include "target/nvidia/sass/legacy_spellings.h"
-#include "target/nvidia/sass/schedule.h"
 #include "target/tables/forms.h"
+#include "text/lines.h"
 
 namespace unkern::sass {
 namespace {
@@ -101,132 +100,129 @@ Assembler::Assembler(std::shared_ptr<const isa::Table> table)
       roles_(table_),
       codec_(table_) {}
 
-void Assembler::begin(std::uint64_t base, bool legacy_spellings) {
-  legacy_spellings_ = legacy_spellings;
+void Assembler::assemble(ir::Function& function,
+                         const std::function<void(const ir::Mark&)>& on_directive, Faults& faults) {
+  function_ = &function;
   layout_ = generation_.layout;
-  base_ = base;
-  words_.clear();
-  lines_.clear();
-  labels_ = {{kStart, base}};
+  base_ = function.base;
+  words_.assign(function.instructions.size(), 0);
+  labels_ = {{kStart, base_}};
   labelled_.clear();
   label_uses_.clear();
   remarks_.clear();
   raw_branch_ = nullptr;
   postponed_.clear();
-  unscheduled_.clear();
+
+  function.for_each_line(
+      [&](const ir::Mark& mark) { faults.attempt([&] { take_mark(mark, on_directive); }); },
+      [&](ir::Index index) { faults.attempt([&] { take_instruction(index); }); });
+  for (const Statement& statement : postponed_)
+    faults.attempt([&] { encode_with_labels(statement); });
+  words_.resize(align_up(words_.size(), layout_.bundle), layout_.padding);
 }
 
-bool Assembler::take(std::string_view line) {
-  for (bool labelled = false; !line.empty(); labelled = true) {
-    const std::string_view name = line.substr(0, line.starts_with('[') ? 0 : name_size(line));
-    const std::string_view rest = trim(line.substr(name.size()));
-    if (!name.empty() && rest.starts_with(':')) {
-      define_label(name);
-      line = trim(rest.substr(1));
-      continue;
-    }
-    if (!name.starts_with('.')) {
-      take_instruction(line);
-    } else if (equal_ignoring_case(line, kNoControlWords)) {
-      if (layout_.marker.mask == 0 || !words_.empty())
-        blame(line.data(), "only Kepler code can say this, and before its first instruction");
-      layout_ = layout_.without_control_words();
-    } else if (!take_raw_word(line, line, {})) {
-      if (labelled) blame(name.data(), "a directive needs a line of its own");
-      return false;
-    }
-    break;
+void Assembler::take_mark(const ir::Mark& mark,
+                          const std::function<void(const ir::Mark&)>& on_directive) {
+  const std::string_view text = mark.text;
+  if (mark.is_label) {
+    lex_plainly(text);
+    if (isa::is_value(tokens_[0].kind))
+      blame(text.data(), "`", text, "` would read as a register or a number");
+    labelled_.push_back(base_ + layout_.entry(mark.before));
+    if (!labels_.emplace(text, labelled_.back()).second)
+      blame(text.data(), "the label `", text, "` is defined twice");
+  } else if (equal_ignoring_case(text, kNoControlWords)) {
+    if (layout_.marker.mask == 0 || mark.before != 0)
+      blame(text.data(), "only Kepler code can say this, and before its first instruction");
+    layout_ = layout_.without_control_words();
+  } else {
+    on_directive(mark);
   }
-  return true;
 }
 
-void Assembler::define_label(std::string_view name) {
-  lex_plainly(name);
-  if (isa::is_value(tokens_[0].kind))
-    blame(name.data(), "`", name, "` would read as a register or a number");
-  labelled_.push_back(base_ + layout_.entry(words_.size()));
-  if (!labels_.emplace(name, labelled_.back()).second)
-    blame(name.data(), "the label `", name, "` is defined twice");
+void Assembler::take_instruction(std::size_t index) {
+  ir::Instruction& instruction = instruction_at(index);
+  instruction.offset = layout_.address(index);
+  const bool is_new = instruction.encoding.size == 0;
+  if (!is_new && !instruction.depends_on_layout) return set_word(index, word_of(instruction));
+
+  const bool has_prefix = !instruction.prefix.empty();
+  Word control = layout_.scheduling == Scheduling::kBarriers ? kUnscheduled.bits() : 0;
+  std::optional<Word> reuse;
+  if (has_prefix) control = read_prefix(instruction.prefix, reuse);
+
+  const std::string_view text = take_remarks(index, trim(instruction.text));
+  const bool is_raw = text.starts_with('.') && is_raw_word(text);
+  const bool has_control = is_raw ? layout_.bundle != 0 : layout_.scheduling != Scheduling::kNone;
+  instruction.is_open |= is_new && !has_prefix && has_control;
+  instruction.depends_on_layout = is_raw || instruction.is_relocated;
+  if (is_raw)
+    return take_raw_word(index, text,
+                         has_prefix ? std::optional(control | reuse.value_or(0)) : std::nullopt);
+
+  const Statement statement{index, control, text, reuse};
+  lex_plainly(text);
+  if (try_to_encode(statement)) return;
+  instruction.depends_on_layout = true;
+  postponed_.push_back(statement);
 }
 
-// Returns the text without its remarks.
-std::string_view Assembler::begin_word(std::string_view line, std::string_view text) {
-  words_.emplace_back();
-  lines_.push_back(line.data());
+// Returns the text without them, and without its semicolon.
+std::string_view Assembler::take_remarks(std::size_t index, std::string_view text) {
   text = before_semicolon(text);
   if (!text.ends_with(')')) return text;
   const auto matches = [](char c, char capital) { return to_upper(c) == capital; };
   const auto remarks =
       std::search(text.begin(), text.end(), kRemark.begin(), kRemark.end(), matches) - text.begin();
-  if (remarks != std::ssize(text)) remarks_.push_back({words_.size() - 1, text.substr(remarks)});
+  instruction_at(index).is_relocated = remarks != std::ssize(text);
+  if (instruction_at(index).is_relocated) remarks_.push_back({index, text.substr(remarks)});
   return trim(text.substr(0, remarks));
 }
 
-// `text` is the line without its prefix. False if it is something else.
-bool Assembler::take_raw_word(std::string_view line, std::string_view text,
+void Assembler::take_raw_word(std::size_t index, std::string_view text,
                               std::optional<Word> control) {
+  if (control && layout_.is_wide())
+    blame(instruction_at(index).line(), "a raw word holds its own control code");
   const std::string_view name = text.substr(0, name_size(text));
-  const bool may_branch = equal_ignoring_case(name, ".inst");
-  if (!may_branch && !equal_ignoring_case(name, ".inst.plain")) return false;
-  if (control && layout_.is_wide()) blame(line.data(), "a raw word holds its own control code");
-
-  const std::string_view operands = begin_word(line, trim(text.substr(name.size())));
+  const std::string_view operands = trim(text.substr(name.size()));
   const std::string_view digits = operands.substr(0, name_size(operands));
   const auto word = isa::parse_hex(digits);
   lex_plainly(operands.substr(digits.size()));
   std::span<const Token> rest = tokens_;
-  isa::Pattern hidden_bits{isa::bit_range(0, 8 * layout_.word_size), word.value_or(0)};
-  if (!word || *word > hidden_bits.mask || take_hidden_bits(rest, hidden_bits) || !rest.empty())
+  isa::Pattern bits{isa::bit_range(0, 8 * layout_.word_size), word.value_or(0)};
+  if (!word || *word > bits.mask || take_hidden_bits(rest, bits) || !rest.empty())
     blame(operands.data(), "expected one word, as 0x and up to ", 2 * layout_.word_size, " digits");
 
-  if (!control && layout_.bundle != 0) unscheduled_.push_back(words_.size() - 1);
-  set_word(words_.size() - 1, hidden_bits.value | control.value_or(0));
-  if (may_branch && raw_branch_ == nullptr && roles_.may_branch(*word)) raw_branch_ = line.data();
-  return true;
+  set_word(index, bits.value | control.value_or(0));
+  if (equal_ignoring_case(name, ".inst") && raw_branch_ == nullptr && roles_.may_branch(*word))
+    raw_branch_ = instruction_at(index).line();
 }
 
-Word Assembler::take_prefix(std::string_view& text, std::optional<Word>& reuse) {
-  const char* at = text.data();
-  const bool has_barriers = layout_.scheduling == Scheduling::kBarriers;
-  if (has_barriers) {
-    std::size_t size = Control::kPrefixSize;
-    auto control = Control::parse(text.substr(0, size));
-    if (!control && (reuse = read_reuse_flags(text))) {
-      control = Control::parse(concat("[", text.substr(kReuseFlagsSize + 1, size - 1)));
-      size += kReuseFlagsSize;
-    }
-    if (!control) blame(at, "expected a prefix like [B0-2---:R1:W-:Y:S04], with a stall to 15");
-    text = trim(text.substr(size));
-    return control->bits();
+Word Assembler::read_prefix(std::string_view prefix, std::optional<Word>& reuse) const {
+  if (layout_.scheduling == Scheduling::kNone)
+    blame(prefix.data(), "this code has no control codes");
+  if (layout_.scheduling == Scheduling::kByte) {
+    if (const auto bits = kepler::parse_prefix(prefix)) return *bits;
+    blame(prefix.data(), "expected a prefix like [0x28]");
   }
-  const std::string_view prefix = text.substr(0, text.find(']') + 1);
-  text = trim(text.substr(prefix.size()));
-  if (layout_.scheduling == Scheduling::kNone) blame(at, "this code has no control codes");
-  if (const auto bits = kepler::parse_prefix(prefix)) return *bits;
-  blame(at, "expected a prefix like [0x28]");
+  auto control = Control::parse(prefix);
+  if (!control && (reuse = read_reuse_flags(prefix)))
+    control = Control::parse(concat("[", prefix.substr(kReuseFlagsSize + 1)));
+  if (!control)
+    blame(prefix.data(), "expected a prefix like [B0-2---:R1:W-:Y:S04], with a stall to 15");
+  return control->bits();
 }
 
-void Assembler::take_instruction(std::string_view line) {
-  std::string_view text = line;
-  Word control = layout_.scheduling == Scheduling::kBarriers ? kUnscheduled.bits() : 0;
-  std::optional<Word> reuse;
-  if (line.starts_with('[')) {
-    control = take_prefix(text, reuse);
-    if (text.starts_with('.') && take_raw_word(line, text, control | reuse.value_or(0))) return;
-  } else if (layout_.scheduling != Scheduling::kNone) {
-    unscheduled_.push_back(words_.size());
-  }
-  const Statement statement{words_.size(), control, begin_word(line, text), reuse};
-  lex_plainly(statement.text);
-  if (!try_to_encode(statement)) postponed_.push_back(statement);
-}
-
+// An instruction that is encoded once more keeps the control code that it has been given since.
 void Assembler::set_word(std::size_t index, Word word) {
+  ir::Instruction& instruction = instruction_at(index);
+  if (instruction.encoding.size != 0)
+    word = isa::blend(word, kControlBits | generation_.reuse_bits, word_of(instruction));
   // Most words have nothing between the instruction and its control bits.
   const bool is_odd = !layout_.is_wide() && (isa::high_half(word & ~kControlBits) != 0);
   if (const Word extra = is_odd ? word & ~layout_.bits_at(index) : 0; extra != 0)
-    blame(lines_[index], "an instruction in this place has no bits ", isa::format_bits(extra));
-  words_[index] = word;
+    blame(instruction.line(), "an instruction in this place has no bits ", isa::format_bits(extra));
+  sass::set_word(instruction, words_[index] = word);
 }
 
 void Assembler::lex_plainly(std::string_view text) {
@@ -293,21 +289,23 @@ std::optional<std::uint64_t> Assembler::address_of(std::string_view mnemonic,
   std::size_t index = layout_.index(start - base_);
   if (equal_ignoring_case(mnemonic, kOwnWord)) return base_ + layout_.address(index);
   for (; index != end; ++index) {
-    if (equal_ignoring_case(Anatomy(table_, words_[index], 0).mnemonic(), mnemonic))
+    if (equal_ignoring_case(Instruction(table_, words_[index]).mnemonic(), mnemonic))
       return base_ + layout_.address(index);
   }
   return {};
 }
 
 bool Assembler::try_to_encode(const Statement& statement) {
-  if (tokens_.size() > kMostTokens) blame(lines_[statement.index], "too long for an instruction");
+  if (tokens_.size() > kMostTokens)
+    blame(instruction_at(statement.index).line(), "too long for an instruction");
   const auto encoding = codec_.encode(tokens_, base_ + layout_.address(statement.index),
                                       Control::of(statement.control).yield);
   if (!encoding) return false;
   Word word = isa::blend(encoding->word, kControlBits, statement.control);
   if (statement.reuse) word = with_reuse(statement, word);
   if (const char* objection = rules_.objection(word, encoding->form->traits))
-    blame(lines_[statement.index], objection);
+    blame(instruction_at(statement.index).line(), objection);
+  instruction_at(statement.index).depends_on_layout |= encoding->form->has_code_address;
   set_word(statement.index, word);
   return true;
 }
@@ -317,15 +315,16 @@ bool Assembler::try_to_encode(const Statement& statement) {
 Word Assembler::with_reuse(const Statement& statement, Word word) const {
   const Word flags = statement.reuse.value();
   if ((word & kReuseFlags) != 0 && (word & kReuseFlags) != flags)
-    blame(lines_[statement.index], "the reuse flags of the prefix disagree with the operands");
+    blame(instruction_at(statement.index).line(),
+          "the reuse flags of the prefix disagree with the operands");
   if (!isa::vendor_text(table_, word | flags, 0))
-    blame(lines_[statement.index], "this instruction cannot have these reuse flags");
+    blame(instruction_at(statement.index).line(), "this instruction cannot have these reuse flags");
   return word | flags;
 }
 
 // If none will do, the tokens are left as they were.
 bool Assembler::try_newer_spellings(const Statement& statement) {
-  if (!legacy_spellings_) return false;
+  if (!function_->legacy_spellings) return false;
   const std::vector<Token> tokens = tokens_;
   for (const std::string& text : newer_spellings(table_, statement.text)) {
     lex_plainly(text);
@@ -359,57 +358,14 @@ void Assembler::explain_failure(const Statement& statement) {
   throw fault;  // NOLINT(misc-throw-by-value-catch-by-reference)
 }
 
-void Assembler::finish(Faults& faults, bool reschedule) {
-  for (const Statement& statement : postponed_) {
-    faults.attempt([&] {
-      lex_with_labels(statement);
-      add_plus_before_offsets(tokens_);
-      if (try_to_encode(statement) || try_newer_spellings(statement)) return;
-      // Spelled-out bits may be legal only in an instruction that yields.
-      const bool is_open = std::ranges::binary_search(unscheduled_, statement.index);
-      if (!is_open ||
-          !try_to_encode({statement.index, statement.control & ~kStayBit, statement.text}))
-        explain_failure(statement);
-    });
-  }
-  if (reschedule && layout_.scheduling != Scheduling::kNone) {
-    unscheduled_.resize(words_.size());
-    std::iota(unscheduled_.begin(), unscheduled_.end(), 0);
-  }
-  if (faults.list.empty() && !unscheduled_.empty()) schedule(faults);
-  if (words_.empty()) return;
-  words_.resize(align_up(words_.size(), layout_.bundle), layout_.padding);
-  lines_.resize(words_.size(), lines_.back());
-}
-
-void Assembler::schedule(Faults& faults) {
-  for (const std::size_t index : unscheduled_) {
-    const isa::Form* form = table_.find_form(words_[index]);
-    if (layout_.scheduling != Scheduling::kBarriers || form == nullptr || !form->is_listed)
-      continue;
-    return faults.list.push_back({lines_[index],
-                                  "this line needs a prefix: a table learned from "
-                                  "listings does not know which barriers it signals"});
-  }
-  // The compiler's names for functions start with a dollar sign, and a table may hold any label.
-  Surroundings surroundings;
-  for (const auto& [label, address] : labels_) {
-    if (label.starts_with('$')) surroundings.functions.emplace_back(address - base_, label);
-  }
-  std::ranges::sort(surroundings.functions);
-  for (std::size_t i = 0; i < words_.size(); ++i) {
-    if (roles_.of(words_[i]) != Role::kJumpTable) continue;
-    for (const std::uint64_t address : labelled_)
-      surroundings.jump_targets[layout_.address(i)].push_back(address - base_);
-  }
-  for (const Remarks& remark : remarks_)
-    surroundings.relocated.push_back(layout_.address(remark.index));
-
-  if (!effects_) effects_ = std::make_shared<Effects>(table_);
-  for (const auto [index, reason] :
-       sass::schedule(*effects_, layout_, base_, surroundings, words_, unscheduled_)) {
-    faults.list.push_back({lines_[index], concat("this line needs a prefix: ", reason)});
-  }
+void Assembler::encode_with_labels(const Statement& statement) {
+  lex_with_labels(statement);
+  add_plus_before_offsets(tokens_);
+  if (try_to_encode(statement) || try_newer_spellings(statement)) return;
+  // Spelled-out bits may be legal only in an instruction that yields.
+  if (!instruction_at(statement.index).prefix.empty() ||
+      !try_to_encode({statement.index, statement.control & ~kStayBit, statement.text}))
+    explain_failure(statement);
 }
 
 }  // namespace unkern::sass

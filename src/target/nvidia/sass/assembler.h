@@ -1,18 +1,18 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
+#include "ir/function.h"
 #include "support/source.h"
-#include "target/nvidia/sass/anatomy.h"
 #include "target/nvidia/sass/codec.h"
+#include "target/nvidia/sass/roles.h"
 
 namespace unkern::sass {
-
-class Effects;
 
 /// An instruction that names a label.
 struct LabelUse {
@@ -20,7 +20,7 @@ struct LabelUse {
   std::uint64_t address;
 };
 
-/// Turns the lines of one kernel after another into words. Errors are thrown as Fault.
+/// Turns the instructions of one function after another into words.
 class Assembler {
  public:
   /// The `reloc(...)` remarks of one instruction.
@@ -33,26 +33,19 @@ class Assembler {
   Assembler(const Assembler&) = delete;
   Assembler& operator=(const Assembler&) = delete;
 
-  /// Starts a kernel, with no labels and its first word at `base`.
-  /// See legacy_spellings.h for those.
-  void begin(std::uint64_t base, bool legacy_spellings = false);
+  /// Gives each instruction its encoding and offset; one with no prefix is left open. The
+  /// directives that do not bear on that go to `on_directive`, in order.
+  void assemble(ir::Function& function, const std::function<void(const ir::Mark&)>& on_directive,
+                Faults& faults);
 
-  /// Takes labels, an instruction or a raw word. False if the line is some other directive.
-  bool take(std::string_view line);
-
-  /// Fills in the labels, the missing prefixes, and the last bundle.
-  /// To `reschedule` is to take all of them as missing.
-  void finish(Faults& faults, bool reschedule = false);
-
-  // These hold until the next begin().
+  // These hold until the next function. The words fill the last bundle.
   const Layout& layout() const { return layout_; }
   std::span<const std::uint64_t> labelled() const { return labelled_; }
   std::span<const LabelUse> label_uses() const { return label_uses_; }
   std::span<const Word> words() const { return words_; }
   const std::unordered_map<std::string_view, std::uint64_t>& labels() const { return labels_; }
   std::span<const Remarks> remarks() const { return remarks_; }
-  /// Where each word's line starts.
-  std::span<const char* const> lines() const { return lines_; }
+
   /// A raw word that may be a branch; null if there is none.
   const char* raw_branch() const { return raw_branch_; }
 
@@ -69,13 +62,16 @@ class Assembler {
     std::optional<Word> reuse;  // if the prefix has flags for it
   };
 
-  void define_label(std::string_view name);
-  std::string_view begin_word(std::string_view line, std::string_view text);
-  Word take_prefix(std::string_view& text, std::optional<Word>& reuse);
-  bool take_raw_word(std::string_view line, std::string_view text, std::optional<Word> control);
-  void take_instruction(std::string_view line);
+  void take_mark(const ir::Mark& mark, const std::function<void(const ir::Mark&)>& on_directive);
+  void take_instruction(std::size_t index);
+  std::string_view take_remarks(std::size_t index, std::string_view text);
+  Word read_prefix(std::string_view prefix, std::optional<Word>& reuse) const;
+  void take_raw_word(std::size_t index, std::string_view text, std::optional<Word> control);
   void set_word(std::size_t index, Word word);
-  void schedule(Faults& faults);
+  void encode_with_labels(const Statement& statement);
+  ir::Instruction& instruction_at(std::size_t index) const {
+    return function_->instructions[index];
+  }
 
   void lex_plainly(std::string_view text);
   void lex_with_labels(const Statement& statement);
@@ -90,20 +86,19 @@ class Assembler {
   ControlRules rules_;
   Roles roles_;
   Codec codec_;
-  std::shared_ptr<Effects> effects_;  // once a line has needed them
 
   Layout layout_;
-  bool legacy_spellings_ = false;
+  ir::Function* function_ = nullptr;
   std::uint64_t base_ = 0;
   std::vector<Word> words_;
-  std::vector<const char*> lines_;
+
   std::unordered_map<std::string_view, std::uint64_t> labels_;
   std::vector<std::uint64_t> labelled_;  // the addresses that have one, rising
   std::vector<LabelUse> label_uses_;
   std::vector<Remarks> remarks_;
   const char* raw_branch_ = nullptr;
   std::vector<Statement> postponed_;  // until all labels are known
-  std::vector<std::size_t> unscheduled_;
+
   std::vector<isa::Token> tokens_;
   std::vector<isa::Token> plain_tokens_;
 };

@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 
+#include "ir/instruction.h"
 #include "support/bytes.h"
 #include "target/nvidia/sass/control.h"
 
@@ -12,6 +13,14 @@ namespace unkern::sass {
 inline constexpr std::string_view kOwnWord = "at";
 /// Says that Kepler code is instructions alone.
 inline constexpr std::string_view kNoControlWords = ".no_control_words";
+
+inline Word word_of(const ir::Instruction& instruction) {
+  return read_at<Word>(instruction.encoding.data, 0, "an instruction");
+}
+
+inline void set_word(ir::Instruction& instruction, Word word) {
+  std::memcpy(instruction.encoding.data.data(), &word, instruction.encoding.size = sizeof word);
+}
 
 /// A function within a kernel.
 struct Symbol {

@@ -1,10 +1,11 @@
 #include "target/nvidia/sass/codec.h"
 
+#include "support/fail.h"
 #include "support/strings.h"
 #include "support/text.h"
 #include "target/nvidia/isa/stencil.h"
-#include "target/nvidia/sass/anatomy.h"
 #include "target/nvidia/sass/hidden_bits.h"
+#include "target/nvidia/sass/instruction.h"
 
 namespace unkern::sass {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "target/nvidia/sass/anatomy.h"
 #include "target/nvidia/sass/code.h"
+#include "target/nvidia/sass/instruction.h"
 
 namespace unkern::sass {
 

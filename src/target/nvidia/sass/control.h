@@ -43,6 +43,9 @@ struct Control {
            << kControlShift;
   }
 
+  /// From Volta on, a stall of 0 or above 11 does.
+  static constexpr bool must_yield(unsigned stall) { return stall - 1 >= 11; }
+
   /// Empty if `text` is not exactly a prefix.
   static std::optional<Control> parse(std::string_view text);
   char* write(char* out) const;
@@ -72,7 +75,7 @@ class ControlRules {
   /// Why nvdisasm would reject the word, whose form has these traits; null if it would not.
   const char* objection(Word word, std::uint32_t traits) const {
     const Control control = Control::of(word);
-    if (is_wide_ & !control.yield & (control.stall - 1 >= 11))
+    if (is_wide_ & !control.yield & Control::must_yield(control.stall))
       return "a stall of 0 or above 11 needs `Y`";
     if (is_wide_ & (control.stall == 0) & ((word & reuse_bits_) != 0))
       return "`.reuse` needs a stall";

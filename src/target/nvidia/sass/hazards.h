@@ -1,8 +1,8 @@
 // What is wrong with the control codes of NVIDIA code.
 #pragma once
 
-#include "analysis/findings.h"
-#include "target/nvidia/sass/effects.h"
+#include "ir/findings.h"
+#include "target/nvidia/sass/lifter.h"
 
 namespace unkern::sass {
 
@@ -10,21 +10,18 @@ namespace unkern::sass {
 inline constexpr unsigned kBarrierLatency = 2;
 
 struct StaleReuse {
-  analysis::StepIndex keeper;  // the one with `.reuse`
-  analysis::StepIndex writer;
-  analysis::StepIndex reader;
-  analysis::Access access;
+  ir::Index keeper;  // the one with `.reuse`
+  ir::Index writer;
+  ir::Index reader;
+  ir::Access access;
 };
-std::vector<StaleReuse> find_stale_reuse(const Effects& effects, const Code& code,
-                                         const analysis::Program& program,
-                                         const analysis::Graph& graph);
+std::vector<StaleReuse> find_stale_reuse(const Lifter& lifter, const ir::Function& function);
 
 Word reuse_bit(const Generation& generation, char slot);
 
-/// Whether the step after this one waits on a barrier that it signals.
-bool is_awaited_at_once(const analysis::Program& program, analysis::StepIndex index);
+/// Whether the instruction after this one waits on a barrier that it signals.
+bool is_awaited_at_once(const ir::Function& function, ir::Index index);
 
-analysis::Verdict find_hazards(Effects& effects, const Code& code, const analysis::Program& program,
-                               const analysis::Graph& graph, const analysis::Namer& name);
+ir::Verdict find_hazards(const Lifter& lifter, const ir::Function& function, const ir::Namer& name);
 
 }  // namespace unkern::sass

@@ -1,5 +1,6 @@
 #include "target/nvidia/sass/kepler_control.h"
 
+#include "analysis/blocks.h"
 #include "support/strings.h"
 
 namespace unkern::sass::kepler {
@@ -35,22 +36,24 @@ char* write_prefix(char* out, Word word) {
 
 bool issues_with_next(Word word) { return byte_of(word) == kWithNext; }
 
-void schedule_cautiously(const isa::Table& table, const analysis::Program& program,
-                         const analysis::Graph& graph, std::span<Word> words) {
-  for (const analysis::Block& block : graph.blocks) {
-    for (analysis::StepIndex i = block.first; i < block.end; ++i) {
-      bool precedes_open = i + 1 < words.size() && program.steps[i + 1].is_open;
+void schedule_cautiously(ir::Function& function) {
+  std::vector<ir::Instruction>& instructions = function.instructions;
+  for (const ir::Block& block : function.blocks) {
+    for (ir::Index i = block.first; i < block.end; ++i) {
+      bool precedes_open = i + 1 < instructions.size() && instructions[i + 1].is_open;
       if (i + 1 == block.end) {
-        for_each_next(program, graph, block, [&](analysis::BlockIndex next) {
-          precedes_open |= program.steps[graph.blocks[next].first].is_open;
+        analysis::for_each_next(function, block, [&](ir::BlockIndex next) {
+          precedes_open |= instructions[function.blocks[next].first].is_open;
         });
       }
-      if (program.steps[i].is_open) {
-        set_byte(words[i], Anatomy(table, words[i], 0).mnemonic() == "TEXDEPBAR" ? kUsualTextureWait
-                                                                                 : kLongestStall);
-      } else if (precedes_open && byte_of(words[i]) < kFirstTextureWait) {
-        set_byte(words[i], kLongestStall);
+      Word word = word_of(instructions[i]);
+      if (instructions[i].is_open) {
+        set_byte(word, instructions[i].opcode->mnemonic == "TEXDEPBAR" ? kUsualTextureWait
+                                                                       : kLongestStall);
+      } else if (precedes_open && byte_of(word) < kFirstTextureWait) {
+        set_byte(word, kLongestStall);
       }
+      set_word(instructions[i], word);
     }
   }
 }

@@ -8,8 +8,8 @@
 #include <optional>
 #include <string_view>
 
-#include "analysis/graph.h"
-#include "target/nvidia/sass/anatomy.h"
+#include "ir/function.h"
+#include "target/nvidia/sass/instruction.h"
 
 namespace unkern::sass::kepler {
 
@@ -22,8 +22,7 @@ char* write_prefix(char* out, Word word);
 bool issues_with_next(Word word);
 
 /// Gives the open words, and those that may run just before them, the longest stall.
-void schedule_cautiously(const isa::Table& table, const analysis::Program& program,
-                         const analysis::Graph& graph, std::span<Word> words);
+void schedule_cautiously(ir::Function& function);
 
 /// The compiler never has a control word part two instructions that issue together. Where moved
 /// code has, they issue one after the other. Returns whether there was any such pair.

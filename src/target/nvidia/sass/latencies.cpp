@@ -43,7 +43,7 @@ Latencies::Operation operation_named(std::string_view name) {
 }  // namespace
 
 // "op DADD 2 never", and "IMAD.WIDE/wR1 4! IADD3/aR0 LEA/aR0 7? MOV/bR0".
-Latencies::Latencies(const analysis::Machine& machine, std::string_view text) : machine_(machine) {
+Latencies::Latencies(const ir::Machine& machine, std::string_view text) : machine_(machine) {
   distances_.reserve(std::ranges::count(text, '/'));
   std::unordered_map<std::string_view, End> ends;  // each is named about twenty times
   while (!text.empty()) {
@@ -75,7 +75,7 @@ End Latencies::read_end(std::string_view text) {
   const std::uint16_t number = number_of(std::string(take_until(text, '/')));
   const std::size_t digits = text.find_first_of("0123456789");
   const auto file =
-      std::ranges::find(machine_.files, text.substr(1, digits - 1), &analysis::RegisterFile::name);
+      std::ranges::find(machine_.files, text.substr(1, digits - 1), &ir::RegisterFile::name);
   return make_end(number, text[0], file - machine_.files.begin(),
                   parse_number(text.substr(digits)).value());
 }
@@ -95,18 +95,18 @@ std::uint16_t Latencies::number_of(const std::string& operation) {
 
 // The last register of a result is the latest to be ready, and the first of a source the soonest
 // read.
-Latencies::Pair Latencies::ends_of(const analysis::Program& program,
-                                   const analysis::Encounter& encounter) const {
-  const analysis::Access& earlier = *encounter.earlier;
-  const analysis::Access& later = *encounter.later;
+Latencies::Pair Latencies::ends_of(const ir::Function& function,
+                                   const analysis::Dependence& dependence) const {
+  const ir::Access& earlier = *dependence.earlier;
+  const ir::Access& later = *dependence.later;
   const std::size_t file = &machine_.file_of(earlier.first) - machine_.files.data();
-  const auto end_of = [&](analysis::StepIndex step, const analysis::Access& access, unsigned id) {
-    return make_end(program.steps[step].operation, access.writes ? kWrites : access.slot, file,
-                    id - access.first);
+  const auto end_of = [&](ir::Index index, const ir::Access& access, unsigned id) {
+    return make_end(function.instructions[index].opcode->timing,
+                    access.writes ? kWrites : access.slot, file, id - access.first);
   };
-  return {end_of(encounter.producer, earlier,
+  return {end_of(dependence.producer, earlier,
                  std::min(earlier.first + earlier.count, later.first + later.count) - 1),
-          end_of(encounter.consumer, later, std::max(earlier.first, later.first))};
+          end_of(dependence.consumer, later, std::max(earlier.first, later.first))};
 }
 
 std::optional<Latencies::Distance> Latencies::find(Pair pair) const {

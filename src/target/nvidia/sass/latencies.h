@@ -10,7 +10,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "analysis/encounters.h"
+#include "analysis/dependences.h"
 
 namespace unkern::sass {
 
@@ -36,14 +36,14 @@ class Latencies {
   using End = std::uint32_t;
   using Pair = std::pair<End, End>;
 
-  Latencies(const analysis::Machine& machine, std::string_view text);
+  Latencies(const ir::Machine& machine, std::string_view text);
 
   /// Its number, which is new if it was never seen.
   std::uint16_t number_of(const std::string& operation);
   Operation& operation(std::uint16_t number) { return operations_[number]; }
   const Operation& operation(std::uint16_t number) const { return operations_[number]; }
 
-  Pair ends_of(const analysis::Program& program, const analysis::Encounter& encounter) const;
+  Pair ends_of(const ir::Function& function, const analysis::Dependence& dependence) const;
   std::optional<Distance> find(Pair pair) const;
   /// For a result and its reader: a distance below which they are surely too close.
   unsigned least_needed(Pair pair) const;
@@ -58,7 +58,7 @@ class Latencies {
   /// One matrix product hands its result to the next sooner than to anything else.
   bool is_chain(Pair pair) const { return is_product(pair.first) && is_product(pair.second); }
 
-  const analysis::Machine& machine_;
+  const ir::Machine& machine_;
   std::vector<Operation> operations_;
   std::map<std::string, std::uint16_t, std::less<>> numbers_;
   std::unordered_map<std::uint64_t, Distance> distances_;

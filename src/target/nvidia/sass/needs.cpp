@@ -62,9 +62,9 @@ Needs needs_of(const isa::Table& table, Roles& roles, const Code& code) {
 
     grants |= roles.of(word) == Role::kRegisterGrant;
     if (roles.of(word) != Role::kBarrier) continue;
-    const Anatomy barrier(table, word, 0);
+    const Instruction barrier(table, word);
     if (barrier.values().empty()) continue;
-    const Anatomy::Value& id = barrier.values()[0];
+    const Instruction::Value& id = barrier.values()[0];
     needs.barriers = std::max<unsigned>(needs.barriers, id.is_register() ? 1 : id.number + 1);
     needs.computes_barriers |= id.is_register() && !id.is_top;
   }

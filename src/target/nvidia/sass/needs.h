@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "target/nvidia/sass/anatomy.h"
 #include "target/nvidia/sass/code.h"
+#include "target/nvidia/sass/roles.h"
 
 namespace unkern::sass {
 

@@ -7,14 +7,14 @@
 namespace unkern::sass {
 namespace {
 
-using Value = Anatomy::Value;
+using Value = Instruction::Value;
 
 constexpr std::size_t kWordSize = sizeof(Word);
 // How far before a call its return address is looked for, in instructions.
 constexpr std::size_t kReach = 4096;
 
 /// What a plain move copies: "MOV R2, R4", "MOV R2, 0x70" or "IMAD.MOV.U32 R2, RZ, RZ, 0x70".
-std::optional<Value> moved_value(const Anatomy& instruction) {
+std::optional<Value> moved_value(const Instruction& instruction) {
   const bool is_move = instruction.mnemonic() == "MOV" || instruction.mnemonic() == "UMOV" ||
                        instruction.has(".MOV");
   if (!is_move || instruction.reads_memory() || instruction.values().size() < 2) return {};
@@ -43,7 +43,7 @@ class Finder {
   }
 
  private:
-  Anatomy at(std::size_t index) const { return {table_, code_.word(index), index * kWordSize}; }
+  Instruction at(std::size_t index) const { return {table_, code_.word(index), index * kWordSize}; }
   std::uint64_t target_of(std::size_t index) const {
     return isa::target_of(table_, *table_.find_form(code_.word(index)), code_.word(index),
                           index * kWordSize);
@@ -73,15 +73,15 @@ class Finder {
   // The register that was saved to the stack slot which `load` restores `wanted` from.
   std::optional<Value> saved_register(std::size_t load, const Value& wanted, std::size_t entry,
                                       std::size_t& store) const {
-    const auto slot_of = [](const Anatomy& access, std::uint64_t position) {
+    const auto slot_of = [](const Instruction& access, std::uint64_t position) {
       const auto offset = std::ranges::find_if_not(access.values(), &Value::is_register);
       return (offset != access.values().end() ? offset->number : 0) + 4 * position;
     };
-    const Anatomy restore = at(load);
+    const Instruction restore = at(load);
     if (restore.mnemonic() != "LDL" || restore.values().empty()) return {};
     const std::uint64_t slot = slot_of(restore, wanted.number - restore.values()[0].number);
     for (store = entry; store < load; ++store) {
-      const Anatomy save = at(store);
+      const Instruction save = at(store);
       if (save.mnemonic() != "STL" || save.values().empty()) continue;
       const std::uint64_t position = (slot - slot_of(save, 0)) / 4;
       if (position >= (save.has(".128") ? 4U : save.has(".64") ? 2U : 1U)) continue;
@@ -105,7 +105,7 @@ class Finder {
     Value wanted = at(ret).values()[0];
     for (std::size_t i = ret; i-- > entry;) {
       if (!writes(i, wanted)) continue;
-      const Anatomy writer = at(i);
+      const Instruction writer = at(i);
       std::size_t store = i;
       auto source = moved_value(writer);
       if (source && source->is_register()) {
@@ -156,7 +156,7 @@ class Finder {
   }
 
   void follow_call(std::size_t call) {
-    const Anatomy instruction = at(call);
+    const Instruction instruction = at(call);
     if (instruction.values().empty()) return doubt(call, "raw word here may be a call");
     if (instruction.values().size() > 1) {
       // Functions that are called through a pointer take their return address in R20.
@@ -236,9 +236,9 @@ class Finder {
   // Before sm_90, an absolute return address is worked out as "IADD3 R20, -A, B, C": C is the
   // program counter, A the offset of the LEPC that read it, and B the offset to return to.
   void follow_counter(std::size_t read) {
-    const Anatomy reader = at(read);
+    const Instruction reader = at(read);
     for (std::size_t i = read + 1; i < code_.size() && !reader.values().empty(); ++i) {
-      const Anatomy sum = at(i);
+      const Instruction sum = at(i);
       if (sum.mnemonic() == "CALL") break;
       const auto is_counter = [&](const Value& value) {
         return value.is_same_register(reader.values()[0]);

@@ -2,77 +2,82 @@
 
 #include <numeric>
 
+#include "analysis/unawaited.h"
 #include "target/nvidia/isa/decoder.h"
 #include "target/nvidia/sass/hazards.h"
 #include "target/nvidia/sass/kepler_control.h"
+#include "target/nvidia/sass/roles.h"
 
 namespace unkern::sass {
 namespace {
 
-using analysis::Access;
-using analysis::Encounter;
-using analysis::Step;
-using analysis::StepIndex;
+using analysis::Dependence;
+using ir::Access;
+using ir::Index;
 
 constexpr unsigned kLongestStallWithoutYield = 11;
 // For a matrix product that no compiled code has shown. The slowest that it has takes less.
 constexpr unsigned kLongestProduct = 44;
 constexpr unsigned kAllBarriers = (1U << Control::kBarriers) - 1;
 
+struct Unsafe {
+  std::size_t index;
+  const char* reason;
+};
+
 class Scheduler {
  public:
-  Scheduler(Effects& effects, const Code& code, const Surroundings& surroundings,
-            std::span<Word> words, std::span<const std::size_t> open)
-      : effects_(effects),
-        latencies_(effects.latencies()),
-        code_(code),
-        words_(words),
-        open_(open),
-        program_(effects.read(code, surroundings, open)),
-        graph_(program_) {}
+  Scheduler(Lifter& lifter, ir::Function& function)
+      : lifter_(lifter), latencies_(lifter.latencies()), function_(function) {
+    for (std::size_t index = 0; index < size(); ++index) {
+      if (function.instructions[index].is_open) open_.push_back(index);
+    }
+  }
 
   std::vector<Unsafe> run() && {
-    if (code_.layout.scheduling == Scheduling::kByte) {
-      kepler::schedule_cautiously(effects_.table(), program_, graph_, words_);
-      return {};
-    }
-    for (std::size_t index = 0; index < words_.size(); ++index) distrust_pause(index);
+    for (std::size_t index = 0; index < size(); ++index) distrust_pause(index);
     for (const std::size_t index : open_) start(index);
     let_barriers_take_hold();
     choose_barriers();
     for (const std::size_t index : open_) keep_order(index);
     while (add_waits()) {
     }
-    for (StepIndex i = 0; i < words_.size(); ++i) {
-      if (is_awaited_at_once(program_, i) &&
-          (program_.steps[i].is_open || is_changed_[i] || is_changed_[i + 1]))
+    for (Index i = 0; i < size(); ++i) {
+      if (is_awaited_at_once(function_, i) &&
+          (function_.instructions[i].is_open || is_changed_[i] || is_changed_[i + 1]))
         stall_at_least(i, kBarrierLatency);
     }
     add_stalls();
-    for (const StaleReuse& stale : find_stale_reuse(effects_, code_, program_, graph_)) {
+    for (const StaleReuse& stale : find_stale_reuse(lifter_, function_)) {
       if (has_open(stale.keeper, stale.reader + 1))
-        words_[stale.keeper] &= ~reuse_bit(effects_.generation(), stale.access.slot);
+        set_word(function_.instructions[stale.keeper],
+                 word(stale.keeper) & ~reuse_bit(lifter_.generation(), stale.access.slot));
     }
     for (const std::size_t index : open_) {
       const isa::Form* form = kind_of(index).form;
-      if (form != nullptr && (effects_.rules().objection(words_[index], form->traits) != nullptr ||
-                              !isa::decode(effects_.table(), words_[index])))
+      if (form != nullptr && (lifter_.rules().objection(word(index), form->traits) != nullptr ||
+                              !isa::decode(lifter_.table(), word(index))))
         unsafe_.push_back({index, "the control code that it would get is not legal for it"});
     }
+    std::ranges::stable_sort(unsafe_, {}, &Unsafe::index);
+    const auto is_same = [](const Unsafe& a, const Unsafe& b) { return a.index == b.index; };
+    unsafe_.erase(std::unique(unsafe_.begin(), unsafe_.end(), is_same), unsafe_.end());
     return std::move(unsafe_);
   }
 
  private:
   /// A distance that must be kept. `elsewhere` are the cycles in the blocks between the two.
   struct Need {
-    StepIndex producer;
-    StepIndex consumer;
+    Index producer;
+    Index consumer;
     bool is_forward;
     unsigned cycles;
     unsigned elsewhere;
   };
 
-  const Effects::Kind& kind_of(std::size_t index) const { return effects_.kind_of(words_[index]); }
+  std::size_t size() const { return function_.instructions.size(); }
+  Word word(std::size_t index) const { return word_of(function_.instructions[index]); }
+  const Lifter::Kind& kind_of(std::size_t index) const { return lifter_.kind_of(word(index)); }
   bool is_raw(std::size_t index) const { return kind_of(index).form == nullptr; }
   bool has_open(std::size_t first, std::size_t end) const {
     return std::ranges::lower_bound(open_, first) != std::ranges::lower_bound(open_, end);
@@ -80,34 +85,32 @@ class Scheduler {
 
   // How long a stall of 0 takes is not known, so it is not counted on.
   void distrust_pause(std::size_t index) {
-    if (code_.layout.is_wide() && Control::of(words_[index]).stall == 0)
-      program_.steps[index].cycles = 1;
+    if (is_wide_ && Control::of(word(index)).stall == 0) function_.instructions[index].cycles = 1;
   }
 
   template <typename Change>
   void change(std::size_t index, Change apply) {
-    const Control old = Control::of(words_[index]);
+    const Control old = Control::of(word(index));
     Control control = old;
     apply(control);
     if (control.stall != old.stall) control.yield |= control.stall > kLongestStallWithoutYield;
-    if (control.yield && !old.yield) words_[index] &= ~effects_.generation().reuse_bits;
-    words_[index] = isa::blend(words_[index], kControlBits, control.bits());
-    effects_.take_control(words_[index], program_.steps[index]);
+    const Word dropped = control.yield && !old.yield ? lifter_.generation().reuse_bits : 0;
+    set_word(function_.instructions[index],
+             isa::blend(word(index), kControlBits | dropped, control.bits()));
+    lifter_.take_control(word(index), function_.instructions[index]);
     distrust_pause(index);
     is_changed_[index] = true;
   }
 
   void stall_at_least(std::size_t index, unsigned cycles) {
-    if (program_.steps[index].cycles < cycles)
+    if (function_.instructions[index].cycles < cycles)
       change(index, [&](Control& control) { control.stall = cycles; });
   }
 
   // From sm_100, where a chip has few units for doubles, the compiler puts long NOPs behind each.
   bool pauses_doubles(std::size_t index) const {
     constexpr std::size_t kMostNops = 4;
-    const auto is_nop = [&](std::size_t i) {
-      return i < words_.size() && kind_of(i).mnemonic == "NOP";
-    };
+    const auto is_nop = [&](std::size_t i) { return i < size() && kind_of(i).mnemonic == "NOP"; };
     if (!has_pauses_ || (!is_nop(index) && !is_nop(index + 1))) return false;
     std::size_t first = index;
     while (first != 0 && index - first < kMostNops && is_nop(first)) --first;
@@ -117,18 +120,19 @@ class Scheduler {
   // From Volta on, the bits of `.reuse` mean something else in an instruction that yields, and must
   // not come to mean `.reuse`.
   bool has_hints(std::size_t index) const {
-    Word bits = code_.layout.is_wide() ? words_[index] & effects_.generation().reuse_bits : 0;
-    for (const Access& access : program_.accesses_of(program_.steps[index])) {
-      if (!Control::of(words_[index]).yield) bits &= ~reuse_bit(effects_.generation(), access.slot);
+    Word bits = is_wide_ ? word(index) & lifter_.generation().reuse_bits : 0;
+    for (const Access& access : function_.accesses_of(function_.instructions[index])) {
+      if (!Control::of(word(index)).yield) bits &= ~reuse_bit(lifter_.generation(), access.slot);
     }
     return bits != 0;
   }
 
   void start(std::size_t index) {
-    const unsigned least = latencies_.operation(program_.steps[index].operation).stall;
-    const unsigned stall = least == 0 || program_.steps[index].is_fence || pauses_doubles(index)
-                               ? kLongestStall
-                               : least;
+    const unsigned least = latencies_.operation(function_.instructions[index].opcode->timing).stall;
+    const unsigned stall =
+        least == 0 || function_.instructions[index].is_fence || pauses_doubles(index)
+            ? kLongestStall
+            : least;
     const bool yields = stall > kLongestStallWithoutYield || has_hints(index);
     change(index, [&](Control& control) { control = {.stall = stall, .yield = yields}; });
     // Before Volta, a stall of 0 issues an instruction together with the next.
@@ -137,43 +141,43 @@ class Scheduler {
 
   // BAR and DEPBAR take some cycles to block, in which the compiler puts only what is unrelated.
   void let_barriers_take_hold() {
-    for (std::size_t i = 0; i < words_.size(); ++i) {
+    for (std::size_t i = 0; i < size(); ++i) {
       if (kind_of(i).has("blocks-late") && has_open(i, i + kLongestStall))
         stall_at_least(i, kLongestStall);
     }
   }
 
-  // In the order of the code, each step gets one that is idle there, or else shares the newest.
-  // Barriers are counters, so sharing only makes a wait longer. DEPBAR counts on its own.
+  // In the order of the code, each instruction gets one that is idle there, or else shares the
+  // newest. Barriers are counters, so sharing only makes a wait longer. DEPBAR counts on its own.
   void choose_barriers() {
-    for (StepIndex i = 0; i < words_.size(); ++i) {
+    for (Index i = 0; i < size(); ++i) {
       for (unsigned barrier = 0; barrier < Control::kBarriers; ++barrier) {
-        const bool is_named = (Control::of(words_[i]).wait_mask >> barrier & 1) == 0 &&
-                              (program_.steps[i].waits.counters() >> barrier & 1) != 0;
+        const bool is_named = (Control::of(word(i)).wait_mask >> barrier & 1) == 0 &&
+                              (function_.instructions[i].waits.counters() >> barrier & 1) != 0;
         if (is_named && (counted_ | 1U << barrier) != kAllBarriers) counted_ |= 1U << barrier;
       }
     }
-    std::array<analysis::RegisterSet, Control::kBarriers> guarded{};
+    std::array<ir::RegisterSet, Control::kBarriers> guarded{};
     unsigned busy = 0;
     std::uint8_t newest = std::countr_one(counted_);
-    for (StepIndex i = 0; i < words_.size(); ++i) {
-      const Step& step = program_.steps[i];
-      const auto accesses = program_.accesses_of(step);
+    for (Index i = 0; i < size(); ++i) {
+      const ir::Instruction& instruction = function_.instructions[i];
+      const auto accesses = function_.accesses_of(instruction);
       for (unsigned barrier = 0; barrier < Control::kBarriers; ++barrier) {
         const auto touches = [&](const Access& access) {
           return guarded[barrier].meets(access.first, access.count);
         };
         if ((busy >> barrier & 1) == 0 ||
-            (step.waits.limit(barrier) != 0 && std::ranges::none_of(accesses, touches)))
+            (instruction.waits.limit(barrier) != 0 && std::ranges::none_of(accesses, touches)))
           continue;
         busy &= ~(1U << barrier);
         guarded[barrier] = {};
       }
-      busy |= step.result_signals | step.source_signals;
+      busy |= instruction.result_signals | instruction.source_signals;
       const unsigned idle = kAllBarriers & ~busy & ~counted_;
       spare_[i] = idle != 0 ? std::countr_zero(idle) : newest;
       for (const Access& access : accesses) {
-        if (!step.is_open || !access.is_late || !access.writes) continue;
+        if (!instruction.is_open || !access.is_late || !access.writes) continue;
         busy |= 1U << (newest = spare_[i]);
         guarded[newest].insert(access.first, access.count);
       }
@@ -188,22 +192,22 @@ class Scheduler {
 
   // What registers do not show. A caller, too, may have left anything pending.
   void keep_order(std::size_t index) {
-    const Effects::Kind& kind = kind_of(index);
-    const Step& step = program_.steps[index];
-    const auto accesses = program_.accesses_of(step);
+    const Lifter::Kind& kind = kind_of(index);
+    const ir::Instruction& instruction = function_.instructions[index];
+    const auto accesses = function_.accesses_of(instruction);
     const bool has_result = std::ranges::any_of(accesses, &Access::writes);
     if (has_result && kind.has_late_results) signal(index, true, spare_[index]);
-    if (step.is_fence || step.is_unknown)
+    if (instruction.is_fence || instruction.is_unknown)
       change(index, [&](Control& control) { control.wait_mask = kAllBarriers & ~counted_; });
     if (kind.form == nullptr) return;
 
-    const bool can_signal_end = effects_.rules().signals_write(kind.form->traits);
+    const bool can_signal_end = lifter_.rules().signals_write(kind.form->traits);
     if (kind.has("commits")) return signal(index, can_signal_end, barrier_for_groups());
     const bool for_result = can_signal_end && (has_result || accesses.empty());
-    if (!step.is_fence || (!for_result && !effects_.rules().signals_read(kind.form->traits)))
+    if (!instruction.is_fence || (!for_result && !lifter_.rules().signals_read(kind.form->traits)))
       return;
     signal(index, for_result, spare_[index]);
-    if (index + 1 != words_.size()) wait(index + 1, spare_[index], index);
+    if (index + 1 != size()) wait(index + 1, spare_[index], index);
   }
 
   // These end a group of copies, and DEPBAR.LE waits for all but so many groups. The compiler
@@ -211,11 +215,11 @@ class Scheduler {
   unsigned barrier_for_groups() const { return counted_ != 0 ? std::countr_zero(counted_) : 0; }
 
   bool wait(std::size_t index, unsigned barrier, std::size_t producer) {
-    if (is_raw(index) && !program_.steps[index].is_open) {
+    if (is_raw(index) && !function_.instructions[index].is_open) {
       unsafe_.push_back({producer, "a raw word after it cannot be made to wait"});
       return false;
     }
-    if ((Control::of(words_[index]).wait_mask >> barrier & 1) != 0) return false;
+    if ((Control::of(word(index)).wait_mask >> barrier & 1) != 0) return false;
     change(index, [&](Control& control) { control.wait_mask |= 1U << barrier; });
     return true;
   }
@@ -223,18 +227,19 @@ class Scheduler {
   // Returns whether anything has changed.
   bool add_waits() {
     const auto is_between_others = [&](const analysis::Unawaited& found) {
-      return !program_.steps[found.producer].is_open && !program_.steps[found.consumer].is_open;
+      return !function_.instructions[found.producer].is_open &&
+             !function_.instructions[found.consumer].is_open;
     };
     std::vector<analysis::Unawaited> all =
-        find_unawaited(program_, graph_, analysis::Leaning::kWary);
+        analysis::find_unawaited(function_, analysis::Leaning::kWary);
     std::erase_if(all, is_between_others);
     // An open line may have had a wait that those around it relied on.
-    if (all.empty() && open_.size() != words_.size())
-      all = find_unawaited(program_, graph_, analysis::Leaning::kTrusting);
+    if (all.empty() && open_.size() != size())
+      all = analysis::find_unawaited(function_, analysis::Leaning::kTrusting);
 
     bool has_changed = false;
     for (const analysis::Unawaited& found : all) {
-      const Step& producer = program_.steps[found.producer];
+      const ir::Instruction& producer = function_.instructions[found.producer];
       if (!found.passes_open) continue;
       if (found.counter < Control::kBarriers && !producer.is_open) {
         has_changed |= wait(found.consumer, found.counter, found.producer);
@@ -252,74 +257,77 @@ class Scheduler {
     return has_changed && unsafe_.empty();
   }
 
-  unsigned longest_after(StepIndex index) const {
-    const unsigned reach = latencies_.operation(program_.steps[index].operation).result_reach;
+  unsigned longest_after(Index index) const {
+    const unsigned reach =
+        latencies_.operation(function_.instructions[index].opcode->timing).result_reach;
     if (!kind_of(index).has("matrix")) return std::max(reach, kLongestStall);
     return reach > kLongestStall ? reach : kLongestProduct;
   }
 
-  unsigned cycles_wanted(const Encounter& encounter) const {
-    const Step& producer = program_.steps[encounter.producer];
-    if (encounter.later == nullptr)
-      return encounter.earlier->writes && producer.is_open ? longest_after(encounter.producer) : 0;
-    const auto known = latencies_.find(latencies_.ends_of(program_, encounter));
-    if (encounter.earlier->writes && !encounter.later->writes)
-      return known ? known->least : longest_after(encounter.producer);
+  unsigned cycles_wanted(const Dependence& dependence) const {
+    const ir::Instruction& producer = function_.instructions[dependence.producer];
+    if (dependence.later == nullptr)
+      return dependence.earlier->writes && producer.is_open ? longest_after(dependence.producer)
+                                                            : 0;
+    const auto known = latencies_.find(latencies_.ends_of(function_, dependence));
+    if (dependence.earlier->writes && !dependence.later->writes)
+      return known ? known->least : longest_after(dependence.producer);
     // Other pairs are seldom close because they must not be. None is worse than a result's reader.
-    const Latencies::Operation& own = latencies_.operation(producer.operation);
-    const unsigned worst = encounter.earlier->writes ? longest_after(encounter.producer)
-                           : own.stall == 0          ? kLongestStall
-                                                     : own.source_reach;
+    const Latencies::Operation& own = latencies_.operation(producer.opcode->timing);
+    const unsigned worst = dependence.earlier->writes ? longest_after(dependence.producer)
+                           : own.stall == 0           ? kLongestStall
+                                                      : own.source_reach;
     return known ? std::min<unsigned>(known->least, worst) : worst;
   }
 
-  // The steps from the producer to the consumer, but for those of blocks between them.
-  std::vector<StepIndex> steps_between(const Need& need) const {
-    std::vector<StepIndex> steps;
-    const auto add = [&](StepIndex first, StepIndex end) {
-      for (StepIndex i = first; i < end; ++i) steps.push_back(i);
+  // The instructions from the producer to the consumer, but for those of blocks between them.
+  std::vector<Index> between_ends(const Need& need) const {
+    std::vector<Index> instructions;
+    const auto add = [&](Index first, Index end) {
+      for (Index i = first; i < end; ++i) instructions.push_back(i);
     };
     if (need.is_forward) {
       add(need.producer, need.consumer);
     } else {
-      add(need.producer, graph_.blocks[graph_.block_of(need.producer)].end);
-      if (need.consumer < words_.size())
-        add(graph_.blocks[graph_.block_of(need.consumer)].first, need.consumer);
+      add(need.producer, function_.blocks[function_.block_of(need.producer)].end);
+      if (need.consumer < size())
+        add(function_.blocks[function_.block_of(need.consumer)].first, need.consumer);
     }
-    return steps;
+    return instructions;
   }
 
-  unsigned cycles_of(std::span<const StepIndex> steps) const {
-    return std::accumulate(steps.begin(), steps.end(), 0U, [&](unsigned sum, StepIndex i) {
-      return sum + program_.steps[i].cycles;
-    });
+  unsigned cycles_of(std::span<const Index> instructions) const {
+    return std::accumulate(
+        instructions.begin(), instructions.end(), 0U,
+        [&](unsigned sum, Index i) { return sum + function_.instructions[i].cycles; });
   }
 
   void add_stalls() {
     std::vector<Need> needs;
-    const auto horizon = [&](const Step& step, const Access& access) {
-      const Latencies::Operation& own = latencies_.operation(step.operation);
-      return access.writes || own.stall == 0 ? longest_after(&step - program_.steps.data())
-                                             : own.source_reach;
+    const auto horizon = [&](const ir::Instruction& instruction, const Access& access) {
+      const Latencies::Operation& own = latencies_.operation(instruction.opcode->timing);
+      return access.writes || own.stall == 0
+                 ? longest_after(&instruction - function_.instructions.data())
+                 : own.source_reach;
     };
-    for_each_encounter(program_, graph_, horizon, [&](const Encounter& encounter) {
-      if (!encounter.passes_open) return;
-      const bool is_between_others = !program_.steps[encounter.producer].is_open &&
-                                     encounter.later != nullptr &&
-                                     !program_.steps[encounter.consumer].is_open;
+    analysis::for_each_dependence(function_, horizon, [&](const Dependence& dependence) {
+      if (!dependence.passes_open) return;
+      const bool is_between_others = !function_.instructions[dependence.producer].is_open &&
+                                     dependence.later != nullptr &&
+                                     !function_.instructions[dependence.consumer].is_open;
       if (is_between_others &&
-          (encounter.is_excluded || !encounter.earlier->writes || encounter.later->writes))
+          (dependence.is_excluded || !dependence.earlier->writes || dependence.later->writes))
         return;
       // What lies outside is reached from the end of a block.
       const bool is_outside =
-          encounter.later == nullptr &&
-          (encounter.consumer == words_.size() || !program_.steps[encounter.consumer].is_unknown);
-      Need need{encounter.producer,
-                is_outside && !encounter.is_forward ? analysis::kNowhere : encounter.consumer,
-                encounter.is_forward, cycles_wanted(encounter)};
-      if (need.cycles <= encounter.distance) return;
+          dependence.later == nullptr && (dependence.consumer == size() ||
+                                          !function_.instructions[dependence.consumer].is_unknown);
+      Need need{dependence.producer,
+                is_outside && !dependence.is_forward ? ir::kNowhere : dependence.consumer,
+                dependence.is_forward, cycles_wanted(dependence)};
+      if (need.cycles <= dependence.distance) return;
       need.elsewhere =
-          encounter.distance - std::min(encounter.distance, cycles_of(steps_between(need)));
+          dependence.distance - std::min(dependence.distance, cycles_of(between_ends(need)));
       needs.push_back(need);
     });
     std::ranges::stable_sort(
@@ -329,55 +337,84 @@ class Scheduler {
 
   // The open lines first, and of them the latest, where the stall serves most.
   void meet(const Need& need) {
-    const std::vector<StepIndex> steps = steps_between(need);
-    unsigned missing = need.cycles - std::min(need.cycles, cycles_of(steps) + need.elsewhere);
+    const std::vector<Index> indices = between_ends(need);
+    unsigned missing = need.cycles - std::min(need.cycles, cycles_of(indices) + need.elsewhere);
     for (const bool is_open : {true, false}) {
-      for (std::size_t i = steps.size(); i-- > 0 && missing != 0;) {
-        const Step& step = program_.steps[steps[i]];
-        if (step.is_open != is_open || is_raw(steps[i])) continue;
-        const unsigned more = std::min(missing, kLongestStall - step.cycles);
-        stall_at_least(steps[i], step.cycles + more);
+      for (std::size_t i = indices.size(); i-- > 0 && missing != 0;) {
+        const ir::Instruction& instruction = function_.instructions[indices[i]];
+        if (instruction.is_open != is_open || is_raw(indices[i])) continue;
+        const unsigned more = std::min(missing, kLongestStall - instruction.cycles);
+        stall_at_least(indices[i], instruction.cycles + more);
         missing -= more;
       }
     }
-    if (missing == 0 || need.consumer >= words_.size()) return;
-    if (program_.steps[need.consumer].is_open) {
+    if (missing == 0 || need.consumer >= size()) return;
+    if (function_.instructions[need.consumer].is_open) {
       unsafe_.push_back({need.consumer,
                          "a result that it touches takes longer than the lines between can stall; "
                          "add a NOP before it"});
-    } else if (program_.steps[need.producer].is_open) {
+    } else if (function_.instructions[need.producer].is_open) {
       unsafe_.push_back(
           {need.producer,
            "its result is used sooner than the lines between can stall; add a NOP after it"});
     }
   }
 
-  Effects& effects_;
+  Lifter& lifter_;
   const Latencies& latencies_;
-  const Code& code_;
-  std::span<Word> words_;
-  std::span<const std::size_t> open_;
-  analysis::Program program_;
-  analysis::Graph graph_;
-  std::vector<bool> is_changed_ = std::vector<bool>(words_.size());
-  std::vector<std::uint8_t> spare_ =
-      std::vector<std::uint8_t>(words_.size());  // a barrier for each
-  bool has_pauses_ = sm_number(effects_.table().arch()) >= 100;
+  ir::Function& function_;
+  std::vector<std::size_t> open_;
+  const bool is_wide_ = lifter_.generation().layout.is_wide();
+  std::vector<bool> is_changed_ = std::vector<bool>(size());
+  std::vector<std::uint8_t> spare_ = std::vector<std::uint8_t>(size());  // a barrier for each
+  bool has_pauses_ = sm_number(lifter_.table().arch()) >= 100;
   unsigned counted_ = 0;  // the barriers that a DEPBAR names
   std::vector<Unsafe> unsafe_;
 };
 
+// The compiler's names for functions start with a dollar sign, and a table may hold any label.
+Surroundings surroundings_of(const ir::Function& function, const Code& code, Roles& roles) {
+  Surroundings surroundings;
+  std::vector<std::uint32_t> labelled;
+  for (const ir::Mark& mark : function.marks) {
+    if (!mark.is_label) continue;
+    labelled.push_back(code.layout.entry(mark.before));
+    if (mark.text.starts_with('$')) surroundings.functions.emplace_back(labelled.back(), mark.text);
+  }
+  for (std::size_t i = 0; i < code.size(); ++i) {
+    if (roles.of(code.word(i)) == Role::kJumpTable)
+      surroundings.jump_targets[code.offset(i)] = labelled;
+    if (function.instructions[i].is_relocated) surroundings.relocated.push_back(code.offset(i));
+  }
+  return surroundings;
+}
+
 }  // namespace
 
-std::vector<Unsafe> schedule(Effects& effects, const Layout& layout, std::uint64_t base,
-                             const Surroundings& surroundings, std::span<Word> words,
-                             std::span<const std::size_t> open) {
-  const Code code(layout, words, base);
-  std::vector<Unsafe> unsafe = Scheduler(effects, code, surroundings, words, open).run();
-  std::ranges::stable_sort(unsafe, {}, &Unsafe::index);
-  const auto is_same = [](const Unsafe& a, const Unsafe& b) { return a.index == b.index; };
-  unsafe.erase(std::unique(unsafe.begin(), unsafe.end(), is_same), unsafe.end());
-  return unsafe;
+void schedule(Lifter& lifter, const Layout& layout, ir::Function& function, Faults& faults) {
+  if (layout.scheduling == Scheduling::kNone) return;
+  const auto refuse = [&](const ir::Instruction& instruction, std::string_view reason) {
+    faults.list.push_back({instruction.line(), concat("this line needs a prefix: ", reason)});
+  };
+
+  std::vector<Word> words;
+  words.reserve(function.instructions.size());
+  for (const ir::Instruction& instruction : function.instructions) {
+    words.push_back(word_of(instruction));
+    const bool needs_scoreboards =
+        instruction.is_open && layout.scheduling == Scheduling::kBarriers;
+    const isa::Form* form = needs_scoreboards ? lifter.table().find_form(words.back()) : nullptr;
+    if (form != nullptr && form->is_listed)
+      return refuse(instruction,
+                    "a table learned from listings does not know which barriers it signals");
+  }
+
+  const Code code(layout, words, function.base);
+  Roles roles(lifter.table());
+  lifter.lift(code, surroundings_of(function, code, roles), function);
+  if (layout.scheduling == Scheduling::kByte) return kepler::schedule_cautiously(function);
+  for (const auto [index, reason] : Scheduler(lifter, function).run())
+    refuse(function.instructions[index], reason);
 }
 
 }  // namespace unkern::sass

@@ -6,18 +6,12 @@
 // the open ones have no room for the stall.
 #pragma once
 
-#include "target/nvidia/sass/effects.h"
+#include "target/nvidia/sass/lifter.h"
 
 namespace unkern::sass {
 
-struct Unsafe {
-  std::size_t index;
-  const char* reason;
-};
-
-/// `open` are the sorted indices of those words. Returns the ones that cannot be made safe.
-std::vector<Unsafe> schedule(Effects& effects, const Layout& layout, std::uint64_t base,
-                             const Surroundings& surroundings, std::span<Word> words,
-                             std::span<const std::size_t> open);
+/// Changes the control codes in the encodings of a function that has been assembled. Blames the
+/// lines that cannot be made safe.
+void schedule(Lifter& lifter, const Layout& layout, ir::Function& function, Faults& faults);
 
 }  // namespace unkern::sass

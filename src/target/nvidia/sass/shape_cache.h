@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "target/nvidia/isa/stencil.h"
-#include "target/nvidia/sass/anatomy.h"
 #include "target/nvidia/sass/codec.h"
+#include "target/nvidia/sass/instruction.h"
 
 namespace unkern::sass {
 

@@ -2,8 +2,8 @@
 
 #include "target/nvidia/isa/decoder.h"
 #include "target/nvidia/isa/encoder.h"
-#include "target/nvidia/sass/anatomy.h"
 #include "target/nvidia/sass/generation.h"
+#include "target/nvidia/sass/instruction.h"
 
 namespace unkern::learn {
 
@@ -31,7 +31,7 @@ void KinLives::mark(Word word, Lives& lives) const {
   const auto twin = isa::Encoder(kin).encode(tokens, 0);
   if (!twin) return;
   // Maxwell packs the operands of its texture instructions in another way.
-  if (kin.arch() == "sm_50" && sass::Anatomy(kin, twin->word, 0).mnemonic().starts_with('T'))
+  if (kin.arch() == "sm_50" && sass::Instruction(kin, twin->word).mnemonic().starts_with('T'))
     return;
   sass::for_each_register(kin, *twin->form, twin->word, [&](const sass::Registers& registers) {
     if (!registers.known) return;

@@ -5,16 +5,16 @@
 #include <set>
 
 #include "input/walk.h"
-#include "listing/table_choice.h"
 #include "support/fail.h"
-#include "target/nvidia/sass/effects.h"
+#include "target/nvidia/sass/lifter.h"
+#include "target/targets.h"
 
 namespace unkern {
 namespace {
 
-using analysis::Access;
-using analysis::Encounter;
-using analysis::Step;
+using analysis::Dependence;
+using ir::Access;
+
 using sass::Latencies;
 
 constexpr unsigned kReach = 16;
@@ -31,20 +31,20 @@ constexpr Bar kHighBar = {300, 3};
 class Surveyor {
  public:
   explicit Surveyor(const isa::Table& table)
-      : effects_(table, ""), latencies_(effects_.latencies()) {}
+      : lifter_(table, ""), latencies_(lifter_.latencies()) {}
 
   void count_signals(const sass::Code& code) {
     for (std::size_t i = 0; i < code.size(); ++i) {
-      const sass::Effects::Kind& kind = effects_.kind_of(code.word(i));
+      const sass::Lifter::Kind& kind = lifter_.kind_of(code.word(i));
       if (kind.form == nullptr) continue;
       const sass::Control control = sass::Control::of(code.word(i));
-      Signals& signals = signals_[kind.step.operation];
+      Signals& signals = signals_[kind.timing];
       signals.possible += kind.has_late_results && kind.may_be_timed ? 1 : 0;
       signals.given += control.write_barrier != sass::Control::kNoBarrier ||
                                control.read_barrier != sass::Control::kNoBarrier
                            ? 1
                            : 0;
-      std::uint8_t& least = latencies_.operation(kind.step.operation).stall;
+      std::uint8_t& least = latencies_.operation(kind.timing).stall;
       // With no stall at all, the padding behind a kernel never runs.
       const unsigned stall =
           control.stall != 0 || !code.layout.is_wide() ? std::max(control.stall, 1U) : least;
@@ -70,45 +70,46 @@ class Surveyor {
     std::size_t given = 0;
   };
 
-  sass::Effects effects_;
+  sass::Lifter lifter_;
   Latencies& latencies_;
   std::map<std::uint16_t, Signals> signals_;
 };
 
 class Measurer {
  public:
-  Measurer(const isa::Table& table, std::string_view operations) : effects_(table, operations) {}
+  Measurer(const isa::Table& table, std::string_view operations) : lifter_(table, operations) {}
 
   void measure(const sass::Code& code) {
-    const analysis::Program program = effects_.read(code, {});
-    const auto horizon = [&](const Step& step, const Access& /*access*/) {
-      return effects_.kind_of(code.word(&step - program.steps.data())).has("matrix") ? kMatrixReach
-                                                                                     : kReach;
+    ir::Function function;
+    lifter_.lift(code, {}, function);
+    const auto horizon = [&](const ir::Instruction& instruction, const Access& /*access*/) {
+      return instruction.opcode->has("matrix") ? kMatrixReach : kReach;
     };
-    for_each_encounter(program, analysis::Graph(program), horizon, [&](const Encounter& encounter) {
+    analysis::for_each_dependence(function, horizon, [&](const Dependence& dependence) {
       // Under other guards the two may never both run, and a wait or a branch takes time of its
       // own.
-      const Step& producer = program.steps[encounter.producer];
-      const Step& consumer =
-          program.steps[std::min<std::size_t>(encounter.consumer, program.steps.size() - 1)];
+      const ir::Instruction& producer = function.instructions[dependence.producer];
+      const ir::Instruction& consumer = function.instructions[std::min<std::size_t>(
+          dependence.consumer, function.instructions.size() - 1)];
       const bool is_direct =
-          encounter.is_straight || (encounter.is_forward && encounter.earlier->is_late);
-      const auto never_runs = [](const Step& step) {
-        return step.is_conditional && step.guard == analysis::Guard{} &&
-               step.flow == analysis::Flow::kNext;
+          dependence.is_straight || (dependence.is_forward && dependence.earlier->is_late);
+      const auto never_runs = [](const ir::Instruction& instruction) {
+        return instruction.is_conditional && instruction.guard == ir::Guard{} &&
+               instruction.flow == ir::Flow::kNext;
       };
-      if (encounter.later == nullptr || !is_direct || never_runs(producer) || never_runs(consumer))
+      if (dependence.later == nullptr || !is_direct || never_runs(producer) || never_runs(consumer))
         return;
       if (producer.is_conditional && consumer.is_conditional && consumer.guard != producer.guard)
         return;
-      Cases& cases = cases_[effects_.latencies().ends_of(program, encounter)];
+      Cases& cases = cases_[lifter_.latencies().ends_of(function, dependence)];
       ++cases.count;
-      if (encounter.distance < cases.least)
-        cases.least = encounter.distance, cases.at_least = 0, cases.examples.clear();
-      if (encounter.distance != cases.least) return;
+      if (dependence.distance < cases.least)
+        cases.least = dependence.distance, cases.at_least = 0, cases.examples.clear();
+      if (dependence.distance != cases.least) return;
       ++cases.at_least;
       if (cases.examples.size() < kHighBar.examples)
-        cases.examples.emplace(code.word(encounter.producer) ^ code.word(encounter.consumer) << 1);
+        cases.examples.emplace(code.word(dependence.producer) ^ code.word(dependence.consumer)
+                                                                    << 1);
     });
   }
 
@@ -119,12 +120,12 @@ class Measurer {
                own.at_least * bar.cases_for_each >= own.count;
       };
       using enum Latencies::Evidence;
-      effects_.latencies().add(pair,
-                               {static_cast<std::uint8_t>(cases.least), passes(kHighBar)  ? kStrong
-                                                                        : passes(kLowBar) ? kFair
-                                                                                          : kWeak});
+      lifter_.latencies().add(pair,
+                              {static_cast<std::uint8_t>(cases.least), passes(kHighBar)  ? kStrong
+                                                                       : passes(kLowBar) ? kFair
+                                                                                         : kWeak});
     }
-    return effects_.latencies().text();
+    return lifter_.latencies().text();
   }
 
  private:
@@ -135,14 +136,14 @@ class Measurer {
     std::set<isa::Word> examples;
   };
 
-  sass::Effects effects_;
+  sass::Lifter lifter_;
   std::map<Latencies::Pair, Cases> cases_;
 };
 
 }  // namespace
 
 std::string learn_latencies(const std::string& arch, std::span<const std::filesystem::path> files) {
-  const Table table = listing::choose_table({}, arch);
+  const Table table = target::choose_table({}, arch);
   const sass::Generation& generation = sass::generation_of(arch);
   if (table.gcn() != nullptr || generation.layout.scheduling != sass::Scheduling::kBarriers)
     fail("latencies are learned for sm_50 and later");

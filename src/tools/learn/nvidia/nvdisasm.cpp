@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "listing/shown_code.h"
+#include "compat/shown_code.h"
 #include "support/fail.h"
 #include "support/strings.h"
 #include "target/nvidia/sass/control.h"
@@ -44,7 +44,7 @@ void read_listing(std::string_view text, std::span<const Word> words, const sass
     line.remove_suffix(1);
     if ((words[*index] & delaying) != 0 && line.ends_with(' ')) line.remove_suffix(1);
     if (!line.empty())
-      answer_to(*index) = {listing::without_padding(std::string(line)), layout.address(*index)};
+      answer_to(*index) = {compat::without_padding(std::string(line)), layout.address(*index)};
   }
 }
 

@@ -5,7 +5,8 @@
 #include <utility>
 
 #include "target/nvidia/isa/decoder.h"
-#include "target/nvidia/sass/anatomy.h"
+#include "target/nvidia/sass/instruction.h"
+#include "target/nvidia/sass/roles.h"
 #include "tools/learn/nvidia/exam.h"
 
 namespace unkern::learn {
@@ -115,7 +116,7 @@ class FormUses {
     }
     if (table_.find_form(word) != &form_) return false;
     // Kepler's `.S` goes where an SSY has said, and the oracle crashes if none has.
-    const sass::Anatomy instruction(table_, word, 0);
+    const sass::Instruction instruction(table_, word);
     if (instruction.mnemonic().empty() || (form_.size == 8 && instruction.has(".S"))) return false;
     if (offered_.insert(word).second) asked_.push_back(word);
     return true;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "input/names.h"
 #include "support/bytes.h"
+#include "target/arch_names.h"
 #include "target/nvidia/sass/code.h"
 
 namespace unkern::learn {
@@ -20,7 +20,7 @@ constexpr std::size_t kQuestionsPerOpcode = 200;
 void Samples::add(const Binary& binary, std::string_view arch) {
   Counts counts;
   for (const Image& image : binary.images()) {
-    if (image.kind != ImageKind::kCubin || input::base_arch(image.arch) != input::base_arch(arch))
+    if (image.kind != ImageKind::kCubin || target::base_arch(image.arch) != target::base_arch(arch))
       continue;
     const Module module = binary.open(image.index);
     for (const Kernel& kernel : module.kernels()) {

@@ -2,7 +2,7 @@
 
 #include "target/amdgpu/gcn/describe.h"
 #include "target/amdgpu/gcn/dwords.h"
-#include "target/amdgpu/gcn/effects.h"
+#include "target/amdgpu/gcn/lifter.h"
 
 namespace unkern::test {
 namespace {
@@ -11,16 +11,17 @@ namespace {
 std::string effects_of(std::string_view processor, std::string_view line) {
   const Gpu gpu(processor);
   const gcn::Table& table = *gpu.table.gcn();
-  gcn::Effects effects(table, table.processor().default_wave());
+  gcn::Lifter lifter(table, table.processor().default_wave());
   const Buffer code = gpu.assemble(line);
-  const gcn::Effects::Placed placed[] = {{0, effects.printer().decoder().decode(code)}};
-  const analysis::Program program = effects.read(placed, code.size(), {});
-  if (program.steps[0].is_unknown) return "unknown";
+  const gcn::Lifter::Placed placed[] = {{0, lifter.printer().decoder().decode(code)}};
+  ir::Function function;
+  lifter.lift(placed, {}, function);
+  if (function.instructions[0].is_unknown) return "unknown";
   std::string writes;
   std::string reads;
-  for (const analysis::Access& access : program.accesses) {
+  for (const ir::Access& access : function.accesses) {
     for (unsigned i = 0; i < access.count; ++i) {
-      const std::string name = program.machine->name_of(access.first + i);
+      const std::string name = function.machine->name_of(access.first + i);
       if (access.writes)
         writes += name + (access.is_partial ? "~ " : " ");
       else if (!name.starts_with("exec"))
@@ -58,13 +59,14 @@ TEST(AmdProperties, CanBeReadForEveryForm) {
                                       "gfx1013", "gfx1030", "gfx1150", "gfx1200", "gfx1251"}) {
     const Gpu gpu(name);
     const gcn::Table& table = *gpu.table.gcn();
-    std::vector<gcn::Effects::Placed> placed;
+    std::vector<gcn::Lifter::Placed> placed;
     for (const gcn::Mnemonic& mnemonic : table.mnemonics()) {
       for (const std::uint32_t index : table.indices(mnemonic.forms))
         placed.push_back({8 * placed.size(), {.form = &table.form(index)}});
     }
-    gcn::Effects effects(table, table.processor().default_wave());
-    EXPECT_NO_THROW(effects.read(placed, 8 * placed.size(), {})) << name;
+    gcn::Lifter lifter(table, table.processor().default_wave());
+    ir::Function function;
+    EXPECT_NO_THROW(lifter.lift(placed, {}, function)) << name;
   }
 }
 

@@ -7,8 +7,9 @@
 
 #include "support/strings.h"
 #include "support/text.h"
-#include "target/nvidia/sass/anatomy.h"
-#include "target/nvidia/sass/effects.h"
+#include "target/nvidia/sass/instruction.h"
+#include "target/nvidia/sass/lifter.h"
+#include "target/nvidia/sass/roles.h"
 #include "target/nvidia/sass/words.h"
 #include "target/tables/forms.h"
 #include "target/tables/nvidia_data.h"
@@ -114,9 +115,9 @@ TEST(Properties, TakeAnUnknownOpcodeToHaveSideEffects) {
   EXPECT_EQ(sass::properties_of("VISET"), nullptr);
   const Table table = table_for("sm_107");
   const Words words = words_of("VISET.BM.LT.U32 R0, R1, R2 ;\nFADD R0, R1, R2 ;\n", table);
-  sass::Effects effects(table.impl());
-  EXPECT_TRUE(effects.kind_of(words[0]).step.is_fence);
-  EXPECT_FALSE(effects.kind_of(words[1]).step.is_fence);
+  sass::Lifter lifter(table.impl());
+  EXPECT_TRUE(lifter.kind_of(words[0]).effects.is_fence);
+  EXPECT_FALSE(lifter.kind_of(words[1]).effects.is_fence);
 }
 
 // The forms were learned from nvdisasm, and owe nothing to the properties.

@@ -1,0 +1,54 @@
+// Each style prints what surrounds the instruction lines; sass::Printer prints those.
+#pragma once
+
+#include <unkern/disassemble.h>
+
+#include "input/walk.h"
+#include "target/nvidia/sass/printer.h"
+#include "target/targets.h"
+
+namespace unkern::compat {
+
+inline input::Access cubins_in_pieces(const Image& image) {
+  return image.kind == ImageKind::kCubin ? input::Access::kPieces : input::Access::kSkip;
+}
+
+/// One thread's. They cache what they decode, so each is kept for reuse.
+class NvidiaPrinters {
+ public:
+  explicit NvidiaPrinters(const DecodeOptions& options) : options_(options) {}
+
+  /// Throws Unsupported.
+  sass::Printer& of(const Module& module) {
+    const std::string& arch = module.arch();
+    auto found = by_arch_.find(arch);
+    if (found == by_arch_.end())
+      found = by_arch_.emplace(arch, target::choose_table(options_.table, arch)).first;
+    return found->second;
+  }
+
+ private:
+  const DecodeOptions& options_;
+  std::map<std::string, sass::Printer> by_arch_;
+};
+
+Problems print_cuobjdump(const Binary& binary, const DecodeOptions& options, const TextSink& sink);
+Problems print_triton(const Binary& binary, const DecodeOptions& options, const TextSink& sink);
+Problems print_llvm(const Binary& binary, const DecodeOptions& options, const TextSink& sink);
+Problems print_clrx(const Binary& binary, const DisassembleOptions& options, const TextSink& sink);
+Problems print_bin2asm(const Binary& binary, const DisassembleOptions& options,
+                       const TextSink& sink);
+
+/// cuobjdump shows a linked program once, and not again as what it was linked from. An image that
+/// is asked for by number is always shown.
+bool cuobjdump_shows(const Binary& binary, const Image& image, const Selection& selection);
+
+/// These throw Error for a generation that the style does not have.
+void expect_bin2asm_style(const sass::Printer& printer);
+void expect_triton_style(const sass::Printer& printer);
+
+void put_triton_lines(const sass::Code& code, sass::Printer& printer, TextBuffer& out);
+void put_bin2asm_lines(const sass::Code& code, sass::Printer& printer, Format format,
+                       TextBuffer& out);
+
+}  // namespace unkern::compat

@@ -1,0 +1,176 @@
+#include "driver/edit/assemble.h"
+
+#include <set>
+
+#include "compat/bin2asm_reader.h"
+#include "compat/pasted.h"
+#include "driver/edit/check_launch.h"
+#include "driver/listing/parser.h"
+#include "support/digest.h"
+#include "support/fail.h"
+#include "target/arch_names.h"
+#include "target/images.h"
+
+namespace unkern {
+namespace {
+
+void check_new_kernels(std::span<const ir::Function> kernels, std::string_view image,
+                       Faults& faults) {
+  std::set<std::string_view> taken;
+  for (const ir::Function& kernel : kernels) {
+    faults.attempt([&] {
+      if (!kernel.name)
+        blame(kernel.at, "a `.kernel NAME` line must come first; for bare bytes, give --raw");
+      if (kernel.name->empty() || kernel.name->find('\0') != std::string::npos)
+        blame(kernel.at, "a kernel in a new ", image, " needs a name");
+      if (kernel.arch != kernels[0].arch)
+        blame(kernel.at, "this kernel is for ", kernel.arch, ", and a ", image,
+              " holds code for one target");
+      if (!taken.insert(*kernel.name).second)
+        blame(kernel.at, "there is a kernel of this name already");
+    });
+  }
+}
+
+// A module's kernels stand in the order in which it has them.
+void check_module_kernels(const listing::Listing& parsed, std::span<const std::string_view> names,
+                          std::string_view arch) {
+  const std::vector<ir::Function>& kernels = parsed.kernels;
+  for (std::size_t i = 0; i < std::min(kernels.size(), names.size()); ++i) {
+    if (kernels[i].name != names[i])
+      blame(kernels[i].at, "expected the module's next kernel, ", quote_name(names[i]));
+    if (target::base_arch(kernels[i].arch) != arch || kernels[i].arch != kernels[0].arch)
+      blame(kernels[i].at, "this kernel is for ", kernels[i].arch, ", and the module's flags say ",
+            arch);
+  }
+  if (kernels.size() > names.size())
+    blame(kernels[names.size()].at, "the module has no section for this kernel");
+  if (kernels.size() < names.size())
+    blame(parsed.skeleton->at, "the listing lacks the kernel ", quote_name(names[kernels.size()]));
+}
+
+// A new image is fitted to each kernel as to an edited one, even if it is as it was printed.
+bool is_as_printed(const ir::Function& kernel) {
+  return kernel.origin && kernel.origin->digest == digest_of(kernel.code);
+}
+
+std::optional<ir::Placed> find_old(const Module* old, const listing::Listing& parsed,
+                                   std::size_t index) {
+  if (old == nullptr || index >= old->kernels().size() ||
+      old->kernels()[index].name != parsed.kernels[index].name)
+    return {};
+  return ir::Placed{*old, old->kernels()[index]};
+}
+
+void check_new_launches(const Source& source, const listing::Listing& parsed, const Buffer& image,
+                        edit::Reviewer& reviewer, const Module* old) {
+  if (parsed.skeleton && parsed.skeleton->digest == digest_of(image)) return;
+  const Module fresh = Binary::from_bytes(image, source.name()).open(0);
+  std::vector<Fault> faults;
+  for (const edit::Objection& objection : edit::check_launches(old, fresh, reviewer.targets())) {
+    const ir::Function& kernel = parsed.kernels.at(objection.kernel);
+    if (!objection.is_of_block_size || old != nullptr ||
+        kernel.target->answers_for_block_size(kernel, fresh.kernels()[objection.kernel]))
+      faults.push_back(objection.fault_at(kernel.at));
+  }
+  source.report(std::move(faults));
+}
+
+// Most bare code has no such letters at all, and need not be read line by line.
+bool has_kernels(std::string_view text) {
+  return (text.find(".k") != std::string_view::npos || text.find(".K") != std::string_view::npos) &&
+         listing::is_source(text);
+}
+
+}  // namespace
+
+Assembly edit::build_image(const Source& source, listing::Listing& parsed, Reviewer* reviewer,
+                           const Module* old) {
+  std::vector<ir::Function>& kernels = parsed.kernels;
+  if (!parsed.skeleton && kernels.empty()) fail(source.name(), ": holds no kernel");
+  const auto within_listing = [&](const auto& action) {
+    return within([&] { return source.name(); }, action);
+  };
+
+  Faults faults;
+  if (!parsed.skeleton) check_new_kernels(kernels, kernels[0].target->vendor.image_noun, faults);
+  source.report(std::move(faults.list));
+  const std::unique_ptr<ir::Installer> installer = within_listing([&] {
+    return parsed.skeleton
+               ? target::fill_skeleton(*parsed.skeleton, kernels.empty() ? "" : kernels[0].arch)
+               : kernels[0].target->blank_image(kernels, /*to_be_read=*/false, faults);
+  });
+  if (parsed.skeleton)
+    faults.attempt([&] { check_module_kernels(parsed, installer->names(), installer->arch()); });
+  source.report(std::move(faults.list));
+
+  std::vector<Fault> notes;
+  ir::Installed image = within_listing([&] {
+    for (std::size_t i = 0; i < kernels.size(); ++i) {
+      if (installer->install(i, kernels[i], notes, faults) && reviewer != nullptr &&
+          !is_as_printed(kernels[i]))
+        reviewer->review(kernels[i], find_old(old, parsed, i), source, faults);
+    }
+    return faults.list.empty()
+               ? std::move(*installer).finish(parsed.skeleton ? parsed.skeleton->digest : 0)
+               : ir::Installed{};
+  });
+  source.report(std::move(faults.list));
+  within_listing([&] { installer->read_back(image.bytes); });
+  // A legacy container cannot be opened without knowing its processor.
+  if (reviewer != nullptr && !reviewer->allows_hazards() &&
+      !(parsed.skeleton && parsed.skeleton->container))
+    check_new_launches(source, parsed, image.bytes, *reviewer, old);
+
+  Assembly assembly{std::move(image.bytes), source.describe_notes(std::move(notes))};
+  for (const std::string& note : image.notes)
+    assembly.notes.push_back(concat(source.name(), ": ", note));
+  return assembly;
+}
+
+Assembly assemble(std::string_view text, const AssembleOptions& options) {
+  if (options.base != 0)
+    fail("a kernel in a cubin starts at 0; only bare bytes have a base address");
+  const listing::Text input(text, options);
+  listing::Listing parsed = listing::Parser().parse(input.source, options);
+  const auto is_device_function = [](const ir::Function& kernel) {
+    return kernel.name && kernel.table && !kernel.is_entry;
+  };
+  if (!parsed.skeleton && !parsed.kernels.empty() &&
+      std::ranges::all_of(parsed.kernels, is_device_function))
+    input.source.report(
+        {{parsed.kernels[0].at, concat("with no ", parsed.kernels[0].target->vendor.entry_directive,
+                                       ", nothing here can be launched")}});
+  edit::Reviewer reviewer(options.table, options.scheduling.allow_hazards);
+  return edit::build_image(input.source, parsed, &reviewer);
+}
+
+std::vector<std::uint8_t> assemble_raw(std::string_view text, const AssembleOptions& options) {
+  const auto table = options.table ? options.table : Table::built_in(options.default_arch);
+  const bool is_pasted = compat::is_pasted(text) && !compat::is_bin2asm(text);
+  const std::string pasted = is_pasted ? compat::paste_as_source(text, options, table) : "";
+  if (is_pasted) text = pasted;
+  if (table && (is_pasted || !has_kernels(text))) {
+    if (auto bytes = target::make_target(table)->assemble_bare(text, options))
+      return std::move(*bytes);
+  }
+  if (options.wave64) fail("wave64 is for AMD code with no `.kernel` lines");
+
+  const listing::Text input(text, options);
+  Buffer bytes;
+  for (const ir::Function& kernel : listing::Parser().parse(input.source, options).kernels) {
+    if (!kernel.unresolved.empty())
+      input.source.report({{kernel.unresolved[0].at, "bare code has no symbols"}});
+    if (!kernel.relocations.empty()) {
+      input.source.report(
+          {{kernel.relocations[0].symbol.at,
+            "bare code has no relocations, so this address would never be filled in",
+            {"leave out --raw; or write the address in the instruction, and delete the "
+             "relocation"}}});
+    }
+    append(bytes, kernel.code);
+  }
+  return bytes;
+}
+
+}  // namespace unkern

@@ -1,0 +1,181 @@
+#include "driver/edit/check_launch.h"
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/occupancy.h"
+#include "input/impl.h"
+
+namespace unkern::edit {
+namespace {
+
+/// A kind of memory that a kernel declares.
+struct Space {
+  std::string_view name;
+  std::string_view in_properties;
+  std::uint64_t (*size_in)(const Kernel&);
+};
+
+constexpr Space kSpaces[] = {
+    {"shared memory", "shared", [](const Kernel& kernel) { return kernel.shared; }},
+    {"frame", "local", [](const Kernel& kernel) -> std::uint64_t { return kernel.frame_size; }}};
+
+std::optional<std::string> find_crowding(const ir::Target& target, ir::Placed placed) {
+  constexpr unsigned kLargestBlock = 1024;
+  const Kernel& kernel = placed.kernel;
+  const std::uint64_t most = analysis::most_threads(kernel, target.capacity(kernel));
+  if (most >= kLargestBlock) return {};
+  const std::uint64_t declared = target.declared_threads(placed);
+  if (declared <= most) return {};
+  return concat("with ", std::max(kernel.registers, kernel.accumulation_registers),
+                " registers each, only ", most, " threads fit a block, and it declares ", declared);
+}
+
+// The first byte of an old parameter that no new one covers, at or after `from`.
+std::optional<std::uint64_t> first_lost(const Kernel& old, const Kernel& fresh,
+                                        std::uint64_t from = 0) {
+  for (const Parameter& had : old.parameters) {
+    std::uint64_t at = std::max<std::uint64_t>(from, had.offset);
+    for (const Parameter& now : fresh.parameters) {
+      if (now.offset <= at) at = std::max<std::uint64_t>(at, now.offset + now.size);
+    }
+    if (at < had.offset + had.size) return at;
+  }
+  return {};
+}
+
+// The mnemonic with the offset in its address, which stay the same when registers are renamed.
+std::string access_in(const ir::Function& function, ir::Index index) {
+  const std::string text = function.target->text_of(function, index);
+  const std::size_t offset = std::min({text.find("0x"), text.find("offset"), text.size()});
+  return concat(function.instructions[index].opcode->mnemonic, " ",
+                text.substr(offset, text.find_first_of("], ", offset) - offset));
+}
+
+class Comparison {
+ public:
+  Comparison(std::optional<ir::Placed> old, ir::Placed fresh, ir::Target& target,
+             std::vector<Objection>& found)
+      : old_(old), fresh_(fresh), target_(target), found_(found) {}
+
+  void run() {
+    check_block();
+    check_metadata();
+    if (!old_) return;
+    for (const Space& space : kSpaces) check_space(*old_, space);
+    if (old_->kernel.parameters != fresh_.kernel.parameters) check_parameters(*old_);
+  }
+
+ private:
+  Objection& object(std::string_view problem, std::string remedy) {
+    return found_.emplace_back(Objection{fresh_.kernel.number - 1,
+                                         concat(quote_name(fresh_.kernel.name), ": ", problem),
+                                         std::move(remedy)});
+  }
+
+  void check_block() {
+    const auto crowding = find_crowding(target_, fresh_);
+    if (!crowding || (old_ && find_crowding(target_, *old_))) return;
+    object(*crowding,
+           concat("use fewer registers; or, if it is launched with smaller blocks, lower its ",
+                  target_.vendor.block_size_setting))
+        .is_of_block_size = true;
+  }
+
+  void check_metadata() {
+    for (const std::string& problem : target_.find_contradictions(fresh_, old_.has_value())) {
+      if (!old_ || std::ranges::count(target_.find_contradictions(*old_, true), problem) == 0)
+        object(problem, "mend the metadata, or edit the descriptor and it follows");
+    }
+  }
+
+  std::multiset<std::string> accesses_to(ir::Placed placed, std::string_view space) {
+    const ir::Function function = target_.lift(placed);
+    std::multiset<std::string> lines;
+    for (ir::Index index = 0; index < function.instructions.size(); ++index) {
+      if (target_.may_access(*function.instructions[index].opcode, space))
+        lines.insert(access_in(function, index));
+    }
+    return lines;
+  }
+
+  // Whether each of the old code's accesses to a space is still there, and it had any.
+  bool keeps(ir::Placed old, std::string_view space) {
+    const std::multiset<std::string> had = accesses_to(old, space);
+    return !had.empty() && std::ranges::includes(accesses_to(fresh_, space), had);
+  }
+
+  // Addresses are computed, so all that can be known is that the code uses the memory as before.
+  void check_space(ir::Placed old, const Space& space) {
+    const std::uint64_t had = space.size_in(old.kernel);
+    const std::uint64_t now = space.size_in(fresh_.kernel);
+    if (now >= had) return;
+    if (!keeps(old, space.in_properties) &&
+        (now != 0 || accesses_to(fresh_, space.in_properties).empty()))
+      return;
+    object(concat("its ", space.name, " shrinks from ", had, " to ", now,
+                  " bytes, and the code still uses it"),
+           "keep the size");
+  }
+
+  void check_parameters(ir::Placed old) {
+    const auto lost = first_lost(old.kernel, fresh_.kernel);
+    if (!lost) return;
+    const auto read = find_lost_read(old, *lost);
+    if (read) {
+      object(
+          concat("its parameter at offset ", *read, " is gone, and the code still loads as before"),
+          "keep the parameter");
+    }
+  }
+
+  std::optional<std::uint64_t> find_lost_read(ir::Placed old, std::uint64_t first) {
+    const auto reads = target_.parameter_reads(fresh_.kernel);
+    if (!reads) return keeps(old, "constant") ? std::optional(first) : std::nullopt;
+    for (const std::uint64_t offset : *reads) {
+      if (first_lost(old.kernel, fresh_.kernel, offset) == offset) return offset;
+    }
+    return {};
+  }
+
+  std::optional<ir::Placed> old_;
+  ir::Placed fresh_;
+  ir::Target& target_;
+  std::vector<Objection>& found_;
+};
+
+}  // namespace
+
+Fault Objection::fault_at(const char* at) const {
+  return {at, problem, {remedy + "; --allow-hazards takes the kernel as it is"}};
+}
+
+std::vector<const Kernel*> pair_kernels(const Module& old, const Module& fresh) {
+  std::multimap<std::string_view, const Kernel*> unpaired;
+  for (const Kernel& kernel : old.kernels()) unpaired.emplace(kernel.name, &kernel);
+  std::vector<const Kernel*> partners;
+  for (const Kernel& kernel : fresh.kernels()) {
+    const auto partner = unpaired.lower_bound(kernel.name);
+    const bool is_paired = partner != unpaired.end() && partner->first == kernel.name;
+    partners.push_back(is_paired ? unpaired.extract(partner).mapped() : nullptr);
+  }
+  return partners;
+}
+
+std::vector<Objection> check_launches(const Module* old, const Module& fresh,
+                                      target::Targets& targets) {
+  const std::vector<const Kernel*> partners =
+      old != nullptr ? pair_kernels(*old, fresh)
+                     : std::vector<const Kernel*>(fresh.kernels().size());
+  std::vector<Objection> found;
+  for (const Kernel& kernel : fresh.kernels()) {
+    const Kernel* partner = partners[kernel.number - 1];
+    if (!kernel.is_entry) continue;
+    Comparison(partner != nullptr ? std::optional<ir::Placed>({*old, *partner}) : std::nullopt,
+               {fresh, kernel}, targets.of(fresh), found)
+        .run();
+  }
+  return found;
+}
+
+}  // namespace unkern::edit

@@ -1,0 +1,355 @@
+#include <unkern/patch.h>
+
+#include <deque>
+
+#include "compat/bin2asm_merge.h"
+#include "driver/edit/assemble.h"
+#include "driver/edit/check_launch.h"
+#include "driver/edit/check_replacement.h"
+#include "driver/edit/kernel_finder.h"
+#include "driver/edit/other_copies.h"
+#include "driver/edit/patch_in_batches.h"
+#include "driver/edit/patched.h"
+#include "driver/listing/parser.h"
+#include "input/impl.h"
+#include "input/selector.h"
+#include "object/container/legacy.h"
+#include "object/container/repack.h"
+#include "object/elf/file.h"
+#include "support/digest.h"
+#include "support/fail.h"
+#include "target/arch_names.h"
+#include "target/images.h"
+
+namespace unkern {
+
+namespace {
+
+class Patcher {
+ public:
+  Patcher(const Binary& binary, DecodeOptions options, SchedulingOptions scheduling)
+      : binary_(binary), options_(std::move(options)), scheduling_(scheduling) {
+    if (!binary.damage().empty())
+      fail(join(binary.damage(), "\n"), "\n", binary.name(), ": a damaged file is not patched");
+  }
+
+  void add(std::span<const Replacement> replacements, const Selection& selection) {
+    options_.selection = selection;
+    const std::size_t earlier = errors_.size();
+    for (const Replacement& replacement : replacements) gather([&] { read(replacement); });
+    if (errors_.size() == earlier) place_kernels();
+    for (Input& input : inputs_) {
+      gather([&] { input.source.report(std::move(input.faults.list)); });
+      std::ranges::move(input.source.describe_notes(std::move(input.notes)),
+                        std::back_inserter(notes_));
+    }
+    jobs_.clear();
+    inputs_.clear();
+    merged_.clear();
+  }
+
+  std::shared_ptr<const Patched::Impl> finish() && {
+    // The cause may as well lie in the file as in a listing.
+    if (!errors_.empty()) fail(join(errors_, "\n"), "\n", binary_.name(), ": not patched");
+    edit::refuse_superseded(binary_, changed_);
+    std::ranges::move(edit::describe_other_copies(binary_, changed_), std::back_inserter(notes_));
+    Rope bytes = repack();
+    return std::make_shared<Patched::Impl>(
+        Patched::Impl{binary_, std::move(bytes), std::move(notes_)});
+  }
+
+ private:
+  struct Input {
+    Input(std::string_view content, const AssembleOptions& options) : text(content, options) {}
+
+    listing::Text text;
+    const Source& source = text.source;
+    std::vector<compat::Bin2asmKernel> bin2asm;  // for each kernel, if it is in that style
+    std::vector<listing::Listing> listings;
+    Faults faults;
+    std::vector<Fault> notes;
+  };
+  struct Job {
+    Input* input;
+    ir::Function* function;
+    bool is_twin = false;  // of the kernel that the function was checked against
+  };
+
+  template <typename Action>
+  void gather(const Action& action) {
+    try {
+      action();
+    } catch (const Error& error) {
+      errors_.emplace_back(error.what());
+    }
+  }
+
+  Rope repack() {
+    const Binary::Impl& file = binary_.impl();
+    try {
+      return container::repack(file.file.bytes(), file.contents, images_, &notes_);
+    } catch (const Error& error) {
+      fail(binary_.name(), ": ", error.what(),
+           twins_.empty() ? ""
+                          : concat("\nthe edit also goes into identical copies, ",
+                                   join(twins_, ", "), "; --image selects one"));
+    }
+  }
+
+  Input& parse(std::string_view content, const std::string& name) {
+    const auto& archs = options_.selection.archs;
+    const AssembleOptions options{.name = name,
+                                  .default_arch = archs.size() == 1 ? archs[0] : "",
+                                  .table = options_.table,
+                                  .threads = options_.threads,
+                                  .scheduling = scheduling_};
+    Input& input = inputs_.emplace_back(content, options);
+    input.listings = parser_.parse_each(input.source, options);
+    if (input.text.is_rewritten)
+      input.bin2asm = compat::read_bin2asm(content, name, options.default_arch);
+    return input;
+  }
+
+  void read(const Replacement& replacement) {
+    const Bytes bytes = as_bytes(replacement.content);
+    if (container::legacy_format_of(bytes) != nullptr) return take_image(replacement.name, bytes);
+    if (const auto machine = elf::peek_machine(bytes)) {
+      if (!target::is_gpu(*machine))
+        fail(replacement.name, ": is an ELF file, but neither a cubin nor a code object");
+      return take_image(replacement.name, bytes);
+    }
+
+    Input& input = parse(replacement.content, replacement.name);
+    const auto is_empty = [](const listing::Listing& parsed) {
+      return !parsed.skeleton && parsed.kernels.empty();
+    };
+    if (std::ranges::all_of(input.listings, is_empty)) fail(replacement.name, ": holds no kernel");
+    for (listing::Listing& parsed : input.listings) take(input, parsed);
+  }
+
+  void take_image(const std::string& name, Bytes bytes) {
+    const Image& image = image_to_replace(name, {});
+    replace_image(image, open_if_readable(image), name, {bytes.begin(), bytes.end()},
+                  scheduling_.allow_hazards);
+  }
+
+  void take_module(const Source& source, listing::Listing& parsed) {
+    const Image& image = image_to_replace(
+        source.name(), parsed.kernels.empty() ? std::nullopt : parsed.kernels[0].origin);
+    const std::optional<Module> old = open_if_readable(image);
+    const bool is_meant = scheduling_.allow_hazards ||
+                          (old && parsed.skeleton.value().digest == digest_of(old->bytes()));
+    Assembly assembly = edit::build_image(source, parsed, &reviewer_, old ? &*old : nullptr);
+    std::ranges::move(assembly.notes, std::back_inserter(notes_));
+    const Module fresh =
+        replace_image(image, old, source.name(), std::move(assembly.bytes), is_meant);
+    if (is_meant || !old || parsed.kernels.empty() ||
+        parsed.kernels[0].target->have_same_constants(*old, fresh))
+      return;
+    fail(source.name(), ": ", input::place_of(binary_, image),
+         " is not the image that this was printed from, and has other constants; print it "
+         "again, or give --allow-hazards to replace them");
+  }
+
+  // A broken image may be replaced with a sound one.
+  std::optional<Module> open_if_readable(const Image& image) const {
+    try {
+      return binary_.open(image.index);
+    } catch (const Error&) {
+      return {};
+    }
+  }
+
+  void take(Input& input, listing::Listing& parsed) {
+    if (parsed.skeleton) return take_module(input.source, parsed);
+    for (ir::Function& kernel : parsed.kernels) {
+      if (kernel.name) {
+        jobs_.push_back({&input, &kernel});
+      } else {
+        input.faults.list.push_back(
+            {kernel.at, "a `.kernel NAME` line must say which kernel this replaces"});
+      }
+    }
+  }
+
+  // The one that is selected; or, among several, the one that a module listing came from.
+  const Image& image_to_replace(const std::string& name, std::optional<ir::Origin> origin) const {
+    std::vector<const Image*> images = input::Selector(binary_, options_.selection).images();
+    std::erase_if(images, [](const Image* image) { return !is_machine_code(image->kind); });
+    if (images.size() == 1) return *images[0];
+    for (const Image* image : images) {
+      if (!origin || image->index != origin->image) continue;
+      const Module module = binary_.open(image->index);
+      if (!module.kernels().empty() && digest_of(module.kernels()[0].code) == origin->digest)
+        return *image;
+    }
+    fail(name, ": this replaces a whole image, and ",
+         counted(images.size(),
+                 images.empty() ? "image" : target::vendor_of(images[0]->kind).image_noun),
+         " of ", binary_.name(), " are selected; choose one with --image");
+  }
+
+  // Returns the new image. If a difference `is_meant`, only its kernels' names are checked.
+  Module replace_image(const Image& image, const std::optional<Module>& old,
+                       const std::string& name, Buffer bytes, bool is_meant) {
+    const Module fresh = Binary::from_bytes(bytes, name).open(0);
+    const std::string& arch = fresh.arch();
+    if (const ImageKind kind = fresh.image().kind;
+        &target::vendor_of(kind) == &target::vendor_of(image.kind) && kind != image.kind)
+      fail(name, ": its kind is ", to_string(kind), ", and that of ",
+           input::place_of(binary_, image), " is ", to_string(image.kind));
+    if (!target::is_for(arch, image.arch))
+      fail(name, ": is for ", arch, ", and cannot replace ", input::place_of(binary_, image));
+    if (!replaced_.insert(image.index).second)
+      fail(name, ": ", input::place_of(binary_, image), " is replaced already");
+    if (old) {
+      if (std::ranges::equal(old->bytes(), bytes)) return fresh;
+      edit::check_replacement(*old, fresh, is_meant);
+    }
+    for (const Kernel& kernel : fresh.kernels()) changed_[image.index].emplace(kernel.name);
+    images_[image.index] = {std::move(bytes), target::has_companions(fresh)};
+    return fresh;
+  }
+
+  void place_kernels() {
+    std::vector<const ir::Function*> functions;
+    functions.reserve(jobs_.size());
+    for (const Job& job : jobs_) functions.push_back(job.function);
+    std::vector<edit::Found> answers = edit::find_kernels(binary_, options_, functions);
+
+    std::map<std::size_t, std::map<std::size_t, Job>> by_image;
+    for (std::size_t i = 0; i < jobs_.size(); ++i) {
+      jobs_[i].input->faults.attempt([&] {
+        if (auto* fault = std::get_if<Fault>(&answers[i])) throw std::move(*fault);
+        const auto& [kernels, twins] = std::get<edit::Match>(answers[i]);
+        for (const auto [image, index] : kernels) {
+          if (replaced_.contains(image) || !by_image[image].emplace(index, jobs_[i]).second) {
+            blame(functions[i]->at, "kernel ", image, ".", index + 1, " is replaced twice");
+          }
+        }
+        for (const auto [image, index] : twins) {
+          if (!replaced_.contains(image))
+            by_image[image].emplace(index, Job{jobs_[i].input, jobs_[i].function, true});
+        }
+      });
+    }
+    for (auto& [image, jobs] : by_image) {
+      const Module module = binary_.open(image);
+      for (auto& [index, job] : jobs) {
+        if (!job.input->bin2asm.empty()) job = merged(job, module, module.kernels()[index]);
+      }
+      within([&] { return input::place_of(binary_, module.image()); },
+             [&, &in_image = jobs] { edit_image(module, in_image); });
+    }
+  }
+
+  Job merged(const Job& job, const Module& module, const Kernel& kernel) {
+    const std::string& name = job.input->source.name();
+    const auto& edited =
+        job.input->bin2asm.at(job.function - job.input->listings[0].kernels.data());
+    merged_.push_back(within([&] { return name; },
+                             [&] {
+                               return compat::merge_bin2asm(edited, module, kernel,
+                                                            job.function->table.value());
+                             }));
+    Input& input = parse(merged_.back(), concat(name, ", merged with kernel ", kernel.id()));
+    return {&input, &input.listings.at(0).kernels.at(0), job.is_twin};
+  }
+
+  void edit_image(const Module& module, const std::map<std::size_t, Job>& jobs) {
+    if (!target::is_for(module.arch(), module.image().arch))
+      fail("its code is for ", module.arch(), ", which is not what its bundle says");
+    const ir::Function& first = *jobs.begin()->second.function;
+    const std::unique_ptr<ir::Installer> installer = first.target->edit_image(module, first.arch);
+    bool sound = true;
+    for (const auto& [index, job] : jobs) {
+      const Kernel& old = module.kernels()[index];
+      Input& input = *job.input;
+      if (installer->install(index, *job.function, input.notes, input.faults) && !job.is_twin)
+        reviewer_.review(*job.function, ir::Placed{module, old}, input.source, input.faults);
+      sound &= input.faults.list.empty();
+    }
+    if (!sound) return;
+    ir::Installed image = std::move(*installer).finish(digest_of(module.bytes()));
+    if (image.bytes.empty() || std::ranges::equal(image.bytes, module.bytes())) return;
+
+    check_image(module, image.bytes, jobs);
+
+    const std::size_t number = module.image().index;
+    for (const std::string& note : image.notes)
+      notes_.push_back(concat(input::place_of(binary_, module.image()), ": ", note));
+    for (const auto& [index, job] : jobs) {
+      const Kernel& kernel = module.kernels()[index];
+      if (jobs.size() != 1 && std::ranges::equal(kernel.code, job.function->code)) continue;
+      changed_[number].emplace(kernel.name);
+      if (!job.is_twin) continue;
+      twins_.push_back(kernel.id());
+      job.input->notes.push_back({job.function->at, concat("its identical copy, kernel ",
+                                                           kernel.id(), ", is patched too")});
+    }
+    images_[number] =
+        container::packed_ahead({std::move(image.bytes), image.has_companions}, module.image(),
+                                binary_.impl().contents.storage[number]);
+  }
+
+  // A fault of a kernel that has no function, such as a caller, is blamed on the first one that
+  // has.
+  void check_image(const Module& old, const Buffer& bytes, const std::map<std::size_t, Job>& jobs) {
+    const Module fresh = Binary::from_bytes(bytes, "the new image").open(0);
+    for (const auto& entry : jobs) {
+      const Job& job = entry.second;
+      const Kernel& kernel = old.kernels()[entry.first];
+      if (job.is_twin) continue;
+      job.input->faults.attempt([&] {
+        job.function->target->check_stale(*job.function, {old, kernel},
+                                          {fresh, fresh.kernels()[entry.first]});
+        if (!ir::has_other_origin(*job.function, kernel)) return;
+        job.input->notes.push_back(
+            {job.function->at,
+             concat("this replaces kernel ", kernel.id(),
+                    ", which is not the code that it was printed from, though it has the same "
+                    "parameters and banks")});
+      });
+    }
+    if (scheduling_.allow_hazards) return;
+    for (const edit::Objection& objection :
+         edit::check_launches(&old, fresh, reviewer_.targets())) {
+      const Job& job =
+          (jobs.contains(objection.kernel) ? *jobs.find(objection.kernel) : *jobs.begin()).second;
+      job.input->faults.list.push_back(objection.fault_at(job.function->at));
+    }
+  }
+
+  const Binary& binary_;
+  DecodeOptions options_;
+  SchedulingOptions scheduling_;
+  edit::Reviewer reviewer_{options_.table, scheduling_.allow_hazards};
+  listing::Parser parser_;
+  std::deque<std::string> merged_;
+  std::deque<Input> inputs_;
+  std::vector<Job> jobs_;
+  std::set<std::size_t> replaced_;  // whole images
+  std::map<std::size_t, container::NewImage> images_;
+  edit::ChangedKernels changed_;
+  std::vector<std::string> twins_;  // their ids
+  std::vector<std::string> notes_;
+  std::vector<std::string> errors_;
+};
+
+}  // namespace
+
+Patched edit::patch_in_batches(const Binary& binary,
+                               const std::function<void(const BatchTaker&)>& give,
+                               const DecodeOptions& options, SchedulingOptions scheduling) {
+  Patcher patcher(binary, options, scheduling);
+  give(std::bind_front(&Patcher::add, &patcher));
+  return Patched(std::move(patcher).finish());
+}
+
+Patched patch(const Binary& binary, std::span<const Replacement> replacements,
+              const DecodeOptions& options, SchedulingOptions scheduling) {
+  const auto give = [&](const edit::BatchTaker& take) { take(replacements, options.selection); };
+  return edit::patch_in_batches(binary, give, options, scheduling);
+}
+
+}  // namespace unkern

@@ -1,0 +1,31 @@
+// An edit that assembles may still be unable to work. This looks for that in its code, and
+// check_launch.h in what the new image says about it.
+#pragma once
+
+#include "ir/function.h"
+#include "ir/installer.h"
+#include "target/targets.h"
+
+namespace unkern::edit {
+
+class Reviewer {
+ public:
+  Reviewer(std::optional<Table> table, bool allow_hazards)
+      : targets_(std::move(table)), allow_hazards_(allow_hazards) {}
+
+  /// Adds a fault for each hazard in edited code, for each way out of it that `old` did not have,
+  /// and for a line that a call returns past.
+  void review(ir::Function& function, std::optional<ir::Placed> old, const Source& source,
+              Faults& faults);
+
+  bool allows_hazards() const { return allow_hazards_; }
+  target::Targets& targets() { return targets_; }
+
+ private:
+  void refuse_open_ends(const ir::Function& function, std::optional<ir::Placed> old);
+
+  target::Targets targets_;
+  bool allow_hazards_;
+};
+
+}  // namespace unkern::edit

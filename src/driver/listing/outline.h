@@ -1,0 +1,32 @@
+// A text is first cut at its headings: into listings, and those into a module's skeleton and
+// kernels. The pieces do not depend on each other, so they can be read side by side.
+#pragma once
+
+#include <deque>
+
+#include <unkern/assemble.h>
+
+#include "ir/function.h"
+
+namespace unkern::listing {
+
+/// What `dis` writes. From version 2 on, a listing closes with `.end`.
+inline constexpr unsigned kListingVersion = 2;
+
+struct Outline {
+  /// One listing of the text.
+  struct Part {
+    std::size_t first_kernel = 0;
+    std::string_view skeleton;
+    bool ends_in_skeleton = false;  // and no `.end` closes it
+  };
+
+  std::deque<Part> parts;
+  /// Of all the listings. Each has only its lines and what the headings say.
+  std::vector<ir::Function> kernels;
+};
+
+/// Throws Error if a listing has been cut off, since most other faults would follow from that.
+Outline find_outline(const Source& source, const AssembleOptions& options, Faults& faults);
+
+}  // namespace unkern::listing

@@ -1,0 +1,117 @@
+#include <atomic>
+
+#include "driver/listing/parser.h"
+
+#include "compat/bin2asm_source.h"
+#include "compat/pasted.h"
+#include "driver/listing/outline.h"
+#include "support/parallel.h"
+#include "support/strings.h"
+#include "target/arch_names.h"
+#include "target/skeleton_reader.h"
+#include "text/line_reader.h"
+#include "text/lines.h"
+#include "transform/schedule.h"
+
+namespace unkern::listing {
+
+Text::Text(std::string_view text, const AssembleOptions& options)
+    : is_rewritten(compat::is_bin2asm(text)),
+      rewritten(is_rewritten ? compat::bin2asm_as_source(text, options) : ""),
+      source(is_rewritten ? rewritten : text, options.name) {
+  if (!is_rewritten) compat::refuse_pasted(source);
+}
+
+bool is_listing(std::string_view content) {
+  const std::string_view head = content.substr(0, 1 << 16);
+  if (head.find('\0') != std::string_view::npos || head.starts_with("!<")) return false;
+  return is_source(content) || compat::is_bin2asm(content) || compat::is_pasted(content) ||
+         content.find("/* 0x") != std::string_view::npos ||
+         (head.find(" ;") != std::string_view::npos);
+}
+
+bool is_source(std::string_view text) {
+  for (std::string_view rest = without_byte_order_mark(text); !rest.empty();) {
+    LineReader line(trim(take_any_line(rest)));
+    if (line.accept(".kernel") || line.accept(".module") || line.accept('[')) return true;
+  }
+  return false;
+}
+
+std::vector<Listing> Parser::parse_each(const Source& source, const AssembleOptions& options) {
+  Faults faults;
+  Outline outline = find_outline(source, options, faults);
+  std::vector<Listing> listings;
+  for (const Outline::Part& part : outline.parts) {
+    Listing& listing = listings.emplace_back();
+    if (part.skeleton.empty()) continue;
+    listing.skeleton = target::read_skeleton(part.skeleton, faults);
+    if (part.ends_in_skeleton && faults.list.empty())
+      faults.attempt([&] { target::check_last_section(*listing.skeleton); });
+  }
+  read_kernels(source, options, outline.kernels, faults);
+  source.report(std::move(faults.list));
+
+  auto end = outline.kernels.end();
+  for (std::size_t i = listings.size(); i-- > 0;) {
+    const auto first = outline.kernels.begin() + outline.parts[i].first_kernel;
+    std::move(first, std::exchange(end, first), std::back_inserter(listings[i].kernels));
+  }
+  return listings;
+}
+
+Listing Parser::parse(const Source& source, const AssembleOptions& options) {
+  std::vector<Listing> listings = parse_each(source, options);
+  std::erase_if(listings, [](const Listing& one) { return !one.skeleton && one.kernels.empty(); });
+  if (listings.size() == 1) return std::move(listings[0]);
+  Listing all;
+  for (Listing& listing : listings) {
+    if (listing.skeleton)
+      source.report(
+          {{listing.skeleton->at,
+            "this module needs a file of its own; only `patch` takes it among other listings"}});
+    std::ranges::move(listing.kernels, std::back_inserter(all.kernels));
+  }
+  return all;
+}
+
+void Parser::Worker::read(ir::Function& kernel, bool reschedule, Faults& faults) {
+  kernel.target = targets.of(kernel.table);
+  kernel.instructions = std::move(room);
+  cut_lines(kernel.lines, kernel.target->vendor.syntax().lines, kernel, faults);
+  kernel.target->assemble(kernel, faults);
+  if (reschedule) {
+    for (ir::Instruction& instruction : kernel.instructions) instruction.is_open = true;
+  }
+  transform::schedule(kernel, faults);
+  room = std::move(kernel.instructions);
+  room.clear();
+  kernel.keep_only_code();
+}
+
+void Parser::read_kernels(const Source& source, const AssembleOptions& options,
+                          std::span<ir::Function> kernels, Faults& faults) {
+  const OrderedLoop loop(kernels.size(), options.threads);
+  workers_.resize(std::max(workers_.size(), loop.workers()));
+  std::vector<Faults> found(loop.slots());
+  // A few lines of `.zero` would otherwise take any amount of memory.
+  std::atomic<std::uint64_t> data_read = 0;
+  std::uint64_t data_before = 0;
+  loop.run(
+      [&](std::size_t task, std::size_t worker, std::size_t slot) {
+        ir::Function& kernel = kernels[task];
+        if (data_read > ir::kMostDataInCode || (!kernel.table && !target::is_unsaid(kernel.arch)))
+          return;
+        workers_[worker].read(kernel, options.scheduling.reschedule, found[slot]);
+        data_read += kernel.data_size;
+      },
+      [&](std::size_t task, std::size_t slot) {
+        if ((data_before += kernels[task].data_size) > ir::kMostDataInCode)
+          source.report({{kernels[task].at, concat("the functions of a listing hold at most ",
+                                                   ir::kMostDataInCode, " bytes of data")}});
+        std::ranges::move(std::exchange(found[slot].list, {}), std::back_inserter(faults.list));
+        if (faults.list.size() >= Faults::kMost) source.report(std::move(faults.list));
+      });
+}
+
+}  // namespace unkern::listing

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <deque>
+
+#include <unkern/assemble.h>
+
+#include "ir/function.h"
+#include "ir/installer.h"
+#include "target/targets.h"
+
+namespace unkern::listing {
+
+/// A listing in the source style, or in the bin2asm style and rewritten.
+struct Text {
+  /// `text` must outlive it. Throws Error.
+  Text(std::string_view text, const AssembleOptions& options);
+
+  const bool is_rewritten;
+  const std::string rewritten;
+  const Source source;
+};
+
+/// Whether it is text with some sign of instructions in it.
+bool is_listing(std::string_view content);
+
+/// Whether it has the directives of the source style.
+bool is_source(std::string_view text);
+
+struct Listing {
+  std::optional<ir::Skeleton> skeleton;
+  /// They are assembled and scheduled, and keep only their code.
+  std::vector<ir::Function> kernels;
+};
+
+/// Reads listings. It learns as it goes, so keep one for many.
+class Parser {
+ public:
+  /// One for each listing in the text. Throws Error with all that is wrong in them.
+  std::vector<Listing> parse_each(const Source& source, const AssembleOptions& options);
+
+  /// The same as one: a module, or the kernels of any number of listings.
+  Listing parse(const Source& source, const AssembleOptions& options);
+
+ private:
+  void read_kernels(const Source& source, const AssembleOptions& options,
+                    std::span<ir::Function> kernels, Faults& faults);
+
+  struct Worker {
+    void read(ir::Function& kernel, bool reschedule, Faults& faults);
+
+    target::Targets targets;
+    std::vector<ir::Instruction>
+        room;  // fresh memory for each kernel would cost more than encoding
+  };
+
+  std::deque<Worker> workers_;
+};
+
+}  // namespace unkern::listing

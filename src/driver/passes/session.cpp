@@ -1,0 +1,94 @@
+#include "driver/passes/session.h"
+
+#include "driver/edit/patch_in_batches.h"
+#include "object/container/pack.h"
+#include "object/container/unpack.h"
+#include "support/fail.h"
+
+namespace unkern::passes {
+
+std::string Session::Packed::unpack() const {
+  return std::string(as_text(container::unpack(Compression::kZstd, bytes, size).bytes));
+}
+
+std::shared_ptr<Code> Session::open(const Module& module, const Kernel& kernel) {
+  constexpr std::size_t kRecent = 8;
+  const Key key{kernel.image, kernel.number};
+  std::weak_ptr<Code>& slot = open_[key];
+  if (auto code = slot.lock()) return code;
+  const auto packed = edited_.find(key);
+  const bool is_packed = packed != edited_.end();
+  const auto place = [&] { return concat(binary.name(), ": kernel ", kernel.id()); };
+  ir::Target& target = within(place, [&]() -> ir::Target& { return targets_.of(module); });
+  auto code = std::make_shared<Code>(target, module, kernel,
+                                     is_packed ? std::get<1>(packed->second)->unpack() : "");
+  slot = recent_.emplace_back(code);
+  if (recent_.size() > kRecent) recent_.pop_front();
+  if (is_packed) {
+    edited_.erase(packed);
+    keep(code);
+  }
+  pack_idle_kernels();
+  return code;
+}
+
+void Session::keep(const std::shared_ptr<Code>& code) {
+  const Key key{code->kernel().image, code->kernel().number};
+  if (!edited_.try_emplace(key, code).second) return;
+  whole_.push_back(key);
+  whole_size_ += code->kernel().code.size();
+}
+
+// A few are looked at each time, so that kernels whose handles are held cost little.
+void Session::pack_idle_kernels() {
+  constexpr std::size_t kMostWhole = 2 << 20;
+  constexpr int kTries = 16;
+  for (int i = 0; i < kTries && whole_size_ > kMostWhole; ++i) {
+    const Key key = whole_.front();
+    auto& entry = edited_.at(key);
+    const std::shared_ptr<Code>& code = std::get<0>(entry);
+    if (code.use_count() == 1) {
+      const std::string text = code->listing();
+      Buffer bytes = container::pack(Compression::kZstd, as_bytes(text), container::Effort::kQuick);
+      bytes.shrink_to_fit();
+      whole_size_ -= code->kernel().code.size();
+      entry = std::make_shared<const Packed>(Packed{std::move(bytes), text.size()});
+      open_.erase(key);
+    } else {
+      whole_.push_back(key);
+    }
+    whole_.pop_front();
+  }
+}
+
+// With only the edited kernels selected, and in file order, each listing finds its own among
+// kernels of one name. One image's listings are whole at a time.
+Patched Session::patch(SchedulingOptions scheduling) {
+  std::map<std::size_t,
+           std::map<std::size_t, std::variant<std::string, std::shared_ptr<const Packed>>>>
+      images;
+  {
+    const std::scoped_lock lock(mutex);
+    for (const auto& [key, entry] : edited_) {
+      auto& listing = images[key.first][key.second];
+      entry.index() == 0 ? listing = std::get<0>(entry)->listing() : listing = std::get<1>(entry);
+    }
+  }
+  const auto give = [&](const edit::BatchTaker& take) {
+    for (auto& [image, kernels] : images) {
+      Selection selection;
+      std::vector<Replacement> replacements;
+      for (auto& [number, listing] : kernels) {
+        if (listing.index() != 0) listing = std::get<1>(listing)->unpack();
+        selection.ids.push_back(concat(image, ".", number));
+        replacements.push_back(
+            {concat(binary.name(), ": kernel ", selection.ids.back()), std::get<0>(listing)});
+      }
+      take(replacements, selection);
+      kernels.clear();
+    }
+  };
+  return edit::patch_in_batches(binary, give, options, scheduling);
+}
+
+}  // namespace unkern::passes

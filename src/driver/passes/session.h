@@ -1,0 +1,56 @@
+// What the handles of one file share.
+#pragma once
+
+#include <mutex>
+
+#include <unkern/patch.h>
+
+#include "driver/passes/code.h"
+
+namespace unkern::passes {
+
+/// A kernel's listing takes ten times the room of its code. So it is kept whole only while it was
+/// used lately or has handles to its instructions; if it was edited, it is then compressed.
+struct Session {
+  Session(Binary of, std::optional<Table> table)
+      : binary(std::move(of)), options{{}, std::move(table)} {}
+
+  // These need the mutex.
+  std::shared_ptr<Code> open(const Module& module, const Kernel& kernel);
+  /// To be called after each edit.
+  void keep(const std::shared_ptr<Code>& code);
+
+  Patched patch(SchedulingOptions scheduling);
+
+  const Binary binary;
+  const DecodeOptions options;
+  std::mutex mutex;
+
+ private:
+  using Key = std::pair<std::size_t, std::size_t>;  // in file order
+
+  /// A listing, compressed.
+  struct Packed {
+    Buffer bytes;
+    std::size_t size;
+
+    std::string unpack() const;
+  };
+
+  void pack_idle_kernels();
+
+  target::Targets targets_{options.table};
+
+  std::map<Key, std::weak_ptr<Code>> open_;
+  std::deque<std::shared_ptr<Code>> recent_;
+  std::map<Key, std::variant<std::shared_ptr<Code>, std::shared_ptr<const Packed>>> edited_;
+  std::deque<Key> whole_;       // the edited ones that are not packed, oldest first
+  std::size_t whole_size_ = 0;  // of their original code
+};
+
+struct Hold {
+  std::shared_ptr<Session> session;
+  std::shared_ptr<Code> code;
+};
+
+}  // namespace unkern::passes

@@ -1,0 +1,25 @@
+// What a Module hides from the library's users. Each target derives its own, with the image's
+// parts.
+
+#pragma once
+
+#include <unkern/binary.h>
+
+#include "object/container/unpack.h"
+
+namespace unkern {
+
+struct Module::Impl {
+  Impl(Binary in, const Image& of, container::Unpacked bytes)
+      : binary(std::move(in)), image(of), unpacked(std::move(bytes)), arch(of.arch) {}
+  Impl(Impl&&) = default;
+  virtual ~Impl() = default;
+
+  Binary binary;
+  const Image& image;
+  container::Unpacked unpacked;
+  std::string arch;
+  std::vector<Kernel> kernels;
+};
+
+}  // namespace unkern

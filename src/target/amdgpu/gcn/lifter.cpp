@@ -1,0 +1,425 @@
+#include "target/amdgpu/gcn/lifter.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+
+#include "analysis/blocks.h"
+#include "support/fail.h"
+#include "support/strings.h"
+#include "support/text.h"
+#include "target/amdgpu/gcn/properties.h"
+#include "target/amdgpu/gcn/text.h"
+
+namespace unkern::gcn {
+namespace {
+
+using ir::Access;
+using ir::Flow;
+using ir::Register;
+using Kind = Lifter::Kind;
+using Unit = Lifter::Unit;
+using Returns = Lifter::Returns;
+using Indexing = Lifter::Indexing;
+
+constexpr ir::RegisterFile kFiles[] = {{"v", ids::kVgprs, 256, true},
+                                       {"a", ids::kAgprs, 256, true},
+                                       {"s", ids::kSgprs, 106},
+                                       {"vcc_lo", ids::kVcc, 1},
+                                       {"vcc_hi", ids::kVcc + 1, 1},
+                                       {"ttmp", ids::kTtmps, 16},
+                                       {"m0", ids::kM0, 1},
+                                       {"exec_lo", ids::kExec, 1},
+                                       {"exec_hi", ids::kExec + 1, 1},
+                                       {"scc", ids::kScc, 1},
+                                       {"hwreg", ids::kHardware, 63, false, false}};
+constexpr ir::Machine kMachine{kFiles, {"vmcnt", "lgkmcnt", "expcnt", "vscnt"}};
+constexpr ir::Machine kMachine12{
+    kFiles, {"loadcnt", "dscnt", "expcnt", "storecnt", "kmcnt", "samplecnt", "bvhcnt"}};
+
+constexpr unsigned kLongDual = 12;  // bytes of VOPD3
+
+constexpr std::pair<std::string_view, Access> kNamedRegisters[] = {
+    {"vcc", {ids::kVcc, 2}},
+    {"vcc_lo", {ids::kVcc}},
+    {"vcc_hi", {ids::kVcc + 1}},
+    {"exec", {ids::kExec, 2}},
+    {"exec_lo", {ids::kExec}},
+    {"exec_hi", {ids::kExec + 1}},
+    {"m0", {ids::kM0}},
+    {"src_scc", {ids::kScc}},
+    {"src_vccz", {ids::kVcc, 2, 'z'}},
+    {"src_execz", {ids::kExec, 2, 'z'}}};
+
+// The words of tables/properties/amdgpu.txt, each list in the order of its enumeration.
+constexpr std::string_view kUnits[] = {"salu", "valu", "smem", "vmem", "lds", "export"};
+constexpr std::string_view kHazards[] = {
+    "",      "agpr_read", "append",    "buffer",     "div_fmas",   "dot",     "gws",
+    "image", "lane_read", "lane_swap", "lane_write", "long_shift", "relative"};
+constexpr std::string_view kReturns[] = {"", "def", "both", "half"};
+constexpr std::string_view kIndexings[] = {"", "on", "off", "number"};
+constexpr std::string_view kCounters[] = {"load",   "lds", "export", "store", "scalar",
+                                          "sample", "ray", "async",  "tensor"};
+constexpr std::string_view kUses[] = {"use", "def", "both"};
+enum class Use : std::uint8_t { kRead, kWritten, kBoth };
+
+template <typename Enum>
+Enum enumerator_of(std::span<const std::string_view> names, std::string_view name) {
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) fail("amdgpu.txt: `", name, "` means nothing where it stands");
+  return static_cast<Enum>(found - names.begin());
+}
+
+std::optional<Access> register_named(std::string_view name) {
+  const auto* found =
+      std::ranges::find(kNamedRegisters, name, &std::pair<std::string_view, Access>::first);
+  return found != std::end(kNamedRegisters) ? std::optional(found->second) : std::nullopt;
+}
+
+// The counters of asynchronous copies guard no register, so the analyses do not follow them.
+constexpr bool is_followed(Counter counter) { return counter <= kRays; }
+constexpr std::uint8_t bit(Counter counter) { return 1U << counter; }
+
+/// Puts what a mnemonic's properties say for one processor into a Kind.
+class KindReader {
+ public:
+  KindReader(const ir::Properties& properties, unsigned major, Wave wave, Kind& kind)
+      : properties_(properties),
+        major_(major),
+        lanes_(wave == Wave::k64 ? 2 : 1),
+        kind_(kind),
+        own_(kind.effects) {}
+
+  void read_traits() {
+    kind_.unit = enumerator_of<Unit>(kUnits, value("unit"));
+    kind_.hazard = enumerator_of<Lifter::Hazard>(kHazards, value("hazard"));
+    kind_.returns = enumerator_of<Returns>(kReturns, value("returns"));
+    kind_.indexing = enumerator_of<Indexing>(kIndexings, value("indexing"));
+    kind_.is_matrix = value("pipe") == "matrix";
+    kind_.is_transcendental = value("pipe") == "transcendental";
+    kind_.idles = has("idles");
+    kind_.waits = value("waits");
+    const std::string_view rows = value("rows");
+    std::from_chars(rows.data(), rows.data() + rows.size(), kind_.rows);
+    own_.flow = properties_.flow;
+    own_.is_conditional = has("conditional");
+    own_.is_unknown = has("opaque");
+    if (kind_.unit != Unit::kScalar && kind_.unit != Unit::kScalarMemory)
+      add_implicit("exec", false);
+    read_counters();
+  }
+
+  /// Its operands start at `first`, which is not zero for the second half of a dual instruction.
+  void read_registers(std::size_t first) {
+    kind_.is_partial |= has("partial");
+    for (std::string_view roles = value("operands"); !roles.empty(); ++first) {
+      const Use use = enumerator_of<Use>(kUses, take_until(roles, ','));
+      if (use != Use::kRead) kind_.results |= 1U << first;
+      if (use == Use::kBoth) kind_.updates |= 1U << first;
+    }
+    add_implicit(value("reads"), false);
+    add_implicit(value("writes"), true);
+  }
+
+ private:
+  bool has(std::string_view key) const { return value_on(properties_, key, major_).has_value(); }
+  std::string_view value(std::string_view key) const {
+    return value_on(properties_, key, major_).value_or("");
+  }
+
+  void add_implicit(std::string_view names, bool writes) {
+    while (!names.empty()) {
+      const std::string_view name = take_until(names, ',');
+      Access access = name == "scc"     ? Access{ids::kScc}
+                      : name == "hwreg" ? Access{ids::kHardware}
+                                        : register_named(name).value();
+      access.count = std::min(access.count, lanes_);
+      access.writes = writes;
+      access.is_partial = writes && (kind_.is_partial || access.first == ids::kHardware) &&
+                          kind_.unit == Unit::kScalar;
+      kind_.implicit.push_back(access);
+    }
+  }
+
+  void read_counters() {
+    std::string_view others = value("counter");
+    if (others.empty()) return;
+    const auto counter = enumerator_of<Counter>(kCounters, take_until(others, ','));
+    const bool sends_data =
+        counter == kExports ? kind_.unit == Unit::kExport : counter == kStores && major_ == 6;
+    if (sends_data) own_.source_signals = bit(kExports), own_.source_queue = kExportQueue;
+    if (counter == kExports) {
+      // A parameter's load is awaited by a field of its consumer, which the analyses do not read.
+      if (sends_data) own_.queue = kExportQueue;
+      return;
+    }
+    if (!is_followed(counter)) return;
+    own_.result_signals = bit(standing_for(counter));
+    own_.queue = queue_of(counter);
+    // A flat address may be one of LDS. Before gfx9, global memory has no other instructions.
+    if (others.empty() || major_ < 9) return;
+    own_.result_signals |= bit(enumerator_of<Counter>(kCounters, others));
+    if (major_ == 9) own_.queue = kNoQueue;  // either counter may come down out of turn
+  }
+
+  // Earlier generations have fewer counters.
+  Counter standing_for(Counter counter) const {
+    if (counter == kStores) return major_ < 10 ? kLoads : kStores;
+    if (major_ >= 12 || counter == kShared) return counter;
+    return counter == kScalar ? kShared : kLoads;
+  }
+
+  enum Queue : std::uint8_t {
+    kNoQueue,
+    kMemoryQueue,
+    kSampleQueue,
+    kRayQueue,
+    kSharedQueue,
+    kExportQueue
+  };
+
+  Queue queue_of(Counter counter) const {
+    if (counter == kScalar) return kNoQueue;
+    if (counter == kShared) return kSharedQueue;
+    if (counter == kRays) return kRayQueue;
+    return counter == kSamples && major_ >= 10 ? kSampleQueue : kMemoryQueue;
+  }
+
+  const ir::Properties& properties_;
+  unsigned major_;
+  std::uint8_t lanes_;  // registers in a mask of them
+  Kind& kind_;
+  ir::Effects& own_;
+};
+
+std::optional<Access> access_of(const Operand& operand) {
+  // On gfx1250 a range may run on into the next bank, which only opaque instructions can name.
+  const auto numbered = [&](Register first, std::int64_t size) {
+    const auto count =
+        static_cast<std::uint8_t>(std::min<std::int64_t>(operand.count, size - operand.value));
+    return operand.value < size
+               ? std::optional(Access{static_cast<Register>(first + operand.value), count})
+               : std::nullopt;
+  };
+  if (operand.kind == Operand::Kind::kVgpr) return numbered(ids::kVgprs, 256);
+  if (operand.kind == Operand::Kind::kAgpr) return numbered(ids::kAgprs, 256);
+  if (operand.kind == Operand::Kind::kSgpr) return numbered(ids::kSgprs, 106);
+  if (operand.kind == Operand::Kind::kTtmp) return numbered(ids::kTtmps, 16);
+  return operand.kind == Operand::Kind::kName ? register_named(operand.text) : std::nullopt;
+}
+
+// The modifier with which m0 says where the data goes.
+std::string_view redirection_of(Unit unit) {
+  if (unit == Unit::kVectorMemory) return "lds";
+  if (unit == Unit::kShared) return "gds";
+  return unit == Unit::kExport ? "row_en" : "";
+}
+
+std::uint16_t immediate_of(const Instruction& decoded) {
+  return static_cast<std::uint16_t>(decoded.word.parts[0]);
+}
+
+// A jump through registers is a long branch, if what they hold was worked out just before it.
+ir::Index far_target(const ir::Function& function, ir::Index jump,
+                     const std::map<std::uint64_t, std::uint64_t>& far_targets) {
+  constexpr ir::Index kReach = 6;
+  const auto found =
+      far_targets.lower_bound(function.instructions[jump - std::min(jump, kReach)].offset);
+  if (found == far_targets.end() || found->first > function.instructions[jump].offset)
+    return ir::kNowhere;
+  const auto sum = function.accesses_of(function.instructions[function.index_at(found->first)]);
+  const auto own = function.accesses_of(function.instructions[jump]);
+  return own.empty() || (!sum.empty() && sum[0].meets(own[0])) ? function.index_at(found->second)
+                                                               : ir::kNowhere;
+}
+
+}  // namespace
+
+bool Lifter::has_modifier(const Instruction& decoded, std::string_view modifier) {
+  text_.clear();
+  char* start = text_.reserve(kTextRoom);
+  char* end = write_text(start, printer_.decoder().table(), decoded, {true}).end;
+  for (std::string_view text(start, end != nullptr ? end : start); !text.empty();) {
+    if (take_until(text, ' ') == modifier) return true;
+  }
+  return false;
+}
+
+// From gfx12 on it is the lowest bit of `th`, which not all of that field's names show.
+bool Lifter::returns_old_value(const Instruction& decoded) {
+  constexpr unsigned kTemporalHint = 52;
+  if (processor_.major >= 12) return (decoded.word.parts[0] >> kTemporalHint & 1) != 0;
+  return has_modifier(decoded, "glc") || has_modifier(decoded, "sc0");
+}
+
+const Kind& Lifter::kind_of(const Instruction& decoded) {
+  const auto [known, is_new] = kinds_.try_emplace(decoded.form);
+  Kind& kind = known->second;
+  if (!is_new) return kind;
+  kind.effects.opcode = &kind;
+  if (decoded.form == nullptr) {
+    kind.mnemonic = ".long";
+    kind.effects.is_unknown = true;
+    return kind;
+  }
+  const Decoder& decoder = printer_.decoder();
+  const Form& form = *decoded.form;
+  kind.mnemonic = decoder.mnemonic(decoded);
+  const ir::Properties* own = kind.properties = properties_of(kind.mnemonic);
+  const ir::Properties* second =
+      form.second_size != 0 ? properties_of(decoder.table().second_mnemonic(form)) : own;
+  if (own == nullptr || second == nullptr) {
+    kind.effects.is_unknown = true;
+    return kind;
+  }
+
+  kind.is_dpp = form.suffix == Suffix::kDpp || form.suffix == Suffix::kE64Dpp;
+  kind.is_partial = kind.is_dpp || form.suffix == Suffix::kSdwa;
+  KindReader reader(*own, processor_.major, decoder.wave(), kind);
+  reader.read_traits();
+  reader.read_registers(0);
+  if (form.second_size != 0) {
+    const auto slots = decoder.table().slots(form);
+    KindReader(*second, processor_.major, decoder.wave(), kind)
+        .read_registers(std::ranges::find(slots, Notation::kSecond, &Slot::notation) -
+                        slots.begin());
+    // The longer dual format names every mask.
+    if (form.size == kLongDual)
+      std::erase_if(kind.implicit, [](const Access& access) { return access.first == ids::kVcc; });
+  }
+  return kind;
+}
+
+void Lifter::take_waits(const Kind& kind, const Instruction& decoded,
+                        ir::Instruction& instruction) const {
+  const unsigned bits = immediate_of(decoded);
+  const unsigned major = processor_.major;
+  if (kind.waits == "all") {
+    for (unsigned counter = 0; counter < ir::kCounters; ++counter) instruction.waits.add(counter);
+  } else if (kind.waits == "fields" && major >= 11) {
+    instruction.waits.add(kExports, bits & 7);
+    instruction.waits.add(kShared, bits >> 4 & 63);
+    instruction.waits.add(kLoads, bits >> 10);
+  } else if (kind.waits == "fields") {
+    instruction.waits.add(kLoads, (bits & 15) | (major >= 9 ? bits >> 14 << 4 : 0));
+    instruction.waits.add(kExports, bits >> 4 & 7);
+    instruction.waits.add(kShared, bits >> 8 & (major >= 10 ? 63 : 15));
+  } else {
+    // Of two counters, the first has the upper byte.
+    for (std::string_view names = kind.waits; !names.empty();) {
+      const auto counter = enumerator_of<Counter>(kCounters, take_until(names, ','));
+      if (is_followed(counter))
+        instruction.waits.add(counter, (names.empty() ? bits : bits >> 8) & 63);
+    }
+  }
+}
+
+std::string Lifter::wait_text(unsigned counter, unsigned limit) const {
+  const unsigned major = processor_.major;
+  const unsigned bits = counter == kExports || counter == kRays ? 3
+                        : major < (counter == kLoads ? 9 : 10)  ? 4
+                                                                : 6;
+  limit = std::min(limit, (1U << bits) - 2);
+  if (major >= 12) return concat("s_wait_", kMachine12.counters[counter], " ", Hex{limit});
+  return concat("s_waitcnt ", kMachine.counters[counter], "(", limit, ")");
+}
+
+void Lifter::add(const Kind& kind, const Instruction& decoded, ir::Instruction& instruction,
+                 ir::Function& function) {
+  std::uint32_t results = kind.results;
+  std::uint32_t updates = kind.updates;
+  if (kind.returns != Returns::kNothing && returns_old_value(decoded)) {
+    results = 1;
+    updates = kind.returns != Returns::kDef ? 1 : 0;
+    if ((instruction.result_signals & bit(kStores)) != 0)
+      instruction.result_signals ^= bit(kStores) | bit(kLoads);
+  }
+  const std::string_view redirection = redirection_of(kind.unit);
+  const bool is_redirected = !redirection.empty() && has_modifier(decoded, redirection);
+  if (is_redirected && kind.unit == Unit::kVectorMemory) results = 0;
+  const std::vector<Operand> operands = printer_.decoder().operands(decoded);
+  instruction.is_unknown |= operands.empty() && decoded.form->operand_count > 1;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    std::optional<Access> access = access_of(operands[i]);
+    if (!access) continue;
+    if (access->slot == 'x') access->slot = static_cast<char>('0' + i);
+    const bool is_data = kind.unit == Unit::kExport || i == 0;
+    access->is_late = instruction.source_signals != 0 && is_data;
+    if ((results >> i & 1) == 0 || (updates >> i & 1) != 0) function.add(instruction, *access);
+    if ((results >> i & 1) == 0) continue;
+    if (kind.returns == Returns::kHalf) access->count = (access->count + 1) / 2;
+    function.add(instruction,
+                 {access->first, access->count, access->slot, true,
+                  kind.is_partial && (access->first < ids::kSgprs || kind.unit == Unit::kScalar),
+                  instruction.result_signals != 0});
+  }
+  if (const Operand address = printer_.decoder().longest_address(decoded); address.count != 0)
+    function.add(instruction, {static_cast<Register>(address.value), address.count, ir::kAssumed});
+  for (Access access : kind.implicit) {
+    if (access.first == ids::kHardware) access.first += std::min(immediate_of(decoded) & 63, 62);
+    function.add(instruction, access);
+  }
+  if (is_redirected && std::ranges::count(kind.implicit, ids::kM0, &Access::first) == 0)
+    function.add(instruction, {ids::kM0});
+  instruction.has_literal = decoded.literal_size != 0;
+  for (const Access& access : function.accesses_of(instruction))
+    instruction.changes_lanes |= access.writes && access.meets({ids::kExec, 2});
+  if (!kind.waits.empty()) take_waits(kind, decoded, instruction);
+  if (kind.idles) instruction.cycles += immediate_of(decoded) & (processor_.major >= 8 ? 15 : 7);
+}
+
+void Lifter::lift(std::span<const Placed> placed,
+                  const std::map<std::uint64_t, std::uint64_t>& far_targets,
+                  ir::Function& function) {
+  function.forget_effects(processor_.major >= 12 ? kMachine12 : kMachine);
+  function.instructions.clear();
+  function.instructions.reserve(placed.size());
+  function.accesses.reserve(4 * placed.size());
+  // While a mode adds to the numbers of VGPRs, the text does not say which are meant.
+  bool is_indexed = false;
+  for (const auto& [offset, decoded] : placed) {
+    const Kind& kind = kind_of(decoded);
+    ir::Instruction& instruction = function.instructions.emplace_back();
+    instruction.set_effects(kind.effects);
+    instruction.offset = offset;
+    std::memcpy(instruction.encoding.data.data(), decoded.word.bytes(), Word::kMostBytes);
+    instruction.encoding.size = decoded.size;
+    instruction.first_access = function.accesses.size();
+    if (decoded.form == nullptr) continue;
+    add(kind, decoded, instruction, function);
+    instruction.is_unknown |=
+        is_indexed && kind.unit != Unit::kScalar && kind.unit != Unit::kScalarMemory;
+    if (kind.indexing == Indexing::kNumber)
+      is_indexed = (immediate_of(decoded) & 0xff) != 0;
+    else if (kind.indexing != Indexing::kUnchanged)
+      is_indexed = kind.indexing == Indexing::kOn;
+  }
+
+  for (ir::Index i = 0; i < placed.size(); ++i) {
+    ir::Instruction& instruction = function.instructions[i];
+    const Instruction& decoded = placed[i].decoded;
+    if (instruction.flow != Flow::kBranch && instruction.flow != Flow::kReturn) continue;
+    instruction.target = decoded.role == Role::kBranch
+                             ? function.index_at(instruction.offset + decoded.branch_offset())
+                             : far_target(function, i, far_targets);
+    if (instruction.target != ir::kNowhere) instruction.flow = Flow::kBranch;
+  }
+  function.subroutines.push_back({0, ""});
+  for (const Access& access : function.accesses) {
+    const ir::RegisterFile& file =
+        access.first < ids::kSgprs ? kFiles[access.first / 256] : kFiles[2];
+    const unsigned first =
+        file.has(access.first) && !function.everything.contains(access.first + access.count - 1)
+            ? file.first
+            : access.first;
+    function.everything.insert(first, access.first + access.count - first);
+  }
+  function.per_lane.insert(0, ids::kSgprs);
+  function.reserved.insert(ids::kExec, printer_.decoder().wave() == Wave::k64 ? 2 : 1);
+  // The hardware fills the first SGPRs, and up to three VGPRs with the work-item's id.
+  function.set_at_launch.insert(ids::kSgprs, kFiles[2].count);
+  function.set_at_launch.insert(ids::kVgprs, 3);
+  analysis::find_blocks(function);
+}
+
+}  // namespace unkern::gcn

@@ -1,0 +1,348 @@
+#include "target/amdgpu/install/installer.h"
+
+#include "support/digest.h"
+#include "support/fail.h"
+#include "support/rope.h"
+#include "target/amdgpu/code_object/blank.h"
+#include "target/amdgpu/code_object/relocation_types.h"
+#include "target/amdgpu/listing/keywords.h"
+#include "text/data_reader.h"
+
+namespace unkern::amdgpu {
+namespace {
+
+std::vector<Reference> stray_branches(const gcn::Decoder& decoder, Bytes code,
+                                      std::span<const Extent> data) {
+  References found = find_references(decoder, code, data);
+  std::erase_if(found.list, [&](const Reference& reference) {
+    return reference.field.kind != Field::Kind::kBranch || found.is_start(reference.target);
+  });
+  return std::move(found.list);
+}
+
+// A branch to a symbol is still zero, so it is not among the strays.
+void check_targets(const ir::Function& listed, const gcn::Decoder& decoder,
+                   const FunctionSymbol* old) {
+  const FunctionInfo& own = info_of(listed);
+  if (old == nullptr && own.fixed != nullptr) return;
+  const std::vector<Reference> strays = stray_branches(decoder, own.code, own.data);
+  if (strays.empty()) return;
+  std::set<std::pair<std::uint64_t, std::uint64_t>> had;
+  if (old != nullptr) {
+    for (const Reference& branch : stray_branches(decoder, old->code, old->data))
+      had.emplace(branch.instruction, branch.target);
+  }
+  for (const Reference& branch : strays) {
+    if (had.contains({branch.instruction, branch.target})) continue;
+    throw Fault{own.lines[branch.instruction / 4],
+                "no instruction of this function starts where this branch leads",
+                {"give a label or a function's name, in place of the number"}};
+  }
+}
+
+Buffer copy_of(Bytes bytes) { return {bytes.begin(), bytes.end()}; }
+
+bool has_entry(const FunctionSymbol& function) {
+  return !is_old_header(function.descriptor) &&
+         function.metadata.entry.kind() == msgpack::Kind::kMap;
+}
+
+std::uint64_t address_of(const CodeObject& object, const ir::SymbolName& symbol) {
+  if (const auto* name = std::get_if<std::string>(&symbol.value)) {
+    if (const auto address = object.find_address(*name)) return *address;
+  }
+  const elf::Model::Symbol& found = object.elf.symbols[resolve(object, symbol)];
+  if (!object.is_loaded(found.section()))
+    blame(symbol.at, "this symbol has no place in the module");
+  return object.address_of(found);
+}
+
+Site site_for(const CodeObject& object, const SymbolReference& reference) {
+  const auto* name = std::get_if<std::string>(&reference.symbol.value);
+  const std::size_t section =
+      name != nullptr && !object.find_symbol(*name) ? object.elf.find(*name) : 0;
+  const auto own = section != 0 ? object.section_symbol(section) : std::nullopt;
+  const std::int64_t bias =
+      is_relative(reference.type) ? reference.field.offset - reference.field.from : 0;
+  elf::Relocation relocation{reference.field.offset, reference.type,
+                             own ? *own : resolve(object, reference.symbol),
+                             static_cast<std::int64_t>(reference.addend + bias)};
+  if (name != nullptr && object.goes_by_section(relocation.symbol, relocation.type)) {
+    const elf::Model::Symbol& local = object.elf.symbols[relocation.symbol];
+    relocation.addend += static_cast<std::int64_t>(local.entry.st_value);
+    relocation.symbol = object.section_symbol(local.section()).value();
+  }
+  return {relocation, bias, reference.symbol.at};
+}
+
+void add_reference(const CodeObject& object, const FunctionSymbol& function,
+                   const SymbolReference& reference, NewCode& code) {
+  const char* at = reference.symbol.at;
+  const bool is_branch = reference.field.kind == Field::Kind::kBranch;
+  const auto* name = std::get_if<std::string>(&reference.symbol.value);
+  const bool is_label = reference.label && (object.is_linked() || !object.find_symbol(*name));
+  if (!is_branch && !is_label && !object.is_linked()) {
+    if (object.elf.sections[object.relocations_for(function.section)].header.sh_type == SHT_REL)
+      blame(at, "this module's relocations have no addends; write a `.reloc` line");
+    return code.sites.push_back(site_for(object, reference));
+  }
+  if (!is_branch && !is_distance(reference.type))
+    blame(at, "this needs a linker; linked code takes only @rel32@lo, @rel32@hi and @rel64");
+  if (is_label)
+    return code.links.push_back({reference.field, *reference.label + reference.addend, at, true});
+  const std::uint64_t target = address_of(object, reference.symbol) + reference.addend;
+  if (is_branch && !object.is_linked() && object.section_at(target) != function.section)
+    blame(at, "this is in another section, and the module is not linked yet");
+  code.links.push_back({reference.field, target, at});
+}
+
+}  // namespace
+
+std::vector<std::string_view> Installer::names() const {
+  std::vector<std::string_view> all;
+  for (const FunctionSymbol& function : object_.functions) all.push_back(function.name);
+  return all;
+}
+
+bool Installer::install(std::size_t index, const ir::Function& listed, std::vector<Fault>& notes,
+                        Faults& faults) {
+  const FunctionSymbol& function = object_.functions[index];
+  const FunctionInfo& own = info_of(listed);
+  table_ = listed.table;
+  NewCode& code = codes_[index] = {.code = own.code, .data = own.data};
+  for (const SymbolReference& reference : own.references)
+    faults.attempt([&] { add_reference(object_, function, reference, code); });
+  faults.attempt([&] {
+    if (own.code.empty()) blame(listed.at, "this kernel has no code");
+    for (const ir::Relocation& relocation : listed.relocations) {
+      if (object_.is_linked()) blame(relocation.symbol.at, "linked code has no relocations");
+      if (relocation.offset >= own.code.size())
+        blame(relocation.symbol.at, "this lies behind the code");
+      code.sites.push_back({resolve(object_, relocation), {}, relocation.symbol.at});
+    }
+    take_launch(index, listed);
+  });
+  const bool edited = is_edited(index, listed);
+  if (edited) {
+    const FunctionSymbol* old = base_ == ir::Base::kOldCode ? &function : nullptr;
+    faults.attempt([&] { check_targets(listed, decoder(own.wave), old); });
+  }
+  installed_[index] = {&listed, &notes, &faults, edited, launches_.contains(index)};
+  if (edited && base_ != ir::Base::kBlank) code.map = map_code(function, listed);
+  return edited;
+}
+
+// It is not, if it would be the old code were nothing else to move.
+bool Installer::is_edited(std::size_t index, const ir::Function& listed) const {
+  const FunctionSymbol& function = object_.functions[index];
+  if (base_ == ir::Base::kBlank || listed.code.size() != function.code.size()) return true;
+  const Buffer linked =
+      codes_.at(index).links.empty() ? Buffer() : link_in_place(object_, index, listed);
+  const Bytes bytes = linked.empty() ? listed.code : linked;
+  if (base_ == ir::Base::kOldCode) return !std::ranges::equal(bytes, function.code);
+  return !listed.origin || listed.origin->digest != digest_of(bytes);
+}
+
+// An anchor tells of the code that it was printed from, which a file may no longer hold.
+CodeMap Installer::map_code(const FunctionSymbol& function, const ir::Function& listed) const {
+  CodeMap map(function.code.size(), listed.code.size());
+  for (const std::uint32_t index : function.inner_symbols) {
+    const elf::Model::Symbol& symbol = object_.elf.symbols[index];
+    if (const auto label = listed.symbols.find(symbol.name); label != listed.symbols.end())
+      map.add_label(object_.address_of(symbol) - function.address, label->second);
+  }
+  if (base_ == ir::Base::kSkeleton ||
+      (listed.origin && listed.origin->digest == digest_of(function.code))) {
+    for (const auto& [old_offset, new_offset] : listed.anchors)
+      map.add_label(old_offset, new_offset);
+  }
+  if (base_ == ir::Base::kOldCode)
+    map.add_matches(decoder(function.wave), function.code, listed.code);
+  return map;
+}
+
+Launch& Installer::launch_of(std::size_t index) {
+  const FunctionSymbol& function = object_.functions[index];
+  return launches_
+      .try_emplace(index, object_.target, copy_of(function.descriptor),
+                   has_entry(function) ? copy_of(function.metadata.entry.bytes()) : Buffer())
+      .first->second;
+}
+
+void Installer::take_launch(std::size_t index, const ir::Function& listed) {
+  const FunctionSymbol& function = object_.functions[index];
+  const auto& descriptor = info_of(listed).descriptor;
+  const auto& metadata = info_of(listed).metadata;
+  if (descriptor && descriptor->bytes.size() != function.descriptor.size()) {
+    blame(descriptor->at, function.descriptor.empty()
+                              ? "in its module, this function is no kernel"
+                              : "its module has the other kind of descriptor");
+  }
+  if (metadata && !has_entry(function))
+    blame(metadata->at, "its module has no such metadata for it");
+  if (base_ == ir::Base::kBlank || (!descriptor && !metadata)) return;
+
+  Buffer bytes = copy_of(descriptor ? descriptor->bytes : function.descriptor);
+  if (descriptor && !is_old_header(bytes))
+    kEntryOffset.set(bytes, kEntryOffset.get(bytes) + object_.entry_offset(function));
+  const bool is_changed = !std::ranges::equal(bytes, function.descriptor);
+  if (!is_changed &&
+      (!metadata || std::ranges::equal(metadata->value, function.metadata.entry.bytes())))
+    return;
+  Launch& launch = launch_of(index);
+  launch = {object_.target, std::move(bytes),
+            metadata ? metadata->value : copy_of(launch.metadata())};
+  if (is_changed) launch.follow_descriptor(function.descriptor, descriptor->counts);
+  if (metadata) launch.complete(function.name, descriptor ? descriptor->counts : function.counts());
+}
+
+// Calls through pointers cannot be told apart, so any kernel that makes a call may reach a
+// function.
+void Installer::raise_registers(std::size_t index, const Entry& installed) {
+  const FunctionSymbol& function = object_.functions[index];
+  const FunctionInfo& own = info_of(*installed.listed);
+  const Needs needs = needs_of(decoder(own.wave), own.code, own.data);
+  const auto raise = [&](std::size_t kernel) {
+    const std::string name = quote_name(object_.functions[kernel].name);
+    try {
+      gcn::RegisterCounts counts = needs.registers;
+      counts.names_vcc |= needs.makes_calls;
+      const std::string risen =
+          launch_of(kernel).raise(counts, kernel == index && !needs.makes_calls);
+      if (!risen.empty())
+        installed.notes->push_back(
+            {installed.listed->at, concat(name, " needs more registers: ", risen)});
+    } catch (const Error& error) {
+      blame(installed.listed->at, name, ": ", error.what());
+    }
+  };
+  if (base_ == ir::Base::kOldCode && !installed.has_new_launch &&
+      needs_of(decoder(function.wave), function.code, function.data).covers(needs))
+    return;
+  if (!function.descriptor.empty()) return raise(index);
+  for (std::size_t i = 0; i < object_.functions.size(); ++i) {
+    const FunctionSymbol& kernel = object_.functions[i];
+    if (kernel.descriptor.empty()) continue;
+    const auto [known, is_new] = makes_calls_.try_emplace(i);
+    const auto code = codes_.find(i);
+    if (is_new) {
+      known->second = (code != codes_.end()
+                           ? needs_of(decoder(kernel.wave), code->second.code, code->second.data)
+                           : needs_of(decoder(kernel.wave), kernel.code, kernel.data))
+                          .makes_calls;
+    }
+    if (known->second) raise(i);
+  }
+}
+
+void Installer::write_metadata() {
+  std::map<std::size_t, Splices> sections;
+  for (std::size_t n = 0; n < object_.metadata_notes.size(); ++n) {
+    const Note& note = object_.metadata_notes[n];
+    Splices entries(note.content);
+    std::string text(note.kind == kTextMetadataNote ? as_text(note.content) : "");
+    for (const auto& [index, launch] : launches_) {
+      const FunctionSymbol& function = object_.functions[index];
+      const Bytes old = function.metadata.entry.bytes();
+      if (is_old_header(function.descriptor)) {
+        if (!std::ranges::equal(function.descriptor, launch.descriptor()))
+          text = with_counts(text, function.name, launch.descriptor());
+      } else if (has_entry(function) && function.metadata_note == n && note.kind == kMetadataNote) {
+        entries.replace(old.data() - note.content.data(), old.size(), Rope(launch.metadata()));
+      }
+    }
+    const Buffer content = text.empty() ? entries.apply().flatten() : copy_of(as_bytes(text));
+    if (std::ranges::equal(content, note.content)) continue;
+    sections.try_emplace(note.section, object_.elf.sections[note.section].content.bytes())
+        .first->second.replace(note.offset, note.size, Rope(make_note(note.kind, content)));
+  }
+  for (const auto& [section, splices] : sections)
+    object_.elf.sections[section].content = elf::Content(splices.apply().flatten());
+}
+
+void Installer::write_launches() {
+  write_metadata();
+  for (const auto& [index, launch] : launches_) {
+    const FunctionSymbol& function = object_.functions[index];
+    if (std::ranges::equal(function.descriptor, launch.descriptor())) continue;
+    const std::uint64_t offset =
+        function.descriptor_address - object_.address_of(function.descriptor_section);
+    Buffer& bytes = object_.elf.sections[function.descriptor_section].content.edit();
+    slice(bytes, offset, launch.descriptor().size(), "descriptor");
+    std::ranges::copy(launch.descriptor(), bytes.data() + offset);
+  }
+}
+
+ir::Installed Installer::finish(std::uint64_t /*original*/) && {
+  if (installed_.empty()) return {elf::write(std::move(object_.elf), object_.spacing())};
+  // A kernel whose descriptor or metadata was edited must still have room for its code.
+  for (const auto& entry : installed_) {
+    const std::size_t index = entry.first;
+    const Entry& installed = entry.second;
+    if (!installed.is_edited && !installed.has_new_launch) continue;
+    installed.faults->attempt([&] { raise_registers(index, installed); });
+    if (!installed.faults->list.empty()) return {};
+  }
+  write_launches();
+
+  for (const auto& [index, installed] : installed_)
+    codes_[index].fixed = info_of(*installed.listed).fixed;
+  try {
+    return {relink(std::move(object_), *table_.value().gcn(), codes_)};
+  } catch (Fault& fault) {
+    const auto is_blamed = [&](const auto& part) { return part.at == fault.at; };
+    for (const auto& [index, code] : codes_) {
+      if (code.fixed != fault.at && std::ranges::none_of(code.links, is_blamed) &&
+          std::ranges::none_of(code.sites, is_blamed))
+        continue;
+      installed_[index].faults->list.push_back(std::move(fault));
+      break;
+    }
+    return {};
+  }
+}
+
+Buffer link_in_place(const CodeObject& object, std::size_t index, const ir::Function& listed) {
+  const FunctionSymbol& function = object.functions[index];
+  NewCode code;
+  Faults ignored;
+  for (const SymbolReference& reference : info_of(listed).references)
+    ignored.attempt([&] { add_reference(object, function, reference, code); });
+  Buffer bytes = info_of(listed).code;
+  for (const Link& link : code.links)
+    std::ignore = link.field.write(bytes, link.target - (link.is_own ? 0 : function.address));
+  return bytes;
+}
+
+CodeObject blank_for_functions(std::span<const ir::Function> kernels, Faults& faults) {
+  const TargetId target = parse_target(kernels[0].arch).value();
+  std::optional<unsigned> version;
+  std::vector<BlankFunction> functions;
+  for (const ir::Function& kernel : kernels) {
+    const FunctionInfo& own = info_of(kernel);
+    functions.push_back({kernel.name.value(), own.code.size()});
+    faults.attempt([&] {
+      if (own.code.empty()) blame(kernel.at, "this kernel has no code");
+      if (kernel.name->empty() || kernel.name->find('\0') != std::string::npos)
+        blame(kernel.at, "a kernel in a new code object needs a name");
+      if (own.version) {
+        const auto [stated, at] = *own.version;
+        if (stated < (target.processor->is_generic() ? 6 : 4) || stated > 6 ||
+            stated != version.value_or(stated))
+          blame(at, "a new code object has one version, from 4 to 6; a generic target needs 6");
+        version = stated;
+      }
+      if (!own.descriptor) return;
+      if (is_old_header(own.descriptor->bytes))
+        blame(own.descriptor->at, "a new code object needs an `.amdhsa_kernel` block");
+      Launch& launch = functions.back().launch.emplace(
+          target, own.descriptor->bytes, own.metadata ? own.metadata->value : Buffer());
+      launch.size_arguments();
+      launch.complete(*kernel.name, own.descriptor->counts);
+    });
+  }
+  return blank_code_object(
+      target, version.value_or(target.processor->is_generic() ? 6 : kUsualVersion), functions);
+}
+
+}  // namespace unkern::amdgpu

@@ -1,0 +1,436 @@
+// No instruction's size depends on a label, so one pass makes the code and a second, over the
+// symbolic operands alone, fills in the labels. What names anything else is left to the editor.
+
+#include "support/spelling.h"
+#include "support/strings.h"
+#include "target/amdgpu/code_object/relocation_types.h"
+#include "target/amdgpu/code_object/yaml.h"
+#include "target/amdgpu/gcn/bare_code.h"
+#include "target/amdgpu/gcn/expression.h"
+#include "target/amdgpu/listing/reader.h"
+#include "text/data_reader.h"
+
+namespace unkern::amdgpu {
+namespace {
+
+constexpr std::string_view kAmdDirectives[] = {kDescriptorBlock.begin,
+                                               kOldHeaderBlock.begin,
+                                               kMetadataBlock.begin,
+                                               kVersionDirective,
+                                               ".byte",
+                                               ".descriptor",
+                                               ".fill",
+                                               ".fixed",
+                                               ".hex",
+                                               ".inst",
+                                               ".kernel",
+                                               ".long",
+                                               ".origin",
+                                               ".p2align",
+                                               ".reloc",
+                                               ".string",
+                                               ".target",
+                                               ".unreachable",
+                                               ".version",
+                                               ".wave",
+                                               ".word",
+                                               ".zero"};
+
+// The descriptor may stand anywhere, and the first instruction needs to know.
+gcn::Wave find_wave(const ir::Function& listed, const gcn::Processor& processor) {
+  if (!processor.has(gcn::Wave::k32) || !processor.has(gcn::Wave::k64))
+    return processor.default_wave();
+  if (listed.wave_size != 0) return static_cast<gcn::Wave>(listed.wave_size);
+  for (const ir::Mark& mark : listed.marks) {
+    for (std::string_view lines = mark.is_label ? "" : mark.text; !lines.empty();) {
+      const std::string_view text = take_line(lines);
+      if (text.empty() || (text[0] != '.' && to_upper(text[0]) != 'E')) continue;
+      LineReader line(without_remark(text));
+      if (line.accept(".amdhsa_wavefront_size32") ||
+          (line.accept("enable_wavefront_size32") && line.accept('=')))
+        return gcn::evaluate(line.take_rest()) == 0 ? gcn::Wave::k64 : gcn::Wave::k32;
+    }
+  }
+  return processor.default_wave();
+}
+
+// The operand that names a symbol, if the assembler may have taken it for something else.
+std::string_view find_awkward_symbol(std::string_view line) {
+  for (std::size_t at = line.find_first_of(" \t"); at < line.size(); at = line.find(',', at)) {
+    at = line.find_first_not_of(", \t", at);
+    if (at == std::string_view::npos) break;
+    const std::size_t mark = line[at] == '#' ? 1 : 0;
+    const std::size_t end = at + mark + name_size(line.substr(at + mark));
+    if (mark != 0 || line[at] == '"' || line.substr(end).starts_with('@'))
+      return line.substr(at, line.find_first_of(", \t", end) - at);
+  }
+  return {};
+}
+
+class FunctionReader {
+ public:
+  FunctionReader(Assemblers& assemblers, ir::Function& listed, Faults& faults)
+      : assemblers_(assemblers),
+        listed_(listed),
+        info_(listed.begin_assembling<FunctionInfo>()),
+        code_(info_.code),
+        faults_(faults),
+        target_(parse_target(listed.arch).value()),
+        checking_(gcn::checking_of_listing(listed.listing_version)) {}
+
+  void read() && {
+    set_wave(find_wave(listed_, *target_.processor));
+    // Compilers leave ends open, which listings say from version 2 on.
+    if (listed_.listing_version < 2)
+      listed_.open_ends = ir::Function::OpenEnds::kAllowedBesideAnExit;
+    code_.reserve(8 * listed_.instructions.size());
+    info_.lines.reserve(2 * listed_.instructions.size());
+    listed_.for_each_line(
+        [&](const ir::Mark& mark) { faults_.attempt([&] { take_mark(mark); }); },
+        [&](ir::Index i) { faults_.attempt([&] { take_instruction(listed_.instructions[i]); }); });
+    listed_.code = code_;
+    listed_.word_size = sizeof(std::uint32_t);
+    listed_.is_entry = block_.has_value();
+    listed_.has_trailer = info_.metadata.has_value();
+    info_.lines.resize(code_.size() / 4 + 1, listed_.at);
+    for (const Operand& operand : operands_) faults_.attempt([&] { resolve(operand); });
+    faults_.attempt([&] { finish_descriptor(); });
+    for (const auto& [label, offset] : labels_) {
+      const auto anchor = label.starts_with(kAnchorPrefix)
+                              ? parse_number(label.substr(kAnchorPrefix.size()), 16)
+                              : std::nullopt;
+      if (anchor) listed_.anchors[*anchor] = offset;
+      if (!label.starts_with('.')) listed_.symbols[label] = offset;
+    }
+  }
+
+ private:
+  struct Operand {
+    std::uint64_t instruction;
+    gcn::Fixup fixup;
+  };
+
+  void set_wave(gcn::Wave wave) {
+    info_.wave = wave;
+    assembler_ = &assemblers_.of(wave);
+  }
+
+  gcn::Decoder decoder() const { return {*listed_.table.value().gcn(), info_.wave}; }
+
+  void take_mark(const ir::Mark& mark) {
+    if (!mark.is_label) {
+      rest_ = mark.text;
+      LineReader line(without_remark(take_line(rest_)));
+      return take_directive(line);
+    }
+    if (!labels_.emplace(mark.text, code_.size()).second)
+      blame(mark.text.data(), "this label is defined already");
+  }
+
+  void take_instruction(ir::Instruction& instruction) {
+    if (code_.size() % 4 != 0)
+      blame(instruction.line(), "an instruction must start at a multiple of 4 bytes");
+    instruction.offset = code_.size();
+    ir::Encoding& encoding = instruction.encoding;
+    if (encoding.size == 0 || instruction.depends_on_layout) {
+      const gcn::Encoded encoded = assemble(instruction.text);
+      std::memcpy(encoding.data.data(), encoded.word.bytes(), gcn::Word::kMostBytes);
+      encoding.size = encoded.size;
+      instruction.depends_on_layout = encoded.fixup.has_value();
+      if (encoded.fixup) operands_.push_back({code_.size(), *encoded.fixup});
+    }
+    code_.insert(code_.end(), encoding.bytes().begin(), encoding.bytes().end());
+    info_.lines.resize(code_.size() / 4, instruction.line());
+  }
+
+  gcn::Encoded assemble(std::string_view line) {
+    try {
+      return assembler_->assemble(line, checking_);
+    } catch (const Fault&) {
+      const std::string_view symbol = find_awkward_symbol(line);
+      if (symbol.empty()) throw;
+      return assemble_with_plain_name(line, symbol);
+    }
+  }
+
+  gcn::Encoded assemble_with_plain_name(std::string_view line, std::string_view symbol) {
+    std::string plain(line);
+    const std::size_t size = symbol.front() == '#' ? 1 : name_size(symbol);
+    plain.replace(symbol.data() - line.data(), size, size, '_');
+    try {
+      gcn::Encoded encoded = assembler_->assemble(plain, checking_);
+      if (encoded.fixup) {
+        std::string_view& expression = encoded.fixup->expression;
+        expression = line.substr(expression.data() - plain.data(), expression.size());
+      }
+      return encoded;
+    } catch (Fault& fault) {
+      fault.at = line.data() + (fault.at - plain.data());
+      throw;
+    }
+  }
+
+  void take_directive(LineReader& line) {
+    const char* at = line.at();
+    const std::uint64_t start = code_.size();
+    if (line.accept(".origin")) {
+      listed_.origin = read_origin(line);
+    } else if (line.accept(kDescriptorBlock.begin)) {
+      state(block_, at, take_block(rest_, kDescriptorBlock, at));
+      if (const char* name = line.at(); line.name() != listed_.name)
+        blame(name, "expected the name that the `.kernel` line has");
+    } else if (line.accept(kOldHeaderBlock.begin)) {
+      state(block_, at, take_block(rest_, kOldHeaderBlock, at));
+      is_old_ = true;
+    } else if (line.accept(".descriptor")) {
+      return other_bits_.push_back(line);
+    } else if (line.accept(kMetadataBlock.begin)) {
+      state(info_.metadata, at, own_entry(read_yaml(take_block(rest_, kMetadataBlock, at)), at));
+    } else if (line.accept(kVersionDirective)) {
+      state(info_.version, at, line.unsigned_number(~0U));
+    } else if (line.accept(".wave")) {
+      take_wave(line, at);
+    } else if (line.accept(".fixed")) {
+      info_.fixed = at;
+      check_fixed(line, at, code_.size(), has_moved_);
+    } else if (line.accept(".unreachable")) {
+      listed_.open_ends = ir::Function::OpenEnds::kAllowed;
+    } else if (line.accept(".p2align")) {
+      constexpr unsigned kMostBits = std::countr_zero(kEntryAlignment);
+      const std::uint64_t end = align_up(start, 1U << line.unsigned_number(kMostBits));
+      append(code_, make_padding(start, end, kNop));
+      if (!aligned_ && end % kEntryAlignment == 0 && end != 0) aligned_ = {end, at};
+    } else if (line.accept(".reloc")) {
+      const std::uint64_t offset = start + line.unsigned_number(~0U);
+      line.expect(',');
+      listed_.relocations.push_back(read_relocation(line, offset, kRelocations));
+    } else if (read_data(line, code_, ir::kMostDataInCode)) {
+      info_.data.push_back({start, code_.size() - start});
+      listed_.data_size += code_.size() - start;
+    } else {
+      const std::string_view name = line.token("a directive");
+      blame(at, "`", name, "` is no directive, and a label ends in `:`",
+            suggestion(name, kAmdDirectives));
+    }
+    line.expect_end();
+  }
+
+  void take_wave(LineReader& line, const char* at) {
+    const std::uint64_t size = line.number();
+    if ((size != 32 && size != 64) || !target_.processor->has(static_cast<gcn::Wave>(size)))
+      blame(at, target_.processor->name, " has no waves of ", size);
+    if (!code_.empty()) blame(at, "this must come before the first instruction");
+    set_wave(static_cast<gcn::Wave>(size));
+  }
+
+  // A whole document, as llvm-mc takes it, will do too.
+  Buffer own_entry(Buffer bytes, const char* at) const {
+    const msgpack::Value root(bytes);
+    const std::string symbol = concat(listed_.name.value_or(""), kDescriptorSuffix);
+    const msgpack::Value all = root["amdhsa.kernels"];
+    for (const msgpack::Value& entry : all.items()) {
+      if (entry[".symbol"].text() == symbol) return {entry.bytes().begin(), entry.bytes().end()};
+    }
+    if (root.kind() != msgpack::Kind::kMap) blame(at, "expected a map of keys, such as .args");
+    const msgpack::Value said = root[".symbol"];
+    if (all.kind() != msgpack::Kind::kNil ||
+        (said.kind() != msgpack::Kind::kNil && said.text() != symbol))
+      blame(at, "this kernel's .symbol is ", quote_name(symbol));
+    return bytes;
+  }
+
+  void finish_descriptor() {
+    if (!block_) {
+      if (!other_bits_.empty()) blame(other_bits_[0].at(), "this kernel has no descriptor block");
+      return;
+    }
+    const auto used = [&] { return needs_of(decoder(), code_, info_.data).registers; };
+    info_.descriptor = is_old_ ? read_old_header(*block_, target_, faults_)
+                               : read_descriptor(*block_, target_, used, faults_);
+    for (LineReader& line : other_bits_)
+      faults_.attempt([&] { read_descriptor_bits(line, info_.descriptor->bytes); });
+    if (has_second_entry(info_.descriptor->bytes, *target_.processor) && aligned_ &&
+        aligned_->value != kEntryAlignment)
+      blame(aligned_->at, "with preloaded arguments the kernel is entered ", kEntryAlignment,
+            " bytes in, and what comes before this line is longer");
+  }
+
+  std::uint64_t read_label(LineReader& line) const {
+    const std::string_view label = line.token("a label");
+    if (const auto found = labels_.find(label); found != labels_.end()) return found->second;
+    std::vector<std::string_view> names;
+    for (const auto& [name, offset] : labels_) names.push_back(name);
+    blame(label.data(), "there is no label `", label, "`", suggestion(label, names));
+  }
+
+  void put_distance(const Field& field, std::uint64_t target, const char* at) {
+    if (field.write(code_, target)) return;
+    blame(at, "this branch no longer reaches its target, which is ",
+          static_cast<std::int64_t>(target - field.from),
+          " bytes away; a branch spans 128 KiB, so jump through s_getpc_b64 and s_setpc_b64");
+  }
+
+  // As compilers write a long branch: "(.L1-.L0)&0xffffffff" and "(.L1-.L0)>>32".
+  void resolve_difference(LineReader& line, Field field) {
+    const char* at = line.at();
+    const bool has_brackets = line.accept('(');
+    const std::uint64_t target = read_label(line);
+    line.expect('-');
+    field.from = read_label(line);
+    if (has_brackets) line.expect(')');
+    if (line.accept('>')) {
+      line.expect('>');
+      if (line.number() != 32 || field.kind != Field::Kind::kLow)
+        blame(at, "a difference is shifted by 32 only");
+      field.kind = Field::Kind::kHigh;
+    } else if (line.accept('&') && line.number() != 0xffffffff) {
+      blame(at, "a difference is masked with 0xffffffff only");
+    }
+    line.expect_end();
+    if (const Reference* sum = sum_at(field); sum != nullptr && sum->field.from != field.from) {
+      throw Fault{at,
+                  "the second label must stand right behind the s_getpc_b64 that this adds to",
+                  {"move the lines between them below that label"}};
+    }
+    put_distance(field, target, at);
+  }
+
+  void resolve(const Operand& operand) {
+    const auto& [kind, offset, expression] = operand.fixup;
+    const bool is_branch = kind == gcn::Fixup::Kind::kBranch;
+    Field field{is_branch                              ? Field::Kind::kBranch
+                : kind == gcn::Fixup::Kind::kLiteral64 ? Field::Kind::kWhole
+                                                       : Field::Kind::kLow,
+                operand.instruction + offset, operand.instruction};
+    const auto label = labels_.find(expression.substr(0, name_size(expression)));
+    if (is_branch && label != labels_.end() && label->first.size() == expression.size())
+      return put_distance(field, label->second, expression.data());
+
+    LineReader line(expression);
+    if (!is_branch && expression.find('@') == std::string_view::npos) {
+      if (expression.find('-') != std::string_view::npos) return resolve_difference(line, field);
+      blame(line.at(), "a symbol needs a specifier here, as in `table@rel32@lo+pc`");
+    }
+    if (expression.starts_with(".L") && label == labels_.end()) read_label(line);
+    SymbolReference reference{field, line.symbol()};
+    if (!is_branch) read_specifier(line, reference);
+    read_addend(line, reference);
+    if (label != labels_.end()) reference.label = label->second;
+    const bool is_local = reference.label && (is_branch || label->first.starts_with('.'));
+    if (!is_local) {
+      listed_.unresolved.push_back({operand.instruction, reference.symbol.at});
+      return info_.references.push_back(std::move(reference));
+    }
+    if (!is_branch && !is_distance(reference.type))
+      blame(expression.data(), "only the distance to a label is known");
+    put_distance(reference.field, *reference.label + reference.addend, expression.data());
+  }
+
+  static void read_specifier(LineReader& line, SymbolReference& reference) {
+    const char* at = line.at();
+    std::string text;
+    while (line.accept('@')) put(text, "@", line.token("a specifier"));
+    const auto* type = std::ranges::find_if(kRelocationTypes, [&](const auto& known) {
+      return !text.empty() && equal_ignoring_case(known.specifier, text);
+    });
+    if (type == std::end(kRelocationTypes) ||
+        (literal_size(type->number) == 8) != (reference.field.kind == Field::Kind::kWhole))
+      blame(at, "expected a specifier that suits this operand, such as @rel32@lo");
+    reference.type = type->number;
+    if (reference.type == kRel32High) reference.field.kind = Field::Kind::kHigh;
+  }
+
+  // The addition to the program counter that a literal is part of; null if that is not known.
+  const Reference* sum_at(const Field& field) {
+    if (!found_) found_ = find_references(decoder(), code_, info_.data);
+    return found_->find(field.offset);
+  }
+
+  // Where the program counter that a literal is added to was read. If the registers cannot be
+  // followed, that is at the last s_getpc_b64, unless `dis` has marked them as lost from the start.
+  std::optional<std::uint64_t> counter_for(const Field& field) {
+    if (const Reference* sum = sum_at(field)) return sum->field.from;
+    if (info_.fixed != nullptr) return {};
+    constexpr std::uint64_t kReach = 1 << 10;
+    for (std::uint64_t at = field.offset; at != 0 && field.offset - at < kReach;) {
+      at -= 4;
+      if (found_.value().is_start(at) &&
+          decoder().decode(Bytes(code_).subspan(at)).role == gcn::Role::kGetPc)
+        return at + 4;
+    }
+    return {};
+  }
+
+  // In `table@rel32@lo+4`, the 4 is right only while the instructions stand as the compiler put
+  // them. An addend that does not fit their distance is believed only if they still do. On gfx12,
+  // a compiler puts one to three more among them.
+  void check_compilers_addend(const SymbolReference& reference) {
+    const auto counter = counter_for(reference.field);
+    if (!counter) return;
+    const auto addend = static_cast<std::int64_t>(reference.addend);
+    const auto distance = static_cast<std::int64_t>(reference.field.offset - *counter);
+    const std::int64_t between = distance - (reference.field.kind == Field::Kind::kHigh ? 12 : 4);
+    const bool is_as_compiled = target_.processor->major == 12 && target_.processor->minor == 0
+                                    ? addend > distance && between >= 4 && between <= 12
+                                    : between == 0;
+    if (addend == distance || is_as_compiled) return;
+    throw Fault{reference.symbol.at,
+                concat("this literal is ", distance, " bytes behind its s_getpc_b64, and adds ",
+                       addend, ", so it misses the symbol"),
+                {"write `+pc` in place of the number, and it follows the code"}};
+  }
+
+  // LLVM's distances count from the literal, so compilers add how far that is from where the
+  // program counter was read. `pc` stands for that number.
+  void read_addend(LineReader& line, SymbolReference& reference) {
+    Field& field = reference.field;
+    const char* pc = nullptr;
+    while (!line.done()) {
+      const bool negative = line.accept('-');
+      if (!negative) line.expect('+');
+      if (const char* at = line.at(); !negative && pc == nullptr && line.accept("pc")) {
+        pc = at;
+      } else {
+        reference.addend += negative ? -line.number() : line.number();
+      }
+    }
+    if (pc == nullptr) {
+      if (!is_relative(reference.type)) return;
+      check_compilers_addend(reference);
+      field.from = field.offset - std::exchange(reference.addend, 0);
+      return;
+    }
+    const Reference* sum = sum_at(field);
+    if (sum == nullptr || !is_relative(reference.type))
+      blame(pc,
+            "`pc` needs an s_getpc_b64 before it, whose pair of registers nothing else touches "
+            "until both halves have been added to, with no branch between");
+    field.from = sum->field.from;
+  }
+
+  Assemblers& assemblers_;
+  ir::Function& listed_;
+  FunctionInfo& info_;
+  Buffer& code_;
+  Faults& faults_;
+  const TargetId target_;
+  const gcn::Checking checking_;
+  gcn::CachingAssembler* assembler_ = nullptr;
+  std::string_view rest_;  // of a block
+  std::unordered_map<std::string_view, std::uint64_t> labels_;
+  std::vector<Operand> operands_;
+  std::optional<References> found_;
+  std::optional<Stated<std::string_view>> block_;
+  bool is_old_ = false;
+  std::vector<LineReader> other_bits_;
+  std::optional<Stated<std::uint64_t>> aligned_;  // the first multiple of 256 that a line asks for
+  bool has_moved_ = false;
+};
+
+}  // namespace
+
+void read_function(Assemblers& assemblers, ir::Function& listed, Faults& faults) {
+  FunctionReader(assemblers, listed, faults).read();
+}
+
+}  // namespace unkern::amdgpu

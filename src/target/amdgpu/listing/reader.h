@@ -1,0 +1,43 @@
+// The inverse of writer.h.
+#pragma once
+
+#include "target/amdgpu/code_object/directives.h"
+#include "target/amdgpu/gcn/caching_assembler.h"
+#include "target/amdgpu/listing/function_info.h"
+#include "target/amdgpu/listing/keywords.h"
+#include "text/line_reader.h"
+#include "text/lines.h"
+
+namespace unkern::amdgpu {
+
+/// One thread's, for one processor.
+class Assemblers {
+ public:
+  /// The table must outlive it.
+  explicit Assemblers(const gcn::Table& table) : table_(table) {}
+
+  gcn::CachingAssembler& of(gcn::Wave wave) {
+    return by_wave_.try_emplace(wave, table_, wave).first->second;
+  }
+
+ private:
+  const gcn::Table& table_;
+  std::map<gcn::Wave, gcn::CachingAssembler> by_wave_;
+};
+
+/// Assembles a function, and reads its directives into a FunctionInfo.
+void read_function(Assemblers& assemblers, ir::Function& listed, Faults& faults);
+
+/// The note that a metadata block in a skeleton stands for, if `line` opens one.
+std::optional<Buffer> read_metadata_note(LineReader& line, std::string_view& lines);
+
+/// Each takes the lines between a block's first and last. `used` is what the code names.
+ListedDescriptor read_descriptor(Stated<std::string_view> lines, const TargetId& target,
+                                 const std::function<gcn::RegisterCounts()>& used, Faults& faults);
+ListedDescriptor read_old_header(Stated<std::string_view> lines, const TargetId& target,
+                                 Faults& faults);
+
+/// What follows `.descriptor`.
+void read_descriptor_bits(LineReader& line, Buffer& descriptor);
+
+}  // namespace unkern::amdgpu

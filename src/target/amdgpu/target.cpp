@@ -1,0 +1,262 @@
+#include "target/amdgpu/target.h"
+
+#include <unordered_set>
+
+#include "support/fail.h"
+#include "target/amdgpu/code_object/contradictions.h"
+#include "target/amdgpu/gcn/bare_code.h"
+#include "target/amdgpu/gcn/hazards.h"
+#include "target/amdgpu/gcn/properties.h"
+#include "target/amdgpu/install/legacy_installer.h"
+#include "target/amdgpu/listing/legacy_listing.h"
+#include "target/amdgpu/listing/reader.h"
+#include "target/amdgpu/listing/syntax.h"
+#include "target/amdgpu/listing/writer.h"
+#include "target/amdgpu/module.h"
+#include "text/operands.h"
+
+namespace unkern::amdgpu {
+namespace {
+
+// By the first version. From gfx10 on, they are for waves of 32 and a workgroup processor.
+constexpr std::pair<unsigned, ir::Capacity> kCapacities[] = {
+    {1250, {16, 1024, 16, 320}}, {1200, {16, 1536, 24, 128}}, {1152, {16, 1024, 16, 128}},
+    {1151, {16, 1536, 24, 128}}, {1102, {16, 1024, 16, 128}}, {1100, {16, 1536, 24, 128}},
+    {1030, {16, 1024, 16, 128}}, {1000, {20, 1024, 8, 128}},  {950, {8, 512, 8, 160}},
+    {940, {8, 512, 8, 64}},      {912, {10, 256, 4, 64}},     {910, {8, 512, 8, 64}},
+    {0, {10, 256, 4, 64}}};
+
+// Each stretch of data becomes one instruction of unknown effect.
+void lift_code(gcn::Lifter& lifter, std::span<const Extent> data, ir::Function& function) {
+  const Bytes code = function.code;
+  const gcn::Decoder& decoder = lifter.printer().decoder();
+  std::vector<gcn::Lifter::Placed> placed;
+  placed.reserve(code.size() / 4);
+  bool reads_counter = false;
+  const auto add = [&](std::uint64_t offset, const gcn::Instruction& instruction) {
+    placed.push_back({offset, instruction});
+    reads_counter |= instruction.role == gcn::Role::kGetPc || instruction.role == gcn::Role::kAddPc;
+  };
+  for_each_instruction(decoder, code, data, add, [&](Extent extent) { add(extent.offset, {}); });
+  std::map<std::uint64_t, std::uint64_t> far_targets;
+  if (reads_counter) {
+    for (const Reference& reference : find_references(decoder, code, data).list) {
+      if (reference.field.kind != Field::Kind::kBranch && reference.target < code.size())
+        far_targets[reference.instruction] = reference.target;
+    }
+  }
+  function.wave_size = static_cast<unsigned>(decoder.wave());
+  lifter.lift(placed, far_targets, function);
+}
+
+const FunctionSymbol& symbol_of(ir::Placed placed) {
+  return object_of(placed.module).functions[placed.kernel.number - 1];
+}
+
+class Target : public ir::Target {
+ public:
+  explicit Target(const std::optional<Table>& own) : ir::Target(kVendor, own) {}
+
+  // An image that cannot be printed is passed over whole, so that is found out first.
+  void print_heading(const Module& module, const ir::KernelStyle& style, TextBuffer& out) override {
+    object_of(module);
+    if (!table && !style.in_module) ask_for_processor();
+    put(out, ".target ", module.arch(), "\n");
+    if (!style.in_module) return;
+    is_older_container(module.image().kind) ? write_legacy_skeleton(module, out)
+                                            : write_skeleton(module, out);
+  }
+
+  ir::Tally print(ir::Placed placed, const ir::KernelStyle& style, TextBuffer& out) override {
+    if (!table && style.in_module) return write_raw_function(placed.kernel, out);
+    const gcn::Wave wave = possible(symbol_of(placed).wave);
+    LinePrinter& printer = printers_.try_emplace(wave, *table, wave, Style::kSource).first->second;
+    return write_function(placed.module, placed.kernel, style, printer, out);
+  }
+
+  void print_bare(Bytes code, std::uint64_t base, const Format& format,
+                  const TextSink& sink) override {
+    if (format.blocks || (format.style != Style::kSource && format.style != Style::kLlvm))
+      fail("AMD code has the styles source and llvm, and clrx");
+    const gcn::Wave wave = gcn::choose_wave(forms().processor(), format.wave64);
+    gcn::print_bare_code(code, forms(), {wave, format.style == Style::kLlvm, format.hex, base},
+                         sink);
+  }
+
+  void assemble(ir::Function& function, Faults& faults) override {
+    if (!table) return read_raw_function(function, faults);
+    if (!assemblers_) assemblers_.emplace(forms());
+    read_function(*assemblers_, function, faults);
+  }
+
+  std::optional<Buffer> assemble_bare(std::string_view text,
+                                      const AssembleOptions& options) override {
+    if (options.scheduling.reschedule) fail("to insert waits, AMD code needs a `.kernel` line");
+    const gcn::Wave wave = gcn::choose_wave(forms().processor(), options.wave64);
+    return gcn::assemble_bare_code(Source(text, options.name), forms(), wave);
+  }
+
+  ir::Function lift(ir::Placed placed) override {
+    ir::Function function;
+    function.target = shared_from_this();
+    function.code = placed.kernel.code;
+    lift_code(lifter(placed.kernel.wave_size), symbol_of(placed).data, function);
+    if (!function.subroutines.empty()) function.subroutines[0].name = placed.kernel.name;
+    return function;
+  }
+
+  void lift(ir::Function& function) override {
+    const FunctionInfo& info = info_of(function);
+    lift_code(lifter(static_cast<unsigned>(info.wave)), info.data, function);
+    for (ir::Instruction& instruction : function.instructions)
+      instruction.prefix = {info.lines.at(instruction.offset / 4), 0};
+  }
+
+  void detach(ir::Function& function) override {
+    constexpr std::uint64_t kFarAway = 1 << 30;
+    FunctionInfo& info = info_of(function);
+    function.relocations.clear();
+    function.unresolved.clear();
+    for (const SymbolReference& reference : std::exchange(info.references, {})) {
+      if (!reference.field.write(info.code, kFarAway))
+        std::ignore = reference.field.write(info.code, info.code.size());
+    }
+  }
+
+  std::string text_of(const ir::Function& function, ir::Index index) override {
+    TextBuffer text;
+    const gcn::Printer& printer = lifter(function.wave_size).printer();
+    printer.print_llvm(
+        printer.decoder().decode(function.code.subspan(function.instructions[index].offset)), text);
+    return std::string(trim(text.view()));
+  }
+
+  std::vector<ir::Memory> memory_of(std::string_view mnemonic,
+                                    std::span<const std::string> modifiers) const override {
+    return gcn::memory_of(mnemonic, modifiers);
+  }
+
+  // Before it had instructions for scratch, the compiler kept the frame in a buffer.
+  bool may_access(const ir::Opcode& opcode, std::string_view space) const override {
+    const bool is_buffer =
+        opcode.properties != nullptr && opcode.properties->value_of("hazard") == "buffer";
+    return ir::Target::may_access(opcode, space == "local" && is_buffer ? "global" : space);
+  }
+
+  bool leads_to_a_number(std::string_view text) const override {
+    const std::string_view last = last_operand(text);
+    return !last.empty() && (is_digit(last[0]) || last[0] == '-') &&
+           gcn::flow_of(mnemonic_in(text)) == ir::Flow::kBranch;
+  }
+
+  bool sets_mode(std::string_view text) const override {
+    const ir::Properties* properties = gcn::properties_of(mnemonic_in(text));
+    return properties == nullptr || properties->has("indexing");
+  }
+
+  ir::Verdict find_hazards(const ir::Function& function, const ir::Namer& name) override {
+    return gcn::find_hazards(lifter(function.wave_size), function, name);
+  }
+
+  ir::Schedule schedule(ir::Function& function, Faults& /*faults*/) override {
+    if (!table) return {};
+    const FunctionInfo& info = info_of(function);
+    gcn::Lifter& own = lifter(static_cast<unsigned>(info.wave));
+    ir::Function lifted;
+    lifted.code = function.code;
+    lift_code(own, info.data, lifted);
+
+    ir::Schedule schedule;
+    const auto end_of = [](const ir::Instruction& one) { return one.offset + one.encoding.size; };
+    for (const auto& [offset, texts] : gcn::find_missing_lines(own, std::move(lifted))) {
+      const ir::Index before = std::ranges::upper_bound(function.instructions, offset, {}, end_of) -
+                               function.instructions.begin();
+      if (before == function.instructions.size()) break;
+      for (const std::string& text : texts)
+        schedule.insertions.push_back({before, *waits_.insert(text).first});
+    }
+    return schedule;
+  }
+
+  ir::Capacity capacity(const Kernel& kernel) const override {
+    const unsigned version = table ? forms().processor().version() : 0;
+    const auto is_it = [&](const auto& row) { return row.first <= version; };
+    ir::Capacity own = std::ranges::find_if(kCapacities, is_it)->second;
+    own.passes = version >= 1000 && kernel.wave_size == 64 ? 2 : 1;
+    return own;
+  }
+
+  std::uint64_t declared_threads(ir::Placed placed) const override {
+    return declared_work_items(symbol_of(placed));
+  }
+
+  // Shipped kernels may declare more work-items than fit, and new metadata declares the most. So
+  // only registers that have risen since the listing was printed are blamed.
+  bool answers_for_block_size(const ir::Function& listed, const Kernel& built) const override {
+    const auto& descriptor = info_of(listed).descriptor;
+    return listed.origin && descriptor && built.registers > descriptor->counts.vgprs;
+  }
+
+  std::vector<std::string> find_contradictions(ir::Placed placed, bool with_flaws) const override {
+    std::vector<std::string> found =
+        amdgpu::find_contradictions(symbol_of(placed), object_of(placed.module).target);
+    if (with_flaws) std::ranges::move(find_flaws(symbol_of(placed)), std::back_inserter(found));
+    return found;
+  }
+
+  std::unique_ptr<ir::Installer> blank_image(std::span<ir::Function> functions, bool /*to_be_read*/,
+                                             Faults& faults) override {
+    if (!table) fail("with no processor in its `.target` line, it must be a module listing");
+    return std::make_unique<Installer>(blank_for_functions(functions, faults), ir::Base::kBlank);
+  }
+
+  std::unique_ptr<ir::Installer> edit_image(const Module& module, std::string_view arch) override {
+    if (is_older_container(module.image().kind))
+      return std::make_unique<LegacyInstaller>(open_legacy(module.bytes(), arch),
+                                               ir::Base::kOldCode);
+    return std::make_unique<Installer>(CodeObject(elf::Model(module.bytes())), ir::Base::kOldCode);
+  }
+
+  Buffer link_in_place(const ir::Function& listed, ir::Placed placed) const override {
+    return amdgpu::link_in_place(object_of(placed.module), placed.kernel.number - 1, listed);
+  }
+
+ private:
+  const gcn::Table& forms() const {
+    if (!table) ask_for_processor();
+    return *table->gcn();
+  }
+
+  gcn::Wave possible(gcn::Wave wave) const {
+    return forms().processor().has(wave) ? wave : forms().processor().default_wave();
+  }
+
+  gcn::Lifter& lifter(unsigned wave_size) {
+    const gcn::Wave wave = possible(static_cast<gcn::Wave>(wave_size));
+    return lifters_.try_emplace(wave, forms(), wave).first->second;
+  }
+
+  std::map<gcn::Wave, LinePrinter> printers_;
+  std::map<gcn::Wave, gcn::Lifter> lifters_;
+  std::optional<Assemblers> assemblers_;
+  std::unordered_set<std::string> waits_;  // the texts of those that were inserted
+};
+
+}  // namespace
+
+const ir::Vendor kVendor{.syntax = syntax,
+                         .image_noun = "code object",
+                         .entry_directive = "`.amdhsa_kernel` block",
+                         .block_size_setting = ".max_flat_workgroup_size",
+                         .fatal_trap = "s_trap 2",
+                         .has_waves = true};
+
+std::shared_ptr<ir::Target> make_target(const std::optional<Table>& table) {
+  return std::make_shared<Target>(table);
+}
+
+void ask_for_processor() {
+  fail("the file does not say its processor; give --arch Tahiti or the like, or to dis --gpuType");
+}
+
+}  // namespace unkern::amdgpu

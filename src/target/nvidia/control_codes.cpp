@@ -1,0 +1,52 @@
+#include "target/nvidia/control_codes.h"
+
+#include "support/fail.h"
+#include "target/nvidia/sass/lifter.h"
+#include "text/lines.h"
+
+namespace unkern::nvidia {
+namespace {
+
+std::optional<unsigned> barrier_or_none(unsigned field) {
+  return field != sass::Control::kNoBarrier ? std::optional(field) : std::nullopt;
+}
+
+unsigned at_most(unsigned value, unsigned most, std::string_view what) {
+  if (value > most) fail("a ", what, " is at most ", most, ", not ", value);
+  return value;
+}
+
+sass::Control fields_of(const ControlCode& control) {
+  const auto barrier = [](std::optional<unsigned> number) {
+    return number ? at_most(*number, sass::Control::kBarriers - 1, "barrier's number")
+                  : sass::Control::kNoBarrier;
+  };
+  return {
+      .stall = at_most(control.stall, sass::kLongestStall, "stall"),
+      .yield = control.yields,
+      .write_barrier = barrier(control.write_barrier),
+      .read_barrier = barrier(control.read_barrier),
+      .wait_mask = at_most(control.wait_mask, (1 << sass::Control::kBarriers) - 1, "wait mask")};
+}
+
+}  // namespace
+
+// A raw word of 128 bits holds its own.
+bool ControlCodes::apply_to(const ir::Instruction& instruction) const {
+  return !is_wide_ || !is_raw_word(instruction.text);
+}
+
+std::optional<ControlCode> ControlCodes::read(const ir::Instruction& instruction) const {
+  const auto control = instruction.prefix.empty() ? sass::Control::of(sass::word_of(instruction))
+                                                  : sass::Control::parse(instruction.prefix);
+  if (!control) return {};
+  return ControlCode{control->wait_mask, barrier_or_none(control->read_barrier),
+                     barrier_or_none(control->write_barrier), control->yield, control->stall};
+}
+
+std::string ControlCodes::prefix_for(const ControlCode& code) const {
+  std::array<char, sass::Control::kPrefixRoom> prefix{};
+  return {prefix.data(), fields_of(code).write(prefix.data())};
+}
+
+}  // namespace unkern::nvidia

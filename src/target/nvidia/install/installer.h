@@ -1,0 +1,58 @@
+// Putting functions from listings into a cubin.
+
+#pragma once
+
+#include <set>
+
+#include "ir/installer.h"
+#include "target/nvidia/cubin/cubin.h"
+#include "target/nvidia/install/code_map.h"
+#include "target/nvidia/install/fit_resources.h"
+#include "target/nvidia/listing/kernel_info.h"
+
+namespace unkern::nvidia {
+
+class Installer : public ir::Installer {
+ public:
+  Installer(EditableCubin cubin, ir::Base base);
+  Installer(const Installer&) = delete;
+
+  std::vector<std::string_view> names() const override;
+  std::string arch() const override { return concat("sm_", sm_of(cubin_.elf.header)); }
+  bool install(std::size_t kernel, const ir::Function& listed, std::vector<Fault>& notes,
+               Faults& faults) override;
+  ir::Installed finish(std::uint64_t original) && override;
+  void read_back(Bytes image) const override { read_cubin(image); }
+
+ private:
+  class Installation;
+  struct LinkedTable {
+    std::size_t kernel;
+    const JumpTable* listed;
+    std::set<std::uint32_t> old_targets;
+  };
+
+  struct Unedited {
+    std::size_t kernel;
+    const ir::Function* listed;
+    std::uint32_t registers;
+  };
+
+  void write_table(const LinkedTable& table);
+  std::map<std::size_t, unsigned> find_shortages() const;
+
+  EditableCubin cubin_;
+  ir::Base base_;
+  FunctionRecords records_;
+  std::vector<std::vector<std::uint64_t>> anchors_;
+  std::map<std::size_t, CodeMap> moves_;
+  std::vector<LinkedTable> tables_;
+  std::vector<Unedited> unedited_;
+  std::vector<Growth> outgrown_;
+};
+
+/// A blank cubin for the functions. One that is only `to_be_read` gets empty stand-ins for what
+/// they name of their module.
+EditableCubin blank_for_kernels(std::span<ir::Function> kernels, bool to_be_read);
+
+}  // namespace unkern::nvidia

@@ -1,0 +1,394 @@
+#include "target/nvidia/sass/lifter.h"
+
+#include <algorithm>
+
+#include "analysis/blocks.h"
+#include "support/strings.h"
+#include "target/nvidia/isa/decoder.h"
+#include "target/nvidia/sass/instruction.h"
+#include "target/nvidia/sass/kepler_control.h"
+#include "target/nvidia/sass/properties.h"
+#include "target/tables/nvidia_data.h"
+
+namespace unkern::sass {
+namespace {
+
+using ir::Access;
+using ir::Flow;
+using ir::Register;
+using ir::RegisterFile;
+
+constexpr RegisterFile kFiles[] = {
+    {"R", 0, 256, true},          {"UR", 256, 256}, {"P", 512, 8}, {"UP", 520, 8},
+    {"B", 528, 64, false, false}, {"CC", 592, 1}};
+constexpr Register kUniform = kFiles[1].first;
+constexpr Register kPredicates = kFiles[2].first;
+constexpr Register kUniformPredicates = kFiles[3].first;
+constexpr Register kMeetingPoints = kFiles[4].first;
+constexpr Register kConditionCode = kFiles[5].first;
+constexpr Register kStackPointer = 1;
+constexpr unsigned kPredicateCount = 7;
+
+constexpr ir::Machine kMachine{kFiles, {"B0", "B1", "B2", "B3", "B4", "B5"}, true};
+
+// The values of `queue=`. Those of the first three all read their sources in order, and a BAR that
+// blocks at once comes after that.
+constexpr std::string_view kQueueNames[] = {"shared", "global", "texture", "fp64", "xu"};
+constexpr std::uint8_t kMemoryQueues = 3;
+
+constexpr std::string_view kTimingModifiers = ".WIDE .HI .F32 .MMA .32 .64 .X .EX";
+
+bool is_among(std::string_view word, std::string_view list) {
+  while (!list.empty()) {
+    if (take_until(list, ' ') == word) return true;
+  }
+  return false;
+}
+
+const RegisterFile* file_of(const isa::Field& field) {
+  const auto* file = std::ranges::find(kFiles, field.registers.prefix.view(), &RegisterFile::name);
+  return file != std::end(kFiles) ? file : nullptr;
+}
+
+// nvdisasm does not tell these, and they are all of one pattern.
+isa::Use assumed_use(const Instruction& decoded, const ir::Properties& properties,
+                     const isa::Field& field, Register file, bool is_wide) {
+  const bool is_first = field.mask == decoded.registers().front()->mask;
+  if (file == kMeetingPoints)
+    return is_first && properties.value_of("writes") == "B" ? isa::Use{0, 1} : isa::Use{1, 0};
+  if (properties.value_of("reads") == "PC") return {0, 2};
+  if (properties.flow == Flow::kNext && !properties.has("converges")) return {};
+  const bool is_address = is_wide && file < kPredicates && properties.flow != Flow::kNext &&
+                          properties.flow != Flow::kBranch;
+  return {static_cast<std::uint8_t>(is_address ? 2 : 1), 0};
+}
+
+void find_flow(const Instruction& decoded, const ir::Properties& properties, const isa::Form& form,
+               bool has_joins, ir::Effects& effects) {
+  effects.flow = properties.flow;
+  if (const auto stack = properties.value_of("stack")) effects.tag = stack->front();
+  if (effects.flow == Flow::kNext && form.has_code_address) effects.flow = Flow::kMark;
+  if (has_joins && decoded.has(".S")) effects.flow = Flow::kPop, effects.tag = 's';
+  const bool is_decided_elsewhere =
+      decoded.has(".DIV") || decoded.has(".CONV") || (decoded.names("CC") && !decoded.names(".T"));
+  effects.is_conditional = effects.flow != Flow::kNext && is_decided_elsewhere;
+}
+
+void find_condition_code(const Instruction& decoded, const ir::Properties& properties,
+                         std::vector<Access>& implicit) {
+  const bool is_moved = decoded.names("CC") && properties.value_of("writes") == "P";
+  if ((decoded.names("CC") && !is_moved) || decoded.has(".X") ||
+      properties.value_of("reads") == "CC")
+    implicit.push_back({kConditionCode});
+  if (is_moved || decoded.names(".CC"))
+    implicit.push_back({.first = kConditionCode, .writes = true, .is_partial = is_moved});
+}
+
+std::optional<Access> find_masked_predicates(const ir::Properties& properties) {
+  for (const bool writes : {false, true}) {
+    const auto file = properties.value_of(writes ? "writes" : "reads");
+    if (file != "P" && file != "UP") continue;
+    return Access{.first = file == "P" ? kPredicates : kUniformPredicates,
+                  .writes = writes,
+                  .is_partial = true};
+  }
+  return {};
+}
+
+}  // namespace
+
+Lifter::Lifter(const isa::Table& table)
+    : Lifter(table, built_in_latencies(sm_number(table.arch()))) {}
+
+Lifter::Lifter(const isa::Table& table, std::string_view latencies)
+    : table_(table),
+      generation_(generation_of(table.arch())),
+      rules_(table),
+      codec_(table),
+      latencies_(kMachine, latencies) {
+  unknown_.mnemonic = ".inst";
+  unknown_.timing = latencies_.number_of("?");
+  unknown_.effects = {.opcode = &unknown_, .is_unknown = true, .is_fence = true};
+}
+
+const Lifter::Kind& Lifter::kind_of(Word word) {
+  const isa::Form* form = table_.find_form(word);
+  if (form == nullptr) return unknown_;
+  if ((form->pattern.mask & ~word & kShowDescriptor) != 0 && codec_.hides_descriptor(word))
+    form = table_.find_form(word |= kShowDescriptor);
+  const std::size_t index = form - &table_.form(0);
+  if (index >= telling_.size()) telling_.resize(index + 1);
+  Word& telling = telling_[index];
+  if (telling == 0) {
+    telling = form->pattern.mask;
+    for (const isa::Choice& choice : table_.get(form->choices)) telling |= choice.bits;
+    for (const isa::RegisterUse& use : table_.get(form->uses)) telling |= use.bits;
+    telling &= ~(generation_.reuse_bits | kControlBits);
+  }
+  const auto [known, is_new] = kinds_.try_emplace(word & telling);
+  if (is_new) (known->second = examine(*form, word)).effects.opcode = &known->second;
+  return known->second;
+}
+
+Lifter::Kind Lifter::examine(const isa::Form& form, Word word) {
+  // Operands that hide when they are RZ, PT or 0 show with another value.
+  Word shown = (word & ~generation_.reuse_bits) | kStayBit;
+  for (const isa::RegisterUse& use : table_.get(form.uses)) {
+    const isa::Field& field = table_.field(use);
+    const Word other = isa::blend(shown, field.mask, field.bits(0));
+    if (isa::decode(table_, other) && table_.find_form(other) == &form) shown = other;
+  }
+  const Instruction decoded(table_, shown);
+  if (decoded.mnemonic().empty()) return unknown_;
+
+  const bool is_wide = generation_.layout.is_wide();
+
+  Kind kind{{decoded.mnemonic(), properties_of(decoded.mnemonic())}, &form, decoded.last_number()};
+  const ir::Properties none;
+  const ir::Properties& properties = kind.properties != nullptr ? *kind.properties : none;
+  ir::Effects& effects = kind.effects;
+  effects.guard.is_negated = decoded.has_negated_guard();
+  effects.is_unknown = decoded.has_fixed_register();
+  find_flow(decoded, properties, form, generation_.first_sm < 50, effects);
+  if (!is_wide) find_condition_code(decoded, properties, kind.implicit);
+  kind.masked = find_masked_predicates(properties);
+
+  std::map<Word, char> slots;
+  if (decoded.guard() != nullptr) slots[decoded.guard()->mask] = 'g';
+  char slot = 'a';
+  for (const Word bit : isa::single_bits(generation_.reuse_bits)) {
+    if (const isa::Field* field = Instruction(table_, shown | bit).reused())
+      slots[field->mask] = slot;
+    ++slot;
+  }
+  std::map<Register, char> next_slots;
+  for (const isa::RegisterUse& entry : table_.get(form.uses)) {
+    const isa::Field& field = table_.field(entry);
+    const RegisterFile* file = file_of(field);
+    if (file == nullptr) continue;
+    const auto is_it = [&](const isa::Field* other) { return other->mask == field.mask; };
+    isa::Use use = table_.use_in(entry, word);
+    if (decoded.guard() != nullptr && is_it(decoded.guard())) {
+      use = {1, 0};
+    } else if (!use.known() && std::ranges::none_of(decoded.registers(), is_it)) {
+      continue;
+    } else if (!use.known()) {
+      use = assumed_use(decoded, properties, field, file->first, is_wide);
+    }
+    // nvdisasm has the predicate that a load only tests as written.
+    const auto predicate = properties.value_of("predicate");
+    const bool is_only_tested =
+        predicate == "tested" || (use.read != 0 && predicate == "tested-if-read");
+    if (file->first == kPredicates && is_only_tested) use = {1, 0};
+    effects.is_unknown |= !use.known();
+    if (!use.known() || use.width() == 0) continue;
+    const auto [own, is_new] = slots.try_emplace(field.mask, 'm');
+    if (is_new && use.read != 0) own->second += next_slots[file->first]++;
+    kind.operands.push_back({&field, use, file->first, own->second});
+  }
+
+  std::string operation(decoded.mnemonic());
+  kind.may_be_timed = properties.has("timed");
+  const bool is_variable =
+      !kind.may_be_timed && (rules_.signals_write(form.traits) || rules_.signals_read(form.traits));
+  for (const std::string_view modifier : decoded.modifiers()) {
+    if (properties.has("matrix") || (!is_variable && is_among(modifier, kTimingModifiers)))
+      operation += modifier;
+  }
+  kind.timing = latencies_.number_of(operation);
+
+  const auto writes = [](const Kind::Operand& operand) { return operand.use.written != 0; };
+  const bool has_result =
+      std::ranges::any_of(kind.operands, writes) || decoded.names("PR") || decoded.names("UPR");
+  const auto schedule = properties.value_of("schedule");
+  // Before Volta, the compiler leaves time between a BAR and the stores before it.
+  effects.is_fence = effects.is_unknown || kind.properties == nullptr || schedule == "alone" ||
+                     (!is_wide && properties.has("barrier")) ||
+                     (!has_result && effects.flow == Flow::kNext && schedule != "freely");
+  if (generation_.layout.scheduling == Scheduling::kByte && properties.has("texdepbar"))
+    kind.has_late_results = true, effects.result_signals = effects.queue = 1;
+  if (generation_.layout.scheduling != Scheduling::kBarriers) return kind;
+  const Latencies::Barriers barriers = latencies_.operation(kind.timing).barriers;
+  const bool is_unseen = latencies_.operation(kind.timing).stall == 0;
+  const bool is_timed = is_wide && properties.value_of("timed") == "usually";
+  kind.needs_no_barrier =
+      barriers != Latencies::Barriers::kUsually || ((is_unseen || is_timed) && kind.may_be_timed);
+  kind.has_late_results =
+      rules_.signals_write(form.traits) && barriers != Latencies::Barriers::kNever;
+  kind.has_late_sources =
+      rules_.signals_read(form.traits) && barriers != Latencies::Barriers::kNever;
+  const auto* queue = std::ranges::find(kQueueNames, properties.value_of("queue").value_or(""));
+  const auto mnemonics = table_.mnemonics();
+  const std::size_t own_queue =
+      table_.find_mnemonic(isa::text_key(decoded.mnemonic())) - mnemonics.data();
+  effects.queue = 1 + (queue - kQueueNames) + (queue == std::end(kQueueNames) ? own_queue : 0);
+  effects.source_queue = effects.queue <= kMemoryQueues ? 1 : effects.queue;
+  effects.drains_sources =
+      properties.has("barrier") && !decoded.has(".DEFER_BLOCKING") && !decoded.has(".ARV");
+  return kind;
+}
+
+void Lifter::take_control(Word word, ir::Instruction& instruction) {
+  take_control(kind_of(word), word, instruction);
+}
+
+void Lifter::take_control(const Kind& kind, Word word, ir::Instruction& instruction) const {
+  if (generation_.layout.scheduling == Scheduling::kByte)
+    instruction.cycles = kepler::issues_with_next(word) ? 0 : 1;
+  if (kind.mnemonic == "TEXDEPBAR")
+    instruction.waits.add(0, kind.number != nullptr ? kind.number->value(word, 0) : 0);
+  if (generation_.layout.scheduling != Scheduling::kBarriers) return;
+  const Control control = Control::of(word);
+  // From Volta on, the compiler counts a stall of 0 as a long one.
+  instruction.cycles =
+      control.stall != 0 || !generation_.layout.is_wide() ? control.stall : kLongestStall;
+  instruction.waits = {};
+  for (unsigned mask = control.wait_mask; mask != 0; mask &= mask - 1)
+    instruction.waits.add(std::countr_zero(mask));
+  const auto signal = [](unsigned barrier) {
+    return barrier < Control::kBarriers ? 1U << barrier : 0;
+  };
+  instruction.result_signals = signal(control.write_barrier);
+  instruction.source_signals = signal(control.read_barrier);
+  // With no other result, it tells whether its address was global as soon as it has read that.
+  if (kind.mnemonic == "ATOM" && instruction.result_signals == 0)
+    instruction.result_signals = instruction.source_signals;
+  if (kind.mnemonic != "DEPBAR") return;
+
+  // "DEPBAR.LE SB5, 0x2, {3,0}"
+  const std::string text = isa::vendor_text(table_, word, 0).value_or("");
+  if (const std::size_t at = text.find(" SB"); at != std::string::npos && text.find(".LE") < at)
+    instruction.waits.add((text[at + 3] - '0') % ir::kCounters,
+                          std::stoul(text.substr(at + 5), nullptr, 16));
+  for (std::size_t at = text.find('{'); at < text.size(); ++at) {
+    if (is_digit(text[at])) instruction.waits.add((text[at] - '0') % ir::kCounters);
+  }
+}
+
+void Lifter::add_accesses(const Kind& kind, Word word, ir::Instruction& instruction,
+                          ir::Function& function) const {
+  const bool is_left_to_time = kind.needs_no_barrier && !instruction.is_open;
+  const bool has_late_results = instruction.result_signals != 0
+                                    ? kind.has_late_results || kind.may_be_timed
+                                    : kind.has_late_results && !is_left_to_time;
+  const bool has_late_sources =
+      kind.has_late_sources && (instruction.source_signals != 0 || !is_left_to_time);
+  for (const auto& [field, use, file, slot] : kind.operands) {
+    if (field->is_top(word)) {
+      instruction.is_conditional |= slot == 'g' && instruction.guard.is_negated;
+      continue;
+    }
+    const auto first = static_cast<Register>(file + field->value(word, 0));
+    const auto fit = [&, own = file, end = file + field->places](unsigned count) {
+      return static_cast<std::uint8_t>(
+          own == kMeetingPoints ? 1 : std::min<std::uint64_t>(count, end - first));
+    };
+    if (slot == 'g') instruction.guard.predicate = first;
+    const bool is_predicate = file == kPredicates || file == kUniformPredicates;
+    instruction.is_conditional |= slot == 'g' || (is_predicate && instruction.flow != Flow::kNext);
+    const bool is_read_late = has_late_sources && file < kUniform;
+    if (use.read != 0)
+      function.add(instruction, {first, fit(use.read), slot, false, false, is_read_late,
+                                 !is_read_late || kind.may_be_timed});
+    if (use.written != 0)
+      function.add(instruction, {first, fit(use.written), slot, true, false, has_late_results,
+                                 !has_late_results || kind.may_be_timed});
+  }
+  if (instruction.guard.predicate == ir::Guard::kNone) instruction.guard = {};
+  for (const Access& access : kind.implicit) function.add(instruction, access);
+
+  // These name the predicates only as PR, and choose among them by a mask.
+  if (!kind.masked) return;
+  const std::string text = isa::vendor_text(table_, word, 0).value_or("");
+  const std::string_view last = std::string_view(text).substr(text.rfind(' ') + 1);
+  const auto mask = isa::parse_hex(last);
+  for (unsigned i = 0; i < kPredicateCount && text.find("PR") != std::string::npos; ++i) {
+    Access predicate = *kind.masked;
+    predicate.first += i;
+    if ((mask.value_or(~Word{0}) >> i & 1) != 0) function.add(instruction, predicate);
+  }
+}
+
+void Lifter::lift(const Code& code, const Surroundings& surroundings, ir::Function& function) {
+  function.forget_effects(kMachine);
+  const auto index_at = [&](std::uint64_t offset) {
+    return static_cast<ir::Index>(
+        code.is_line(offset) && offset != code.end() ? code.layout.index(offset) : ir::kNowhere);
+  };
+  ir::Index return_place = ir::kNowhere;
+  function.instructions.resize(code.size());
+  function.accesses.reserve(4 * code.size());
+  for (std::size_t i = 0; i < code.size(); ++i) {
+    const Word word = code.word(i);
+    const Kind& kind = kind_of(word);
+    ir::Instruction& instruction = function.instructions[i];
+    instruction.set_effects(kind.effects);
+    set_word(instruction, word);
+    instruction.offset = code.offset(i);
+    instruction.first_access = function.accesses.size();
+
+    if (kind.form == nullptr) continue;
+    take_control(kind, word, instruction);
+    add_accesses(kind, word, instruction, function);
+    if (instruction.flow == Flow::kNext) continue;
+
+    const bool has_target = kind.form->has_code_address && instruction.flow != Flow::kReturn &&
+                            instruction.flow != Flow::kTableJump &&
+                            !std::ranges::binary_search(surroundings.relocated, instruction.offset);
+    const bool is_by_register =
+        instruction.flow == Flow::kCall &&
+        std::ranges::any_of(function.accesses_of(instruction),
+                            [](const Access& access) { return access.first < kPredicates; });
+    if (has_target && !is_by_register)
+      instruction.target =
+          index_at(isa::target_of(table_, *kind.form, word, code.address(i)) - code.base);
+    instruction.is_unknown |= instruction.is_call_into_the_unknown();
+    // nvdisasm takes every call to read it, so it is never called free there.
+    if (instruction.flow == Flow::kCall)
+      function.add(instruction, {.first = 0, .slot = ir::kAssumed});
+
+    // Before Volta, a call through a pointer is the first jump after a PRET that leads past it.
+    if (instruction.tag == 'r') return_place = instruction.target;
+    if (instruction.flow != Flow::kTableJump || return_place == ir::kNowhere || return_place <= i)
+      continue;
+    instruction.is_unknown = true;
+    instruction.flow = return_place == i + 1 ? Flow::kCall : Flow::kBranch;
+    if (instruction.flow == Flow::kBranch) instruction.target = return_place;
+    return_place = ir::kNowhere;
+  }
+
+  function.subroutines.push_back({0, surroundings.name});
+  for (const auto& [offset, name] : surroundings.functions) {
+    const ir::Index index = index_at(offset);
+    if (index != ir::kNowhere && index > function.subroutines.back().start)
+      function.subroutines.push_back({index, name});
+  }
+  for (const auto& [jump, targets] : surroundings.jump_targets) {
+    const ir::Index index = index_at(jump);
+    if (index == ir::kNowhere || function.instructions[index].flow != Flow::kTableJump ||
+        targets.empty())
+      continue;
+    std::vector<ir::Index>& own = function.jump_targets[index];
+    for (const std::uint32_t target : targets)
+      own.push_back(std::min<std::size_t>(index_at(target), code.size()));
+  }
+
+  const unsigned registers = std::min(surroundings.registers, generation_.most_registers);
+  function.everything.insert(0, registers - std::min(registers, generation_.reserved_registers));
+  function.everything.insert(kPredicates, kPredicateCount);
+  if (sm_number(table_.arch()) >= 75) {
+    function.everything.insert(kUniform, 63);
+    function.everything.insert(kUniformPredicates, kPredicateCount);
+  }
+  for (const Access& access : function.accesses)
+    function.everything.insert(access.first, access.count);
+  function.reserved.insert(kStackPointer);
+  // As the ABI has it, and nvdisasm with it.
+  for (Register id = 0; id < kUniform; ++id) {
+    if (id == 2 || (id >= 16 && (id < 32 || id % 8 >= 4))) function.preserved.insert(id);
+  }
+  function.preserved &= function.everything;
+  analysis::find_blocks(function);
+}
+
+}  // namespace unkern::sass

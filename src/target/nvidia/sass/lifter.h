@@ -1,0 +1,86 @@
+// Lifting NVIDIA's words into an ir::Function. The table says what each register operand is for;
+// the opcode's properties add what no operand shows.
+#pragma once
+
+#include <unordered_map>
+
+#include "ir/function.h"
+#include "target/nvidia/isa/table.h"
+#include "target/nvidia/sass/code.h"
+#include "target/nvidia/sass/codec.h"
+#include "target/nvidia/sass/control.h"
+#include "target/nvidia/sass/latencies.h"
+
+namespace unkern::sass {
+
+inline constexpr unsigned kLongestStall = 15;
+
+/// What a kernel's words do not say themselves.
+struct Surroundings {
+  std::vector<std::pair<std::uint64_t, std::string_view>> functions;  // inside it, by offset
+  std::map<std::uint64_t, std::vector<std::uint32_t>> jump_targets;   // by the jump's offset
+  std::vector<std::uint64_t> relocated;  // the sorted offsets of what the loader fills in
+  std::string_view name;
+  unsigned registers = 255;
+};
+
+/// It learns as it goes, so keep one for each thread.
+class Lifter {
+ public:
+  /// What is the same for all words that differ only in their fields and control bits.
+  struct Kind : ir::Opcode {
+    struct Operand {
+      const isa::Field* field;
+      isa::Use use;
+      ir::Register file;
+      char slot;
+    };
+
+    const isa::Form* form = nullptr;
+    const isa::Field* number = nullptr;  // the last
+    std::vector<Operand> operands;
+    ir::Effects effects;
+    std::vector<ir::Access> implicit;
+    std::optional<ir::Access> masked;  // the first of the predicates that a mask picks from
+    bool has_late_results = false;
+    bool has_late_sources = false;
+    bool may_be_timed = false;  // although it can signal a barrier
+    bool needs_no_barrier = false;
+  };
+
+  /// The table must outlive it.
+  explicit Lifter(const isa::Table& table);
+  Lifter(const isa::Table& table, std::string_view latencies);
+  Lifter(const Lifter&) = delete;
+
+  /// Gives the function an instruction for each word, and its blocks. Instructions that it has
+  /// already keep their text.
+  void lift(const Code& code, const Surroundings& surroundings, ir::Function& function);
+  const Kind& kind_of(Word word);
+  /// Gives the instruction what the word's control bits say.
+  void take_control(Word word, ir::Instruction& instruction);
+
+  const isa::Table& table() const { return table_; }
+  const Generation& generation() const { return generation_; }
+  const ControlRules& rules() const { return rules_; }
+  Latencies& latencies() { return latencies_; }
+  const Latencies& latencies() const { return latencies_; }
+
+ private:
+  Kind examine(const isa::Form& form, Word word);
+  void take_control(const Kind& kind, Word word, ir::Instruction& instruction) const;
+  void add_accesses(const Kind& kind, Word word, ir::Instruction& instruction,
+                    ir::Function& function) const;
+
+  const isa::Table& table_;
+  const Generation& generation_;
+  ControlRules rules_;
+  Codec codec_;
+  Latencies latencies_;
+  Kind unknown_;
+  std::unordered_map<Word, Kind, isa::WordHash> kinds_;
+  std::vector<Word>
+      telling_;  // by the form's index, the bits that a kind depends on; 0 until needed
+};
+
+}  // namespace unkern::sass

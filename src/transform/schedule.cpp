@@ -1,0 +1,56 @@
+#include "transform/schedule.h"
+
+#include "ir/target.h"
+
+namespace unkern::transform {
+namespace {
+
+// Waits on counters come first, and then the wait states that those have not made up for.
+constexpr int kMostRounds = 8;
+
+// Each goes behind the labels of its place, and before the marks that belong to the instruction.
+void insert(ir::Function& function, std::span<const ir::Schedule::Insertion> insertions) {
+  if (insertions.empty()) return;
+  std::vector<ir::Instruction> instructions;
+  instructions.reserve(function.instructions.size() + insertions.size());
+  std::vector<ir::Mark> marks;
+  std::vector<ir::Mark> bound;
+  const auto place = [&](ir::Mark mark) {
+    mark.before = instructions.size();
+    marks.push_back(mark);
+  };
+  const auto is_due = [&](ir::Index index) {
+    return !insertions.empty() && insertions.front().before == index;
+  };
+
+  function.for_each_line(
+      [&](const ir::Mark& mark) {
+        mark.is_bound&& is_due(mark.before) ? bound.push_back(mark) : place(mark);
+      },
+      [&](ir::Index index) {
+        const ir::Instruction& old = function.instructions[index];
+        for (; is_due(index); insertions = insertions.subspan(1))
+          instructions.push_back(
+              ir::Instruction::written({old.line(), 0}, insertions.front().text));
+        std::ranges::for_each(std::exchange(bound, {}), place);
+        instructions.push_back(old);
+      });
+  function.instructions = std::move(instructions);
+  function.marks = std::move(marks);
+}
+
+}  // namespace
+
+void schedule(ir::Function& function, Faults& faults) {
+  if (std::ranges::none_of(function.instructions, &ir::Instruction::is_open)) return;
+  for (int round = 0; round < kMostRounds && faults.list.empty(); ++round) {
+    const auto [insertions, changes_encodings] = function.target->schedule(function, faults);
+    insert(function, insertions);
+    if (faults.list.empty() && (changes_encodings || !insertions.empty()))
+      function.target->assemble(function, faults);
+    if (insertions.empty()) break;
+  }
+  for (ir::Instruction& instruction : function.instructions) instruction.is_open = false;
+}
+
+}  // namespace unkern::transform

@@ -1,0 +1,14 @@
+// The pass that makes open instructions safe: it gives them control codes, or puts waits before
+// them. What they need is the target's to say.
+
+#pragma once
+
+#include "ir/function.h"
+
+namespace unkern::transform {
+
+/// For a function that was assembled, which it then is again. It does nothing if there are `faults`
+/// already, and blames the lines that cannot be made safe.
+void schedule(ir::Function& function, Faults& faults);
+
+}  // namespace unkern::transform
