@@ -40,7 +40,7 @@ unkern_folder(listing driver/listing)
 unkern_folder(edit driver/edit)
 unkern_folder(inspect driver/inspect)
 unkern_folder(passes driver/passes)
-unkern_folder(learn_amdgpu tools/learn/amdgpu)
+unkern_folder(learn_amdgpu tools/learn tools/learn/amdgpu)
 unkern_folder(learn_nvidia tools/learn/nvidia)
 unkern_folder(infer tools/infer)
 unkern_folder(emit tools/emit)
@@ -87,6 +87,12 @@ add_executable(unkern_cli ${sources})
 target_link_libraries(unkern_cli PRIVATE unkern_tools CLI11::CLI11)
 set_target_properties(unkern_cli PROPERTIES
   OUTPUT_NAME unkern RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS *.h *.cpp)
+add_custom_command(OUTPUT layers.checked DEPENDS layers.cmake ${all_sources}
+  COMMAND ${CMAKE_COMMAND} "-DLAYERS=${layers}" -P ${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake
+  COMMAND ${CMAKE_COMMAND} -E touch layers.checked VERBATIM)
+add_custom_target(unkern_layers DEPENDS layers.checked)
+add_dependencies(unkern_cli unkern_layers)
 # Parsing a command line is not worth a minute of optimising.
 set_source_files_properties(cli/arguments.cpp PROPERTIES
   COMPILE_DEFINITIONS UNKERN_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)

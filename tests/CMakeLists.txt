@@ -28,7 +28,7 @@ function(unkern_tests folder)
   set(test_programs ${test_programs} ${name}_tests PARENT_SCOPE)
 endfunction()
 
-foreach(folder support object/elf object/container text input compat/clrx
+foreach(folder support object/elf object/container transform text input compat/clrx
     target/tables target/nvidia/isa target/nvidia/sass target/nvidia/cubin target/amdgpu/gcn
     target/amdgpu/code_object driver/edit driver/inspect driver/passes tools/infer tools/prototypes)
   unkern_tests(${folder})

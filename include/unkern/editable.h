@@ -16,7 +16,7 @@ namespace unkern {
 
 /// What the prefix `[B0-2---:R1:W-:Y:S04]` says, from sm_50 on.
 struct ControlCode {
-  unsigned wait_mask = 0;                 ///< bit n waits on barrier n
+  unsigned wait_mask = 0;                 ///< bit n waits on scoreboard n
   std::optional<unsigned> read_barrier;   ///< signalled once the sources are read
   std::optional<unsigned> write_barrier;  ///< signalled once the result is written
   bool yields = false;

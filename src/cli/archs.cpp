@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/shared_options.h"
+#include "support/json.h"
 #include "support/output_file.h"
 #include "support/text.h"
 
@@ -9,14 +10,17 @@ namespace unkern::cli {
 namespace {
 
 std::string as_json(const std::vector<Table>& tables) {
-  std::vector<std::string> items;
-  items.reserve(tables.size());
+  TextBuffer out;
+  JsonWriter json(out);
+  json.begin_object().key("archs").begin_array();
   for (const Table& table : tables) {
-    items.push_back(concat(R"(  {"name": )", quote_json(table.arch()), R"(, "oracle": )",
-                           quote_json(table.oracle()), R"(, "mnemonics": )",
-                           table.mnemonics().size(), R"(, "forms": )", table.form_count(), "}"));
+    json.line("  ").begin_object().member("name", table.arch()).member("oracle", table.oracle());
+    json.member("mnemonics", table.mnemonics().size())
+        .member("forms", table.form_count())
+        .end_object();
   }
-  return concat("{\"archs\": [\n", join(items, ",\n"), "\n]}\n");
+  json.line().end_array().end_document();
+  return std::string(out.view());
 }
 
 std::string as_lines(const std::vector<Table>& tables) {

@@ -6,25 +6,24 @@
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
+#include "support/json.h"
 #include "support/text.h"
 
 namespace unkern::cli {
 namespace {
 
-constexpr std::string_view kFindingsStart = R"({"findings": [)";
-
-/// Each starts with `more`.
-std::string findings_as_json(const Checked& result, std::string_view more = "") {
-  std::string text;
-  std::string_view separator = "\n";
+/// Each names the file, if one is given.
+std::string findings_as_json(const Checked& result, std::optional<std::string_view> file = {}) {
+  TextBuffer out;
+  JsonWriter json(out);
   for (const Finding& finding : result.findings) {
-    put(text, std::exchange(separator, ",\n"), "{", more, R"("kernel": )",
-        quote_json(finding.kernel), R"(, "id": ")", finding.id, R"(", "offset": )", finding.offset,
-        R"(, "instruction": )", quote_json(finding.instruction), R"(, "other_offset": )",
-        finding.other_offset, R"(, "kind": ")", finding.kind, R"(", "message": )",
-        quote_json(finding.message), "}");
+    json.line().begin_object();
+    if (file) json.member("file", file);
+    json.member("kernel", finding.kernel).member("id", finding.id).member("offset", finding.offset);
+    json.member("instruction", finding.instruction).member("other_offset", finding.other_offset);
+    json.member("kind", finding.kind).member("message", finding.message).end_object();
   }
-  return text;
+  return std::string(out.view());
 }
 
 std::string findings_as_lines(const Checked& result) {
@@ -64,7 +63,7 @@ class Check : public Command {
     const Checked result =
         check(load_code(file, inputs_.paths()[0], options_, Purpose::kAnalysis), options_);
     count(result);
-    sink(json_ ? concat(kFindingsStart, findings_as_json(result), totals())
+    sink(json_ ? concat(json_list_start("findings"), findings_as_json(result), totals())
                : findings_as_lines(result) + totals());
     return result.problems;
   }
@@ -72,11 +71,11 @@ class Check : public Command {
   Problems check_several(const TextSink& sink) {
     const auto run = [&](const Input& input, const TextSink& own) {
       const Checked result = check(input.binary, input.options);
-      own(json_ ? findings_as_json(result, input.json_member() + ", ") : findings_as_lines(result));
+      own(json_ ? findings_as_json(result, input.file.path()) : findings_as_lines(result));
       count(result);
       return result.problems;
     };
-    Job job = json_ ? Job{.run = run, .start = kFindingsStart, .separator = ","}
+    Job job = json_ ? Job{.run = run, .start = json_list_start("findings"), .separator = ","}
                     : Job{.run = run, .heading = name_as_heading, .separator = "\n"};
     job.listings = Job::Listings::kAlsoFound;
     job.purpose = Purpose::kAnalysis;
@@ -95,8 +94,13 @@ class Check : public Command {
 
   std::string totals() const {
     if (json_) {
-      return concat(R"(], "kernels": )", kernels_.load(), R"(, "instructions": )",
-                    instructions_.load(), R"(, "unchecked": )", unchecked_.load(), "}\n");
+      TextBuffer out;
+      JsonWriter json(out);
+      json.end_array()
+          .member("kernels", kernels_.load())
+          .member("instructions", instructions_.load());
+      json.member("unchecked", unchecked_.load()).end_document();
+      return std::string(out.view());
     }
     return concat(counted(kernels_, "kernel"), ", ", counted(instructions_, "instruction"), ", ",
                   counted(findings_, "finding"), ", ", unchecked_.load(), " unchecked\n");

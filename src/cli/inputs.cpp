@@ -250,16 +250,20 @@ class Runner {
   bool has_text_ = false;
 };
 
-/// Passes on the items of one file's array, each with one more member.
+/// Passes on the items of one file's array, each of which then names the file.
 class JsonItems {
  public:
-  JsonItems(std::string member, const TextSink& sink) : member_(std::move(member)), sink_(sink) {}
+  JsonItems(std::string_view file, const TextSink& sink) : sink_(sink) {
+    TextBuffer member;
+    JsonWriter(member).member("file", file);
+    member_ = member.view();
+  }
 
   void operator()(std::string_view text) {
     held_ += text;
     // The line that is still open waits, as it may be the first or the last.
     const std::size_t end =
-        held_.rfind('\n', held_.size() - std::min(held_.size(), kJsonEnd.size()));
+        held_.rfind('\n', held_.size() - std::min(held_.size(), kJsonListEnd.size()));
     if (end == std::string::npos) return;
     std::string items;
     for (std::size_t at = held_.find('\n'); at < end;) {
@@ -279,8 +283,6 @@ class JsonItems {
 };
 
 }  // namespace
-
-std::string Input::json_member() const { return R"("file": )" + quote_json(file.path()); }
 
 void Inputs::declare(Arguments& arguments, Scope& scope) {
   arguments
@@ -319,12 +321,11 @@ Problems Inputs::for_each(const DecodeOptions& options, const std::string& outpu
 
 std::string name_as_heading(const Input& input) { return input.binary.name() + ":\n"; }
 
-Job merge_json(std::string_view start,
-               std::function<Problems(const Input&, const TextSink&)> print) {
+Job merge_json(std::string_view key, std::function<Problems(const Input&, const TextSink&)> print) {
   const auto run = [print = std::move(print)](const Input& input, const TextSink& sink) {
-    return print(input, JsonItems(input.json_member(), sink));
+    return print(input, JsonItems(input.file.path(), sink));
   };
-  return {.run = run, .start = start, .separator = ","};
+  return {.run = run, .start = json_list_start(key), .separator = ","};
 }
 
 }  // namespace unkern::cli

@@ -15,6 +15,7 @@
 
 #include "cli/arguments.h"
 #include "support/file_tree.h"
+#include "support/json.h"
 
 namespace unkern::cli {
 
@@ -33,9 +34,6 @@ struct Input {
     static_cast<Shared&>(own) = options;
     return own;
   }
-
-  /// `"file": "PATH"`
-  std::string json_member() const;
 };
 
 /// What a command does with each of several files.
@@ -47,7 +45,7 @@ struct Job {
   /// What goes before a file's text, if it has any.
   std::function<std::string(const Input&)> heading;
   /// What goes before the first file's text, and between those of two.
-  std::string_view start;
+  std::string start;
   std::string_view separator;
 
   Listings listings = Listings::kNone;
@@ -87,9 +85,7 @@ std::string name_as_heading(const Input& input);
 
 /// A Job that joins the arrays of all files into one, in which each item says its file. `print`
 /// writes a line `{"KEY": [`, then items that each start a line with `{`, then a line `]}`.
-/// The caller closes the array with kJsonEnd.
-Job merge_json(std::string_view start,
-               std::function<Problems(const Input&, const TextSink&)> print);
-inline constexpr std::string_view kJsonEnd = "\n]}\n";
+/// The caller closes the array with kJsonListEnd.
+Job merge_json(std::string_view key, std::function<Problems(const Input&, const TextSink&)> print);
 
 }  // namespace unkern::cli

@@ -63,14 +63,14 @@ class Ls : public Command {
       });
     };
     const Job job = options_.json
-                        ? merge_json(R"({"images": [)", print)
+                        ? merge_json("images", print)
                         : Job{.run = print, .heading = name_as_heading, .separator = "\n"};
     Problems problems = inputs_.for_each({options_}, output_, job, sink);
     if (!has_rows) {
       report(problems);
       fail("no selected kernel in any file holds ", printable(uses_));
     }
-    if (options_.json) sink(kJsonEnd);
+    if (options_.json) sink(kJsonListEnd);
     return problems;
   }
 

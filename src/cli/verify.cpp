@@ -7,16 +7,23 @@
 #include "cli/output.h"
 #include "cli/shared_options.h"
 #include "input/impl.h"
+#include "support/json.h"
 #include "support/strings.h"
 #include "support/text.h"
 
 namespace unkern::cli {
 namespace {
 
-std::string counts_as_json(const Verification& result) {
-  return concat(R"("images": )", result.images, R"(, "kernels": )", result.kernels,
-                R"(, "instructions": )", result.instructions, R"(, "raw": )", result.raw,
-                R"(, "differences": )", result.differences);
+// As the last members of an object, which `begin` has begun.
+template <typename Begin>
+std::string counts_as_json(const Verification& result, const Begin& begin) {
+  TextBuffer out;
+  JsonWriter json(out);
+  begin(json);
+  json.member("images", result.images).member("kernels", result.kernels);
+  json.member("instructions", result.instructions).member("raw", result.raw);
+  json.member("differences", result.differences).end_object();
+  return std::string(out.view());
 }
 
 std::string counts_as_line(const Verification& result) {
@@ -55,7 +62,8 @@ class Verify : public Command {
  private:
   Problems verify_one(const InputFile& file, const TextSink& sink) {
     total_ = verify(input::read_binary(file, inputs_.paths()[0]), options_);
-    sink(json_ ? "{" + counts_as_json(total_) + "}\n" : total_.findings + counts_as_line(total_));
+    sink(json_ ? counts_as_json(total_, [](JsonWriter& json) { json.begin_object(); }) + "\n"
+               : total_.findings + counts_as_line(total_));
     return total_.problems;
   }
 
@@ -64,7 +72,10 @@ class Verify : public Command {
     std::size_t files = 0;
     const auto run = [&](const Input& input, const TextSink& own) {
       const Verification result = verify(input.binary, input.options);
-      own(json_ ? concat("\n{", input.json_member(), ", ", counts_as_json(result), "}")
+      own(json_ ? counts_as_json(result,
+                                 [&](JsonWriter& json) {
+                                   json.line().begin_object().member("file", input.file.path());
+                                 })
                 : before_each_line(input.binary.name() + ": ",
                                    result.findings + counts_as_line(result)));
       const std::scoped_lock lock(mutex);
@@ -76,10 +87,10 @@ class Verify : public Command {
       total_.differences += result.differences;
       return result.problems;
     };
-    const Job job =
-        json_ ? Job{.run = run, .start = R"({"files": [)", .separator = ","} : Job{.run = run};
+    const Job job = json_ ? Job{.run = run, .start = json_list_start("files"), .separator = ","}
+                          : Job{.run = run};
     Problems problems = inputs_.for_each(options_, output_, job, sink);
-    sink(json_ ? "\n], " + counts_as_json(total_) + "}\n"
+    sink(json_ ? counts_as_json(total_, [](JsonWriter& json) { json.line().end_array(); }) + "\n"
                : counted(files, "file") + ", " + counts_as_line(total_));
     return problems;
   }

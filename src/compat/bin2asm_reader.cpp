@@ -122,8 +122,8 @@ class Reader {
   // Since CUDA 10, cuobjdump prints the word of a pair's second instruction on a line of its own,
   // which bin2asm takes for a control word.
   bool is_second_of_pair() {
-    if (layout().scheduling != sass::Scheduling::kBarriers || next_control_ >= controls_.size() ||
-        kernel().lines.empty())
+    if (layout().scheduling != sass::Scheduling::kScoreboards ||
+        next_control_ >= controls_.size() || kernel().lines.empty())
       return false;
     const Bin2asmLine& first = kernel().lines.back();
     return first.control && sass::Control::of(first.whole_word()).stall == 0;
@@ -157,7 +157,8 @@ class Reader {
     if (accept(rest, "SCHI:")) {
       control = take_number(rest, (1U << layout().share_bits) - 1);
     } else if (accept(rest, "SCHI50:")) {
-      if (layout().scheduling != sass::Scheduling::kBarriers) fail("SCHI50 is for sm_50 to sm_62");
+      if (layout().scheduling != sass::Scheduling::kScoreboards)
+        fail("SCHI50 is for sm_50 to sm_62");
       control = take_number(rest, 31);
       for (const unsigned shift : {5, 8}) control |= take_number(rest, 7) << shift;
       const std::uint32_t waits = take_number(rest, 63, 2);

@@ -147,9 +147,10 @@ class Writer {
     if (code_.layout.scheduling == sass::Scheduling::kByte)
       return put(out_, "//SCHI: ", Hex{share_of(code_, index)});
     const sass::Control control = sass::Control::of(code_.word(index));
-    put(out_, " SCHI50: ", Hex{share_of(code_, index) & 0x1f}, ", ", control.write_barrier, ", ",
-        control.read_barrier, ", ");
-    for (unsigned i = 0; i < sass::Control::kBarriers; ++i) put(out_, control.wait_mask >> i & 1);
+    put(out_, " SCHI50: ", Hex{share_of(code_, index) & 0x1f}, ", ", control.write_scoreboard, ", ",
+        control.read_scoreboard, ", ");
+    for (unsigned i = 0; i < sass::Control::kScoreboards; ++i)
+      put(out_, control.wait_mask >> i & 1);
   }
 
   const sass::Code& code_;

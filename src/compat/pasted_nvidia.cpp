@@ -75,7 +75,7 @@ std::string_view bare_instruction(std::string_view text) {
 }
 
 // Triton's codes look like those of maxas, which is for the architectures before Volta. But maxas
-// writes the wait mask in hexadecimal, and counts barriers from 1.
+// writes the wait mask in hexadecimal, and counts scoreboards from 1.
 sass::Control read_colon_code(std::string_view code, bool is_maxas) {
   const auto number_at = [&](std::size_t at, std::size_t size, int radix, unsigned first,
                              unsigned last) -> unsigned {
@@ -86,17 +86,17 @@ sass::Control read_colon_code(std::string_view code, bool is_maxas) {
             is_maxas ? "maxas" : "Triton", " writes it");
     return *number - first;
   };
-  const auto barrier_at = [&](std::size_t at) {
-    constexpr unsigned kNone = sass::Control::kNoBarrier;
+  const auto scoreboard_at = [&](std::size_t at) {
+    constexpr unsigned kNone = sass::Control::kNoScoreboard;
     const unsigned first = is_maxas ? 1 : 0;
-    const unsigned last = is_maxas ? sass::Control::kBarriers : kNone - 1;
+    const unsigned last = is_maxas ? sass::Control::kScoreboards : kNone - 1;
     return code[at] == '-' ? kNone : number_at(at, 1, 10, first, last);
   };
   if (code[7] != '-' && to_upper(code[7]) != 'Y') blame(&code[7], "expected `Y` or `-`");
   return {.stall = number_at(9, 1, 16, 0, 15),
           .yield = code[7] != '-',
-          .write_barrier = barrier_at(5),
-          .read_barrier = barrier_at(3),
+          .write_scoreboard = scoreboard_at(5),
+          .read_scoreboard = scoreboard_at(3),
           .wait_mask = code.starts_with("--") ? 0 : number_at(0, 2, is_maxas ? 16 : 10, 0, 63)};
 }
 
@@ -220,7 +220,7 @@ class PastedKernel {
 
   std::string prefix(const Line& line) const {
     if (line.prefix.starts_with('[')) return std::string(line.prefix);
-    if (!line.prefix.empty() && layout_.scheduling != sass::Scheduling::kBarriers)
+    if (!line.prefix.empty() && layout_.scheduling != sass::Scheduling::kScoreboards)
       blame(line.prefix.data(), "the control codes of maxas and Triton are for sm_50 and later");
     const ShownLine* shown = line.word.line;
     if (line.prefix.empty() && (shown == nullptr || !shown->has_control)) return "";

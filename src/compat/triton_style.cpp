@@ -21,8 +21,8 @@ void put_triton_control(sass::Control control, TextBuffer& out) {
     text[0] = "0123456"[control.wait_mask / 10];
     text[1] = "0123456789"[control.wait_mask % 10];
   }
-  text[3] = "0123456-"[control.read_barrier];
-  text[5] = "0123456-"[control.write_barrier];
+  text[3] = "0123456-"[control.read_scoreboard];
+  text[5] = "0123456-"[control.write_scoreboard];
   text[7] = control.yield ? 'Y' : '-';
   text[9] = "0123456789abcdef"[control.stall];
 }

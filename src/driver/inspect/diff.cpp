@@ -9,6 +9,7 @@
 #include "input/walk.h"
 #include "support/digest.h"
 #include "support/fail.h"
+#include "support/json.h"
 #include "target/module_data.h"
 
 namespace unkern {
@@ -154,24 +155,24 @@ class Differ {
   }
 
   Differences run() && {
-    if (options_.json) sink_("{\"kernels\": [");
+    if (options_.json) json_.begin_object().key("kernels").begin_array();
     pair_off(a_.entries, b_.entries, &Entry::name, [&](const Entry* before, const Entry* after) {
       if (before == nullptr) return report(*after, "added", result_.added);
       after == nullptr ? report(*before, "removed", result_.removed) : compare(*before, *after);
     });
-    if (options_.json) sink_("\n], \"data\": [");
-    separator_ = "\n";
+    if (options_.json) json_.line().end_array().key("data").begin_array();
     pair_off(
         a_.data_unlike(b_), b_.data_unlike(a_),
         [](const DataEntry& entry) -> const std::string& { return entry.datum.name; },
         [&](const DataEntry* before, const DataEntry* after) { compare_data(before, after); });
-    sink_(options_.json
-              ? "\n]}\n"
-              : concat(result_.same, " same, ", result_.changed, " changed, ", result_.added,
-                       " added, ", result_.removed, " removed",
-                       result_.data != 0 ? "; " + counted(result_.data, "difference") + " in data"
-                                         : "",
-                       "\n"));
+    if (options_.json) {
+      json_.line().end_array().end_document();
+    } else {
+      put(pending_, result_.same, " same, ", result_.changed, " changed, ", result_.added,
+          " added, ", result_.removed, " removed",
+          result_.data != 0 ? "; " + counted(result_.data, "difference") + " in data" : "", "\n");
+    }
+    flush();
     return std::move(result_);
   }
 
@@ -206,16 +207,20 @@ class Differ {
     ++result_.data;
     const auto& [image, arch, datum] = *(after != nullptr ? after : before);
     const std::string_view status = is_paired ? "changed" : after != nullptr ? "added" : "removed";
-    std::vector<std::string> lines =
+    const std::vector<std::string> lines =
         is_paired ? target::describe_change(before->datum, datum) : std::vector<std::string>();
     if (!options_.json) {
       return sink_(concat(status, " data of image ", image, " ", arch, " ", quote_name(datum.name),
                           "\n", join(lines, "\n"), lines.empty() ? "" : "\n\n"));
     }
-    for (std::string& line : lines) line = quote_json(line);
-    sink_(concat(std::exchange(separator_, ",\n"), R"({"name": )", quote_json(datum.name),
-                 R"(, "status": ")", status, R"(", "arch": )", quote_json(arch), R"(, "image": )",
-                 image, R"(, "lines": [)", join(lines, ", "), "]}"));
+    json_.line().begin_object().member("name", datum.name).member("status", status);
+    json_.member("arch", arch).member("image", image).key("lines").array(lines).end_object();
+    flush();
+  }
+
+  void flush() {
+    sink_(pending_.view());
+    pending_.clear();
   }
 
   void compare(const Entry& before, const Entry& after) {
@@ -235,19 +240,17 @@ class Differ {
 
   void report(const Entry& entry, std::string_view status, std::size_t& count,
               const Change* change = nullptr) {
-    std::string text;
     if (options_.json) {
-      put(text, std::exchange(separator_, ",\n"), R"({"name": )", quote_json(entry.name),
-          R"(, "status": ")", status, R"(", "arch": )", quote_json(entry.arch), R"(, "id": ")",
-          entry.id(), "\"");
-      if (change != nullptr) put_json(*change, text);
-      text += '}';
+      json_.line().begin_object().member("name", entry.name).member("status", status);
+      json_.member("arch", entry.arch).member("id", entry.id());
+      if (change != nullptr) put_json(*change);
+      json_.end_object();
     } else if (status != "same") {
-      put(text, status, " ", entry.id(), " ", entry.arch, " ", quote_name(entry.name), "\n");
-      if (change != nullptr) put_text(*change, text);
+      put(pending_, status, " ", entry.id(), " ", entry.arch, " ", quote_name(entry.name), "\n");
+      if (change != nullptr) put_text(*change, pending_);
     }
     ++count;
-    sink_(text);
+    flush();
   }
 
   // Each line to be shown, with "..." where some are left out.
@@ -264,29 +267,24 @@ class Differ {
     return shown;
   }
 
-  void put_text(const Change& change, std::string& text) const {
+  void put_text(const Change& change, TextBuffer& text) const {
     for (const Counts* counts : {&change.resources, &change.mix}) {
       std::string_view separator = "  ";
       for (const auto& [name, values] : *counts)
         put(text, std::exchange(separator, ", "), name, " ", values[0], " -> ", values[1]);
-      if (!counts->empty()) text += '\n';
+      if (!counts->empty()) text.append("\n");
     }
     put(text, join(hunks(change.lines), "\n"), "\n\n");
   }
 
-  void put_json(const Change& change, std::string& text) const {
+  void put_json(const Change& change) {
     for (const auto& [key, counts] :
          {std::pair("resources", &change.resources), std::pair("mix", &change.mix)}) {
-      put(text, ", \"", key, "\": {");
-      std::string_view separator;
-      for (const auto& [name, values] : *counts)
-        put(text, std::exchange(separator, ", "), quote_json(name), ": [", values[0], ", ",
-            values[1], "]");
-      text += '}';
+      json_.key(key).begin_object();
+      for (const auto& [name, values] : *counts) json_.key(name).array(values);
+      json_.end_object();
     }
-    std::vector<std::string> lines = hunks(change.lines);
-    for (std::string& line : lines) line = quote_json(line);
-    put(text, R"(, "lines": [)", join(lines, ", "), "]");
+    json_.key("lines").array(hunks(change.lines));
   }
 
   const DiffOptions& options_;
@@ -294,7 +292,8 @@ class Differ {
   Differences result_;
   Build a_;
   Build b_;
-  std::string_view separator_ = "\n";
+  TextBuffer pending_;
+  JsonWriter json_{pending_};
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "driver/inspect/lifting_walk.h"
 #include "driver/inspect/results.h"
 #include "driver/listing/live_margin.h"
+#include "support/json.h"
 
 namespace unkern {
 namespace {
@@ -35,7 +36,7 @@ class GraphWriter {
   }
 
   void put_text() {
-    put(out_, "\nkernel ", kernel_.id(), " ", arch_, " ", quote_name(kernel_.name), ": ",
+    put(out_, "kernel ", kernel_.id(), " ", arch_, " ", quote_name(kernel_.name), ": ",
         counted(blocks_.size(), "block"), ", ", counted(function_.loops.size(), "loop"), "\n");
     for (BlockIndex index = 0; index < blocks_.size(); ++index) {
       const Block& block = blocks_[index];
@@ -79,32 +80,17 @@ class GraphWriter {
   }
 
   void put_json() {
-    put(out_, ",\n{\"id\": \"", kernel_.id(), R"(", "name": )", quote_json(kernel_.name),
-        R"(, "arch": )", quote_json(arch_), R"(, "blocks": [)");
-    for (BlockIndex index = 0; index < blocks_.size(); ++index) put_json_block(index);
-    put(out_, R"(], "loops": [)");
-    std::string_view separator;
-    for (const ir::Loop& loop : function_.loops) {
-      put(out_, std::exchange(separator, ", "), R"({"header": )", start_of(loop.header),
-          R"(, "depth": )", loop.depth, R"(, "parent": )",
-          loop.parent != kNowhere ? concat(start_of(function_.loops[loop.parent].header)) : "null",
-          "}");
-    }
-    put(out_, R"(], "calls": [)");
-    separator = "";
-    for (const Block& block : blocks_) {
-      for (ir::Index i = block.first; i < block.end; ++i) {
-        const ir::Instruction& instruction = function_.instructions[i];
-        const bool is_known = i + 1 == block.end && block.callee != kNowhere;
-        if (!is_known && !instruction.is_call_into_the_unknown()) continue;
-        put(out_, std::exchange(separator, ", "), R"({"offset": )", instruction.offset,
-            R"(, "target": )",
-            is_known ? concat(start_of(function_.subroutines[block.callee].entry)) : "null",
-            R"(, "name": )",
-            is_known ? quote_json(function_.subroutines[block.callee].name) : "null", "}");
-      }
-    }
-    put(out_, "]}");
+    JsonWriter json(out_);
+    json.line().begin_object().member("id", kernel_.id()).member("name", kernel_.name);
+    json.member("arch", arch_).key("blocks");
+    json.array(blocks_, [&](const Block& block) { put_block(&block - blocks_.data(), json); });
+    json.key("loops").array(function_.loops, [&](const ir::Loop& loop) {
+      json.begin_object().member("header", start_of(loop.header)).member("depth", loop.depth);
+      json.member("parent", header_of(loop.parent)).end_object();
+    });
+    json.key("calls")
+        .array(blocks_, [&](const Block& block) { put_calls(block, json); })
+        .end_object();
   }
 
  private:
@@ -118,7 +104,7 @@ class GraphWriter {
   }
 
   std::string_view ending_of(const Block& block) const {
-    const ir::Flow flow = function_.instructions[block.end - 1].flow;
+    const ir::Flow flow = function_.last_of(block).flow;
     return block.leaves                ? " unknown"
            : flow == ir::Flow::kExit   ? " exit"
            : flow == ir::Flow::kReturn ? " return"
@@ -143,32 +129,39 @@ class GraphWriter {
     return notes;
   }
 
-  void put_json_block(BlockIndex index) {
+  std::optional<std::uint32_t> header_of(std::uint32_t loop) const {
+    return loop != kNowhere ? std::optional(start_of(function_.loops[loop].header)) : std::nullopt;
+  }
+
+  void put_block(BlockIndex index, JsonWriter& json) {
     const Block& block = blocks_[index];
-    put(out_, index == 0 ? "\n" : ",\n", R"(  {"start": )", start_of(index), R"(, "end": )",
-        end_of(index), R"(, "successors": [)");
-    std::string_view separator;
-    for (const BlockIndex next : block.successors)
-      put(out_, std::exchange(separator, ", "), start_of(next));
-    put(out_, "]");
-    if (block.loop != kNowhere)
-      put(out_, R"(, "loop": )", start_of(function_.loops[block.loop].header));
-    if (block.leaves) put(out_, R"(, "has_unknown_successors": true)");
-    if (!block.is_reached) put(out_, R"(, "reached": false)");
+    json.line("  ").begin_object().member("start", start_of(index)).member("end", end_of(index));
+    json.key("successors").array(block.successors, [&](BlockIndex next) {
+      json.value(start_of(next));
+    });
+    if (block.loop != kNowhere) json.member("loop", header_of(block.loop));
+    if (block.leaves) json.member("has_unknown_successors", true);
+    if (!block.is_reached) json.member("reached", false);
     if (const std::size_t count = count_unknown(block); count != 0)
-      put(out_, R"(, "unknown_effects": )", count);
-    if (liveness_) {
-      put(out_, R"(, "live_in": [)");
-      separator = "";
-      liveness_->at_start(index).for_each([&](ir::Register id) {
-        const ir::RegisterFile& file = function_.machine->file_of(id);
-        if (!file.is_listed) return;
-        put(out_, std::exchange(separator, ", "), "\"", file.name);
-        file.count == 1 ? put(out_, "\"") : put(out_, id - file.first, "\"");
-      });
-      put(out_, "]");
+      json.member("unknown_effects", count);
+    if (liveness_)
+      json.key("live_in").array(function_.machine->names_of(liveness_->at_start(index)));
+    json.end_object();
+  }
+
+  void put_calls(const Block& block, JsonWriter& json) {
+    for (ir::Index i = block.first; i < block.end; ++i) {
+      const ir::Instruction& instruction = function_.instructions[i];
+      const ir::Subroutine* callee = i + 1 == block.end && block.callee != kNowhere
+                                         ? &function_.subroutines[block.callee]
+                                         : nullptr;
+      if (callee == nullptr && !instruction.is_call_into_the_unknown()) continue;
+      json.begin_object().member("offset", instruction.offset);
+      json.member("target",
+                  callee != nullptr ? std::optional(start_of(callee->entry)) : std::nullopt);
+      json.member("name", callee != nullptr ? std::optional(callee->name) : std::nullopt)
+          .end_object();
     }
-    put(out_, "}");
   }
 
   std::string_view arch_;
@@ -186,18 +179,18 @@ class GraphWriter {
 Problems print_graphs(const Binary& binary, const GraphOptions& options, const TextSink& sink) {
   struct Frame {
     void (GraphWriter::*write)();
-    std::string_view start;
+    std::string start;
     std::string_view separator;  // which each kernel's text starts with
     std::string_view end;
   };
-  constexpr Frame kFrames[] = {
-      {&GraphWriter::put_text, "", "\n", ""},
-      {&GraphWriter::put_dot, "digraph kernels {\nnode [shape=box, fontname=monospace];\n", "",
-       "}\n"},
-      {&GraphWriter::put_json, "{\"kernels\": [", ",", "\n]}\n"}};
-  const Frame& frame = kFrames[static_cast<int>(options.format)];
+  const Frame frames[] = {{&GraphWriter::put_text, "", "\n", ""},
+                          {&GraphWriter::put_dot,
+                           "digraph kernels {\nnode [shape=box, fontname=monospace];\n", "", "}\n"},
+                          {&GraphWriter::put_json, json_list_start("kernels"), ",", kJsonListEnd}};
+  const Frame& frame = frames[static_cast<int>(options.format)];
   const auto visit = [&](const Module& module, const Kernel& kernel, const ir::Function& function,
                          TextBuffer& out) {
+    out.append(frame.separator);
     (GraphWriter(module, kernel, function, options.live, out).*frame.write)();
   };
   bool has_begun = false;

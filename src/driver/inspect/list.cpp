@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "input/walk.h"
+#include "support/json.h"
 #include "support/text.h"
 #include "target/images.h"
 
@@ -92,55 +93,42 @@ void print_kernel_rows(const Columns& columns, const Piece& piece, TextBuffer& o
   }
 }
 
-template <typename Range, typename Print>
-void print_json_list(std::string_view key, const Range& items, TextBuffer& out,
-                     const Print& print) {
-  put(out, ", \"", key, "\": [");
-  std::string_view separator;
-  for (const auto& item : items) {
-    put(out, std::exchange(separator, ", "));
-    print(item);
-  }
-  put(out, "]");
-}
-
-void print_kernel_json(const Kernel& kernel, ImageKind kind, TextBuffer& out) {
-  put(out, R"({"id": ")", kernel.id(), R"(", "name": )", quote_json(kernel.name),
-      R"(, "demangled": )", quote_json(kernel.demangled()), R"(, "entry": )",
-      kernel.is_entry ? "true" : "false", R"(, "code_size": )", kernel.code.size(),
-      R"(, "registers": )", kernel.registers, R"(, "shared": )", kernel.shared,
-      R"(, "frame_size": )", kernel.frame_size, R"(, "stack_size": )",
-      kernel.stack_size ? concat(*kernel.stack_size) : "null");
+void print_kernel_json(const Kernel& kernel, ImageKind kind, JsonWriter& json) {
+  json.begin_object().member("id", kernel.id()).member("name", kernel.name);
+  json.member("demangled", kernel.demangled()).member("entry", kernel.is_entry);
+  json.member("code_size", kernel.code.size()).member("registers", kernel.registers);
+  json.member("shared", kernel.shared).member("frame_size", kernel.frame_size);
+  json.member("stack_size", kernel.stack_size);
   if (has_waves(kind)) {
-    put(out, R"(, "sgprs": )", kernel.scalar_registers, R"(, "agprs": )",
-        kernel.accumulation_registers, R"(, "wave_size": )", kernel.wave_size);
+    json.member("sgprs", kernel.scalar_registers).member("agprs", kernel.accumulation_registers);
+    json.member("wave_size", kernel.wave_size);
   }
-  print_json_list("params", kernel.parameters, out, [&](const Parameter& parameter) {
-    put(out, R"({"offset": )", parameter.offset, R"(, "size": )", parameter.size);
-    if (!parameter.kind.empty()) put(out, R"(, "kind": )", quote_json(parameter.kind));
-    if (!parameter.name.empty()) put(out, R"(, "name": )", quote_json(parameter.name));
-    put(out, "}");
+  json.key("params").array(kernel.parameters, [&](const Parameter& parameter) {
+    json.begin_object().member("offset", parameter.offset).member("size", parameter.size);
+    if (!parameter.kind.empty()) json.member("kind", parameter.kind);
+    if (!parameter.name.empty()) json.member("name", parameter.name);
+    json.end_object();
   });
-  print_json_list("functions", kernel.functions, out, [&](const InnerFunction& function) {
-    put(out, R"({"name": )", quote_json(function.name), R"(, "offset": )", function.offset,
-        R"(, "size": )", function.size, "}");
+  json.key("functions").array(kernel.functions, [&](const InnerFunction& function) {
+    json.begin_object().member("name", function.name).member("offset", function.offset);
+    json.member("size", function.size).end_object();
   });
-  put(out, "}");
+  json.end_object();
 }
 
 void print_image_json(const Piece& piece, bool with_kernels, TextBuffer& out) {
   const Image& image = piece.image;
-  put(out, R"({"index": )", image.index, R"(, "kind": ")", to_string(image.kind), R"(", "arch": ")",
-      image.arch, R"(", "size": )", image.size, R"(, "offset": )", image.offset,
-      R"(, "stored_size": )", image.stored_size, R"(, "compression": ")",
-      to_string(image.compression), R"(")");
-  if (!image.member.empty()) put(out, R"(, "member": )", quote_json(image.member));
-  if (!image.section.empty()) put(out, R"(, "section": )", quote_json(image.section));
+  JsonWriter json(out);
+  json.begin_object().member("index", image.index).member("kind", to_string(image.kind));
+  json.member("arch", image.arch).member("size", image.size).member("offset", image.offset);
+  json.member("stored_size", image.stored_size).member("compression", to_string(image.compression));
+  if (!image.member.empty()) json.member("member", image.member);
+  if (!image.section.empty()) json.member("section", image.section);
   if (with_kernels) {
-    print_json_list("kernels", piece.kernels, out,
-                    [&](const Kernel* kernel) { print_kernel_json(*kernel, image.kind, out); });
+    json.key("kernels").array(
+        piece.kernels, [&](const Kernel* kernel) { print_kernel_json(*kernel, image.kind, json); });
   }
-  put(out, "}");
+  json.end_object();
 }
 
 }  // namespace
@@ -160,7 +148,7 @@ Problems list(const Binary& binary, const ListOptions& options, const TextSink& 
   // Rows are short, so they are gathered to spare the sink a call for each.
   constexpr std::size_t kBatch = 16 << 10;
   TextBuffer pending;
-  options.json ? put(pending, "{\"images\": [\n")
+  options.json ? put(pending, json_list_start("images"), "\n")
                : print_row(columns.widths, columns.headings, pending);
   std::string_view separator;
   const auto emit = [&](const Piece& /*piece*/, std::string_view text) {
@@ -171,7 +159,7 @@ Problems list(const Binary& binary, const ListOptions& options, const TextSink& 
   };
 
   Problems problems = input::walk(binary, options, {access, input::stateless(print), emit});
-  if (options.json) put(pending, "\n]}\n");
+  if (options.json) put(pending, kJsonListEnd);
   sink(pending.view());
   return problems;
 }

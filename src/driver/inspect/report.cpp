@@ -12,6 +12,7 @@
 #include "driver/listing/kernel_text.h"
 #include "support/embedded.h"
 #include "support/fail.h"
+#include "support/json.h"
 #include "target/source_lines.h"
 
 UNKERN_EMBEDDED(page)
@@ -24,25 +25,7 @@ namespace {
 // More than a browser opens.
 constexpr std::size_t kMostInstructions = 3'000'000;
 
-// JSON that cannot end its element.
-std::string script_text(std::string_view text) {
-  std::string json = quote_json(text);
-  for (std::size_t at = 0; (at = json.find('<', at)) != std::string::npos;)
-    json.replace(at, 1, "\\u003c");
-  return json;
-}
-
-template <typename Items, typename PutItem>
-void put_list(TextBuffer& out, std::string_view before, const Items& items,
-              const PutItem& put_item) {
-  put(out, before, "[");
-  std::string_view separator;
-  for (const auto& item : items) {
-    put(out, std::exchange(separator, ","));
-    put_item(item);
-  }
-  put(out, "]");
-}
+constexpr auto kInScript = JsonWriter::Style::kInScript;
 
 class KernelReporter : public inspect::LiftingVisitor {
  public:
@@ -55,27 +38,36 @@ class KernelReporter : public inspect::LiftingVisitor {
     const ir::Verdict verdict = inspect::find_hazards(function);
     const analysis::Occupancy occupancy =
         analysis::occupancy_of(kernel, function.target->capacity(kernel));
-    put(out, R"(<script type="application/json" class="summary">{"id":")", kernel.id(),
-        R"(","name":)", script_text(kernel.demangled()), R"(,"arch":)", script_text(module.arch()),
-        R"(,"instructions":)", function.instructions.size(), R"(,"registers":)", kernel.registers,
-        R"(,"shared":)", kernel.shared, R"(,"frame":)", kernel.frame_size, R"(,"warps":)",
-        occupancy.warps, R"(,"mostWarps":)", occupancy.most, R"(,"limit":")", occupancy.limit,
-        R"(","findings":)", verdict.findings.size(),
-        "}</script>\n<script type=\"application/json\">");
-    put_lines(module, kernel, function, out);
-    put_effects(function, out);
-    put_graph(function, out);
-    put_list(out, R"(,"findings":)", verdict.findings, [&](const ir::Finding& finding) {
-      put(out, "[", finding.index, ",", finding.other, ",", script_text(finding.message), "]");
+    put(out, R"(<script type="application/json" class="summary">)");
+    JsonWriter summary(out, kInScript);
+    summary.begin_object().member("id", kernel.id()).member("name", kernel.demangled());
+    summary.member("arch", module.arch()).member("instructions", function.instructions.size());
+    summary.member("registers", kernel.registers).member("shared", kernel.shared);
+    summary.member("frame", kernel.frame_size).member("warps", occupancy.warps);
+    summary.member("mostWarps", occupancy.most).member("limit", occupancy.limit);
+    summary.member("findings", verdict.findings.size()).end_object();
+
+    put(out, "</script>\n<script type=\"application/json\">");
+    JsonWriter json(out, kInScript);
+    put_lines(module, kernel, function, json.begin_object());
+    put_effects(function, json);
+    put_graph(function, json);
+    json.key("findings").array(verdict.findings, [&](const ir::Finding& finding) {
+      json.begin_array()
+          .value(finding.index)
+          .value(finding.other)
+          .value(finding.message)
+          .end_array();
     });
-    put(out, "}</script>\n");
+    json.end_object();
+    put(out, "</script>\n");
   }
 
  private:
-  // Each is its text and, for an instruction, its instruction and offset, and its source where that
+  // Each is its text and, for an instruction, its index and offset, and its source where that
   // changes.
   void put_lines(const Module& module, const Kernel& kernel, const ir::Function& function,
-                 TextBuffer& out) {
+                 JsonWriter& json) {
     if (!sources_ || &sources_->module().image() != &module.image()) sources_.emplace(module);
     const target::SourceLines& sources = *sources_;
     std::vector<listing::TextLine> lines = listing::lines_of(targets(), module, kernel, text_);
@@ -84,51 +76,50 @@ class KernelReporter : public inspect::LiftingVisitor {
              !line.text.starts_with('$');
     });
     std::string last;
-    put_list(out, R"({"lines":)", lines, [&](const listing::TextLine& line) {
-      put(out, "[", script_text(line.text));
+    json.key("lines").array(lines, [&](const listing::TextLine& line) {
+      json.begin_array().value(line.text);
       if (const ir::Index index = function.index_at(line.offset); index != ir::kNowhere) {
-        put(out, ",", index, ",", line.offset);
+        json.value(index).value(line.offset);
         const std::string source = sources.at(kernel, line.offset);
-        if (std::exchange(last, source) != source) put(out, ",", script_text(source));
+        if (std::exchange(last, source) != source) json.value(source);
       }
-      put(out, "]");
+      json.end_array();
     });
   }
 
   // For each instruction: the counters that it signals and waits on, then a number for each access.
-  static void put_effects(const ir::Function& function, TextBuffer& out) {
-    put_list(out, R"(,"files":)", function.machine->files, [&](const ir::RegisterFile& file) {
-      put(out, "[\"", file.name, "\",", file.first, ",", file.count, "]");
+  static void put_effects(const ir::Function& function, JsonWriter& json) {
+    json.key("files").array(function.machine->files, [&](const ir::RegisterFile& file) {
+      json.begin_array().value(file.name).value(file.first).value(file.count).end_array();
     });
-    put_list(out, R"(,"counters":)", function.machine->counters,
-             [&](std::string_view name) { put(out, "\"", name, "\""); });
-    put_list(out, R"(,"effects":)", function.instructions, [&](const ir::Instruction& instruction) {
-      put(out, "[", instruction.result_signals | instruction.source_signals, ",",
-          instruction.waits.counters());
+    json.key("counters").array(function.machine->counters);
+    json.key("effects").array(function.instructions, [&](const ir::Instruction& instruction) {
+      json.begin_array().value(instruction.result_signals | instruction.source_signals);
+      json.value(instruction.waits.counters());
       for (const ir::Access& access : function.accesses_of(instruction)) {
         if (access.slot != ir::kAssumed)
-          put(out, ",", access.count << 11 | access.first << 1 | (access.writes ? 1 : 0));
+          json.value(access.count << 11 | access.first << 1 | (access.writes ? 1 : 0));
       }
-      put(out, "]");
+      json.end_array();
     });
   }
 
-  static void put_graph(const ir::Function& function, TextBuffer& out) {
-    put_list(out, R"(,"blocks":)", function.blocks, [&](const ir::Block& block) {
-      put(out, "[", block.first, ",", block.end, ",",
-          block.loop != ir::kNowhere ? function.loops[block.loop].depth : 0, ",",
-          block.is_reached ? 1 : 0);
+  static void put_graph(const ir::Function& function, JsonWriter& json) {
+    json.key("blocks").array(function.blocks, [&](const ir::Block& block) {
       std::vector<ir::BlockIndex> next = block.successors;
       if (block.callee != ir::kNowhere) next.push_back(function.subroutines[block.callee].entry);
-      put_list(out, ",", next, [&](ir::BlockIndex index) { put(out, index); });
-      put(out, "]");
+      json.begin_array().value(block.first).value(block.end);
+      json.value(block.loop != ir::kNowhere ? function.loops[block.loop].depth : 0);
+      json.value(block.is_reached ? 1 : 0).array(next).end_array();
     });
+
     const analysis::Liveness liveness(function);
     std::vector<ir::RegisterSet> taken;
-    put_list(out, R"(,"pressure":)", function.blocks, [&](const ir::Block& block) {
+    json.key("pressure").array(function.blocks, [&](const ir::Block& block) {
       liveness.taken_in(&block - function.blocks.data(), taken);
-      put_list(out, "", taken,
-               [&](const ir::RegisterSet& set) { put(out, function.machine->count_general(set)); });
+      json.array(taken, [&](const ir::RegisterSet& set) {
+        json.value(function.machine->count_general(set));
+      });
     });
   }
 
@@ -153,9 +144,9 @@ Problems write_report(const Binary& binary, const DecodeOptions& options, const 
   sink(concat(embedded_page(), "<script>", embedded_dagre(), "\n</script>\n<script>",
               embedded_page_script(), "</script>\n"));
   sink(kernels);
-  sink(concat("<script>start(",
-              script_text(std::filesystem::path(binary.name()).filename().native()),
-              ");</script>\n"));
+  TextBuffer title;
+  JsonWriter(title, kInScript).value(std::filesystem::path(binary.name()).filename().native());
+  sink(concat("<script>start(", title.view(), ");</script>\n"));
   return problems;
 }
 

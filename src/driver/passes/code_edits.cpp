@@ -152,14 +152,10 @@ void Code::splice(std::size_t index, std::string_view text, Placement placement)
     }
   }
   Marks labels = fragment.tail;
-  for (Line& line : fragment.lines) {
-    prepend(labels, line.lead);
-    if (std::string usual = in_usual_case(line.instruction.text, syntax());
-        usual != line.instruction.text)
-      line.instruction.text = keep(std::move(usual));
-  }
+  for (const Line& line : fragment.lines) prepend(labels, line.lead);
 
-  const bool is_empty = fragment.lines.empty();
+  const std::size_t end = index + fragment.lines.size();
+  const bool is_empty = end == index;
   const auto alone = is_empty ? std::optional(ir::Function()) : assemble_alone(fragment);
   if (alone && (!is_empty || labels.empty())) {
     put(index, std::move(fragment), placement);
@@ -169,6 +165,11 @@ void Code::splice(std::size_t index, std::string_view text, Placement placement)
     edit_and_assemble([&] { put(index, fragment, placement); });
   }
   for (const ir::Mark& label : labels) labels_.insert(label.text);
+  for (; index < end; ++index) {
+    std::string_view& own = lines_[lines_.at(index)].instruction.text;
+    if (std::string usual = in_usual_case(own, syntax()); usual != own)
+      own = keep(std::move(usual));
+  }
 }
 
 Code::Marks& Code::lead_at(std::size_t index) {

@@ -7,8 +7,8 @@
 namespace unkern::nvidia {
 namespace {
 
-std::optional<unsigned> barrier_or_none(unsigned field) {
-  return field != sass::Control::kNoBarrier ? std::optional(field) : std::nullopt;
+std::optional<unsigned> scoreboard_or_none(unsigned field) {
+  return field != sass::Control::kNoScoreboard ? std::optional(field) : std::nullopt;
 }
 
 unsigned at_most(unsigned value, unsigned most, std::string_view what) {
@@ -17,16 +17,16 @@ unsigned at_most(unsigned value, unsigned most, std::string_view what) {
 }
 
 sass::Control fields_of(const ControlCode& control) {
-  const auto barrier = [](std::optional<unsigned> number) {
-    return number ? at_most(*number, sass::Control::kBarriers - 1, "barrier's number")
-                  : sass::Control::kNoBarrier;
+  const auto scoreboard = [](std::optional<unsigned> number) {
+    return number ? at_most(*number, sass::Control::kScoreboards - 1, "scoreboard's number")
+                  : sass::Control::kNoScoreboard;
   };
   return {
       .stall = at_most(control.stall, sass::kLongestStall, "stall"),
       .yield = control.yields,
-      .write_barrier = barrier(control.write_barrier),
-      .read_barrier = barrier(control.read_barrier),
-      .wait_mask = at_most(control.wait_mask, (1 << sass::Control::kBarriers) - 1, "wait mask")};
+      .write_scoreboard = scoreboard(control.write_barrier),
+      .read_scoreboard = scoreboard(control.read_barrier),
+      .wait_mask = at_most(control.wait_mask, (1 << sass::Control::kScoreboards) - 1, "wait mask")};
 }
 
 }  // namespace
@@ -40,8 +40,8 @@ std::optional<ControlCode> ControlCodes::read(const ir::Instruction& instruction
   const auto control = instruction.prefix.empty() ? sass::Control::of(sass::word_of(instruction))
                                                   : sass::Control::parse(instruction.prefix);
   if (!control) return {};
-  return ControlCode{control->wait_mask, barrier_or_none(control->read_barrier),
-                     barrier_or_none(control->write_barrier), control->yield, control->stall};
+  return ControlCode{control->wait_mask, scoreboard_or_none(control->read_scoreboard),
+                     scoreboard_or_none(control->write_scoreboard), control->yield, control->stall};
 }
 
 std::string ControlCodes::prefix_for(const ControlCode& code) const {

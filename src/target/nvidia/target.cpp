@@ -155,7 +155,8 @@ class Target : public ir::Target {
   }
 
   const ir::ControlCodes* control_codes() const override {
-    return generation_.layout.scheduling == sass::Scheduling::kBarriers ? &control_codes_ : nullptr;
+    return generation_.layout.scheduling == sass::Scheduling::kScoreboards ? &control_codes_
+                                                                           : nullptr;
   }
 
   bool issues_in_pairs() const override { return !generation_.layout.is_wide(); }

@@ -12,7 +12,7 @@ Priors::Priors(const std::string& arch)
   const sass::Layout& layout = generation.layout;
   key_bits = layout.is_wide() ? generation.opcode_bits | isa::bit(91)
                               : generation.opcode_bits & (bit_range(0, 4) | bit_range(61, 3));
-  probe_schedule = layout.scheduling == sass::Scheduling::kBarriers
+  probe_schedule = layout.scheduling == sass::Scheduling::kScoreboards
                        ? sass::Control{.stall = 9, .wait_mask = 0b101101}.bits()
                        : Word{0x55} << sass::kControlShift & layout.bits_at(0);
 }

@@ -1,63 +1,56 @@
 #include <algorithm>
 
+#include "support/json.h"
 #include "support/text.h"
 #include "tools/prototypes/wording.h"
 
-namespace unkern::prototypes {
+namespace unkern {
 namespace {
 
-std::string_view json_of(bool truth) { return truth ? "true" : "false"; }
-
-template <typename Item, typename Write>
-std::string json_list(const std::vector<Item>& items, const Write& write,
-                      std::string_view separator = ", ") {
-  std::vector<std::string> texts(items.size());
-  std::ranges::transform(items, texts.begin(), write);
-  return concat("[", join(texts, separator), "]");
+void put_members(const AbiType& type, JsonWriter& json) {
+  json.member("class", prototypes::word_for(type.kind)).member("size", type.size);
+  if (type.alignment > 8) json.member("alignment", type.alignment);
+  if (type.is_signed) json.member("signed", true);
 }
 
-std::string fields_of(const AbiType& type) {
-  std::string text = concat(R"("class": ")", word_for(type.kind), R"(", "size": )", type.size);
-  if (type.alignment > 8) put(text, R"(, "alignment": )", type.alignment);
-  if (type.is_signed) put(text, R"(, "signed": true)");
-  return text;
+void put_members(const Export& symbol, JsonWriter& json) {
+  json.member("name", symbol.name);
+  json.member("version", symbol.version.empty() ? std::nullopt : std::optional(symbol.version));
+  json.member("default", symbol.is_default).member("size", symbol.size);
 }
 
-std::string fields_of(const Export& symbol) {
-  return concat(R"("name": )", quote_json(symbol.name), R"(, "version": )",
-                symbol.version.empty() ? "null" : quote_json(symbol.version), R"(, "default": )",
-                json_of(symbol.is_default), R"(, "size": )", symbol.size);
+void put_function(const Prototype& function, JsonWriter& json) {
+  put_members(function, json.begin_object());
+  if (function.convention == Convention::kMicrosoft) json.member("convention", "ms_abi");
+  json.member("confidence", prototypes::word_for(function.confidence))
+      .key("doubts")
+      .array(function.doubts);
+  put_members(function.returns, json.key("returns").begin_object());
+  json.key("locations").array(function.return_locations).end_object();
+  json.member("variadic", function.is_variadic);
+  json.key("params").array(function.parameters, [&](const AbiParameter& parameter) {
+    put_members(parameter.type, json.begin_object());
+    json.member("name", parameter.name).member("location", parameter.location);
+    json.member("spare", parameter.is_spare).end_object();
+  });
+  json.end_object();
 }
-
-std::string parameter_json(const AbiParameter& parameter) {
-  return concat("{", fields_of(parameter.type), R"(, "name": )", quote_json(parameter.name),
-                R"(, "location": ")", parameter.location, R"(", "spare": )",
-                json_of(parameter.is_spare), "}");
-}
-
-std::string function_json(const Prototype& function) {
-  const bool is_microsoft = function.convention == Convention::kMicrosoft;
-  return concat("{", fields_of(function), is_microsoft ? R"(, "convention": "ms_abi")" : "",
-                R"(, "confidence": ")", word_for(function.confidence), R"(", "doubts": )",
-                json_list(function.doubts, quote_json), R"(, "returns": {)",
-                fields_of(function.returns), R"(, "locations": )",
-                json_list(function.return_locations, quote_json), R"(}, "variadic": )",
-                json_of(function.is_variadic), R"(, "params": )",
-                json_list(function.parameters, parameter_json), "}");
-}
-
-std::string data_json(const Export& symbol) { return concat("{", fields_of(symbol), "}"); }
 
 }  // namespace
-}  // namespace unkern::prototypes
-
-namespace unkern {
 
 std::string to_json(const Prototypes& prototypes) {
-  return concat(R"({"library": )", quote_json(prototypes.library), ",\n", R"("functions": )",
-                prototypes::json_list(prototypes.functions, prototypes::function_json, ",\n"),
-                ",\n", R"("data": )",
-                prototypes::json_list(prototypes.data, prototypes::data_json, ",\n"), "}\n");
+  TextBuffer out;
+  JsonWriter json(out);
+  json.begin_object().member("library", prototypes.library).line().key("functions");
+  json.array(prototypes.functions, [&](const Prototype& function) {
+    put_function(function, &function != prototypes.functions.data() ? json.line() : json);
+  });
+  json.line().key("data").array(prototypes.data, [&](const Export& symbol) {
+    put_members(symbol, (&symbol != prototypes.data.data() ? json.line() : json).begin_object());
+    json.end_object();
+  });
+  json.end_document();
+  return std::string(out.view());
 }
 
 }  // namespace unkern

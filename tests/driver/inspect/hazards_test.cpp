@@ -18,16 +18,16 @@ constexpr std::string_view kUnawaited =
 TEST(Check, FindsAWaitThatOnePathLacks) {
   EXPECT_THAT(findings_in("sm_90", kUnawaited),
               ElementsAre("0x30 result-not-awaited: R0 is read before the LDS at 0x0 has written "
-                          "it; wait on barrier 2 here"));
+                          "it; wait on scoreboard 2 here"));
 }
 
-TEST(Check, ALaterBarrierVouchesOnlyForItsOwnQueue) {
+TEST(Check, ALaterScoreboardVouchesOnlyForItsOwnQueue) {
   const std::string lines =
       "[B------:R-:W-:-:S01] LDS R0, [R2]\n[B------:R-:W1:-:S02] LDS R3, "
       "[R2]\n[B-1----:R-:W-:-:S01] MOV R5, R0\n";
   EXPECT_THAT(findings_in("sm_90", lines), IsEmpty());
   EXPECT_THAT(findings_in("sm_90", replaced(lines, "LDS R3, [R2]", "LDL R3, [R2]")),
-              ElementsAre(HasSubstr("give that a write barrier")));
+              ElementsAre(HasSubstr("give that a write scoreboard")));
 }
 
 TEST(Check, DepbarCounts) {

@@ -36,17 +36,17 @@ class KernelView {
     Object.assign(this, JSON.parse(summary.element.nextElementSibling.textContent));
     this.pressure = this.pressure.flat();
     this.roles = new Map();
-    this.steps = [];
+    this.instructions = [];
     this.rows = [];
     this.labels = new Map();
     const findings = new Map();
-    for (const [step, , message] of this.findings) findings.set(step, [...(findings.get(step) ?? []), message]);
-    for (const [text, step, offset, source] of this.lines) {
+    for (const [index, , message] of this.findings) findings.set(index, [...(findings.get(index) ?? []), message]);
+    for (const [text, index, offset, source] of this.lines) {
       if (source) this.rows.push({ text: "// " + source, style: "faint" });
-      if (step === undefined) this.labels.set(text.slice(0, -1), this.rows.length);
-      else this.steps[step] = { text, offset, row: this.rows.length };
-      this.rows.push({ text, step });
-      for (const message of findings.get(step) ?? []) this.rows.push({ text: "    ▲ " + message, style: "finding" });
+      if (index === undefined) this.labels.set(text.slice(0, -1), this.rows.length);
+      else this.instructions[index] = { text, offset, row: this.rows.length };
+      this.rows.push({ text, index });
+      for (const message of findings.get(index) ?? []) this.rows.push({ text: "    ▲ " + message, style: "finding" });
     }
     this.before = this.blocks.map(() => []);
     this.blocks.forEach(([, , , , next], index) => next.forEach((other) => this.before[other].push(index)));
@@ -55,26 +55,26 @@ class KernelView {
     $("#listing").scrollTop = 0;
     $("#listing").onscroll = () => this.drawRows();
     $("canvas").onclick = (event) => this.goTo(Math.floor((event.offsetX / event.target.clientWidth) * this.pressure.length));
-    window.onresize = () => this.choose(this.step);
-    this.showNotes(this.findings.length ? "Findings" : "No findings. Click a register or a barrier to see who writes and reads it.",
-                   this.findings.map(([step, , message]) => [step, "finding", message]));
+    window.onresize = () => this.choose(this.index);
+    this.showNotes(this.findings.length ? "Findings" : "No findings. Click a register or a scoreboard to see who writes and reads it.",
+                   this.findings.map(([index, , message]) => [index, "finding", message]));
     this.choose(0);
   }
 
-  choose(step) {
-    this.step = step;
+  choose(index) {
+    this.index = index;
     this.drawRows();
     this.drawPlot();
-    this.drawGraph(Math.max(this.blocks.findIndex(([first, end]) => first <= step && step < end), 0));
+    this.drawGraph(Math.max(this.blocks.findIndex(([first, end]) => first <= index && index < end), 0));
   }
 
   scrollTo(row) {
     $("#listing").scrollTop = row * ROW_HEIGHT - $("#listing").clientHeight / 3;
   }
 
-  goTo(step) {
-    if (this.steps[step]) this.scrollTo(this.steps[step].row);
-    this.choose(step);
+  goTo(index) {
+    if (this.instructions[index]) this.scrollTo(this.instructions[index].row);
+    this.choose(index);
   }
 
   // Only the rows in sight exist.
@@ -82,11 +82,11 @@ class KernelView {
     const first = Math.floor($("#listing").scrollTop / ROW_HEIGHT);
     const rows = this.rows.slice(first, first + $("#listing").clientHeight / ROW_HEIGHT + 2);
     $("#rows").style.top = first * ROW_HEIGHT + "px";
-    $("#rows").replaceChildren(...rows.map(({ text, step, style }) => {
-      if (step === undefined) return html("div", "row " + (style ?? ""), text);
-      const margin = `${hex(this.steps[step].offset)} ${String(this.pressure[step]).padStart(3)}  `;
-      const role = this.roles.get(step) ?? (step === this.step ? "chosen" : "");
-      return clickable(html("div", "row " + role, html("span", "faint", margin), ...this.pieces(text)), () => this.choose(step));
+    $("#rows").replaceChildren(...rows.map(({ text, index, style }) => {
+      if (index === undefined) return html("div", "row " + (style ?? ""), text);
+      const margin = `${hex(this.instructions[index].offset)} ${String(this.pressure[index]).padStart(3)}  `;
+      const role = this.roles.get(index) ?? (index === this.index ? "chosen" : "");
+      return clickable(html("div", "row " + role, html("span", "faint", margin), ...this.pieces(text)), () => this.choose(index));
     }));
   }
 
@@ -100,7 +100,7 @@ class KernelView {
   }
 
   actionFor(word) {
-    if (this.labels.has(word)) return () => this.goTo(this.rows.slice(this.labels.get(word)).find((row) => "step" in row && row.step >= 0)?.step ?? 0);
+    if (this.labels.has(word)) return () => this.goTo(this.rows.slice(this.labels.get(word)).find((row) => "index" in row && row.index >= 0)?.index ?? 0);
     const counter = this.counters.findIndex((name) => name.length > 2 && word.endsWith(name));
     if (counter >= 0) return () => this.showCounter(counter);
     const [, name, first = 0, last = first] = word.match(/^([A-Za-z]+)\[?(\d+)(?::(\d+)\])?$/) ?? [];
@@ -121,29 +121,29 @@ class KernelView {
   }
 
   showCounter(counter) {
-    const name = this.counters[counter].replace(/^B/, "Barrier ");
+    const name = this.counters[counter].replace(/^B/, "Scoreboard ");
     this.showRoles(name, "signal", "wait", ([signals, waits]) => [(signals >> counter) & 1, (waits >> counter) & 1]);
   }
 
   showRoles(name, writer, reader, rolesOf) {
     const counts = [0, 0];
     this.roles.clear();
-    this.effects.forEach((effects, step) => {
+    this.effects.forEach((effects, index) => {
       const [writes, reads] = rolesOf(effects);
       counts[0] += writes;
       counts[1] += reads;
-      if (writes || reads) this.roles.set(step, writes ? "writes" : "reads");
+      if (writes || reads) this.roles.set(index, writes ? "writes" : "reads");
     });
     const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
     this.showNotes(`${name}: ${counted(counts[0], writer)}, ${counted(counts[1], reader)}`,
-                   [...this.roles].map(([step, role]) => [step, role, this.steps[step]?.text.replace(/^\[.*?\] +/, "")]));
+                   [...this.roles].map(([index, role]) => [index, role, this.instructions[index]?.text.replace(/^\[.*?\] +/, "")]));
     this.drawRows();
   }
 
   showNotes(title, notes) {
     $("#notes-title").textContent = title + (notes.length > MOST_NOTES ? `; the first ${MOST_NOTES} are listed` : "");
-    $("#notes").replaceChildren(...notes.slice(0, MOST_NOTES).map(([step, style, text]) =>
-      clickable(html("div", "row " + style, `${hex(this.steps[step]?.offset ?? 0)}  ${text}`), () => this.goTo(step))));
+    $("#notes").replaceChildren(...notes.slice(0, MOST_NOTES).map(([index, style, text]) =>
+      clickable(html("div", "row " + style, `${hex(this.instructions[index]?.offset ?? 0)}  ${text}`), () => this.goTo(index))));
   }
 
   drawPlot() {
@@ -152,7 +152,7 @@ class KernelView {
     const height = (canvas.height = canvas.clientHeight * devicePixelRatio);
     const count = this.pressure.length;
     const peak = this.pressure.reduce((a, b) => Math.max(a, b), 0);
-    $("#plot h2").textContent = `Live registers along the code: ${this.pressure[this.step] ?? 0} here, ${peak} at most`;
+    $("#plot h2").textContent = `Live registers along the code: ${this.pressure[this.index] ?? 0} here, ${peak} at most`;
     const pen = canvas.getContext("2d");
     const bar = (colour, x, share, thickness = 1) => {
       pen.fillStyle = getComputedStyle(canvas).getPropertyValue(colour);
@@ -163,8 +163,8 @@ class KernelView {
       const own = this.pressure.slice(first, Math.max(first + 1, Math.floor(((x + 1) * count) / width)));
       bar("--accent", x, own.reduce((a, b) => Math.max(a, b), 0) / Math.max(peak, 1));
     }
-    for (const [step] of this.findings.slice(0, MOST_NOTES)) bar("--wrong", (step * width) / count, 1, 2);
-    bar("--ink", (this.step * width) / count, 1, 2);
+    for (const [index] of this.findings.slice(0, MOST_NOTES)) bar("--wrong", (index * width) / count, 1, 2);
+    bar("--ink", (this.index * width) / count, 1, 2);
   }
 
   // Of a large graph, the blocks nearest to the chosen one.
@@ -192,7 +192,7 @@ class KernelView {
       const { x, y, width, height } = graph.node(index);
       return clickable(svg("g", { class: `${depth ? "loop" : ""} ${index === chosen ? "chosen" : ""}` },
                            svg("rect", { x: x - width / 2, y: y - height / 2, width, height, rx: 3 }),
-                           svg("text", { x, y }, `${hex(this.steps[first]?.offset ?? 0)} (${end - first})`)), () => this.goTo(first));
+                           svg("text", { x, y }, `${hex(this.instructions[first]?.offset ?? 0)} (${end - first})`)), () => this.goTo(first));
     });
     const { width, height } = order.length ? graph.graph() : { width: 0, height: 0 };
     $("#graph").replaceChildren(svg("svg", { width, height }, arrow, ...edges, ...nodes));

@@ -5,6 +5,7 @@
 #include "support/spelling.h"
 #include "support/strings.h"
 #include "support/text.h"
+#include "target/nvidia/sass/code.h"
 #include "target/nvidia/sass/hidden_bits.h"
 #include "target/nvidia/sass/kepler_control.h"
 #include "target/nvidia/sass/legacy_spellings.h"
@@ -147,7 +148,7 @@ void Assembler::take_instruction(std::size_t index) {
   if (!is_new && !instruction.depends_on_layout) return set_word(index, word_of(instruction));
 
   const bool has_prefix = !instruction.prefix.empty();
-  Word control = layout_.scheduling == Scheduling::kBarriers ? kUnscheduled.bits() : 0;
+  Word control = layout_.scheduling == Scheduling::kScoreboards ? kUnscheduled.bits() : 0;
   std::optional<Word> reuse;
   if (has_prefix) control = read_prefix(instruction.prefix, reuse);
 

@@ -11,17 +11,17 @@ std::optional<Control> Control::parse(std::string_view text) {
   for (const std::size_t at : {0, 8, 11, 14, 16, 20}) sound &= text[at] == kFrame[at];
   for (const std::size_t at : {1, 9, 12, 17}) sound &= (text[at] & ~kSmall) == kFrame[at];
   const auto digit = [&](std::size_t at) { return static_cast<unsigned>(text[at] - '0'); };
-  const auto barrier = [&](std::size_t at) {
-    sound &= (text[at] == '-') | (digit(at) < kNoBarrier);
-    return std::min(digit(at), kNoBarrier);
+  const auto scoreboard = [&](std::size_t at) {
+    sound &= (text[at] == '-') | (digit(at) < kNoScoreboard);
+    return std::min(digit(at), kNoScoreboard);
   };
   Control control{.stall = 10 * digit(18) + digit(19),
                   .yield = text[15] != '-',
-                  .write_barrier = barrier(13),
-                  .read_barrier = barrier(10)};
+                  .write_scoreboard = scoreboard(13),
+                  .read_scoreboard = scoreboard(10)};
   sound &= (digit(18) < 2) & (digit(19) < 10) & (control.stall < 16) &
            ((text[15] == '-') | ((text[15] & ~kSmall) == 'Y'));
-  for (unsigned i = 0; i < kBarriers; ++i) {
+  for (unsigned i = 0; i < kScoreboards; ++i) {
     sound &= (text[2 + i] == '-') | (digit(2 + i) == i);
     control.wait_mask |= static_cast<unsigned>(text[2 + i] != '-') << i;
   }
@@ -29,11 +29,11 @@ std::optional<Control> Control::parse(std::string_view text) {
 }
 
 Word delaying_bits(const Layout& layout) {
-  if (layout.scheduling != Scheduling::kBarriers) return 0;
+  if (layout.scheduling != Scheduling::kScoreboards) return 0;
   return Control{.stall = 15,
                  .yield = layout.is_wide(),
-                 .write_barrier = 0,
-                 .read_barrier = 0,
+                 .write_scoreboard = 0,
+                 .read_scoreboard = 0,
                  .wait_mask = 63}
       .bits();
 }
@@ -42,9 +42,9 @@ ControlRules::ControlRules(const isa::Table& table)
     : is_wide_(generation_of(table.arch()).layout.is_wide()),
       reuse_bits_(generation_of(table.arch()).reuse_bits),
       delaying_(delaying_bits(generation_of(table.arch()).layout)),
-      read_(table.trait(kReadBarrier.used) | table.trait(kReadBarrier.illegal)),
-      write_(table.trait(kWriteBarrier.used) | table.trait(kWriteBarrier.illegal)),
-      illegal_(table.trait(kReadBarrier.illegal) | table.trait(kWriteBarrier.illegal)),
+      read_(table.trait(kReadScoreboard.used) | table.trait(kReadScoreboard.illegal)),
+      write_(table.trait(kWriteScoreboard.used) | table.trait(kWriteScoreboard.illegal)),
+      illegal_(table.trait(kReadScoreboard.illegal) | table.trait(kWriteScoreboard.illegal)),
       tag_(table.trait(kTagTrait)) {}
 
 }  // namespace unkern::sass

@@ -20,7 +20,7 @@ constexpr Generation kGenerations[] = {
      .reserved_registers = 2},
     {.first_sm = 50,
      .layout = {8,
-                Scheduling::kBarriers,
+                Scheduling::kScoreboards,
                 3,
                 0,
                 21,

@@ -20,10 +20,10 @@ class Inspector {
   ir::Verdict run() && {
     const Scheduling scheduling = lifter_.generation().layout.for_code(function_.code).scheduling;
     if (scheduling == Scheduling::kByte) check_textures();
-    if (scheduling != Scheduling::kBarriers) return std::move(verdict_);
+    if (scheduling != Scheduling::kScoreboards) return std::move(verdict_);
     verdict_.unchecked =
         std::ranges::count_if(function_.instructions, &ir::Instruction::is_unknown);
-    check_barriers();
+    check_scoreboards();
     check_stalls();
     for (const auto& [keeper, writer, reader, access] : find_stale_reuse(lifter_, function_)) {
       add({reader, keeper, "stale-reuse",
@@ -50,21 +50,22 @@ class Inspector {
     verdict_.settle();
   }
 
-  void check_barriers() {
+  void check_scoreboards() {
     for (const analysis::Unawaited& found :
          analysis::find_unawaited(function_, analysis::Leaning::kTrusting)) {
-      const std::string fix = found.counter < Control::kBarriers
+      const std::string fix = found.counter < Control::kScoreboards
                                   ? concat("wait on scoreboard ", found.counter, " here")
                                   : concat("give that a ", found.is_result ? "write" : "read",
                                            " scoreboard, and wait on it here");
       add(describe(function_, found, name_, fix));
     }
     for (Index i = 0; i < function_.instructions.size(); ++i) {
-      if (function_.instructions[i].cycles < kBarrierLatency && is_awaited_at_once(function_, i) &&
+      if (function_.instructions[i].cycles < kScoreboardLatency &&
+          is_awaited_at_once(function_, i) &&
           function_.instructions[i + 1].opcode->mnemonic != "DEPBAR") {
         add({i + 1, i, "short-stall",
              concat("this waits on a scoreboard that ", name_(i),
-                    " has not yet set; give that a stall of ", kBarrierLatency)});
+                    " has not yet set; give that a stall of ", kScoreboardLatency)});
       }
     }
   }

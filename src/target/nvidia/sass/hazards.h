@@ -6,8 +6,8 @@
 
 namespace unkern::sass {
 
-/// A barrier is seen as set only from the second cycle.
-inline constexpr unsigned kBarrierLatency = 2;
+/// A scoreboard is seen as set only from the second cycle.
+inline constexpr unsigned kScoreboardLatency = 2;
 
 struct StaleReuse {
   ir::Index keeper;  // the one with `.reuse`
@@ -19,7 +19,7 @@ std::vector<StaleReuse> find_stale_reuse(const Lifter& lifter, const ir::Functio
 
 Word reuse_bit(const Generation& generation, char slot);
 
-/// Whether the instruction after this one waits on a barrier that it signals.
+/// Whether the instruction after this one waits on a scoreboard that it signals.
 bool is_awaited_at_once(const ir::Function& function, ir::Index index);
 
 ir::Verdict find_hazards(const Lifter& lifter, const ir::Function& function, const ir::Namer& name);

@@ -2,7 +2,7 @@
 //
 // No tool prints what it means. In compiled code 0x04 issues an instruction together with the next,
 // 0x20 plus n stalls n cycles after it, and TEXDEPBAR has values from 0x80. The hardware itself
-// waits for loads, so there are no barriers.
+// waits for loads, so there are no scoreboards.
 #pragma once
 
 #include <optional>

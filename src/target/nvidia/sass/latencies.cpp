@@ -14,7 +14,7 @@ using End = Latencies::End;
 
 constexpr char kWrites = 'w';
 constexpr unsigned kQuickestResult = 2;
-constexpr std::string_view kBarrierWords[] = {"usually", "seldom", "never"};
+constexpr std::string_view kScoreboardWords[] = {"usually", "seldom", "never"};
 constexpr std::string_view kEvidenceMarks = "?.!";
 
 struct EndParts {
@@ -52,8 +52,8 @@ Latencies::Latencies(const ir::Machine& machine, std::string_view text) : machin
     if (words[0] == "op") {
       Operation& own = operation(number_of(std::string(words[1])));
       own.stall = parse_number(words[2]).value();
-      own.barriers =
-          static_cast<Barriers>(std::ranges::find(kBarrierWords, words.at(3)) - kBarrierWords);
+      own.scoreboards = static_cast<Scoreboards>(std::ranges::find(kScoreboardWords, words.at(3)) -
+                                                 kScoreboardWords);
       continue;
     }
     const End first = read_end(words[0]);
@@ -173,8 +173,8 @@ std::string Latencies::text() const {
   for (const auto& [name, number] : numbers_) {
     const Operation& own = operations_[number];
     if (own.stall != 0)
-      put(text, "op ", name, " ", own.stall, " ", kBarrierWords[static_cast<int>(own.barriers)],
-          "\n");
+      put(text, "op ", name, " ", own.stall, " ",
+          kScoreboardWords[static_cast<int>(own.scoreboards)], "\n");
   }
   std::map<std::string, std::map<std::pair<unsigned, unsigned>, std::vector<std::string>>> lines;
   for (const auto& [key, distance] : distances_)

@@ -16,8 +16,8 @@ namespace unkern::sass {
 
 class Latencies {
  public:
-  /// How often the compiler gives an operation a barrier, if it is one that some chips time.
-  enum class Barriers : std::uint8_t { kUsually, kSeldom, kNever };
+  /// How often the compiler gives an operation a scoreboard, if it is one that some chips time.
+  enum class Scoreboards : std::uint8_t { kUsually, kSeldom, kNever };
   enum class Evidence : std::uint8_t { kWeak, kFair, kStrong };
 
   struct Operation {
@@ -25,7 +25,7 @@ class Latencies {
     bool is_product = false;  // of matrices in registers
     bool is_on_doubles = false;
     std::uint8_t stall = 0;  // the least that it is given; 0 if it was never seen
-    Barriers barriers = Barriers::kUsually;
+    Scoreboards scoreboards = Scoreboards::kUsually;
     std::uint8_t result_reach = 0;  // the longest distance that is needed after it
     std::uint8_t source_reach = 0;
   };

@@ -23,14 +23,14 @@ inline constexpr unsigned kSpareShift = 64;
 
 /// What an instruction's control bits say.
 enum class Scheduling : std::uint8_t {
-  kNone,      // Fermi leaves it all to the hardware
-  kByte,      // Kepler: see kepler_control.h
-  kBarriers,  // from Maxwell: see control.h
+  kNone,         // Fermi leaves it all to the hardware
+  kByte,         // Kepler: see kepler_control.h
+  kScoreboards,  // from Maxwell: see control.h
 };
 
 struct Layout {
   unsigned word_size = sizeof(Word);
-  Scheduling scheduling = Scheduling::kBarriers;
+  Scheduling scheduling = Scheduling::kScoreboards;
   unsigned bundle = 0;       // instructions after each control word, a power of two less one
   unsigned first_share = 0;  // the bit of the control word at which the first one's share starts
   unsigned share_bits = 0;

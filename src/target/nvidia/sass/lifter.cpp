@@ -207,16 +207,16 @@ Lifter::Kind Lifter::examine(const isa::Form& form, Word word) {
                      (!has_result && effects.flow == Flow::kNext && schedule != "freely");
   if (generation_.layout.scheduling == Scheduling::kByte && properties.has("texdepbar"))
     kind.has_late_results = true, effects.result_signals = effects.queue = 1;
-  if (generation_.layout.scheduling != Scheduling::kBarriers) return kind;
-  const Latencies::Barriers barriers = latencies_.operation(kind.timing).barriers;
+  if (generation_.layout.scheduling != Scheduling::kScoreboards) return kind;
+  const Latencies::Scoreboards scoreboards = latencies_.operation(kind.timing).scoreboards;
   const bool is_unseen = latencies_.operation(kind.timing).stall == 0;
   const bool is_timed = is_wide && properties.value_of("timed") == "usually";
-  kind.needs_no_barrier =
-      barriers != Latencies::Barriers::kUsually || ((is_unseen || is_timed) && kind.may_be_timed);
+  kind.needs_no_scoreboard = scoreboards != Latencies::Scoreboards::kUsually ||
+                             ((is_unseen || is_timed) && kind.may_be_timed);
   kind.has_late_results =
-      rules_.signals_write(form.traits) && barriers != Latencies::Barriers::kNever;
+      rules_.signals_write(form.traits) && scoreboards != Latencies::Scoreboards::kNever;
   kind.has_late_sources =
-      rules_.signals_read(form.traits) && barriers != Latencies::Barriers::kNever;
+      rules_.signals_read(form.traits) && scoreboards != Latencies::Scoreboards::kNever;
   const auto* queue = std::ranges::find(kQueueNames, properties.value_of("queue").value_or(""));
   const auto mnemonics = table_.mnemonics();
   const std::size_t own_queue =
@@ -237,7 +237,7 @@ void Lifter::take_control(const Kind& kind, Word word, ir::Instruction& instruct
     instruction.cycles = kepler::issues_with_next(word) ? 0 : 1;
   if (kind.mnemonic == "TEXDEPBAR")
     instruction.waits.add(0, kind.number != nullptr ? kind.number->value(word, 0) : 0);
-  if (generation_.layout.scheduling != Scheduling::kBarriers) return;
+  if (generation_.layout.scheduling != Scheduling::kScoreboards) return;
   const Control control = Control::of(word);
   // From Volta on, the compiler counts a stall of 0 as a long one.
   instruction.cycles =
@@ -245,11 +245,11 @@ void Lifter::take_control(const Kind& kind, Word word, ir::Instruction& instruct
   instruction.waits = {};
   for (unsigned mask = control.wait_mask; mask != 0; mask &= mask - 1)
     instruction.waits.add(std::countr_zero(mask));
-  const auto signal = [](unsigned barrier) {
-    return barrier < Control::kBarriers ? 1U << barrier : 0;
+  const auto signal = [](unsigned scoreboard) {
+    return scoreboard < Control::kScoreboards ? 1U << scoreboard : 0;
   };
-  instruction.result_signals = signal(control.write_barrier);
-  instruction.source_signals = signal(control.read_barrier);
+  instruction.result_signals = signal(control.write_scoreboard);
+  instruction.source_signals = signal(control.read_scoreboard);
   // With no other result, it tells whether its address was global as soon as it has read that.
   if (kind.mnemonic == "ATOM" && instruction.result_signals == 0)
     instruction.result_signals = instruction.source_signals;
@@ -267,7 +267,7 @@ void Lifter::take_control(const Kind& kind, Word word, ir::Instruction& instruct
 
 void Lifter::add_accesses(const Kind& kind, Word word, ir::Instruction& instruction,
                           ir::Function& function) const {
-  const bool is_left_to_time = kind.needs_no_barrier && !instruction.is_open;
+  const bool is_left_to_time = kind.needs_no_scoreboard && !instruction.is_open;
   const bool has_late_results = instruction.result_signals != 0
                                     ? kind.has_late_results || kind.may_be_timed
                                     : kind.has_late_results && !is_left_to_time;

@@ -44,8 +44,8 @@ class Lifter {
     std::optional<ir::Access> masked;  // the first of the predicates that a mask picks from
     bool has_late_results = false;
     bool has_late_sources = false;
-    bool may_be_timed = false;  // although it can signal a barrier
-    bool needs_no_barrier = false;
+    bool may_be_timed = false;  // although it can signal a scoreboard
+    bool needs_no_scoreboard = false;
   };
 
   /// The table must outlive it.

@@ -10,7 +10,7 @@ namespace unkern::sass {
 
 /// It may scribble on Control::kPrefixRoom bytes.
 inline char* write_prefix(char* out, Word word, Scheduling scheduling) {
-  if (scheduling == Scheduling::kBarriers) return Control::of(word).write(out);
+  if (scheduling == Scheduling::kScoreboards) return Control::of(word).write(out);
   return scheduling == Scheduling::kByte ? kepler::write_prefix(out, word) : out;
 }
 

@@ -18,7 +18,7 @@ using ir::Index;
 constexpr unsigned kLongestStallWithoutYield = 11;
 // For a matrix product that no compiled code has shown. The slowest that it has takes less.
 constexpr unsigned kLongestProduct = 44;
-constexpr unsigned kAllBarriers = (1U << Control::kBarriers) - 1;
+constexpr unsigned kAllScoreboards = (1U << Control::kScoreboards) - 1;
 
 struct Unsafe {
   std::size_t index;
@@ -38,14 +38,14 @@ class Scheduler {
     for (std::size_t index = 0; index < size(); ++index) distrust_pause(index);
     for (const std::size_t index : open_) start(index);
     let_barriers_take_hold();
-    choose_barriers();
+    choose_scoreboards();
     for (const std::size_t index : open_) keep_order(index);
     while (add_waits()) {
     }
     for (Index i = 0; i < size(); ++i) {
       if (is_awaited_at_once(function_, i) &&
           (function_.instructions[i].is_open || is_changed_[i] || is_changed_[i + 1]))
-        stall_at_least(i, kBarrierLatency);
+        stall_at_least(i, kScoreboardLatency);
     }
     add_stalls();
     for (const StaleReuse& stale : find_stale_reuse(lifter_, function_)) {
@@ -148,33 +148,35 @@ class Scheduler {
   }
 
   // In the order of the code, each instruction gets one that is idle there, or else shares the
-  // newest. Barriers are counters, so sharing only makes a wait longer. DEPBAR counts on its own.
-  void choose_barriers() {
+  // newest. Scoreboards are counters, so sharing only makes a wait longer. DEPBAR counts on its
+  // own.
+  void choose_scoreboards() {
     for (Index i = 0; i < size(); ++i) {
-      for (unsigned barrier = 0; barrier < Control::kBarriers; ++barrier) {
-        const bool is_named = (Control::of(word(i)).wait_mask >> barrier & 1) == 0 &&
-                              (function_.instructions[i].waits.counters() >> barrier & 1) != 0;
-        if (is_named && (counted_ | 1U << barrier) != kAllBarriers) counted_ |= 1U << barrier;
+      for (unsigned scoreboard = 0; scoreboard < Control::kScoreboards; ++scoreboard) {
+        const bool is_named = (Control::of(word(i)).wait_mask >> scoreboard & 1) == 0 &&
+                              (function_.instructions[i].waits.counters() >> scoreboard & 1) != 0;
+        if (is_named && (counted_ | 1U << scoreboard) != kAllScoreboards)
+          counted_ |= 1U << scoreboard;
       }
     }
-    std::array<ir::RegisterSet, Control::kBarriers> guarded{};
+    std::array<ir::RegisterSet, Control::kScoreboards> guarded{};
     unsigned busy = 0;
     std::uint8_t newest = std::countr_one(counted_);
     for (Index i = 0; i < size(); ++i) {
       const ir::Instruction& instruction = function_.instructions[i];
       const auto accesses = function_.accesses_of(instruction);
-      for (unsigned barrier = 0; barrier < Control::kBarriers; ++barrier) {
+      for (unsigned scoreboard = 0; scoreboard < Control::kScoreboards; ++scoreboard) {
         const auto touches = [&](const Access& access) {
-          return guarded[barrier].meets(access.first, access.count);
+          return guarded[scoreboard].meets(access.first, access.count);
         };
-        if ((busy >> barrier & 1) == 0 ||
-            (instruction.waits.limit(barrier) != 0 && std::ranges::none_of(accesses, touches)))
+        if ((busy >> scoreboard & 1) == 0 ||
+            (instruction.waits.limit(scoreboard) != 0 && std::ranges::none_of(accesses, touches)))
           continue;
-        busy &= ~(1U << barrier);
-        guarded[barrier] = {};
+        busy &= ~(1U << scoreboard);
+        guarded[scoreboard] = {};
       }
       busy |= instruction.result_signals | instruction.source_signals;
-      const unsigned idle = kAllBarriers & ~busy & ~counted_;
+      const unsigned idle = kAllScoreboards & ~busy & ~counted_;
       spare_[i] = idle != 0 ? std::countr_zero(idle) : newest;
       for (const Access& access : accesses) {
         if (!instruction.is_open || !access.is_late || !access.writes) continue;
@@ -184,9 +186,9 @@ class Scheduler {
     }
   }
 
-  void signal(std::size_t index, bool for_result, unsigned barrier) {
+  void signal(std::size_t index, bool for_result, unsigned scoreboard) {
     change(index, [&](Control& control) {
-      (for_result ? control.write_barrier : control.read_barrier) = barrier;
+      (for_result ? control.write_scoreboard : control.read_scoreboard) = scoreboard;
     });
   }
 
@@ -198,11 +200,11 @@ class Scheduler {
     const bool has_result = std::ranges::any_of(accesses, &Access::writes);
     if (has_result && kind.has_late_results) signal(index, true, spare_[index]);
     if (instruction.is_fence || instruction.is_unknown)
-      change(index, [&](Control& control) { control.wait_mask = kAllBarriers & ~counted_; });
+      change(index, [&](Control& control) { control.wait_mask = kAllScoreboards & ~counted_; });
     if (kind.form == nullptr) return;
 
     const bool can_signal_end = lifter_.rules().signals_write(kind.form->traits);
-    if (kind.has("commits")) return signal(index, can_signal_end, barrier_for_groups());
+    if (kind.has("commits")) return signal(index, can_signal_end, scoreboard_for_groups());
     const bool for_result = can_signal_end && (has_result || accesses.empty());
     if (!instruction.is_fence || (!for_result && !lifter_.rules().signals_read(kind.form->traits)))
       return;
@@ -211,16 +213,16 @@ class Scheduler {
   }
 
   // These end a group of copies, and DEPBAR.LE waits for all but so many groups. The compiler
-  // counts them on barrier 0.
-  unsigned barrier_for_groups() const { return counted_ != 0 ? std::countr_zero(counted_) : 0; }
+  // counts them on scoreboard 0.
+  unsigned scoreboard_for_groups() const { return counted_ != 0 ? std::countr_zero(counted_) : 0; }
 
-  bool wait(std::size_t index, unsigned barrier, std::size_t producer) {
+  bool wait(std::size_t index, unsigned scoreboard, std::size_t producer) {
     if (is_raw(index) && !function_.instructions[index].is_open) {
       unsafe_.push_back({producer, "a raw word after it cannot be made to wait"});
       return false;
     }
-    if ((Control::of(word(index)).wait_mask >> barrier & 1) != 0) return false;
-    change(index, [&](Control& control) { control.wait_mask |= 1U << barrier; });
+    if ((Control::of(word(index)).wait_mask >> scoreboard & 1) != 0) return false;
+    change(index, [&](Control& control) { control.wait_mask |= 1U << scoreboard; });
     return true;
   }
 
@@ -241,7 +243,7 @@ class Scheduler {
     for (const analysis::Unawaited& found : all) {
       const ir::Instruction& producer = function_.instructions[found.producer];
       if (!found.passes_open) continue;
-      if (found.counter < Control::kBarriers && !producer.is_open) {
+      if (found.counter < Control::kScoreboards && !producer.is_open) {
         has_changed |= wait(found.consumer, found.counter, found.producer);
         continue;
       }
@@ -366,9 +368,9 @@ class Scheduler {
   std::vector<std::size_t> open_;
   const bool is_wide_ = lifter_.generation().layout.is_wide();
   std::vector<bool> is_changed_ = std::vector<bool>(size());
-  std::vector<std::uint8_t> spare_ = std::vector<std::uint8_t>(size());  // a barrier for each
+  std::vector<std::uint8_t> spare_ = std::vector<std::uint8_t>(size());  // a scoreboard for each
   bool has_pauses_ = sm_number(lifter_.table().arch()) >= 100;
-  unsigned counted_ = 0;  // the barriers that a DEPBAR names
+  unsigned counted_ = 0;  // the scoreboards that a DEPBAR names
   std::vector<Unsafe> unsafe_;
 };
 
@@ -402,11 +404,11 @@ void schedule(Lifter& lifter, const Layout& layout, ir::Function& function, Faul
   for (const ir::Instruction& instruction : function.instructions) {
     words.push_back(word_of(instruction));
     const bool needs_scoreboards =
-        instruction.is_open && layout.scheduling == Scheduling::kBarriers;
+        instruction.is_open && layout.scheduling == Scheduling::kScoreboards;
     const isa::Form* form = needs_scoreboards ? lifter.table().find_form(words.back()) : nullptr;
     if (form != nullptr && form->is_listed)
       return refuse(instruction,
-                    "a table learned from listings does not know which barriers it signals");
+                    "a table learned from listings does not know which scoreboards it signals");
   }
 
   const Code code(layout, words, function.base);

@@ -1,7 +1,7 @@
 // Working out the control codes of the lines that have no prefix, which are called *open*.
 //
-// They start with the least stall of their operation and no barriers. Then each hazard that one of
-// them takes part in, or lies within, is mended: with a barrier that is free, a wait on the
+// They start with the least stall of their operation and no scoreboards. Then each hazard that one
+// of them takes part in, or lies within, is mended: with a scoreboard that is free, a wait on the
 // consumer, or more stall just before it. Other lines change only where a hazard ends on them, or
 // the open ones have no room for the stall.
 #pragma once

@@ -1,7 +1,7 @@
 #include "tools/learn/amdgpu/exam.h"
 
 #include "target/amdgpu/gcn/printer.h"
-#include "tools/learn/nvidia/random.h"
+#include "tools/learn/random.h"
 
 namespace unkern::gcn::learn {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "support/text.h"
 #include "target/amdgpu/gcn/write.h"
-#include "tools/learn/nvidia/random.h"
+#include "tools/learn/random.h"
 
 namespace unkern::gcn::learn {
 namespace {

@@ -40,8 +40,8 @@ class Surveyor {
       const sass::Control control = sass::Control::of(code.word(i));
       Signals& signals = signals_[kind.timing];
       signals.possible += kind.has_late_results && kind.may_be_timed ? 1 : 0;
-      signals.given += control.write_barrier != sass::Control::kNoBarrier ||
-                               control.read_barrier != sass::Control::kNoBarrier
+      signals.given += control.write_scoreboard != sass::Control::kNoScoreboard ||
+                               control.read_scoreboard != sass::Control::kNoScoreboard
                            ? 1
                            : 0;
       std::uint8_t& least = latencies_.operation(kind.timing).stall;
@@ -58,8 +58,8 @@ class Surveyor {
           2 * signals.given >= signals.possible && signals.given >= kHighBar.examples;
       if (signals.possible == 0 || is_usual) continue;
       const bool is_sure = signals.given == 0 && signals.possible >= kLowBar.examples;
-      latencies_.operation(operation).barriers =
-          is_sure ? Latencies::Barriers::kNever : Latencies::Barriers::kSeldom;
+      latencies_.operation(operation).scoreboards =
+          is_sure ? Latencies::Scoreboards::kNever : Latencies::Scoreboards::kSeldom;
     }
     return latencies_.text();
   }
@@ -145,7 +145,7 @@ class Measurer {
 std::string learn_latencies(const std::string& arch, std::span<const std::filesystem::path> files) {
   const Table table = target::choose_table({}, arch);
   const sass::Generation& generation = sass::generation_of(arch);
-  if (table.gcn() != nullptr || generation.layout.scheduling != sass::Scheduling::kBarriers)
+  if (table.gcn() != nullptr || generation.layout.scheduling != sass::Scheduling::kScoreboards)
     fail("latencies are learned for sm_50 and later");
   const unsigned sm = sass::sm_number(arch);
   const auto for_each_kernel = [&](const std::function<void(const sass::Code&)>& take) {

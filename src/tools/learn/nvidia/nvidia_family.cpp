@@ -53,8 +53,8 @@ Family nvidia_family(std::string arch, std::string oracle) {
       family.header.registers.push_back({isa::ShortName(prefix), isa::ShortName(top)});
   }
   for (const std::string_view trait :
-       {isa::kCompiledTrait, sass::kReadBarrier.used, sass::kReadBarrier.illegal,
-        sass::kWriteBarrier.used, sass::kWriteBarrier.illegal, sass::kTagTrait}) {
+       {isa::kCompiledTrait, sass::kReadScoreboard.used, sass::kReadScoreboard.illegal,
+        sass::kWriteScoreboard.used, sass::kWriteScoreboard.illegal, sass::kTagTrait}) {
     family.header.traits.emplace_back(trait);
   }
   if (is_wide) {
@@ -64,7 +64,7 @@ Family nvidia_family(std::string arch, std::string oracle) {
     family.coupled_bits = sass::kStayBit | generation.reuse_bits;
     family.variant_bits = isa::bit_range(9, 3) | isa::bit(91);
   } else {
-    const bool has_barriers = generation.layout.scheduling == sass::Scheduling::kBarriers;
+    const bool has_barriers = generation.layout.scheduling == sass::Scheduling::kScoreboards;
     family.text_bits = isa::bit_range(0, 64) | generation.reuse_bits;
     family.schedules = {has_barriers ? Control{.stall = 1}.bits() : 0};
     family.coupled_bits = generation.reuse_bits;
@@ -89,14 +89,14 @@ isa::TableSpec read_table_of(const Family& family, const std::filesystem::path& 
 // When nothing else in the control code has an effect, a field that has one shows as a blank at
 // the end of the text.
 void learn_control_traits(const Family& family, Oracle& oracle, std::vector<isa::FormSpec>& forms) {
-  if (sass::generation_of(family.header.arch).layout.scheduling != sass::Scheduling::kBarriers)
+  if (sass::generation_of(family.header.arch).layout.scheduling != sass::Scheduling::kScoreboards)
     return;
   const isa::PackedTable table(table_of(family, forms));
   std::vector<Word> words;
   for (const isa::FormSpec& form : forms) {
     const Word word = idle_word(*table, form, family);
     for (const Control control :
-         {Control{}, Control{.read_barrier = 0}, Control{.write_barrier = 0}}) {
+         {Control{}, Control{.read_scoreboard = 0}, Control{.write_scoreboard = 0}}) {
       words.push_back(isa::blend(word, sass::kControlBits, control.bits()));
     }
     words.push_back(word | sass::kTagBits);
@@ -109,7 +109,7 @@ void learn_control_traits(const Family& family, Oracle& oracle, std::vector<isa:
   auto answer = answers.begin();
   for (isa::FormSpec& form : forms) {
     const std::optional<std::string>& idle = answer++->text;
-    for (const sass::BarrierTraits& names : {sass::kReadBarrier, sass::kWriteBarrier}) {
+    for (const sass::ScoreboardTraits& names : {sass::kReadScoreboard, sass::kWriteScoreboard}) {
       const std::optional<std::string>& text = answer++->text;
       form.traits &= ~(table->trait(names.used) | table->trait(names.illegal));
       if (idle && !text) form.traits |= table->trait(names.illegal);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "target/nvidia/isa/spec.h"
-#include "tools/learn/nvidia/random.h"
+#include "tools/learn/random.h"
 
 namespace unkern::learn {
 

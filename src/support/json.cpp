@@ -1,0 +1,57 @@
+#include "support/json.h"
+
+namespace unkern {
+
+void JsonWriter::separate() {
+  if (std::exchange(needs_comma_, true))
+    out_.append(indent_ || style_ == Style::kInScript ? "," : ", ");
+  if (indent_) put(out_, "\n", *indent_);
+  indent_.reset();
+}
+
+JsonWriter& JsonWriter::begin(std::string_view bracket) {
+  separate();
+  out_.append(bracket);
+  needs_comma_ = false;
+  return *this;
+}
+
+JsonWriter& JsonWriter::end(std::string_view bracket) {
+  needs_comma_ = false;
+  separate();
+  out_.append(bracket);
+  return *this;
+}
+
+JsonWriter& JsonWriter::line(std::string_view indent) {
+  indent_ = indent;
+  return *this;
+}
+
+JsonWriter& JsonWriter::key(std::string_view name) {
+  value(name).out_.append(style_ == Style::kInScript ? ":" : ": ");
+  needs_comma_ = false;
+  return *this;
+}
+
+JsonWriter& JsonWriter::value(std::string_view text) {
+  separate();
+  if (is_bare_name(text)) {
+    put(out_, "\"", text, "\"");
+    return *this;
+  }
+  std::string quoted = quote_json(text);
+  for (std::size_t at = 0;
+       style_ == Style::kInScript && (at = quoted.find('<', at)) != std::string::npos;)
+    quoted.replace(at, 1, "\\u003c");
+  out_.append(quoted);
+  return *this;
+}
+
+std::string json_list_start(std::string_view key) {
+  TextBuffer out;
+  JsonWriter(out).begin_object().key(key).begin_array();
+  return std::string(out.view());
+}
+
+}  // namespace unkern
