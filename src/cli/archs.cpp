@@ -15,9 +15,8 @@ std::string as_json(const std::vector<Table>& tables) {
   json.begin_object().key("archs").begin_array();
   for (const Table& table : tables) {
     json.line("  ").begin_object().member("name", table.arch()).member("oracle", table.oracle());
-    json.member("mnemonics", table.mnemonics().size())
-        .member("forms", table.form_count())
-        .end_object();
+    json.member("mnemonics", table.mnemonics().size()).member("forms", table.form_count());
+    json.end_object();
   }
   json.line().end_array().end_document();
   return std::string(out.view());

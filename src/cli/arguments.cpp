@@ -2,12 +2,10 @@
 
 #include <CLI/CLI.hpp>
 
-#include <limits>
-
 #include "cli/command.h"
-#include "cli/output.h"
 #include "cli/usage.h"
 #include "support/fail.h"
+#include "support/output_file.h"
 #include "support/strings.h"
 
 namespace unkern::cli {
@@ -21,34 +19,6 @@ constexpr const char* kFooter = R"(Examples:
   unkern verify libfoo.so
 
 `unkern COMMAND --help` has more. Exit status: 0 success, 1 differences, 2 bad input or usage.)";
-
-/// CLI11 would read 010 as octal, and -1 as a large number.
-template <typename Number>
-Number to_number(const std::string& names, std::string_view text) {
-  const bool hex = text.starts_with("0x") || text.starts_with("0X");
-  const auto number = hex ? parse_number(text.substr(2), 16) : parse_number(text);
-  if (!number || *number > std::numeric_limits<Number>::max()) {
-    throw CLI::ValidationError(names, concat("'", text, "' is not a number in range"));
-  }
-  return static_cast<Number>(*number);
-}
-
-using Store = std::function<void(const std::string&)>;
-
-CLI::Option& add_single(CLI::App& app, const char* names, const char* value, const char* help,
-                        const Store& store) {
-  const auto store_all = [store](const CLI::results_t& texts) {
-    for (const std::string& text : texts) store(text);
-    return true;
-  };
-  return *app.add_option(names, store_all, help)->type_name(value);
-}
-
-CLI::Option& repeatable(CLI::Option& option) {
-  // Each use of a named option takes one value, so that FILE may follow it.
-  if (option.get_positional()) option.expected(1, -1)->allow_extra_args();
-  return *option.take_all();
-}
 
 OptionUsage usage_of(const CLI::Option& option) {
   OptionUsage usage{.help = option.get_description(),
@@ -79,14 +49,10 @@ Usage usage_of(const CLI::App& app) {
   return usage;
 }
 
-void generate(std::string_view what, const Usage& program) {
-  write_result("-", [&](const TextSink& sink) {
-    if (what == "man") sink(man_page(program, kVersion));
-    if (what == "bash") sink(bash_completions(program));
-    if (what == "zsh") sink(zsh_completions(program));
-    if (what == "fish") sink(fish_completions(program));
-    return Problems{};
-  });
+std::string generate(std::string_view what, const Usage& program) {
+  if (what == "man") return man_page(program, kVersion);
+  if (what == "bash") return bash_completions(program);
+  return what == "zsh" ? zsh_completions(program) : fish_completions(program);
 }
 
 }  // namespace
@@ -97,6 +63,12 @@ Option Option::excludes(Option other) const { return {*option_->excludes(other.o
 
 Option Option::one_of(const std::vector<std::string>& values) const {
   return {*option_->check(CLI::IsMember(values)), *roles_};
+}
+
+Option Option::repeatable() const {
+  // Each use of a named option takes one value, so that FILE may follow it.
+  if (option_->get_positional()) option_->expected(1, -1)->allow_extra_args();
+  return {*option_->take_all(), *roles_};
 }
 
 Option Option::reads(FileKind kind) const {
@@ -114,39 +86,26 @@ void Arguments::describe(const char* summary, const std::vector<const char*>& ex
 }
 
 Option Arguments::flag(const char* names, bool& target, const char* help) {
-  return wrap(*app_.add_flag_callback(
-      names, [&target] { target = true; }, help));
+  const auto set = [&target] { target = true; };
+  return {*app_.add_flag_callback(names, set, help), roles_};
 }
 
-Option Arguments::add(const char* names, const char* value, std::string& target, const char* help) {
-  return wrap(add_single(app_, names, value, help, [&target](auto& text) { target = text; }));
-}
-
-Option Arguments::add(const char* names, const char* value, std::uint64_t& target,
-                      const char* help) {
-  const auto store = [&target, names](auto& text) {
-    target = to_number<std::uint64_t>(names, text);
+Option Arguments::add_option(const char* names, const char* value,
+                             const std::function<void(const std::string&)>& store,
+                             const char* help) {
+  const auto store_all = [store](const CLI::results_t& texts) {
+    for (const std::string& text : texts) store(text);
+    return true;
   };
-  return wrap(add_single(app_, names, value, help, store));
+  return {*app_.add_option(names, store_all, help)->type_name(value), roles_};
 }
 
-Option Arguments::add(const char* names, const char* value, unsigned& target, const char* help) {
-  const auto store = [&target, names](auto& text) { target = to_number<unsigned>(names, text); };
-  return wrap(add_single(app_, names, value, help, store));
-}
-
-Option Arguments::add(const char* names, const char* value, std::vector<std::string>& target,
-                      const char* help) {
-  const auto store = [&target](auto& text) { target.push_back(text); };
-  return wrap(repeatable(add_single(app_, names, value, help, store)));
-}
-
-Option Arguments::add(const char* names, const char* value, std::vector<std::size_t>& target,
-                      const char* help) {
-  const auto store = [&target, names](auto& text) {
-    target.push_back(to_number<std::size_t>(names, text));
-  };
-  return wrap(repeatable(add_single(app_, names, value, help, store)));
+// CLI11 would read 010 as octal, and -1 as a large number.
+std::uint64_t Arguments::to_number(const char* names, std::string_view text, std::uint64_t most) {
+  const auto number = parse_unsigned(text);
+  if (!number || *number > most)
+    throw CLI::ValidationError(names, concat("'", text, "' is not a number in range"));
+  return *number;
 }
 
 Command* parse_command_line(std::span<const NamedCommand> commands, int argc,
@@ -184,7 +143,7 @@ Command* parse_command_line(std::span<const NamedCommand> commands, int argc,
   }
   if (!document.empty()) {
     if (chosen != nullptr) fail("--generate takes no command");
-    generate(document, usage_of(app));
+    write_file("-", generate(document, usage_of(app)));
     return nullptr;
   }
   if (chosen == nullptr) fail("no command given\n", app.help());

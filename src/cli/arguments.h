@@ -2,7 +2,10 @@
 // arguments.cpp includes it.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
+#include <functional>
+#include <limits>
 #include <memory>
 #include <span>
 #include <string>
@@ -25,6 +28,7 @@ class Option {
   Option needs(Option other) const;
   Option excludes(Option other) const;
   Option one_of(const std::vector<std::string>& values) const;
+  Option repeatable() const;
 
   /// Every option whose values are paths says so, which keeps outputs from replacing inputs.
   Option reads(FileKind kind = FileKind::kOther) const;
@@ -44,18 +48,34 @@ class Arguments {
   void describe(const char* summary, const std::vector<const char*>& examples);
 
   Option flag(const char* names, bool& target, const char* help);
-  Option add(const char* names, const char* value, std::string& target, const char* help);
-  Option add(const char* names, const char* value, std::uint64_t& target, const char* help);
-  Option add(const char* names, const char* value, unsigned& target, const char* help);
-
-  // These may be repeated.
-  Option add(const char* names, const char* value, std::vector<std::string>& target,
-             const char* help);
-  Option add(const char* names, const char* value, std::vector<std::size_t>& target,
-             const char* help);
+  template <typename T>
+  Option add(const char* names, const char* value, T& target, const char* help) {
+    const auto store = [&target, names](const std::string& text) {
+      target = parse<T>(names, text);
+    };
+    return add_option(names, value, store, help);
+  }
+  /// This one may be repeated.
+  template <typename T>
+  Option add(const char* names, const char* value, std::vector<T>& target, const char* help) {
+    const auto store = [&target, names](const std::string& text) {
+      target.push_back(parse<T>(names, text));
+    };
+    return add_option(names, value, store, help).repeatable();
+  }
 
  private:
-  Option wrap(CLI::Option& option) { return {option, roles_}; }
+  template <typename T>
+  static T parse(const char* names, const std::string& text) {
+    if constexpr (std::integral<T>) {
+      return to_number(names, text, std::numeric_limits<T>::max());
+    } else {
+      return text;
+    }
+  }
+  static std::uint64_t to_number(const char* names, std::string_view text, std::uint64_t most);
+  Option add_option(const char* names, const char* value,
+                    const std::function<void(const std::string&)>& store, const char* help);
 
   CLI::App& app_;
   FileRoles& roles_;

@@ -55,7 +55,7 @@ class Check : public Command {
     const Status status = write_result(output_, [&](const TextSink& sink) {
       return file ? check_one(*file, sink) : check_several(sink);
     });
-    return status == Status::kSuccess && findings_ != 0 ? Status::kFindings : status;
+    return with_findings(status, findings_);
   }
 
  private:
@@ -96,10 +96,9 @@ class Check : public Command {
     if (json_) {
       TextBuffer out;
       JsonWriter json(out);
-      json.end_array()
-          .member("kernels", kernels_.load())
-          .member("instructions", instructions_.load());
-      json.member("unchecked", unchecked_.load()).end_document();
+      json.end_array().member("kernels", kernels_.load());
+      json.member("instructions", instructions_.load()).member("unchecked", unchecked_.load());
+      json.end_document();
       return std::string(out.view());
     }
     return concat(counted(kernels_, "kernel"), ", ", counted(instructions_, "instruction"), ", ",

@@ -1,11 +1,9 @@
 #include "cli/colour.h"
 
 #include <algorithm>
-#include <cctype>
-
-#include "support/text.h"
 
 #include "support/strings.h"
+#include "support/text.h"
 
 namespace unkern::cli {
 namespace {
@@ -18,10 +16,6 @@ constexpr std::string_view kYellow = "33";
 constexpr std::string_view kBlue = "1;34";
 constexpr std::string_view kMagenta = "35";
 constexpr std::string_view kCyan = "36";
-
-bool is_in_word(char c) {
-  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '$' || c == '.';
-}
 
 /// Moves one line to the output, a token at a time.
 class Painter {
@@ -59,7 +53,7 @@ class Painter {
         take(size_through("]"), kFaint);
       } else if (!in_operands && rest_.starts_with('@')) {
         take(rest_.find(' '), kYellow);
-      } else if (!is_in_word(rest_.front())) {
+      } else if (!is_in_bare_name(rest_.front())) {
         take(1, kPlain);
       } else {
         take(word_size(), std::exchange(in_operands, true) ? operand_colour() : kBold);
@@ -73,7 +67,7 @@ class Painter {
   }
 
   std::size_t word_size() const {
-    return std::ranges::find_if_not(rest_, is_in_word) - rest_.begin();
+    return std::ranges::find_if_not(rest_, is_in_bare_name) - rest_.begin();
   }
 
   std::size_t size_through(std::string_view end) const {
@@ -97,10 +91,10 @@ class Painter {
 std::string paint_lines(std::string_view text, void (Painter::*paint)()) {
   std::string out;
   while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find('\n'));
+    const bool is_ended = text.find('\n') != std::string_view::npos;
+    const std::string_view line = take_until(text, '\n');
     if (!line.empty()) (Painter(line, out).*paint)();
-    out += text.substr(line.size(), 1);
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    if (is_ended) out += '\n';
   }
   return out;
 }

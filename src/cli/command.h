@@ -13,6 +13,11 @@ enum class Status {
   kBadInput = 2,  // or bad usage
 };
 
+/// Bad input outweighs findings.
+inline Status with_findings(Status status, std::uint64_t count) {
+  return status == Status::kSuccess && count != 0 ? Status::kFindings : status;
+}
+
 class Command {
  public:
   virtual ~Command() = default;

@@ -34,10 +34,7 @@ class Diff : public Command {
       found = diff(before, after, options_, sink);
       return found.problems;
     });
-    return status == Status::kSuccess &&
-                   found.changed + found.added + found.removed + found.data != 0
-               ? Status::kFindings
-               : status;
+    return with_findings(status, found.changed + found.added + found.removed + found.data);
   }
 
  private:

@@ -8,7 +8,6 @@
 #include "cli/command.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
-#include "cli/shared_options.h"
 #include "input/impl.h"
 #include "support/output_file.h"
 #include "support/text.h"

@@ -42,10 +42,9 @@ void FileRoles::check() const {
     if (outputs_.size() == 1 || output.path == "-" ||
         std::filesystem::is_other(output.path, ignored))
       continue;
-    if (!places
-             .insert(std::filesystem::weakly_canonical("." / std::filesystem::path(output.path),
-                                                       ignored))
-             .second)
+    const auto place =
+        std::filesystem::weakly_canonical("." / std::filesystem::path(output.path), ignored);
+    if (!places.insert(place).second)
       fail(printable(output.path), ": two outputs would go to this one file");
   }
 }

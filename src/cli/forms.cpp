@@ -10,12 +10,11 @@ namespace {
 
 std::string in_columns(const std::vector<std::string_view>& names) {
   constexpr std::size_t kColumns = 5;
-  constexpr std::size_t kColumnWidth = 16;
+  constexpr int kColumnWidth = 16;
   std::string text;
   for (std::size_t i = 0; i < names.size(); ++i) {
     const bool ends_line = (i + 1) % kColumns == 0 || i + 1 == names.size();
-    const std::size_t gap = std::max(kColumnWidth, names[i].size() + 1) - names[i].size();
-    put(text, names[i], ends_line ? "\n" : std::string(gap, ' '));
+    text += ends_line ? concat(names[i], "\n") : padded(concat(names[i], " "), -kColumnWidth);
   }
   return text;
 }

@@ -1,13 +1,11 @@
 #include "cli/inputs.h"
 
 #include "cli/output.h"
-#include "cli/progress.h"
 #include "cli/shared_options.h"
 #include "driver/listing/parser.h"
 #include "input/files.h"
 #include "input/impl.h"
 #include "input/matches.h"
-#include "input/walk.h"
 #include "support/fail.h"
 #include "support/output_file.h"
 #include "support/parallel.h"

@@ -1,18 +1,13 @@
 #include <unkern/infer.h>
 #include <unkern/learn.h>
 
-#include <cstdio>
-
 #include "cli/command.h"
 #include "cli/output.h"
-#include "cli/progress.h"
 #include "support/fail.h"
 #include "support/output_file.h"
 
 namespace unkern::cli {
 namespace {
-
-void print(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
 
 void draw_learning(const LearnProgress& progress) {
   draw_progress(progress.opcodes_done, progress.opcodes,
@@ -38,7 +33,7 @@ class Learn : public Command {
     arguments.add("-o,--output", "TABLE", output_, "Where to write; an interrupted run resumes")
         .writes(FileKind::kTable);
     const Option start =
-        arguments.add("--table", "OLD", start_, "Keep what still holds of this table")
+        arguments.add("--table", "OLD", options_.start, "Keep what still holds of this table")
             .reads(FileKind::kTable);
     const Option extend =
         arguments.flag("--extend", options_.extend, "Write only what differs from it").needs(start);
@@ -73,15 +68,14 @@ class Learn : public Command {
 
   Status run() override {
     if (!latencies_.empty()) {
-      const std::vector<std::filesystem::path> files(files_.begin(), files_.end());
-      write_file(latencies_, learn_latencies(options_.arch, files));
+      write_file(latencies_, learn_latencies(options_.arch, files_));
       return Status::kSuccess;
     }
     if (output_.empty() &&
         (!listings_.empty() || !files_.empty() || (probes_.empty() && program_.empty())))
       fail("--output is required");
     if (!output_.empty()) listings_.empty() ? question_oracle() : read_listings();
-    const std::string& table = output_.empty() ? start_ : output_;
+    const std::filesystem::path& table = output_.empty() ? options_.start : output_;
     if (!program_.empty() && table.empty()) fail("--emit-cpp requires --table");
     if (!probes_.empty()) write_probes(table);
     if (!program_.empty()) write_file(program_, emit_assembler(options_.arch, table));
@@ -90,29 +84,30 @@ class Learn : public Command {
 
  private:
   void read_listings() const {
-    const InferReport report = infer_table(
-        {options_.arch, {listings_.begin(), listings_.end()}, start_, is_final_}, output_);
-    print(concat(options_.arch, ": ", counted(report.mnemonics, "mnemonic"), ", ",
-                 counted(report.forms, "form"), "; ", counted(report.lines, "line"), " read\n",
-                 "not seen: ", report.unseen_opcodes, " of the ", report.opcodes,
-                 " values of the opcode bits\n"));
+    const InferReport report =
+        infer_table({options_.arch, listings_, options_.start, is_final_}, output_);
+    print_to_stderr(concat(options_.arch, ": ", counted(report.mnemonics, "mnemonic"), ", ",
+                           counted(report.forms, "form"), "; ", counted(report.lines, "line"),
+                           " read\n", "not seen: ", report.unseen_opcodes, " of the ",
+                           report.opcodes, " values of the opcode bits\n"));
     if (!report.seldom_seen.empty())
-      print("seen too seldom to place every register: " + join(report.seldom_seen, " ") + "\n");
+      print_to_stderr("seen too seldom to place every register: " + join(report.seldom_seen, " ") +
+                      "\n");
     if (report.unread_words != 0)
-      print(concat("seen, and not yet explained: ", counted(report.unread_words, "word"), "\n"));
+      print_to_stderr(
+          concat("seen, and not yet explained: ", counted(report.unread_words, "word"), "\n"));
   }
 
-  void write_probes(const std::string& table) const {
+  void write_probes(const std::filesystem::path& table) const {
     const Probes probes =
         make_probes(options_.arch, table,
                     probes_.ends_with(".cubin") ? ProbeFormat::kCubin : ProbeFormat::kWords);
     write_file(probes_, as_text(probes.bytes));
-    print(concat(options_.arch, ": ", counted(probes.count, "probe"), "\n"));
+    print_to_stderr(concat(options_.arch, ": ", counted(probes.count, "probe"), "\n"));
   }
 
   void question_oracle() {
-    options_.start = start_;
-    for (const std::string& file : files_) options_.samples.push_back(Binary::load(file));
+    for (const auto& file : files_) options_.samples.push_back(Binary::load(file));
     options_.progress = draw_learning;
     const LearnReport report = learn_table(options_, output_);
     clear_progress();
@@ -123,23 +118,22 @@ class Learn : public Command {
     const bool is_amd = options_.arch.starts_with("gfx");
     if (!report.has_register_uses && !is_amd)
       print_warning("the oracle prints no life ranges, so operand widths are unknown");
-    print(concat(options_.arch, ": ", counted(report.mnemonics, "mnemonic"), ", ",
-                 counted(report.forms, "form")));
-    if (!is_amd) print(concat(", ", report.compiled_forms, " seen in compiled code"));
-    print(concat("; ", counted(report.words_asked, "word"), " asked"));
+    std::string line = concat(options_.arch, ": ", counted(report.mnemonics, "mnemonic"), ", ",
+                              counted(report.forms, "form"));
+    if (!is_amd) put(line, ", ", report.compiled_forms, " seen in compiled code");
+    put(line, "; ", counted(report.words_asked, "word"), " asked");
     if (report.resumed_opcodes != 0)
-      print(", " + counted(report.resumed_opcodes, "opcode") + " resumed");
-    print("\n");
+      put(line, ", ", counted(report.resumed_opcodes, "opcode"), " resumed");
+    print_to_stderr(line + "\n");
   }
 
-  std::vector<std::string> listings_;
+  std::vector<std::filesystem::path> listings_;
   std::string probes_;
   std::string latencies_;
   std::string program_;
   bool is_final_ = false;
-  std::vector<std::string> files_;
-  std::string start_;
-  std::string output_;
+  std::vector<std::filesystem::path> files_;
+  std::filesystem::path output_;
   LearnOptions options_;
 };
 

@@ -33,24 +33,12 @@ Turns off colour, which is otherwise used on a terminal.
 
 /// Keeps `text` from being read as a request, and its ASCII from being typeset.
 std::string roff(std::string_view text) {
+  constexpr std::string_view kSpecial = "\\-'`";
+  constexpr std::string_view kEscapes[] = {"\\e", "\\-", "\\(aq", "\\(ga"};
   std::string out = text.starts_with('.') ? "\\&" : "";
   for (const char c : text) {
-    switch (c) {
-      case '\\':
-        out += "\\e";
-        break;
-      case '-':
-        out += "\\-";
-        break;
-      case '\'':
-        out += "\\(aq";
-        break;
-      case '`':
-        out += "\\(ga";
-        break;
-      default:
-        out += c;
-    }
+    const std::size_t at = kSpecial.find(c);
+    out += at < kSpecial.size() ? kEscapes[at] : std::string_view(&c, 1);
   }
   return out;
 }

@@ -9,13 +9,18 @@
 
 namespace unkern::cli {
 
-bool terminal_is_dumb();
-/// Whether to colour what goes to a terminal: NO_COLOR and TERM=dumb say no.
-bool colour_is_wanted();
+void print_to_stderr(std::string_view text);
 
 void print_error(std::string_view message);
 void print_warning(std::string_view message);
 void print_note(std::string_view message);
+
+/// If standard error is a terminal, draws a bar and `text` over the line before, unless that is
+/// only a moment old and this one is not `urgent`. One thread at a time may draw or clear.
+void draw_progress(std::size_t done, std::size_t total, std::string_view text, bool urgent = false);
+
+/// To be called before anything else goes to the terminal. No bar is drawn into an unfinished line.
+void clear_progress(bool ends_line = true);
 
 /// Prints the problems, and returns the status that they call for.
 Status report(const Problems& problems);

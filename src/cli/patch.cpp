@@ -33,10 +33,8 @@ class Patch : public Command {
     options_.table = table_.load();
     const Binary binary = Binary::load(file_);
     std::vector<InputFile> inputs;
-    inputs.reserve(sources_.size());
     for (const std::string& path : sources_) inputs.push_back(InputFile::map(path));
     std::vector<Replacement> replacements;
-    replacements.reserve(inputs.size());
     for (const InputFile& input : inputs)
       replacements.push_back({input.name(), as_text(input.bytes())});
     const Patched patched = binary.impl().file.use(

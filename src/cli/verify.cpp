@@ -56,7 +56,7 @@ class Verify : public Command {
     const Status status = write_result(output_, [&](const TextSink& sink) {
       return file ? verify_one(*file, sink) : verify_several(sink);
     });
-    return status == Status::kSuccess && total_.differences != 0 ? Status::kFindings : status;
+    return with_findings(status, total_.differences);
   }
 
  private:
