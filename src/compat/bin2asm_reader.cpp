@@ -1,7 +1,5 @@
 #include "compat/bin2asm_reader.h"
 
-#include <array>
-
 #include "support/fail.h"
 #include "support/source.h"
 #include "support/strings.h"

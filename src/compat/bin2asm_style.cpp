@@ -8,7 +8,6 @@
 #include "support/fail.h"
 #include "support/strings.h"
 #include "target/nvidia/module.h"
-#include "target/targets.h"
 
 namespace unkern::compat {
 namespace {
@@ -24,8 +23,8 @@ std::uint64_t share_of(const sass::Code& code, std::size_t index) {
   return isa::low_half(code.word(index) >> sass::kControlShift);
 }
 
-using StackFigures =
-    std::map<std::pair<std::size_t, std::uint8_t>, std::int32_t>;  // by symbol and id
+/// By symbol and id.
+using StackFigures = std::map<std::pair<std::size_t, std::uint8_t>, std::int32_t>;
 
 StackFigures read_stack_figures(const nvidia::EditableCubin& cubin) {
   StackFigures figures;
@@ -159,13 +158,13 @@ class Writer {
   TextBuffer text_;
 };
 
-class Bin2asmVisitor : public input::Visitor {
+class Bin2asmVisitor : public CubinVisitor {
  public:
   explicit Bin2asmVisitor(const DisassembleOptions& options)
-      : printers_(options), format_(options.format) {}
+      : CubinVisitor(options), format_(options.format) {}
 
   void visit(const input::Piece& piece, TextBuffer& out) override {
-    sass::Printer& printer = printers_.of(*piece.module);
+    sass::Printer& printer = printer_for(*piece.module);
     expect_bin2asm_style(printer);
     if (image_ != piece.module->image().index) {
       figures_ = read_stack_figures(nvidia::parts_of(*piece.module).cubin);
@@ -178,7 +177,6 @@ class Bin2asmVisitor : public input::Visitor {
   }
 
  private:
-  NvidiaPrinters printers_;
   Format format_;
   std::optional<std::size_t> image_;  // that the figures are of
   StackFigures figures_;
@@ -199,11 +197,9 @@ void put_bin2asm_lines(const sass::Code& code, sass::Printer& printer, Format fo
 
 Problems print_bin2asm(const Binary& binary, const DisassembleOptions& options,
                        const TextSink& sink) {
-  return input::walk(
-      binary, options,
-      {.access = cubins_in_pieces,
-       .make_visitor = [&] { return std::make_unique<Bin2asmVisitor>(options); },
-       .emit = [&](const input::Piece& /*piece*/, std::string_view text) { sink(text); }});
+  return print_pieces(
+      binary, options, cubins_in_pieces, [&] { return std::make_unique<Bin2asmVisitor>(options); },
+      sink);
 }
 
 }  // namespace unkern::compat

@@ -1,14 +1,12 @@
-// The clrx style for the images of a Binary; src/clrx prints each.
+// The clrx style for the images of a Binary; the folder clrx prints each.
 
 #include <set>
 
 #include "compat/clrx/writer.h"
-#include "support/fail.h"
-#include "target/amdgpu/code_object/target_id.h"
-
 #include "compat/vendor_styles.h"
 #include "input/impl.h"
-#include "input/walk.h"
+#include "support/fail.h"
+#include "target/amdgpu/code_object/target_id.h"
 #include "target/amdgpu/module.h"
 
 namespace unkern::compat {

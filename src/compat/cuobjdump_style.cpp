@@ -9,7 +9,6 @@
 #include "support/text.h"
 #include "target/nvidia/module.h"
 #include "target/nvidia/sass/printer.h"
-#include "target/targets.h"
 
 namespace unkern::compat {
 namespace {
@@ -17,30 +16,19 @@ namespace {
 using container::EntryHeader;
 
 struct KindText {
+  std::uint16_t kind;
   std::string_view name;
   std::string_view options;  // the label of the options line, if it has one
 };
 
-KindText kind_text(std::uint16_t kind) {
-  switch (kind) {
-    case EntryHeader::kPtx:
-      return {"ptx", "ptxasOptions"};
-    case EntryHeader::kElf:
-      return {"elf"};
-    case EntryHeader::kOldCubin:
-      return {"cubin"};
-    case EntryHeader::kNvvm:
-      return {"nvvm", "nvvmOptions"};
-    case EntryHeader::kIndex:
-      return {"index"};
-    case EntryHeader::kRelocatablePtx:
-      return {"relocatable ptx", "ptxasOptions"};
-    case EntryHeader::kTileIr:
-      return {"tile ir", "tileIROptions"};
-    default:
-      return {"<unknown kind>"};
-  }
-}
+constexpr KindText kKindTexts[] = {
+    {EntryHeader::kPtx, "ptx", "ptxasOptions"},
+    {EntryHeader::kElf, "elf"},
+    {EntryHeader::kOldCubin, "cubin"},
+    {EntryHeader::kNvvm, "nvvm", "nvvmOptions"},
+    {EntryHeader::kIndex, "index"},
+    {EntryHeader::kRelocatablePtx, "relocatable ptx", "ptxasOptions"},
+    {EntryHeader::kTileIr, "tile ir", "tileIROptions"}};
 
 std::string_view host_name(const EntryHeader& header) {
   if (header.has(EntryHeader::kLinux)) return "linux";
@@ -50,7 +38,8 @@ std::string_view host_name(const EntryHeader& header) {
 
 void print_entry(const Image& image, const container::FatbinEntry& entry, TextBuffer& out) {
   const EntryHeader& header = entry.header;
-  const KindText kind = kind_text(header.kind);
+  const auto* known = std::ranges::find(kKindTexts, header.kind, &KindText::kind);
+  const KindText kind = known != std::end(kKindTexts) ? *known : KindText{.name = "<unknown kind>"};
   const std::string title = concat("Fatbin ", kind.name, " code:");
   put(out, "\n", title, "\n", std::string(title.size(), '='), "\n");
   if (header.kind != EntryHeader::kIndex) put(out, "arch = ", image.arch, "\n");
@@ -100,10 +89,10 @@ class Column {
   std::atomic<std::size_t> widest_;
 };
 
-class CuobjdumpVisitor : public input::Visitor {
+class CuobjdumpVisitor : public CubinVisitor {
  public:
   CuobjdumpVisitor(const Binary& binary, const DecodeOptions& options, std::span<Column> columns)
-      : storage_(binary.impl().contents.storage), printers_(options), columns_(columns) {}
+      : CubinVisitor(options), storage_(binary.impl().contents.storage), columns_(columns) {}
 
   void visit(const input::Piece& piece, TextBuffer& out) override {
     const auto& entry = storage_[piece.image.index].entry;
@@ -113,7 +102,7 @@ class CuobjdumpVisitor : public input::Visitor {
 
  private:
   void print_code(const input::Piece& piece, TextBuffer& out) {
-    sass::Printer& printer = printers_.of(*piece.module);
+    sass::Printer& printer = printer_for(*piece.module);
     const nvidia::Arch& target = nvidia::arch_of(*piece.module);
     if (piece.first) {
       put(out, "\n\tcode for ", target.name(), "\n");
@@ -136,7 +125,6 @@ class CuobjdumpVisitor : public input::Visitor {
   }
 
   std::span<const container::Storage> storage_;
-  NvidiaPrinters printers_;
   std::span<Column> columns_;
 };
 

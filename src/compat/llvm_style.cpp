@@ -317,9 +317,9 @@ Problems print_llvm(const Binary& binary, const DecodeOptions& options, const Te
   const auto access = [](const Image& image) {
     return is_amd(image.kind) ? input::Access::kPieces : input::Access::kSkip;
   };
-  return input::walk(binary, options,
-                     {access, [&] { return std::make_unique<LlvmVisitor>(binary, options); },
-                      [&](const input::Piece& /*piece*/, std::string_view text) { sink(text); }});
+  return print_pieces(
+      binary, options, access, [&] { return std::make_unique<LlvmVisitor>(binary, options); },
+      sink);
 }
 
 }  // namespace unkern::compat

@@ -154,8 +154,8 @@ class LlvmPaste {
   const gcn::Printer printer_;
   gcn::Assembler assembler_;
   std::vector<DumpedLine> lines_;
-  std::map<std::string_view, std::vector<std::size_t>>
-      symbols_;  // these three hold indices of those
+  // These three hold indices of lines.
+  std::map<std::string_view, std::vector<std::size_t>> symbols_;
   std::map<std::uint64_t, std::vector<std::size_t>> by_address_;
   std::set<std::size_t> targets_;
 };

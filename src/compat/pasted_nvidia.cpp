@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "compat/bin2asm_source.h"
 #include "compat/pasted.h"
 #include "compat/pasted_lines.h"
 #include "compat/shown_code.h"

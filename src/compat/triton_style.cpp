@@ -7,7 +7,6 @@
 #include "input/walk.h"
 #include "support/strings.h"
 #include "support/text.h"
-#include "target/targets.h"
 
 namespace unkern::compat {
 namespace {
@@ -37,12 +36,11 @@ std::optional<std::uint64_t> labelled_target(std::string_view text) {
   return operand.starts_with("0x") ? parse_number(operand.substr(2), 16) : std::nullopt;
 }
 
-class TritonVisitor : public input::Visitor {
- public:
-  explicit TritonVisitor(const DecodeOptions& options) : printers_(options) {}
+struct TritonVisitor : CubinVisitor {
+  using CubinVisitor::CubinVisitor;
 
   void visit(const input::Piece& piece, TextBuffer& out) override {
-    sass::Printer& printer = printers_.of(*piece.module);
+    sass::Printer& printer = printer_for(*piece.module);
     expect_triton_style(printer);
     for (const Kernel* kernel : piece.kernels) {
       put(out, "Function:", printable(kernel->section_name), "\n");
@@ -50,9 +48,6 @@ class TritonVisitor : public input::Visitor {
       out.append("\n");
     }
   }
-
- private:
-  NvidiaPrinters printers_;
 };
 
 }  // namespace
@@ -98,11 +93,8 @@ Problems print_triton(const Binary& binary, const DecodeOptions& options, const 
     return cuobjdump_shows(binary, image, options.selection) ? cubins_in_pieces(image)
                                                              : input::Access::kSkip;
   };
-  return input::walk(
-      binary, options,
-      {.access = access,
-       .make_visitor = [&] { return std::make_unique<TritonVisitor>(options); },
-       .emit = [&](const input::Piece& /*piece*/, std::string_view text) { sink(text); }});
+  return print_pieces(
+      binary, options, access, [&] { return std::make_unique<TritonVisitor>(options); }, sink);
 }
 
 }  // namespace unkern::compat

@@ -13,13 +13,22 @@ inline input::Access cubins_in_pieces(const Image& image) {
   return image.kind == ImageKind::kCubin ? input::Access::kPieces : input::Access::kSkip;
 }
 
-/// One thread's. They cache what they decode, so each is kept for reuse.
-class NvidiaPrinters {
- public:
-  explicit NvidiaPrinters(const DecodeOptions& options) : options_(options) {}
+/// For a style that has nothing between the pieces.
+template <typename Access, typename MakeVisitor>
+Problems print_pieces(const Binary& binary, const Scope& scope, Access access,
+                      MakeVisitor make_visitor, const TextSink& sink) {
+  const auto emit = [&](const input::Piece& /*piece*/, std::string_view text) { sink(text); };
+  return input::walk(binary, scope, {access, make_visitor, emit});
+}
 
+/// Printers cache what they decode, so each thread keeps its own for reuse.
+class CubinVisitor : public input::Visitor {
+ public:
+  explicit CubinVisitor(const DecodeOptions& options) : options_(options) {}
+
+ protected:
   /// Throws Unsupported.
-  sass::Printer& of(const Module& module) {
+  sass::Printer& printer_for(const Module& module) {
     const std::string& arch = module.arch();
     auto found = by_arch_.find(arch);
     if (found == by_arch_.end())

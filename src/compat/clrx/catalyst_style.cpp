@@ -197,8 +197,7 @@ class ConfigWriter {
       out_.flags(read_at<std::uint32_t>(kernel_.header, kHeaderFlags, "header"),
                  {{{1, "useprintf"}}});
     if (driver_ >= kConstantsInUavs && uses_uav(kConstantData)) out_.setting("useconstdata");
-    if (const unsigned mask = rsrc2 >> 24 & 0x7f; mask != 0)
-      out_.setting("exceptions", Digits{mask, 2});
+    out_.exceptions(rsrc2);
   }
 
   void write_user_data() {
@@ -241,8 +240,7 @@ class ConfigWriter {
       if (argument.space == Space::kNone ? argument.type == "counter32"
                                          : argument.space != Space::kLocal)
         numbers.push_back(id);
-      out_.begin_argument(argument);
-      out_.end_argument(argument, numbers);
+      out_.argument(argument, numbers);
     }
   }
 

@@ -29,13 +29,13 @@ void write_config(const Gallium& container, const Gallium::Kernel& kernel, Write
   const auto value = [&](std::size_t i) {
     return i < kernel.program_info.size() ? kernel.program_info[i].value : 0;
   };
-  const Resources resources(value(0), value(1), out);
+  const Resources resources{value(0), value(1), out};
   out.line("    .config");
   resources.write_registers(out.gpu.processor.major < 10 ? 4 : 8);
   resources.write_modes();
   resources.write_rest();
-  out.setting_unless_zero("scratchbuffer",
-                          (value(2) >> 12) * 16);  // from KiB a wave to bytes a lane
+  // From KiB a wave to bytes a lane.
+  out.setting_unless_zero("scratchbuffer", (value(2) >> 12) * 16);
   resources.write_words();
   if (container.has_spill_counts) {
     out.setting("spilledsgprs", static_cast<std::int32_t>(value(3)));

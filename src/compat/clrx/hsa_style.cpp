@@ -138,32 +138,31 @@ class SharedCodeWriter {
 }  // namespace
 
 void Resources::write_registers(unsigned vgpr_granule) const {
-  out_.dimensions(second_, prefix_);
-  out_.setting(name("sgprsnum"), std::min(((first_ >> 6 & 15) + 1) * 8, out_.gpu.most_sgprs()));
-  out_.setting(name("vgprsnum"), ((first_ & 63) + 1) * vgpr_granule);
+  out.dimensions(second, prefix);
+  out.setting(name("sgprsnum"), std::min(((first >> 6 & 15) + 1) * 8, out.gpu.most_sgprs()));
+  out.setting(name("vgprsnum"), ((first & 63) + 1) * vgpr_granule);
 }
 
 void Resources::write_modes() const {
   constexpr Flag kModes[] = {
       {20, "privmode"}, {22, "debugmode"}, {21, "dx10clamp"}, {23, "ieeemode"}};
-  out_.flags(first_, kModes, prefix_);
-  out_.flags(second_, {{{10, "tgsize"}}}, prefix_);
+  out.flags(first, kModes, prefix);
+  out.flags(second, {{{10, "tgsize"}}}, prefix);
 }
 
 void Resources::write_rest() const {
-  out_.setting(name("floatmode"), Digits{first_ >> 12 & 0xff, 2});
-  out_.setting(name("priority"), first_ >> 10 & 3);
+  out.setting(name("floatmode"), Digits{first >> 12 & 0xff, 2});
+  out.setting(name("priority"), first >> 10 & 3);
   // The style takes these from the first word, though the hardware has them in the second.
-  if (const unsigned mask = first_ >> 24 & 0x7f; mask != 0)
-    out_.setting(name("exceptions"), Digits{mask, 2});
-  out_.setting_unless_zero(name("localsize"),
-                           (second_ >> 15 & 0x1ff) * (out_.gpu.processor.major == 6 ? 256 : 512));
-  out_.setting(name("userdatanum"), second_ >> 1 & 31);
+  out.exceptions(first, prefix);
+  out.setting_unless_zero(name("localsize"),
+                          (second >> 15 & 0x1ff) * (out.gpu.processor.major == 6 ? 256 : 512));
+  out.setting(name("userdatanum"), second >> 1 & 31);
 }
 
 void Resources::write_words() const {
-  out_.setting(name("pgmrsrc1"), Digits{first_, 8});
-  out_.setting(name("pgmrsrc2"), Digits{second_, 8});
+  out.setting(name("pgmrsrc1"), Digits{first, 8});
+  out.setting(name("pgmrsrc2"), Digits{second, 8});
 }
 
 void write_sgprs_wanted(std::uint32_t properties, Writer& out) {
@@ -176,7 +175,7 @@ void write_sgprs_wanted(std::uint32_t properties, Writer& out) {
 
 void write_header(Data bytes, Writer& out, std::string_view prefix) {
   const auto header = unkern::read_at<Header>(bytes, 0, "header");
-  const Resources resources(header.rsrc1, header.rsrc2, out, prefix);
+  const Resources resources{header.rsrc1, header.rsrc2, out, prefix};
   resources.write_registers(4);
   resources.write_modes();
   resources.write_rest();

@@ -9,23 +9,18 @@ namespace unkern::clrx {
 inline constexpr std::size_t kHeaderSize = 256;
 
 /// COMPUTE_PGM_RSRC1 and 2, whose directives come in this order. Others may come between.
-class Resources {
- public:
-  Resources(std::uint32_t first, std::uint32_t second, Writer& out, std::string_view prefix = {})
-      : first_(first), second_(second), out_(out), prefix_(prefix) {}
+struct Resources {
+  std::uint32_t first;
+  std::uint32_t second;
+  Writer& out;
+  std::string_view prefix;
 
   void write_registers(unsigned vgpr_granule) const;
   void write_modes() const;
   void write_rest() const;
   void write_words() const;
 
- private:
-  std::string name(std::string_view plain) const { return concat(prefix_, plain); }
-
-  std::uint32_t first_;
-  std::uint32_t second_;
-  Writer& out_;
-  std::string_view prefix_;
+  std::string name(std::string_view plain) const { return concat(prefix, plain); }
 };
 
 /// The SGPRs that a kernel asks to have set up.

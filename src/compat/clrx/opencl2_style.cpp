@@ -34,7 +34,7 @@ void write_setup(Data bytes, const OpenCl2::Attributes& attributes, Writer& out)
   const bool is_generic = setup.sgprs_wanted == kWantedForGeneric;
   const bool enqueues = !is_generic && (generation < 9 ? (setup.sgprs_wanted & kFlatScratch) != 0
                                                        : setup.sgprs + 6 == setup.all_sgprs);
-  const Resources resources(setup.rsrc1, setup.rsrc2, out);
+  const Resources resources{setup.rsrc1, setup.rsrc2, out};
   out.line("    .config");
   out.dimensions(setup.rsrc2, "", enqueues && (setup.rsrc2 >> 11 & 3) < 2);
   write_attributes(attributes, out);
@@ -46,8 +46,7 @@ void write_setup(Data bytes, const OpenCl2::Attributes& attributes, Writer& out)
   out.setting_unless_zero("scratchbuffer", setup.scratch_size);
   resources.write_words();
   resources.write_modes();
-  if (const unsigned mask = setup.rsrc2 >> 24 & 0x7f; mask != 0)
-    out.setting("exceptions", Digits{mask, 2});
+  out.exceptions(setup.rsrc2);
   out.flags(setup.sgprs_wanted, {{{3, "useargs"}, {1, "usesetup"}}});
   if (enqueues) out.setting("useenqueue");
   if (is_generic) out.setting("usegeneric");
@@ -132,8 +131,7 @@ class OpenCl2Writer {
       const std::uint64_t resource = argument.resource;
       const bool is_sampler =
           argument.type == "sampler" && argument.space == Argument::Space::kNone;
-      out_.begin_argument(argument);
-      out_.end_argument(argument, {&resource, is_sampler ? 1U : 0U});
+      out_.argument(argument, {&resource, is_sampler ? 1U : 0U});
     }
     if (!shares_code_) write_used_samplers(kernel);
   }

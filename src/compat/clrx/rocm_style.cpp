@@ -204,7 +204,7 @@ void write_descriptor(Data bytes, Writer& out) {
     return static_cast<std::uint32_t>(amdgpu::BitField{first_bit, 32}.get(bytes));
   };
   const bool is_gfx10 = out.gpu.processor.major >= 10;
-  const Resources resources(word(amdgpu::kRsrc1), word(amdgpu::kRsrc2), out);
+  const Resources resources{word(amdgpu::kRsrc1), word(amdgpu::kRsrc2), out};
   resources.write_registers(is_gfx10 ? 8 : 4);
   if (is_gfx10) out.setting("shared_vgprs", (word(amdgpu::kRsrc3) & 15) * 8);
   resources.write_modes();

@@ -104,15 +104,21 @@ void Writer::flags(std::uint32_t word, std::span<const Flag> all, std::string_vi
   }
 }
 
+void Writer::exceptions(std::uint32_t word, std::string_view prefix) {
+  if (const unsigned mask = word >> 24 & 0x7f; mask != 0)
+    setting(concat(prefix, "exceptions"), Digits{mask, 2});
+}
+
 void Writer::dimensions(std::uint32_t rsrc2, std::string_view prefix, bool always) {
   const std::string group = axes(rsrc2 >> 7);
   const std::string item = axes((2U << (rsrc2 >> 11 & 3)) - 1);
   setting(concat(prefix, "dims"), group, always || item != group ? ", " + item : "");
 }
 
-void Writer::begin_argument(const Argument& argument) {
+void Writer::argument(const Argument& argument, std::span<const std::uint64_t> numbers) {
   constexpr std::string_view kSpaces[] = {"", "local", "global", "constant"};
   constexpr std::string_view kAccesses[] = {"", "read_only", "write_only", "read_write"};
+  constexpr std::string_view kUses[] = {", unused", ", rdonly", ", wronly", ""};
   const bool is_pointer = argument.space != Argument::Space::kNone;
   put(out_, "        .arg ", printable(argument.name), ", \"", printable(argument.type_name),
       "\", ", argument.type, is_pointer ? "*" : "");
@@ -126,10 +132,6 @@ void Writer::begin_argument(const Argument& argument) {
   } else if (argument.type.starts_with("image")) {
     put(out_, ", ", kAccesses[static_cast<int>(argument.image_access)], ", ", argument.resource);
   }
-}
-
-void Writer::end_argument(const Argument& argument, std::span<const std::uint64_t> numbers) {
-  constexpr std::string_view kUses[] = {", unused", ", rdonly", ", wronly", ""};
   for (const std::uint64_t number : numbers) put(out_, ", ", number);
   line(kUses[static_cast<int>(argument.use)]);
 }

@@ -49,11 +49,12 @@ class Writer {
   void setting_unless_zero(std::string_view name, std::uint64_t value);
   void sizes_unless_zero(std::string_view name, std::span<const std::uint32_t, 3> sizes);
   void flags(std::uint32_t word, std::span<const Flag> all, std::string_view prefix = {});
+  /// The mask of exceptions that are enabled, if any is.
+  void exceptions(std::uint32_t word, std::string_view prefix = {});
   /// The group's dimensions; and the item's if they are others, or `always` is set.
   void dimensions(std::uint32_t rsrc2, std::string_view prefix = {}, bool always = false);
-  /// Without its resource and what follows.
-  void begin_argument(const Argument& argument);
-  void end_argument(const Argument& argument, std::span<const std::uint64_t> numbers);
+  /// `numbers` follow its type and its qualifiers.
+  void argument(const Argument& argument, std::span<const std::uint64_t> numbers);
 
   void bytes(Data data, Depth depth = Depth::kKernel);
   /// Whole words, and bytes for the rest.
