@@ -33,15 +33,18 @@ struct Shape {
   std::size_t compiled = 0;  // how many of its lines a compiler wrote
   bool is_torn = false;      // some value matters after all: its lines differ, or one has a NaN
   bool may_move = false;     // it holds a number that might change with its address
+
+  bool has(std::uint32_t piece) const { return std::ranges::count(pieces, piece) != 0; }
 };
 
 struct Cluster {
   Key key;
   std::optional<isa::RegisterClass> guard;  // with one, shapes have none
   std::vector<Operand> operands;
-  std::set<Word> whole_operands;    // the bits of all the fields between two commas
-  std::vector<Piece> pieces;        // in the order of the text; each shape has some of them
-  std::vector<IndexSet> unordered;  // see LineUp
+  std::set<Word> whole_operands;  // the bits of all the fields between two commas
+  std::vector<Piece> pieces;      // in the order of the text; each shape has some of them
+  /// For each piece, the earlier ones that no text shows to be so.
+  std::vector<IndexSet> unordered;
   std::vector<Shape> shapes;
 
   Word field_bits() const;

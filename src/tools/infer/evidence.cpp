@@ -62,7 +62,7 @@ std::string Evidence::describe(Place place) const {
 
 void Evidence::add(const Sighting& sighting, Place place) {
   const auto contradict = [&](Place other, const std::string& text) {
-    const unsigned size = priors_.family.header.word_size;
+    const unsigned size = priors_.word_size();
     fail("these contradict each other about the word ",
          isa::to_hex(sighting.word & isa::bit_range(0, 8 * size), 2 * size), ":\n", describe(place),
          ": ", printable(sighting.text), "\n", describe(other), ": ", printable(text));

@@ -111,6 +111,11 @@ class Explainer {
 
   bool is_probed() const { return result_.exam.size() != 0; }
 
+  bool shapes_the_name(const Group& group) const {
+    return std::ranges::any_of(group.pieces,
+                               [&](auto id) { return cluster_.pieces[id].is_in_name; });
+  }
+
   // An alias depends on the sources, on every other modifier, and on carries that are not printed.
   void join_all_of_the_name() {
     Word mask = cluster_.operands.empty() ? 0 : cluster_.field_bits() & ~cluster_.operands[0].mask;
@@ -118,20 +123,17 @@ class Explainer {
       if (isa::count_bits(operand.mask) == 3) mask &= ~operand.mask;
     }
     mask |= varying_ & ~cluster_.field_bits() & kCarryBits;
-    const auto is_in_name = [&](std::uint32_t piece) { return cluster_.pieces[piece].is_in_name; };
-    for (const Group& group : result_.groups)
-      mask |= std::ranges::any_of(group.pieces, is_in_name) ? group.mask : 0;
+    for (const Group& group : result_.groups) mask |= shapes_the_name(group) ? group.mask : 0;
     if (mask != 0) join(mask);
   }
 
   // A bit that does nothing under one modifier may choose the next under another, as in BAR.SYNC
   // and BAR.RED.OR. So beside a modifier it is free only if each value was seen with it both ways.
   void join_untried_neighbours() {
-    const auto is_in_name = [&](std::uint32_t piece) { return cluster_.pieces[piece].is_in_name; };
     const auto count = [&](Word mask) { return values_of(cluster_, result_.sound, mask).size(); };
     std::vector<Word> joins;
     for (const Group& group : result_.groups) {
-      if (std::ranges::none_of(group.pieces, is_in_name)) continue;
+      if (!shapes_the_name(group)) continue;
       const Word own = group.mask & ~cluster_.field_bits();
       for (const Word bit : isa::single_bits((own << 1 | own >> 1) & idle_ & ~group.mask)) {
         if (count(own | bit) < 2 * count(own)) joins.push_back(group.mask | bit);

@@ -91,11 +91,11 @@ class FormWriter {
 
  private:
   bool has(const Group::Value& value, std::uint32_t piece) const {
-    return std::ranges::count(cluster_.shapes[value.example].pieces, piece) != 0;
+    return cluster_.shapes[value.example].has(piece);
   }
 
   void begin(Word value, Word open) {
-    form_.size = priors_.family.header.word_size;
+    form_.size = priors_.word_size();
     form_.pattern = {priors_.family.text_bits & ~open, value & ~(open & cluster_.field_bits())};
     if (!cluster_.guard) return;
     const Word negation = priors_.guard_bits() ^ priors_.no_guard();

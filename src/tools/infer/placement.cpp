@@ -366,7 +366,7 @@ Placement::~Placement() = default;
 
 bool Placement::observe(const Specimen& specimen) {
   Catalogue& key = keys_[specimen.key];
-  Skeleton& skeleton = key.skeletons[skeleton_of(specimen, priors_.family.header.word_size)];
+  Skeleton& skeleton = key.skeletons[skeleton_of(specimen, priors_.word_size())];
   const Sighting& sighting = *specimen.sighting;
   bool is_new = ++skeleton.lines <= kLeastForSplitField;
   std::size_t count = 0;
@@ -383,8 +383,7 @@ bool Placement::observe(const Specimen& specimen) {
     before = &token;
     is_new |= !token.top && !std::exchange(slot.is_ever_ordinary, true);
     for (Reading& reading : slot.readings)
-      is_new |=
-          reading.observe(token, specimen.word, sighting.address + priors_.family.header.word_size);
+      is_new |= reading.observe(token, specimen.word, sighting.address + priors_.word_size());
 
     if (key.stays_put || setting != Setting::kBare || !token.is_hex()) return;
     const Sighting* first = key.numbered.emplace(specimen.word, &sighting).first->second;
@@ -443,11 +442,10 @@ void Placement::settle() {
 
 Placement::Placed Placement::fields_of(const Specimen& specimen) const {
   const Catalogue& key = keys_.at(specimen.key);
-  const Skeleton& skeleton =
-      key.skeletons.at(skeleton_of(specimen, priors_.family.header.word_size));
+  const Skeleton& skeleton = key.skeletons.at(skeleton_of(specimen, priors_.word_size()));
   const Slot* slot = skeleton.slots.data();
   const std::uint64_t address = specimen.sighting->address;
-  const unsigned size = priors_.family.header.word_size;
+  const unsigned size = priors_.word_size();
   Placed placed{std::vector<std::optional<Field>>(specimen.tokens.size())};
   for_each_value(specimen.tokens, [&](std::size_t i, Setting setting) {
     const Token& token = specimen.tokens[i];

@@ -4,8 +4,9 @@
 #include <set>
 #include <unordered_set>
 
+#include <unkern/table.h>
+
 #include "target/nvidia/isa/decoder.h"
-#include "tools/infer/hints.h"
 #include "tools/infer/meetings.h"
 #include "tools/learn/nvidia/exam.h"
 
@@ -21,7 +22,10 @@ constexpr std::size_t kMostPairs = 48;
 constexpr std::size_t kMostPerCluster = 2500;
 constexpr std::size_t kPortion = 250;
 constexpr std::size_t kDonorsPerOpcode = 6;
-constexpr int kFillings = 4;
+constexpr std::size_t kFillersTried = 16;
+// For each form of a neighbouring architecture.
+constexpr std::size_t kLeastDraws = 40;
+constexpr std::size_t kMostDraws = 500;
 
 // How much of its form a shape shows, as tools/learn/nvidia/survey.cpp has it.
 int richness(const Shape& shape, const Cluster& cluster) {
@@ -127,9 +131,7 @@ class Inquiry {
   std::vector<Word> all_values(const Group& group) const {
     const Word bits = group.mask & ~cluster_.field_bits();
     if (isa::bit(isa::count_bits(bits)) > kMostValues) return {};
-    std::vector<Word> values;
-    for (Word i = 0; i < isa::bit(isa::count_bits(bits)); ++i)
-      values.push_back(isa::deposit(i, bits));
+    std::vector<Word> values = learn::values_under(bits);
     for (const Operand& operand : cluster_.operands) {
       if ((operand.mask & group.mask) == 0) continue;
       if (values.size() * (operand.specials.size() + 1) > kMostValues) return {};
@@ -159,10 +161,9 @@ class Inquiry {
     fillers_.resize(groups.size());
     for (std::size_t i = 0; i < groups.size(); ++i) {
       for (const Group::Value& value : groups[i].values) {
-        const auto& shown = cluster_.shapes[value.example].pieces;
+        const Shape& shown = cluster_.shapes[value.example];
         const bool is_reserved = std::ranges::any_of(groups[i].pieces, [&](std::uint32_t piece) {
-          return isa::is_reserved(cluster_.pieces[piece].text) &&
-                 std::ranges::count(shown, piece) != 0;
+          return isa::is_reserved(cluster_.pieces[piece].text) && shown.has(piece);
         });
         if (is_reserved) continue;
         fillers_[i].push_back(values_.size());
@@ -223,7 +224,7 @@ class Inquiry {
       };
       std::size_t best = random_.pick(fillers);
       for (std::size_t i = 0, first = random_.below(fillers.size());
-           i < std::min<std::size_t>(fillers.size(), 4 * kFillings); ++i) {
+           i < std::min(fillers.size(), kFillersTried); ++i) {
         const std::size_t other = fillers[(first + i) % fillers.size()];
         if (gain(other) > gain(best)) best = other;
       }
@@ -250,6 +251,77 @@ class Inquiry {
   std::vector<std::vector<bool>> met_;
 };
 
+enum class Side : std::uint8_t { kNewer, kOlder };
+
+/// From the forms that compilers use on a neighbouring architecture.
+struct Hints {
+  std::set<Key> keys;
+  std::vector<Word> words;  // some of each, and two with each bit flipped
+};
+
+// The nearest on that side, or else on the other.
+std::optional<Table> neighbour_of(const Priors& priors, Side side) {
+  const unsigned own = sass::sm_number(priors.family.header.arch);
+  std::optional<Table> older;
+  std::optional<Table> newer;
+  for (const Table& table : Table::all_built_in()) {
+    const unsigned sm = sass::sm_number(table.arch());
+    if (table.gcn() != nullptr || &sass::generation_of(sm) != &priors.generation) continue;
+    if (sm < own) older = table;
+    if (sm > own && !newer) newer = table;
+  }
+  return (side == Side::kNewer && newer) || !older ? newer : older;
+}
+
+void add_hints(const isa::Table& table, const isa::Form& form, const Priors& priors,
+               learn::Random& random, std::vector<Word>& words) {
+  const learn::Examiner examiner(table, form, priors.family, 0);
+  Word chosen = 0;
+  std::size_t rows = 0;
+  for (const isa::Choice& choice : table.get(form.choices)) {
+    chosen |= choice.bits;
+    rows += choice.rows.count;
+  }
+  const auto length = [&](Word word) {
+    return isa::vendor_text(table, word, 0).value_or("").size();
+  };
+
+  const Word plainest = isa::blend(form.pattern.value, form.field_bits, random.word());
+  Word richest = plainest;
+  for (std::size_t round = 0; round < std::min(kLeastDraws + 3 * rows, kMostDraws); ++round) {
+    const Word word = isa::blend(plainest, chosen | form.field_bits, examiner.draw(round, random));
+    if (length(word) != 0) words.push_back(word);
+    const Word ordinary = isa::blend(word, form.field_bits, random.word());
+    if (length(ordinary) > length(richest)) richest = ordinary;
+  }
+  const Word flipped =
+      priors.family.text_bits & ~form.field_bits & ~(priors.key_bits & form.pattern.mask);
+  for (const Word base : {plainest, richest}) {
+    words.push_back(base);
+    for (const Word bit : isa::single_bits(base == richest ? flipped : flipped & chosen))
+      words.push_back(isa::blend(base ^ bit, form.field_bits, random.word()));
+  }
+}
+
+// A neighbouring architecture's built-in table says which words are worth asking about. It is no
+// evidence: only the answers go into a table.
+Hints hints_from_neighbour(const Priors& priors, Side side, learn::Random& random) {
+  Hints hints;
+  const auto neighbour = neighbour_of(priors, side);
+  if (!neighbour) return hints;
+  const isa::Table& table = neighbour->impl();
+  for (const isa::Mnemonic& mnemonic : table.mnemonics()) {
+    for (const isa::FormIndex index : table.get(mnemonic.forms)) {
+      const isa::Form& form = table.form(index);
+      if ((form.traits & table.trait(isa::kCompiledTrait)) == 0) continue;
+      hints.keys.insert(
+          {std::string(table.text(mnemonic.name)), form.pattern.value & priors.key_bits});
+      add_hints(table, form, priors, random, hints.words);
+    }
+  }
+  return hints;
+}
+
 /// Words of the opcodes of which none is known. They borrow their other bits from known ones.
 class Search {
  public:
@@ -269,8 +341,7 @@ class Search {
   std::vector<Word> round(std::size_t number) {
     const Word bits = priors_.generation.opcode_bits | priors_.key_bits;
     std::vector<Word> words;
-    for (Word i = 0; i < isa::bit(isa::count_bits(bits)); ++i) {
-      const Word opcode = isa::deposit(i, bits);
+    for (const Word opcode : learn::values_under(bits)) {
       const bool is_known = priors_.generation.layout.is_wide()
                                 ? known_.contains(opcode)
                                 : !table_.forms_like(opcode).empty();
@@ -307,7 +378,7 @@ std::vector<Word> choose_probes(const isa::Table& table, std::span<const Cluster
                                 std::size_t most, const isa::Table* sieve, const Priors& priors) {
   Random random(table.form_indices().size());
   const Hints newer = hints_from_neighbour(priors, Side::kNewer, random);
-  const Hints legacy = hints_from_neighbour(priors, Side::kOlder, random);
+  const Hints older = hints_from_neighbour(priors, Side::kOlder, random);
   std::set<std::string> compiled;
   std::map<Key, std::vector<const Cluster*>> by_key;
   for (const Cluster& cluster : clusters) {
@@ -321,7 +392,7 @@ std::vector<Word> choose_probes(const isa::Table& table, std::span<const Cluster
       return std::pair(c->is_compiled(), c->shapes.size() * (1 + c->operands.size()));
     });
     for (std::size_t rank = 0; rank < own.size(); ++rank) {
-      const bool is_likely = newer.keys.contains(key) || legacy.keys.contains(key);
+      const bool is_likely = newer.keys.contains(key) || older.keys.contains(key);
       const std::size_t doubt = is_likely ? 0 : compiled.contains(key.mnemonic) ? 3 : 5;
       const std::size_t urgency = own[rank]->is_compiled() ? 0 : doubt + rank / 2;
       if (urgency > 10 || std::ranges::all_of(own[rank]->shapes, &Shape::is_torn)) continue;
@@ -339,7 +410,7 @@ std::vector<Word> choose_probes(const isa::Table& table, std::span<const Cluster
   }
   const bool has_searched = !std::ranges::all_of(clusters, &Cluster::is_compiled);
   by_urgency.emplace(has_searched ? 12 : 0, newer.words);
-  by_urgency.emplace(has_searched ? 12 : 3, legacy.words);
+  by_urgency.emplace(has_searched ? 12 : 3, older.words);
   Search search(table, priors);
   for (std::size_t round = 0; round < 2 * kDonorsPerOpcode; ++round)
     by_urgency.emplace(round + (has_searched ? 8 : 0), search.round(round));

@@ -6,8 +6,7 @@
 //
 //  1. placement.h finds the fields. One is proven when just one place in the word has its bits.
 //  2. clusters.h takes them out. What is left of a word is its *shape*, and what is left of its
-//  text
-//     a row of *pieces*. Every word of a shape that was seen can now be read.
+//     text a row of *pieces*. Every word of a shape that was seen can now be read.
 //  3. factoring.h finds groups of bits that decide their own pieces. meetings.h lets them vary
 //     freely only over values that were seen together, so what merely never varied stays fixed.
 //  4. forms.h writes that down, and holds it against every line.
@@ -30,6 +29,7 @@ struct Priors {
   unsigned width_of(const isa::RegisterClass& registers) const;
   Word guard_bits() const { return isa::bit_range(generation.guard_shift, 4); }
   Word no_guard() const { return isa::bit_range(generation.guard_shift, 3); }
+  unsigned word_size() const { return family.header.word_size; }
   bool is_probe(Word word) const;
 
   const sass::Generation& generation;

@@ -45,6 +45,18 @@ constexpr Inputs before_any(Inputs inputs) {
   return first_registers(std::countr_zero(inputs), std::countr_zero(inputs >> kFirstVector));
 }
 
+/// Hands out the inputs to scalar arguments, in their order.
+struct InputAllocator {
+  unsigned integers = 0;
+  unsigned vectors = 0;
+  unsigned slots = 0;
+
+  unsigned take(bool is_float) {
+    if (is_float && vectors < kVectorInputs) return kFirstVector + vectors++;
+    return !is_float && integers < kIntegerInputs ? integers++ : kFirstSlot + slots++;
+  }
+};
+
 template <typename Action>
 void for_each_input(Inputs inputs, const Action& action) {
   for (; inputs != 0; inputs &= inputs - 1) action(static_cast<unsigned>(std::countr_zero(inputs)));

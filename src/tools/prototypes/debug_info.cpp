@@ -12,7 +12,7 @@ namespace {
 enum Tag : std::uint32_t {
   kArrayTag = 0x01, kClassTag = 0x02, kEnumerationTag = 0x04, kParameterTag = 0x05, kMemberTag = 0x0d,
   kPointerTag = 0x0f, kReferenceTag = 0x10, kStructureTag = 0x13, kTypedefTag = 0x16, kUnionTag = 0x17,
-  kEllipsisTag = 0x18, kInheritanceTag = 0x1c, kSubrangeTag = 0x21, kBaseTag = 0x24, kConstTag = 0x26,
+  kEllipsisTag = 0x18, kInheritanceTag = 0x1c, kBaseTag = 0x24, kConstTag = 0x26,
   kEnumeratorTag = 0x28, kFunctionTag = 0x2e, kVariableTag = 0x34, kVolatileTag = 0x35, kRestrictTag = 0x37,
   kRvalueReferenceTag = 0x42, kCallSiteTag = 0x48, kCallSiteParameterTag = 0x49, kPackTag = 0x4108,
 };

@@ -6,6 +6,7 @@
 #include "support/fail.h"
 #include "support/input_file.h"
 #include "support/process.h"
+#include "support/strings.h"
 #include "tools/prototypes/identifier.h"
 
 namespace unkern::prototypes {
@@ -133,11 +134,8 @@ Declarations read_declarations(const std::vector<std::string>& headers,
                               prototypes::preprocess("c++", headers, include_folders)};
   if (std::ranges::none_of(outcomes, &Outcome::succeeded)) {
     std::string message = concat(printable(join(headers, ", ")), ": the C preprocessor failed:");
-    for (std::string_view rest = outcomes[0].errors; !rest.empty();) {
-      const std::string_view line = rest.substr(0, rest.find('\n'));
-      put(message, "\n  ", printable(line));
-      rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-    }
+    for (std::string_view rest = outcomes[0].errors; !rest.empty();)
+      put(message, "\n  ", printable(take_until(rest, '\n')));
     fail(message);
   }
   Declarations found;

@@ -27,6 +27,10 @@ struct Use {
   bool operator==(const Use&) const = default;
 };
 
+inline void raise_extent(std::uint32_t& extent, std::int64_t to) {
+  extent = std::clamp<std::int64_t>(to, extent, kMostSlots * kSlotSize);
+}
+
 struct Result {
   enum class Evidence : std::uint8_t {
     kNone,       // on some path the register holds nothing

@@ -6,7 +6,6 @@
 #include "support/demangle.h"
 #include "support/digest.h"
 #include "support/fail.h"
-#include "target/arch_names.h"
 #include "tools/prototypes/identifier.h"
 #include "tools/prototypes/wording.h"
 
@@ -15,6 +14,12 @@ namespace {
 
 constexpr std::size_t kLineLength = 100;
 
+constexpr std::string_view kIntroduction = R"(//
+// Each function is passed its arguments as declared, but the types are only as the code shows
+// them: floats follow the integers in registers, and a small struct is one value for each
+// register. A parameter named `spare` has no proof, and is there so that none can be lost.
+)";
+
 // The keywords of C and C++, and what the compilers or <stdint.h> define.
 bool is_keyword(std::string_view name) {
   constexpr std::string_view kKeywords =
@@ -22,15 +27,13 @@ bool is_keyword(std::string_view name) {
       "concept const const_cast consteval constexpr constinit continue co_await co_return co_yield "
       "decltype default delete do double dynamic_cast else enum explicit export extern false float "
       "for friend goto if inline int linux long main mutable namespace new noexcept not not_eq "
-      "nullptr "
-      "operator or or_eq private protected public register reinterpret_cast requires restrict "
-      "return short signed sizeof static static_assert static_cast std struct switch template this "
-      "thread_local throw true try typedef typeid typename typeof union unix unsigned using "
-      "virtual "
-      "void volatile while xor xor_eq _Alignas _Alignof _Atomic _Bool _Complex _Generic _Imaginary "
-      "_Noreturn _Pragma _Static_assert _Thread_local __asm __attribute __const __extension "
-      "__inline "
-      "__int128 __restrict __thread __typeof __volatile char8_t char16_t char32_t wchar_t defined ";
+      "nullptr operator or or_eq private protected public register reinterpret_cast requires "
+      "restrict return short signed sizeof static static_assert static_cast std struct switch "
+      "template this thread_local throw true try typedef typeid typename typeof union unix "
+      "unsigned using virtual void volatile while xor xor_eq _Alignas _Alignof _Atomic _Bool "
+      "_Complex _Generic _Imaginary _Noreturn _Pragma _Static_assert _Thread_local __asm "
+      "__attribute __const __extension __inline __int128 __restrict __thread __typeof __volatile "
+      "char8_t char16_t char32_t wchar_t defined ";
   const bool is_of_stdint =
       (name.ends_with("_t") &&
        (name.starts_with("int") || name.starts_with("uint") || name.starts_with("__"))) ||
@@ -74,7 +77,6 @@ class HeaderWriter {
     list(text, "Judged to return nothing, which is worth a review:", without_result_);
     list(text, "Not declared, since C cannot name them:", nameless_);
     std::vector<std::string> data;
-    data.reserve(found_.data.size());
     for (const Export& symbol : found_.data)
       data.push_back(concat(with_version(symbol), ", ", counted(symbol.size, "byte")));
     list(text, "Exported data, which is not declared:", data);
@@ -95,14 +97,6 @@ class HeaderWriter {
   }
 
  private:
-  static constexpr std::string_view kIntroduction =
-      "//\n"
-      "// Each function is passed its arguments as declared, but the types are only as the code "
-      "shows\n"
-      "// them: floats follow the integers in registers, and a small struct is one value for each\n"
-      "// register. A parameter named `spare` has no proof, and is there so that none can be "
-      "lost.\n";
-
   static void list(std::string& text, std::string_view title,
                    const std::vector<std::string>& items) {
     if (!items.empty()) put(text, "//\n// ", title, "\n//   ", join(items, "\n//   "), "\n");

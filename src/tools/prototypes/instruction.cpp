@@ -3,10 +3,43 @@
 
 #include "tools/prototypes/instruction.h"
 
-#include "tools/prototypes/zydis.h"
+#include <Zydis/Zydis.h>
+#include <dlfcn.h>
+
+#include "support/fail.h"
 
 namespace unkern::prototypes {
 namespace {
+
+// Debian has Zydis only as a shared library. It is loaded on first use, so that every other command
+// starts sooner, and runs where it is not installed.
+struct Zydis {
+  static const Zydis& get() {
+    static const Zydis kZydis;
+    return kZydis;
+  }
+
+  Zydis() {
+    void* library = ::dlopen(UNKERN_ZYDIS, RTLD_NOW);
+    if (library == nullptr)
+      fail("reading x86-64 code needs Zydis: ", ::dlerror());  // NOLINT(concurrency-mt-unsafe)
+    const auto find = [&]<typename Function>(const char* name, Function*& function) {
+      function = reinterpret_cast<Function*>(::dlsym(library, name));
+      if (function == nullptr) fail(UNKERN_ZYDIS " has no ", name);
+    };
+    decltype(&ZydisDecoderInit) init = nullptr;
+    find("ZydisDecoderInit", init);
+    find("ZydisDecoderDecodeInstruction", decode_instruction);
+    find("ZydisDecoderDecodeOperands", decode_operands);
+    find("ZydisRegisterGetLargestEnclosing", largest_enclosing);
+    init(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+  }
+
+  ZydisDecoder decoder{};
+  decltype(&ZydisDecoderDecodeInstruction) decode_instruction;
+  decltype(&ZydisDecoderDecodeOperands) decode_operands;
+  decltype(&ZydisRegisterGetLargestEnclosing) largest_enclosing;
+};
 
 Register followed(ZydisRegister name) {
   static const auto kTable = [] {
@@ -223,6 +256,8 @@ void fuse_with_pop(Bytes after, Instruction& push) {
 }
 
 }  // namespace
+
+void load_decoder() { Zydis::get(); }
 
 Instruction decode(const SharedObject& library, Address address) {
   const Bytes code = library.code_at(address);

@@ -86,6 +86,9 @@ struct Instruction {
   std::span<const Operand> all() const { return {operands.data(), count}; }
 };
 
+/// Throws Error if Zydis is not installed.
+void load_decoder();
+
 Instruction decode(const SharedObject& library, Address address);
 
 /// The pointer that the code at `address` jumps through, if that is all it does, as in a PLT.

@@ -1,7 +1,5 @@
-#include <algorithm>
 
 #include "support/json.h"
-#include "support/text.h"
 #include "tools/prototypes/wording.h"
 
 namespace unkern {

@@ -5,7 +5,6 @@
 #include "tools/prototypes/mangled.h"
 
 #include "support/demangle.h"
-#include "target/arch_names.h"
 
 namespace unkern::prototypes {
 namespace {
@@ -55,16 +54,9 @@ unsigned integers_taken(const Summary& function, unsigned floats_on_stack) {
 }
 
 void place_types(std::span<const Use> types, unsigned hidden, Summary& function) {
-  unsigned integers = 0;
-  unsigned vectors = 0;
-  unsigned slots = 0;
-  const auto place = [&](const Use& type) {
-    function.use(type.is_float && vectors < kVectorInputs      ? kFirstVector + vectors++
-                 : !type.is_float && integers < kIntegerInputs ? integers++
-                                                               : kFirstSlot + slots++) = type;
-  };
-  for (unsigned i = 0; i < hidden; ++i) place(*use_of_type("void*"));
-  std::ranges::for_each(types, place);
+  InputAllocator inputs;
+  for (unsigned i = 0; i < hidden; ++i) function.use(inputs.take(false)) = *use_of_type("void*");
+  for (const Use& type : types) function.use(inputs.take(type.is_float)) = type;
 }
 
 // If each unknown type is an enumeration, as most are, this is where the others go.

@@ -66,7 +66,7 @@ class Placement {
     add(input, kAddressType, "result");
   }
 
-  // Legacy releases of clang depart from the psABI for __int128 and __float128.
+  // Older releases of clang depart from the psABI for __int128 and __float128.
   void distrust_clang_if(bool is_affected) { is_certain_ &= is_from_gcc_ || !is_affected; }
 
   void place_result(const Passing& result) {

@@ -20,10 +20,6 @@ Use::Distance one_further(Use::Distance distance) {
   return distance >= Use::kNoEvidence - 1 ? distance : distance + 1;
 }
 
-void raise_extent(std::uint32_t& extent, std::int64_t to) {
-  extent = std::clamp<std::int64_t>(to, extent, kMostSlots * kSlotSize);
-}
-
 // Whether a call may have run out of registers. Vectors that nothing has set are too weak a sign.
 bool may_overflow(const Function& callee, const Call& call) {
   return fills_a_kind(call.possible & callee.possible & (kIntegerRegisters | call.certain));

@@ -6,13 +6,11 @@
 #include "support/fail.h"
 #include "support/input_file.h"
 #include "support/spelling.h"
-#include "target/arch_names.h"
 #include "tools/prototypes/debug_info.h"
 #include "tools/prototypes/mangled.h"
 #include "tools/prototypes/program.h"
 #include "tools/prototypes/siblings.h"
 #include "tools/prototypes/signature.h"
-#include "tools/prototypes/zydis.h"
 
 namespace unkern::prototypes {
 namespace {
@@ -94,7 +92,7 @@ DebugInfo read_debug_info(Bytes bytes, Problems& problems) {
 
 Prototypes recover(Bytes bytes, const PrototypeOptions& options) {
   const SharedObject library(bytes);
-  Zydis::get();  // now, or each function would be marked unknown
+  load_decoder();  // now, or each function would be marked unknown
   std::vector<Symbol> exports = library.exports();
   std::ranges::stable_sort(exports, {}, [](const Symbol& symbol) {
     return std::tuple(symbol.name, !symbol.is_default, symbol.version);

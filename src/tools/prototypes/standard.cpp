@@ -2,6 +2,8 @@
 
 #include <unordered_map>
 
+#include "support/strings.h"
+
 namespace unkern::prototypes {
 namespace {
 
@@ -145,12 +147,8 @@ constexpr Family kFamilies[] = {
 std::string_view standard_signature(std::string_view name) {
   static const auto kByName = [] {
     std::unordered_map<std::string_view, std::string_view> by_name;
-    for (auto [signature, names] : kFamilies) {
-      while (!names.empty()) {
-        const std::string_view first = names.substr(0, names.find(' '));
-        by_name.emplace(first, signature);
-        names.remove_prefix(std::min(first.size() + 1, names.size()));
-      }
+    for (const auto& [signature, names] : kFamilies) {
+      for (const std::string_view one : split(names, ' ')) by_name.emplace(one, signature);
     }
     return by_name;
   }();
@@ -184,10 +182,9 @@ bool describe_standard(std::string_view name, Summary& function) {
     function.results[is_float_letter(result) ? 2 : 0] = {
         Result::Evidence::kSure, {.width = letter_width(result), .flags = flags}};
   }
-  unsigned integers = 0;
-  unsigned vectors = 0;
+  InputAllocator inputs;
   for (const char type : signature.substr(1, signature.find('.') - 1)) {
-    Use& use = function.uses[is_float_letter(type) ? kFirstVector + vectors++ : integers++];
+    Use& use = function.uses[inputs.take(is_float_letter(type))];
     use = {.is_read = true, .is_float = is_float_letter(type), .width = letter_width(type)};
     (type == 'p' ? use.pointer : use.integer) = Use::kSure;
   }

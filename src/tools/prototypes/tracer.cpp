@@ -227,8 +227,6 @@ void Tracer::leave(const State& state) {
   function_.x87_results = std::clamp<int>(state.x87_depth, function_.x87_results, 2);
 }
 
-void Tracer::give_up(std::string_view why) { function_.failure = why; }
-
 // A System V function has no reason to save the registers that only Microsoft's callers keep.
 void Tracer::settle_convention() {
   const bool takes_rdi_or_rsi = function_.uses[0].is_read || function_.uses[1].is_read;

@@ -50,7 +50,7 @@ class Tracer {
   bool follow_table(Address table);
   bool enter_unreached_code();
   void leave(const State& state);
-  void give_up(std::string_view why);
+  void give_up(std::string_view why) { function_.failure = why; }
   void settle_convention();
   void finish();
 

@@ -99,15 +99,9 @@ Call Tracer::describe_call(const Function& callee, bool is_local, const Operand&
 
 // The arguments that follow a format are what its fields print: themselves, or what they point to.
 void Tracer::apply_format(const Format& format, unsigned first, bool is_printf, Call& call) {
-  unsigned integers = first;
-  unsigned vectors = 0;
-  unsigned slots = 0;
+  InputAllocator inputs{.integers = first};
   for (const auto& [name, kind] : format.fields) {
-    const bool is_float = kind == Format::Field::Kind::kFloat;
-    const unsigned input = is_float && vectors < kVectorInputs      ? kFirstVector + vectors++
-                           : !is_float && integers < kIntegerInputs ? integers++
-                                                                    : kFirstSlot + slots++;
-    Value value = argument(input, call.is_tail);
+    Value value = argument(inputs.take(kind == Format::Field::Kind::kFloat), call.is_tail);
     if (format.has_braces && value.is_exactly(Value::Kind::kFrame))
       value = state_.frame.load(value.offset());
     if (value.source == Value::kNoSource || value.has(Value::kUndefined)) continue;
@@ -117,7 +111,7 @@ void Tracer::apply_format(const Format& format, unsigned first, bool is_printf, 
     if (kind == Format::Field::Kind::kAny && format.has_braces)
       note(value, 0, Type::kInteger, Use::kPerhaps);
   }
-  if (is_printf) call.certain = call.possible = first_registers(integers, vectors);
+  if (is_printf) call.certain = call.possible = first_registers(inputs.integers, inputs.vectors);
 }
 
 // The text also goes to functions that only measure it, or that take the fields as one array.

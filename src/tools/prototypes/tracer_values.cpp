@@ -169,8 +169,7 @@ void Tracer::access(const Value& place, unsigned size) {
     for_each_input(place.origins, [&](unsigned input) {
       Use& use = function_.use(input);
       use.is_indexed |= place.has(Value::kIndexed);
-      use.extent =
-          std::clamp<std::int64_t>(place.offset() + size, use.extent, kMostSlots * kSlotSize);
+      raise_extent(use.extent, place.offset() + size);
     });
     return;
   }

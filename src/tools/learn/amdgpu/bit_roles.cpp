@@ -21,7 +21,7 @@ unsigned width_of(const Token& token) {
 class Dissection {
  public:
   Dissection(const Format& format, const Sample& base, const Word& held)
-      : format_(format), base_(base.parsed), pinned_(held), steering_(steering_bits(format)) {
+      : format_(format), base_(base.parsed), held_(held), steering_(steering_bits(format)) {
     roles_.operands.resize(base_.operands.size());
     for (const Field& field : format.fields) {
       if (field.bits.count() >= kOperandBits)
@@ -110,19 +110,19 @@ class Dissection {
   void complete(Word& bits) {
     const Field* field = field_of(format_, bits);
     if (field == nullptr) return;
-    const Word free = field->bits.mask() & ~pinned_;
+    const Word free = field->bits.mask() & ~held_;
     if (field->is_whole) {
       bits = bits | free;
     } else if (free.count() <= kMostLookupBits && 3 * (bits & free).count() >= 2 * free.count()) {
       bits = bits | (free & roles_.fixed);
     }
-    bits = bits | (field->context.mask() & ~pinned_ & ~roles_.fixed);
+    bits = bits | (field->context.mask() & ~held_ & ~roles_.fixed);
     roles_.fixed = roles_.fixed & ~bits;
   }
 
   const Format& format_;
   const ParsedText& base_;
-  Word pinned_;
+  Word held_;
   Word steering_;
   Word in_operand_fields_;
   BitRoles roles_;

@@ -41,8 +41,7 @@ Word random_word(const LearnedForm& form, Random& random) {
     word.add(bit, random.percent(50) ? kOddLiterals[random.below(std::size(kOddLiterals))]
                                      : static_cast<std::uint32_t>(random.word_of_any_density()));
   }
-  return harmless(format,
-                  (form.spec.fixed + format.pattern_of(form.subject.opcode)).imposed_on(word));
+  return harmless(format, form.pattern().imposed_on(word));
 }
 
 bool is_misread(const FormSpec& form, const Instruction& instruction) {
@@ -65,7 +64,7 @@ std::vector<Failure> examine(Oracle& oracle, Wave wave, const Table& table,
   for (std::size_t index = 0; index < forms.size(); ++index) {
     const LearnedForm& form = forms[index];
     if (form.spec.only_wave.value_or(wave) != wave) continue;
-    const Pattern pattern = form.spec.fixed + form.subject.format->pattern_of(form.subject.opcode);
+    const Pattern pattern = form.pattern();
     Random random(form.base.word.parts[0]);
     for (unsigned i = 0; i < kWordsForEachForm; ++i) {
       const Word word = random_word(form, random);

@@ -276,8 +276,9 @@ void learn_usual_bits(Oracle& oracle, Wave wave, std::span<LearnedForm> forms) {
   const auto assembled = oracle.assemble(lines, wave);
   for (std::size_t i = 0; i < wanting.size(); ++i) {
     const Subject& subject = wanting[i]->subject;
-    if (assembled[i] && subject.format->pattern_of(subject.opcode).matches(*assembled[i]))
-      wanting[i]->spec.usual = *assembled[i] & unshown_bits(*wanting[i]);
+    const auto& [word, answer] = assembled[i];
+    if (answer.size != 0 && subject.format->pattern_of(subject.opcode).matches(word))
+      wanting[i]->spec.usual = word & unshown_bits(*wanting[i]);
   }
 }
 

@@ -25,6 +25,8 @@ struct LearnedForm {
   Subject subject;
   Sample base;
   FormSpec spec;
+
+  Pattern pattern() const { return spec.fixed + subject.format->pattern_of(subject.opcode); }
 };
 
 struct Harvest {

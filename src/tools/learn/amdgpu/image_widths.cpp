@@ -4,6 +4,7 @@
 #include "tools/learn/amdgpu/image_widths.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "target/amdgpu/gcn/lexer.h"
 
@@ -44,7 +45,7 @@ void keep_richest(std::vector<std::size_t>& lines, const Line& line) {
 
 std::vector<std::size_t> indices_below(std::size_t count) {
   std::vector<std::size_t> indices(count);
-  for (std::size_t i = 0; i < count; ++i) indices[i] = i;
+  std::iota(indices.begin(), indices.end(), 0);
   return indices;
 }
 

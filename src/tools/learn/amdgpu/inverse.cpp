@@ -182,7 +182,6 @@ std::string line_of(const Phrase& phrase, const Word& word, bool with_lit) {
   return line;
 }
 
-/// A line's mnemonic, without its suffix. Other names for it may take fewer kinds of operands.
 }  // namespace
 
 InverseOracle::InverseOracle(Llvm& llvm, const Processor& processor)
@@ -205,10 +204,11 @@ InverseOracle::InverseOracle(Llvm& llvm, const Processor& processor)
         }
       }
     }
-    const std::vector<Assembled> made = llvm.transcribe(lines, Wave::k64);
+    const std::vector<Assembled> made = llvm.assemble(lines, Wave::k64);
     for (std::size_t i = 0; i < made.size(); ++i) {
       const Word& word = made[i].word;
       const OpcodeKey opcode = opcode_of(word);
+      // Other names for a mnemonic may take fewer kinds of operands.
       if (stem_of(made[i].answer.text) == stem_of(lines[i]) && opcode.first == &*format &&
           line_of(tried[i], word, false) == lines[i] && seen.insert(word.parts).second) {
         phrases_[opcode].push_back(std::move(tried[i]));
@@ -241,7 +241,7 @@ std::vector<Answer> InverseOracle::ask(std::span<const Word> words, Wave wave) {
     }
     owners.resize(lines.size(), i);
   }
-  std::vector<Assembled> made = llvm_.transcribe(lines, wave);
+  std::vector<Assembled> made = llvm_.assemble(lines, wave);
   std::vector<Answer> answers(words.size());
   for (std::size_t i = 0; i < made.size(); ++i) {
     const unsigned size = made[i].answer.size;

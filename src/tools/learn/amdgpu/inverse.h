@@ -14,8 +14,8 @@ namespace unkern::gcn::learn {
 
 /// How some bits are written as an operand or a modifier.
 struct Spelling {
-  std::string_view
-      name;            // a modifier's; or of an operand, its kind, or all of it if it has no bits
+  /// A modifier's; or of an operand, its kind, or all of it if it has no bits.
+  std::string_view name;
   unsigned width = 1;  // in registers
   Bits bits;
 };
@@ -33,8 +33,7 @@ class InverseOracle : public Oracle {
   InverseOracle(Llvm& llvm, const Processor& processor);
 
   std::vector<Answer> ask(std::span<const Word> words, Wave wave) override;
-  std::vector<std::optional<Word>> assemble(std::span<const std::string> lines,
-                                            Wave wave) override {
+  std::vector<Assembled> assemble(std::span<const std::string> lines, Wave wave) override {
     return llvm_.assemble(lines, wave);
   }
   bool is_inverse() const override { return true; }

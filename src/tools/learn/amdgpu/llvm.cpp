@@ -157,7 +157,7 @@ Outcome Llvm::run_assembler(std::string_view input, Wave wave) const {
   return run_program(arguments, as_bytes(input));
 }
 
-std::vector<Assembled> Llvm::transcribe(std::span<const std::string> lines, Wave wave) {
+std::vector<Assembled> Llvm::assemble(std::span<const std::string> lines, Wave wave) {
   constexpr std::string_view kLead = "; encoding: [";
   constexpr std::string_view kMark = "next:";  // it is echoed, whatever becomes of the line
   words_asked_ += lines.size();
@@ -180,13 +180,6 @@ std::vector<Assembled> Llvm::transcribe(std::span<const std::string> lines, Wave
   }
   if (made.size() != lines.size()) fail_with(assembler(), outcome);
   return made;
-}
-
-std::vector<std::optional<Word>> Llvm::assemble(std::span<const std::string> lines, Wave wave) {
-  std::vector<std::optional<Word>> words;
-  for (const auto& [word, answer] : transcribe(lines, wave))
-    words.push_back(answer.size != 0 ? std::optional(word) : std::nullopt);
-  return words;
 }
 
 // "<stdin>:12:1: error: instruction not supported on this GPU"

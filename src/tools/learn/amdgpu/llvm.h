@@ -1,7 +1,6 @@
 // LLVM's programs as the oracle.
 #pragma once
 
-#include <optional>
 #include <span>
 
 #include "support/process.h"
@@ -11,6 +10,11 @@
 
 namespace unkern::gcn::learn {
 
+struct Assembled {
+  Word word;
+  Answer answer;  // with the assembler's own text; empty if it refused the line
+};
+
 class Oracle {
  public:
   virtual ~Oracle() = default;
@@ -18,18 +22,11 @@ class Oracle {
   /// Each word has its literal behind it, and then zeros.
   virtual std::vector<Answer> ask(std::span<const Word> words, Wave wave) = 0;
 
-  /// None for a line that the assembler refuses.
-  virtual std::vector<std::optional<Word>> assemble(std::span<const std::string> lines,
-                                                    Wave wave) = 0;
+  virtual std::vector<Assembled> assemble(std::span<const std::string> lines, Wave wave) = 0;
 
   /// Whether it reads a word by finding a line that assembles to it. Its constants are then
   /// lossless, and it has no answer where the assembler refuses a line, or prefers another word.
   virtual bool is_inverse() const { return false; }
-};
-
-struct Assembled {
-  Word word;
-  Answer answer;  // with the assembler's own text; empty if it refused the line
 };
 
 class Llvm : public Oracle {
@@ -38,9 +35,7 @@ class Llvm : public Oracle {
   Llvm(std::string objdump, const Processor& processor, Syntax syntax);
 
   std::vector<Answer> ask(std::span<const Word> words, Wave wave) override;
-  std::vector<std::optional<Word>> assemble(std::span<const std::string> lines, Wave wave) override;
-
-  std::vector<Assembled> transcribe(std::span<const std::string> lines, Wave wave);
+  std::vector<Assembled> assemble(std::span<const std::string> lines, Wave wave) override;
   /// Those that the processor has.
   std::vector<std::string> known_mnemonics(std::vector<std::string> mnemonics) const;
 

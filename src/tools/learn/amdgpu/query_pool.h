@@ -3,7 +3,6 @@
 #pragma once
 
 #include <coroutine>
-#include <exception>
 #include <optional>
 #include <utility>
 
@@ -55,36 +54,49 @@ class [[nodiscard]] Task {
   std::coroutine_handle<promise_type> handle_;
 };
 
+inline constexpr Word kNoInstruction{{0xffffffff}};
+
+/// `word`, or no instruction if it is one that crashes LLVM.
+inline Word harmless(const Format& format, const Word& word) {
+  return matches_any(format.reserved, word) ? kNoInstruction : word;
+}
+
 class QueryPool {
  public:
   QueryPool(Oracle& oracle, Wave wave) : oracle_(oracle), wave_(wave) {}
 
-  class Question {
-   public:
+  struct Question {
+    QueryPool& pool;
+    std::size_t first;
+    std::size_t count;
+
     bool await_ready() const { return false; }
-    void await_suspend(std::coroutine_handle<> asker) { pool_.waiting_.push_back(asker); }
-    std::vector<ParsedText> await_resume() const;
-
-   private:
-    friend QueryPool;
-    Question(QueryPool& pool, std::size_t first, std::size_t count)
-        : pool_(pool), first_(first), count_(count) {}
-
-    QueryPool& pool_;
-    std::size_t first_;
-    std::size_t count_;
+    void await_suspend(std::coroutine_handle<> asker) const { pool.waiting_.push_back(asker); }
+    std::vector<ParsedText> await_resume() const {
+      const auto answers = std::span(pool.answers_).subspan(first, count);
+      return std::vector<ParsedText>(answers.begin(), answers.end());
+    }
   };
 
   /// To be awaited at once. With no words, that lets the others go on for a round.
-  Question ask(const Format& format, std::span<const Word> words);
+  Question ask(const Format& format, std::span<const Word> words) {
+    for (const Word& word : words) questions_.push_back(harmless(format, word));
+    return {*this, questions_.size() - words.size(), words.size()};
+  }
 
   /// It starts in the next round. What it returns is dropped.
-  void spawn(Task<bool> task);
+  void spawn(Task<bool> task) { waiting_.push_back(tasks_.emplace_back(std::move(task)).handle()); }
 
   const Oracle& oracle() const { return oracle_; }
 
   /// Until every task has ended.
-  void run();
+  void run() {
+    while (!waiting_.empty()) {
+      answers_ = oracle_.ask(std::exchange(questions_, {}), wave_);
+      for (const std::coroutine_handle<> asker : std::exchange(waiting_, {})) asker.resume();
+    }
+    tasks_.clear();
+  }
 
  private:
   Oracle& oracle_;
@@ -94,10 +106,5 @@ class QueryPool {
   std::vector<Word> questions_;
   std::vector<Answer> answers_;
 };
-
-inline constexpr Word kNoInstruction{{0xffffffff}};
-
-/// `word`, or no instruction if it is one that crashes LLVM.
-Word harmless(const Format& format, const Word& word);
 
 }  // namespace unkern::gcn::learn

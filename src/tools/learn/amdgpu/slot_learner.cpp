@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "support/text.h"
-#include "target/amdgpu/gcn/write.h"
 #include "tools/learn/random.h"
 
 namespace unkern::gcn::learn {

@@ -2,13 +2,18 @@
 
 #include <algorithm>
 
+#include "support/fail.h"
+#include "support/output_file.h"
 #include "support/text.h"
+#include "target/amdgpu/gcn/describe.h"
 #include "target/amdgpu/gcn/table_file.h"
 #include "tools/learn/amdgpu/exam.h"
+#include "tools/learn/amdgpu/inverse.h"
 
 namespace unkern::gcn::learn {
 namespace {
 
+namespace fs = std::filesystem;
 using Forms = std::vector<LearnedForm>;
 using OpcodeKey = std::pair<const Format*, unsigned>;
 
@@ -166,19 +171,7 @@ void free_unused_source(std::vector<FormSpec>& forms) {
   }
 }
 
-}  // namespace
-
-LearnedTable learn_table(const Processor& processor, Oracle& oracle) {
-  const std::vector<Format> formats = formats_of(processor);
-  const std::vector<Subject> subjects = subjects_of(formats);
-  Harvest harvest = learn_forms(oracle, processor.default_wave(), subjects);
-  if (processor.has(Wave::k32) && processor.has(Wave::k64)) add_wave64(oracle, subjects, harvest);
-  for (const Wave wave : {Wave::k32, Wave::k64}) {
-    if (processor.has(wave)) weed(processor, oracle, wave, true, harvest);
-  }
-  return {table_of(processor, harvest.forms), std::move(harvest.unexplained)};
-}
-
+/// Joins the tables of the two syntaxes. A form that only one of them has is marked so.
 void add_true16(LearnedTable true16, LearnedTable& fake16) {
   auto& opcodes = fake16.table.opcodes;
   for (const auto& [key, opcode] : opcodes)
@@ -194,6 +187,49 @@ void add_true16(LearnedTable true16, LearnedTable& fake16) {
     joint = {opcode.mnemonic, std::move(forms)};
   }
   std::ranges::move(true16.unexplained, std::back_inserter(fake16.unexplained));
+}
+
+}  // namespace
+
+LearnedTable learn_table(const Processor& processor, Oracle& oracle) {
+  const std::vector<Format> formats = formats_of(processor);
+  const std::vector<Subject> subjects = subjects_of(formats);
+  Harvest harvest = learn_forms(oracle, processor.default_wave(), subjects);
+  if (processor.has(Wave::k32) && processor.has(Wave::k64)) add_wave64(oracle, subjects, harvest);
+  for (const Wave wave : {Wave::k32, Wave::k64}) {
+    if (processor.has(wave)) weed(processor, oracle, wave, true, harvest);
+  }
+  return {table_of(processor, harvest.forms), std::move(harvest.unexplained)};
+}
+
+LearnReport learn_into(const Processor& processor, const LearnOptions& options,
+                       const fs::path& output) {
+  if (!options.samples.empty())
+    fail("the table of ", processor.name, " is learned from LLVM alone; give no FILE");
+  TableReader reader;
+  const TableSpec* parent = options.extend ? &reader.read(options.start) : nullptr;
+  const std::string objdump = options.oracle.empty() ? "llvm-objdump-22" : options.oracle;
+  Llvm llvm(objdump, processor, Syntax::kFake16);
+  Llvm true16(objdump, processor, Syntax::kTrue16);
+  const std::string version = llvm.version();
+  OutputFile file(output);  // now, to fail before the work and not after it
+
+  std::optional<InverseOracle> inverse;
+  if (!processor.is_read_by_llvm()) inverse.emplace(llvm, processor);
+  LearnedTable learned = inverse ? learn_table(processor, *inverse) : learn_table(processor, llvm);
+  if (learned.table.opcodes.empty()) fail(version, " knows no instruction of ", processor.name);
+  if (processor.has_true16()) add_true16(learn_table(processor, true16), learned);
+  learned.table.oracle = version;
+  const fs::path folder = fs::absolute(output).parent_path();
+  file.write(table_text(learned.table, parent,
+                        parent != nullptr ? fs::relative(options.start, folder).string() : ""));
+  file.commit();
+
+  const PackedTable table(learned.table);
+  return {.mnemonics = mnemonics_of(*table).size(),
+          .forms = count_forms(*table),
+          .words_asked = llvm.words_asked() + true16.words_asked(),
+          .unexplained = std::move(learned.unexplained)};
 }
 
 }  // namespace unkern::gcn::learn

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unkern/learn.h>
+
 #include "target/amdgpu/gcn/spec.h"
 #include "tools/learn/amdgpu/llvm.h"
 
@@ -13,7 +15,8 @@ struct LearnedTable {
 /// Learns every opcode of every format, for each wave size, and examines the result.
 LearnedTable learn_table(const Processor& processor, Oracle& oracle);
 
-/// Joins the tables of the two syntaxes. A form that only one of them has is marked so.
-void add_true16(LearnedTable true16, LearnedTable& fake16);
+/// unkern::learn_table for one of AMD's processors.
+LearnReport learn_into(const Processor& processor, const LearnOptions& options,
+                       const std::filesystem::path& output);
 
 }  // namespace unkern::gcn::learn

@@ -22,7 +22,6 @@ std::vector<RowSpec> join_neighbours(const std::vector<RowSpec>& rows, Word sele
     joined = std::move(next);
   }
   std::vector<RowSpec> result;
-  result.reserve(joined.size());
   for (const auto& [pattern, cells] : joined) result.push_back({pattern, cells});
   std::ranges::sort(result, {}, [](const RowSpec& row) { return row.pattern.value; });
   return result;

@@ -8,7 +8,6 @@
 
 #include "tools/learn/nvidia/exam.h"
 #include "tools/learn/nvidia/form_builder.h"
-#include "tools/learn/nvidia/shrink.h"
 
 namespace unkern::learn {
 namespace {
@@ -38,6 +37,47 @@ std::size_t impurity(const std::map<std::size_t, std::size_t>& class_sizes) {
     squares += size * size;
   }
   return 1000 * (total * total - squares) / total;
+}
+
+// Takes each word that contradicts the table back toward `base`, unit by unit, for as long as it
+// still does. The units in which it then differs from the base are what the table misses.
+//
+// Round trips cost more than words do, so each step asks about all the words and units at once:
+// first which units can go singly, then how many of those can go together.
+void shrink(std::vector<Word>& words, Word base, std::span<const Word> units,
+            const isa::Table& table, AnswerCache& cache) {
+  std::vector<Word*> open;
+  for (Word& word : words) open.push_back(&word);
+
+  while (!open.empty()) {
+    std::vector<Word> questions;
+    for (const Word* word : open) {
+      for (const Word unit : units) questions.push_back(isa::blend(*word, unit, base));
+    }
+    cache.ask(questions);
+
+    questions.clear();
+    std::vector<std::vector<Word>> paths;
+    for (const Word* word : open) {
+      std::vector<Word>& path = paths.emplace_back(1, *word);
+      for (const Word unit : units) {
+        const Word without = isa::blend(*word, unit, base);
+        if (without == *word || !cache.contradicts(table, without)) continue;
+        path.push_back(isa::blend(path.back(), unit, base));
+        questions.push_back(path.back());
+      }
+    }
+    cache.ask(questions);
+
+    std::vector<Word*> still_open;
+    for (std::size_t i = 0; i < open.size(); ++i) {
+      const Word goal = paths[i].back();
+      while (!cache.contradicts(table, paths[i].back())) paths[i].pop_back();
+      *open[i] = paths[i].back();
+      if (*open[i] != goal) still_open.push_back(open[i]);
+    }
+    open = std::move(still_open);
+  }
 }
 
 class FormLearner {
@@ -97,9 +137,7 @@ class FormLearner {
     const Word selectors = selectors_in(group);
     if (isa::bit(isa::count_bits(selectors)) > kMostRows) return {};
     std::vector<isa::Pattern> rows;
-    for (Word i = 0; i < isa::bit(isa::count_bits(selectors)); ++i) {
-      rows.push_back({selectors, isa::deposit(i, selectors)});
-    }
+    for (const Word value : values_under(selectors)) rows.push_back({selectors, value});
     for (const auto& [field, values] : specials_) {
       if ((field & group) == 0) continue;
       if (rows.size() * (values.size() + 1) > kMostRows) return {};
@@ -241,12 +279,9 @@ class FormLearner {
       return true;
     }
     const unsigned width = isa::count_bits(field);
-    std::vector<Word> values = isa::single_bits(field);
-    if (width <= kNarrowField) {
-      for (Word i = 0; i < isa::bit(width); ++i) values.push_back(isa::deposit(i, field));
-    } else if (isa::count_bits(value) != 1) {
+    if (width > kNarrowField && isa::count_bits(value) != 1)
       return stands_alone(table, word, field) && known.insert(value).second;
-    }
+    std::vector<Word> values = width > kNarrowField ? isa::single_bits(field) : values_under(field);
     for (Word& other : values) other = isa::blend(word, field, other);
     cache_.ask(values);
     for (const Word other : values) {

@@ -9,8 +9,8 @@
 //  2. Try every combination within each group. Groups that change the same place in the text are
 //     merged (alignment.h).
 //  3. Build the form and check it against all answers so far, then against fresh words (exam.h).
-//  4. Shrink each contradiction to its causes (shrink.h) and merge them into one group. If a cause
-//     is the value of a field, that value becomes special: one more case for the group to try.
+//  4. Shrink each contradiction to its causes and merge them into one group. If a cause is the
+//     value of a field, that value becomes special: one more case for the group to try.
 //     This is how `IMAD.SHL`, the unprinted `PT` and `+0x0`, and all such aliases are found.
 //  5. If a selector changes which fields there are, or a group grows too large, split the region on
 //     one bit and learn each half afresh.

@@ -40,10 +40,8 @@ class Surveyor {
       const sass::Control control = sass::Control::of(code.word(i));
       Signals& signals = signals_[kind.timing];
       signals.possible += kind.has_late_results && kind.may_be_timed ? 1 : 0;
-      signals.given += control.write_scoreboard != sass::Control::kNoScoreboard ||
-                               control.read_scoreboard != sass::Control::kNoScoreboard
-                           ? 1
-                           : 0;
+      constexpr unsigned kNone = sass::Control::kNoScoreboard;
+      if (control.write_scoreboard != kNone || control.read_scoreboard != kNone) ++signals.given;
       std::uint8_t& least = latencies_.operation(kind.timing).stall;
       // With no stall at all, the padding behind a kernel never runs.
       const unsigned stall =
@@ -108,8 +106,7 @@ class Measurer {
       if (dependence.distance != cases.least) return;
       ++cases.at_least;
       if (cases.examples.size() < kHighBar.examples)
-        cases.examples.emplace(code.word(dependence.producer) ^ code.word(dependence.consumer)
-                                                                    << 1);
+        cases.examples.insert(code.word(dependence.producer) ^ code.word(dependence.consumer) << 1);
     });
   }
 
@@ -120,10 +117,8 @@ class Measurer {
                own.at_least * bar.cases_for_each >= own.count;
       };
       using enum Latencies::Evidence;
-      lifter_.latencies().add(pair,
-                              {static_cast<std::uint8_t>(cases.least), passes(kHighBar)  ? kStrong
-                                                                       : passes(kLowBar) ? kFair
-                                                                                         : kWeak});
+      const auto evidence = passes(kHighBar) ? kStrong : passes(kLowBar) ? kFair : kWeak;
+      lifter_.latencies().add(pair, {static_cast<std::uint8_t>(cases.least), evidence});
     }
     return lifter_.latencies().text();
   }
@@ -162,12 +157,9 @@ std::string learn_latencies(const std::string& arch, std::span<const std::filesy
     };
     for (const std::filesystem::path& file : files) {
       const Binary binary = Binary::load(file);
-      if (std::ranges::any_of(binary.images(), [&](const Image& image) {
-            return access(image) != input::Access::kSkip;
-          }))
-        input::walk(
-            binary, {.threads = 1},
-            {access, input::stateless(visit), [](const input::Piece&, std::string_view) {}});
+      if (std::ranges::count(binary.images(), input::Access::kWhole, access) == 0) continue;
+      const auto ignore = [](const input::Piece& /*piece*/, std::string_view /*text*/) {};
+      input::walk(binary, {.threads = 1}, {access, input::stateless(visit), ignore});
     }
   };
   Surveyor surveyor(table.impl());

@@ -6,7 +6,7 @@
 #include "support/output_file.h"
 #include "support/parallel.h"
 #include "target/nvidia/isa/table_file.h"
-#include "tools/learn/amdgpu/learn.h"
+#include "tools/learn/amdgpu/table_learner.h"
 #include "tools/learn/nvidia/batching_oracle.h"
 #include "tools/learn/nvidia/kin_lives.h"
 #include "tools/learn/nvidia/life_ranges.h"

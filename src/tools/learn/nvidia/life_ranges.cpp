@@ -15,8 +15,8 @@ namespace {
 constexpr std::size_t kWordsPerKernel = 64;
 constexpr std::size_t kWordsPerRun = 12'000;
 
-constexpr std::pair<std::string_view, std::string_view> kClassNames[] = {
-    {"GPR", "R"}, {"UGPR", "UR"}, {"PRED", "P"}, {"UPRED", "UP"}};
+using ClassName = std::pair<std::string_view, std::string_view>;
+constexpr ClassName kClassNames[] = {{"GPR", "R"}, {"UGPR", "UR"}, {"PRED", "P"}, {"UPRED", "UP"}};
 
 // On Kepler, nvdisasm marks no reading of a register that nothing has written.
 std::vector<Word> preamble_for(const sass::Generation& generation) {
@@ -67,8 +67,7 @@ class Reader {
  private:
   void read_marks(std::span<const std::string_view> boxes, Lives& lives) const {
     for (std::size_t i = 0; i < std::min({boxes.size(), titles_.size(), heads_.size()}); ++i) {
-      const auto* name = std::ranges::find(kClassNames, trim(titles_[i]),
-                                           [](const auto& names) { return names.first; });
+      const auto* name = std::ranges::find(kClassNames, trim(titles_[i]), &ClassName::first);
       if (name == std::end(kClassNames)) continue;
       Touched& touched = lives[std::string(name->second)];
       const std::string_view marks =

@@ -64,9 +64,9 @@ Family nvidia_family(std::string arch, std::string oracle) {
     family.coupled_bits = sass::kStayBit | generation.reuse_bits;
     family.variant_bits = isa::bit_range(9, 3) | isa::bit(91);
   } else {
-    const bool has_barriers = generation.layout.scheduling == sass::Scheduling::kScoreboards;
+    const bool has_scoreboards = generation.layout.scheduling == sass::Scheduling::kScoreboards;
     family.text_bits = isa::bit_range(0, 64) | generation.reuse_bits;
-    family.schedules = {has_barriers ? Control{.stall = 1}.bits() : 0};
+    family.schedules = {has_scoreboards ? Control{.stall = 1}.bits() : 0};
     family.coupled_bits = generation.reuse_bits;
     family.variant_bits = 0;
     family.has_short_opcodes = true;
@@ -103,23 +103,24 @@ void learn_control_traits(const Family& family, Oracle& oracle, std::vector<isa:
   }
   const std::vector<Answer> answers = oracle.ask(words);
 
-  const auto ends_in_blanks = [](const std::string& text) {
+  const auto last_blanks = [](const std::string& text) {
     return text.size() - text.find_last_not_of(' ');
   };
   auto answer = answers.begin();
   for (isa::FormSpec& form : forms) {
     const std::optional<std::string>& idle = answer++->text;
+    const auto has_effect = [&](const std::optional<std::string>& text) {
+      return idle && text && last_blanks(*text) > last_blanks(*idle);
+    };
+    const auto set_trait = [&](std::string_view name, bool holds) {
+      form.traits = (form.traits & ~table->trait(name)) | (holds ? table->trait(name) : 0);
+    };
     for (const sass::ScoreboardTraits& names : {sass::kReadScoreboard, sass::kWriteScoreboard}) {
       const std::optional<std::string>& text = answer++->text;
-      form.traits &= ~(table->trait(names.used) | table->trait(names.illegal));
-      if (idle && !text) form.traits |= table->trait(names.illegal);
-      if (idle && text && ends_in_blanks(*text) > ends_in_blanks(*idle))
-        form.traits |= table->trait(names.used);
+      set_trait(names.illegal, idle && !text);
+      set_trait(names.used, has_effect(text));
     }
-    const std::optional<std::string>& tagged = answer++->text;
-    form.traits &= ~table->trait(sass::kTagTrait);
-    if (idle && tagged && ends_in_blanks(*tagged) > ends_in_blanks(*idle))
-      form.traits |= table->trait(sass::kTagTrait);
+    set_trait(sass::kTagTrait, has_effect(answer++->text));
   }
 }
 

@@ -5,6 +5,13 @@
 
 namespace unkern::learn {
 
+/// Each value that the bits under `mask` can have, rising.
+inline std::vector<Word> values_under(Word mask) {
+  std::vector<Word> values(isa::bit(isa::count_bits(mask)));
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = isa::deposit(i, mask);
+  return values;
+}
+
 /// What the learner is told about a family of architectures. All else it finds out.
 struct Family {
   isa::TableHeader header;

@@ -137,10 +137,9 @@ class FormUses {
     const Word bits = deciding_bits(operand);
     if (bits == std::exchange(operand.enumerated, bits) || isa::count_bits(bits) > isa::kMaxUseBits)
       return;
-    for (Word i = 0; i < isa::bit(isa::count_bits(bits)); ++i) {
-      for (std::size_t tries = 0, found = 0; tries < kTriesPerCase && found < 2; ++tries) {
-        found += offer(isa::blend(draw(), bits, isa::deposit(i, bits))) ? 1 : 0;
-      }
+    for (const Word value : values_under(bits)) {
+      for (std::size_t tries = 0, found = 0; tries < kTriesPerCase && found < 2; ++tries)
+        found += offer(isa::blend(draw(), bits, value)) ? 1 : 0;
     }
   }
 
@@ -238,7 +237,6 @@ void learn_register_uses(isa::TableSpec& spec, const Family& family, LifeOracle&
   }
   for (int round = 0; round < kMostRounds; ++round) {
     std::vector<std::vector<Word>> questions;
-    questions.reserve(learners.size());
     for (FormUses& learner : learners) questions.push_back(learner.questions(round));
     const auto answers = oracle.ask(questions);
     for (std::size_t i = 0; i < learners.size(); ++i) learners[i].take(answers[i]);

@@ -1,19 +1,27 @@
 #include "tools/learn/nvidia/survey.h"
 
 #include <algorithm>
+#include <bit>
+#include <map>
 #include <set>
 
-#include "tools/learn/nvidia/field_fit.h"
+#include "support/strings.h"
 
 namespace unkern::learn {
 namespace {
 
+using isa::Field;
+using isa::Notation;
 using isa::Token;
 using isa::TokenKind;
 
 constexpr int kMaxRebasings = 5;
 constexpr int kBlindTries = 512;
 constexpr int kMixedFlips = 12;
+
+bool is_non_finite(const Token& token) {
+  return token.kind == TokenKind::kFloat && token.text.find('N') != std::string_view::npos;
+}
 
 // One flip might make it PT or RZ, which may not be printed, and that bit would be missed.
 bool is_nearly_top(std::uint64_t number) {
@@ -39,9 +47,7 @@ int richness(const Answer& answer, const Family& family) {
 
 // The first of the richest.
 Word richest(std::span<const Word> words, const AnswerCache& cache, const Family& family) {
-  std::vector<int> scores;
-  for (const Word word : words) scores.push_back(richness(cache[word], family));
-  return words[static_cast<std::size_t>(std::ranges::max_element(scores) - scores.begin())];
+  return std::ranges::max(words, {}, [&](Word word) { return richness(cache[word], family); });
 }
 
 // Far enough from zero, from all ones and from infinity that no single flip reaches them, and
@@ -74,11 +80,92 @@ Word make_ordinary(const Survey& survey, Random& random) {
   return word;
 }
 
+struct Observation {
+  Word word;
+  std::uint64_t address;
+  Sentence sentence;
+};
+
+// With fewer, it is more likely a small decimal number that some bits select.
+constexpr unsigned kLeastFloatBits = 6;
+
+std::optional<Field> fit_as(Field field, const Observation& origin,
+                            std::span<const Observation> flips, std::size_t position) {
+  const auto value_in = [&](const Observation& seen) -> std::optional<std::uint64_t> {
+    const isa::Token& token = seen.sentence[position];
+    if (isa::is_float(field.notation)) {
+      if (token.text.find("NAN") != std::string_view::npos) return {};
+      return isa::parse_float(trim(token.text), isa::float_format(field.notation));
+    }
+    if (token.top || token.kind == isa::TokenKind::kFloat) return {};
+    return token.value() - (field.relative ? seen.address : 0);
+  };
+  const auto start = value_in(origin);
+  if (!start) return {};
+
+  std::map<unsigned, unsigned> bit_at_place;
+  for (const Observation& flipped : flips) {
+    // One flip reaches RZ or PT only by setting the last clear bit.
+    const auto value = flipped.sentence[position].top ? *start | (*start + 1) : value_in(flipped);
+    if (!value) continue;
+    const Word bit = flipped.word ^ origin.word;
+    const std::uint64_t rise = (flipped.word & bit) != 0 ? *value - *start : *start - *value;
+    const bool inverted = !std::has_single_bit(rise);
+    const std::uint64_t weight = inverted ? -rise : rise;
+    if (!std::has_single_bit(weight) || (inverted && isa::is_float(field.notation))) continue;
+    const bool is_new =
+        bit_at_place.emplace(std::countr_zero(weight), isa::count_bits(bit - 1)).second;
+    if (is_new && inverted) field.flip |= weight;
+  }
+  for (const auto& [place, bit] : bit_at_place) {
+    if (!field.add_bit(bit, place)) return {};
+  }
+  if (field.mask == 0) return {};
+  field.bias = *start - field.raw(origin.word);
+
+  const auto prints = [&](const Observation& seen) {
+    return field.text(seen.word, seen.address) == seen.sentence[position].text;
+  };
+  if (!prints(origin)) return {};
+  for (const Observation& flipped : flips) {
+    if (((flipped.word ^ origin.word) & field.mask) != 0 && !prints(flipped)) return {};
+  }
+  return field;
+}
+
+// The field that prints the token at `position`, judged from words that each differ from `origin`
+// in one bit and print the same kinds of token. Empty if no bit moves its value by a power of two.
+std::optional<Field> fit_field(const Observation& origin, std::span<const Observation> flips,
+                               std::size_t position, bool relative) {
+  const isa::Token& token = origin.sentence[position];
+  if (!isa::is_value(token.kind)) return {};
+  std::vector<Field> guesses;
+  if (token.kind == isa::TokenKind::kRegister) {
+    guesses.push_back({.registers = *token.registers, .notation = Notation::kRegister});
+  } else if (token.is_hex()) {
+    for (const Notation notation : {Notation::kHex, Notation::kUnsigned64}) {
+      guesses.push_back({.notation = notation, .relative = relative});
+    }
+  } else {
+    for (const Notation notation :
+         {Notation::kF16, Notation::kBF16, Notation::kF32, Notation::kF64}) {
+      guesses.push_back({.notation = notation});
+    }
+  }
+
+  std::optional<Field> best;
+  for (const Field& guess : guesses) {
+    const auto field = fit_as(guess, origin, flips, position);
+    const unsigned bits = field ? isa::count_bits(field->mask) : 0;
+    if (isa::is_float(guess.notation) && bits < kLeastFloatBits) continue;
+    if (bits > (best ? isa::count_bits(best->mask) : 0)) best = field;
+  }
+  return best;
+}
+
 Survey flip_each_bit(const Region& region, AnswerCache& cache, Word base) {
-  const std::vector<Word> bits = isa::single_bits(region.free_bits());
-  std::vector<Word> words;
-  words.reserve(bits.size());
-  for (const Word bit : bits) words.push_back(base ^ bit);
+  std::vector<Word> words = isa::single_bits(region.free_bits());
+  for (Word& word : words) word ^= base;
   cache.ask(words, base);
 
   const auto& [here, elsewhere] = cache.echo(base);
@@ -162,10 +249,6 @@ std::vector<Word> legal_words(const AnswerCache& cache) {
 }
 
 }  // namespace
-
-bool is_non_finite(const Token& token) {
-  return token.kind == TokenKind::kFloat && token.text.find('N') != std::string_view::npos;
-}
 
 Sentence read_sentence(const std::string& text, const Family& family) {
   Sentence tokens;

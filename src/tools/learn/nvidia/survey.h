@@ -11,8 +11,6 @@ namespace unkern::learn {
 using Sentence = std::vector<isa::Token>;
 Sentence read_sentence(const std::string& text, const Family& family);
 
-bool is_non_finite(const isa::Token& token);
-
 struct Survey {
   /// A word that shows as much text as any near it, with nothing special in its fields.
   Word base = 0;

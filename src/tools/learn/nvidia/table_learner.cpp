@@ -8,7 +8,6 @@
 #include "tools/learn/nvidia/discovery.h"
 #include "tools/learn/nvidia/exam.h"
 #include "tools/learn/nvidia/nvidia_family.h"
-#include "tools/learn/nvidia/usual_bits.h"
 
 namespace unkern::learn {
 namespace {

@@ -37,12 +37,14 @@ class TableAsOracle : public gcn::learn::Oracle {
     return answers;
   }
 
-  std::vector<std::optional<gcn::Word>> assemble(std::span<const std::string> lines,
-                                                 gcn::Wave wave) override {
-    std::vector<std::optional<gcn::Word>> words;
-    for (const std::string& line : lines)
-      words.emplace_back(gcn::Assembler(table_, wave).assemble(line).word);
-    return words;
+  std::vector<gcn::learn::Assembled> assemble(std::span<const std::string> lines,
+                                              gcn::Wave wave) override {
+    std::vector<gcn::learn::Assembled> made;
+    for (const std::string& line : lines) {
+      const gcn::Encoded encoded = gcn::Assembler(table_, wave).assemble(line);
+      made.push_back({encoded.word, {line, static_cast<unsigned>(encoded.bytes().size())}});
+    }
+    return made;
   }
 
   std::function<void(std::string&)> tamper;
