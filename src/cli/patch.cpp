@@ -5,6 +5,7 @@
 #include "cli/shared_options.h"
 #include "input/impl.h"
 #include "support/input_file.h"
+#include "support/text.h"
 
 namespace unkern::cli {
 namespace {
