@@ -1,5 +1,7 @@
 # Each folder is a library, and may use only those above it. layers.cmake checks that.
 
+add_compile_definitions(ZLIB_CONST)  # for all, since they share a precompiled header
+
 set(layers "")
 set(libraries "")
 function(unkern_folder name)
@@ -67,8 +69,6 @@ target_link_libraries(unkern_support PUBLIC Threads::Threads)
 link_statically(unkern_support minizip deflate z)
 link_statically(unkern_container zstd lz4 z md)
 link_statically(unkern_code_object yaml)
-target_compile_definitions(unkern_support PRIVATE ZLIB_CONST)
-target_compile_definitions(unkern_container PRIVATE ZLIB_CONST)
 
 # Zydis is loaded on use, by its soname, which has the first two numbers of its version.
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
@@ -101,4 +101,5 @@ set_source_files_properties(cli/arguments.cpp PROPERTIES
 if(UNKERN_STATIC)
   target_link_options(unkern_cli PRIVATE
     -static-libstdc++ -static-libgcc -no-pie -Wl,--as-needed,--gc-sections)
+  target_link_libraries(unkern_support PRIVATE c)  # ahead of libm, which has ldexp too
 endif()

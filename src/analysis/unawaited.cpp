@@ -110,11 +110,13 @@ class WaitChecker {
     for_each_next(function_, block, [&](BlockIndex next) {
       const bool returns = last.flow == Flow::kReturn && next != 0 &&
                            function_.blocks[next - 1].callee == block.subroutine;
-      for (Pending pending : state_) {
+      bool has_grown = false;
+      for (const Pending& pending : state_) {
         if (returns && !comes_back(pending, next - 1)) continue;
         if (!can_take(pending, last, next != index + 1 || !last.is_conditional, block)) continue;
-        if (absorb(starts_[next], pending)) open_.insert(next);
+        has_grown |= absorb(starts_[next], pending);
       }
+      if (has_grown) open_.insert(next);
     });
   }
 

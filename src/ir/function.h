@@ -122,12 +122,8 @@ struct Assembled {
   std::shared_ptr<TargetInfo> info;
 };
 
-struct Function : Heading, Assembled {
-  std::shared_ptr<Target> target;
-  std::vector<Instruction> instructions;
-  std::vector<Mark> marks;  // in order
-
-  // The rest is filled in by lifting.
+/// What lifting a function yields, besides the effects of its instructions.
+struct Lifted {
   const Machine* machine = nullptr;
   std::vector<Access> accesses;
   std::map<Index, std::vector<Index>> jump_targets;  // of the table jumps that have known ones
@@ -139,6 +135,12 @@ struct Function : Heading, Assembled {
   RegisterSet preserved;      // live wherever a subroutine returns
   RegisterSet per_lane;       // written only in the active lanes
   RegisterSet set_at_launch;  // those that the hardware may fill for a kernel
+};
+
+struct Function : Heading, Assembled, Lifted {
+  std::shared_ptr<Target> target;
+  std::vector<Instruction> instructions;
+  std::vector<Mark> marks;  // in order
 
   std::span<const Access> accesses_of(const Effects& effects) const {
     return std::span(accesses).subspan(effects.first_access, effects.access_count);
@@ -178,23 +180,13 @@ struct Function : Heading, Assembled {
   }
 
   /// For a target that is about to lift it.
-  void forget_effects(const Machine& own) {
-    machine = &own;
-    accesses.clear();
-    jump_targets.clear();
-    blocks.clear();
-    subroutines.clear();
-    loops.clear();
-    everything = {};
-  }
+  void begin_lifting(const Machine& own) { Lifted::operator=({.machine = &own}); }
 
-  /// Lets go of all but what assembling has yielded, which takes a fifth of the room.
+  /// Lets go of the instructions, which take six times the room of the code.
   void keep_only_code() {
-    Function rest;
-    rest.Heading::operator=(std::move(*this));
-    rest.Assembled::operator=(std::move(*this));  // NOLINT(bugprone-use-after-move): another base
-    rest.target = target;
-    *this = std::move(rest);
+    Lifted::operator=({});
+    instructions = std::vector<Instruction>();
+    marks = std::vector<Mark>();
   }
 };
 

@@ -1,6 +1,7 @@
 #include "ir/properties.h"
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 
 #include "support/fail.h"
@@ -45,24 +46,44 @@ std::optional<std::string_view> Properties::value_of(std::string_view key) const
 }
 
 PropertyTable::PropertyTable(std::string_view text) {
+  std::vector<Slot> all;
   while (!text.empty()) {
     std::string_view line = take_field(text, '\n');
     if (line.empty() || line.starts_with('#')) continue;
     std::string_view mnemonics = take_field(line, ':');
-    std::string_view attributes = take_field(line, ':');
-    Properties& row = rows_.emplace_back(Properties{take_field(line, '\n')});
-    for (std::string_view word; !(word = take_field(attributes, ' ')).empty();)
-      add_attribute(word, row);
-    for (std::string_view word; !(word = take_field(mnemonics, ' ')).empty();) {
-      if (!by_mnemonic_.emplace(word, rows_.size() - 1).second)
-        fail("properties: `", word, "` is listed twice");
-    }
+    rows_.emplace_back(line);
+    for (std::string_view word; !(word = take_field(mnemonics, ' ')).empty();)
+      all.push_back({word, &rows_.back()});
+  }
+  slots_.resize(std::bit_ceil(all.size() + all.size() / 2 + 1));
+  for (const Slot& slot : all) {
+    if (std::exchange(slots_[place_of(slot.mnemonic)], slot).row != nullptr)
+      fail("properties: `", slot.mnemonic, "` is listed twice");
+  }
+}
+
+std::size_t PropertyTable::place_of(std::string_view mnemonic) const {
+  for (std::size_t place = std::hash<std::string_view>()(mnemonic);; ++place) {
+    place &= slots_.size() - 1;
+    if (slots_[place].row == nullptr || slots_[place].mnemonic == mnemonic) return place;
   }
 }
 
 const Properties* PropertyTable::find(std::string_view mnemonic) const {
-  const auto found = by_mnemonic_.find(mnemonic);
-  return found != by_mnemonic_.end() ? &rows_[found->second] : nullptr;
+  const Row* row = slots_[place_of(mnemonic)].row;
+  if (row == nullptr) return nullptr;
+  if (row->is_parsed) return &row->properties;
+
+  const std::scoped_lock lock(mutex_);
+  if (!row->is_parsed) {
+    std::string_view rest = row->text;
+    std::string_view attributes = take_field(rest, ':');
+    row->properties = {take_field(rest, '\n')};
+    for (std::string_view word; !(word = take_field(attributes, ' ')).empty();)
+      add_attribute(word, row->properties);
+    row->is_parsed = true;
+  }
+  return &row->properties;
 }
 
 }  // namespace unkern::ir

@@ -5,10 +5,12 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include <unkern/operand.h>
+#include <atomic>
+#include <deque>
+#include <mutex>
 
 namespace unkern::ir {
 
@@ -48,12 +50,28 @@ class PropertyTable {
   /// The text must outlive the table. Throws Error.
   explicit PropertyTable(std::string_view text);
 
-  /// Null for an opcode that is not listed.
+  /// Null for an opcode that is not listed. Any thread may ask. Throws Error.
   const Properties* find(std::string_view mnemonic) const;
 
  private:
-  std::vector<Properties> rows_;
-  std::unordered_map<std::string_view, std::size_t> by_mnemonic_;
+  // A kernel uses few of them, so each is parsed when it is first asked for.
+  struct Row {
+    explicit Row(std::string_view of) : text(of) {}
+
+    std::string_view text;  // behind the mnemonics
+    mutable std::atomic<bool> is_parsed;
+    mutable Properties properties;
+  };
+  struct Slot {
+    std::string_view mnemonic;
+    const Row* row = nullptr;
+  };
+
+  std::size_t place_of(std::string_view mnemonic) const;
+
+  mutable std::mutex mutex_;
+  std::deque<Row> rows_;
+  std::vector<Slot> slots_;  // open addressing, which is quick to fill
 };
 
 }  // namespace unkern::ir

@@ -50,15 +50,10 @@ struct Tally {
   std::uint64_t raw = 0;
 };
 
-/// What a function needs, for its open instructions to be safe.
-struct Schedule {
-  struct Insertion {
-    Index before;
-    std::string_view text;  // it lives as long as the target
-  };
-
-  std::vector<Insertion> insertions;  // in order
-  bool changes_encodings = false;
+/// A line that a function needs, for its open instructions to be safe.
+struct Insertion {
+  Index before;
+  std::string_view text;  // it lives as long as the target
 };
 
 /// Of a quarter of an SM, or of one of a compute unit's four SIMDs.
@@ -149,8 +144,9 @@ class Target : public std::enable_shared_from_this<Target> {
   // Scheduling rules.
 
   virtual Verdict find_hazards(const Function& function, const Namer& name) = 0;
-  /// For one that was assembled. It may change the control codes in its encodings.
-  virtual Schedule schedule(Function& function, Faults& faults) = 0;
+  /// For one that was assembled. It may change the control codes in its encodings and its
+  /// code. Returns the lines to insert, in order.
+  virtual std::vector<Insertion> schedule(Function& function, Faults& faults) = 0;
   /// Null if instructions have none that a pass can set.
   virtual const ControlCodes* control_codes() const { return nullptr; }
   virtual bool issues_in_pairs() const { return false; }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "support/strings.h"
 #include "support/text.h"
 
 namespace unkern {
@@ -100,7 +101,13 @@ class Source {
 /// The size of the name that starts `text`, bare or in quotes as quote_name writes it; 0 if none.
 std::size_t name_size(std::string_view text);
 
-/// The same for text that starts with a quote. If that is never closed, the rest of its line.
+/// Whether that name is this bare one, in any letter case.
+inline bool starts_with_name(std::string_view text, std::string_view name) {
+  return equal_ignoring_case(text.substr(0, name.size()), name) &&
+         (text.size() == name.size() || !is_in_bare_name(text[name.size()]));
+}
+
+/// The size of what starts with a quote. If that is never closed, the rest of its line.
 std::size_t quoted_size(std::string_view text);
 
 /// The name that such a token stands for. Blames an escape that quote_name does not write.

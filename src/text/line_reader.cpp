@@ -17,8 +17,8 @@ void LineReader::expect_end() const {
   if (!done() && rest_ != ";") blame(at(), "expected the end of the line");
 }
 
-bool LineReader::accept(std::string_view keyword) {
-  const bool found = equal_ignoring_case(peek(), keyword);
+bool LineReader::accept_whole(std::string_view keyword) {
+  const bool found = starts_with_name(rest_, keyword);
   if (found) skip(keyword.size());
   return found;
 }
@@ -104,12 +104,17 @@ void LineReader::read_fields(std::span<std::uint8_t> header, std::span<const Hea
 }
 
 void LineReader::read_hex(Buffer& out) {
-  for (; !done(); skip(2)) {
-    const unsigned high = hex_value(rest_[0]);
-    const unsigned low = rest_.size() >= 2 ? hex_value(rest_[1]) : 16;
-    if ((high | low) >= 16) blame(at(), "expected two hexadecimal digits");
-    out.push_back(high << 4 | low);
+  std::size_t size = out.size();
+  out.resize(size + rest_.size() / 2);
+  // A copy, since writing bytes might otherwise change the reader.
+  for (LineReader line = *this; !line.done(); line.skip(2)) {
+    const unsigned high = hex_value(line.rest_[0]);
+    const unsigned low = line.rest_.size() >= 2 ? hex_value(line.rest_[1]) : 16;
+    if ((high | low) >= 16) blame(line.at(), "expected two hexadecimal digits");
+    out[size++] = high << 4 | low;
   }
+  out.resize(size);
+  take_rest();
 }
 
 }  // namespace unkern

@@ -15,7 +15,13 @@ class LineReader {
   void expect_end() const;
 
   /// Takes the keyword, in any letter case, or the mark, if that comes next.
-  bool accept(std::string_view keyword);
+  bool accept(std::string_view keyword) {
+    // Each line is tried against many, and the last letter rules out nearly all.
+    if (rest_.size() < keyword.size() ||
+        (!keyword.empty() && ((rest_[keyword.size() - 1] ^ keyword.back()) & 31) != 0))
+      return false;
+    return accept_whole(keyword);
+  }
   bool accept(char mark);
   void expect(char mark);
 
@@ -40,6 +46,7 @@ class LineReader {
 
  private:
   std::string_view peek() const { return rest_.substr(0, name_size(rest_)); }
+  bool accept_whole(std::string_view keyword);
   void skip(std::size_t size);
 
   std::string_view rest_;

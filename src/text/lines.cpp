@@ -6,10 +6,6 @@
 namespace unkern {
 namespace {
 
-bool starts_with_name(std::string_view line, std::string_view name) {
-  return line.size() >= name.size() && equal_ignoring_case(line.substr(0, name_size(line)), name);
-}
-
 // Empty unless the line starts with one.
 std::string_view take_label(std::string_view& line) {
   if (line.starts_with('[')) return {};

@@ -9,8 +9,7 @@ namespace {
 constexpr int kMostRounds = 8;
 
 // Each goes behind the labels of its place, and before the marks that belong to the instruction.
-void insert(ir::Function& function, std::span<const ir::Schedule::Insertion> insertions) {
-  if (insertions.empty()) return;
+void insert(ir::Function& function, std::span<const ir::Insertion> insertions) {
   std::vector<ir::Instruction> instructions;
   instructions.reserve(function.instructions.size() + insertions.size());
   std::vector<ir::Mark> marks;
@@ -44,11 +43,10 @@ void insert(ir::Function& function, std::span<const ir::Schedule::Insertion> ins
 void schedule(ir::Function& function, Faults& faults) {
   if (std::ranges::none_of(function.instructions, &ir::Instruction::is_open)) return;
   for (int round = 0; round < kMostRounds && faults.list.empty(); ++round) {
-    const auto [insertions, changes_encodings] = function.target->schedule(function, faults);
+    const std::vector<ir::Insertion> insertions = function.target->schedule(function, faults);
+    if (insertions.empty() || !faults.list.empty()) break;
     insert(function, insertions);
-    if (faults.list.empty() && (changes_encodings || !insertions.empty()))
-      function.target->assemble(function, faults);
-    if (insertions.empty()) break;
+    function.target->assemble(function, faults);
   }
   for (ir::Instruction& instruction : function.instructions) instruction.is_open = false;
 }

@@ -7,7 +7,7 @@
 
 namespace unkern::transform {
 
-/// For a function that was assembled, which it then is again. It does nothing if there are `faults`
+/// For a function that was assembled, and stays so. It does nothing if there are `faults`
 /// already, and blames the lines that cannot be made safe.
 void schedule(ir::Function& function, Faults& faults);
 

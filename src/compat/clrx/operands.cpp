@@ -4,6 +4,7 @@
 #include <span>
 
 #include "compat/clrx/pieces.h"
+#include "support/rounding.h"
 
 namespace unkern::clrx {
 namespace {
@@ -79,14 +80,14 @@ struct Decimal {
 /// For mantissa × 2^exponent. This is not the shortest text that reads back: the last digit is one
 /// in which the floats nearby differ by 3 to 32, and the last two may be rounded to zero.
 Decimal to_decimal(std::uint32_t mantissa, int exponent, bool may_round) {
-  const int place = static_cast<int>(std::lround(exponent * 0.30102999566398120)) - 1;
+  const int place = static_cast<int>(round_away(exponent * 0.30102999566398120)) - 1;
   long double power = 1;
   for (int i = 0; i < std::abs(place); ++i) power *= 10;
   // Only multiplications come before the comparison, so that ties are exact.
   const long double step = std::ldexp(place < 0 ? power : 1.0L, exponent);
   const long double unit = place < 0 ? 1 : power;
   const long double value = step * mantissa;
-  const auto digits = static_cast<std::uint64_t>(std::llround(value / unit));
+  const auto digits = static_cast<std::uint64_t>(round_away(value / unit));
   const std::uint64_t round = (digits + 50) / 100 * 100;
   const long double error = 2 * std::abs(round * unit - value);
   return {may_round && error < step ? round : digits, place};

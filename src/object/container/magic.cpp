@@ -5,6 +5,11 @@
 
 #include <utility>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#include <immintrin.h>
+#endif
+
 namespace unkern::container {
 namespace {
 
@@ -47,6 +52,15 @@ template <std::size_t kSize>
 }
 
 #ifdef __x86_64__
+// __builtin_cpu_supports would ask at every start, and in a virtual machine asking is slow.
+[[gnu::target("xsave")]] bool has_avx2() {
+  unsigned a = 0, b = 0, c = 0, d = 0;
+  constexpr unsigned kVectorState = 6;
+  return __get_cpuid(1, &a, &b, &c, &d) != 0 && (c & bit_OSXSAVE) != 0 &&
+         (_xgetbv(0) & kVectorState) == kVectorState &&
+         __get_cpuid_count(7, 0, &a, &b, &c, &d) != 0 && (b & bit_AVX2) != 0;
+}
+
 [[gnu::target("avx2")]] std::size_t scan_with_avx2(std::string_view text, std::size_t from) {
   return scan_for_magic(text, from);
 }
@@ -56,7 +70,8 @@ template <std::size_t kSize>
 
 std::size_t find_magic(Bytes bytes, std::size_t from) {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2")) return scan_with_avx2(as_text(bytes), from);
+  static const bool is_wide = has_avx2();
+  if (is_wide) return scan_with_avx2(as_text(bytes), from);
 #endif
   return scan_for_magic(as_text(bytes), from);
 }

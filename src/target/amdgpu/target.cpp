@@ -158,7 +158,7 @@ class Target : public ir::Target {
     return gcn::find_hazards(lifter(function.wave_size), function, name);
   }
 
-  ir::Schedule schedule(ir::Function& function, Faults& /*faults*/) override {
+  std::vector<ir::Insertion> schedule(ir::Function& function, Faults& /*faults*/) override {
     if (!table) return {};
     const FunctionInfo& info = info_of(function);
     gcn::Lifter& own = lifter(static_cast<unsigned>(info.wave));
@@ -166,16 +166,16 @@ class Target : public ir::Target {
     lifted.code = function.code;
     lift_code(own, info.data, lifted);
 
-    ir::Schedule schedule;
+    std::vector<ir::Insertion> insertions;
     const auto end_of = [](const ir::Instruction& one) { return one.offset + one.encoding.size; };
     for (const auto& [offset, texts] : gcn::find_missing_lines(own, std::move(lifted))) {
       const ir::Index before = std::ranges::upper_bound(function.instructions, offset, {}, end_of) -
                                function.instructions.begin();
       if (before == function.instructions.size()) break;
       for (const std::string& text : texts)
-        schedule.insertions.push_back({before, *waits_.insert(text).first});
+        insertions.push_back({before, *waits_.insert(text).first});
     }
-    return schedule;
+    return insertions;
   }
 
   ir::Capacity capacity(const Kernel& kernel) const override {

@@ -9,24 +9,22 @@ namespace unkern::nvidia {
 namespace {
 
 // A jump whose targets no attribute lists may lead to any code address that its bank holds.
-void add_other_jumps(
-    const isa::Table& table, const sass::Code& code, sass::Surroundings& surroundings,
-    const std::function<std::vector<std::uint32_t>(sass::Roles&)>& find_addresses) {
-  sass::Roles roles(table);
+void add_other_jumps(sass::Roles& roles, const sass::Code& code, sass::Surroundings& surroundings,
+                     const std::function<std::vector<std::uint32_t>()>& find_addresses) {
   std::optional<std::vector<std::uint32_t>> addresses;
   for (std::size_t i = 0; i < code.size(); ++i) {
     if (roles.of(code.word(i)) != sass::Role::kJumpTable ||
         surroundings.jump_targets.contains(code.offset(i)))
       continue;
-    if (!addresses) addresses = find_addresses(roles);
+    if (!addresses) addresses = find_addresses();
     surroundings.jump_targets[code.offset(i)] = *addresses;
   }
 }
 
 }  // namespace
 
-sass::Surroundings surroundings_of(const Module& module, const Kernel& kernel,
-                                   const isa::Table& table, const sass::Code& code) {
+sass::Surroundings surroundings_of(const Module& module, const Kernel& kernel, sass::Lifter& lifter,
+                                   const sass::Code& code) {
   const EditableCubin& cubin = parts_of(module).cubin;
   const std::size_t index = kernel.number - 1;
   sass::Surroundings found{.jump_targets = cubin.branch_targets(index),
@@ -40,7 +38,9 @@ sass::Surroundings surroundings_of(const Module& module, const Kernel& kernel,
       found.relocated.push_back(relocation.offset);
   }
   std::ranges::sort(found.relocated);
-  add_other_jumps(table, code, found, [&](sass::Roles& roles) {
+  const isa::Table& table = lifter.table();
+  sass::Roles& roles = lifter.roles();
+  add_other_jumps(roles, code, found, [&] {
     std::vector<std::uint32_t> targets;
     const sass::CodeAddresses addresses = sass::find_addresses(table, roles, code, found.relocated);
     const BankAddresses bank = find_bank_addresses(cubin, index, table, code, addresses);
@@ -51,7 +51,7 @@ sass::Surroundings surroundings_of(const Module& module, const Kernel& kernel,
   return found;
 }
 
-sass::Surroundings surroundings_of(const ir::Function& listed) {
+sass::Surroundings surroundings_of(const ir::Function& listed, sass::Roles& roles) {
   const KernelInfo& info = info_of(listed);
   const sass::Code code = info.instructions();
   sass::Surroundings found;
@@ -66,7 +66,7 @@ sass::Surroundings surroundings_of(const ir::Function& listed) {
   for (const ListedAttribute& attribute : info.attributes)
     add_branch_targets({attribute.format, attribute.id, attribute.value},
                        {code.end(), code.layout.word_size}, found.jump_targets);
-  add_other_jumps(listed.table.value().impl(), code, found, [&](sass::Roles& /*roles*/) {
+  add_other_jumps(roles, code, found, [&] {
     std::vector<std::uint32_t> targets;
     const Bytes bank = info.own_bank ? Bytes(info.own_bank->value) : Bytes();
     for (std::size_t at = 0; unkern::fits(bank, at, sizeof(std::uint32_t));

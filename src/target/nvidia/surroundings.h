@@ -8,8 +8,8 @@
 
 namespace unkern::nvidia {
 
-sass::Surroundings surroundings_of(const Module& module, const Kernel& kernel,
-                                   const isa::Table& table, const sass::Code& code);
-sass::Surroundings surroundings_of(const ir::Function& listed);
+sass::Surroundings surroundings_of(const Module& module, const Kernel& kernel, sass::Lifter& lifter,
+                                   const sass::Code& code);
+sass::Surroundings surroundings_of(const ir::Function& listed, sass::Roles& roles);
 
 }  // namespace unkern::nvidia

@@ -74,14 +74,14 @@ class Target : public ir::Target {
     function.target = shared_from_this();
     function.code = placed.kernel.code;
     const sass::Code code(generation_, function.code);
-    lifter().lift(code, surroundings_of(placed.module, placed.kernel, forms_, code), function);
+    lifter().lift(code, surroundings_of(placed.module, placed.kernel, lifter(), code), function);
     return function;
   }
 
   void lift(ir::Function& function) override {
     const KernelInfo& info = info_of(function);
     function.instructions.clear();
-    lifter().lift(info.instructions(), surroundings_of(function), function);
+    lifter().lift(info.instructions(), surroundings_of(function, lifter().roles()), function);
     for (std::size_t i = 0; i < info.lines.size(); ++i)
       function.instructions[i].prefix = {info.lines[i], 0};
   }
@@ -149,9 +149,12 @@ class Target : public ir::Target {
     return sass::find_hazards(lifter(), function, name);
   }
 
-  ir::Schedule schedule(ir::Function& function, Faults& faults) override {
-    sass::schedule(lifter(), info_of(function).layout, function, faults);
-    return {.changes_encodings = true};
+  std::vector<ir::Insertion> schedule(ir::Function& function, Faults& faults) override {
+    KernelInfo& info = info_of(function);
+    sass::schedule(lifter(), info.layout, function, faults);
+    std::ranges::transform(function.instructions, info.words.begin(), sass::word_of);
+    if (!info.layout.is_wide()) function.code = info.packed = info.layout.pack(info.words);
+    return {};
   }
 
   const ir::ControlCodes* control_codes() const override {
@@ -193,8 +196,9 @@ class Target : public ir::Target {
   }
 
   void check_calls(const ir::Function& listed, bool allow_hazards, Faults& faults) override {
-    faults.attempt([&] { check_returns(listed); });
-    if (!allow_hazards && listed.origin) faults.attempt([&] { check_return_addresses(listed); });
+    faults.attempt([&] { check_returns(listed, lifter().roles()); });
+    if (!allow_hazards && listed.origin)
+      faults.attempt([&] { check_return_addresses(listed, lifter().roles()); });
   }
 
   void check_stale(const ir::Function& listed, ir::Placed old, ir::Placed fresh) const override {

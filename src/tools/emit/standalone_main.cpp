@@ -29,7 +29,8 @@ class LineAssembler {
     const char* start = source.code().data();
     for (std::string_view rest = source.code(); !rest.empty();) {
       const std::string_view line = take_line(rest);
-      if (line.starts_with('.') && (is(line, ".kernel") || is(line, ".target")))
+      if (line.starts_with('.') &&
+          (starts_with_name(line, ".kernel") || starts_with_name(line, ".target")))
         add_kernel({std::exchange(start, line.data()), line.data()});
     }
     add_kernel({start, source.code().data() + source.code().size()});
@@ -38,16 +39,12 @@ class LineAssembler {
   }
 
  private:
-  static bool is(std::string_view line, std::string_view name) {
-    return equal_ignoring_case(line.substr(0, name_size(line)), name);
-  }
-
   void check_directive(std::string_view line) const {
     const std::string_view name = line.substr(0, name_size(line));
     if (std::ranges::none_of(nvidia::kDirectives,
-                             [&](std::string_view known) { return is(name, known); }))
+                             [&](std::string_view known) { return starts_with_name(name, known); }))
       blame(line.data(), "`", name, "` is no directive, and a label ends in `:`");
-    if (is(name, ".target") &&
+    if (starts_with_name(name, ".target") &&
         sass::sm_number(trim(line.substr(name.size()))) != sass::sm_number(table_.arch()))
       blame(line.data(), "this assembler is for ", table_.arch());
   }

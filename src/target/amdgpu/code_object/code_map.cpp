@@ -52,8 +52,10 @@ void CodeMap::add_matches(const gcn::Decoder& decoder, Bytes old_code, Bytes new
   const Outline fresh = outline_of(decoder, new_code);
   Matches matches = match_in_order(old.digests, fresh.digests);
   if (matches.size() < old.digests.size()) matches = common_items(old.digests, fresh.digests);
-  for (const auto& [before, after] : matches)
-    places_.emplace(old.offsets[before], fresh.offsets[after]);
+  for (const auto& [before, after] : matches) {
+    if (likely(old.offsets[before]) != fresh.offsets[after])
+      places_.emplace(old.offsets[before], fresh.offsets[after]);
+  }
 }
 
 std::optional<std::uint64_t> CodeMap::certain(std::uint64_t offset) const {

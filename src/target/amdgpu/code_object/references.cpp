@@ -221,7 +221,8 @@ Needs needs_of(const gcn::Decoder& decoder, Bytes code, std::span<const Extent> 
     if (instruction.form == nullptr) return;
     decoder.count_registers(instruction, needs.registers);
     // A jump through registers may be a tail call.
-    const ir::Flow flow = gcn::flow_of(decoder.mnemonic(instruction));
+    const std::string_view mnemonic = decoder.mnemonic(instruction);
+    const ir::Flow flow = mnemonic.starts_with("s_") ? gcn::flow_of(mnemonic) : ir::Flow::kNext;
     needs.makes_calls |=
         flow == ir::Flow::kCall || flow == ir::Flow::kReturn ||
         (instruction.role == Role::kBranch && at + instruction.branch_offset() > code.size());

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "support/rounding.h"
 #include "target/amdgpu/gcn/write.h"
 
 namespace unkern::gcn {
@@ -54,10 +55,12 @@ bool is_half(LiteralType type) {
 
 // Rounds to nearest, for a format of 16 bits.
 std::optional<std::int64_t> narrowed(double value, int fraction_bits) {
+  if (!std::isfinite(value)) return std::nullopt;
   const int bias = (1 << (14 - fraction_bits)) - 1;
-  const int exponent = value == 0 ? 1 - bias : std::max(std::ilogb(value), 1 - bias);
-  const std::int64_t bits = std::llrint(std::ldexp(std::abs(value), fraction_bits - exponent)) +
-                            (std::int64_t{exponent + bias - 1} << fraction_bits);
+  const int exponent = value == 0 ? 1 - bias : std::max(binary_exponent(value), 1 - bias);
+  const std::int64_t bits =
+      static_cast<std::int64_t>(std::rint(std::ldexp(std::abs(value), fraction_bits - exponent))) +
+      (std::int64_t{exponent + bias - 1} << fraction_bits);
   if (bits >> fraction_bits > 2 * bias || (bits == 0 && value != 0)) return std::nullopt;
   return bits | (std::signbit(value) ? 0x8000 : 0);
 }

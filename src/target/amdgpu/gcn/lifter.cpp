@@ -368,25 +368,48 @@ void Lifter::add(const Kind& kind, const Instruction& decoded, ir::Instruction& 
   if (kind.idles) instruction.cycles += immediate_of(decoded) & (processor_.major >= 8 ? 15 : 7);
 }
 
+void Lifter::take_effects(const Instruction& decoded, ir::Instruction& instruction,
+                          ir::Function& function) {
+  constexpr unsigned kMemoBits = 11;
+  if (++lifted_ == 2U << kMemoBits) memos_.resize(1U << kMemoBits);
+  const std::uint64_t bits =
+      decoded.word.parts[0] & ~std::uint64_t{0} >> (decoded.size == 4 ? 32 : 0);
+  const bool is_short = decoded.form != nullptr && decoded.size <= sizeof bits;
+  Memo* memo = is_short && !memos_.empty() ? &memos_[bits * 0x9e3779b97f4a7c15 >> (64 - kMemoBits)]
+                                           : nullptr;
+  const bool is_known = memo != nullptr && memo->bits == bits && memo->effects.opcode != nullptr;
+
+  instruction.set_effects(is_known ? memo->effects : kind_of(decoded).effects);
+  instruction.first_access = function.accesses.size();
+  if (is_known) {
+    function.accesses.insert(function.accesses.end(), memo->accesses.begin(),
+                             memo->accesses.begin() + instruction.access_count);
+  } else if (decoded.form != nullptr) {
+    add(kind_of(instruction), decoded, instruction, function);
+    if (memo == nullptr || instruction.access_count > memo->accesses.size()) return;
+    memo->bits = bits;
+    memo->effects = static_cast<const ir::Effects&>(instruction);
+    std::ranges::copy(function.accesses_of(instruction), memo->accesses.begin());
+  }
+}
+
 void Lifter::lift(std::span<const Placed> placed,
                   const std::map<std::uint64_t, std::uint64_t>& far_targets,
                   ir::Function& function) {
-  function.forget_effects(processor_.major >= 12 ? kMachine12 : kMachine);
+  function.begin_lifting(processor_.major >= 12 ? kMachine12 : kMachine);
   function.instructions.clear();
   function.instructions.reserve(placed.size());
   function.accesses.reserve(4 * placed.size());
   // While a mode adds to the numbers of VGPRs, the text does not say which are meant.
   bool is_indexed = false;
   for (const auto& [offset, decoded] : placed) {
-    const Kind& kind = kind_of(decoded);
     ir::Instruction& instruction = function.instructions.emplace_back();
-    instruction.set_effects(kind.effects);
     instruction.offset = offset;
     std::memcpy(instruction.encoding.data.data(), decoded.word.bytes(), Word::kMostBytes);
     instruction.encoding.size = decoded.size;
-    instruction.first_access = function.accesses.size();
+    take_effects(decoded, instruction, function);
     if (decoded.form == nullptr) continue;
-    add(kind, decoded, instruction, function);
+    const Kind& kind = kind_of(instruction);
     instruction.is_unknown |=
         is_indexed && kind.unit != Unit::kScalar && kind.unit != Unit::kScalarMemory;
     if (kind.indexing == Indexing::kNumber)

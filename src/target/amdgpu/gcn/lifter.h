@@ -93,6 +93,15 @@ class Lifter {
   std::string wait_text(unsigned counter, unsigned limit) const;
 
  private:
+  /// Four in five of a library's instructions were met a moment before.
+  struct Memo {
+    std::uint64_t bits = 0;
+    ir::Effects effects;
+    std::array<ir::Access, 9> accesses{};
+  };
+
+  void take_effects(const Instruction& decoded, ir::Instruction& instruction,
+                    ir::Function& function);
   const Kind& kind_of(const Instruction& decoded);
   void add(const Kind& kind, const Instruction& decoded, ir::Instruction& instruction,
            ir::Function& function);
@@ -103,6 +112,8 @@ class Lifter {
   Printer printer_;
   const Processor& processor_;
   std::unordered_map<const Form*, Kind> kinds_;
+  std::vector<Memo> memos_;  // none while there has been too little code to pay for them
+  std::size_t lifted_ = 0;
   TextBuffer text_;
 };
 

@@ -25,7 +25,9 @@ bool may_go_on(const Table& table, const Instruction& instruction) {
 const Memo::Entry Memo::kUnknown;
 
 Memo::Memo(const Decoder& decoder, Print print)
-    : decoder_(decoder), print_(std::move(print)), sizes_(1 << kBits, 4), entries_(1 << kBits) {}
+    : decoder_(decoder), print_(std::move(print)), sizes_(1 << kBits, 4), entries_(1 << kBits) {
+  texts_.reserve(kMostText + kMostText / 8);  // untouched, it costs nothing
+}
 
 std::string_view Memo::branch(Bytes code, const Printer& printer) {
   constexpr std::string_view kTarget = ".L";

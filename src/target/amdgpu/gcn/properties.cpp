@@ -12,15 +12,6 @@ UNKERN_EMBEDDED(amdgpu_properties)
 namespace unkern::gcn {
 namespace {
 
-std::string lines_with(std::string_view part) {
-  std::string lines;
-  for (std::string_view text = embedded_amdgpu_properties(); !text.empty();) {
-    const std::string_view line = take_until(text, '\n');
-    if (line.find(part) != std::string_view::npos) lines.append(line).push_back('\n');
-  }
-  return lines;
-}
-
 // They are written `6-8` or `11`.
 bool is_among(unsigned major, std::string_view generations) {
   const char* end = generations.data() + generations.size();
@@ -40,9 +31,7 @@ const ir::Properties* properties_of(std::string_view mnemonic) {
 }
 
 ir::Flow flow_of(std::string_view mnemonic) {
-  static const std::string lines = lines_with("flow=");
-  static const ir::PropertyTable table(lines);
-  const ir::Properties* properties = table.find(mnemonic);
+  const ir::Properties* properties = properties_of(mnemonic);
   return properties != nullptr ? properties->flow : ir::Flow::kNext;
 }
 

@@ -11,7 +11,6 @@ namespace unkern::gcn {
 /// With or without a suffix such as `_e32`. Null for one that is not listed.
 const ir::Properties* properties_of(std::string_view mnemonic);
 
-/// The same as its properties have, but without the time that reading all of them takes.
 ir::Flow flow_of(std::string_view mnemonic);
 
 /// An attribute on one generation, such as 9 for gfx942. Empty for a key with no value.

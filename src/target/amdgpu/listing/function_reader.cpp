@@ -83,6 +83,7 @@ class FunctionReader {
     // Compilers leave ends open, which listings say from version 2 on.
     if (listed_.listing_version < 2)
       listed_.open_ends = ir::Function::OpenEnds::kAllowedBesideAnExit;
+    labels_.reserve(listed_.marks.size());
     code_.reserve(8 * listed_.instructions.size());
     info_.lines.reserve(2 * listed_.instructions.size());
     listed_.for_each_line(
@@ -140,7 +141,7 @@ class FunctionReader {
       if (encoded.fixup) operands_.push_back({code_.size(), *encoded.fixup});
     }
     code_.insert(code_.end(), encoding.bytes().begin(), encoding.bytes().end());
-    info_.lines.resize(code_.size() / 4, instruction.line());
+    while (info_.lines.size() < code_.size() / 4) info_.lines.push_back(instruction.line());
   }
 
   gcn::Encoded assemble(std::string_view line) {

@@ -44,14 +44,13 @@ void check_targets(const ir::Function& listed, sass::Roles& roles) {
 }
 
 // `dis` gives every return address a label, or else marks the call with a `.fixed` line.
-void check_return_addresses(const ir::Function& listed) {
+void check_return_addresses(const ir::Function& listed, sass::Roles& roles) {
   const KernelInfo& info = info_of(listed);
   const isa::Table& table = listed.table.value().impl();
-  sass::Roles roles(table);
   const auto is_call = [&](isa::Word word) { return roles.of(word) == sass::Role::kCall; };
   if (!info.layout.is_wide() || !info.fixed.empty() || std::ranges::none_of(info.words, is_call))
     return;
-  const sass::Surroundings surroundings = surroundings_of(listed);
+  const sass::Surroundings surroundings = surroundings_of(listed, roles);
   const std::vector<std::uint64_t>& relocated = surroundings.relocated;
   std::vector<sass::Symbol> functions;
   for (const auto& [offset, name] : surroundings.functions) functions.push_back({offset});
@@ -74,10 +73,9 @@ void check_return_addresses(const ir::Function& listed) {
   }
 }
 
-void check_returns(const ir::Function& listed) {
+void check_returns(const ir::Function& listed, sass::Roles& roles) {
   const KernelInfo& info = info_of(listed);
   const isa::Table& table = listed.table.value().impl();
-  sass::Roles roles(table);
   std::set<std::uint64_t> targets;
   for (const sass::LabelUse& use : info.label_uses) targets.insert(use.address);
 

@@ -10,9 +10,9 @@ namespace unkern::nvidia {
 void check_targets(const ir::Function& listed, sass::Roles& roles);
 
 /// Blames a line that never runs, since the call before it returns to a label behind it.
-void check_returns(const ir::Function& listed);
+void check_returns(const ir::Function& listed, sass::Roles& roles);
 
 /// Blames a call whose return address has become a number that does not lead behind it.
-void check_return_addresses(const ir::Function& listed);
+void check_return_addresses(const ir::Function& listed, sass::Roles& roles);
 
 }  // namespace unkern::nvidia

@@ -31,7 +31,8 @@ class Installer::Installation {
         listed_(listed),
         info_(info_of(listed)),
         notes_(notes),
-        roles_(listed.table.value().impl()),
+        roles_(installer.roles_ ? *installer.roles_
+                                : installer.roles_.emplace(listed.table.value().impl())),
         old_extent_(cubin_.extent_of(kernel)),
         resized_(installer.base_ != ir::Base::kBlank && old_extent_.size != listed.code.size()),
         edited_(installer.base_ == ir::Base::kOldCode
@@ -352,7 +353,7 @@ class Installer::Installation {
   const ir::Function& listed_;
   const KernelInfo& info_;
   std::vector<Fault>& notes_;
-  sass::Roles roles_;
+  sass::Roles& roles_;
   CodeExtent old_extent_;
   bool resized_;
   bool edited_;

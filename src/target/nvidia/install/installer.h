@@ -49,6 +49,7 @@ class Installer : public ir::Installer {
   std::vector<LinkedTable> tables_;
   std::vector<Unedited> unedited_;
   std::vector<Growth> outgrown_;
+  std::optional<sass::Roles> roles_;  // the functions of one cubin have one table
 };
 
 /// A blank cubin for the functions. One that is only `to_be_read` gets empty stand-ins for what

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "support/rounding.h"
 #include "support/strings.h"
 #include "target/nvidia/isa/word.h"
 
@@ -34,7 +35,7 @@ struct Layout {
 
   std::optional<std::uint64_t> finite_bits(double value) const {
     if (value == 0) return 0;
-    const int exponent = std::max(std::ilogb(value) + bias, 1);
+    const int exponent = std::max(binary_exponent(value) + bias, 1);
     if (exponent > 2 * bias) return {};
     const auto mantissa =
         static_cast<std::uint64_t>(std::ldexp(value, mantissa_bits + bias - exponent));

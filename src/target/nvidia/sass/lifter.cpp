@@ -310,7 +310,7 @@ void Lifter::add_accesses(const Kind& kind, Word word, ir::Instruction& instruct
 }
 
 void Lifter::lift(const Code& code, const Surroundings& surroundings, ir::Function& function) {
-  function.forget_effects(kMachine);
+  function.begin_lifting(kMachine);
   const auto index_at = [&](std::uint64_t offset) {
     return static_cast<ir::Index>(
         code.is_line(offset) && offset != code.end() ? code.layout.index(offset) : ir::kNowhere);

@@ -10,6 +10,7 @@
 #include "target/nvidia/sass/codec.h"
 #include "target/nvidia/sass/control.h"
 #include "target/nvidia/sass/latencies.h"
+#include "target/nvidia/sass/roles.h"
 
 namespace unkern::sass {
 
@@ -63,6 +64,7 @@ class Lifter {
   const isa::Table& table() const { return table_; }
   const Generation& generation() const { return generation_; }
   const ControlRules& rules() const { return rules_; }
+  Roles& roles() { return roles_; }
   Latencies& latencies() { return latencies_; }
   const Latencies& latencies() const { return latencies_; }
 
@@ -75,6 +77,7 @@ class Lifter {
   const isa::Table& table_;
   const Generation& generation_;
   ControlRules rules_;
+  Roles roles_{table_};
   Codec codec_;
   Latencies latencies_;
   Kind unknown_;

@@ -33,15 +33,15 @@ void name_spaces(std::span<const std::string> modifiers, std::vector<ir::Memory>
   }
 }
 
-std::vector<ListedOpcode> first_section_of(std::string_view text) {
+std::vector<std::string_view> first_section_of(std::string_view text) {
   text.remove_prefix(text.find("\n## ") + 1);
   take_until(text, '\n');
-  std::vector<ListedOpcode> opcodes;
+  std::vector<std::string_view> opcodes;
   while (!text.empty() && !text.starts_with("## ")) {
     const std::string_view line = take_until(text, '\n');
     if (line.starts_with('#')) continue;
     for (std::string_view names = trim(line.substr(0, line.find(':'))); !names.empty();)
-      opcodes.push_back({take_until(names, ' '), line});
+      opcodes.push_back(take_until(names, ' '));
   }
   return opcodes;
 }
@@ -71,8 +71,9 @@ std::vector<ir::Memory> memory_of(std::string_view mnemonic,
   return accesses;
 }
 
-std::span<const ListedOpcode> control_opcodes() {
-  static const std::vector<ListedOpcode> opcodes = first_section_of(built_in_nvidia_properties());
+std::span<const std::string_view> control_opcodes() {
+  static const std::vector<std::string_view> opcodes =
+      first_section_of(built_in_nvidia_properties());
   return opcodes;
 }
 

@@ -17,16 +17,7 @@ const ir::Properties* properties_of(std::string_view mnemonic);
 std::vector<ir::Memory> memory_of(std::string_view mnemonic,
                                   std::span<const std::string> modifiers);
 
-/// An opcode with its line of the file, not yet parsed.
-struct ListedOpcode {
-  std::string_view mnemonic;
-  std::string_view line;
-
-  ir::Properties parse() const { return *ir::PropertyTable(line).find(mnemonic); }
-};
-
-/// The file's first section, on control flow. Printing and assembling need only a few lines of it,
-/// and start sooner for parsing no others.
-std::span<const ListedOpcode> control_opcodes();
+/// The mnemonics of the file's first section, which has all that bears on where code lies.
+std::span<const std::string_view> control_opcodes();
 
 }  // namespace unkern::sass

@@ -26,9 +26,9 @@ Role role_of(const ir::Properties& properties) {
 }
 
 Roles::Roles(const isa::Table& table) : table_(table), roles_(table.opcode_count()) {
-  for (const ListedOpcode& opcode : control_opcodes()) {
-    if (const isa::Mnemonic* mnemonic = table.find_mnemonic(isa::text_key(opcode.mnemonic)))
-      named_.emplace_back(table.get(mnemonic->forms), &opcode);
+  for (const std::string_view opcode : control_opcodes()) {
+    if (const isa::Mnemonic* mnemonic = table.find_mnemonic(isa::text_key(opcode)))
+      named_.emplace_back(table.get(mnemonic->forms), opcode);
   }
 }
 
@@ -37,7 +37,7 @@ Role Roles::look_up(Word word) const {
   if (forms.empty()) return Role::kUnknown;
   for (const auto& [forms_named, opcode] : named_) {
     if (std::ranges::find_first_of(forms, forms_named) == forms.end()) continue;
-    if (const Role role = role_of(opcode->parse()); role != Role::kNone) return role;
+    if (const Role role = role_of(*properties_of(opcode)); role != Role::kNone) return role;
   }
   const auto has_address = [&](isa::FormIndex index) {
     return table_.form(index).has_code_address;

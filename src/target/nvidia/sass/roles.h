@@ -49,7 +49,7 @@ class Roles {
   Role look_up(Word word) const;
 
   const isa::Table& table_;
-  std::vector<std::pair<std::span<const isa::FormIndex>, const ListedOpcode*>> named_;
+  std::vector<std::pair<std::span<const isa::FormIndex>, std::string_view>> named_;
   std::vector<Role> roles_;  // by opcode
 };
 

@@ -18,6 +18,7 @@ using ir::Index;
 constexpr unsigned kLongestStallWithoutYield = 11;
 // For a matrix product that no compiled code has shown. The slowest that it has takes less.
 constexpr unsigned kLongestProduct = 44;
+constexpr unsigned kFarFromOpen = 64;  // in cycles; no latency is so long
 constexpr unsigned kAllScoreboards = (1U << Control::kScoreboards) - 1;
 
 struct Unsafe {
@@ -54,7 +55,7 @@ class Scheduler {
                  word(stale.keeper) & ~reuse_bit(lifter_.generation(), stale.access.slot));
     }
     for (const std::size_t index : open_) {
-      const isa::Form* form = kind_of(index).form;
+      const isa::Form* form = lifter_.kind_of(word(index)).form;
       if (form != nullptr && (lifter_.rules().objection(word(index), form->traits) != nullptr ||
                               !isa::decode(lifter_.table(), word(index))))
         unsafe_.push_back({index, "the control code that it would get is not legal for it"});
@@ -77,7 +78,9 @@ class Scheduler {
 
   std::size_t size() const { return function_.instructions.size(); }
   Word word(std::size_t index) const { return word_of(function_.instructions[index]); }
-  const Lifter::Kind& kind_of(std::size_t index) const { return lifter_.kind_of(word(index)); }
+  const Lifter::Kind& kind_of(std::size_t index) const {
+    return static_cast<const Lifter::Kind&>(*function_.instructions[index].opcode);
+  }
   bool is_raw(std::size_t index) const { return kind_of(index).form == nullptr; }
   bool has_open(std::size_t first, std::size_t end) const {
     return std::ranges::lower_bound(open_, first) != std::ranges::lower_bound(open_, end);
@@ -142,7 +145,7 @@ class Scheduler {
   // BAR and DEPBAR take some cycles to block, in which the compiler puts only what is unrelated.
   void let_barriers_take_hold() {
     for (std::size_t i = 0; i < size(); ++i) {
-      if (kind_of(i).has("blocks-late") && has_open(i, i + kLongestStall))
+      if (has_open(i, i + kLongestStall) && kind_of(i).has("blocks-late"))
         stall_at_least(i, kLongestStall);
     }
   }
@@ -304,13 +307,27 @@ class Scheduler {
         [&](unsigned sum, Index i) { return sum + function_.instructions[i].cycles; });
   }
 
+  // Or until the end of the block. Most edits leave most of the code far from any open line.
+  std::vector<std::uint8_t> cycles_until_open() const {
+    std::vector<std::uint8_t> cycles(size());
+    for (const ir::Block& block : function_.blocks) {
+      for (Index i = block.end - 1; i-- > block.first;) {
+        const ir::Instruction& instruction = function_.instructions[i];
+        if (!instruction.is_open)
+          cycles[i] = std::min<unsigned>(cycles[i + 1] + instruction.cycles, kFarFromOpen);
+      }
+    }
+    return cycles;
+  }
+
   void add_stalls() {
     std::vector<Need> needs;
+    const std::vector<std::uint8_t> calm = cycles_until_open();
     const auto horizon = [&](const ir::Instruction& instruction, const Access& access) {
+      const Index index = &instruction - function_.instructions.data();
+      if (calm[index] == kFarFromOpen) return 0U;
       const Latencies::Operation& own = latencies_.operation(instruction.opcode->timing);
-      return access.writes || own.stall == 0
-                 ? longest_after(&instruction - function_.instructions.data())
-                 : own.source_reach;
+      return access.writes || own.stall == 0 ? longest_after(index) : own.source_reach;
     };
     analysis::for_each_dependence(function_, horizon, [&](const Dependence& dependence) {
       if (!dependence.passes_open) return;
@@ -412,8 +429,8 @@ void schedule(Lifter& lifter, const Layout& layout, ir::Function& function, Faul
   }
 
   const Code code(layout, words, function.base);
-  Roles roles(lifter.table());
-  lifter.lift(code, surroundings_of(function, code, roles), function);
+
+  lifter.lift(code, surroundings_of(function, code, lifter.roles()), function);
   if (layout.scheduling == Scheduling::kByte) return kepler::schedule_cautiously(function);
   for (const auto [index, reason] : Scheduler(lifter, function).run())
     refuse(function.instructions[index], reason);

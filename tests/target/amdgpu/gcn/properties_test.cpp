@@ -47,7 +47,7 @@ TEST(AmdProperties, ListEveryMnemonicOfEveryTable) {
     for (const std::string_view mnemonic : gcn::mnemonics_of(*table.gcn())) {
       const ir::Properties* properties = gcn::properties_of(mnemonic);
       ASSERT_NE(properties, nullptr) << mnemonic << " of " << processor.name;
-      ASSERT_EQ(gcn::flow_of(mnemonic), properties->flow) << mnemonic;
+
       ASSERT_FALSE(properties->meaning.empty()) << mnemonic;
     }
   }

@@ -100,7 +100,7 @@ TEST(Properties, HaveAMeaningAndOnlyAttributesThatTheHeadingExplains) {
 
 TEST(Properties, HaveAllThatBearsOnLayoutInTheFirstSection) {
   std::set<std::string_view> first;
-  for (const sass::ListedOpcode& opcode : sass::control_opcodes()) first.insert(opcode.mnemonic);
+  for (const std::string_view opcode : sass::control_opcodes()) first.insert(opcode);
   for (const Table& table : nvidia_tables()) {
     for (const std::string_view mnemonic : mnemonics_of(table.impl())) {
       const ir::Properties* properties = sass::properties_of(mnemonic);
