@@ -110,10 +110,10 @@ std::span<const std::string> Binary::damage() const { return impl_->contents.dam
 Module Binary::open(std::size_t image, std::string_view processor) const {
   if (image >= images().size()) fail(name(), ": there is no image ", image);
   const Image& own = images()[image];
-  std::shared_ptr<Module::Impl> module;
-  impl_->file.use([&](Bytes /*all*/) {
-    within([&] { return input::place_of(*this, own); },
-           [&] { module = target::open_module(*this, own, unpack_image(*impl_, own), processor); });
+  std::shared_ptr<Module::Impl> module = impl_->file.use([&](Bytes /*all*/) {
+    return within(
+        [&] { return input::place_of(*this, own); },
+        [&] { return target::open_module(*this, own, unpack_image(*impl_, own), processor); });
   });
   for (Kernel& kernel : module->kernels) kernel.image = image;
   return Module(std::move(module));

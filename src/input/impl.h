@@ -8,8 +8,8 @@
 #include <unkern/binary.h>
 
 #include "ir/module.h"
+#include "object/container/compression.h"
 #include "object/container/contents.h"
-#include "object/container/unpack.h"
 #include "support/input_file.h"
 
 namespace unkern {

@@ -103,22 +103,21 @@ Selector::Id Selector::parse_id(std::string_view text) {
 std::vector<const Kernel*> Selector::select(const Module& module) {
   std::vector<const Kernel*> kernels;
   kernels.reserve(module.kernels().size());
-  for (const Kernel& kernel : module.kernels()) kernels.push_back(&kernel);
-  if (!ids_.empty()) keep_ids(kernels);
-  if (!names_.empty()) keep_names(kernels);
-  return kernels;
+  for (const Kernel& kernel : module.kernels()) {
+    if (ids_.empty() || has_id(kernel)) kernels.push_back(&kernel);
+  }
+  if (names_.empty()) return kernels;
+  return with_names(kernels);
 }
 
-void Selector::keep_ids(std::vector<const Kernel*>& kernels) {
-  std::erase_if(kernels, [&](const Kernel* kernel) {
-    const auto [first, last] =
-        std::equal_range(ids_.begin(), ids_.end(), Id{kernel->image, kernel->number});
-    for (auto id = first; id != last; ++id) id_matched_[id - ids_.begin()] = true;
-    return first == last;
-  });
+bool Selector::has_id(const Kernel& kernel) {
+  const auto [first, last] =
+      std::equal_range(ids_.begin(), ids_.end(), Id{kernel.image, kernel.number});
+  for (auto id = first; id != last; ++id) id_matched_[id - ids_.begin()] = true;
+  return first != last;
 }
 
-void Selector::keep_names(std::vector<const Kernel*>& kernels) {
+std::vector<const Kernel*> Selector::with_names(std::span<const Kernel* const> kernels) {
   std::vector<Spellings> spellings;
   spellings.reserve(kernels.size());
   for (const Kernel* kernel : kernels) spellings.emplace_back(*kernel);
@@ -141,7 +140,7 @@ void Selector::keep_names(std::vector<const Kernel*>& kernels) {
   for (std::size_t k = 0; k < kernels.size(); ++k) {
     if (wanted[k]) kept.push_back(kernels[k]);
   }
-  kernels = std::move(kept);
+  return kept;
 }
 
 std::vector<std::string> Selector::unmatched_names() const {

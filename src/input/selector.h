@@ -44,8 +44,8 @@ class Selector {
   };
 
   static Id parse_id(std::string_view text);
-  void keep_ids(std::vector<const Kernel*>& kernels);
-  void keep_names(std::vector<const Kernel*>& kernels);
+  bool has_id(const Kernel& kernel);
+  std::vector<const Kernel*> with_names(std::span<const Kernel* const> kernels);
 
   std::vector<const Image*> images_;
   std::vector<Id> ids_;  // sorted

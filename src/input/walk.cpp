@@ -8,7 +8,7 @@
 
 #include "input/impl.h"
 #include "input/matches.h"
-#include "input/nearest.h"
+#include "input/names.h"
 #include "input/selector.h"
 #include "support/fail.h"
 #include "support/parallel.h"

@@ -5,7 +5,7 @@
 
 #include <unkern/binary.h>
 
-#include "object/container/unpack.h"
+#include "object/container/compression.h"
 
 namespace unkern {
 

@@ -70,6 +70,11 @@ void write_at(Buffer& bytes, std::uint64_t offset, const T& value, std::string_v
 
 void append(Buffer& bytes, Bytes more);
 
+inline Buffer to_buffer(Bytes bytes) { return {bytes.begin(), bytes.end()}; }
+
+/// Where a part that is known to lie in the whole starts.
+inline std::uint64_t offset_in(Bytes whole, Bytes part) { return part.data() - whole.data(); }
+
 constexpr std::uint64_t align_up(std::uint64_t value, std::uint64_t alignment) {
   return alignment > 1 ? (value + alignment - 1) / alignment * alignment : value;
 }

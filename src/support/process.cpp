@@ -33,8 +33,7 @@ std::chrono::seconds time_limit(Bytes input) {
 
 // False if the child has to be killed.
 bool ends_within(pid_t child, std::chrono::milliseconds limit) {
-  Descriptor handle;
-  handle.reset(static_cast<int>(::syscall(SYS_pidfd_open, child, 0)));
+  const Descriptor handle(static_cast<int>(::syscall(SYS_pidfd_open, child, 0)));
   pollfd end{.fd = handle.get(), .events = POLLIN};
   return !handle || ::poll(&end, 1, static_cast<int>(limit.count())) != 0;
 }

@@ -50,9 +50,12 @@ class Splices {
 
   void replace(std::uint64_t offset, std::uint64_t size, Rope with);
 
+  void overwrite_bytes(std::uint64_t offset, Bytes with) {
+    replace(offset, with.size(), Rope(to_buffer(with)));
+  }
   template <typename T>
   void overwrite(std::uint64_t offset, const T& value) {
-    replace(offset, sizeof value, Rope(Buffer(bytes_of(value).begin(), bytes_of(value).end())));
+    overwrite_bytes(offset, bytes_of(value));
   }
 
   /// Drops all from `offset` on, with the splices there.

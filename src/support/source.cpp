@@ -105,13 +105,7 @@ void Source::blank_out_comments() {
   }
 }
 
-std::string_view take_line(std::string_view& rest) {
-  std::string_view line = rest.substr(0, rest.find('\n'));
-  rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-  while (!line.empty() && is_blank(line.front())) line.remove_prefix(1);
-  while (!line.empty() && is_blank(line.back())) line.remove_suffix(1);
-  return line;
-}
+std::string_view take_line(std::string_view& rest) { return trim(take_until(rest, '\n')); }
 
 std::string_view take_any_line(std::string_view& rest) {
   const std::string_view line(

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstdint>
 #include <optional>
@@ -25,6 +26,13 @@ constexpr std::string_view trim(std::string_view text) {
   return text;
 }
 
+// For each character, whether it is among `members`.
+constexpr std::array<bool, 256> character_table(std::string_view members) {
+  std::array<bool, 256> table{};
+  for (const unsigned char c : members) table[c] = true;
+  return table;
+}
+
 // Removes and returns what stands before the first separator; the separator goes too.
 constexpr std::string_view take_until(std::string_view& text, char separator) {
   const std::string_view head = text.substr(0, text.find(separator));
@@ -41,8 +49,8 @@ inline std::vector<std::string_view> split(std::string_view text, char separator
   return parts;
 }
 
-// The number that is the whole of `text`.
-template <typename Number, typename... Base>
+// The number that is the whole of `text`, if it is one and fits.
+template <typename Number = std::uint64_t, typename... Base>
 std::optional<Number> parse_number(std::string_view text, Base... base) {
   Number value{};
   const char* end = text.data() + text.size();
@@ -54,7 +62,7 @@ std::optional<Number> parse_number(std::string_view text, Base... base) {
 // Decimal, or hexadecimal after 0x.
 inline std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
   const bool is_hex = equal_ignoring_case(text.substr(0, 2), "0x");
-  return parse_number<std::uint64_t>(text.substr(is_hex ? 2 : 0), is_hex ? 16 : 10);
+  return parse_number(text.substr(is_hex ? 2 : 0), is_hex ? 16 : 10);
 }
 
 }  // namespace unkern

@@ -10,6 +10,8 @@
 #include <string_view>
 #include <utility>
 
+#include "support/strings.h"
+
 namespace unkern {
 
 /// Prints as "0x1c4".
@@ -52,14 +54,8 @@ std::string concat(const Pieces&... pieces) {
 /// line nor drive a terminal.
 std::string printable(std::string_view text);
 
-inline constexpr auto kInBareName = [] {
-  std::array<bool, 256> table{};
-  for (const unsigned char c :
-       std::string_view("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_$.")) {
-    table[c] = true;
-  }
-  return table;
-}();
+inline constexpr auto kInBareName =
+    character_table("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_$.");
 
 /// One of [A-Za-z0-9_$.].
 inline constexpr auto is_in_bare_name = [](char c) {
@@ -90,15 +86,6 @@ std::string join(const Range& pieces, std::string_view separator) {
   std::string_view before;
   for (const auto& piece : pieces) put(text, std::exchange(before, separator), piece);
   return text;
-}
-
-/// The number that is the whole of `text`, if it is one and fits.
-inline std::optional<std::uint64_t> parse_number(std::string_view text, int radix = 10) {
-  std::uint64_t number = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number, radix);
-  if (error != std::errc() || stop != end) return std::nullopt;
-  return number;
 }
 
 }  // namespace unkern

@@ -5,7 +5,7 @@
 #include "target/amdgpu/install/legacy_installer.h"
 #include "target/amdgpu/module.h"
 #include "target/amdgpu/target.h"
-#include "target/nvidia/cubin/companions.h"
+#include "target/nvidia/cubin/cubin.h"
 #include "target/nvidia/install/installer.h"
 #include "target/nvidia/module.h"
 #include "target/nvidia/target.h"

@@ -6,7 +6,7 @@
 #include "object/container/legacy.h"
 #include "support/fail.h"
 #include "target/amdgpu/code_object/descriptor.h"
-#include "target/amdgpu/code_object/notes.h"
+#include "target/amdgpu/code_object/metadata.h"
 
 namespace unkern::clrx {
 namespace {

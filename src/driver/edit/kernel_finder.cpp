@@ -5,8 +5,7 @@
 
 #include "driver/listing/kernel_text.h"
 #include "input/impl.h"
-#include "input/may_hold.h"
-#include "input/nearest.h"
+#include "input/names.h"
 #include "input/selector.h"
 #include "support/digest.h"
 #include "support/parallel.h"

@@ -1,8 +1,7 @@
 #include "driver/passes/session.h"
 
 #include "driver/edit/patch_in_batches.h"
-#include "object/container/pack.h"
-#include "object/container/unpack.h"
+#include "object/container/compression.h"
 #include "support/fail.h"
 
 namespace unkern::passes {

@@ -16,6 +16,8 @@ std::string_view trim_end(std::string_view text, char padding) {
   return text.substr(0, text.find_last_not_of(padding) + 1);
 }
 
+std::string field_text(std::string_view text, int size) { return padded(text, -size); }
+
 std::uint64_t decimal(std::string_view text, std::string_view what) {
   const auto number = parse_number(text);
   if (!number) fail(what, " is not a number");
@@ -58,7 +60,7 @@ void follow_symbol_table(Bytes archive, const Member& table, std::endian order, 
     if (size == 4 && offset >> 32 != 0) fail("the archive would outgrow its symbol table");
     for (std::size_t byte = 0; byte < size; ++byte) offsets.push_back(offset >> shift(byte));
   }
-  splices.replace(table.data.data() - archive.data() + size, offsets.size(), Rope(offsets));
+  splices.overwrite_bytes(offset_in(archive, table.data) + size, offsets);
 }
 
 // The symbol table comes first. A Windows library has a second one, in the other byte order.
@@ -84,14 +86,10 @@ bool is_thin_archive(Bytes bytes) { return as_text(bytes).starts_with("!<thin>\n
 
 Buffer make_archive(std::span<const Buffer> files) {
   std::string archive = ARMAG;
-  const auto put_field = [&](std::string text, std::size_t size) {
-    text.resize(size, ' ');
-    archive += text;
-  };
   for (std::size_t i = 0; i < files.size(); ++i) {
-    put_field(concat(i, "/"), offsetof(ar_hdr, ar_size));
-    put_field(concat(files[i].size()), sizeof(ar_hdr::ar_size));
-    put(archive, ARFMAG, as_text(files[i]), files[i].size() % 2 != 0 ? "\n" : "");
+    put(archive, field_text(concat(i, "/"), offsetof(ar_hdr, ar_size)),
+        field_text(concat(files[i].size()), sizeof(ar_hdr::ar_size)), ARFMAG, as_text(files[i]),
+        files[i].size() % 2 != 0 ? "\n" : "");
   }
   return {archive.begin(), archive.end()};
 }
@@ -106,11 +104,9 @@ Rope replace_members(Bytes archive, std::span<const std::pair<Bytes, Rope>> memb
     if (next->first.data() < old.data() + old.size()) {
       Rope content(old.first(next->first.data() - old.data()));  // a BSD name
       content.append(next++->second);
-      const std::string size =
-          padded(concat(content.size()), -static_cast<int>(sizeof(ar_hdr::ar_size)));
+      const std::string size = field_text(concat(content.size()), sizeof(ar_hdr::ar_size));
       if (content.size() % 2 != 0) content.append(as_bytes("\n"));
-      splices.replace(offset + offsetof(ar_hdr, ar_size), size.size(),
-                      Rope(Buffer(size.begin(), size.end())));
+      splices.overwrite_bytes(offset + offsetof(ar_hdr, ar_size), as_bytes(size));
       splices.replace(start, end - start, std::move(content));
     }
     offset = end;

@@ -160,7 +160,7 @@ Rope Bundle::rebuild(const std::map<const BundleEntry*, Bytes>& contents, Effort
       end = std::min(end, other.offset);
     }
     const std::uint64_t room = end - entry->offset;
-    Rope content(Buffer(bytes.begin(), bytes.end()));
+    Rope content(to_buffer(bytes));
     if (end != plain.bytes.size()) content.fill(room, kBundleAlignment);
     splices.replace(entry->offset, room, std::move(content));
   }

@@ -6,8 +6,7 @@
 #include <memory>
 #include <mutex>
 
-#include "object/container/pack.h"
-#include "object/container/unpack.h"
+#include "object/container/compression.h"
 #include "support/rope.h"
 
 namespace unkern::container {

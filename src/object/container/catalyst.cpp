@@ -53,7 +53,7 @@ bool recognises(Bytes file) {
 }
 
 const Device& device_of(const DriverFile& file) {
-  const unsigned machine = file.elf.header().machine;
+  const unsigned machine = file.elf.header().e_machine;
   if (is_for_cpu(machine)) fail("it holds only CPU code (x86), and no GPU code");
   if (file.section(".text").empty()) file.refuse_intermediate_code();
   const auto* device = std::ranges::find(kDevices, machine, &Device::machine);
@@ -102,8 +102,7 @@ class Inner {
   /// An encoding starts and ends with a segment, and so follows those.
   Buffer with_code(Bytes code) && {
     const Bytes old = section(".text");
-    if (old.size() == code.size())
-      return with_substitutes(bytes_, {{old, {code.begin(), code.end()}}});
+    if (old.size() == code.size()) return with_substitutes(bytes_, {{old, to_buffer(code)}});
     const std::vector<Elf64_Phdr> before = elf_.segments;
     elf_.sections[find(".text")].content = elf::Content(code);
     Buffer bytes = elf::write(std::move(elf_));
@@ -147,7 +146,7 @@ class Inner {
 struct Reader {
   explicit Reader(Bytes bytes) : file(bytes), device(device_of(file)) {
     parts.gpu = device.name;
-    parts.is_64_bit = file.elf.header().is_64_bit;
+    parts.is_64_bit = file.elf.file_class().is_64_bit();
     read_comment();
     parts.global_data = file.part("__OpenCL_0_global");
     if (parts.global_data.empty()) parts.global_data = file.part("__OpenCL_2_global");
@@ -159,7 +158,12 @@ struct Reader {
           Catalyst::Kernel{metadata.name, headers[metadata.name].bytes, as_text(metadata.bytes)});
       if (inner_files.emplace_back(binaries[kernel.name].bytes).empty()) continue;
       within([&] { return "kernel " + quote_name(kernel.name); },
-             [&] { read_inner(Inner(inner_files.back(), device), kernel); });
+             [&] {
+               const Inner inner(inner_files.back(), device);
+               kernel.code = inner.section(".text");
+               kernel.data = inner.section(".data");
+               kernel.notes = inner.notes();
+             });
     }
   }
 
@@ -169,12 +173,6 @@ struct Reader {
     const auto offset = offset_within(comment, options);
     parts.compile_options = as_text(options);
     parts.driver_info = as_text(comment.subspan(offset ? *offset + options.size() : 0));
-  }
-
-  static void read_inner(const Inner& inner, Catalyst::Kernel& kernel) {
-    kernel.code = inner.section(".text");
-    kernel.data = inner.section(".data");
-    kernel.notes = inner.notes();
   }
 
   const DriverFile file;
@@ -323,14 +321,12 @@ bool Line::accept(std::string_view fields) {
 
 std::string_view Line::field() {
   if (rest_.empty()) fail("it ends too soon");
-  const std::string_view text = rest_.substr(0, rest_.find(':'));
-  rest_.remove_prefix(std::min(text.size() + 1, rest_.size()));
-  return text;
+  return take_until(rest_, ':');
 }
 
 std::uint32_t Line::number() {
-  const auto value = parse_number(field());
-  if (!value || *value > UINT32_MAX) fail("expected a number");
+  const auto value = parse_number<std::uint32_t>(field());
+  if (!value) fail("expected a number");
   return *value;
 }
 
@@ -340,11 +336,8 @@ void Line::fail(std::string_view problem) const {
 
 std::vector<Line> lines_of(const Catalyst::Kernel& kernel) {
   std::vector<Line> lines;
-  for (std::string_view rest = kernel.metadata; !rest.empty();) {
-    const std::size_t size = std::min(rest.find('\n'), rest.size());
-    lines.emplace_back(rest.substr(0, size), lines.size() + 1);
-    rest.remove_prefix(std::min(size + 1, rest.size()));
-  }
+  for (std::string_view rest = kernel.metadata; !rest.empty();)
+    lines.emplace_back(take_until(rest, '\n'), lines.size() + 1);
   return lines;
 }
 

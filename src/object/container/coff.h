@@ -149,4 +149,10 @@ class File {
   Bytes strings_;
 };
 
+/// For a linked file whose own checksum field holds zero.
+std::uint32_t file_checksum(const Rope& file);
+
+/// For the SectionDefinition of an object's section.
+std::uint32_t section_checksum(Bytes content);
+
 }  // namespace unkern::container::coff

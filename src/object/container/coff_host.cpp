@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "object/container/coff_checksums.h"
+#include "object/container/coff.h"
 #include "object/container/host.h"
 #include "object/container/host_sections.h"
 #include "support/fail.h"

@@ -64,7 +64,7 @@ class Finder {
   };
   using Task = Postponed::Task;
 
-  std::size_t start_of(Bytes part) const { return part.data() - file_.data(); }
+  std::size_t start_of(Bytes part) const { return offset_in(file_, part); }
   Bytes up_to_end_of(Bytes part) const { return file_.first(start_of(part) + part.size()); }
 
   void note(std::string_view problem) {

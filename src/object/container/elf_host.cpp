@@ -20,12 +20,10 @@ constexpr std::pair<std::uint16_t, std::uint32_t> kWordRelocations[] = {
     {EM_ARM, R_ARM_ABS32}, {EM_ARM, R_ARM_GOTOFF},
 };
 
-constexpr std::uint32_t kPackedRelocations = 19;  // SHT_RELR, which older headers lack
-
 /// What objects and linked files share.
 class ElfHost : public Host {
  public:
-  ElfHost(Bytes file, const elf::File& parsed) : Host(file), elf_(file, parsed) {
+  ElfHost(Bytes file, const elf::File& parsed) : Host(file), elf_(parsed) {
     for (const elf::Section& section : parsed.sections()) {
       const std::size_t index = &section - parsed.sections().data();
       if (is_fatbin_section(section.name) && section.type != SHT_NOBITS)
@@ -248,7 +246,7 @@ class ElfProgram : public ElfHost {
     const std::size_t word = elf_.file_class.address_size();
     std::uint64_t next = 0;
     elf_.for_each_entry<Elf64_Addr>(
-        kPackedRelocations, [&](std::uint64_t entry, std::uint64_t /*at*/, const Elf64_Shdr&) {
+        elf::kPackedRelocations, [&](std::uint64_t entry, std::uint64_t /*at*/, const Elf64_Shdr&) {
           const bool is_bitmap = entry % 2 == 1;
           std::uint64_t place = is_bitmap ? next : entry;
           next = place + (is_bitmap ? word * 8 - 1 : 1) * word;
@@ -317,8 +315,7 @@ class ElfProgram : public ElfHost {
 
 std::unique_ptr<Host> open_elf_host(Bytes file) {
   elf::File parsed(file);
-  if (parsed.file_class().read<Elf64_Ehdr>(file, 0, "ELF header").e_type == ET_REL)
-    return std::make_unique<ElfObject>(file, parsed);
+  if (parsed.header().e_type == ET_REL) return std::make_unique<ElfObject>(file, parsed);
   return std::make_unique<ElfProgram>(file, std::move(parsed));
 }
 

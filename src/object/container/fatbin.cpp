@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "object/container/compression.h"
 #include "object/container/magic.h"
-#include "object/container/unpack.h"
 #include "support/fail.h"
 
 namespace unkern::container {

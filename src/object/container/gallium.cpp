@@ -57,7 +57,8 @@ class Reader {
   explicit Reader(Bytes bytes) : bytes_(bytes) {
     for (auto count = take<std::uint32_t>("count of kernels"); count > 0; --count) read_kernel();
     read_sections();
-    within([&] { return concat("ELF file at ", Hex{inner_offset}); }, [&] { read_inner(); });
+    within([&] { return concat("ELF file at ", Hex{offset_in(bytes_, inner)}); },
+           [&] { read_inner(); });
   }
 
   /// Empty unless the kernels' headers say it.
@@ -75,7 +76,6 @@ class Reader {
   Gallium parts;
   elf::Model elf;
   Bytes inner;
-  std::uint64_t inner_offset = 0;
   struct Places {
     std::uint64_t offset;  // of the word that holds the kernel's
     std::uint32_t symbol = 0;
@@ -114,7 +114,6 @@ class Reader {
       }
       if (header.size_again != header.size || header.size_with_next_word != header.size + 4)
         fail("section at ", Hex{at_ - sizeof header}, ": its sizes disagree");
-      inner_offset = at_;
       const Bytes content = take_bytes(header.size, "section");
       has_bitcode |= is_bitcode(content);
       if ((header.type == kOldText || header.type == kExecutable) && !is_bitcode(content))
@@ -243,13 +242,13 @@ Buffer rebuild(Bytes file, Bytes code) {
     const std::uint32_t offset = elf.symbols.at(places.symbol).entry.st_value;
     write_at(bytes, places.offset, offset, "kernel's offset");
   }
-  const std::uint64_t at = reader.inner_offset - sizeof(SectionHeader);
+  const std::uint64_t at = bytes.size() - sizeof(SectionHeader);
   auto header = read_at<SectionHeader>(bytes, at, "section");
   header.size = header.size_again = code.size();
   header.size_with_next_word = code.size() + 4;
   write_at(bytes, at, header, "section");
   append(bytes, code);
-  append(bytes, file.subspan(reader.inner_offset + reader.inner.size()));
+  append(bytes, {reader.inner.end(), file.end()});
   return bytes;
 }
 

@@ -71,8 +71,7 @@ std::int64_t Host::FatbinSection::new_addend(std::uint64_t symbol, std::int64_t 
 
 Host::FatbinSection& Host::add_section(std::size_t index, std::string_view name, Bytes data,
                                        std::uint64_t address) {
-  const std::uint64_t offset = data.data() - file_.data();
-  sections_.push_back({index, name, offset, data.size(), address, Splices(data)});
+  sections_.push_back({index, name, offset_in(file_, data), data.size(), address, Splices(data)});
   return sections_.back();
 }
 

@@ -109,15 +109,15 @@ void Kpack::read_entry(std::string_view binary, std::string_view arch,
 
 Rope Kpack::rebuild(const std::map<const std::uint8_t*, Bytes>& images) const {
   Splices splices(file_);
-  const auto offset_of = [&](Bytes part) -> std::uint64_t { return part.data() - file_.data(); };
   const auto set = [&](const msgpack::Value& old, std::uint64_t number) {
     if (old.kind() == msgpack::Kind::kUnsigned && old.number() != number)
-      splices.replace(offset_of(old.bytes()), old.bytes().size(), Rope(msgpack::number(number)));
+      splices.replace(offset_in(file_, old.bytes()), old.bytes().size(),
+                      Rope(msgpack::number(number)));
   };
 
   std::uint64_t end = sizeof(KpackHeader);
   for (const KpackEntry& entry : entries_) {
-    const std::uint64_t offset = offset_of(entry.payload);
+    const std::uint64_t offset = offset_in(file_, entry.payload);
     if (offset < end) {
       fail(printable(entry.binary), " for ", entry.image.arch,
            " shares its bytes or is out of order, so the archive is not rewritten");

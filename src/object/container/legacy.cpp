@@ -131,9 +131,9 @@ std::optional<std::uint64_t> offset_within(Bytes whole, Bytes part) {
 }
 
 Buffer with_substitutes(Bytes file, std::vector<Substitute> substitutes) {
-  Buffer result(file.begin(), file.end());
   const auto keeps_size = [](const Substitute& one) { return one.old.size() == one.bytes.size(); };
   if (std::ranges::all_of(substitutes, keeps_size)) {
+    Buffer result = to_buffer(file);
     for (const auto& [old, bytes] : substitutes)
       std::ranges::copy(bytes, result.data() + offset_within(file, old).value());
     return result;

@@ -118,26 +118,23 @@ Value Value::operator[](std::string_view key) const {
   return {};
 }
 
-Buffer Value::replacing(const Value& part, Bytes with) const {
-  Buffer result(bytes_.data(), part.bytes_.data());
-  append(result, with);
-  append(result, bytes_.subspan(part.bytes_.data() - bytes_.data() + part.bytes_.size()));
-  return result;
-}
-
 Buffer Value::with(std::string_view key, Bytes value) const {
-  if (const Value old = (*this)[key]; old.bytes_.data() != kNil) return replacing(old, value);
-  Buffer result;
-  append_head(result, Kind::kMap, head_.number + 1);
+  if (const Bytes old = (*this)[key].bytes_; old.data() != kNil) {
+    Buffer result(bytes_.data(), old.data());
+    append(result, value);
+    append(result, {old.end(), bytes_.end()});
+    return result;
+  }
+  Buffer result = head(Kind::kMap, head_.number + 1);
   append(result, bytes_.subspan(head_.size));
   append_string(result, key);
   append(result, value);
   return result;
 }
 
-Buffer number(std::uint64_t value) {
+Buffer head(Kind kind, std::uint64_t number) {
   Buffer bytes;
-  append_head(bytes, Kind::kUnsigned, value);
+  append_head(bytes, kind, number);
   return bytes;
 }
 
@@ -148,15 +145,8 @@ Buffer string(std::string_view text) {
 }
 
 Buffer array(const std::vector<Buffer>& items) {
-  Buffer bytes;
-  append_head(bytes, Kind::kArray, items.size());
+  Buffer bytes = head(Kind::kArray, items.size());
   for (const Buffer& item : items) append(bytes, item);
-  return bytes;
-}
-
-Buffer empty_map() {
-  Buffer bytes;
-  append_head(bytes, Kind::kMap, 0);
   return bytes;
 }
 

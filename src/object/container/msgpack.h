@@ -53,8 +53,6 @@ class Value {
   /// Of a map. Nil if it lacks the key.
   Value operator[](std::string_view key) const;
 
-  /// This value with other bytes for one that lies within it.
-  Buffer replacing(const Value& part, Bytes with) const;
   /// This map with that value for the key. A new key comes last.
   Buffer with(std::string_view key, Bytes value) const;
 
@@ -116,9 +114,11 @@ class Cursor {
   std::size_t at_;
 };
 
-Buffer number(std::uint64_t value);
+/// All of a value that has nothing after its head.
+Buffer head(Kind kind, std::uint64_t number);
+inline Buffer number(std::uint64_t value) { return head(Kind::kUnsigned, value); }
+inline Buffer empty_map() { return head(Kind::kMap, 0); }
 Buffer string(std::string_view text);
 Buffer array(const std::vector<Buffer>& items);
-Buffer empty_map();
 
 }  // namespace unkern::container::msgpack

@@ -70,16 +70,9 @@ ImageKind kind_of_offloaded(Bytes image, std::uint16_t declared, std::string_vie
 
 // A static library has millions of sections, so their names are not read a second time for this.
 bool has_offloading_section_type(Bytes host) {
-  const elf::FileClass file_class(read_at<std::uint8_t>(host, EI_CLASS, "ELF header") ==
-                                  ELFCLASS64);
-  const auto header = file_class.read<Elf64_Ehdr>(host, 0, "ELF header");
-  if (header.e_shoff == 0) return false;
-  const auto section = [&](std::uint64_t i) {
-    return file_class.read<Elf64_Shdr>(host, header.e_shoff + i * header.e_shentsize, "section");
-  };
-  const std::uint64_t count = header.e_shnum != 0 ? header.e_shnum : section(0).sh_size;
-  for (std::uint64_t i = 0; i < count; ++i) {
-    if (section(i).sh_type == kOffloadingSectionType) return true;
+  const elf::SectionTable table(host);
+  for (std::uint64_t i = 0; table.header.e_shoff != 0 && i < table.count(); ++i) {
+    if (table.at(i).sh_type == kOffloadingSectionType) return true;
   }
   return false;
 }
@@ -136,12 +129,9 @@ void OffloadBinary::read_entry(std::uint64_t record, std::uint32_t version) {
 
 // What lies behind an image keeps its alignment.
 Rope OffloadBinary::rebuild(const std::map<const OffloadEntry*, Rope>& images) const {
-  const auto offset_of = [&](const OffloadEntry& entry) -> std::uint64_t {
-    return entry.image.data() - stored_.data();
-  };
   Splices splices(stored_);
   for (const auto& [entry, image] : images) {
-    const std::uint64_t offset = offset_of(*entry);
+    const std::uint64_t offset = offset_in(stored_, entry->image);
     if (offset < tables_end_)
       fail("an offload binary with strings behind an image is not rewritten");
     std::uint64_t room = entry->image.size();
@@ -155,7 +145,7 @@ Rope OffloadBinary::rebuild(const std::map<const OffloadEntry*, Rope>& images) c
   splices.overwrite(offsetof(OffloadHeader, size), moved(stored_.size()));
   for (const OffloadEntry& entry : entries_) {
     splices.overwrite(entry.record + offsetof(OffloadRecord, image_offset),
-                      moved(offset_of(entry)));
+                      moved(offset_in(stored_, entry.image)));
     if (const auto image = images.find(&entry); image != images.end())
       splices.overwrite(entry.record + offsetof(OffloadRecord, image_size), image->second.size());
   }

@@ -68,7 +68,7 @@ std::string_view gpu_numbered(std::uint32_t number, unsigned driver) {
       varies ? std::prev(std::ranges::upper_bound(kNumberings, driver, {}, &Numbering::since))->gpus
              : kEarlyGpus;
   for (number -= varies ? kFirstVaryingNumber : 0; number > 0 && !names.empty(); --number)
-    names.remove_prefix(std::min(names.find(' '), names.size() - 1) + 1);
+    take_until(names, ' ');
   return names.starts_with('-') ? "" : names.substr(0, names.find(' '));
 }
 
@@ -230,18 +230,11 @@ bool recognises(Bytes file) {
   return machine == kMachine32 || machine == kMachine64;
 }
 
-// It says how far it reaches.
-void split_setup(Bytes bytes, OpenCl2::Kernel& kernel) {
-  constexpr std::size_t kEntryOffset = 16;
-  kernel.setup = slice(bytes, 0, read_at<std::uint32_t>(bytes, kEntryOffset, "setup"), "setup");
-  kernel.code = bytes.subspan(kernel.setup.size());
-}
-
 class Reader {
  public:
   explicit Reader(Bytes bytes, bool with_kernels = true)
       : file(bytes), text(file.section(".text")) {
-    parts.is_64_bit = file.elf.header().is_64_bit;
+    parts.is_64_bit = file.elf.file_class().is_64_bit();
     parts.compile_options = as_text(file.part("__OpenCL_compiler_options"));
     parts.acl_version = as_text(file.part("acl_version_string"));
     parts.driver_version = kOldDriver;
@@ -285,7 +278,7 @@ class Reader {
 
   /// The number in the header counts, unless the inner file's note has another generation.
   void name_gpu(unsigned driver) {
-    const std::uint32_t number = file.elf.header().flags;
+    const std::uint32_t number = file.elf.header().e_flags;
     parts.gpu = gpu_numbered(number, driver != 0 ? driver : parts.driver_version);
     const bool is_gfx8 = number >= 8 && !parts.gpu.starts_with("GFX9");
     if (major_ != 0 && (parts.gpu.empty() || (is_gfx8 && major_ == 9))) {
@@ -305,7 +298,7 @@ class Reader {
 
   /// Where the number depends on the driver, the note is the better witness.
   std::string processor() {
-    if (major_ == 0 || file.elf.header().flags < kFirstVaryingNumber) {
+    if (major_ == 0 || file.elf.header().e_flags < kFirstVaryingNumber) {
       name_gpu(0);
       return parts.gpu;
     }
@@ -352,7 +345,11 @@ class Reader {
     } else {
       kernel.stub = slice(binary.bytes, 0, read_at<std::uint32_t>(binary.bytes, 0, "stub"), "stub");
     }
-    split_setup(binary.bytes.subspan(kernel.stub.size()), kernel);
+    // The setup says how far it reaches.
+    constexpr std::size_t kEntryOffset = 16;
+    const Bytes rest = binary.bytes.subspan(kernel.stub.size());
+    kernel.setup = slice(rest, 0, read_at<std::uint32_t>(rest, kEntryOffset, "setup"), "setup");
+    kernel.code = rest.subspan(kernel.setup.size());
     if (is_new() && has_type_hint(kernel))
       parts.driver_version = std::max(parts.driver_version, kCrimson16);
   }
@@ -482,7 +479,7 @@ Buffer with_stub(const OpenCl2::Kernel& kernel, Bytes setup_and_code) {
 
 Buffer rebuild(Bytes file, Bytes code) {
   const Reader reader(file);
-  if (reader.is_new()) return with_substitutes(file, {{reader.text, {code.begin(), code.end()}}});
+  if (reader.is_new()) return with_substitutes(file, {{reader.text, to_buffer(code)}});
   const std::vector<Bytes> codes = CodeSections::read(code);
   std::vector<Substitute> substitutes;
   substitutes.reserve(codes.size());

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "object/container/coff_checksums.h"
+#include "object/container/coff.h"
 #include "object/container/host.h"
 #include "object/container/host_sections.h"
 #include "support/fail.h"
@@ -60,8 +60,6 @@ class PeHost : public Host {
   }
 
  private:
-  std::uint64_t offset_in_file(Bytes part) const { return part.data() - file_.data(); }
-
   /// What the file holds from `address` to the end of its section.
   Bytes loaded_at(std::uint64_t address) const {
     for (const coff::Section& section : coff_.sections()) {
@@ -73,7 +71,7 @@ class PeHost : public Host {
 
   std::optional<std::uint64_t> offset_of(std::uint64_t address) const override {
     const Bytes rest = loaded_at(address);
-    return rest.empty() ? std::nullopt : std::optional(offset_in_file(rest));
+    return rest.empty() ? std::nullopt : std::optional(offset_in(file_, rest));
   }
 
   Bytes table_at(std::uint32_t address, std::uint64_t size, std::string_view what) const {
@@ -230,7 +228,7 @@ class PeHost : public Host {
   }
 
   void set_pointer(std::uint64_t place, std::uint64_t target) override {
-    const std::uint64_t offset = offset_in_file(loaded_at(place));
+    const std::uint64_t offset = offset_in(file_, loaded_at(place));
     if (linked_.address_size == 8) {
       splices_.overwrite(offset, target);
     } else if (target <= UINT32_MAX) {
@@ -253,7 +251,7 @@ class PeHost : public Host {
     for (std::size_t at = 0; at < table.size(); at += 4) {
       const auto old = read_at<std::uint32_t>(table, at, kWhat);
       const std::uint32_t address = new_address(linked_.base + old) - linked_.base;
-      if (address != old) splices_.overwrite(offset_in_file(table) + at, address);
+      if (address != old) splices_.overwrite(offset_in(file_, table) + at, address);
     }
   }
 
@@ -273,9 +271,9 @@ class PeHost : public Host {
   void remove_signature(Notes& notes) {
     if (linked_.signature.empty()) return;
     splices_.overwrite(
-        offset_in_file(linked_.directories) + Directory::kSignature * sizeof(Directory),
+        offset_in(file_, linked_.directories) + Directory::kSignature * sizeof(Directory),
         Directory{});
-    splices_.replace(offset_in_file(linked_.signature), linked_.signature.size(), {});
+    splices_.replace(offset_in(file_, linked_.signature), linked_.signature.size(), {});
     const bool is_needed = (header_.flags & coff::LoaderHeader::kNeedsSignature) != 0;
     notes.push_back(
         concat("the Authenticode signature no longer holds, and is removed",
@@ -289,7 +287,7 @@ class PeHost : public Host {
     Splices front = splices_;
     front.cut_off(tail_start_);
     Splices back = splices_;
-    back.replace(0, offset_in_file(linked_.trailer), {});
+    back.replace(0, offset_in(file_, linked_.trailer), {});
     Rope result = front.apply();
     result.append(tail_);
     result.append(back.apply());

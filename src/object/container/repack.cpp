@@ -5,12 +5,11 @@
 
 #include "object/container/archive.h"
 #include "object/container/bare_image.h"
+#include "object/container/compression.h"
 #include "object/container/host.h"
 #include "object/container/host_sections.h"
 #include "object/container/kpack.h"
 #include "object/container/offload_binary.h"
-#include "object/container/pack.h"
-#include "object/container/unpack.h"
 #include "object/elf/file.h"
 #include "support/fail.h"
 
@@ -36,8 +35,6 @@ std::string advice_to_extract(const Image& image) {
   return concat("; get it with `unkern extract FILE --image ", image.index,
                 " -o DIR`, patch that file, and link or load it in this one's place");
 }
-
-std::uint64_t offset_in(Bytes whole, Bytes part) { return part.data() - whole.data(); }
 
 // Calls `take` with each run of changes that lie in the same `part` of the file.
 template <typename Part, typename Taker>
@@ -90,9 +87,8 @@ Rope rebuild_fatbin(Bytes fatbin, std::span<const Change> changes, Effort effort
 
     const std::uint64_t start = offset_in(fatbin, change.storage.payload);
     const std::uint64_t old_size = std::exchange(header.payload_size, payload.size());
-    const Bytes stored = bytes_of(header).first(header.stored_size());
-    splices.replace(start - header.header_size, stored.size(),
-                    Rope(Buffer(stored.begin(), stored.end())));
+    splices.overwrite_bytes(start - header.header_size,
+                            bytes_of(header).first(header.stored_size()));
     splices.replace(start, old_size, Rope(std::move(payload)));
   }
   splices.overwrite(offsetof(FatbinHeader, entries_size), size - sizeof(FatbinHeader));
@@ -124,7 +120,7 @@ Rope refill_image(const Change& change) {
     fail("image ", change.image.index, ": it would grow by ", image.size() - room,
          " bytes, and cannot be moved: it lies among other data", advice_to_extract(change.image));
   }
-  Rope result(Buffer(image.begin(), image.end()));
+  Rope result(to_buffer(image));
   result.pad_to(room);
   return result;
 }

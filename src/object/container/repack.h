@@ -10,7 +10,7 @@ namespace unkern::container {
 
 struct NewImage {
   Buffer bytes;
-  bool has_companions = false;                 // see target/nvidia/cubin/companions.h
+  bool has_companions = false;                 // see target/nvidia/cubin/cubin.h
   std::optional<std::uint64_t> unpacked_size;  // if `bytes` are compressed already
 
   std::uint64_t size() const { return unpacked_size.value_or(bytes.size()); }

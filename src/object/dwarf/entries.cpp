@@ -89,9 +89,10 @@ Attribute read_value(const Layout::Field& field, std::size_t address_size, Curso
   return attribute;
 }
 
-// `section` is null if there are no relocations.
-void read_entries(Bytes info, const Section* section, Bytes abbreviations,
-                  const std::function<void(const Entry&)>& visit) {
+}  // namespace
+
+void for_each_entry(Bytes info, const Section* relocated, Bytes abbreviations, Reach reach,
+                    const std::function<void(const Entry&)>& visit) {
   constexpr std::uint64_t kCompileUnit = 1;
   std::vector<Attribute> attributes;
   for (Cursor units(info); !units.done();) {
@@ -102,11 +103,11 @@ void read_entries(Bytes info, const Section* section, Bytes abbreviations,
       fail("at ", Hex{in.offset()}, ": only compilation units of DWARF 2 to 5 are read");
     std::uint64_t address_size = unit.version == 5 ? in.fixed(1) : 0;
     std::uint64_t table = in.fixed(unit.offset_size);
-    if (section != nullptr)
-      table = section->number_at(in.offset() - unit.offset_size, unit.offset_size);
+    if (relocated != nullptr)
+      table = relocated->number_at(in.offset() - unit.offset_size, unit.offset_size);
     const Layouts layouts = read_abbreviations(Cursor(abbreviations, table));
     if (unit.version < 5) address_size = in.fixed(1);
-    if (address_size != (section != nullptr ? section->address_size() : 8))
+    if (address_size != (relocated != nullptr ? relocated->address_size() : 8))
       fail("at ", Hex{in.offset()}, ": addresses of ", address_size, " bytes");
 
     for (std::size_t depth = 0; !in.done();) {
@@ -123,21 +124,10 @@ void read_entries(Bytes info, const Section* section, Bytes abbreviations,
       for (const Layout::Field& field : layout->second.fields)
         attributes.push_back(read_value(field, address_size, in));
       visit({unit, offset, layout->second.tag, depth, attributes});
+      if (reach == Reach::kUnits) break;
       if (layout->second.has_children || depth == 0) ++depth;
     }
   }
-}
-
-}  // namespace
-
-void for_each_entry(const Section& info, Bytes abbreviations, const EntryVisitor& visit) {
-  read_entries(info.bytes(), &info, abbreviations,
-               [&](const Entry& entry) { visit(entry.unit, entry.depth == 0, entry.attributes); });
-}
-
-void for_each_linked_entry(Bytes info, Bytes abbreviations,
-                           const std::function<void(const Entry&)>& visit) {
-  read_entries(info, nullptr, abbreviations, visit);
 }
 
 }  // namespace unkern::dwarf

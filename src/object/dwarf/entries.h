@@ -38,14 +38,11 @@ struct Entry {
   std::span<const Attribute> attributes;
 };
 
-/// Calls `visit` with the attributes of each entry. A unit's own entry comes first, and `is_unit`
-/// is true for it.
-using EntryVisitor =
-    std::function<void(const UnitHeader&, bool is_unit, std::span<const Attribute> attributes)>;
-void for_each_entry(const Section& info, Bytes abbreviations, const EntryVisitor& visit);
+enum class Reach { kUnits, kAllEntries };
 
-/// The same for a linked 64-bit file, which has no relocations to heed.
-void for_each_linked_entry(Bytes info, Bytes abbreviations,
-                           const std::function<void(const Entry&)>& visit);
+/// A unit's own entry comes first. `relocated` is the section that `info` is, or null for a linked
+/// 64-bit file, which has no relocations to heed.
+void for_each_entry(Bytes info, const Section* relocated, Bytes abbreviations, Reach reach,
+                    const std::function<void(const Entry&)>& visit);
 
 }  // namespace unkern::dwarf

@@ -79,7 +79,7 @@ class Program {
 // Each description is read with the common entry before it: that is where ptxas puts it, and its
 // pointers to them are not always right.
 void move_frame_addresses(Section& section, const Mover& move) {
-  const Buffer bytes(section.bytes().begin(), section.bytes().end());
+  const Buffer bytes = to_buffer(section.bytes());
   std::uint64_t factor = 0;
   for (Cursor entries(bytes); !entries.done();) {
     Cursor entry = entries.unit();
@@ -105,7 +105,7 @@ void move_frame_addresses(Section& section, const Mover& move) {
 // Only as LLVM writes it: a start is 32 bits that count from their own place.
 void move_unwinding_addresses(Section& section, const Mover& move) {
   constexpr std::uint64_t kRelative32 = 0x1b;
-  const Buffer bytes(section.bytes().begin(), section.bytes().end());
+  const Buffer bytes = to_buffer(section.bytes());
   std::uint64_t factor = 0;
   for (Cursor entries(bytes); !entries.done();) {
     Cursor entry = entries.unit();

@@ -23,13 +23,13 @@ class Unit {
  public:
   Unit(Section& section, const Mover& move, Cursor content, Splices& splices)
       : section_(section), move_(move), in_(content), splices_(splices) {
-    const std::uint64_t version = version_ = in_.fixed(2);
-    in_.skip(version >= 5 ? 2 : 0);
+    version_ = in_.fixed(2);
+    in_.skip(version_ >= 5 ? 2 : 0);
     const std::uint64_t header_size = in_.fixed(in_.offset_size());
     Cursor& header = names_ = in_;
     in_.skip(header_size);
     step_size_ = header.fixed(1);
-    header.skip(version >= 4 ? 2 : 1);
+    header.skip(version_ >= 4 ? 2 : 1);
     line_base_ = static_cast<int>(header.fixed(1) ^ 0x80) - 0x80;
     line_range_ = header.fixed(1);
     first_special_ = header.fixed(1);
@@ -168,7 +168,7 @@ class Unit {
     Buffer bytes;
     if (!fits && steps != 0) {
       bytes.push_back(kAdvance);
-      append_variable(bytes, steps);
+      append(bytes, encode_variable(steps));
     }
     bytes.push_back(opcode + (fits ? steps * line_range_ : 0));
     splice({start, start + 1}, std::move(bytes));
@@ -225,7 +225,8 @@ std::map<std::uint64_t, std::uint64_t> move_line_addresses(Section& section, con
     const std::uint64_t growth = Unit(section, move, content, splices).rewrite();
     if (growth == 0) continue;
     const std::uint64_t length = all.offset() - content.offset() + growth;
-    splice_number(splices, content.offset() - content.offset_size(), content.offset_size(), length);
+    splices.overwrite_bytes(content.offset() - content.offset_size(),
+                            bytes_of(length).first(content.offset_size()));
     total_growth += growth;
   }
   if (!splices.empty()) section.replace(splices.apply().flatten(), splices.mover());

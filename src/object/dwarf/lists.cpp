@@ -6,7 +6,7 @@ namespace unkern::dwarf {
 namespace {
 
 // The entries of a range list. A location list has one more, which shifts the last three.
-enum Entry : std::uint8_t {
+enum ListEntry : std::uint8_t {
   kEndOfList,
   kBaseIndex,
   kIndexToIndex,
@@ -104,10 +104,7 @@ void Lists::move_distance(Cursor& in, const std::optional<CodePlace>& from, Side
   const std::uint64_t at = in.offset();
   const std::uint64_t old = in.variable();
   const std::uint64_t distance = from ? moved_distance(move_, *from, old, side) : old;
-  if (distance == old) return;
-  Buffer bytes;
-  append_variable(bytes, distance);
-  splices_.replace(at, in.offset() - at, Rope(std::move(bytes)));
+  if (distance != old) splices_.replace(at, in.offset() - at, Rope(encode_variable(distance)));
 }
 
 std::uint64_t Lists::find(std::uint64_t table, std::uint64_t index, std::size_t offset_size) const {
@@ -120,12 +117,14 @@ std::function<std::uint64_t(std::uint64_t)> Lists::finish() {
   for (Cursor units(section_.bytes()); !units.done();) {
     Cursor in = units.unit();
     const std::size_t size = in.offset_size();
-    splice_number(splices_, in.offset() - size, size, moved(units.offset()) - moved(in.offset()));
+    splices_.overwrite_bytes(in.offset() - size,
+                             bytes_of(moved(units.offset()) - moved(in.offset())).first(size));
     in.skip(4);
     std::uint64_t count = in.fixed(4);
     for (const std::uint64_t table = in.offset(); count > 0; --count) {
       const std::uint64_t at = in.offset();
-      splice_number(splices_, at, size, moved(table + in.fixed(size)) - moved(table));
+      splices_.overwrite_bytes(at,
+                               bytes_of(moved(table + in.fixed(size)) - moved(table)).first(size));
     }
   }
   section_.replace(splices_.apply().flatten(), moved);

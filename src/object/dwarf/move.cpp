@@ -62,10 +62,12 @@ class Move {
     with(".debug_aranges", [&](Section& section) { move_unit_ranges(section); });
     with(".debug_info", [&](Section& info) {
       const Bytes abbreviations = elf_.sections[elf_.find(".debug_abbrev")].content.bytes();
-      for_each_entry(info, abbreviations, [&](const UnitHeader& unit, bool is_unit, auto entry) {
-        if (is_unit) begin_unit(info, unit, entry);
-        for (const Attribute& attribute : entry) take(info, entry, attribute);
-      });
+      for_each_entry(info.bytes(), &info, abbreviations, Reach::kAllEntries,
+                     [&](const Entry& entry) {
+                       if (entry.depth == 0) begin_unit(info, entry.unit, entry.attributes);
+                       for (const Attribute& attribute : entry.attributes)
+                         take(info, entry.attributes, attribute);
+                     });
       follow(info, ".debug_line", [&](std::uint64_t offset) {
         return line_tables.contains(offset) ? line_tables[offset] : offset;
       });
@@ -83,7 +85,7 @@ class Move {
   struct Unit {
     UnitHeader header;
     std::optional<CodePlace> base;
-    std::map<std::uint64_t, std::uint64_t> tables;  // the offsets that its `base` attributes give
+    std::map<std::uint64_t, std::uint64_t> tables;  // by DW_AT_addr_base and its like
   };
 
   template <typename Action>

@@ -42,14 +42,11 @@ Cursor Cursor::unit() {
   return content;
 }
 
-void append_variable(Buffer& out, std::uint64_t number) {
-  for (; number >= 0x80; number >>= 7) out.push_back(number | 0x80);
-  out.push_back(number);
-}
-
-void splice_number(Splices& splices, std::uint64_t offset, std::size_t size, std::uint64_t number) {
-  const Bytes field = bytes_of(number).first(size);
-  splices.replace(offset, size, Rope(Buffer(field.begin(), field.end())));
+Buffer encode_variable(std::uint64_t number) {
+  Buffer bytes;
+  for (; number >= 0x80; number >>= 7) bytes.push_back(number | 0x80);
+  bytes.push_back(number);
+  return bytes;
 }
 
 Section::Section(elf::Model& elf, std::size_t index, const Conventions& conventions)

@@ -36,8 +36,8 @@ class Cursor {
   std::size_t offset_size_ = 4;
 };
 
-void append_variable(Buffer& out, std::uint64_t number);
-void splice_number(Splices& splices, std::uint64_t offset, std::size_t size, std::uint64_t number);
+/// LEB128.
+Buffer encode_variable(std::uint64_t number);
 
 struct CodePlace {
   std::size_t unit;  // of code; see Conventions

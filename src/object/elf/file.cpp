@@ -16,25 +16,19 @@ std::optional<std::uint16_t> peek_machine(Bytes bytes) {
   return read_at<std::uint16_t>(bytes, kMachineOffset, "ELF header");
 }
 
-File::File(Bytes bytes) : bytes_(bytes) {
+SectionTable::SectionTable(Bytes bytes) : file(bytes) {
   if (!peek_machine(bytes)) fail("no little-endian ELF header at 0x0");
   const auto elf_class = read_at<std::uint8_t>(bytes, EI_CLASS, "ELF header");
   if (elf_class != ELFCLASS32 && elf_class != ELFCLASS64)
     fail("ELF header at 0x0: unknown class ", elf_class);
-  header_.is_64_bit = elf_class == ELFCLASS64;
-  read_headers();
+  header = FileClass(elf_class == ELFCLASS64).read<Elf64_Ehdr>(bytes, 0, "ELF header");
 }
 
-void File::read_headers() {
-  const auto ehdr = file_class().read<Elf64_Ehdr>(bytes_, 0, "ELF header");
-  header_ = {.is_64_bit = header_.is_64_bit,
-             .os_abi = ehdr.e_ident[EI_OSABI],
-             .abi_version = ehdr.e_ident[EI_ABIVERSION],
-             .machine = ehdr.e_machine,
-             .flags = ehdr.e_flags};
+File::File(Bytes bytes) : table_(bytes) {
+  const Elf64_Ehdr& ehdr = header();
   // Nothing here reads the program headers, but they end a cubin, so truncation shows in them.
   if (ehdr.e_phnum != 0) {
-    slice(bytes_, ehdr.e_phoff, std::size_t{ehdr.e_phnum} * ehdr.e_phentsize, "program headers");
+    slice(bytes, ehdr.e_phoff, std::size_t{ehdr.e_phnum} * ehdr.e_phentsize, "program headers");
   }
   if (ehdr.e_shoff == 0) return;
   const std::size_t entry_size = file_class().size_of<Elf64_Shdr>();
@@ -42,19 +36,13 @@ void File::read_headers() {
     fail("ELF header at 0x0: section headers of ", ehdr.e_shentsize, " bytes, not ", entry_size);
   }
 
-  // Numbers that are too large for the ELF header are kept in section 0.
-  constexpr std::string_view kWhat = "section table";
-  const auto first = file_class().read<Elf64_Shdr>(bytes_, ehdr.e_shoff, kWhat);
-  const std::uint64_t count = ehdr.e_shnum != 0 ? ehdr.e_shnum : first.sh_size;
-  const std::uint32_t names_index = ehdr.e_shstrndx == SHN_XINDEX ? first.sh_link : ehdr.e_shstrndx;
-
-  const Bytes table = slice_array(bytes_, ehdr.e_shoff, count, entry_size, kWhat);
-  const auto shdr_at = [&](std::size_t i) {
-    return file_class().read<Elf64_Shdr>(table, i * entry_size, kWhat);
-  };
+  slice(bytes, ehdr.e_shoff, entry_size, "section table");
+  const std::uint32_t names_index = table_.names_index();
+  const std::uint64_t count = table_.count();
+  slice_array(bytes, ehdr.e_shoff, count, entry_size, "section table");
   sections_.reserve(count);
   for (std::size_t i = 0; i < count; ++i) {
-    const Elf64_Shdr shdr = shdr_at(i);
+    const Elf64_Shdr shdr = table_.at(i);
     sections_.push_back({.type = shdr.sh_type,
                          .flags = shdr.sh_flags,
                          .offset = shdr.sh_offset,
@@ -66,7 +54,7 @@ void File::read_headers() {
   if (names_index == SHN_UNDEF) return;
   const Bytes names = data(section(names_index, "section names"));
   for (std::size_t i = 0; i < count; ++i) {
-    sections_[i].name = read_string(names, shdr_at(i).sh_name, "section name");
+    sections_[i].name = read_string(names, table_.at(i).sh_name, "section name");
   }
 }
 
@@ -84,21 +72,17 @@ const Section* File::find(std::string_view name) const {
 
 Bytes File::data(const Section& section) const {
   if (section.type == SHT_NOBITS) return {};
-  return slice(bytes_, section.offset, section.size,
+  return slice(table_.file, section.offset, section.size,
                section.name.empty() ? "section" : section.name);
 }
 
 std::vector<Symbol> File::symbols() const {
   const auto table = std::ranges::find(sections_, std::uint32_t{SHT_SYMTAB}, &Section::type);
   if (table == sections_.end()) return {};
-  return read_symbols(table - sections_.begin());
-}
-
-std::vector<Symbol> File::read_symbols(std::size_t table) const {
-  const Bytes entries = data(sections_[table]);
-  const Bytes names = data(section(sections_[table].link, "symbol names"));
+  const Bytes entries = data(*table);
+  const Bytes names = data(section(table->link, "symbol names"));
   const auto extension = std::ranges::find_if(sections_, [&](const Section& section) {
-    return section.type == SHT_SYMTAB_SHNDX && section.link == table;
+    return section.type == SHT_SYMTAB_SHNDX && section.link == table - sections_.begin();
   });
   const Bytes large_indices = extension == sections_.end() ? Bytes() : data(*extension);
 

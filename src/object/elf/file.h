@@ -11,12 +11,27 @@
 
 namespace unkern::elf {
 
-struct Header {
-  bool is_64_bit;
-  std::uint8_t os_abi;
-  std::uint8_t abi_version;
-  std::uint16_t machine;
-  std::uint32_t flags;
+inline constexpr std::uint32_t kPackedRelocations = 19;  // SHT_RELR, which older headers lack
+
+/// The section headers, read one at a time where they lie. All functions throw Error.
+struct SectionTable {
+  explicit SectionTable(Bytes bytes);
+
+  std::uint64_t header_offset(std::uint64_t index) const {
+    return header.e_shoff + index * header.e_shentsize;
+  }
+  Elf64_Shdr at(std::uint64_t index) const {
+    return FileClass(header).read<Elf64_Shdr>(file, header_offset(index), "section table");
+  }
+
+  // Numbers that are too large for the ELF header are kept in section 0.
+  std::uint64_t count() const { return header.e_shnum != 0 ? header.e_shnum : at(0).sh_size; }
+  std::uint32_t names_index() const {
+    return header.e_shstrndx == SHN_XINDEX ? at(0).sh_link : header.e_shstrndx;
+  }
+
+  Bytes file;
+  Elf64_Ehdr header;
 };
 
 struct Section {
@@ -46,8 +61,9 @@ class File {
   /// Reads the header and the section table. Throws Error, as do data() and symbols().
   explicit File(Bytes bytes);
 
-  const Header& header() const { return header_; }
-  FileClass file_class() const { return FileClass(header_.is_64_bit); }
+  const Elf64_Ehdr& header() const { return table_.header; }
+  const SectionTable& section_table() const { return table_; }
+  FileClass file_class() const { return FileClass(header()); }
   const std::vector<Section>& sections() const { return sections_; }
 
   /// The first section of that name, or null.
@@ -59,12 +75,9 @@ class File {
   std::vector<Symbol> symbols() const;
 
  private:
-  void read_headers();
-  std::vector<Symbol> read_symbols(std::size_t table) const;
   const Section& section(std::size_t index, std::string_view what) const;
 
-  Bytes bytes_;
-  Header header_{};
+  SectionTable table_;
   std::vector<Section> sections_;
 };
 

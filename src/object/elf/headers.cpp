@@ -2,12 +2,12 @@
 
 namespace unkern::elf {
 
-Headers::Headers(Bytes bytes, const File& parsed)
-    : file(bytes), file_class(parsed.file_class()), header(read<Elf64_Ehdr>(0)) {
+Headers::Headers(const File& parsed)
+    : SectionTable(parsed.section_table()), file_class(parsed.file_class()) {
   for (std::size_t i = 0; i < header.e_phnum; ++i)
     segments.push_back(read<Elf64_Phdr>(header.e_phoff + i * file_class.size_of<Elf64_Phdr>()));
   for (const Section& section : parsed.sections()) {
-    sections.push_back(read<Elf64_Shdr>(header_offset(names.size())));
+    sections.push_back(at(names.size()));
     names.push_back(section.name);
   }
 }

@@ -15,9 +15,9 @@ inline bool spans(const Elf64_Phdr& segment, std::uint64_t address) {
   return address - segment.p_vaddr < segment.p_memsz;
 }
 
-struct Headers {
-  /// `parsed` is `bytes`. All functions throw Error.
-  Headers(Bytes bytes, const File& parsed);
+struct Headers : SectionTable {
+  /// All functions throw Error.
+  explicit Headers(const File& parsed);
 
   template <typename T>
   T read(std::uint64_t offset) const {
@@ -49,16 +49,10 @@ struct Headers {
   /// The symbol that a relocation in `table` names.
   Elf64_Sym symbol_of(Elf64_Xword info, const Elf64_Shdr& table) const;
 
-  std::uint64_t header_offset(std::size_t section) const {
-    return header.e_shoff + section * header.e_shentsize;
-  }
-
   /// Where the file holds what is loaded at an address.
   std::optional<std::uint64_t> offset_of(std::uint64_t address) const;
 
-  Bytes file;
   FileClass file_class;
-  Elf64_Ehdr header;
   std::vector<Elf64_Shdr> sections;
   std::vector<std::string_view> names;  // of the sections
   std::vector<Elf64_Phdr> segments;

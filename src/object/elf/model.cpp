@@ -17,10 +17,8 @@ constexpr std::uint32_t kTypesWithoutBytes[] = {
 };
 
 std::size_t first_of_type(const Model& model, std::uint32_t type) {
-  const auto has_type = [&](const Model::Section& section) {
-    return section.header.sh_type == type;
-  };
-  const auto found = std::ranges::find_if(model.sections, has_type);
+  const auto found =
+      std::ranges::find(model.sections, type, [](const auto& one) { return one.header.sh_type; });
   return found == model.sections.end() ? 0 : found - model.sections.begin();
 }
 
@@ -64,7 +62,7 @@ void find_gaps(Bytes bytes, Model& model) {
 }  // namespace
 
 Buffer& Content::edit() {
-  if (const Bytes* view = std::get_if<Bytes>(&bytes_)) bytes_ = Buffer(view->begin(), view->end());
+  if (const Bytes* view = std::get_if<Bytes>(&bytes_)) bytes_ = to_buffer(*view);
   return std::get<Buffer>(bytes_);
 }
 
@@ -136,16 +134,15 @@ Model::Model(Bytes bytes) {
   if (file.sections().empty())
     fail("ELF header at 0x0: only files with sections can be taken apart");
   const FileClass stored = file.file_class();
-  header = stored.read<Elf64_Ehdr>(bytes, 0, "ELF header");
+  header = file.header();
   for (std::size_t i = 0; i < header.e_phnum; ++i) {
     segments.push_back(stored.read<Elf64_Phdr>(
         bytes, header.e_phoff + i * stored.size_of<Elf64_Phdr>(), "program header"));
   }
   sections.reserve(file.sections().size());
   for (const elf::Section& view : file.sections()) {
-    const std::uint64_t at = header.e_shoff + sections.size() * header.e_shentsize;
-    Section& section = sections.emplace_back(
-        Section{view.name, stored.read<Elf64_Shdr>(bytes, at, "section table")});
+    Section& section =
+        sections.emplace_back(Section{view.name, file.section_table().at(sections.size())});
     if (section.has_bytes()) section.content = Content(file.data(view));
     section.convert_relocations(stored, kInMemory);
     section.reserved = view.size;

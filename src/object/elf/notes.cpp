@@ -37,17 +37,13 @@ std::vector<Note> read_notes(const Model& elf) {
   return notes;
 }
 
-std::optional<Note> find_note(const Model& elf, NoteKind kind) {
-  const std::vector<Note> notes = read_notes(elf);
-  const auto found = std::ranges::find(notes, kind, &Note::kind);
-  return found == notes.end() ? std::nullopt : std::optional(*found);
-}
-
 std::optional<IsaVersion> find_isa_version(const Model& elf) {
   constexpr std::size_t kNameSizes = 4;
-  const auto note = find_note(elf, {"AMD", 3});
-  if (!note) return {};
-  return read_at<IsaVersion>(note->content, kNameSizes, "ISA note");
+  for (const Note& note : read_notes(elf)) {
+    if (note.kind == NoteKind{"AMD", 3})
+      return read_at<IsaVersion>(note.content, kNameSizes, "ISA note");
+  }
+  return {};
 }
 
 Buffer make_note(NoteKind kind, Bytes content) {

@@ -24,8 +24,6 @@ struct Note {
 std::vector<Note> read_notes(const Model& elf, std::size_t section);
 std::vector<Note> read_notes(const Model& elf);
 
-std::optional<Note> find_note(const Model& elf, NoteKind kind);
-
 Buffer make_note(NoteKind kind, Bytes content);
 
 /// What AMD's code objects before v3 say of their processor.

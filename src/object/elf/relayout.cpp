@@ -50,10 +50,6 @@ bool holds(const Elf64_Phdr& segment, const Elf64_Shdr& section) {
           (section.sh_size == 0 && section.sh_addr == segment.p_vaddr + segment.p_memsz));
 }
 
-std::size_t index_of_names(const Headers& file) {
-  return file.header.e_shstrndx == SHN_XINDEX ? file.sections[0].sh_link : file.header.e_shstrndx;
-}
-
 void move_segment(Elf64_Phdr& segment, std::uint64_t distance) {
   segment.p_vaddr += distance;
   segment.p_paddr += distance;
@@ -153,7 +149,7 @@ std::vector<std::size_t> Relayout::staying_in(const Elf64_Phdr& segment) const {
 
 // Its header ends the table, so that no section's number changes.
 void Relayout::add_section(Elf64_Shdr section, std::string_view name) {
-  Elf64_Shdr& names = sections_[index_of_names(old_)];
+  Elf64_Shdr& names = sections_[old_.names_index()];
   section.sh_name = names.sh_size;
   append(new_names_, as_bytes(name));
   new_names_.push_back(0);
@@ -314,7 +310,7 @@ bool Relayout::clear_front(std::size_t header_count, std::size_t spare_count, No
   return true;
 }
 
-// A segment's offset and address must agree modulo its alignment. Legacy linkers ask for 2 MiB, so
+// A segment's offset and address must agree modulo its alignment. Older linkers ask for 2 MiB, so
 // one that shifts in the file is given the alignment that it needs and no more.
 void Relayout::place_old_segments(std::uint64_t first_change) {
   std::vector<Elf64_Phdr*> loads;
@@ -485,7 +481,7 @@ Rope Relayout::write(Splices edits) const {
       put(sections_[i].sh_offset, content != contents_.end()
                                       ? content->second
                                       : old_bytes(from.sh_offset, size_in_file(from)));
-      if (i == index_of_names(old_)) result.append(Rope(new_names_));
+      if (i == old_.names_index()) result.append(Rope(new_names_));
     }
   };
   const Rope program_headers = encode_table(old_.file_class, segments_);

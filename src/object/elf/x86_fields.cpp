@@ -61,8 +61,8 @@ class X86Reader {
     if (form == 'V') {
       const int map = opcode_ == 0xc5 ? 1 : next() % 8;
       at_ += opcode_ == 0x62 ? 2 : 1;
-      const char legacy = kTwoByteMap[next()];
-      return map == 1 ? legacy : map == 3 ? 'B' : 'm';
+      const char two_byte_form = kTwoByteMap[next()];
+      return map == 1 ? two_byte_form : map == 3 ? 'B' : 'm';
     }
     if (form != 'x') return form;
     const std::uint8_t second = next();

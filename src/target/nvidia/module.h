@@ -3,7 +3,6 @@
 #pragma once
 
 #include "ir/module.h"
-#include "target/nvidia/cubin/bank_digests.h"
 #include "target/nvidia/cubin/cubin.h"
 #include "target/nvidia/cubin/editable_cubin.h"
 

@@ -9,8 +9,7 @@ int main(int argc, char** argv) try {
   std::vector<unkern::isa::TableSpec> tables;
   for (int i = 2; i < argc; ++i) tables.push_back(unkern::isa::read_table(argv[i]));
   const std::vector<unkern::isa::Word> pack = unkern::isa::pack(tables);
-  const auto bytes = std::as_bytes(std::span(pack));
-  unkern::write_file(argv[1], {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  unkern::write_file(argv[1], unkern::as_text(unkern::bytes_of_all(pack)));
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

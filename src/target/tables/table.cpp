@@ -14,16 +14,11 @@ namespace unkern {
 
 namespace {
 
-std::shared_ptr<const isa::Table> packed(const isa::TableSpec& spec, std::string_view name) {
-  const auto owner = within([&] { return printable(name); },
-                            [&] { return std::make_shared<isa::PackedTable>(spec); });
-  return {owner, &**owner};
-}
-
-std::shared_ptr<const gcn::Table> packed(const gcn::TableSpec& spec, std::string_view name) {
-  const auto owner = within([&] { return printable(name); },
-                            [&] { return std::make_shared<gcn::PackedTable>(spec); });
-  return {owner, &**owner};
+template <typename Packed>
+auto packed(const auto& spec, std::string_view name) {
+  const auto owner =
+      within([&] { return printable(name); }, [&] { return std::make_shared<Packed>(spec); });
+  return std::shared_ptr<std::remove_reference_t<decltype(**owner)>>(owner, &**owner);
 }
 
 }  // namespace
@@ -33,15 +28,17 @@ Table Table::load(const std::filesystem::path& path) {
   std::error_code ignored;
   const bool is_amds = std::filesystem::is_regular_file(path, ignored) &&
                        gcn::is_table(as_text(InputFile(path).bytes()));
-  Table table = is_amds ? Table(packed(gcn::TableReader().read(path), path.string()))
-                        : Table(packed(isa::read_table(path), path.string()));
+  Table table = is_amds
+                    ? Table(packed<gcn::PackedTable>(gcn::TableReader().read(path), path.string()))
+                    : Table(packed<isa::PackedTable>(isa::read_table(path), path.string()));
   table.path_ = std::filesystem::absolute(path, ignored);
   return table;
 }
 
 Table Table::parse(std::string_view text, const std::string& name) {
-  if (gcn::is_table(text)) return Table(packed(gcn::TableReader().parse(text, name), name));
-  return Table(packed(isa::parse_table(text, name), name));
+  if (gcn::is_table(text))
+    return Table(packed<gcn::PackedTable>(gcn::TableReader().parse(text, name), name));
+  return Table(packed<isa::PackedTable>(isa::parse_table(text, name), name));
 }
 
 const std::shared_ptr<const isa::Table>& Table::shared_impl() const {

@@ -1,6 +1,6 @@
 #include "tools/prototypes/debug_info.h"
 
-#include "object/container/unpack.h"
+#include "object/container/compression.h"
 #include "object/elf/file.h"
 #include "support/fail.h"
 
@@ -255,8 +255,8 @@ DebugInfo::DebugInfo(Bytes library) {
   sections.strings = content(".debug_str");
   sections.string_offsets = content(".debug_str_offsets");
   sections.addresses = content(".debug_addr");
-  dwarf::for_each_linked_entry(sections.info, content(".debug_abbrev"),
-                               [&](const dwarf::Entry& entry) { add(entry, sections); });
+  dwarf::for_each_entry(sections.info, nullptr, content(".debug_abbrev"), dwarf::Reach::kAllEntries,
+                        [&](const dwarf::Entry& entry) { add(entry, sections); });
   index_functions();
 }
 

@@ -1,7 +1,7 @@
 // Edits that assemble, and could not work.
 
 #include "driver/edit/editing.h"
-#include "input/may_hold.h"
+#include "input/names.h"
 #include "support/text.h"
 
 namespace unkern::test {

@@ -3,7 +3,6 @@
 #include <ar.h>
 
 #include "object/container/coff.h"
-#include "object/container/coff_checksums.h"
 #include "object/container/repacking.h"
 #include "object/elf/model.h"
 #include "support/text.h"

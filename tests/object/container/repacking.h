@@ -6,8 +6,8 @@
 #include <random>
 
 #include "helpers/files.h"
+#include "object/container/compression.h"
 #include "object/container/repack.h"
-#include "object/container/unpack.h"
 
 namespace unkern::test {
 

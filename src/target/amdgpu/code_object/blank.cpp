@@ -72,7 +72,7 @@ class Builder {
       add_symbol(name, STT_FUNC, kText, Buffer(size, kAbsentCode));
       if (!launch) continue;
       add_symbol(concat(name, kDescriptorSuffix), STT_OBJECT, kRodata, launch->descriptor());
-      entries.emplace_back(launch->metadata().begin(), launch->metadata().end());
+      entries.push_back(to_buffer(launch->metadata()));
     }
     // As much as any processor fetches ahead.
     pad_code(128, 1024, target_.processor->major >= 10 ? kCodeEnd : kNop);
@@ -123,15 +123,13 @@ class Builder {
   }
 
   Buffer make_metadata(const std::vector<Buffer>& entries) const {
-    Buffer root;
-    msgpack::append_head(root, msgpack::Kind::kMap, 3);
-    msgpack::append_string(root, "amdhsa.kernels");
-    append(root, msgpack::array(entries));
-    msgpack::append_string(root, "amdhsa.target");
-    msgpack::append_string(root, "amdgcn-amd-amdhsa--" + target_.name());
-    msgpack::append_string(root, "amdhsa.version");
-    append(root, msgpack::array({msgpack::number(1), msgpack::number(version_ == 4 ? 1 : 2)}));
-    return root;
+    const Buffer version =
+        msgpack::array({msgpack::number(1), msgpack::number(version_ == 4 ? 1 : 2)});
+    Buffer root =
+        msgpack::Value(msgpack::empty_map()).with("amdhsa.kernels", msgpack::array(entries));
+    root = msgpack::Value(root).with("amdhsa.target",
+                                     msgpack::string("amdgcn-amd-amdhsa--" + target_.name()));
+    return msgpack::Value(root).with("amdhsa.version", version);
   }
 
   // Two counts, the buckets, and a chain for each symbol.
@@ -141,8 +139,7 @@ class Builder {
     words[0] = words[1] = count;
     for (Elf32_Word i = 1; i < count; ++i)
       words[2 + count + i] = std::exchange(words[2 + hash_of(elf_.symbols[i].name) % count], i);
-    const Bytes bytes = bytes_of_all(words);
-    return {bytes.begin(), bytes.end()};
+    return to_buffer(bytes_of_all(words));
   }
 
   void lay_out() {

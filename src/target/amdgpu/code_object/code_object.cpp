@@ -39,13 +39,6 @@ std::uint64_t end_without_padding(Bytes bytes, std::uint64_t start, std::uint64_
   return end;
 }
 
-void read_dynamic_symbols(elf::Model& elf) {
-  for (const elf::Model::Section& table : elf.sections) {
-    if (table.header.sh_type != SHT_DYNSYM || !elf.symbols.empty()) continue;
-    elf.symbols = elf.symbols_in(table);
-  }
-}
-
 void describe_resources(const CodeObject& object, const FunctionSymbol& function, Kernel& kernel) {
   const Bytes descriptor = function.descriptor;
   const bool is_old = is_old_header(descriptor);
@@ -82,7 +75,10 @@ CodeObject::CodeObject(elf::Model model, std::optional<Outside> outside) : elf(s
       fail("ELF header at 0x0: 32-bit code objects are R600's, which is not read");
     target = read_target(elf);
   }
-  read_dynamic_symbols(elf);
+  for (const elf::Model::Section& table : elf.sections) {
+    if (table.header.sh_type == SHT_DYNSYM && elf.symbols.empty())
+      elf.symbols = elf.symbols_in(table);
+  }
   index_symbols();
   std::span<const std::uint32_t> rest = by_address_;
   for (const std::size_t section : loaded_) {

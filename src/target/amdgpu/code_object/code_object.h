@@ -9,7 +9,6 @@
 #include <map>
 
 #include "target/amdgpu/code_object/metadata.h"
-#include "target/amdgpu/code_object/notes.h"
 #include "target/amdgpu/code_object/relocation_types.h"
 
 namespace unkern::amdgpu {

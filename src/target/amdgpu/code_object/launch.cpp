@@ -26,14 +26,12 @@ void Launch::set(std::string_view key, const Buffer& value) {
 std::vector<std::pair<std::string_view, Buffer>> Launch::shared_values(Bytes descriptor,
                                                                        Counts stated) const {
   const Counts counts = Settings(*target_, descriptor, stated).counts();
-  Buffer is_dynamic;
-  msgpack::append_head(is_dynamic, msgpack::Kind::kBool, kDynamicStack.get(descriptor));
   const auto wave = static_cast<unsigned>(wave_of(descriptor, *target_->processor));
   return {{".group_segment_fixed_size", msgpack::number(kGroupSize.get(descriptor))},
           {".kernarg_segment_size", msgpack::number(kKernargSize.get(descriptor))},
           {".private_segment_fixed_size", msgpack::number(kPrivateSize.get(descriptor))},
           {kSgprCount, msgpack::number(counts.sgprs)},
-          {kDynamicStackKey, is_dynamic},
+          {kDynamicStackKey, msgpack::head(msgpack::Kind::kBool, kDynamicStack.get(descriptor))},
           {kVgprCount, msgpack::number(counts.vgprs)},
           {".wavefront_size", msgpack::number(wave)}};
 }

@@ -14,7 +14,7 @@ class Launch {
   Bytes descriptor() const { return descriptor_; }
   Bytes metadata() const { return metadata_; }
 
-  /// Gives a descriptor that says no size for the arguments that of the metadata's.
+  /// If the descriptor has no kernarg size, takes it from the metadata.
   void size_arguments();
 
   /// Gives the metadata every key that the runtime needs, where it lacks one.

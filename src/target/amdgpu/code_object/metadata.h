@@ -1,9 +1,10 @@
-// What metadata says of each kernel.
+// The notes that hold metadata, and what it says of each kernel.
 #pragma once
 
 #include <unkern/kernel.h>
 
 #include "object/container/msgpack.h"
+#include "object/elf/notes.h"
 #include "target/amdgpu/code_object/directives.h"
 
 namespace unkern::amdgpu {
@@ -20,5 +21,13 @@ struct KernelMetadata {
 
 /// Of any version; that of v2 must be MessagePack by now. Throws Error.
 std::vector<KernelMetadata> read_metadata(Bytes document);
+
+using elf::make_note;
+using elf::Note;
+using elf::NoteKind;
+using elf::read_notes;
+
+inline constexpr NoteKind kMetadataNote{"AMDGPU", 32};   // MessagePack, from v3
+inline constexpr NoteKind kTextMetadataNote{"AMD", 10};  // YAML, in v2
 
 }  // namespace unkern::amdgpu

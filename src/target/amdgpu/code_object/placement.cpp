@@ -13,7 +13,7 @@ constexpr std::uint64_t kLargestStep = 2 << 20;  // a huge page
 
 }  // namespace
 
-Placement::Placement(CodeObject& object, const std::map<std::size_t, Change>& changes)
+Placement::Placement(CodeObject& object, const std::map<std::size_t, NewCode>& changes)
     : object_(object),
       slots_(object.functions.size()),
       section_shifts_(object.elf.sections.size()) {
@@ -29,7 +29,7 @@ Placement::Placement(CodeObject& object, const std::map<std::size_t, Change>& ch
 }
 
 void Placement::place_section(std::size_t first, std::size_t end,
-                              const std::map<std::size_t, Change>& changes) {
+                              const std::map<std::size_t, NewCode>& changes) {
   const std::size_t index = object_.functions[first].section;
   elf::Model::Section& section = object_.elf.sections[index];
   const Bytes bytes = section.content.bytes();
@@ -42,7 +42,7 @@ void Placement::place_section(std::size_t first, std::size_t end,
     const auto change = changes.find(i);
     if (change == changes.end()) continue;
     slot.size = change->second.code.size();
-    if (change->second.map->moves_anything()) slot.map = change->second.map;
+    if (change->second.map.moves_anything()) slot.map = &change->second.map;
     rearranges_ |= slot.map != nullptr;
 
     const std::uint64_t start = function.address - object_.address_of(index);

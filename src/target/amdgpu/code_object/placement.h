@@ -3,19 +3,15 @@
 
 #include "object/dwarf/section.h"
 #include "target/amdgpu/code_object/code_map.h"
+#include "target/amdgpu/code_object/relink.h"
 
 namespace unkern::amdgpu {
 
 class Placement {
  public:
-  struct Change {
-    Bytes code;
-    const CodeMap* map;
-  };
-
   /// Puts the new code, by the index of its function, into the object's sections. All headers and
   /// symbols keep their old values. Throws Error.
-  Placement(CodeObject& object, const std::map<std::size_t, Change>& changes);
+  Placement(CodeObject& object, const std::map<std::size_t, NewCode>& changes);
 
   /// Whether a function has another size, or a section another address.
   bool shifts_anything() const { return shifts_anything_; }
@@ -41,7 +37,7 @@ class Placement {
   };
 
   void place_section(std::size_t first, std::size_t end,
-                     const std::map<std::size_t, Change>& changes);
+                     const std::map<std::size_t, NewCode>& changes);
   std::uint64_t spare_padding(std::size_t index) const;
   /// The last function that starts at or before the address, if it is in that section.
   std::optional<std::size_t> function_before(std::size_t section, std::uint64_t address) const;

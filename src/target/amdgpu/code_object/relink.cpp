@@ -26,13 +26,6 @@ constexpr Elf64_Sxword kAddressTags[] = {
     DT_PLTGOT,     DT_HASH,       DT_STRTAB,        DT_SYMTAB,  DT_RELA,   DT_INIT,
     DT_FINI,       DT_REL,        DT_JMPREL,        DT_VERSYM,  DT_VERDEF, DT_VERNEED,
     DT_INIT_ARRAY, DT_FINI_ARRAY, DT_PREINIT_ARRAY, DT_GNU_HASH};
-constexpr std::uint32_t kPackedRelocations = 19;  // SHT_RELR
-
-std::map<std::size_t, Placement::Change> changes_of(const std::map<std::size_t, NewCode>& codes) {
-  std::map<std::size_t, Placement::Change> changes;
-  for (const auto& [index, code] : codes) changes[index] = {code.code, &code.map};
-  return changes;
-}
 
 class Relinker {
  public:
@@ -42,7 +35,7 @@ class Relinker {
         table_(table),
         codes_(codes),
         descriptors_(object.descriptors()),
-        placement_(object, changes_of(codes)) {}
+        placement_(object, codes) {}
 
   Buffer run() && {
     follow_code();
@@ -221,7 +214,7 @@ class Relinker {
     for (std::size_t i = 0; i < elf_.sections.size(); ++i) {
       elf::Model::Section& table = elf_.sections[i];
       const bool is_dynamic = object_.is_loaded(i) && table.header.sh_type == SHT_RELA;
-      if (!table.has_relocations() && table.header.sh_type != kPackedRelocations) continue;
+      if (!table.has_relocations() && table.header.sh_type != elf::kPackedRelocations) continue;
       if (!object_.is_linked()) {
         follow_static_relocations(i);
       } else if (is_dynamic) {

@@ -3,10 +3,9 @@
 
 #include "object/container/msgpack.h"
 #include "support/text_buffer.h"
+#include "target/amdgpu/code_object/metadata.h"
 
 namespace unkern::amdgpu {
-
-namespace msgpack = container::msgpack;
 
 /// Appends lines that read_yaml turns into exactly the bytes of this map. If there are no such
 /// lines, as for a float or a number stored longer than need be, appends nothing and returns false.

@@ -1,8 +1,8 @@
 #include "target/amdgpu/gcn/assembler.h"
 
+#include "support/digest.h"
 #include "support/source.h"
 #include "support/strings.h"
-#include "target/amdgpu/gcn/aliases.h"
 #include "target/amdgpu/gcn/decoder.h"
 #include "target/amdgpu/gcn/describe.h"
 #include "target/amdgpu/gcn/matcher.h"
@@ -13,7 +13,7 @@
 namespace unkern::gcn {
 namespace {
 
-constexpr std::string_view kPinStart = "bits[";
+constexpr std::string_view kHiddenBitsStart = "bits[";
 
 Encoded raw_words(std::string_view directive, std::span<const Token> tokens) {
   Encoded encoded;
@@ -30,7 +30,7 @@ Encoded raw_words(std::string_view directive, std::span<const Token> tokens) {
 
 // bits[HIGH:LOW]=VALUE
 Pattern read_hidden(std::string_view text) {
-  std::string_view rest = text.substr(kPinStart.size());
+  std::string_view rest = text.substr(kHiddenBitsStart.size());
   std::string_view range = take_until(rest, ']');
   const auto high = parse_integer(take_until(range, ':'));
   const auto low = range.empty() ? high : parse_integer(range);
@@ -84,7 +84,8 @@ std::span<const std::uint32_t> Assembler::find_forms(std::string_view mnemonic, 
 Pattern Assembler::take_hidden_bits(std::string_view& line) {
   Pattern hidden_bits;
   while (!tokens_.empty() && tokens_.back().kind() == TokenKind::kName &&
-         equal_ignoring_case(tokens_.back().text.substr(0, kPinStart.size()), kPinStart)) {
+         equal_ignoring_case(tokens_.back().text.substr(0, kHiddenBitsStart.size()),
+                             kHiddenBitsStart)) {
     hidden_bits = read_hidden(tokens_.back().text) + hidden_bits;
     line = trim({line.begin(), tokens_.back().text.begin()});
     tokens_.pop_back();
@@ -206,6 +207,28 @@ Encoded Assembler::assemble(std::string_view line, Checking checking) {
     blame(line.end(), "the spelled-out bits would make this another instruction");
   if (search.miss.cause == Miss::Cause::kNone) blame_mnemonic(*table_, wave_, mnemonic, tokens_);
   blame_miss(*table_, line, mnemonic, tokens_, search.miss);
+}
+
+Encoded CachingAssembler::assemble(std::string_view line, Checking checking) {
+  constexpr std::size_t kKept = 8 << 10;  // and a shorter listing is not worth the memory
+  if (++lines_ < kKept || line.empty()) return assembler_.assemble(line, checking);
+  known_.resize(kKept);
+  Known& known = known_[digest_of(as_bytes(line)) % kKept];
+  Encoded encoded;
+  if (line == std::string_view(known.text.data(), known.text_size) && checking == known.checking) {
+    std::ranges::copy(known.bytes, encoded.word.bytes());
+    encoded.size = known.size;
+    return encoded;
+  }
+  encoded = assembler_.assemble(line, checking);
+  if (!encoded.fixup && line.size() <= known.text.size() && encoded.size <= known.bytes.size()) {
+    std::ranges::copy(line, known.text.begin());
+    std::copy_n(encoded.word.bytes(), known.bytes.size(), known.bytes.begin());
+    known.text_size = line.size();
+    known.checking = checking;
+    known.size = encoded.size;
+  }
+  return encoded;
 }
 
 }  // namespace unkern::gcn

@@ -3,8 +3,8 @@
 #include <string_view>
 #include <vector>
 
-#include "target/amdgpu/gcn/checking.h"
-#include "target/amdgpu/gcn/encoded.h"
+#include "target/amdgpu/gcn/instruction.h"
+#include "target/amdgpu/gcn/lexer.h"
 #include "target/amdgpu/gcn/rules.h"
 #include "target/amdgpu/gcn/table.h"
 
@@ -38,6 +38,28 @@ class Assembler {
   Wave wave_;
   Rules rules_;
   std::vector<Token> tokens_;
+};
+
+/// Most lines of a long listing were met a moment before, and this keeps their bytes.
+class CachingAssembler {
+ public:
+  CachingAssembler(const Table& table, Wave wave) : assembler_(table, wave) {}
+
+  /// As Assembler::assemble().
+  Encoded assemble(std::string_view line, Checking checking);
+
+ private:
+  struct Known {
+    std::array<char, 81> text;
+    std::uint8_t text_size;
+    Checking checking;
+    std::uint8_t size;
+    std::array<std::uint8_t, 12> bytes;
+  };
+
+  Assembler assembler_;
+  std::vector<Known> known_;
+  std::size_t lines_ = 0;
 };
 
 }  // namespace unkern::gcn

@@ -2,8 +2,8 @@
 
 #include "ir/function.h"
 #include "support/strings.h"
+#include "target/amdgpu/gcn/assembler.h"
 #include "target/amdgpu/gcn/bare_code.h"
-#include "target/amdgpu/gcn/caching_assembler.h"
 
 namespace unkern::gcn {
 namespace {

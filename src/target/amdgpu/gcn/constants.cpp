@@ -26,9 +26,14 @@ constexpr FloatBits kF64Bits = {0x3fe0ULL << 48, 0xbfe0ULL << 48, 0x3ff0ULL << 4
                                 0xbff0ULL << 48, 0x4000ULL << 48, 0xc000ULL << 48,
                                 0x4010ULL << 48, 0xc010ULL << 48, 0x3fc45f306dc9c882};
 
-/// `number` is cut to the width of `Signed`.
+bool fits(std::int64_t number, unsigned bits) {
+  return number >= -(std::int64_t{1} << (bits - 1)) && number < std::int64_t{1} << bits;
+}
+
+/// `number` may have the width of `Signed` with or without a sign.
 template <typename Signed>
 std::optional<Inline> find_inline(std::int64_t number, const FloatBits& floats) {
+  if (sizeof(Signed) < 8 && !fits(number, 8 * sizeof(Signed))) return std::nullopt;
   const auto value = static_cast<Signed>(number);
   if (value >= -16 && value <= 64) return Inline{false, static_cast<int>(value)};
   for (int i = 0; i < std::ssize(floats); ++i) {
@@ -36,10 +41,6 @@ std::optional<Inline> find_inline(std::int64_t number, const FloatBits& floats) 
     return Inline{true, i == 8 && sizeof value == 8 ? 9 : i};
   }
   return std::nullopt;
-}
-
-bool fits(std::int64_t number, unsigned bits) {
-  return number >= -(std::int64_t{1} << (bits - 1)) && number < std::int64_t{1} << bits;
 }
 
 unsigned width_of(LiteralType type) {
@@ -91,19 +92,15 @@ std::optional<Inline> inline_for(LiteralType type, std::int64_t number) {
     case kI16:
     case kB32:
     case kFixedAsInline:
-      return fits(number, 32) ? find_inline<std::int32_t>(number, kF32Bits) : std::nullopt;
+      return find_inline<std::int32_t>(number, kF32Bits);
     case kF16:
     case kBf16:
-      return fits(number, 16)
-                 ? find_inline<std::int16_t>(number, type == kF16 ? kF16Bits : kBf16Bits)
-                 : std::nullopt;
+      return find_inline<std::int16_t>(number, type == kF16 ? kF16Bits : kBf16Bits);
     case kPackedF16:
     case kPackedBf16:
-      return fits(number, 32)
-                 ? find_inline<std::int32_t>(number, type == kPackedF16 ? kF16Bits : kBf16Bits)
-                 : std::nullopt;
+      return find_inline<std::int32_t>(number, type == kPackedF16 ? kF16Bits : kBf16Bits);
     case kSplatF16:
-      return fits(number, 32) ? find_inline<std::int32_t>(number, kSplatF16Bits) : std::nullopt;
+      return find_inline<std::int32_t>(number, kSplatF16Bits);
     case kI64:
     case kF64:
     case kWideI64:

@@ -139,8 +139,6 @@ template <typename IsWanted>
 
 }  // namespace
 
-Decoder::Decoder(const Table& table, Wave wave) : table_(&table), wave_(wave) {}
-
 Instruction Decoder::decode(Bytes code) const {
   return decode_among(*table_, wave_, code, [](const Form&) { return true; });
 }

@@ -15,7 +15,7 @@ constexpr bool deals_in_addresses(Role role) {
 /// Cheap to make and to copy, and safe to share between threads. The table must outlive it.
 class Decoder {
  public:
-  Decoder(const Table& table, Wave wave);
+  Decoder(const Table& table, Wave wave) : table_(&table), wave_(wave) {}
 
   /// The instruction that starts `code`, which must not be empty. One that the table does not have
   /// is raw, and as long as its format says, or as the code has room for. This is quick because it

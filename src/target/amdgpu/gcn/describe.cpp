@@ -12,13 +12,6 @@ namespace {
 constexpr std::size_t kMostNames = 8;
 constexpr int kLabelWidth = 26;
 
-template <typename Visit>
-void for_each_form(const Table& table, const Visit& visit) {
-  for (const Mnemonic& mnemonic : table.mnemonics()) {
-    for (const std::uint32_t index : table.indices(mnemonic.forms)) visit(table.form(index));
-  }
-}
-
 /// "v0 to v255, vcc, an inline constant or a literal"
 std::string describe(const Table& table, const Lookup& lookup) {
   std::array<std::vector<const Entry*>, 4> files;
@@ -165,12 +158,14 @@ std::string describe_forms(const Table& table, std::string_view mnemonic) {
   const std::vector<Format> formats = formats_of(table.processor());
   const std::string_view stem = stem_of(mnemonic);
   std::vector<std::string> texts;
-  for_each_form(table, [&](const Form& form) {
-    if (equal_ignoring_case(stem, stem_of(table.mnemonic(form))) ||
-        (form.second_size != 0 && equal_ignoring_case(stem, table.second_mnemonic(form)))) {
-      texts.push_back(describe(table, formats[form.format], form));
+  for (const Mnemonic& known : table.mnemonics()) {
+    for (const std::uint32_t index : table.indices(known.forms)) {
+      const Form& form = table.form(index);
+      if (equal_ignoring_case(stem, stem_of(table.mnemonic(form))) ||
+          (form.second_size != 0 && equal_ignoring_case(stem, table.second_mnemonic(form))))
+        texts.push_back(describe(table, formats[form.format], form));
     }
-  });
+  }
   if (texts.empty()) fail(unknown(table, mnemonic));
   return unkern::join(texts, "\n");
 }

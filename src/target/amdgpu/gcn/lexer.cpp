@@ -15,11 +15,7 @@ namespace {
 // No table has it, so it stands for a number that only a literal can hold.
 constexpr std::uint64_t kTooLarge = std::uint64_t{1} << 50;
 
-constexpr auto kMayEndToken = [] {
-  std::array<bool, 256> table{};
-  for (const unsigned char c : std::string_view(" \t,:()[]{}|\"")) table[c] = true;
-  return table;
-}();
+constexpr auto kMayEndToken = character_table(" \t,:()[]{}|\"");
 
 bool take_prefix(std::string_view& text, std::string_view prefix) {
   if (!equal_ignoring_case(text.substr(0, prefix.size()), prefix)) return false;

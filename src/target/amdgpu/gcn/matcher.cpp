@@ -308,9 +308,7 @@ class Matcher {
     if (!token.has_number || token.kind() == TokenKind::kSetting) {
       if (!is_symbol(token)) return kNoCode;
       const bool is_wide = token.literal_size != 0 ? token.literal_size == 8
-                                                   : lookup.literal_code == kNoCode ||
-                                                         (lookup.literal64_code != kNoCode &&
-                                                          is_wide_symbol(token.core));
+                                                   : takes_wide_literal(lookup, token.core);
       return take_literal(lookup, {0, is_wide ? 8U : 4U}, token.core, cause);
     }
     const bool is_float = token.kind() == TokenKind::kFloat;

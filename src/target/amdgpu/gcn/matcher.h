@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "target/amdgpu/gcn/checking.h"
-#include "target/amdgpu/gcn/encoded.h"
+#include "target/amdgpu/gcn/instruction.h"
+#include "target/amdgpu/gcn/lexer.h"
 #include "target/amdgpu/gcn/table.h"
 
 namespace unkern::gcn {

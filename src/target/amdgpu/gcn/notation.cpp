@@ -5,7 +5,6 @@
 #include "support/strings.h"
 #include "support/text.h"
 #include "target/amdgpu/gcn/expression.h"
-#include "target/amdgpu/gcn/swizzle.h"
 #include "target/amdgpu/gcn/write.h"
 
 namespace unkern::gcn {

@@ -111,4 +111,9 @@ struct Call {
   std::optional<std::uint32_t> take_number(std::uint32_t most);
 };
 
+/// The offset of ds_swizzle_b32 says which lane each lane reads.
+/// Rotation, and the FFT pattern with it, came with gfx9.
+char* write_swizzle(char* out, std::uint32_t value, bool has_rotation);
+std::optional<std::uint32_t> read_swizzle(Call call, bool has_rotation);
+
 }  // namespace unkern::gcn

@@ -4,6 +4,7 @@
 
 #include "support/bytes.h"
 #include "support/fail.h"
+#include "support/row_pool.h"
 #include "target/amdgpu/gcn/spec.h"
 #include "target/amdgpu/gcn/table.h"
 
@@ -17,29 +18,8 @@ constexpr std::pair<std::string_view, Role> kRoles[] = {
     {"s_add_nc_u64", Role::kAdd64},       {"s_add_pc_i64", Role::kAddPc},
     {"s_sext_i32_i16", Role::kExtendSign}};
 
-/// An array in which each row of items is stored once.
 template <typename T>
-class Pool {
-  static_assert(std::has_unique_object_representations_v<T>,
-                "padding would make equal rows differ");
-
- public:
-  Range add(std::span<const T> row) {
-    const auto [place, is_new] =
-        places_.try_emplace(std::string(as_text(bytes_of_all(row))), items.size());
-    if (is_new) items.insert(items.end(), row.begin(), row.end());
-    return {place->second, static_cast<std::uint32_t>(row.size())};
-  }
-  std::uint32_t add_one(const T& item) { return add({&item, 1}).first; }
-  std::span<const T> operator[](Range range) const {
-    return std::span(items).subspan(range.first, range.count);
-  }
-
-  std::vector<T> items;
-
- private:
-  std::unordered_map<std::string, std::uint32_t> places_;
-};
+using Pool = RowPool<T, Range>;
 
 Form::Halves halves(const Word& word) { return {word.parts[0], word.parts[1]}; }
 
@@ -55,8 +35,7 @@ Key key_of(std::string_view mnemonic) {
 
 /// The assembler takes `v0` for `v0.l`.
 Key loosely(Key key) {
-  if (!is_register(key) || half_of(key) != Half::kLow) return key;
-  return register_key(kind_of(key), first_register(key), register_count(key), Half::kWhole);
+  return is_register(key) && half_of(key) == Half::kLow ? without_half(key) : key;
 }
 
 class Packer {

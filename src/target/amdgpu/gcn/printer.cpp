@@ -82,10 +82,8 @@ std::optional<std::string> Printer::find_hidden_bits(const Instruction& instruct
 bool Printer::print_source(const Instruction& instruction, TextBuffer& out,
                            std::string_view symbol) const {
   if (instruction.form == nullptr) return print_raw(instruction, ".inst", out);
-  const Table& table = decoder_.table();
   char* start = out.reserve(kTextRoom + 3 * symbol.size());
-  const TextOptions options{true, symbol};
-  const Written written = write_text(start, table, instruction, options);
+  const Written written = write_text(start, decoder_.table(), instruction, {true, symbol});
   if (written.end == nullptr) return print_raw(instruction, ".inst", out);
   const bool breaks_rule = bool(assembler_.rules().check(*instruction.form, instruction.word));
   if (written.is_exact && !breaks_rule &&

@@ -1,6 +1,6 @@
 // A table as it is learned, written and read. table.h is what the packer makes of it.
 //
-// AMD's instructions do not go through the engine in src/isa. That one finds fields in a word of at
+// AMD's instructions do not go through NVIDIA's engine. That one finds fields in a word of at
 // most 128 bits and fixed size, and prints each value in one of a few ways. Here a word has up to
 // 160 bits, a literal behind it if an operand says so, modifiers in any order, and operands whose
 // 512 codes are registers of several files, constants and names. So an operand is a look-up of its

@@ -174,6 +174,17 @@ bool respell_null(std::string_view mnemonic, std::vector<Token>& tokens) {
   return true;
 }
 
+struct Alias {
+  std::string_view old_name;
+  unsigned since;
+  std::string_view name;
+};
+
+constexpr Alias kAliases[] = {
+#include "../../../../tables/amd/aliases.inc"
+};
+static_assert(std::ranges::is_sorted(kAliases, {}, &Alias::old_name));
+
 }  // namespace
 
 std::uint16_t find_modifier_synonym(const Table& table, const Lookup& lookup, const Token& token) {
@@ -279,6 +290,15 @@ std::string from_clrx(std::string_view mnemonic, std::span<const Token> tokens) 
   }
   if (suffix == "_sdwa" && !mnemonic.starts_with("v_cmp")) put(rest, " dst_unused:unused_", unused);
   return is_renamed || !suffix.empty() ? concat(mnemonic, suffix, rest) : "";
+}
+
+std::string_view present_name(std::string_view old_name, const Processor& processor) {
+  std::string_view name;
+  for (const Alias* alias = std::ranges::lower_bound(kAliases, old_name, {}, &Alias::old_name);
+       alias != std::end(kAliases) && alias->old_name == old_name; ++alias) {
+    if (alias->since <= processor.version()) name = alias->name;
+  }
+  return name;
 }
 
 }  // namespace unkern::gcn

@@ -3,8 +3,10 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "target/amdgpu/gcn/processor.h"
 #include "target/amdgpu/gcn/table.h"
 
 namespace unkern::gcn {
@@ -29,5 +31,9 @@ bool respell(const Table& table, std::span<const std::uint32_t> forms, std::vect
 /// A vector instruction's line with CLRX's names for its encoding and its modifiers, in LLVM's.
 /// Empty if it has none of them.
 std::string from_clrx(std::string_view mnemonic, std::span<const Token> tokens);
+
+/// What the processor calls an instruction that had this name on earlier ones, which llvm-mc still
+/// takes. Empty if it is no such name.
+std::string_view present_name(std::string_view old_name, const Processor& processor);
 
 }  // namespace unkern::gcn

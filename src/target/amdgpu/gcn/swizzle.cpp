@@ -1,4 +1,4 @@
-#include "target/amdgpu/gcn/swizzle.h"
+#include "target/amdgpu/gcn/notation.h"
 
 #include "support/strings.h"
 #include "target/amdgpu/gcn/write.h"

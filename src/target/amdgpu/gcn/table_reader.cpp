@@ -43,8 +43,6 @@ Enum parse_name(std::span<const std::string_view> names, std::string_view name) 
   return static_cast<Enum>(found - names.begin());
 }
 
-std::uint8_t parse_bit(std::string_view text) { return Bits::parse(text).runs[0].start; }
-
 class Parser {
  public:
   Parser(TableReader& reader, const std::filesystem::path& path) : reader_(reader), path_(path) {}
@@ -187,7 +185,7 @@ class Parser {
     } else if (key == "neg" || key == "abs" || key == "sext") {
       (key == "neg"   ? slot.negate
        : key == "abs" ? slot.absolute
-                      : slot.sign_extend) = parse_bit(value);
+                      : slot.sign_extend) = Bits::parse(value).runs[0].start;
     } else if (key == "padded") {
       slot.separator = Separator::kTwoBlanks;
     } else if (key == "fallback") {

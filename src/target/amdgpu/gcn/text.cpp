@@ -126,9 +126,7 @@ class SlotWriter {
 
   char* write_symbol(char* out, const Lookup& lookup) const {
     const std::string_view symbol = options_.symbol;
-    const bool reads_as_wide = lookup.literal_code == kNoCode ||
-                               (lookup.literal64_code != kNoCode && is_wide_symbol(symbol));
-    if (reads_as_wide == (literal().size == 8)) return write(out, symbol);
+    if (takes_wide_literal(lookup, symbol) == (literal().size == 8)) return write(out, symbol);
     return write(write(write(out, literal().size == 8 ? "lit64(" : "lit("), symbol), ")");
   }
 
@@ -150,9 +148,10 @@ class SlotWriter {
 
 }  // namespace
 
-bool is_wide_symbol(std::string_view expression) {
+bool takes_wide_literal(const Lookup& lookup, std::string_view expression) {
+  if (lookup.literal_code == kNoCode) return true;
   const std::size_t at = expression.find('@');
-  if (at == std::string_view::npos) return false;
+  if (at == std::string_view::npos || lookup.literal64_code == kNoCode) return false;
   const std::string_view kind = expression.substr(at);
   return kind.starts_with("@rel64") || kind.starts_with("@abs64") ||
          (kind.starts_with("@gotpcrel") && !kind.starts_with("@gotpcrel32"));

@@ -19,7 +19,7 @@ struct TextOptions {
 Written write_text(char* out, const Table& table, const Instruction& instruction,
                    const TextOptions& options);
 
-/// Whether an expression asks for a literal of 64 bits, where the operand can have one.
-bool is_wide_symbol(std::string_view expression);
+/// Whether an expression that stands in no `lit(…)` or `lit64(…)` gets a literal of 64 bits.
+bool takes_wide_literal(const Lookup& lookup, std::string_view expression);
 
 }  // namespace unkern::gcn

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/syntax.h"
-#include "target/amdgpu/code_object/notes.h"
+#include "target/amdgpu/code_object/metadata.h"
 
 namespace unkern::amdgpu {
 

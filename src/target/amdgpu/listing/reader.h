@@ -2,7 +2,7 @@
 #pragma once
 
 #include "target/amdgpu/code_object/directives.h"
-#include "target/amdgpu/gcn/caching_assembler.h"
+#include "target/amdgpu/gcn/assembler.h"
 #include "target/amdgpu/listing/function_info.h"
 #include "target/amdgpu/listing/keywords.h"
 #include "text/line_reader.h"

@@ -29,13 +29,12 @@ struct TargetNote {
 unsigned byte_of(std::uint32_t flags, unsigned index) { return (flags >> (8 * index)) & 0xff; }
 
 void read_old_layout(Arch& target) {
-  target.sm = byte_of(target.flags, 0);
   target.virtual_sm = byte_of(target.flags, 2);
   target.arch_specific = target.sm >= kFirstArchSpecificSm && (target.flags & kOldArchSpecific);
 }
 
 void read_new_layout(const elf::File& cubin, Arch& target) {
-  target.sm = target.virtual_sm = byte_of(target.flags, 1);
+  target.virtual_sm = target.sm;
   const elf::Section* note = cubin.find(".note.nv.cuinfo");
   if (note == nullptr) {
     note = cubin.find(".note.nv.cuver");
@@ -73,8 +72,9 @@ unsigned sm_of(const Elf64_Ehdr& header) {
 }
 
 Arch read_target(const elf::File& cubin) {
-  Arch target{.old_layout = cubin.header().abi_version <= kLastOldAbiVersion,
-              .flags = cubin.header().flags};
+  Arch target{.sm = sm_of(cubin.header()),
+              .old_layout = cubin.header().e_ident[EI_ABIVERSION] <= kLastOldAbiVersion,
+              .flags = cubin.header().e_flags};
   target.old_layout ? read_old_layout(target) : read_new_layout(cubin, target);
   return target;
 }

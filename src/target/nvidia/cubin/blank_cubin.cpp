@@ -1,5 +1,6 @@
 #include "target/nvidia/cubin/blank_cubin.h"
 
+#include "object/elf/notes.h"
 #include "support/fail.h"
 #include "target/nvidia/cubin/parameters.h"
 #include "target/nvidia/cubin/resources.h"
@@ -23,29 +24,19 @@ constexpr std::uint16_t kOldToolkitVersion = 118;
 // Before that it does not, and the byte stays what it was, so that listings keep their bytes.
 constexpr std::uint32_t target_note_index(unsigned sm) { return sm >= 90 ? 5 : 6; }
 
-Buffer note(std::uint32_t type, Buffer description) {
-  constexpr char kOwner[] = "NVIDIA Corp";
-  description.resize(align_up(description.size(), 4));
-  Buffer bytes;
-  append(bytes,
-         bytes_of(Elf64_Nhdr{sizeof kOwner, static_cast<Elf64_Word>(description.size()), type}));
-  append(bytes, bytes_of(kOwner));
-  append(bytes, description);
-  return bytes;
-}
+constexpr elf::NoteKind kToolNote{"NVIDIA Corp", 2000};
+constexpr elf::NoteKind kTargetNote{"NVIDIA Corp", 1000};
 
 template <typename T>
 Buffer buffer_of(std::initializer_list<T> values) {
-  Buffer bytes;
-  for (const T& value : values) append(bytes, bytes_of(value));
-  return bytes;
+  return to_buffer(bytes_of_all(std::span(values)));
 }
 
 // A version, then where the names of the file, the tool, its release, build and options start.
 Buffer tool_note() {
   Buffer description = buffer_of<std::uint32_t>({2, 0, 1, 0, 0, 0});
   append(description, bytes_of("\0unkern"));
-  return note(2000, description);
+  return elf::make_note(kToolNote, description);
 }
 
 // What ptxas gives every kernel. Most of it works around faults of the hardware.
@@ -158,13 +149,14 @@ void add_module_sections(Builder& file, std::string_view arch, const Elf64_Shdr&
       file.add(".note.nv.tkinfo",
                {.sh_type = SHT_NOTE, .sh_flags = kToolNoteFlag, .sh_addralign = 4}, tool_note());
   const bool has_compat = sm >= 90;
-  const auto target = file.add(".note.nv.cuinfo",
-                               {.sh_type = SHT_NOTE,
-                                .sh_flags = kTargetNoteFlag | (has_compat ? SHF_INFO_LINK : 0),
-                                .sh_link = tool,
-                                .sh_info = has_compat ? file.next_section() + 2 : 0,
-                                .sh_addralign = 4},
-                               note(1000, buffer_of<std::uint16_t>({2, sm, kToolkitVersion, 0})));
+  const auto target =
+      file.add(".note.nv.cuinfo",
+               {.sh_type = SHT_NOTE,
+                .sh_flags = kTargetNoteFlag | (has_compat ? SHF_INFO_LINK : 0),
+                .sh_link = tool,
+                .sh_info = has_compat ? file.next_section() + 2 : 0,
+                .sh_addralign = 4},
+               elf::make_note(kTargetNote, buffer_of<std::uint16_t>({2, sm, kToolkitVersion, 0})));
   file.add(".nv.info", info);
   if (has_compat)
     file.add(".nv.compat", {.sh_type = kCompatSection, .sh_addralign = 4},
@@ -253,9 +245,8 @@ Buffer cubin_of_words(std::string_view arch, std::span<const isa::Word> words,
   FunctionRecords records(cubin);
   for (std::size_t i = 0; i < names.size(); ++i) {
     const auto rest = words.subspan(i * per_kernel);
-    std::vector<isa::Word> own(
-        rest.begin(),
-        rest.begin() + std::min(std::ssize(rest), static_cast<std::ptrdiff_t>(per_kernel)));
+    const auto share = rest.first(std::min(rest.size(), per_kernel));
+    std::vector<isa::Word> own(share.begin(), share.end());
     own.push_back(cubin.generation().exit);
     Buffer& code = cubin.elf.sections[cubin.kernels[i].text].content.edit();
     code = cubin.generation().layout.pack(own);

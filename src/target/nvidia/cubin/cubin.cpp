@@ -14,10 +14,16 @@ namespace {
 class Reader {
  public:
   explicit Reader(const elf::File& file)
-      : file_(file), symbols_(file.symbols()), cubin_{.target = read_target(file)} {}
+      : file_(file),
+        symbols_(file.symbols()),
+        cubin_{.target = read_target(file)},
+        by_section_(file.sections().size()),
+        by_symbol_(symbols_.size()) {}
 
   Cubin run() && {
-    read_text_sections();
+    for (std::size_t index = 0; index < by_section_.size(); ++index) {
+      if (file_.sections()[index].name.starts_with(kTextPrefix)) read_text_section(index);
+    }
     read_inner_functions();
     for (const elf::Section& section : file_.sections()) read_companion(section);
     for (Kernel& kernel : cubin_.kernels) {
@@ -32,15 +38,6 @@ class Reader {
   Kernel* kernel_at(const std::vector<std::size_t>& numbers, std::size_t index) {
     if (index >= numbers.size() || numbers[index] == 0) return nullptr;
     return &cubin_.kernels[numbers[index] - 1];
-  }
-
-  void read_text_sections() {
-    const auto& sections = file_.sections();
-    by_section_.resize(sections.size());
-    by_symbol_.resize(symbols_.size());
-    for (std::size_t index = 0; index < sections.size(); ++index) {
-      if (sections[index].name.starts_with(kTextPrefix)) read_text_section(index);
-    }
   }
 
   void read_text_section(std::size_t index) {
@@ -117,11 +114,23 @@ class Reader {
 
 Cubin read_cubin(Bytes bytes) {
   const elf::File file(bytes);
-  if (file.header().machine != EM_CUDA) {
-    fail("ELF header at 0x0: machine ", file.header().machine, " is not CUDA");
+  if (file.header().e_machine != EM_CUDA) {
+    fail("ELF header at 0x0: machine ", file.header().e_machine, " is not CUDA");
   }
   if (file.find(".shstrtab") == nullptr) fail("ELF header at 0x0: it leads to no section names");
   return Reader(file).run();
+}
+
+bool is_companion(std::string_view section_name) {
+  return section_name.starts_with(".nv.capmerc") || section_name.starts_with(".nv.merc");
+}
+
+// They come last. One that does not is left as an inactive header, so that nothing is renumbered.
+void drop_companions(elf::Model& elf) {
+  while (is_companion(elf.sections.back().name) && elf.sections.size() > 1) elf.sections.pop_back();
+  for (elf::Model::Section& section : elf.sections) {
+    if (is_companion(section.name)) section = {};
+  }
 }
 
 }  // namespace unkern::nvidia

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "object/dwarf/entries.h"
 #include "object/dwarf/section.h"
 #include "support/fail.h"
 #include "target/nvidia/cubin/relocation_types.h"
@@ -12,13 +13,11 @@
 namespace unkern::nvidia {
 namespace {
 
-using dwarf::Cursor;
-
 // For each function, its name and a counted list of where PTX registers live, and from where to
 // where.
 void move_register_ranges(const EditableCubin& cubin, dwarf::Section& section, const Mover& move) {
-  const Buffer bytes(section.bytes().begin(), section.bytes().end());
-  for (Cursor in(bytes); !in.done();) {
+  const Buffer bytes = to_buffer(section.bytes());
+  for (dwarf::Cursor in(bytes); !in.done();) {
     const auto symbol = cubin.find_symbol(in.string());
     const auto kernel =
         symbol ? cubin.kernel_in(cubin.elf.symbols[*symbol].section()) : std::nullopt;
@@ -35,34 +34,6 @@ void move_register_ranges(const EditableCubin& cubin, dwarf::Section& section, c
   }
 }
 
-// Skips a value in a compilation unit's own entry, which uses only these forms.
-void skip_value(std::uint64_t form, std::size_t address_size, Cursor& in) {
-  constexpr std::string_view kSizes =
-      "?a???248s??11v4v";  // by form: bytes, an address, a string or a variable number
-  const char size = form < kSizes.size() ? kSizes[form] : '?';
-  if (size == '?') fail("at ", Hex{in.offset()}, ": unknown form ", Hex{form});
-  if (size == 's') {
-    in.string();
-  } else if (size == 'v') {
-    in.variable();
-  } else {
-    in.skip(size == 'a' ? address_size : size - '0');
-  }
-}
-
-// Takes `layout` from the start of a table of abbreviations to the attributes of the one with
-// `code`.
-void seek_abbreviation(Cursor& layout, std::uint64_t code) {
-  for (;;) {
-    const bool found = layout.variable() == code;
-    layout.variable();  // its tag,
-    layout.skip(1);     // and whether it has children
-    if (found) return;
-    while (layout.variable() != 0) layout.variable();
-    layout.skip(1);
-  }
-}
-
 // Each compilation unit says where its line table starts.
 void follow_line_tables(EditableCubin& cubin, const dwarf::Conventions& conventions,
                         const std::map<std::uint64_t, std::uint64_t>& moved) {
@@ -70,22 +41,16 @@ void follow_line_tables(EditableCubin& cubin, const dwarf::Conventions& conventi
   const auto stayed = [](const auto& unit) { return unit.first == unit.second; };
   if (cubin.elf.find(".debug_info") == 0 || std::ranges::all_of(moved, stayed)) return;
   dwarf::Section section(cubin.elf, cubin.elf.find(".debug_info"), conventions);
-  const Buffer bytes(section.bytes().begin(), section.bytes().end());
   const Bytes abbreviations = cubin.elf.sections[cubin.elf.find(".debug_abbrev")].content.bytes();
-  for (Cursor units(bytes); !units.done();) {
-    Cursor unit = units.unit();
-    if (unit.fixed(2) > 4) fail("at ", Hex{unit.offset()}, ": DWARF 5 is not read");
-    Cursor layout(abbreviations, section.number_at(unit.offset(), unit.offset_size()));
-    unit.skip(unit.offset_size());
-    const std::size_t address_size = unit.fixed(1);
-    seek_abbreviation(layout, unit.variable());
-    std::uint64_t name = 0;
-    while ((name = layout.variable()) != 0 && name != kLineTable)
-      skip_value(layout.variable(), address_size, unit);
-    if (name == 0) continue;
-    const auto found = moved.find(section.number_at(unit.offset(), unit.offset_size()));
-    if (found != moved.end()) section.set_number(unit.offset(), unit.offset_size(), found->second);
-  }
+  const auto follow = [&](const dwarf::Entry& entry) {
+    if (entry.unit.version > 4) fail("at ", Hex{entry.unit.offset}, ": DWARF 5 is not read");
+    for (const dwarf::Attribute& attribute : entry.attributes) {
+      if (attribute.name != kLineTable) continue;
+      const auto found = moved.find(section.number_at(attribute.offset, attribute.size));
+      if (found != moved.end()) section.set_number(attribute.offset, attribute.size, found->second);
+    }
+  };
+  dwarf::for_each_entry(section.bytes(), &section, abbreviations, dwarf::Reach::kUnits, follow);
   section.save();
 }
 
@@ -93,8 +58,7 @@ void follow_line_tables(EditableCubin& cubin, const dwarf::Conventions& conventi
 
 void move_debug_addresses(EditableCubin& cubin, const Mover& move) {
   const dwarf::Conventions conventions{
-      [](std::uint32_t type) -> std::size_t { return address_size(type); },
-      [&](std::size_t section) { return cubin.kernel_in(section); }};
+      address_size, [&](std::size_t section) { return cubin.kernel_in(section); }};
   const dwarf::Mover move_place = [&](dwarf::CodePlace place, dwarf::Side /*side*/) {
     return move(place.unit, place.offset);
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "support/digest.h"
 #include "support/fail.h"
 #include "target/nvidia/cubin/relocation_types.h"
 
@@ -188,8 +189,7 @@ std::vector<std::size_t> EditableCubin::linked_banks_of(std::size_t kernel) cons
 std::map<std::uint64_t, std::vector<std::uint32_t>> EditableCubin::branch_targets(
     std::size_t kernel) const {
   std::map<std::uint64_t, std::vector<std::uint32_t>> targets;
-  const elf::Model::Section& info = elf.sections[kernels[kernel].info];
-  for_each_attribute(info.content.bytes(), info.name, [&](const Attribute& attribute) {
+  for_each_attribute_of(kernel, [&](const Attribute& attribute) {
     add_branch_targets(attribute, extent_of(kernel), targets);
   });
   return targets;
@@ -231,6 +231,36 @@ std::size_t EditableCubin::add_section(std::size_t kernel, std::string_view pref
   header.sh_flags |= SHF_INFO_LINK;
   const std::string_view name = elf.sections[header.sh_info].name.substr(kTextPrefix.size());
   return elf.add_section(concat(prefix, name), header, neighbour);
+}
+
+// The parts are added up, so that their order does not count.
+BankDigests digest_banks(const EditableCubin& cubin) {
+  const elf::Model& elf = cubin.elf;
+  BankDigests digests{};
+  std::map<std::size_t, std::uint64_t*> by_section;
+  for (unsigned bank = kOwnBank + 1; bank < digests.size(); ++bank) {
+    if (!cubin.has_bank(bank)) continue;
+    digests[bank] = digest_of(elf.sections[cubin.bank(bank)].content.bytes());
+    by_section[cubin.bank(bank)] = &digests[bank];
+  }
+  if (by_section.empty()) return digests;
+
+  const auto placed = [](std::string_view name, std::uint64_t offset) {
+    return digest_of(as_bytes(concat(name, " ", offset)));
+  };
+  for (const elf::Model::Symbol& symbol : elf.symbols) {
+    const auto bank = by_section.find(symbol.section());
+    if (bank != by_section.end()) *bank->second += placed(symbol.name, symbol.entry.st_value);
+  }
+  for (const elf::Model::Section& section : elf.sections) {
+    const auto bank = by_section.find(section.header.sh_info);
+    if (!section.has_relocations() || bank == by_section.end()) continue;
+    for (const elf::Relocation& relocation : section.relocations()) {
+      if (relocation.symbol < elf.symbols.size())
+        *bank->second += placed(elf.symbols[relocation.symbol].name, relocation.offset);
+    }
+  }
+  return digests;
 }
 
 }  // namespace unkern::nvidia

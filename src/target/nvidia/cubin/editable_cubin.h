@@ -56,6 +56,12 @@ class EditableCubin {
     return {elf.sections[kernels[kernel].text].header.sh_size, generation().layout.word_size};
   }
   bool is_entry(std::size_t kernel) const;
+  /// Goes through the kernel's own attributes.
+  void for_each_attribute_of(std::size_t kernel,
+                             const std::function<void(const Attribute&)>& visit) const {
+    const elf::Model::Section& info = elf.sections[kernels[kernel].info];
+    for_each_attribute(info.content.bytes(), info.name, visit);
+  }
   /// By offset.
   std::vector<InnerFunction> functions_of(std::size_t kernel) const;
 
@@ -103,5 +109,12 @@ class EditableCubin {
 };
 
 bool is_debug_section(std::string_view name);
+
+/// By the bank's number; 0 for one that the module lacks.
+using BankDigests = std::array<std::uint64_t, 32>;
+
+/// Sums up what code can assume of each of the module's constant banks: the bytes, where each
+/// variable lies, and whose addresses the driver fills in. Listings record these digests.
+BankDigests digest_banks(const EditableCubin& cubin);
 
 }  // namespace unkern::nvidia

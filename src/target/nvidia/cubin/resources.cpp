@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "support/fail.h"
-#include "target/nvidia/cubin/companions.h"
+#include "target/nvidia/cubin/cubin.h"
 
 namespace unkern::nvidia {
 namespace {
@@ -15,21 +15,13 @@ constexpr std::uint64_t kBarrierMask = 0x1f;
 constexpr std::uint32_t kRelocatableShared = SHT_LOPROC + 10;
 constexpr std::uint64_t kSharedAlignment = 16;
 
-// The last section that `wanted` accepts, or else `otherwise`.
-template <typename Predicate>
-std::size_t last_section(const elf::Model& elf, Predicate wanted, std::size_t otherwise) {
-  for (std::size_t i = elf.sections.size(); i-- > 1;) {
-    if (wanted(elf.sections[i])) return i;
-  }
-  return otherwise;
-}
-
 std::size_t add_shared_section(EditableCubin& cubin, std::size_t kernel) {
   elf::Model& elf = cubin.elf;
-  const auto is_writable = [](const elf::Model::Section& section) {
-    return (section.header.sh_flags & SHF_WRITE) != 0 && !is_companion(section.name);
-  };
-  const std::size_t neighbour = last_section(elf, is_writable, cubin.kernels.back().text);
+  std::size_t neighbour = cubin.kernels.back().text;
+  for (std::size_t i = 1; i < elf.sections.size(); ++i) {
+    const elf::Model::Section& section = elf.sections[i];
+    if ((section.header.sh_flags & SHF_WRITE) != 0 && !is_companion(section.name)) neighbour = i;
+  }
   const Elf64_Shdr header{.sh_type = elf.header.e_type == ET_REL ? kRelocatableShared : SHT_NOBITS,
                           .sh_flags = SHF_WRITE | SHF_ALLOC,
                           .sh_addralign = kSharedAlignment};
@@ -104,9 +96,8 @@ void set_shared_memory(EditableCubin& cubin, std::size_t kernel, std::uint64_t s
 
 std::optional<std::uint16_t> small_attribute(const EditableCubin& cubin, std::size_t kernel,
                                              InfoId id) {
-  const elf::Model::Section& info = cubin.elf.sections[cubin.kernels[kernel].info];
   std::optional<std::uint16_t> value;
-  for_each_attribute(info.content.bytes(), info.name, [&](const Attribute& attribute) {
+  cubin.for_each_attribute_of(kernel, [&](const Attribute& attribute) {
     if (attribute.id == id) value = attribute.as<std::uint16_t>();
   });
   return value;
@@ -116,20 +107,18 @@ void set_small_attribute(EditableCubin& cubin, std::size_t kernel, Format format
                          std::uint16_t value) {
   if (cubin.kernels[kernel].info == 0)
     fail("the cubin has no place for this function's attributes");
-  elf::Model::Section& info = cubin.elf.sections[cubin.kernels[kernel].info];
   const Attribute wanted{format, id, bytes_of(value)};
   Buffer records;
-  for_each_attribute(info.content.bytes(), info.name, [&](const Attribute& attribute) {
+  cubin.for_each_attribute_of(kernel, [&](const Attribute& attribute) {
     append_attribute(records, attribute.id == id ? wanted : attribute);
   });
   if (!small_attribute(cubin, kernel, id)) append_attribute(records, wanted);
-  info.content = elf::Content(std::move(records));
+  cubin.elf.sections[cubin.kernels[kernel].info].content = elf::Content(std::move(records));
 }
 
 std::uint64_t declared_threads(const EditableCubin& cubin, std::size_t kernel) {
-  const elf::Model::Section& info = cubin.elf.sections[cubin.kernels[kernel].info];
   std::uint64_t threads = 0;
-  for_each_attribute(info.content.bytes(), info.name, [&](const Attribute& attribute) {
+  cubin.for_each_attribute_of(kernel, [&](const Attribute& attribute) {
     if (attribute.id != kMaxThreads && attribute.id != kRequiredThreads) return;
     const auto [x, y, z] = attribute.as<std::array<std::uint32_t, 3>>();
     threads = std::uint64_t{x} * y * z;

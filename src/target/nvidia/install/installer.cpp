@@ -8,7 +8,7 @@
 #include "support/digest.h"
 #include "support/fail.h"
 #include "target/nvidia/cubin/attribute_kinds.h"
-#include "target/nvidia/cubin/companions.h"
+#include "target/nvidia/cubin/cubin.h"
 #include "target/nvidia/cubin/debug_addresses.h"
 #include "target/nvidia/cubin/parameters.h"
 #include "target/nvidia/install/check_branches.h"

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "support/strings.h"
+#include "support/text.h"
 #include "target/nvidia/isa/decoder.h"
 #include "target/nvidia/isa/stencil.h"
 
@@ -32,8 +33,6 @@ std::size_t mnemonic_index(std::span<const Token> tokens) {
   return static_cast<std::size_t>(std::ranges::find(tokens, TokenKind::kName, &Token::kind) -
                                   tokens.begin());
 }
-
-std::string backquoted(std::string_view text) { return '`' + std::string(text) + '`'; }
 
 }  // namespace
 
@@ -220,7 +219,7 @@ bool Encoder::find_more_readings(Outline& outline, std::span<const Token> tokens
 std::optional<Encoding> Encoder::fill(Reading& reading, std::span<const Token> tokens,
                                       std::uint64_t address, Pattern known) const {
   const Form& form = *reading.form;
-  const bool hidden_bits_fields = (known.mask & form.field_bits) != 0;
+  const bool is_field_hidden = (known.mask & form.field_bits) != 0;
   const auto settle = [&known](const Pattern& part) {
     if (!known.overlaps(part)) return false;
     known = {known.mask | part.mask, blend(known.value, part.mask, part.value)};
@@ -239,7 +238,7 @@ std::optional<Encoding> Encoder::fill(Reading& reading, std::span<const Token> t
     }
   }
 
-  if (hidden_bits_fields) return choose_rows(reading, known);
+  if (is_field_hidden) return choose_rows(reading, known);
 
   // Fields that the text leaves out are for the rows to fill.
   const Word given = form.field_bits & known.mask;
@@ -319,21 +318,21 @@ std::optional<Encoder::Hidden> Encoder::hidden_bits_for(Word word, std::span<con
 EncodeFailure Encoder::explain(std::span<const Token> tokens, std::uint64_t address) {
   const std::size_t name = mnemonic_index(tokens);
   if (name == tokens.size()) return {0, "expected an instruction"};
-  const std::string mnemonic(tokens[name].text);
-  if (table_.find_mnemonic(tokens[name].key) == nullptr) {
-    return {name, std::string(table_.arch()) + " has no instruction " + backquoted(mnemonic)};
-  }
+  const std::string_view mnemonic = tokens[name].text;
+  const Mnemonic* known = table_.find_mnemonic(tokens[name].key);
+  if (known == nullptr)
+    return {name, concat(table_.arch(), " has no instruction `", mnemonic, "`")};
   std::vector<Reading> readings;
   std::multimap<std::size_t, const Form*> by_reach;
-  for (const FormIndex index : table_.get(table_.find_mnemonic(tokens[name].key)->forms)) {
-    by_reach.emplace(Matcher(table_, tokens, readings).match(table_.form(index)),
-                     &table_.form(index));
+  for (const FormIndex index : table_.get(known->forms)) {
+    const Form& form = table_.form(index);
+    by_reach.emplace(Matcher(table_, tokens, readings).match(form), &form);
   }
   if (readings.empty()) {
     const std::size_t at = by_reach.rbegin()->first;
-    EncodeFailure failure{at, at == tokens.size() ? mnemonic + " needs more here"
-                                                  : "no form of " + mnemonic + " takes " +
-                                                        backquoted(tokens[at].text) + " here"};
+    EncodeFailure failure{at, at == tokens.size() ? concat(mnemonic, " needs more here")
+                                                  : concat("no form of ", mnemonic, " takes `",
+                                                           tokens[at].text, "` here")};
     for (auto form = by_reach.lower_bound(at); form != by_reach.end(); ++form)
       failure.nearest.push_back(form->second);
     return failure;
@@ -342,7 +341,9 @@ EncodeFailure Encoder::explain(std::span<const Token> tokens, std::uint64_t addr
 
   // Blame the operand at which the reading that got furthest failed; fields say more than
   // constants.
-  EncodeFailure failure{name, "no form of " + mnemonic + " has these modifiers with these values"};
+  const EncodeFailure mismatch{
+      name, concat("no form of ", mnemonic, " has these modifiers with these values")};
+  EncodeFailure failure = mismatch;
   for (const Reading& reading : readings) {
     const Token* constant = reading.constants.data();
     const auto misfit = std::ranges::find_if(reading.operands, [&](const Operand& operand) {
@@ -350,15 +351,12 @@ EncodeFailure Encoder::explain(std::span<const Token> tokens, std::uint64_t addr
       return operand.field != nullptr ? !operand.field->encode(token, address)
                                       : !same_value(token, *constant++);
     });
-    if (misfit == reading.operands.end()) {
-      return {name, "no form of " + mnemonic + " has these modifiers with these values"};
-    }
+    if (misfit == reading.operands.end()) return mismatch;
     if (misfit->token + (misfit->field != nullptr ? 1 : 0) <= failure.token) continue;
-    failure = {misfit->token, backquoted(tokens[misfit->token].text) +
-                                  " does not fit: " + mnemonic + " takes " +
-                                  (misfit->field != nullptr ? misfit->field->describe_range(address)
-                                                            : std::string(constant[-1].text)) +
-                                  " here"};
+    const std::string wanted = misfit->field != nullptr ? misfit->field->describe_range(address)
+                                                        : std::string(constant[-1].text);
+    failure = {misfit->token, concat("`", tokens[misfit->token].text, "` does not fit: ", mnemonic,
+                                     " takes ", wanted, " here")};
   }
   return failure;
 }

@@ -5,19 +5,13 @@
 
 #include "support/hex_digits.h"
 #include "support/strings.h"
+#include "support/text.h"
 
 namespace unkern::isa {
 namespace {
 
 constexpr std::array<std::string_view, 7> kNotationNames = {"",     "hex", "u64", "f16",
                                                             "bf16", "f32", "f64"};
-
-template <typename Enum>
-bool parse_name(std::span<const std::string_view> names, std::string_view name, Enum& value) {
-  const auto found = std::ranges::find(names, name);
-  if (found != names.end()) value = static_cast<Enum>(found - names.begin());
-  return found != names.end();
-}
 
 // "16-23@2,34-81": a run goes on where the one before it ended unless "@" says otherwise.
 bool parse_runs(std::string_view text, Field& field) {
@@ -144,15 +138,15 @@ std::optional<Word> Field::encode_number(const Token& token, std::uint64_t addre
 
 std::string Field::describe_range(std::uint64_t address) const {
   if (is_float(notation)) {
-    return "a decimal number that " + std::to_string(count_bits(mask)) + " bits of an " +
-           std::string(kNotationNames[static_cast<std::size_t>(notation)]) + " hold exactly";
+    return concat("a decimal number that ", count_bits(mask), " bits of an ",
+                  kNotationNames[static_cast<std::size_t>(notation)], " hold exactly");
   }
   const std::uint64_t step = places & -places;
   const bool has_top = registers.top.size != 0;
-  std::string range = text(bits(0), address) + " to ";
-  range += text(bits(has_top ? places - step : places), address);
-  if (step > 1) range += " in steps of " + std::to_string(step);
-  if (has_top) range.append(" or ").append(registers.top.view());
+  std::string range =
+      concat(text(bits(0), address), " to ", text(bits(has_top ? places - step : places), address));
+  if (step > 1) put(range, " in steps of ", step);
+  if (has_top) put(range, " or ", registers.top.view());
   return range;
 }
 
@@ -183,7 +177,10 @@ std::optional<Field> parse_field(std::string_view text, std::span<const Register
   const std::vector<std::string_view> words = split(text, ' ');
   Field field;
   if (words.size() < 2 || !parse_runs(words[1], field)) return {};
-  if (!parse_name(kNotationNames, words[0], field.notation)) {
+  if (const auto* name = std::ranges::find(kNotationNames, words[0]);
+      name != kNotationNames.end()) {
+    field.notation = static_cast<Notation>(name - kNotationNames.begin());
+  } else {
     const auto found = std::ranges::find(classes, ShortName(words[0]), &RegisterClass::prefix);
     if (found == classes.end()) return {};
     field.notation = Notation::kRegister;

@@ -9,15 +9,8 @@
 namespace unkern::isa {
 namespace {
 
-constexpr auto kNameCharacters = [] {
-  std::array<bool, 256> table{};
-  for (int c = 0; c < 128; ++c) {
-    const char upper = to_upper(static_cast<char>(c));
-    table[c] =
-        is_digit(upper) || (upper >= 'A' && upper <= 'Z') || c == '_' || c == '?' || c == '$';
-  }
-  return table;
-}();
+constexpr auto kNameCharacters =
+    character_table("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_?$");
 
 constexpr auto kUpper = [] {
   std::array<std::uint8_t, 256> table{};

@@ -8,6 +8,8 @@
 #include <type_traits>
 #include <unordered_map>
 
+#include "support/fail.h"
+#include "support/row_pool.h"
 #include "support/strings.h"
 #include "target/nvidia/isa/table.h"
 
@@ -15,23 +17,7 @@ namespace unkern::isa {
 namespace {
 
 template <typename T>
-class Pool {
-  static_assert(std::has_unique_object_representations_v<T>, "elements are compared as bytes");
-
- public:
-  Slice<T> add(std::span<const T> items) {
-    if (items.empty()) return {};
-    const std::string bytes(reinterpret_cast<const char*>(items.data()), items.size_bytes());
-    const auto [known, is_new] = starts_.try_emplace(bytes, elements_.size());
-    if (is_new) elements_.insert(elements_.end(), items.begin(), items.end());
-    return {known->second, static_cast<std::uint32_t>(items.size())};
-  }
-  std::span<const T> all() const { return elements_; }
-
- private:
-  std::vector<T> elements_;
-  std::unordered_map<std::string, std::uint32_t> starts_;
-};
+using Pool = RowPool<T, Slice<T>>;
 
 // Descending, so that a field comes before a shorter reading of its low bits.
 using FieldMasks = std::set<Word, std::greater<>>;
@@ -87,7 +73,7 @@ class Packer {
     Directory directory;
     auto* entry = directory.data();
     const auto append = [&](const auto& pool) {
-      const auto bytes = std::as_bytes(pool.all());
+      const auto bytes = std::as_bytes(std::span(pool.items));
       const std::size_t start = words.size();
       words.resize(start + words_for(bytes.size()));
       std::ranges::copy(bytes, std::as_writable_bytes(std::span(words).subspan(start)).begin());
@@ -106,11 +92,11 @@ class Packer {
   }
   template <typename T>
   std::uint32_t add_one(const T& item) {
-    return add(std::span(&item, 1)).first;
+    return std::get<Pool<T>>(pools_).add_one(item);
   }
   template <typename T>
   std::span<const T> get(Slice<T> slice) const {
-    return std::get<Pool<T>>(pools_).all().subspan(slice.first, slice.count);
+    return std::get<Pool<T>>(pools_)[slice];
   }
   template <typename T>
   const T& at(std::uint32_t index) const {
@@ -164,7 +150,7 @@ class Packer {
         atoms.push_back({token.key, add(token.text), 0, token.kind});
       if (rest.empty()) break;
       const auto field = parse_field(take_until(rest, '>'), registers_);
-      if (!field) throw Error("\"" + source + "\" holds a field that cannot be read");
+      if (!field) fail("\"", source, "\" holds a field that cannot be read");
       const TokenKind kind = field->notation == Notation::kRegister ? TokenKind::kRegister
                              : is_float(field->notation)            ? TokenKind::kFloat
                                                                     : TokenKind::kInteger;
@@ -223,7 +209,7 @@ class Packer {
     for (const ChoiceSpec& choice : spec.choices) {
       for (const RowSpec& row : choice.rows) {
         for (const Word mask : field_masks) {
-          if ((row.pattern.mask & mask & ~watched) != 0) throw Error("a row tests part of a field");
+          if ((row.pattern.mask & mask & ~watched) != 0) fail("a row tests part of a field");
         }
       }
     }
@@ -278,10 +264,8 @@ class Packer {
     }
     Word tested = spec.pattern.mask;
     for (const Choice& choice : choices) tested |= choice.bits;
-    if ((tested & field_bits) != 0) {
-      throw Error("bits " + format_bits(tested & field_bits) +
-                  " are in a field and select as well");
-    }
+    if ((tested & field_bits) != 0)
+      fail("bits ", format_bits(tested & field_bits), " are in a field and select as well");
     EdgeWatch edges;
     const Slice<Watch> watches = add_watches(spec, field_masks, edges);
     return add_one(Form{spec.pattern, field_bits, edges, add(slots), add(choices), watches,

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "support/fail.h"
 #include "support/strings.h"
 #include "target/nvidia/isa/field.h"
 #include "target/nvidia/isa/table_file.h"
@@ -25,7 +26,7 @@ class Reader {
 
   void read() {
     std::ifstream file(path_);
-    if (!file) throw Error(path_.string() + ": cannot be opened");
+    if (!file) fail(path_.string(), ": cannot be opened");
     read(file);
   }
 
@@ -48,8 +49,7 @@ class Reader {
 
  private:
   void require(bool condition, std::string_view problem) const {
-    if (condition) return;
-    throw Error(path_.string() + ':' + std::to_string(line_number_) + ": " + std::string(problem));
+    if (!condition) fail(path_.string(), ":", line_number_, ": ", problem);
   }
   template <typename T>
   T expect(std::optional<T> value, std::string_view what) const {

@@ -1,6 +1,7 @@
 #include <set>
 #include <utility>
 
+#include "support/text.h"
 #include "target/nvidia/isa/table_file.h"
 
 namespace unkern::isa {
@@ -74,14 +75,12 @@ std::string format_form(const TableHeader& header, const FormSpec& form) {
 }
 
 std::string format_header(const TableHeader& header, const BaseTable* base) {
-  std::string text = "unkern-table " + std::to_string(kTableFormatVersion) + '\n';
-  if (base != nullptr) text += "extends " + base->file_name + '\n';
-  text += "arch " + header.arch + "\noracle " + header.oracle + '\n';
-  text += "word-size " + std::to_string(header.word_size) + '\n';
-  text += "opcode-bits " + format_bits(header.opcode_bits) + "\nregisters";
-  for (const auto& [prefix, top] : header.registers) {
-    text.append(" ").append(prefix.view()).append(top.size != 0 ? "/" : "").append(top.view());
-  }
+  std::string text = concat("unkern-table ", kTableFormatVersion, "\n");
+  if (base != nullptr) put(text, "extends ", base->file_name, "\n");
+  put(text, "arch ", header.arch, "\noracle ", header.oracle, "\nword-size ", header.word_size,
+      "\nopcode-bits ", format_bits(header.opcode_bits), "\nregisters");
+  for (const auto& [prefix, top] : header.registers)
+    put(text, " ", prefix.view(), top.size != 0 ? "/" : "", top.view());
   text += "\ntraits";
   for (const std::string& trait : header.traits) text += ' ' + trait;
   return text + '\n';

@@ -1,7 +1,6 @@
 #include <sys/stat.h>
 
-#include "object/container/pack.h"
-#include "object/container/unpack.h"
+#include "object/container/compression.h"
 #include "target/amdgpu/code_object/fixtures.h"
 
 namespace unkern::test {

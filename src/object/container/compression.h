@@ -27,4 +27,9 @@ Buffer unpack_head(Compression compression, Bytes stored, std::size_t most);
 /// Where it ends.
 std::uint64_t packed_size(Compression compression, Bytes stored);
 
+enum class Effort { kQuick, kUtmost };
+
+/// The inverse of unpack. Throws Error.
+Buffer pack(Compression compression, Bytes image, Effort effort);
+
 }  // namespace unkern::container

@@ -1,13 +1,15 @@
-#include "input/nearest.h"
+#include "input/names.h"
 
 #include <algorithm>
 #include <cctype>
 #include <set>
 #include <tuple>
 
+#include "input/impl.h"
 #include "support/parallel.h"
 #include "support/spelling.h"
 #include "support/text.h"
+#include "target/images.h"
 
 namespace unkern::input {
 namespace {
@@ -25,26 +27,28 @@ void trim(Ranking& ranking) {
   while (ranking.size() > kSuggestions) ranking.erase(std::prev(ranking.end()));
 }
 
-std::string folded(std::string_view text, std::size_t limit) {
-  std::string result;
-  for (const unsigned char c : text.substr(0, limit)) {
-    if (c != '*') result += static_cast<char>(std::tolower(c));
-  }
+std::string without_stars(std::string_view text, std::size_t limit) {
+  std::string result(text.substr(0, limit));
+  std::erase(result, '*');
   return result;
 }
 
 Ranking rank(const Module& module, std::string_view wanted) {
-  const std::string key = folded(wanted, kMaxWanted);
+  const std::string key = without_stars(wanted, kMaxWanted);
   Ranking ranking;
   for (const Kernel& kernel : module.kernels()) {
     std::string name = wanted.starts_with("_Z") ? std::string(kernel.name) : kernel.demangled();
     const std::size_t length = name.size();
-    const std::size_t edits = edit_distance(key, folded(name, kMaxCompared), NameMatch::kPart);
+    const std::size_t edits =
+        edit_distance(key, without_stars(name, kMaxCompared), NameMatch::kPart);
     ranking.emplace(edits, length, std::move(name));
     trim(ranking);
   }
   return ranking;
 }
+
+constexpr std::size_t kHeadSize = 128 << 10;  // zstd unpacks blocks of this size
+constexpr std::size_t kMostNames = 16;
 
 }  // namespace
 
@@ -71,6 +75,22 @@ std::vector<std::string> nearest_names(const Binary& binary, std::span<const Ima
   std::vector<std::string> names;
   for (const auto& [edits, length, name] : best) names.push_back(printable(name));
   return names;
+}
+
+bool may_hold(const Binary& binary, const Image& image, std::span<const std::string_view> names) {
+  const auto string_tables_in = target::vendor_of(image.kind).string_tables;
+  if (string_tables_in == nullptr || image.compression != Compression::kZstd ||
+      image.size <= kHeadSize || names.size() > kMostNames)
+    return true;
+  const container::Storage& storage = binary.impl().contents.storage[image.index];
+  if (!storage.entry) return true;
+  const Buffer head = binary.impl().file.use([&](Bytes /*all*/) {
+    return container::unpack_head(image.compression, storage.payload, kHeadSize);
+  });
+  const auto tables = string_tables_in(as_text(head));
+  return !tables || std::ranges::any_of(names, [&](std::string_view name) {
+    return memmem(tables->data(), tables->size(), name.data(), name.size()) != nullptr;
+  });
 }
 
 }  // namespace unkern::input

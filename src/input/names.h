@@ -1,4 +1,4 @@
-// What to suggest when a selection matches nothing.
+// Searching a file's images for kernels by name.
 #pragma once
 
 #include <span>
@@ -13,5 +13,9 @@ namespace unkern::input {
 /// It opens the images once more, which spares a selection that does match from keeping names.
 std::vector<std::string> nearest_names(const Binary& binary, std::span<const Image* const> images,
                                        std::string_view wanted, unsigned threads);
+
+/// False only if the image has no kernel of any of these names. It unpacks just the start of a
+/// large cubin, so a search through a library takes a fraction of the time.
+bool may_hold(const Binary& binary, const Image& image, std::span<const std::string_view> names);
 
 }  // namespace unkern::input
