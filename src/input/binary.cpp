@@ -1,12 +1,9 @@
-#include <unkern/binary.h>
 
-#include <algorithm>
 
 #include "input/files.h"
 #include "input/impl.h"
 #include "object/container/archive.h"
 #include "object/container/legacy.h"
-#include "support/fail.h"
 #include "target/images.h"
 
 namespace unkern {

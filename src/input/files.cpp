@@ -1,7 +1,5 @@
 #include "input/files.h"
 
-#include <unkern/binary.h>
-
 #include "input/impl.h"
 #include "object/container/magic.h"
 #include "support/fail.h"

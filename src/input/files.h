@@ -1,8 +1,6 @@
 // Which of the files in a folder or a zip archive hold GPU code.
 #pragma once
 
-#include <functional>
-
 #include "support/file_tree.h"
 
 namespace unkern::input {

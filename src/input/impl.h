@@ -1,14 +1,10 @@
 // What a Binary hides from the library's users, but not from the rest of the library.
 #pragma once
 
-#include <mutex>
 #include <set>
 #include <variant>
 
-#include <unkern/binary.h>
-
 #include "ir/module.h"
-#include "object/container/compression.h"
 #include "object/container/contents.h"
 #include "support/input_file.h"
 

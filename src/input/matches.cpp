@@ -1,7 +1,5 @@
 #include "input/matches.h"
 
-#include <algorithm>
-
 #include "support/text.h"
 
 namespace unkern::input {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <mutex>
-#include <set>
 
 #include "input/selector.h"
 

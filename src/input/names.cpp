@@ -1,14 +1,8 @@
 #include "input/names.h"
 
-#include <algorithm>
-#include <cctype>
-#include <set>
-#include <tuple>
-
 #include "input/impl.h"
 #include "support/parallel.h"
 #include "support/spelling.h"
-#include "support/text.h"
 #include "target/images.h"
 
 namespace unkern::input {

@@ -1,10 +1,6 @@
 // Searching a file's images for kernels by name.
 #pragma once
 
-#include <span>
-#include <string>
-#include <vector>
-
 #include <unkern/binary.h>
 
 namespace unkern::input {

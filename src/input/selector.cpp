@@ -2,8 +2,6 @@
 
 #include <fnmatch.h>
 
-#include <algorithm>
-
 #include "support/demangle.h"
 #include "support/fail.h"
 #include "target/arch_names.h"

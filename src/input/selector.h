@@ -2,8 +2,6 @@
 
 #include <atomic>
 #include <set>
-#include <string>
-#include <vector>
 
 #include <unkern/binary.h>
 #include <unkern/selection.h>

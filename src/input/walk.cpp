@@ -1,16 +1,10 @@
 #include "input/walk.h"
 
-#include <algorithm>
-#include <atomic>
-#include <deque>
 #include <exception>
-#include <optional>
 
 #include "input/impl.h"
 #include "input/matches.h"
 #include "input/names.h"
-#include "input/selector.h"
-#include "support/fail.h"
 #include "support/parallel.h"
 
 namespace unkern::input {

@@ -3,16 +3,7 @@
 // a corrupt image or an empty selection means. Only the images in flight are held in memory.
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <span>
-
-#include <unkern/binary.h>
-#include <unkern/selection.h>
-
 #include "ir/target.h"
-#include "support/fail.h"
-#include "support/text_buffer.h"
 
 namespace unkern::input {
 

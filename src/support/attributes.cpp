@@ -4,10 +4,6 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <optional>
-#include <vector>
-
 #include "support/text.h"
 
 namespace unkern {

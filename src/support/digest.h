@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-
 #include "support/bytes.h"
 #include "support/text.h"
 

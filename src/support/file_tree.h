@@ -2,11 +2,6 @@
 // A member's path is that of its archive, a slash, and its name, as in Python's zipimport.
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "support/input_file.h"
 #include "support/zip.h"
 

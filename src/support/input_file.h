@@ -1,13 +1,9 @@
 #pragma once
 
-#include <filesystem>
-#include <memory>
-#include <optional>
 #include <string>
 
 #include <unkern/error.h>
 
-#include "support/bytes.h"
 #include "support/mapping.h"
 
 namespace unkern {

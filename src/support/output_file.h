@@ -1,12 +1,5 @@
 #pragma once
 
-#include <filesystem>
-#include <functional>
-#include <optional>
-#include <string>
-#include <string_view>
-
-#include "support/descriptor.h"
 #include "support/input_file.h"
 #include "support/rope.h"
 

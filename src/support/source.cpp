@@ -1,12 +1,10 @@
 #include "support/source.h"
 
-#include <algorithm>
 #include <cstring>
 #include <map>
 
 #include "support/fail.h"
 #include "support/huge_pages.h"
-#include "support/strings.h"
 
 namespace unkern {
 namespace {

@@ -1,9 +1,7 @@
 #include "support/spelling.h"
 
-#include <algorithm>
 #include <cctype>
 #include <numeric>
-#include <vector>
 
 #include "support/text.h"
 

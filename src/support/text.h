@@ -1,14 +1,8 @@
 // Building text from pieces, and making names from a binary safe to print.
 #pragma once
 
-#include <array>
-#include <charconv>
 #include <concepts>
-#include <cstdint>
-#include <optional>
 #include <string>
-#include <string_view>
-#include <utility>
 
 #include "support/strings.h"
 

@@ -2,7 +2,6 @@
 
 #include <ar.h>
 
-#include <algorithm>
 #include <cstddef>
 
 #include "support/fail.h"

@@ -2,7 +2,6 @@
 
 #include "object/elf/file.h"
 #include "object/elf/model.h"
-#include "support/fail.h"
 
 namespace unkern::container {
 namespace {

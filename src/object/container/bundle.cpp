@@ -2,8 +2,6 @@
 
 #include <md5.h>
 
-#include <algorithm>
-
 #include "object/container/magic.h"
 #include "support/fail.h"
 

@@ -2,8 +2,6 @@
 // their bytes. A compressed one is a header and a whole plain bundle, packed.
 #pragma once
 
-#include <map>
-#include <memory>
 #include <mutex>
 
 #include "object/container/compression.h"

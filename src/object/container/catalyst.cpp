@@ -5,8 +5,6 @@
 
 #include "object/container/catalyst.h"
 
-#include "support/fail.h"
-
 namespace unkern::container::catalyst {
 namespace {
 

@@ -1,7 +1,6 @@
 #include "object/container/coff.h"
 
 #include <zlib.h>
-#include <algorithm>
 
 #include "support/fail.h"
 

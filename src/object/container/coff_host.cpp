@@ -1,9 +1,6 @@
 // Windows objects. Nothing in them has an address yet, so a section grows where it lies, and pushes
 // the rest of the file back.
 
-#include <algorithm>
-
-#include "object/container/coff.h"
 #include "object/container/host.h"
 #include "object/container/host_sections.h"
 #include "support/fail.h"

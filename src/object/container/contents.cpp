@@ -4,17 +4,12 @@
 // and offload binaries that were linked in as data. So those renumber no image of the first round.
 #include "object/container/contents.h"
 
-#include <algorithm>
-#include <utility>
-
 #include "object/container/archive.h"
 #include "object/container/bare_image.h"
-#include "object/container/host_sections.h"
 #include "object/container/kpack.h"
 #include "object/container/legacy.h"
 #include "object/container/magic.h"
 #include "object/container/offload_binary.h"
-#include "support/fail.h"
 
 namespace unkern::container {
 namespace {

@@ -2,11 +2,6 @@
 #pragma once
 
 #include <deque>
-#include <optional>
-#include <string>
-#include <vector>
-
-#include <unkern/image.h>
 
 #include "object/container/bundle.h"
 #include "object/container/fatbin.h"

@@ -1,12 +1,9 @@
 // ELF hosts of both classes. In an object a section grows where it lies; in a linked file it moves
 // to a new segment, as object/elf/relayout.h describes.
 
-#include <algorithm>
-
 #include "object/container/host.h"
 #include "object/container/host_sections.h"
 #include "object/elf/relayout.h"
-#include "support/fail.h"
 
 namespace unkern::container {
 namespace {

@@ -1,8 +1,5 @@
 #include "object/container/fatbin.h"
 
-#include <algorithm>
-#include <bit>
-
 #include "object/container/compression.h"
 #include "object/container/magic.h"
 #include "support/fail.h"

@@ -1,9 +1,7 @@
 // The fatbin format: a 16-byte header, then entries back to back, each a header and a payload.
 #pragma once
 
-#include <cstddef>
 #include <optional>
-#include <string_view>
 
 #include <unkern/image.h>
 

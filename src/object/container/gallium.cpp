@@ -7,7 +7,6 @@
 
 #include "object/container/bundle.h"
 #include "object/container/legacy.h"
-#include "support/fail.h"
 
 namespace unkern::container::gallium {
 namespace {

@@ -1,8 +1,6 @@
 #include "object/container/host.h"
 
-#include <algorithm>
 #include <set>
-#include <utility>
 
 #include "object/container/bundle.h"
 #include "object/container/fatbin.h"

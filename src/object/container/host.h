@@ -10,10 +10,6 @@
 // a copy of each stays at the old address, and none of them may change, lest the old code run.
 #pragma once
 
-#include <functional>
-#include <map>
-#include <memory>
-#include <optional>
 #include <string>
 
 #include "object/elf/code_references.h"

@@ -1,7 +1,5 @@
 #include "object/container/host_sections.h"
 
-#include <algorithm>
-#include <map>
 #include <numeric>
 
 #include "object/elf/file.h"

@@ -2,9 +2,6 @@
 // offload bundle is a fatbin too.
 #pragma once
 
-#include <string_view>
-#include <vector>
-
 #include "object/container/coff.h"
 
 namespace unkern::container {

@@ -1,7 +1,5 @@
 #include "object/container/kpack.h"
 
-#include <utility>
-
 #include "object/container/bundle.h"
 #include "object/container/magic.h"
 #include "support/fail.h"

@@ -3,9 +3,6 @@
 // That maps a library's name and an architecture to an ordinal: a place in the order of storage.
 #pragma once
 
-#include <map>
-#include <string>
-
 #include <unkern/image.h>
 
 #include "object/container/msgpack.h"

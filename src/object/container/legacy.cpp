@@ -1,6 +1,5 @@
 #include "object/container/legacy.h"
 
-#include "support/fail.h"
 #include "support/rope.h"
 
 namespace unkern::container {

@@ -6,7 +6,6 @@
 #include <elf.h>
 
 #include <array>
-#include <string_view>
 
 #include "support/bytes.h"
 

@@ -3,9 +3,7 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 #include <utility>
-#include <vector>
 
 #include "support/bytes.h"
 

@@ -4,7 +4,6 @@
 #include "object/container/bundle.h"
 #include "object/container/magic.h"
 #include "object/elf/file.h"
-#include "support/fail.h"
 
 namespace unkern::container {
 namespace {

@@ -3,12 +3,9 @@
 // number. A file or a section holds several of them back to back.
 #pragma once
 
-#include <map>
-
 #include <unkern/image.h>
 
 #include "object/container/host_sections.h"
-#include "support/rope.h"
 
 namespace unkern::container {
 

@@ -10,7 +10,6 @@
 
 #include "object/container/legacy.h"
 #include "object/elf/notes.h"
-#include "support/fail.h"
 
 namespace unkern::container::opencl2 {
 namespace {

@@ -3,10 +3,6 @@
 
 #include <elf.h>
 
-#include <algorithm>
-#include <bit>
-
-#include "object/container/coff.h"
 #include "object/container/host.h"
 #include "object/container/host_sections.h"
 #include "support/fail.h"

@@ -1,17 +1,11 @@
 #include "object/container/repack.h"
 
-#include <algorithm>
-#include <functional>
-
 #include "object/container/archive.h"
 #include "object/container/bare_image.h"
-#include "object/container/compression.h"
 #include "object/container/host.h"
-#include "object/container/host_sections.h"
 #include "object/container/kpack.h"
 #include "object/container/offload_binary.h"
 #include "object/elf/file.h"
-#include "support/fail.h"
 
 namespace unkern::container {
 namespace {

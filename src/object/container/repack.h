@@ -1,10 +1,7 @@
 // Putting changed images back into the file that they came from.
 #pragma once
 
-#include <map>
-
 #include "object/container/contents.h"
-#include "support/rope.h"
 
 namespace unkern::container {
 

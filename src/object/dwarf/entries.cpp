@@ -1,9 +1,5 @@
 #include "object/dwarf/entries.h"
 
-#include <unordered_map>
-
-#include "support/fail.h"
-
 namespace unkern::dwarf {
 namespace {
 

@@ -3,7 +3,6 @@
 // and one of LLVM's that outgrows its field is an error.
 
 #include "object/dwarf/section.h"
-#include "support/fail.h"
 
 namespace unkern::dwarf {
 namespace {

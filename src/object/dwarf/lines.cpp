@@ -3,7 +3,6 @@
 // NVIDIA's notes on inlined calls refer to rows by number.
 
 #include "object/dwarf/section.h"
-#include "support/fail.h"
 
 namespace unkern::dwarf {
 namespace {

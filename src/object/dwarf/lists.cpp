@@ -1,7 +1,5 @@
 #include "object/dwarf/lists.h"
 
-#include "support/fail.h"
-
 namespace unkern::dwarf {
 namespace {
 

@@ -4,7 +4,6 @@
 #include <unordered_set>
 
 #include "object/dwarf/section.h"
-#include "support/rope.h"
 
 namespace unkern::dwarf {
 

@@ -7,7 +7,6 @@
 
 #include "object/dwarf/entries.h"
 #include "object/dwarf/lists.h"
-#include "support/fail.h"
 
 namespace unkern::dwarf {
 namespace {

@@ -1,9 +1,5 @@
 #include "object/dwarf/section.h"
 
-#include <algorithm>
-
-#include "support/fail.h"
-
 namespace unkern::dwarf {
 
 std::uint64_t Cursor::fixed(std::size_t size) {

@@ -1,10 +1,6 @@
 // What the readers of the debug sections share.
 #pragma once
 
-#include <functional>
-#include <map>
-#include <optional>
-
 #include "object/elf/model.h"
 #include "support/rope.h"
 

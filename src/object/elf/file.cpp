@@ -1,9 +1,6 @@
 #include "object/elf/file.h"
 
-#include <algorithm>
 #include <cstddef>
-
-#include "support/fail.h"
 
 namespace unkern::elf {
 

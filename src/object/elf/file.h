@@ -1,12 +1,6 @@
 // Zero-copy views of a little-endian ELF file. Both classes read into the same structs.
 #pragma once
 
-#include <elf.h>
-
-#include <optional>
-#include <string_view>
-#include <vector>
-
 #include "object/elf/file_class.h"
 
 namespace unkern::elf {

@@ -1,9 +1,6 @@
 #include "object/elf/model.h"
 
-#include <algorithm>
-
 #include "object/elf/file.h"
-#include "support/fail.h"
 
 namespace unkern::elf {
 namespace {

@@ -7,14 +7,9 @@
 // The header's EI_CLASS says what is written.
 #pragma once
 
-#include <elf.h>
-
 #include <deque>
-#include <string>
-#include <string_view>
 #include <unordered_map>
 #include <variant>
-#include <vector>
 
 #include "object/elf/file_class.h"
 

@@ -1,9 +1,6 @@
-#include <algorithm>
 #include <numeric>
-#include <optional>
 
 #include "object/elf/model.h"
-#include "support/fail.h"
 
 namespace unkern::elf {
 namespace {

@@ -1,7 +1,5 @@
 #include "object/elf/notes.h"
 
-#include "support/fail.h"
-
 namespace unkern::elf {
 namespace {
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "object/elf/model.h"
 
 namespace unkern::elf {

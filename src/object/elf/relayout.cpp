@@ -1,9 +1,5 @@
 #include "object/elf/relayout.h"
 
-#include <algorithm>
-
-#include "support/fail.h"
-
 namespace unkern::elf {
 namespace {
 

@@ -21,9 +21,6 @@
 //   byte, fences off the gap that a table leaves.
 #pragma once
 
-#include <map>
-#include <string>
-
 #include "object/elf/headers.h"
 
 namespace unkern::elf {

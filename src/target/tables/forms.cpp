@@ -1,11 +1,9 @@
 #include "target/tables/forms.h"
 
-#include <algorithm>
 #include <set>
 
 #include "support/fail.h"
 #include "support/spelling.h"
-#include "support/strings.h"
 
 namespace unkern {
 namespace {

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "target/nvidia/isa/table.h"
 
 namespace unkern {

@@ -1,7 +1,5 @@
 #include <unkern/instruction.h>
 
-#include <algorithm>
-
 #include "support/strings.h"
 #include "target/nvidia/isa/decoder.h"
 

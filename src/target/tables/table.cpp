@@ -1,4 +1,3 @@
-#include <unkern/table.h>
 
 #include <unkern/forms.h>
 
@@ -6,7 +5,6 @@
 #include "support/input_file.h"
 #include "target/amdgpu/gcn/describe.h"
 #include "target/amdgpu/gcn/table_file.h"
-#include "target/nvidia/isa/table.h"
 #include "target/nvidia/isa/table_file.h"
 #include "target/tables/forms.h"
 

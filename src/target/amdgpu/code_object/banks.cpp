@@ -1,6 +1,5 @@
 #include "target/amdgpu/code_object/banks.h"
 
-#include "support/strings.h"
 #include "support/text.h"
 
 namespace unkern::amdgpu {

@@ -2,8 +2,6 @@
 // follows it in a block, which quarter each of three sources and the result is in.
 #pragma once
 
-#include <string>
-
 #include "target/amdgpu/gcn/decoder.h"
 
 namespace unkern::amdgpu {

@@ -2,8 +2,6 @@
 
 #include "target/amdgpu/code_object/blank.h"
 
-#include "support/text.h"
-
 namespace unkern::amdgpu {
 namespace {
 

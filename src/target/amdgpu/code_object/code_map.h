@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "target/amdgpu/code_object/references.h"
 
 namespace unkern::amdgpu {

@@ -4,9 +4,7 @@
 
 #include "target/amdgpu/code_object/code_object.h"
 
-#include "support/fail.h"
 #include "support/source.h"
-#include "target/amdgpu/code_object/relocation_types.h"
 #include "target/amdgpu/code_object/yaml.h"
 
 namespace unkern::amdgpu {

@@ -5,7 +5,6 @@
 // section's index above the offset.
 #pragma once
 
-#include <deque>
 #include <map>
 
 #include "target/amdgpu/code_object/metadata.h"

@@ -1,9 +1,5 @@
 #include "target/amdgpu/code_object/contradictions.h"
 
-#include <bit>
-
-#include "support/text.h"
-
 namespace unkern::amdgpu {
 
 using msgpack::Kind;

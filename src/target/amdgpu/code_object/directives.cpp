@@ -1,7 +1,5 @@
 #include "target/amdgpu/code_object/directives.h"
 
-#include "support/text.h"
-
 namespace unkern::amdgpu {
 namespace {
 

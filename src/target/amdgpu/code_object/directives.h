@@ -2,8 +2,6 @@
 // amd_kernel_code_t as the keys of its block.
 #pragma once
 
-#include <array>
-
 #include "target/amdgpu/code_object/descriptor.h"
 
 namespace unkern::amdgpu {

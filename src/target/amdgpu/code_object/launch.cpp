@@ -1,7 +1,5 @@
 #include "target/amdgpu/code_object/launch.h"
 
-#include "support/fail.h"
-
 namespace unkern::amdgpu {
 namespace {
 

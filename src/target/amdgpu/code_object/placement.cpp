@@ -4,8 +4,6 @@
 
 #include "target/amdgpu/code_object/placement.h"
 
-#include "support/fail.h"
-
 namespace unkern::amdgpu {
 namespace {
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "object/dwarf/section.h"
-#include "target/amdgpu/code_object/code_map.h"
 #include "target/amdgpu/code_object/relink.h"
 
 namespace unkern::amdgpu {

@@ -11,10 +11,8 @@
 #include "target/amdgpu/code_object/relink.h"
 
 #include "object/dwarf/move.h"
-#include "support/fail.h"
 #include "support/source.h"
 #include "target/amdgpu/code_object/placement.h"
-#include "target/amdgpu/code_object/relocation_types.h"
 
 namespace unkern::amdgpu {
 namespace {

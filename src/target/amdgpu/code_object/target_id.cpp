@@ -1,8 +1,6 @@
 #include "target/amdgpu/code_object/target_id.h"
 
 #include "object/elf/notes.h"
-#include "support/fail.h"
-#include "support/strings.h"
 
 namespace unkern::amdgpu {
 namespace {

@@ -1,9 +1,6 @@
 // Which GPU a code object is for: a processor, and the settings of its two features.
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "object/elf/model.h"
 #include "target/amdgpu/gcn/processor.h"
 

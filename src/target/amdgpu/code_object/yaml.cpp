@@ -5,7 +5,6 @@
 #include "support/digest.h"
 #include "support/hex_digits.h"
 #include "support/source.h"
-#include "support/strings.h"
 
 namespace unkern::amdgpu {
 namespace {

@@ -1,7 +1,6 @@
 // Metadata as YAML, and back.
 #pragma once
 
-#include "object/container/msgpack.h"
 #include "support/text_buffer.h"
 #include "target/amdgpu/code_object/metadata.h"
 

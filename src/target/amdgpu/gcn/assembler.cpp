@@ -2,10 +2,8 @@
 
 #include "support/digest.h"
 #include "support/source.h"
-#include "support/strings.h"
 #include "target/amdgpu/gcn/decoder.h"
 #include "target/amdgpu/gcn/describe.h"
-#include "target/amdgpu/gcn/matcher.h"
 #include "target/amdgpu/gcn/spec.h"
 #include "target/amdgpu/gcn/spellings.h"
 #include "target/amdgpu/gcn/text.h"

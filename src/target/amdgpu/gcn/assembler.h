@@ -1,12 +1,6 @@
 #pragma once
 
-#include <string_view>
-#include <vector>
-
-#include "target/amdgpu/gcn/instruction.h"
-#include "target/amdgpu/gcn/lexer.h"
 #include "target/amdgpu/gcn/rules.h"
-#include "target/amdgpu/gcn/table.h"
 
 namespace unkern::gcn {
 

@@ -1,7 +1,5 @@
-#include <unordered_map>
 
 #include "ir/function.h"
-#include "support/strings.h"
 #include "target/amdgpu/gcn/assembler.h"
 #include "target/amdgpu/gcn/bare_code.h"
 

@@ -1,9 +1,6 @@
 // Bare instruction bytes, with no file around them: `dis --raw` and `asm --raw`.
 #pragma once
 
-#include <functional>
-
-#include "support/bytes.h"
 #include "support/source.h"
 #include "support/text_buffer.h"
 #include "target/amdgpu/gcn/table.h"

@@ -1,7 +1,6 @@
 #include "support/fail.h"
 #include "target/amdgpu/gcn/bare_code.h"
 #include "target/amdgpu/gcn/memo.h"
-#include "target/amdgpu/gcn/printer.h"
 #include "target/amdgpu/gcn/write.h"
 
 namespace unkern::gcn {

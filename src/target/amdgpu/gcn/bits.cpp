@@ -1,7 +1,6 @@
 #include "target/amdgpu/gcn/bits.h"
 
 #include "support/fail.h"
-#include "support/strings.h"
 
 namespace unkern::gcn {
 namespace {

@@ -1,8 +1,6 @@
 #include "target/amdgpu/gcn/constants.h"
 
-#include <array>
 #include <cmath>
-#include <utility>
 
 #include "support/rounding.h"
 #include "target/amdgpu/gcn/write.h"

@@ -1,7 +1,5 @@
 #include "target/amdgpu/gcn/decoder.h"
 
-#include "support/strings.h"
-
 namespace unkern::gcn {
 namespace {
 

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <vector>
-
-#include "support/bytes.h"
-#include "target/amdgpu/gcn/instruction.h"
 #include "target/amdgpu/gcn/table.h"
 
 namespace unkern::gcn {

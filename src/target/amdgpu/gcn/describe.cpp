@@ -3,7 +3,6 @@
 #include "support/fail.h"
 #include "support/source.h"
 #include "support/spelling.h"
-#include "support/strings.h"
 #include "target/amdgpu/gcn/rules.h"
 
 namespace unkern::gcn {

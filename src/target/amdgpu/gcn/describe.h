@@ -1,8 +1,6 @@
 // A table in words, for `forms` and for the assembler's errors.
 #pragma once
 
-#include <string>
-
 #include "target/amdgpu/gcn/matcher.h"
 
 namespace unkern::gcn {

@@ -1,6 +1,5 @@
 #include "target/amdgpu/gcn/expression.h"
 
-#include "support/strings.h"
 #include "support/text.h"
 #include "target/amdgpu/gcn/lexer.h"
 

@@ -4,7 +4,6 @@
 #include "target/amdgpu/gcn/formats.h"
 
 #include "support/fail.h"
-#include "support/strings.h"
 #include "target/amdgpu/gcn/constants.h"
 
 namespace unkern::gcn {

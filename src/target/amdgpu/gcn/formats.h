@@ -2,8 +2,6 @@
 // raw words read them.
 #pragma once
 
-#include <vector>
-
 #include "target/amdgpu/gcn/bits.h"
 #include "target/amdgpu/gcn/processor.h"
 

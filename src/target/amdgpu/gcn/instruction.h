@@ -1,9 +1,7 @@
 // One decoded or assembled instruction, as plain values.
 #pragma once
 
-#include <cstdint>
 #include <optional>
-#include <string_view>
 
 #include "support/bytes.h"
 #include "target/amdgpu/gcn/processor.h"

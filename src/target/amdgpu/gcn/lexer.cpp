@@ -1,12 +1,7 @@
 #include "target/amdgpu/gcn/lexer.h"
 
-#include <array>
-#include <bit>
-#include <span>
-
 #include "support/hex_digits.h"
 #include "support/source.h"
-#include "support/strings.h"
 #include "target/amdgpu/gcn/expression.h"
 
 namespace unkern::gcn {

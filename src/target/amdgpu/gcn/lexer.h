@@ -3,9 +3,6 @@
 #pragma once
 
 #include <bit>
-#include <cstdint>
-#include <string_view>
-#include <vector>
 
 #include "support/strings.h"
 #include "target/amdgpu/gcn/constants.h"

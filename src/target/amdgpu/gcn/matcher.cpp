@@ -6,7 +6,6 @@
 
 #include <cmath>
 
-#include "support/strings.h"
 #include "support/text.h"
 #include "target/amdgpu/gcn/rules.h"
 #include "target/amdgpu/gcn/spec.h"

@@ -1,10 +1,6 @@
 // Matching a line's tokens against the slots of one form.
 #pragma once
 
-#include <span>
-
-#include "target/amdgpu/gcn/instruction.h"
-#include "target/amdgpu/gcn/lexer.h"
 #include "target/amdgpu/gcn/table.h"
 
 namespace unkern::gcn {

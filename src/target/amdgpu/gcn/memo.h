@@ -2,10 +2,6 @@
 // their text by their bytes, without decoding them.
 #pragma once
 
-#include <cstring>
-#include <functional>
-
-#include "support/text_buffer.h"
 #include "target/amdgpu/gcn/printer.h"
 
 namespace unkern::gcn {

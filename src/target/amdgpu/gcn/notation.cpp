@@ -2,7 +2,6 @@
 
 #include <span>
 
-#include "support/strings.h"
 #include "support/text.h"
 #include "target/amdgpu/gcn/expression.h"
 #include "target/amdgpu/gcn/write.h"

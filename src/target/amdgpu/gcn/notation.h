@@ -2,8 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
-#include <string_view>
 
 #include "target/amdgpu/gcn/lexer.h"
 

@@ -1,8 +1,6 @@
 // Turns specs into flat arrays, and works out what lets the printer do without a proof: which texts
 // of a look-up assemble to another code, and which forms may be taken for an earlier one.
-#include <unordered_map>
 
-#include "support/bytes.h"
 #include "support/fail.h"
 #include "support/row_pool.h"
 #include "target/amdgpu/gcn/spec.h"

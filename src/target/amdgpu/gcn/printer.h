@@ -1,9 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
-
 #include "support/text_buffer.h"
 #include "target/amdgpu/gcn/assembler.h"
 #include "target/amdgpu/gcn/decoder.h"

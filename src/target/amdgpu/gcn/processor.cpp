@@ -1,7 +1,5 @@
 #include "target/amdgpu/gcn/processor.h"
 
-#include <algorithm>
-
 #include "support/strings.h"
 
 namespace unkern::gcn {

@@ -4,8 +4,6 @@
 // bus, and the register banks of a dual instruction.
 #include "target/amdgpu/gcn/rules.h"
 
-#include <algorithm>
-
 namespace unkern::gcn {
 namespace {
 

@@ -2,8 +2,6 @@
 // disassembler, which prints any word; llvm-mc refuses a line that breaks one of these rules.
 #pragma once
 
-#include <vector>
-
 #include "target/amdgpu/gcn/table.h"
 
 namespace unkern::gcn {

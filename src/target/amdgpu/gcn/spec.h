@@ -9,7 +9,6 @@
 
 #include <map>
 #include <memory>
-#include <string>
 
 #include "target/amdgpu/gcn/bits.h"
 #include "target/amdgpu/gcn/notation.h"

@@ -1,8 +1,5 @@
 #include "target/amdgpu/gcn/spellings.h"
 
-#include <algorithm>
-
-#include "support/strings.h"
 #include "support/text.h"
 
 namespace unkern::gcn {

@@ -1,12 +1,6 @@
 // Other ways to write what the tables spell in one way: llvm-mc's, and some of CLRX's.
 #pragma once
 
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "target/amdgpu/gcn/processor.h"
 #include "target/amdgpu/gcn/table.h"
 
 namespace unkern::gcn {

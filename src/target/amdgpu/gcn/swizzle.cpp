@@ -1,6 +1,5 @@
 #include "target/amdgpu/gcn/notation.h"
 
-#include "support/strings.h"
 #include "target/amdgpu/gcn/write.h"
 
 namespace unkern::gcn {

@@ -2,14 +2,9 @@
 // spec.h says what the parts mean. Processors share the parts that they agree on.
 #pragma once
 
-#include <span>
-#include <string_view>
-#include <vector>
-
 #include "target/amdgpu/gcn/formats.h"
 #include "target/amdgpu/gcn/instruction.h"
 #include "target/amdgpu/gcn/notation.h"
-#include "target/amdgpu/gcn/processor.h"
 
 namespace unkern::gcn {
 

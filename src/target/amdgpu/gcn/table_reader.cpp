@@ -1,7 +1,6 @@
 #include "support/fail.h"
 #include "support/input_file.h"
 #include "support/source.h"
-#include "support/strings.h"
 #include "target/amdgpu/gcn/table_file.h"
 
 namespace unkern::gcn {

@@ -1,7 +1,5 @@
-#include <set>
 
 #include "support/digest.h"
-#include "support/strings.h"
 #include "target/amdgpu/gcn/table_file.h"
 
 namespace unkern::gcn {

@@ -1,6 +1,5 @@
 #include "target/amdgpu/gcn/text.h"
 
-#include "support/strings.h"
 #include "target/amdgpu/gcn/decoder.h"
 #include "target/amdgpu/gcn/write.h"
 

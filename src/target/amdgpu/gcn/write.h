@@ -2,7 +2,6 @@
 #pragma once
 
 #include <charconv>
-#include <cstring>
 #include <string_view>
 
 #include "support/hex_digits.h"

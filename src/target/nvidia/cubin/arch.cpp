@@ -1,6 +1,5 @@
 #include "target/nvidia/cubin/arch.h"
 
-#include "support/text.h"
 #include "target/nvidia/cubin/attributes.h"
 
 namespace unkern::nvidia {

@@ -2,8 +2,6 @@
 // architecture moves up a byte, the virtual one into a note, and later the `a` into .nv.compat.
 #pragma once
 
-#include <string>
-
 #include "object/elf/file.h"
 #include "target/nvidia/sass/generation.h"
 

@@ -1,7 +1,5 @@
 #include "target/nvidia/cubin/attribute_kinds.h"
 
-#include <algorithm>
-
 namespace unkern::nvidia {
 namespace {
 

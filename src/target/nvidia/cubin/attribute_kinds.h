@@ -3,8 +3,6 @@
 
 #include <map>
 #include <optional>
-#include <string_view>
-#include <vector>
 
 #include "target/nvidia/cubin/attributes.h"
 

@@ -1,7 +1,6 @@
 #include "target/nvidia/cubin/blank_cubin.h"
 
 #include "object/elf/notes.h"
-#include "support/fail.h"
 #include "target/nvidia/cubin/parameters.h"
 #include "target/nvidia/cubin/resources.h"
 

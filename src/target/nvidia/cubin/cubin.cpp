@@ -3,9 +3,6 @@
 
 #include "target/nvidia/cubin/cubin.h"
 
-#include <algorithm>
-
-#include "support/fail.h"
 #include "target/nvidia/cubin/parameters.h"
 
 namespace unkern::nvidia {

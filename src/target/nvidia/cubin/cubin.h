@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include <unkern/kernel.h>
 
 #include "object/elf/model.h"

@@ -3,12 +3,7 @@
 
 #include "target/nvidia/cubin/debug_addresses.h"
 
-#include <algorithm>
-
 #include "object/dwarf/entries.h"
-#include "object/dwarf/section.h"
-#include "support/fail.h"
-#include "target/nvidia/cubin/relocation_types.h"
 
 namespace unkern::nvidia {
 namespace {

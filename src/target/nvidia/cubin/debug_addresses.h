@@ -1,8 +1,6 @@
 // The code addresses in a cubin's debug sections: line tables, call frames, variable ranges.
 #pragma once
 
-#include <functional>
-
 #include "target/nvidia/cubin/editable_cubin.h"
 
 namespace unkern::nvidia {

@@ -1,11 +1,8 @@
 #include "target/nvidia/cubin/editable_cubin.h"
 
-#include <algorithm>
 #include <set>
 
 #include "support/digest.h"
-#include "support/fail.h"
-#include "target/nvidia/cubin/relocation_types.h"
 
 namespace unkern::nvidia {
 namespace {

@@ -1,13 +1,6 @@
 // A cubin's ELF model, with the sections and symbols that belong to each kernel sorted out.
 #pragma once
 
-#include <array>
-#include <map>
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "object/elf/model.h"
 #include "target/nvidia/cubin/attribute_kinds.h"
 #include "target/nvidia/cubin/cubin.h"
 #include "target/nvidia/cubin/relocation_types.h"

@@ -1,9 +1,5 @@
 #include "target/nvidia/cubin/parameters.h"
 
-#include <algorithm>
-
-#include "support/fail.h"
-#include "target/nvidia/cubin/attribute_kinds.h"
 #include "target/nvidia/cubin/editable_cubin.h"
 
 namespace unkern::nvidia {

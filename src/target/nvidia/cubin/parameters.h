@@ -1,9 +1,6 @@
 // The attributes that say where a kernel's parameters lie in constant bank 0.
 #pragma once
 
-#include <algorithm>
-#include <optional>
-
 #include <unkern/kernel.h>
 
 #include "target/nvidia/cubin/attributes.h"

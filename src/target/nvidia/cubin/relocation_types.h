@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <string_view>
-
 #include "object/elf/model.h"
 
 namespace unkern::nvidia {

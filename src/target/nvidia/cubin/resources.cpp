@@ -1,10 +1,5 @@
 #include "target/nvidia/cubin/resources.h"
 
-#include <algorithm>
-
-#include "support/fail.h"
-#include "target/nvidia/cubin/cubin.h"
-
 namespace unkern::nvidia {
 namespace {
 

@@ -1,9 +1,6 @@
 // Changing what a kernel asks of the GPU. Each figure is written wherever the cubin has it.
 #pragma once
 
-#include <map>
-
-#include "target/nvidia/cubin/attributes.h"
 #include "target/nvidia/cubin/editable_cubin.h"
 
 namespace unkern::nvidia {

@@ -1,10 +1,6 @@
 // From a word to its text, straight from the table. stencil.h makes this fast.
 #pragma once
 
-#include <array>
-#include <optional>
-#include <string>
-
 #include "target/nvidia/isa/table.h"
 
 namespace unkern::isa {

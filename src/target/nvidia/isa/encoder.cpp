@@ -1,9 +1,5 @@
 #include "target/nvidia/isa/encoder.h"
 
-#include <algorithm>
-#include <map>
-
-#include "support/strings.h"
 #include "support/text.h"
 #include "target/nvidia/isa/decoder.h"
 #include "target/nvidia/isa/stencil.h"

@@ -7,11 +7,6 @@
 // would.
 #pragma once
 
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
-
 #include "target/nvidia/isa/table.h"
 
 namespace unkern::isa {

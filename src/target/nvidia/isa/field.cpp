@@ -1,10 +1,6 @@
 #include "target/nvidia/isa/field.h"
 
-#include <bit>
-#include <charconv>
-
 #include "support/hex_digits.h"
-#include "support/strings.h"
 #include "support/text.h"
 
 namespace unkern::isa {

@@ -6,12 +6,6 @@
 // the top bit and subtracting its weight.
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <optional>
-#include <span>
-#include <string>
-
 #include "target/nvidia/isa/float_text.h"
 #include "target/nvidia/isa/lexer.h"
 #include "target/nvidia/isa/word.h"

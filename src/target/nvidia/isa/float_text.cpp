@@ -1,7 +1,5 @@
 #include "target/nvidia/isa/float_text.h"
 
-#include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "support/rounding.h"

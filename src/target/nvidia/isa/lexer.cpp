@@ -1,7 +1,5 @@
 #include "target/nvidia/isa/lexer.h"
 
-#include <bit>
-
 #include "support/hex_digits.h"
 #include "support/strings.h"
 #include "target/nvidia/isa/float_text.h"

@@ -1,16 +1,9 @@
 // Turns table specs into the flat arrays of table.h, storing each distinct sequence once.
-#include <unkern/error.h>
 
-#include <algorithm>
-#include <cstring>
-#include <map>
 #include <set>
-#include <type_traits>
-#include <unordered_map>
 
 #include "support/fail.h"
 #include "support/row_pool.h"
-#include "support/strings.h"
 #include "target/nvidia/isa/table.h"
 
 namespace unkern::isa {

@@ -8,11 +8,7 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
 #include <map>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "target/nvidia/isa/lexer.h"
 #include "target/nvidia/isa/word.h"

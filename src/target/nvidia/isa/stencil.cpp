@@ -1,6 +1,5 @@
 #include "target/nvidia/isa/stencil.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace unkern::isa {

@@ -3,12 +3,9 @@
 // text around their fields, so that text is cut once, as a stencil, and only the holes are filled.
 #pragma once
 
-#include <array>
 #include <cstring>
 #include <deque>
-#include <string_view>
 #include <unordered_map>
-#include <vector>
 
 #include "target/nvidia/isa/table.h"
 

@@ -1,7 +1,5 @@
 #include "target/nvidia/isa/table.h"
 
-#include <algorithm>
-
 #include "support/strings.h"
 #include "target/nvidia/isa/decoder.h"
 

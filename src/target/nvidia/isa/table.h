@@ -3,12 +3,7 @@
 // and all the architectures of a pack share whatever they agree on. See spec.h for the model.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <span>
-#include <string_view>
 #include <tuple>
-#include <vector>
 
 #include "target/nvidia/isa/field.h"
 #include "target/nvidia/isa/spec.h"

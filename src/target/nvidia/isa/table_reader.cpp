@@ -1,11 +1,8 @@
-#include <unkern/error.h>
 
-#include <algorithm>
 #include <fstream>
 #include <sstream>
 
 #include "support/fail.h"
-#include "support/strings.h"
 #include "target/nvidia/isa/field.h"
 #include "target/nvidia/isa/table_file.h"
 

@@ -1,5 +1,4 @@
 #include <set>
-#include <utility>
 
 #include "support/text.h"
 #include "target/nvidia/isa/table_file.h"
