@@ -1,3 +1,5 @@
+// LZ4, zstd and zlib, in which containers store images.
+
 #pragma once
 
 #include <memory>

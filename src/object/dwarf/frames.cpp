@@ -18,10 +18,11 @@ constexpr std::string_view kOperands[] = {"",   "a",  "1",  "2", "4",  "vv", "v"
 // LLVM's two for a frame in another address space have three variable numbers.
 constexpr std::uint8_t kFrameInAddressSpace = 0x30;
 
-class Program {
- public:
-  Program(Section& section, const Mover& move, CodePlace start, std::uint64_t factor)
-      : section_(section), move_(move), place_(start), factor_(factor) {}
+struct Program {
+  Section& section;
+  const Mover& move;
+  CodePlace place;
+  std::uint64_t factor;
 
   void run(Cursor program) {
     while (!program.done()) {
@@ -29,7 +30,7 @@ class Program {
       if (opcode >> 6 == kAdvanceInOpcode) {
         const std::uint64_t steps = advance(opcode & 63);
         if (steps > 63) fail("at ", Hex{program.offset()}, ": a step no longer fits its opcode");
-        section_.set_number(program.offset() - 1, 1, kAdvanceInOpcode << 6 | steps);
+        section.set_number(program.offset() - 1, 1, kAdvanceInOpcode << 6 | steps);
       } else if (opcode >> 6 == kOffsetInOpcode) {
         program.variable();
       } else if (opcode < std::size(kOperands)) {
@@ -42,7 +43,6 @@ class Program {
     }
   }
 
- private:
   void take(char operand, Cursor& program) {
     const std::uint64_t at = program.offset();
     if (operand == 'v') {
@@ -50,27 +50,22 @@ class Program {
     } else if (operand == 'b') {
       program.skip(program.variable());
     } else if (operand == 'a') {
-      program.skip(section_.address_size());
-      place_ = section_.note_address(at).value_or(place_);
+      program.skip(section.address_size());
+      place = section.note_address(at).value_or(place);
     } else {
       const std::size_t size = operand - '0';
-      section_.set_number(at, size, advance(program.fixed(size)));
+      section.set_number(at, size, advance(program.fixed(size)));
     }
   }
 
   // ptxas also steps back, by a distance that wraps around at 32 bits.
   std::uint64_t advance(std::uint64_t steps) {
-    const std::uint64_t from = move_(place_, Side::kStart);
-    const auto old_distance = static_cast<std::uint32_t>(steps * factor_);
-    place_.offset = static_cast<std::uint32_t>(place_.offset + old_distance);
-    const auto distance = static_cast<std::uint32_t>(move_(place_, Side::kStart) - from);
-    return distance == old_distance ? steps : distance / factor_;
+    const std::uint64_t from = move(place, Side::kStart);
+    const auto old_distance = static_cast<std::uint32_t>(steps * factor);
+    place.offset = static_cast<std::uint32_t>(place.offset + old_distance);
+    const auto distance = static_cast<std::uint32_t>(move(place, Side::kStart) - from);
+    return distance == old_distance ? steps : distance / factor;
   }
-
-  Section& section_;
-  const Mover& move_;
-  CodePlace place_;
-  std::uint64_t factor_;
 };
 
 }  // namespace
@@ -97,7 +92,7 @@ void move_frame_addresses(Section& section, const Mover& move) {
     entry.skip(section.address_size());
     section.move_size(entry.offset(), section.address_size(), start, move);
     entry.skip(section.address_size());
-    Program(section, move, *start, factor).run(entry);
+    Program{section, move, *start, factor}.run(entry);
   }
 }
 
@@ -132,7 +127,7 @@ void move_unwinding_addresses(Section& section, const Mover& move) {
     section.move_size(entry.offset(), 4, start, move);
     entry.skip(4);
     entry.skip(entry.variable());
-    Program(section, move, *start, factor).run(entry);
+    Program{section, move, *start, factor}.run(entry);
   }
 }
 

@@ -5,8 +5,6 @@
 
 namespace unkern::elf {
 
-inline constexpr std::uint32_t kPackedRelocations = 19;  // SHT_RELR, which older headers lack
-
 /// The section headers, read one at a time where they lie. All functions throw Error.
 struct SectionTable {
   explicit SectionTable(Bytes bytes);

@@ -11,6 +11,8 @@
 
 namespace unkern::elf {
 
+inline constexpr std::uint32_t kPackedRelocations = 19;  // SHT_RELR, which older headers lack
+
 /// The 32-bit twin of a 64-bit struct, or of an address.
 template <typename T>
 struct Twin;

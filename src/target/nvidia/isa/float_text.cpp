@@ -10,20 +10,13 @@ namespace unkern::isa {
 namespace {
 
 struct Layout {
-  explicit Layout(FloatFormat format)
-      : mantissa_bits(static_cast<int>(format.mantissa_bits)),
-        bias((1 << (format.exponent_bits - 1)) - 1),
-        hidden_one(std::uint64_t{1} << format.mantissa_bits),
-        quiet(hidden_one >> 1),
-        sign(hidden_one << format.exponent_bits),
-        infinity(sign - hidden_one) {}
-
-  int mantissa_bits;
-  int bias;
-  std::uint64_t hidden_one;
-  std::uint64_t quiet;
-  std::uint64_t sign;
-  std::uint64_t infinity;
+  FloatFormat format;
+  int mantissa_bits = static_cast<int>(format.mantissa_bits);
+  int bias = (1 << (format.exponent_bits - 1)) - 1;
+  std::uint64_t hidden_one = std::uint64_t{1} << format.mantissa_bits;
+  std::uint64_t quiet = hidden_one >> 1;
+  std::uint64_t sign = hidden_one << format.exponent_bits;
+  std::uint64_t infinity = sign - hidden_one;
 
   double finite_value(std::uint64_t magnitude) const {
     const int exponent = static_cast<int>(magnitude >> mantissa_bits);
@@ -54,14 +47,14 @@ char* write_text(char* out, std::string_view text) { return std::ranges::copy(te
 }  // namespace
 
 std::uint64_t quieted(std::uint64_t bits, FloatFormat format) {
-  const Layout layout(format);
+  const Layout layout{format};
   return (bits & (layout.sign - 1)) > layout.infinity ? bits | layout.quiet : bits;
 }
 
 // The digit counts, the switch at 1e9 and the blank after the special values are nvdisasm's.
 char* write_float(char* out, std::uint64_t bits, FloatFormat format, Fidelity fidelity) {
   constexpr int kDigits = 20;
-  const Layout layout(format);
+  const Layout layout{format};
   const std::uint64_t magnitude = bits & (layout.sign - 1);
   const bool negative = (bits & layout.sign) != 0;
   char* const end = out + kMaxFloatText;
@@ -86,7 +79,7 @@ std::optional<std::uint32_t> parse_float_bits(std::string_view text) {
 }
 
 std::optional<std::uint64_t> parse_float(std::string_view text, FloatFormat format) {
-  const Layout layout(format);
+  const Layout layout{format};
   if (const auto bits = parse_float_bits(text)) {
     if (layout.sign == 1U << 31) return *bits;
     // CuAssembler writes a double's NaN by its upper half. Any other value would be ambiguous.
