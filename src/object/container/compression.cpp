@@ -1,10 +1,10 @@
 #include "object/container/compression.h"
 
 #include <lz4.h>
+#include <lz4hc.h>
 #include <zlib.h>
 #include <zstd.h>
 
-#include <lz4hc.h>
 #include <limits>
 #include <new>
 

@@ -137,7 +137,7 @@ TEST(LinkedHosts, PatchelfFindsNoGapToPutTheDynamicSectionIn) {
 
 bool headers_lead(const LinkedHost& host) {
   const Buffer file = host.bytes();
-  return elf::Headers(file, elf::File(file)).header.e_phoff == sizeof(Elf64_Ehdr);
+  return elf::Headers(elf::File(file)).header.e_phoff == sizeof(Elf64_Ehdr);
 }
 
 // This program is not stripped, since strip would then drop its .bss even if it were not patched.
@@ -156,7 +156,7 @@ TEST(LinkedHosts, TheBssHeaderThatPatchelfPutsInFrontMakesWay) {
 TEST(LinkedHosts, ATableIsInTheWayByItsAddressWhateverItsOffset) {
   const LinkedHost host(HOST_OBJECT, "-no-pie");
   Buffer file = host.bytes();
-  const elf::Headers headers(file, elf::File(file));
+  const elf::Headers headers{elf::File(file)};
   const std::size_t index =
       std::ranges::find(headers.sections, SHT_GNU_HASH, &Elf64_Shdr::sh_type) -
       headers.sections.begin();
@@ -206,7 +206,7 @@ TEST(LinkedHosts, ANoteThatLostItsProgramHeaderGetsItBack) {
   const LinkedHost host(HOST_OBJECT, "-shared -Wl,--build-id");
   const Buffer notes = host.output("notes");
   Buffer file = host.bytes();
-  const elf::Headers headers(file, elf::File(file));
+  const elf::Headers headers{elf::File(file)};
   for (std::size_t i = 0; i < headers.segments.size(); ++i) {
     if (headers.segments[i].p_type == PT_NOTE)
       write_at(file, headers.header.e_phoff + i * sizeof(Elf64_Phdr), Elf64_Phdr{}, "");
