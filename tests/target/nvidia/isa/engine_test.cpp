@@ -90,7 +90,8 @@ TEST_F(Engine, EveryWordComesBackFromItsTextAndPins) {
     const auto tokens = tokens_of(text);
     const auto pinned = encoder_.hidden_bits_for(word, tokens, 0x40, 0);
     ASSERT_TRUE(pinned) << text;
-    EXPECT_EQ(isa::to_hex(encoder_.encode(tokens, 0x40, pinned->hidden_bits)->word), isa::to_hex(word));
+    EXPECT_EQ(isa::to_hex(encoder_.encode(tokens, 0x40, pinned->hidden_bits)->word),
+              isa::to_hex(word));
   }
   EXPECT_GT(decoded_words, 2500);
 }
