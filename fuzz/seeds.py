@@ -96,7 +96,13 @@ def listings() -> list[Seed]:
 def recorded(arch: str) -> list[tuple[bytes, str]]:
     """The tests' instructions, each with its mnemonic."""
     is_amd = arch.startswith("gfx")
-    cases = ROOT / "tests/target" / ("amdgpu/gcn" if is_amd else "nvidia/sass") / "cases" / f"{arch}.txt"
+    cases = (
+        ROOT
+        / "tests/target"
+        / ("amdgpu/gcn" if is_amd else "nvidia/sass")
+        / "cases"
+        / f"{arch}.txt"
+    )
     size = 4 if is_amd else 16 if sm_number(arch) >= 70 else 8
     instructions = []
     for line in cases.read_text().splitlines():

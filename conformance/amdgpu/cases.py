@@ -1,4 +1,4 @@
-"""Records tests/target/amdgpu/gcn/cases: instructions that LLVM 22 prints and assembles, one a line.
+"""Records tests/target/amdgpu/gcn/cases: instructions that LLVM 22 prints and assembles.
 
 A line is the dwords, two blanks, and llvm-objdump's text, which llvm-mc turns back into those
 dwords. unkern has no part in choosing them. Needs `scripts/reference-tools llvm`.

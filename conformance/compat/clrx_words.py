@@ -148,7 +148,9 @@ def main() -> bool:
     peer = Disassembler((options.peer,))
     if options.record:
         for target in ("gfx600", "gfx700", "gfx803", "gfx906", "gfx1010"):
-            (ROOT / "tests/target/amdgpu/gcn/clrx" / f"{target}.txt").write_text(record(peer, target))
+            (ROOT / "tests/target/amdgpu/gcn/clrx" / f"{target}.txt").write_text(
+                record(peer, target)
+            )
         return True
 
     results = {t: check_words(peer, t, options.sample, options.seed) for t in TARGETS}

@@ -1,4 +1,4 @@
-"""Rewrites tests/target/nvidia/sass/cases: words, with what nvdisasm prints for them and what unkern does.
+"""Rewrites tests/target/nvidia/sass/cases: words, as nvdisasm and unkern print them.
 
 The words come from kernels.cu, and from flipping bits of those. Saved listings depend on unkern's
 text staying as it is, so in the diff no line may keep its word and change its text.

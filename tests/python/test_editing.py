@@ -10,6 +10,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import unkern
+
 from support import DEMO, FIXTURES, SAMPLES, Case, command, first, nop
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import unkern
+
 from support import BUILD, ROOT, SAMPLES, Case, command
 
 

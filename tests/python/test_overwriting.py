@@ -9,6 +9,7 @@ import sys
 import zipfile
 
 import unkern
+
 from support import BUILD, DEMO, FIXTURES, ROOT, Case, command
 
 CUBIN = FIXTURES / "built/small.sm_90a.cubin"

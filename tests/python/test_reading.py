@@ -4,6 +4,7 @@ import json
 import re
 
 import unkern
+
 from support import DEMO, FIXTURES, SAMPLES, Case, command, first
 
 

@@ -15,6 +15,7 @@ import zipfile
 from pathlib import Path
 
 import unkern
+
 from support import BUILD, DEMO, FIXTURES, ROOT, Case
 
 CUBIN = (FIXTURES / "built/small.sm_90a.cubin").read_bytes()

@@ -1,6 +1,7 @@
 """Whole listings, and errors, against the command's."""
 
 import unkern
+
 from support import DEMO, FIXTURES, ROOT, SAMPLES, Case, command
 
 

@@ -1,8 +1,9 @@
 """The drop-in for triton.tools.disasm. conformance/compat/triton.py compares it with Triton."""
 
 import unkern
-from support import DEMO, FIXTURES, ROOT, Case
 from unkern.triton import extract, get_sass
+
+from support import DEMO, FIXTURES, ROOT, Case
 
 KERNELS = FIXTURES / "built/kernels.fatbin"
 

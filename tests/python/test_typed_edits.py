@@ -4,6 +4,7 @@ import copy
 import random
 
 import unkern
+
 from support import DEMO, FIXTURES, SAMPLES, Case, first, nop
 
 
