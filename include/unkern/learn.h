@@ -43,7 +43,8 @@ struct LearnReport {
   std::size_t compiled_forms = 0;  ///< those that samples were seen to use
   std::size_t resumed_opcodes = 0;
   std::uint64_t words_asked = 0;
-  bool has_register_uses = false;  ///< the oracle said what instructions read and write
+  bool has_register_uses = false;    ///< the oracle said what instructions read and write
+  bool needs_register_uses = false;  ///< as NVIDIA's tables do, whose text hides widths
   /// The sets of words, as "bits=value", that no form could explain. They print as raw words.
   std::vector<std::string> unexplained;
 };

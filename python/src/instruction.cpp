@@ -44,7 +44,7 @@ void define_control(nb::module_& module) {
   nb::class_<LiveControl> type(
       module, "Control", nb::pooled(),
       "An instruction's scheduling. Setting a field edits the instruction.");
-  define_field(type, "wait_mask", &ControlCode::wait_mask, "Bit n waits on barrier n.");
+  define_field(type, "wait_mask", &ControlCode::wait_mask, "Bit n waits on scoreboard n.");
   define_field(type, "read_barrier", &ControlCode::read_barrier,
                "Signalled once the sources are read: 0 to 5, or None.");
   define_field(type, "write_barrier", &ControlCode::write_barrier,
@@ -92,11 +92,11 @@ nb::object free_registers_of(const Handle& instruction) {
   return as_registers(without_gil([&] { return instruction.free_registers(); }));
 }
 
+// Python spells a number as the assemblers read it.
 void set_operands(const Handle& instruction,
-                  const std::vector<std::variant<std::string, std::int64_t>>& operands) {
+                  const std::vector<std::variant<std::string, std::int64_t, double>>& operands) {
   std::vector<std::string> texts;
-  for (const auto& operand : operands)
-    texts.push_back(std::visit([](const auto& value) { return concat(value); }, operand));
+  for (const auto& operand : operands) texts.emplace_back(nb::str(nb::cast(operand)).c_str());
   instruction.set_operands(texts);
 }
 

@@ -15,7 +15,7 @@ class Control:
 
     @property
     def wait_mask(self) -> int:
-        """Bit n waits on barrier n."""
+        """Bit n waits on scoreboard n."""
 
     @wait_mask.setter
     def wait_mask(self, arg: int, /) -> None: ...
@@ -119,7 +119,7 @@ class Instruction:
         """
 
     @operands.setter
-    def operands(self, arg: Sequence[str | int], /) -> None: ...
+    def operands(self, arg: Sequence[str | int | float], /) -> None: ...
 
     def _operand_kind(self, arg: int, /) -> str: ...
 

@@ -58,6 +58,8 @@ std::vector<Index> DefUse::search(Index from, Register id, Direction direction) 
       pass(direction == kForward ? i : end - 1 - (i - first), trail);
       if (!trail.is_live && !trail.is_held) return;
     }
+    if (direction == kForward && function_.leaves_for_the_unknown(function_.blocks[block]))
+      found.insert(end - 1);
     for (const BlockIndex next : neighbours_[direction][block]) {
       if (seen.emplace(next, trail).second) open.emplace_back(next, trail);
     }

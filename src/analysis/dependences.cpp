@@ -82,8 +82,7 @@ class Search {
     }
     if (so_far.distance >= horizon_) return;
 
-    const bool returns = function_.last_of(block).flow == Flow::kReturn;
-    if (block.leaves || (returns && function_.subroutines[block.subroutine].has_other_callers)) {
+    if (function_.leaves_for_the_unknown(block)) {
       Dependence outside = so_far;
       outside.consumer = block.end;
       outside.later = nullptr;

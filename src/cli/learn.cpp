@@ -115,12 +115,12 @@ class Learn : public Command {
     for (const std::string& region : report.unexplained) {
       print_warning("no form explains the words with bits " + region + "; they will print raw");
     }
-    const bool is_amd = options_.arch.starts_with("gfx");
-    if (!report.has_register_uses && !is_amd)
+    if (report.needs_register_uses && !report.has_register_uses)
       print_warning("the oracle prints no life ranges, so operand widths are unknown");
     std::string line = concat(options_.arch, ": ", counted(report.mnemonics, "mnemonic"), ", ",
                               counted(report.forms, "form"));
-    if (!is_amd) put(line, ", ", report.compiled_forms, " seen in compiled code");
+    if (report.compiled_forms != 0)
+      put(line, ", ", report.compiled_forms, " seen in compiled code");
     put(line, "; ", counted(report.words_asked, "word"), " asked");
     if (report.resumed_opcodes != 0)
       put(line, ", ", counted(report.resumed_opcodes, "opcode"), " resumed");

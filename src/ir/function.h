@@ -161,6 +161,12 @@ struct Function : Heading, Assembled, Lifted {
   }
   const Instruction& last_of(const Block& block) const { return instructions[block.end - 1]; }
 
+  /// Whether control may go from the block to code that is not in sight, such as a caller.
+  bool leaves_for_the_unknown(const Block& block) const {
+    return block.leaves || (last_of(block).flow == Flow::kReturn &&
+                            subroutines[block.subroutine].has_other_callers);
+  }
+
   /// Visits the marks and the instructions, in the order in which they are written.
   template <typename OnMark, typename OnInstruction>
   void for_each_line(const OnMark& on_mark, const OnInstruction& on_instruction) const {

@@ -73,6 +73,8 @@ void Operand::set_value(const OperandValue& fresh) {
   const auto* label = std::get_if<std::string>(&fresh);
   const bool is_number = kind == OperandKind::kInteger || kind == OperandKind::kFloat;
   const bool is_address = kind == OperandKind::kMemory || kind == OperandKind::kConstant;
+  const auto* old = std::get_if<double>(&value);
+  if (real != nullptr && old != nullptr && std::isnan(*real) && std::isnan(*old)) return;
   std::string spelling;
   if (is_number && (real != nullptr || (integer != nullptr && kind == OperandKind::kFloat))) {
     spelling = spell_float(real != nullptr ? *real : static_cast<double>(*integer));

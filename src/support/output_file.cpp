@@ -117,25 +117,25 @@ void OutputFile::open(const std::filesystem::path& path, Links links) {
   }
   target_ = end;
   replaces_ = exists && S_ISREG(old.st_mode);
-  open_draft();
+  open_temporary();
   if (!file_ || !replaces_) return;
   mode_ = old.st_mode & ACCESSPERMS;
   ::fchmod(file_.get(), S_IRUSR | S_IWUSR);  // until it has the old file's group and access list
 }
 
 OutputFile::~OutputFile() {
-  if (!draft_.empty()) ::unlink(draft_.c_str());
+  if (!temporary_.empty()) ::unlink(temporary_.c_str());
 }
 
-void OutputFile::open_draft() {
-  // A draft with no name leaves nothing behind even if the process is killed. Naming it later
-  // takes /proc, and not every file system has such files.
+void OutputFile::open_temporary() {
+  // A temporary file with no name leaves nothing behind even if the process is killed. Naming it
+  // later takes /proc, and not every file system has such files.
   if (::access("/proc/self/fd", X_OK) == 0) {
     file_.reset(
         ::open(target_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kNewFileMode));
     if (file_) return;
   }
-  draft_ = create_beside(target_, [&](const char* path) {
+  temporary_ = create_beside(target_, [&](const char* path) {
     file_.reset(::open(path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kNewFileMode));
     return static_cast<bool>(file_);
   });
@@ -199,7 +199,7 @@ std::optional<FileVersion> OutputFile::commit() {
   } else if (mode_) {
     ::fchmod(file_.get(), *mode_);
   }
-  return publish_draft();
+  return publish_temporary();
 }
 
 FileVersion OutputFile::commit_edit(const std::function<void()>& check) {
@@ -211,21 +211,21 @@ FileVersion OutputFile::commit_edit(const std::function<void()>& check) {
   }
   const Descriptor lock = lock_folder(target_.parent_path(), name_);
   check();
-  return publish_draft();
+  return publish_temporary();
 }
 
-FileVersion OutputFile::publish_draft() {
-  if (draft_.empty()) {
+FileVersion OutputFile::publish_temporary() {
+  if (temporary_.empty()) {
     const std::string nameless = concat("/proc/self/fd/", file_.get());
-    draft_ = create_beside(target_, [&](const char* path) {
+    temporary_ = create_beside(target_, [&](const char* path) {
       return ::linkat(AT_FDCWD, nameless.c_str(), AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
     });
   }
   struct stat status {};
-  if (draft_.empty() || !file_.reset() || ::stat(draft_.c_str(), &status) != 0 ||
-      std::rename(draft_.c_str(), target_.c_str()) != 0)
+  if (temporary_.empty() || !file_.reset() || ::stat(temporary_.c_str(), &status) != 0 ||
+      std::rename(temporary_.c_str(), target_.c_str()) != 0)
     fail_errno(name_, "write");
-  draft_.clear();
+  temporary_.clear();
   return FileVersion(status);
 }
 

@@ -40,13 +40,13 @@ class OutputFile {
 
  private:
   void open(const std::filesystem::path& path, Links links);
-  void open_draft();
+  void open_temporary();
   void copy(Bytes bytes, const Mapping* source);
-  FileVersion publish_draft();
+  FileVersion publish_temporary();
 
   std::string name_;  // for messages
   std::filesystem::path target_;
-  std::filesystem::path draft_;  // empty while the draft has no name
+  std::filesystem::path temporary_;  // empty while the temporary file has no name
   bool replaces_ = false;
   std::optional<unsigned> mode_;
   Descriptor file_;

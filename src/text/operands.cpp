@@ -17,11 +17,15 @@ constexpr auto kMayPartWords = [] {
   return table;
 }();
 
-std::optional<std::int64_t> read_integer(std::string_view text) {
+// As in llvm-mc, whose numbers may be binary or octal.
+std::optional<std::int64_t> read_integer(std::string_view text, bool is_llvms = false) {
   const bool is_negative = text.starts_with('-');
   text.remove_prefix(is_negative ? 1 : 0);
-  const bool is_hex = starts_ignoring_case(text, "0x");
-  const auto bits = parse_number<std::uint64_t>(text.substr(is_hex ? 2 : 0), is_hex ? 16 : 10);
+  const int base = starts_ignoring_case(text, "0x")      ? 16
+                   : !is_llvms || !text.starts_with('0') ? 10
+                   : starts_ignoring_case(text, "0b")    ? 2
+                                                         : 8;
+  const auto bits = parse_number<std::uint64_t>(text.substr(base == 16 || base == 2 ? 2 : 0), base);
   return bits ? std::optional<std::int64_t>(is_negative ? -*bits : *bits) : std::nullopt;
 }
 
@@ -139,7 +143,7 @@ ir::Operand parse_operand(const ir::Syntax& syntax, std::string_view text) {
   if (text.find_first_of("@\"") != std::string_view::npos) return operand;  // a symbol
   find_registers(syntax, operand);
   const std::string_view bare = text.substr(std::min(text.find_first_not_of("-|~"), text.size()));
-  if (const auto integer = read_integer(text)) {
+  if (const auto integer = read_integer(text, syntax.lines.has_remarks)) {
     operand.kind = OperandKind::kInteger;
     operand.value = *integer;
   } else if (const auto real = read_float(text)) {

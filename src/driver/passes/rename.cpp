@@ -19,11 +19,13 @@ std::vector<std::string> rename_in(ir::Operand& operand, const Renaming& renamin
   return old;
 }
 
-// A caller passes arguments in any register, and the hardware fills only some.
+// The hardware fills some registers for a kernel, and a caller may pass and expect values in any.
 void refuse_inputs(Code& code, ir::RegisterSet renamed) {
+  if (!code.kernel().is_entry)
+    fail(code.name(), ": its callers may rely on any register, so none can be renamed");
   const ir::Function& function = code.effects_of(code.at(0)).first;
   const ir::Machine& machine = *function.machine;
-  if (code.kernel().is_entry && (renamed &= function.set_at_launch) == ir::RegisterSet()) return;
+  if ((renamed &= function.set_at_launch) == ir::RegisterSet()) return;
   (renamed &= code.liveness().at_start(0)).for_each([&](ir::Register id) {
     fail(code.name(), ": ", machine.name_of(id), " holds a value on entry, so it keeps its name");
   });
@@ -50,6 +52,8 @@ std::vector<std::string> firsts_for(const ir::Operand& operand,
     firsts.push_back(own == range.names() ? "" : own[0]);
     if (firsts.back().empty()) continue;
     std::tie(range.file, range.first) = ir::split_register_name(own[0]);
+    if (own.size() == 2 && own[0].ends_with("_lo"))
+      range.file = firsts.back() = own[0].substr(0, own[0].rfind('_'));
     if (range.names() != own) {
       fail("`", printable(operand.text), "` needs consecutive registers, not ",
            printable(join(own, ", ")));
@@ -59,7 +63,7 @@ std::vector<std::string> firsts_for(const ir::Operand& operand,
 }
 
 void rename(Code& code, const std::map<std::string, std::string>& names) {
-  if (code.size() == 0) return;
+  if (code.size() == 0 || names.empty()) return;
   const ir::Machine& machine = *code.effects_of(code.at(0)).first.machine;
   Renaming renaming;
   ir::RegisterSet renamed;
@@ -72,7 +76,7 @@ void rename(Code& code, const std::map<std::string, std::string>& names) {
   refuse_inputs(code, renamed);
 
   std::map<Lines::Id, ir::Parts> changed;
-  for (std::size_t index = 0; index < code.size() && !names.empty(); ++index) {
+  for (std::size_t index = 0; index < code.size(); ++index) {
     const Lines::Id id = code.at(index);
     const auto refuse = [&](std::string_view why) {
       fail(code.name(), ": instruction ", index, ", `", printable(code.lines()[id].text()), "`, ",

@@ -6,7 +6,7 @@ namespace {
 using Class = Attribute::Class;
 
 // How a form's value is stored: in so many bytes, or in one of these ways.
-enum Storage : std::uint8_t { kUnknown = 0x80, kVariable, kString, kAddress, kOffset };
+enum Storage : std::uint8_t { kUnknown = 0x80, kVariable, kInPlaceString, kAddress, kOffset };
 
 struct Form {
   std::uint8_t storage = kUnknown;
@@ -19,7 +19,7 @@ constexpr std::uint64_t kImplicitConstant = 0x21;
 constexpr Form kForms[] = {
     {},                        {kAddress, Class::kAddress},    {},
     {2, Class::kExpression},   {4, Class::kExpression},        {2, Class::kConstant},
-    {4, Class::kConstant},     {8, Class::kConstant},          {kString},
+    {4, Class::kConstant},     {8, Class::kConstant},          {kInPlaceString},
     {kVariable, Class::kExpression}, {1, Class::kExpression},  {1, Class::kConstant},
     {1}, {kVariable}, {kOffset}, {kVariable}, {kOffset}, {1}, {2}, {4}, {8}, {kVariable}, {},
     {kOffset, Class::kOffset}, {kVariable, Class::kExpression}, {0}, {kVariable},
@@ -66,7 +66,7 @@ Layouts read_abbreviations(Cursor in) {
 Attribute read_value(const Layout::Field& field, std::size_t address_size, Cursor& in) {
   const Form form = kForms[field.form];
   Attribute attribute{field.name, form.type, in.offset(), 0, field.implicit_value, field.form};
-  if (form.storage == kString) {
+  if (form.storage == kInPlaceString) {
     in.string();
   } else if (form.storage == kVariable) {
     attribute.index = in.variable();

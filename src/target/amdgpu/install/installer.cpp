@@ -1,5 +1,6 @@
 #include "target/amdgpu/install/installer.h"
 
+#include <set>
 #include "support/digest.h"
 #include "support/fail.h"
 #include "support/rope.h"

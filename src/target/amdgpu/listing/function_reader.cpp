@@ -1,5 +1,5 @@
 // No instruction's size depends on a label, so one pass makes the code and a second, over the
-// symbolic operands alone, fills in the labels. What names anything else is left to the editor.
+// symbolic operands alone, fills in the labels. What names anything else is left to the installer.
 
 #include "support/spelling.h"
 #include "support/strings.h"

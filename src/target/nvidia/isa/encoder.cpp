@@ -35,8 +35,8 @@ std::size_t mnemonic_index(std::span<const Token> tokens) {
 // Walks a form's slots depth first, narrowing each choice to the rows that agree with the tokens.
 class Encoder::Matcher {
  public:
-  Matcher(const Table& table, std::span<const Token> tokens, std::vector<Reading>& readings)
-      : table_(table), tokens_(tokens), readings_(readings) {}
+  Matcher(const Table& table, std::span<const Token> tokens, std::vector<Candidate>& candidates)
+      : table_(table), tokens_(tokens), candidates_(candidates) {}
 
   // Returns the first token that the form did not get past.
   std::size_t match(const Form& form) {
@@ -50,14 +50,14 @@ class Encoder::Matcher {
       if (slots_[i].choice != Slot::kConstant)
         next_slots_[i] = std::exchange(first_slots_[slots_[i].choice], i);
     }
-    steps_.reserve(2 * slots_.size());
+    fits_.reserve(2 * slots_.size());
     furthest_ = 0;
     match_from(0, 0);
     return furthest_;
   }
 
  private:
-  struct Step {
+  struct Fit {
     Piece piece;
     std::size_t end;
   };
@@ -83,29 +83,29 @@ class Encoder::Matcher {
 
   void match_from(std::size_t index, std::size_t at) {
     if (index == slots_.size()) {
-      if (at == tokens_.size()) add_reading();
+      if (at == tokens_.size()) add_candidate();
       return;
     }
     const Slot& slot = slots_[index];
-    const std::size_t first = steps_.size();
+    const std::size_t first = fits_.size();
     if (slot.choice == Slot::kConstant) {
-      if (const auto end = match_piece(slot.text, at)) steps_.push_back({slot.text, *end});
+      if (const auto end = match_piece(slot.text, at)) fits_.push_back({slot.text, *end});
     } else {
-      add_steps(index, at);
+      add_fits(index, at);
     }
-    for (std::size_t i = first; i < steps_.size(); ++i) {
-      path_[index] = steps_[i].piece;
-      match_from(index + 1, steps_[i].end);
+    for (std::size_t i = first; i < fits_.size(); ++i) {
+      path_[index] = fits_[i].piece;
+      match_from(index + 1, fits_[i].end);
     }
-    steps_.resize(first);
+    fits_.resize(first);
   }
 
   // The distinct cells that match here, longest first: a token goes to the first slot that wants
   // it.
-  void add_steps(std::size_t index, std::size_t at) {
+  void add_fits(std::size_t index, std::size_t at) {
     const Slot& slot = slots_[index];
     const Choice& choice = choices_[slot.choice];
-    const auto first = static_cast<std::ptrdiff_t>(steps_.size());
+    const auto first = static_cast<std::ptrdiff_t>(fits_.size());
     Piece previous = kIllegal;
     for (std::uint32_t row = 0; row < choice.rows.count; ++row) {
       const Piece piece = table_.cell(choice, row, slot.column);
@@ -113,50 +113,51 @@ class Encoder::Matcher {
       if (slot.column != 0 && !row_fits(slot.choice, row, index)) continue;
       previous = piece;
       const auto end = match_piece(piece, at);
-      const auto steps = std::span(steps_).subspan(first);
-      if (!end || std::ranges::find(steps, piece, &Step::piece) != steps.end()) continue;
-      const auto place = std::ranges::upper_bound(steps, *end, std::greater{}, &Step::end);
-      steps_.insert(steps_.end() - (steps.end() - place), {piece, *end});
+      const auto own = std::span(fits_).subspan(first);
+      if (!end || std::ranges::find(own, piece, &Fit::piece) != own.end()) continue;
+      const auto place = std::ranges::upper_bound(own, *end, std::greater{}, &Fit::end);
+      fits_.insert(fits_.end() - (own.end() - place), {piece, *end});
     }
   }
 
-  void add_reading() {
-    Reading& reading = readings_.emplace_back();
-    reading.form = form_;
-    reading.operands.reserve(kUsualOperands);
+  void add_candidate() {
+    Candidate& candidate = candidates_.emplace_back();
+    candidate.form = form_;
+    candidate.operands.reserve(kUsualOperands);
     std::size_t token = 0;
     for (const Piece piece : path_) {
       for (const Atom& atom : table_.get(piece)) {
         if (atom.is_field()) {
-          reading.operands.push_back({token, &table_.field(atom)});
+          candidate.operands.push_back({token, &table_.field(atom)});
         } else if (is_value(atom.kind)) {
-          reading.operands.push_back({token, nullptr});
-          lex(table_.text(atom.text), table_.registers(), Spaces::kDrop, reading.constants);
+          candidate.operands.push_back({token, nullptr});
+          lex(table_.text(atom.text), table_.registers(), Spaces::kDrop, candidate.constants);
         }
         if (atom.kind != TokenKind::kSpace) ++token;
       }
     }
-    reading.rows.reserve(4 * choices_.size());
+    candidate.rows.reserve(4 * choices_.size());
     for (std::size_t choice = 0; choice < choices_.size(); ++choice) {
       const auto rows = table_.get(choices_[choice].rows);
       // "[RZ]" means the plainest row, and not one that hides ".X4" when the register is RZ.
       const auto specialness = [&](std::uint32_t row) {
         return count_bits(rows[row].mask & ~choices_[choice].bits);
       };
-      const auto first = std::ssize(reading.rows);
+      const auto first = std::ssize(candidate.rows);
       for (std::uint32_t row = 0; row < rows.size(); ++row) {
         if (!row_fits(choice, row, slots_.size())) continue;
-        const auto place = std::ranges::upper_bound(
-            reading.rows.begin() + first, reading.rows.end(), specialness(row), {}, specialness);
-        reading.rows.insert(place, row);
+        const auto place =
+            std::ranges::upper_bound(candidate.rows.begin() + first, candidate.rows.end(),
+                                     specialness(row), {}, specialness);
+        candidate.rows.insert(place, row);
       }
-      reading.rows.push_back(kEndOfChoice);
+      candidate.rows.push_back(kEndOfChoice);
     }
   }
 
   const Table& table_;
   std::span<const Token> tokens_;
-  std::vector<Reading>& readings_;
+  std::vector<Candidate>& candidates_;
   const Form* form_ = nullptr;
   std::size_t furthest_ = 0;
   std::span<const Slot> slots_;
@@ -164,7 +165,7 @@ class Encoder::Matcher {
   std::array<std::size_t, kMaxChoices> first_slots_{};  // of each choice,
   std::vector<std::size_t> next_slots_;                 // and the next of the same choice
   std::vector<Piece> path_;                             // the piece taken for each slot so far
-  std::vector<Step> steps_;  // a stack of the pieces still to try, slot by slot
+  std::vector<Fit> fits_;  // a stack of the pieces still to try, slot by slot
 };
 
 Encoder::Outline& Encoder::slot_for(std::uint64_t hash) {
@@ -200,21 +201,21 @@ Encoder::Outline& Encoder::outline_of(std::span<const Token> tokens) {
   return outline;
 }
 
-bool Encoder::find_more_readings(Outline& outline, std::span<const Token> tokens) {
-  const std::size_t known = outline.readings.size();
-  for (; !outline.untried.empty() && outline.readings.size() == known;
+bool Encoder::find_more_candidates(Outline& outline, std::span<const Token> tokens) {
+  const std::size_t known = outline.candidates.size();
+  for (; !outline.untried.empty() && outline.candidates.size() == known;
        outline.untried = outline.untried.subspan(1)) {
     const Form& form = table_.form(outline.untried.front());
     const std::uint64_t amiss =
         (form.needed_keys & ~outline.key_bits) | (outline.key_bits & ~form.possible_keys);
-    if (amiss == 0) Matcher(table_, tokens, outline.readings).match(form);
+    if (amiss == 0) Matcher(table_, tokens, outline.candidates).match(form);
   }
-  return outline.readings.size() != known;
+  return outline.candidates.size() != known;
 }
 
-std::optional<Encoding> Encoder::fill(Reading& reading, std::span<const Token> tokens,
+std::optional<Encoding> Encoder::fill(Candidate& candidate, std::span<const Token> tokens,
                                       std::uint64_t address, Pattern known) const {
-  const Form& form = *reading.form;
+  const Form& form = *candidate.form;
   const bool is_field_hidden = (known.mask & form.field_bits) != 0;
   const auto settle = [&known](const Pattern& part) {
     if (!known.overlaps(part)) return false;
@@ -223,8 +224,8 @@ std::optional<Encoding> Encoder::fill(Reading& reading, std::span<const Token> t
   };
   known.value = blend(form.pattern.value, known.mask, known.value);
   if (!settle(form.pattern)) return {};
-  const Token* constant = reading.constants.data();
-  for (const Operand& operand : reading.operands) {
+  const Token* constant = candidate.constants.data();
+  for (const Operand& operand : candidate.operands) {
     const Token& token = tokens[operand.token];
     if (operand.field == nullptr) {
       if (!same_value(token, *constant++)) return {};
@@ -234,30 +235,31 @@ std::optional<Encoding> Encoder::fill(Reading& reading, std::span<const Token> t
     }
   }
 
-  if (is_field_hidden) return choose_rows(reading, known);
+  if (is_field_hidden) return choose_rows(candidate, known);
 
   // Fields that the text leaves out are for the rows to fill.
   const Word given = form.field_bits & known.mask;
   const Pattern case_in_hand{known.mask, shape_of(table_, form, known.value)};
-  for (const Precedent& precedent : reading.precedents) {
+  for (const Precedent& precedent : candidate.precedents) {
     if (precedent.known == case_in_hand)
       return Encoding{blend(precedent.bits, given, known.value), &form, precedent.exact, false};
   }
-  const auto encoding = choose_rows(reading, known);
-  if (encoding && reading.precedents.size() < kMaxPrecedents)
-    reading.precedents.push_back({case_in_hand, encoding->word, encoding->exact});
+  const auto encoding = choose_rows(candidate, known);
+  if (encoding && candidate.precedents.size() < kMaxPrecedents)
+    candidate.precedents.push_back({case_in_hand, encoding->word, encoding->exact});
   return encoding;
 }
 
-std::optional<Encoding> Encoder::choose_rows(const Reading& reading, const Pattern& known) const {
-  const Form& form = *reading.form;
+std::optional<Encoding> Encoder::choose_rows(const Candidate& candidate,
+                                             const Pattern& known) const {
+  const Form& form = *candidate.form;
   Encoding encoding{known.value, &form, true, false};
-  const std::uint32_t* candidate = reading.rows.data();
+  const std::uint32_t* row_at = candidate.rows.data();
   for (const Choice& choice : table_.get(form.choices)) {
     std::optional<Word> word;
     bool exact = false;
-    for (; *candidate != kEndOfChoice; ++candidate) {
-      const std::uint32_t row = *candidate;
+    for (; *row_at != kEndOfChoice; ++row_at) {
+      const std::uint32_t row = *row_at;
       const Pattern& pattern = table_.get(choice.rows)[row];
       if (!pattern.overlaps(known)) continue;
       const Word trial =
@@ -270,7 +272,7 @@ std::optional<Encoding> Encoder::choose_rows(const Reading& reading, const Patte
       if (*selected == row) break;
     }
     if (!word) return {};
-    while (*candidate++ != kEndOfChoice) {
+    while (*row_at++ != kEndOfChoice) {
     }
     encoding.word = *word;
     encoding.exact &= exact;
@@ -283,10 +285,11 @@ std::optional<Encoding> Encoder::encode(std::span<const Token> tokens, std::uint
   std::optional<Encoding> best;
   std::size_t tried = 0;
   Outline& outline = outline_of(tokens);
-  for (std::size_t i = 0; i < outline.readings.size() || find_more_readings(outline, tokens); ++i) {
-    Reading& reading = outline.readings[i];
-    if (!reading.form->pattern.overlaps(hidden_bits)) continue;
-    const auto encoding = fill(reading, tokens, address, hidden_bits);
+  for (std::size_t i = 0; i < outline.candidates.size() || find_more_candidates(outline, tokens);
+       ++i) {
+    Candidate& candidate = outline.candidates[i];
+    if (!candidate.form->pattern.overlaps(hidden_bits)) continue;
+    const auto encoding = fill(candidate, tokens, address, hidden_bits);
     ++tried;
     if (!encoding || (best && !encoding->exact)) continue;
     best = encoding;
@@ -318,13 +321,13 @@ EncodeFailure Encoder::explain(std::span<const Token> tokens, std::uint64_t addr
   const Mnemonic* known = table_.find_mnemonic(tokens[name].key);
   if (known == nullptr)
     return {name, concat(table_.arch(), " has no instruction `", mnemonic, "`")};
-  std::vector<Reading> readings;
+  std::vector<Candidate> candidates;
   std::multimap<std::size_t, const Form*> by_reach;
   for (const FormIndex index : table_.get(known->forms)) {
     const Form& form = table_.form(index);
-    by_reach.emplace(Matcher(table_, tokens, readings).match(form), &form);
+    by_reach.emplace(Matcher(table_, tokens, candidates).match(form), &form);
   }
-  if (readings.empty()) {
+  if (candidates.empty()) {
     const std::size_t at = by_reach.rbegin()->first;
     EncodeFailure failure{at, at == tokens.size() ? concat(mnemonic, " needs more here")
                                                   : concat("no form of ", mnemonic, " takes `",
@@ -335,19 +338,19 @@ EncodeFailure Encoder::explain(std::span<const Token> tokens, std::uint64_t addr
   }
   if (encode(tokens, address)) return {name, "the given bits contradict the instruction's text"};
 
-  // Blame the operand at which the reading that got furthest failed; fields say more than
+  // Blame the operand at which the candidate that got furthest failed; fields say more than
   // constants.
   const EncodeFailure mismatch{
       name, concat("no form of ", mnemonic, " has these modifiers with these values")};
   EncodeFailure failure = mismatch;
-  for (const Reading& reading : readings) {
-    const Token* constant = reading.constants.data();
-    const auto misfit = std::ranges::find_if(reading.operands, [&](const Operand& operand) {
+  for (const Candidate& candidate : candidates) {
+    const Token* constant = candidate.constants.data();
+    const auto misfit = std::ranges::find_if(candidate.operands, [&](const Operand& operand) {
       const Token& token = tokens[operand.token];
       return operand.field != nullptr ? !operand.field->encode(token, address)
                                       : !same_value(token, *constant++);
     });
-    if (misfit == reading.operands.end()) return mismatch;
+    if (misfit == candidate.operands.end()) return mismatch;
     if (misfit->token + (misfit->field != nullptr ? 1 : 0) <= failure.token) continue;
     const std::string wanted = misfit->field != nullptr ? misfit->field->describe_range(address)
                                                         : std::string(constant[-1].text);

@@ -1,10 +1,10 @@
 // From tokens to a word: the table, run backwards.
 //
 // It takes two steps. Matching ignores the values of registers and numbers and finds every
-// *reading*: a form, and for each of its choices the rows, that print tokens of this outline.
-// Programs use few outlines, so readings are cached. Then the values are put into the first reading
-// that can hold them, and the rows are looked up again from the finished word, as the decoder
-// would.
+// *candidate*: a form, and for each of its choices the rows, that print tokens of this outline.
+// Programs use few outlines, so candidates are cached. Then the values are put into the first
+// candidate that can hold them, and the rows are looked up again from the finished word, as the
+// decoder would.
 #pragma once
 
 #include "target/nvidia/isa/table.h"
@@ -16,7 +16,7 @@ struct Encoding {
   const Form* form;
   // False if the word prints under another name, as "[R2+0x0]" prints "[R2]".
   bool exact;
-  // Another reading might have been taken, had the registers and numbers been others.
+  // Another candidate might have been taken, had the registers and numbers been others.
   bool contested;
 };
 
@@ -57,7 +57,7 @@ class Encoder {
     Word bits;      // all but the fields' own
     bool exact;
   };
-  struct Reading {
+  struct Candidate {
     const Form* form;
     std::vector<Operand> operands;
     std::vector<Token> constants;     // for the operands that have no field
@@ -66,19 +66,19 @@ class Encoder {
   };
   struct Outline {
     std::uint64_t hash = 0;
-    std::vector<Reading> readings;
+    std::vector<Candidate> candidates;
     std::uint64_t key_bits = 0;
-    // The first reading usually does, so the rest are found on demand.
+    // The first candidate usually does, so the rest are found on demand.
     std::span<const FormIndex> untried;
   };
   class Matcher;
 
   Outline& outline_of(std::span<const Token> tokens);
   Outline& slot_for(std::uint64_t hash);
-  bool find_more_readings(Outline& outline, std::span<const Token> tokens);
-  std::optional<Encoding> fill(Reading& reading, std::span<const Token> tokens,
+  bool find_more_candidates(Outline& outline, std::span<const Token> tokens);
+  std::optional<Encoding> fill(Candidate& candidate, std::span<const Token> tokens,
                                std::uint64_t address, Pattern known) const;
-  std::optional<Encoding> choose_rows(const Reading& reading, const Pattern& known) const;
+  std::optional<Encoding> choose_rows(const Candidate& candidate, const Pattern& known) const;
 
   const Table& table_;
   std::vector<Outline> outlines_ = std::vector<Outline>(256);  // open addressing

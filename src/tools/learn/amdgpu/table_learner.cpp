@@ -120,9 +120,9 @@ Word suspects(const LearnedForm& form, std::span<const Failure> failures) {
 void weed(const Processor& processor, Oracle& oracle, Wave wave, bool may_retry, Harvest& harvest) {
   Forms& forms = harvest.forms;
   tidy(forms);
-  const TableSpec draft = table_of(processor, forms);
+  const TableSpec untested = table_of(processor, forms);
   std::map<std::size_t, std::vector<Failure>, std::greater<>> failed;
-  for (Failure& failure : examine(oracle, wave, *PackedTable(draft), forms))
+  for (Failure& failure : examine(oracle, wave, *PackedTable(untested), forms))
     failed[failure.form].push_back(std::move(failure));
 
   for (const auto& [index, failures] : failed) {

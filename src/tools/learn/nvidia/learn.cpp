@@ -102,6 +102,7 @@ LearnReport learn_table(const LearnOptions& options, const fs::path& output) {
 
   LearnReport report = report_on(learned);
   report.has_register_uses = has_uses;
+  report.needs_register_uses = true;
   report.resumed_opcodes = learned.resumed;
   report.words_asked = oracle.words_asked();
   return report;

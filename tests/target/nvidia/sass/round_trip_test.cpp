@@ -40,7 +40,8 @@ TEST(RoundTrip, EveryFormOfEveryTableComesBackAsText) {
   }
 }
 
-// Words of one shape share a stencil and its pins, which only the first of them was tried with.
+// Words of one shape share a stencil and its hidden bits, which only the first of them was tried
+// with.
 TEST(RoundTrip, WordsThatDifferOnlyInTheirFieldsComeBack) {
   for (const char* arch : {"sm_30", "sm_35", "sm_61", "sm_75", "sm_86", "sm_90a", "sm_120a"}) {
     const Table table = table_for(arch);
