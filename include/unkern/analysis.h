@@ -25,10 +25,8 @@ struct Finding {
   std::uint64_t offset = 0;  ///< of the instruction that comes too early
   std::string instruction;
   std::uint64_t other_offset = 0;  ///< of the one that it comes too early for
-  /// "result-not-awaited", "source-overwritten", "short-stall", "stale-reuse" or
-  /// "missing-wait-states".
-  std::string kind;
-  std::string message;  ///< with the fix
+  std::string kind;                ///< such as "result-not-awaited"; docs/hazards.md has them all
+  std::string message;             ///< with the fix
 };
 
 /// What check() found, and how much it looked at.
@@ -39,10 +37,15 @@ struct Checked {
   /// Instructions whose effects are unknown, and pairs that are closer than is known to be safe.
   std::uint64_t unchecked = 0;
   Problems problems;
+  std::vector<Finding> left_unchecked;  ///< only with Unchecked::kListed
 };
 
+/// What check() does with what it cannot judge.
+enum class Unchecked { kCounted, kListed };
+
 /// Looks for scheduling hazards along every path of the selected kernels.
-Checked check(const Binary& binary, const DecodeOptions& options = {});
+Checked check(const Binary& binary, const DecodeOptions& options = {},
+              Unchecked unchecked = Unchecked::kCounted);
 
 /// The kernels that find_uses() found.
 struct Uses {

@@ -12,29 +12,37 @@
 namespace unkern::cli {
 namespace {
 
+/// The findings, and then all that is listed as unchecked.
+template <typename Visitor>
+void for_each_entry(const Checked& result, const Visitor& visit) {
+  for (const Finding& finding : result.findings) visit(finding, /*is_unchecked=*/false);
+  for (const Finding& finding : result.left_unchecked) visit(finding, /*is_unchecked=*/true);
+}
+
 /// Each names the file, if one is given.
 std::string findings_as_json(const Checked& result, std::optional<std::string_view> file = {}) {
   TextBuffer out;
   JsonWriter json(out);
-  for (const Finding& finding : result.findings) {
+  for_each_entry(result, [&](const Finding& finding, bool is_unchecked) {
     json.line().begin_object();
     if (file) json.member("file", file);
     json.member("kernel", finding.kernel).member("id", finding.id).member("offset", finding.offset);
     json.member("instruction", finding.instruction).member("other_offset", finding.other_offset);
+    if (is_unchecked) json.member("unchecked", true);
     json.member("kind", finding.kind).member("message", finding.message).end_object();
-  }
+  });
   return std::string(out.view());
 }
 
 std::string findings_as_lines(const Checked& result) {
   std::string text;
   std::string_view id;
-  for (const Finding& finding : result.findings) {
+  for_each_entry(result, [&](const Finding& finding, bool is_unchecked) {
     if (std::exchange(id, finding.id) != finding.id)
       put(text, finding.id, " ", quote_name(finding.kernel), "\n");
-    put(text, "  ", Hex{finding.offset}, ": ", finding.instruction, "\n    ", finding.kind, ": ",
-        finding.message, "\n");
-  }
+    put(text, "  ", Hex{finding.offset}, ": ", finding.instruction, "\n    ",
+        is_unchecked ? "unchecked, " : "", finding.kind, ": ", finding.message, "\n");
+  });
   return text;
 }
 
@@ -45,6 +53,7 @@ class Check : public Command {
                        {"unkern check kernel.sass", "unkern check libfoo.so --arch gfx942 --json"});
     inputs_.declare(arguments, options_);
     arguments.flag("--json", json_, "Print JSON");
+    arguments.flag("--unchecked", lists_unchecked_, "Also list what could not be judged");
     table_.declare(arguments);
     add_output(arguments, output_);
   }
@@ -59,9 +68,13 @@ class Check : public Command {
   }
 
  private:
+  Unchecked unchecked() const {
+    return lists_unchecked_ ? Unchecked::kListed : Unchecked::kCounted;
+  }
+
   Problems check_one(const InputFile& file, const TextSink& sink) {
-    const Checked result =
-        check(load_code(file, inputs_.paths()[0], options_, Purpose::kAnalysis), options_);
+    const Checked result = check(load_code(file, inputs_.paths()[0], options_, Purpose::kAnalysis),
+                                 options_, unchecked());
     count(result);
     sink(json_ ? concat(json_list_start("findings"), findings_as_json(result), totals())
                : findings_as_lines(result) + totals());
@@ -70,7 +83,7 @@ class Check : public Command {
 
   Problems check_several(const TextSink& sink) {
     const auto run = [&](const Input& input, const TextSink& own) {
-      const Checked result = check(input.binary, input.options);
+      const Checked result = check(input.binary, input.options, unchecked());
       own(json_ ? findings_as_json(result, input.file.path()) : findings_as_lines(result));
       count(result);
       return result.problems;
@@ -114,6 +127,7 @@ class Check : public Command {
   Inputs inputs_;
   std::string output_;
   bool json_ = false;
+  bool lists_unchecked_ = false;
   TableOption table_;
   DecodeOptions options_;
 };

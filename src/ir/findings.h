@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "ir/instruction.h"
+#include "ir/function.h"
 
 namespace unkern::ir {
 
@@ -13,23 +13,42 @@ struct Finding {
   Index other;
   std::string_view kind;
   std::string message;
-};
-
-struct Verdict {
-  std::vector<Finding> findings;  // in the order of the code
-  std::size_t unchecked =
-      0;  // instructions of unknown effect, and pairs whose latency is not known
-
-  /// Keeps one finding of each kind for an instruction.
-  void settle() {
-    const auto key = [](const Finding& finding) { return std::pair(finding.index, finding.kind); };
-    std::ranges::stable_sort(findings, {}, key);
-    const auto is_same = [&](const Finding& a, const Finding& b) { return key(a) == key(b); };
-    findings.erase(std::unique(findings.begin(), findings.end(), is_same), findings.end());
-  }
+  unsigned shortfall = 1;  // in cycles or wait states; an edit that raises it makes things worse
 };
 
 /// How a message speaks of an instruction: "the LDG at 0x40".
 using Namer = std::function<std::string(Index)>;
+
+struct Inquiry {
+  Namer name;
+  bool lists_unchecked = false;  // otherwise it is only counted, which is quicker
+};
+
+/// The kind of what is unchecked because a pair is closer than the evidence covers.
+inline constexpr std::string_view kUnprovenDistance = "unproven-distance";
+
+class Verdict {
+ public:
+  /// It starts with the instructions of unknown effect as unchecked.
+  Verdict(const Function& function, const Inquiry& inquiry);
+
+  template <typename Describe>
+  void leave_unchecked(const Describe& describe) {
+    ++unchecked_count;
+    if (lists_unchecked_) unchecked.push_back(describe());
+  }
+  /// Puts both lists in the order of the code, with the worst finding of each kind for a pair.
+  void settle();
+
+  std::vector<Finding> findings;
+  std::vector<Finding> unchecked;
+  std::size_t unchecked_count = 0;
+
+ private:
+  bool lists_unchecked_;
+};
+
+/// Keeps one finding of each kind for an instruction, which is all that a reader needs.
+void thin_out(std::vector<Finding>& settled);
 
 }  // namespace unkern::ir

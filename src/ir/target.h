@@ -54,6 +54,7 @@ struct Tally {
 struct Insertion {
   Index before;
   std::string_view text;  // it lives as long as the target
+  bool replaces = false;  // the instruction, in place of going before it
 };
 
 /// Of a quarter of an SM, or of one of a compute unit's four SIMDs.
@@ -143,9 +144,9 @@ class Target : public std::enable_shared_from_this<Target> {
 
   // Scheduling rules.
 
-  virtual Verdict find_hazards(const Function& function, const Namer& name) = 0;
-  /// For one that was assembled. It may change the control codes in its encodings and its
-  /// code. Returns the lines to insert, in order.
+  virtual Verdict find_hazards(const Function& function, const Inquiry& inquiry) = 0;
+  /// Makes the open instructions of one that was assembled safe. It may change the control codes
+  /// in its encodings and its code. Returns the lines to insert, in order.
   virtual std::vector<Insertion> schedule(Function& function, Faults& faults) = 0;
   /// Null if instructions have none that a pass can set.
   virtual const ControlCodes* control_codes() const { return nullptr; }

@@ -9,7 +9,9 @@ namespace {
 constexpr int kMostRounds = 8;
 
 // Each goes behind the labels of its place, and before the marks that belong to the instruction.
-void insert(ir::Function& function, std::span<const ir::Insertion> insertions) {
+void insert(ir::Function& function, std::span<const ir::Insertion> insertions,
+            std::vector<ir::Index>& origins) {
+  const std::vector<ir::Index> earlier = std::exchange(origins, {});
   std::vector<ir::Instruction> instructions;
   instructions.reserve(function.instructions.size() + insertions.size());
   std::vector<ir::Mark> marks;
@@ -24,15 +26,25 @@ void insert(ir::Function& function, std::span<const ir::Insertion> insertions) {
 
   function.for_each_line(
       [&](const ir::Mark& mark) {
-        mark.is_bound&& is_due(mark.before) ? bound.push_back(mark) : place(mark);
+        (mark.is_bound && is_due(mark.before)) ? bound.push_back(mark) : place(mark);
       },
       [&](ir::Index index) {
         const ir::Instruction& old = function.instructions[index];
-        for (; is_due(index); insertions = insertions.subspan(1))
-          instructions.push_back(
-              ir::Instruction::written({old.line(), 0}, insertions.front().text));
+        const ir::Index origin = earlier.empty() ? index : earlier[index];
+        ir::Instruction own = old;
+        for (; is_due(index); insertions = insertions.subspan(1)) {
+          const auto line =
+              ir::Instruction::written(old.prefix.substr(0, 0), insertions.front().text);
+          if (insertions.front().replaces) {
+            own = line;
+          } else {
+            instructions.push_back(line);
+            origins.push_back(ir::kNowhere);
+          }
+        }
         std::ranges::for_each(std::exchange(bound, {}), place);
-        instructions.push_back(old);
+        instructions.push_back(own);
+        origins.push_back(origin);
       });
   function.instructions = std::move(instructions);
   function.marks = std::move(marks);
@@ -40,15 +52,17 @@ void insert(ir::Function& function, std::span<const ir::Insertion> insertions) {
 
 }  // namespace
 
-void schedule(ir::Function& function, Faults& faults) {
-  if (std::ranges::none_of(function.instructions, &ir::Instruction::is_open)) return;
+std::vector<ir::Index> schedule(ir::Function& function, Faults& faults) {
+  std::vector<ir::Index> origins;
+  if (std::ranges::none_of(function.instructions, &ir::Instruction::is_open)) return origins;
   for (int round = 0; round < kMostRounds && faults.list.empty(); ++round) {
     const std::vector<ir::Insertion> insertions = function.target->schedule(function, faults);
     if (insertions.empty() || !faults.list.empty()) break;
-    insert(function, insertions);
+    insert(function, insertions, origins);
     function.target->assemble(function, faults);
   }
   for (ir::Instruction& instruction : function.instructions) instruction.is_open = false;
+  return origins;
 }
 
 }  // namespace unkern::transform

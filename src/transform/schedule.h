@@ -8,7 +8,8 @@
 namespace unkern::transform {
 
 /// For a function that was assembled, and stays so. It does nothing if there are `faults`
-/// already, and blames the lines that cannot be made safe.
-void schedule(ir::Function& function, Faults& faults);
+/// already, and blames the lines that cannot be made safe. Returns the index that each instruction
+/// had before, or kNowhere for a new one; or nothing if all are in their places.
+std::vector<ir::Index> schedule(ir::Function& function, Faults& faults);
 
 }  // namespace unkern::transform

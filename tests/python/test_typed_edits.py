@@ -272,3 +272,44 @@ class Kernels(Case):
         again = unkern.load(binary.to_bytes()).kernels()
         self.assertEqual([one.instructions[0].operands[1].value for one in again], list(range(32)))
         self.assertEqual([len(one.instructions) for one in again[:3]], [6002, 6003, 6002])
+
+
+class Surroundings(Case):
+    """What an instruction does may depend on the code around it."""
+
+    def test_a_caller_consumes_the_result(self):
+        function = unkern.load(FIXTURES / "built/rdc.o").kernel(id="1.1")
+        self.assertEqual([i.mnemonic for i in function.instructions[0].consumers("R4")], ["RET"])
+        function.replace(0, "MOV R4, 0x1")
+        self.assertRaisesRegex(unkern.Error, "callers", function.rename, {"R4": "R9"})
+
+    def test_an_edited_call_through_a_pointer_stays_a_call(self):
+        kernel = unkern.load(FIXTURES / "older/sm_50.cubin").kernel(id="0.1")
+        call = next(i for i in kernel.instructions if not i.has_known_effects)
+        call.guard = None
+        self.assertFalse(call.has_known_effects)
+
+    def test_a_relocation_stays_with_its_register(self):
+        kernel = unkern.load(FIXTURES / "built/rdc.o").kernel(id="1.2")
+        old = next(i for i in kernel.instructions if i.mnemonic == "MOV" and "reloc" in i.text)
+        lines = f"MOV R9, 0x7\nIMAD.MOV.U32 {old.operands[0]}, RZ, RZ, 0x0"
+        self.assertRaisesRegex(unkern.Error, "would be lost", kernel.replace, old, lines)
+
+    def test_a_symbol_in_a_comment_is_no_relocation(self):
+        kernel = unkern.load(FIXTURES / "amd/gfx90a.co").kernel(id="0.1")
+        old = next(i for i in kernel.instructions if "@lo" in i.text)
+        for line in ("s_add_u32 s4, s4, 0 // a@lo", "s_add_u32 s4, s4, 0 ; a@lo"):
+            self.assertRaisesRegex(unkern.Error, "would be lost", kernel.replace, old, line)
+
+    def test_numbers_and_pairs_in_any_spelling(self):
+        _, kernel = written("gfx900", "s_mov_b64 s[4:5], 0\nv_add_f32 v0, 1.0, v1\ns_endpgm")
+        kernel.instructions[0].operands[0].registers = ["vcc_lo", "vcc_hi"]
+        kernel.instructions[1].operands[1] = 2.5
+        kernel.insert(0, "s_mov_b32 s0, 010\ns_mov_b32 s0, 0b11")
+        values = [i.operands[1].value for i in kernel.instructions[:4]]
+        self.assertEqual(values, [8, 3, 0, 2.5])
+        self.assertEqual(kernel.instructions[2].writes, ["vcc_lo", "vcc_hi"])
+        _, kernel = written("sm_70", "MUFU.RSQ R3, -QNAN\nEXIT")
+        operand = kernel.instructions[0].operands[1]
+        operand.value = operand.value
+        self.assertEqual(kernel.instructions[0].operands[1], "-QNAN")

@@ -66,7 +66,7 @@ TEST(Schedule, KeepsItsControlCodesWhenTheFunctionIsAssembledAgain) {
   EXPECT_THAT(function.code, testing::ElementsAreArray(scheduled));
   function.target->lift(function);
   const auto name = [](ir::Index /*index*/) { return std::string(); };
-  EXPECT_TRUE(function.target->find_hazards(function, name).findings.empty());
+  EXPECT_TRUE(function.target->find_hazards(function, {name}).findings.empty());
 }
 
 }  // namespace

@@ -49,11 +49,6 @@ void check_module_kernels(const listing::Listing& parsed, std::span<const std::s
     blame(parsed.skeleton->at, "the listing lacks the kernel ", quote_name(names[kernels.size()]));
 }
 
-// A new image is fitted to each kernel as to an edited one, even if it is as it was printed.
-bool is_as_printed(const ir::Function& kernel) {
-  return kernel.origin && kernel.origin->digest == digest_of(kernel.code);
-}
-
 std::optional<ir::Placed> find_old(const Module* old, const listing::Listing& parsed,
                                    std::size_t index) {
   if (old == nullptr || index >= old->kernels().size() ||
@@ -107,9 +102,11 @@ Assembly edit::build_image(const Source& source, listing::Listing& parsed, Revie
   std::vector<Fault> notes;
   ir::Installed image = within_listing([&] {
     for (std::size_t i = 0; i < kernels.size(); ++i) {
-      if (installer->install(i, kernels[i], notes, faults) && reviewer != nullptr &&
-          !is_as_printed(kernels[i]))
-        reviewer->review(kernels[i], find_old(old, parsed, i), source, faults);
+      const std::optional<ir::Placed> replaced = find_old(old, parsed, i);
+      if (reviewer != nullptr && replaced)
+        reviewer->add_waits(kernels[i], *replaced, notes, faults);
+      if (installer->install(i, kernels[i], notes, faults) && reviewer != nullptr)
+        reviewer->review(kernels[i], replaced, source, faults);
     }
     return faults.list.empty()
                ? std::move(*installer).finish(parsed.skeleton ? parsed.skeleton->digest : 0)

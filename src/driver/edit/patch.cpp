@@ -236,7 +236,10 @@ class Patcher {
     for (auto& [image, jobs] : by_image) {
       const Module module = binary_.open(image);
       for (auto& [index, job] : jobs) {
-        if (!job.input->bin2asm.empty()) job = merged(job, module, module.kernels()[index]);
+        const Kernel& old = module.kernels()[index];
+        if (!job.input->bin2asm.empty()) job = merged(job, module, old);
+        // A twin's code is the same, and it may come first.
+        reviewer_.add_waits(*job.function, {module, old}, job.input->notes, job.input->faults);
       }
       within([&] { return input::place_of(binary_, module.image()); },
              [&, &in_image = jobs] { edit_image(module, in_image); });

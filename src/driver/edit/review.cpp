@@ -1,6 +1,11 @@
 #include "driver/edit/review.h"
 
+#include <set>
 #include "analysis/open_ends.h"
+#include "analysis/revision.h"
+#include "support/digest.h"
+#include "text/lines.h"
+#include "transform/schedule.h"
 
 namespace unkern::edit {
 namespace {
@@ -13,28 +18,80 @@ bool is_linked(const ir::Function& function, std::uint64_t offset) {
          std::ranges::count(function.unresolved, offset, &Stated<std::uint64_t>::value) != 0;
 }
 
-void refuse_hazards(const ir::Function& function, const Source& source, Faults& faults) {
-  std::vector<const char*> line_ends;
-  const auto name = [&](ir::Index index) {
-    for (std::size_t at = 0;
-         line_ends.empty() || line_ends.back() != source.code().data() + source.code().size();
-         ++at) {
-      at = std::min(source.code().find('\n', at), source.code().size());
-      line_ends.push_back(source.code().data() + at);
-    }
-    const auto end = std::ranges::lower_bound(line_ends, function.instructions[index].line());
-    return concat("the ", function.instructions[index].opcode->mnemonic, " of line ",
-                  end - line_ends.begin() + 1);
+/// The code that an edit replaces. Most edits have nothing to be compared, so it is lifted on
+/// demand.
+class Original {
+ public:
+  Original(ir::Placed placed, const ir::Function& fresh, target::Targets& targets)
+      : placed_(placed), fresh_(fresh), targets_(targets) {}
+
+  const ir::Function& function() {
+    return function_ ? *function_
+                     : function_.emplace(targets_.lift(placed_.module, placed_.kernel));
+  }
+  const analysis::Revision& revision() {
+    return revision_ ? *revision_ : revision_.emplace(function(), fresh_);
+  }
+
+ private:
+  ir::Placed placed_;
+  const ir::Function& fresh_;
+  target::Targets& targets_;
+  std::optional<ir::Function> function_;
+  std::optional<analysis::Revision> revision_;
+};
+
+// Such code is somebody else's, even if it goes into a new image or takes an earlier edit back.
+bool is_as_printed(const ir::Function& function) {
+  return function.origin && function.origin->digest == digest_of(function.code);
+}
+
+std::string unnamed(ir::Index /*index*/) { return {}; }
+
+// With the pairs that are closer than the evidence covers.
+std::vector<ir::Finding> find_doubtful(const ir::Function& function, const ir::Namer& name) {
+  ir::Verdict verdict = function.target->find_hazards(function, {name, /*lists_unchecked=*/true});
+  for (ir::Finding& doubt : verdict.unchecked) {
+    if (doubt.kind == ir::kUnprovenDistance) verdict.findings.push_back(std::move(doubt));
+  }
+  return std::move(verdict.findings);
+}
+
+std::vector<ir::Finding> find_new_hazards(const ir::Function& function, Original& old,
+                                          const ir::Namer& name) {
+  std::vector<ir::Finding> found = find_doubtful(function, name);
+  if (!found.empty()) old.revision().keep_new(found, find_doubtful(old.function(), unnamed));
+  return found;
+}
+
+void refuse_hazards(const ir::Function& function, std::optional<Original>& old,
+                    const Source& source, Faults& faults) {
+  const auto find = [&](const ir::Namer& name) {
+    return old ? find_new_hazards(function, *old, name)
+               : function.target->find_hazards(function, {name}).findings;
   };
+  if (faults.list.size() >= Faults::kMost || find(unnamed).empty()) return;
+  const std::string_view code = source.code();
+  std::vector<const char*> line_ends;
+  for (std::size_t at = 0; (at = code.find('\n', at)) != std::string_view::npos; ++at)
+    line_ends.push_back(&code[at]);
+  std::vector<ir::Finding> found = find([&](ir::Index index) {
+    const ir::Instruction& instruction = function.instructions[index];
+    return concat("the ", instruction.opcode->mnemonic, " of line ",
+                  std::ranges::lower_bound(line_ends, instruction.line()) - line_ends.begin() + 1);
+  });
+  ir::thin_out(found);
   const std::size_t first = faults.list.size();
-  for (ir::Finding& finding : function.target->find_hazards(function, name).findings) {
+  for (const ir::Finding& finding : found) {
     if (faults.list.size() < Faults::kMost)
       faults.list.push_back(
           {function.instructions[finding.index].line(), "hazard: " + finding.message});
   }
-  if (faults.list.size() != first)
-    faults.list[first].hints = {
-        "--reschedule works out what is missing, and --allow-hazards takes the code as it is"};
+  faults.list[first].hints = {
+      "--reschedule works out missing waits, and --allow-hazards takes the code as it is"};
+  if (!old && function.origin)
+    faults.list[first].hints.emplace_back(
+        "`patch` compares with the original, and refuses only what the edit has brought in");
 }
 
 [[noreturn]] void blame_open_end(const ir::Function& function, const OpenEnd& end,
@@ -60,21 +117,10 @@ void refuse_printed_ends(const ir::Function& function, std::span<const OpenEnd> 
   }
 }
 
-}  // namespace
-
-void Reviewer::review(ir::Function& function, std::optional<ir::Placed> old, const Source& source,
-                      Faults& faults) {
-  if (function.code.empty()) return;
-  function.target->lift(function);
-  faults.attempt([&] { refuse_open_ends(function, old); });
-  function.target->check_calls(function, allow_hazards_, faults);
-  if (!allow_hazards_) refuse_hazards(function, source, faults);
-  function.keep_only_code();
-}
-
 // Compiled code has open ends where the compiler knew more, so the old code's are counted first.
 // Those cannot be told from new ones if an exit is gone too.
-void Reviewer::refuse_open_ends(const ir::Function& function, std::optional<ir::Placed> old) {
+void refuse_open_ends(const ir::Function& function, std::optional<Original>& old,
+                      bool allow_hazards) {
   // With no old code, only a kernel that was printed can be known to have lost its end.
   if (!old && !function.origin) return;
   std::vector<OpenEnd> ends = analysis::find_open_ends(function);
@@ -83,9 +129,9 @@ void Reviewer::refuse_open_ends(const ir::Function& function, std::optional<ir::
            is_linked(function, function.instructions[end.index].offset);
   });
   if (ends.empty()) return;
-  if (!old) return refuse_printed_ends(function, ends, allow_hazards_);
+  if (!old) return refuse_printed_ends(function, ends, allow_hazards);
 
-  const ir::Function before = targets_.lift(old->module, old->kernel);
+  const ir::Function& before = old->function();
   const std::vector<OpenEnd> had = analysis::find_open_ends(before);
   const bool lacks_exit = analysis::count_exits(function) < analysis::count_exits(before);
   for (const OpenEnd& end : ends) {
@@ -95,6 +141,61 @@ void Reviewer::refuse_open_ends(const ir::Function& function, std::optional<ir::
     if (count(ends) > count(had) || (lacks_exit && end.kind != OpenEnd::Kind::kAfterCall))
       blame_open_end(function, end, "has the listing been cut off?");
   }
+}
+
+// The offsets of the instructions that need a wait for which the edit's new lines are the cause.
+std::set<std::uint32_t> find_unprotected(const ir::Function& function, Original old) {
+  std::set<std::uint32_t> offsets;
+  for (const ir::Finding& finding : find_new_hazards(function, old, unnamed)) {
+    const analysis::Revision& revision = old.revision();
+    if (revision.is_added(finding.index) || revision.is_added(finding.other) ||
+        !revision.has_lost_a_wait())
+      offsets.insert(function.instructions[finding.index].offset);
+  }
+  return offsets;
+}
+
+}  // namespace
+
+void Reviewer::add_waits(ir::Function& function, ir::Placed old, std::vector<Fault>& notes,
+                         Faults& faults) {
+  ir::Target& target = *function.target;
+  const ir::LineSyntax& syntax = target.vendor.syntax().lines;
+  if (allow_hazards_ || syntax.has_prefixes || !target.table || function.code.empty() ||
+      is_as_printed(function) ||
+      std::ranges::equal(target.link_in_place(function, old), old.kernel.code))
+    return;
+  target.lift(function);
+  const std::set<std::uint32_t> offsets = find_unprotected(function, {old, function, targets_});
+  function.keep_only_code();
+  if (offsets.empty()) return;
+
+  cut_lines(function.lines, syntax, function, faults);
+  target.assemble(function, faults);
+  for (ir::Instruction& instruction : function.instructions)
+    instruction.is_open = offsets.contains(instruction.offset);
+  const std::vector<ir::Index> origins = transform::schedule(function, faults);
+  if (const auto first = std::ranges::find(origins, ir::kNowhere); first != origins.end()) {
+    const ir::Instruction& wait = function.instructions[first - origins.begin()];
+    const std::size_t more = std::ranges::count(origins, ir::kNowhere) - 1;
+    notes.push_back(
+        {wait.line(),
+         concat("put `", wait.text, "` before this line",
+                more != 0 ? concat(", and ", counted(more, "more wait"), " below") : "")});
+  }
+  function.keep_only_code();
+}
+
+void Reviewer::review(ir::Function& function, std::optional<ir::Placed> old, const Source& source,
+                      Faults& faults) {
+  if (function.code.empty() || is_as_printed(function)) return;
+  function.target->lift(function);
+  std::optional<Original> original;
+  if (old) original.emplace(*old, function, targets_);
+  faults.attempt([&] { refuse_open_ends(function, original, allow_hazards_); });
+  function.target->check_calls(function, allow_hazards_, faults);
+  if (!allow_hazards_) refuse_hazards(function, original, source, faults);
+  function.keep_only_code();
 }
 
 }  // namespace unkern::edit

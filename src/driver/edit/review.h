@@ -13,7 +13,11 @@ class Reviewer {
   Reviewer(std::optional<Table> table, bool allow_hazards)
       : targets_(std::move(table)), allow_hazards_(allow_hazards) {}
 
-  /// Adds a fault for each hazard in edited code, for each way out of it that `old` did not have,
+  /// Where waits are instructions, puts those that the edit has made necessary into the function,
+  /// with a note. That is for before it is installed.
+  void add_waits(ir::Function& function, ir::Placed old, std::vector<Fault>& notes, Faults& faults);
+
+  /// Adds a fault for each hazard in edited code and each way out of it that `old` did not have,
   /// and for a line that a call returns past.
   void review(ir::Function& function, std::optional<ir::Placed> old, const Source& source,
               Faults& faults);
@@ -22,8 +26,6 @@ class Reviewer {
   target::Targets& targets() { return targets_; }
 
  private:
-  void refuse_open_ends(const ir::Function& function, std::optional<ir::Placed> old);
-
   target::Targets targets_;
   bool allow_hazards_;
 };

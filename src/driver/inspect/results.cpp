@@ -20,11 +20,14 @@ std::uint32_t end_of(const ir::Function& function, ir::BlockIndex block) {
   return block + 1 < function.blocks.size() ? start_of(function, block + 1) : function.code.size();
 }
 
-ir::Verdict find_hazards(const ir::Function& function) {
-  return function.target->find_hazards(function, [&](ir::Index index) {
+ir::Verdict find_hazards(const ir::Function& function, bool lists_unchecked) {
+  const auto name = [&](ir::Index index) {
     const ir::Instruction& instruction = function.instructions[index];
     return concat("the ", instruction.opcode->mnemonic, " at ", Hex{instruction.offset});
-  });
+  };
+  ir::Verdict verdict = function.target->find_hazards(function, {name, lists_unchecked});
+  ir::thin_out(verdict.findings);
+  return verdict;
 }
 
 std::vector<Finding> place_findings(const Kernel& kernel, const ir::Function& function,
@@ -32,7 +35,7 @@ std::vector<Finding> place_findings(const Kernel& kernel, const ir::Function& fu
   const auto& instructions = function.instructions;
   std::vector<Finding> findings;
   findings.reserve(found.size());
-  for (auto& [index, other, kind, message] : found) {
+  for (auto& [index, other, kind, message, shortfall] : found) {
     findings.push_back({std::string(kernel.name), kernel.id(), instructions[index].offset,
                         function.target->text_of(function, index), instructions[other].offset,
                         std::string(kind), std::move(message)});

@@ -177,8 +177,7 @@ std::optional<ir::Function> Code::assemble_alone(const Fragment& fragment) {
   add_marks(fragment.tail, function);
   Faults faults;
   target_.assemble(function, faults);
-  transform::schedule(function, faults);
-  if (!faults.list.empty()) return {};
+  if (!transform::schedule(function, faults).empty() || !faults.list.empty()) return {};
   target_.lift(function);
   return function;
 }
@@ -217,11 +216,13 @@ const std::shared_ptr<const ir::Function>& Code::shared_function() {
   if (edited_) return edited_;
   ir::Function function = assemble();
   Faults faults;
-  transform::schedule(function, faults);
+  const std::vector<ir::Index> origins = transform::schedule(function, faults);
   if (!faults.list.empty()) report(faults);
   offsets_.clear();
-  for (const ir::Instruction& instruction : function.instructions)
-    offsets_.push_back(instruction.offset);
+  for (ir::Index i = 0; i < function.instructions.size(); ++i) {
+    if (origins.empty() || origins[i] != ir::kNowhere)
+      offsets_.push_back(function.instructions[i].offset);
+  }
   target_.detach(function);
   target_.lift(function);
   return edited_ = std::make_shared<ir::Function>(std::move(function));
@@ -280,11 +281,18 @@ std::optional<Lines::Id> Code::line_at(ir::Index lifted) {
 std::pair<const ir::Function&, const ir::Instruction&> Code::effects_of(Lines::Id id) {
   const Line& line = lines_[id];
   const bool is_quicker_alone = is_edited_ && !edited_ && lines_.index_of(id);
-  if (is_quicker_alone && line.original_offset && !has_new_modes_)
-    return {*original(), original()->instructions.at(original()->index_at(*line.original_offset))};
-  if (is_quicker_alone && !has_modes_ && (lone_line_ = assemble_alone({{{line.instruction}}})) &&
-      !lone_line_->instructions.at(0).is_unknown)
+  // What a jump or an unknown instruction does depends on the rest of the kernel.
+  const auto stands_alone = [](const ir::Instruction& one) {
+    return one.flow == ir::Flow::kNext && !one.is_unknown;
+  };
+  if (is_quicker_alone && line.original_offset && !has_new_modes_) {
+    const auto& old = original()->instructions.at(original()->index_at(*line.original_offset));
+    if (!old.is_unknown) return {*original(), old};
+  } else if (is_quicker_alone && !has_modes_ &&
+             (lone_line_ = assemble_alone({{{line.instruction}}})) &&
+             stands_alone(lone_line_->instructions.at(0))) {
     return {*lone_line_, lone_line_->instructions[0]};
+  }
   const ir::Index lifted = lifted_index(id);
   return {function(), function().instructions.at(lifted)};
 }

@@ -106,6 +106,7 @@ class Code {
   void give_own_label(std::size_t index);
   void set_prefix(Line& line, std::string_view prefix);
   bool has_control(const Line& line) const;
+  void insert_waits(bool opens_all);
   void adopt_schedule();
 
   std::optional<ir::Function> assemble_alone(const Fragment& fragment);

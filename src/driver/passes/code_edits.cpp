@@ -28,6 +28,10 @@ bool have_same_form(const ir::Parts& one, const ir::Parts& other) {
                             &ir::Operand::kind);
 }
 
+bool have_same_result(const ir::Parts& one, const ir::Parts& other) {
+  return one.operands.empty() || equal_ignoring_case(one.operands[0].text, other.operands[0].text);
+}
+
 void prepend(std::vector<ir::Mark>& marks, const std::vector<ir::Mark>& more) {
   marks.insert(marks.begin(), more.begin(), more.end());
 }
@@ -122,7 +126,9 @@ void Code::pass_on_relocations(const Line& old, Fragment& fragment) {
   std::size_t heirs = 0;
   for (Line& line : fragment.lines) {
     ir::Parts parts = parse_parts(syntax(), line.text());
-    if (!have_same_form(parts, relocated)) continue;
+    if (!have_same_form(parts, relocated) ||
+        (fragment.lines.size() > 1 && !have_same_result(parts, relocated)))
+      continue;
     parts.relocations = relocations;
     line.instruction.text =
         keep(concat(line.instruction.prefix.empty() ? "" : " ", print_parts(syntax(), parts)));
@@ -147,7 +153,9 @@ void Code::splice(std::size_t index, std::string_view text, Placement placement)
                             [](const ir::Mark& mark) { return mark.text.starts_with(".reloc "); }))
       fail(name(), ": this instruction has a `.reloc` line; edit the listing instead");
     if (!trim(text).empty()) {
-      check_symbol_stays(old.text(), text);
+      std::string fresh;
+      for (const Line& line : fragment.lines) fresh += line.text().substr(0, line.text().find(';'));
+      check_symbol_stays(old.text(), fresh);
       pass_on_relocations(old, fragment);
     }
   }
@@ -288,30 +296,37 @@ void Code::move(Lines::Id id, std::size_t to) {
   note_edit();
 }
 
+// The lines that the scheduler adds become the kernel's own.
+void Code::insert_waits(bool opens_all) {
+  ir::Function scheduled = assemble();
+  for (ir::Instruction& instruction : scheduled.instructions) instruction.is_open |= opens_all;
+  Faults faults;
+  const std::vector<ir::Index> origins = transform::schedule(scheduled, faults);
+  if (!faults.list.empty()) report(faults);
+  for (std::size_t index = 0; index < origins.size(); ++index) {
+    const auto fresh = ir::Instruction::written("", scheduled.instructions[index].text);
+    if (origins[index] == ir::kNowhere) {
+      put(index, {{{fresh}}}, Placement::kBefore);
+    } else if (Line& line = lines_[lines_.at(index)]; line.instruction.text != fresh.text) {
+      line.instruction = fresh;
+      line.original_offset.reset();
+    }
+  }
+  if (!origins.empty()) live_.reset();
+}
+
 void Code::reschedule() {
   edit_and_assemble([&] {
     for (std::size_t index = 0; index < size(); ++index) set_prefix(lines_[lines_.at(index)], "");
     note_edit();
-    if (syntax().lines.has_prefixes) return;
-
-    // With no prefixes, the schedule is in the lines that are inserted.
-    ir::Function scheduled = assemble();
-    for (ir::Instruction& instruction : scheduled.instructions) instruction.is_open = true;
-    Faults faults;
-    transform::schedule(scheduled, faults);
-    if (!faults.list.empty()) report(faults);
-    for (std::size_t index = 0; index < scheduled.instructions.size(); ++index) {
-      const ir::Instruction& instruction = scheduled.instructions[index];
-      if (instruction.text.data() != lines_[lines_.at(index)].instruction.text.data())
-        put(index, {{{instruction}}}, Placement::kBefore);
-    }
+    if (!syntax().lines.has_prefixes) insert_waits(/*opens_all=*/true);
   });
   adopt_schedule();
 }
 
 void Code::set_control(Lines::Id id, const ControlCode& control) {
-  const std::size_t index = index_of(id);
-  if (!has_control(lines_[id])) fail(name(), ": instruction ", index, " has no control code");
+  if (const std::size_t index = index_of(id); !has_control(lines_[id]))
+    fail(name(), ": instruction ", index, " has no control code");
   const std::string prefix = target_.control_codes()->prefix_for(control);
   if (lines_[id].instruction.prefix.empty()) adopt_schedule();
   set_prefix(lines_[id], prefix);
@@ -337,7 +352,9 @@ void Code::set_prefix(Line& line, std::string_view prefix) {
 // The waits that other lines get for a line with no prefix would be lost once it has one.
 void Code::adopt_schedule() {
   const ir::ControlCodes* codes = target_.control_codes();
-  for (std::size_t index = 0; codes != nullptr && index < size(); ++index) {
+  if (codes == nullptr) return;
+  if (function().instructions.size() != size()) insert_waits(/*opens_all=*/false);
+  for (std::size_t index = 0; index < size(); ++index) {
     Line& line = lines_[lines_.at(index)];
     const ir::Instruction& scheduled = function().instructions[find_lifted(index)];
     if (has_control(line)) set_prefix(line, codes->prefix_for(codes->read(scheduled).value()));

@@ -154,8 +154,8 @@ class Target : public ir::Target {
     return properties == nullptr || properties->has("indexing");
   }
 
-  ir::Verdict find_hazards(const ir::Function& function, const ir::Namer& name) override {
-    return gcn::find_hazards(lifter(function.wave_size), function, name);
+  ir::Verdict find_hazards(const ir::Function& function, const ir::Inquiry& inquiry) override {
+    return gcn::find_hazards(lifter(function.wave_size), function, inquiry);
   }
 
   std::vector<ir::Insertion> schedule(ir::Function& function, Faults& /*faults*/) override {
@@ -172,6 +172,7 @@ class Target : public ir::Target {
       const ir::Index before = std::ranges::upper_bound(function.instructions, offset, {}, end_of) -
                                function.instructions.begin();
       if (before == function.instructions.size()) break;
+      if (!function.instructions[before].is_open) continue;
       for (const std::string& text : texts)
         insertions.push_back({before, *waits_.insert(text).first});
     }

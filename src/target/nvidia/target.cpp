@@ -145,8 +145,8 @@ class Target : public ir::Target {
     return numbered_target(forms_, text).has_value();
   }
 
-  ir::Verdict find_hazards(const ir::Function& function, const ir::Namer& name) override {
-    return sass::find_hazards(lifter(), function, name);
+  ir::Verdict find_hazards(const ir::Function& function, const ir::Inquiry& inquiry) override {
+    return sass::find_hazards(lifter(), function, inquiry);
   }
 
   std::vector<ir::Insertion> schedule(ir::Function& function, Faults& faults) override {

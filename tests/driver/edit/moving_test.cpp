@@ -43,7 +43,10 @@ TEST(Moving, EveryAddressFollowsAndComesBack) {
     EXPECT_EQ(without(".table", without(".origin", text_of(grown))),
               without(".table", without(".origin", with_nops(text))));
 
-    const Binary shrunk = patched(grown, without(kNop, text_of(grown)));
+    // The compiler has pairs that are closer than the evidence covers.
+    const std::string back = without(kNop, text_of(grown));
+    const Binary shrunk = Binary::from_bytes(
+        patch(grown, std::array{Replacement{"k.sass", back}}, {}, {.allow_hazards = true}).bytes());
     for (const Image& image : original.images()) {
       if (image.kind != ImageKind::kCubin) continue;
       EXPECT_TRUE(lasting_sections(shrunk.open(image.index)) ==

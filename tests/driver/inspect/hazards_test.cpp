@@ -145,8 +145,9 @@ TEST(SafeByDefault, OnlyAnEditedKernelIsRefused) {
       Binary::from_bytes(assemble(text, {.scheduling = {.allow_hazards = true}}).bytes);
   EXPECT_EQ(assemble(text_of(binary, {}, {.module = true})).bytes, image_of(binary, 0));
   EXPECT_EQ(patch_with(binary, text_of(binary)).bytes(), image_of(binary, 0));
-  EXPECT_THAT(patch_refusal(binary, replaced(text_of(binary), "R5", "R3")),
-              HasSubstr("--allow-hazards"));
+  const std::string edited = replaced(text_of(binary), "R5", "R3");
+  EXPECT_EQ(patch_refusal(binary, edited), "no error");
+  EXPECT_THAT(error_of([&] { assemble(edited); }), HasSubstr("`patch` compares with the original"));
   EXPECT_THAT(error_of([] {
                 assemble(kernel_text(
                     "gfx900",

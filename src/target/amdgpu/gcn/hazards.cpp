@@ -173,11 +173,15 @@ bool is_assumed(const Access& access) { return access.slot == ir::kAssumed; }
 }  // namespace
 
 ir::Verdict find_hazards(const Lifter& lifter, const ir::Function& function,
-                         const ir::Namer& name) {
-  ir::Verdict verdict{
-      .unchecked = static_cast<std::size_t>(
-          std::ranges::count_if(function.instructions, &ir::Instruction::is_unknown) +
-          std::ranges::count_if(function.accesses, is_assumed))};
+                         const ir::Inquiry& inquiry) {
+  const ir::Namer& name = inquiry.name;
+  ir::Verdict verdict(function, inquiry);
+  for (ir::Index i = 0; i < function.instructions.size(); ++i) {
+    if (std::ranges::none_of(function.accesses_of(function.instructions[i]), is_assumed)) continue;
+    verdict.leave_unchecked([&] {
+      return ir::Finding{i, i, "unknown-effects", "how long its address is, is not known"};
+    });
+  }
   check_scalar_sources(lifter, function, verdict);
   for (const analysis::Unawaited& found :
        analysis::find_unawaited(function, analysis::Leaning::kTrusting))
@@ -187,7 +191,13 @@ ir::Verdict find_hazards(const Lifter& lifter, const ir::Function& function,
   for_each_close_call(
       lifter, function, [&](const Dependence& dependence, unsigned present, WaitStates states) {
         if (present >= states.needed) {
-          ++verdict.unchecked;
+          verdict.leave_unchecked([&] {
+            return ir::Finding{dependence.consumer, dependence.producer, ir::kUnprovenDistance,
+                               concat("this comes ", counted(present, "wait state"), " after ",
+                                      name(dependence.producer), ", and only ", states.safe,
+                                      " are known to be safe"),
+                               states.safe - present};
+          });
         } else if (function.blocks[function.block_of(dependence.producer)].is_reached) {
           verdict.findings.push_back(
               {dependence.consumer, dependence.producer, "missing-wait-states",
@@ -196,7 +206,8 @@ ir::Verdict find_hazards(const Lifter& lifter, const ir::Function& function,
                       " is ", dependence.later->writes ? "written " : "read ",
                       counted(present, "wait state"), " after ", name(dependence.producer),
                       ", which needs at least ", states.needed, "; put `s_nop ",
-                      std::min(states.safe - present, 16U) - 1, "` before this")});
+                      std::min(states.safe - present, 16U) - 1, "` before this"),
+               states.needed - present});
         }
       });
   verdict.settle();

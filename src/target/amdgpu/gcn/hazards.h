@@ -7,7 +7,8 @@
 
 namespace unkern::gcn {
 
-ir::Verdict find_hazards(const Lifter& lifter, const ir::Function& function, const ir::Namer& name);
+ir::Verdict find_hazards(const Lifter& lifter, const ir::Function& function,
+                         const ir::Inquiry& inquiry);
 
 /// The lines to put before each instruction, by its offset, so that none is left.
 std::map<std::uint64_t, std::vector<std::string>> find_missing_lines(const Lifter& lifter,

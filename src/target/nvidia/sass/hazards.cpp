@@ -10,19 +10,17 @@ using ir::Index;
 
 class Inspector {
  public:
-  Inspector(const Lifter& lifter, const ir::Function& function, const ir::Namer& name)
+  Inspector(const Lifter& lifter, const ir::Function& function, const ir::Inquiry& inquiry)
       : lifter_(lifter),
         latencies_(lifter.latencies()),
-
         function_(function),
-        name_(name) {}
+        name_(inquiry.name),
+        verdict_(function, inquiry) {}
 
   ir::Verdict run() && {
     const Scheduling scheduling = lifter_.generation().layout.for_code(function_.code).scheduling;
     if (scheduling == Scheduling::kByte) check_textures();
     if (scheduling != Scheduling::kScoreboards) return std::move(verdict_);
-    verdict_.unchecked =
-        std::ranges::count_if(function_.instructions, &ir::Instruction::is_unknown);
     check_scoreboards();
     check_stalls();
     for (const auto& [keeper, writer, reader, access] : find_stale_reuse(lifter_, function_)) {
@@ -46,7 +44,12 @@ class Inspector {
     for (const analysis::Unawaited& found :
          analysis::find_unawaited(function_, analysis::Leaning::kTrusting))
       add(describe(function_, found, name_, "put `TEXDEPBAR 0x0` before this"));
-    verdict_.unchecked = function_.instructions.size();
+    for (Index i = 0; i < function_.instructions.size(); ++i) {
+      if (function_.instructions[i].is_unknown) continue;
+      verdict_.leave_unchecked([&] {
+        return ir::Finding{i, i, "unknown-stalls", "Kepler's stalls are not known"};
+      });
+    }
     verdict_.settle();
   }
 
@@ -90,21 +93,27 @@ class Inspector {
     const auto known = latencies_.find(pair);
     if (known && dependence.distance >= known->least) return;
     const unsigned needed = latencies_.least_needed(pair);
-    if (dependence.distance >= needed) {
-      ++verdict_.unchecked;
-      return;
-    }
-    const std::string id =
-        function_.machine->name_of(std::max(dependence.earlier->first, dependence.later->first));
-    add({dependence.consumer, dependence.producer, "short-stall",
-         concat(id, " is read ", counted(dependence.distance, "cycle"), " after ",
-                name_(dependence.producer), ", which takes ", needed, " to write it; stall ",
-                needed - dependence.distance, " more before this")});
+    const auto finding = [&](std::string_view kind, std::string_view claim, unsigned cycles,
+                             std::string_view of) {
+      const unsigned missing = cycles - dependence.distance;
+      const ir::Register id = std::max(dependence.earlier->first, dependence.later->first);
+      return ir::Finding{
+          dependence.consumer, dependence.producer, kind,
+          concat(function_.machine->name_of(id), " is read ", counted(dependence.distance, "cycle"),
+                 " after ", name_(dependence.producer), claim, cycles, of, "; stall ", missing,
+                 " more before this"),
+          missing};
+    };
+    if (dependence.distance < needed)
+      return add(finding("short-stall", ", which takes ", needed, " to write it"));
+    verdict_.leave_unchecked([&] {
+      return finding(ir::kUnprovenDistance, ", and only ", known ? known->least : 15,
+                     " or more are known to be safe");
+    });
   }
 
   const Lifter& lifter_;
   const Latencies& latencies_;
-
   const ir::Function& function_;
   const ir::Namer& name_;
   ir::Verdict verdict_;
@@ -162,8 +171,8 @@ bool is_awaited_at_once(const ir::Function& function, Index index) {
 }
 
 ir::Verdict find_hazards(const Lifter& lifter, const ir::Function& function,
-                         const ir::Namer& name) {
-  return Inspector(lifter, function, name).run();
+                         const ir::Inquiry& inquiry) {
+  return Inspector(lifter, function, inquiry).run();
 }
 
 }  // namespace unkern::sass

@@ -22,6 +22,7 @@ Word reuse_bit(const Generation& generation, char slot);
 /// Whether the instruction after this one waits on a scoreboard that it signals.
 bool is_awaited_at_once(const ir::Function& function, ir::Index index);
 
-ir::Verdict find_hazards(const Lifter& lifter, const ir::Function& function, const ir::Namer& name);
+ir::Verdict find_hazards(const Lifter& lifter, const ir::Function& function,
+                         const ir::Inquiry& inquiry);
 
 }  // namespace unkern::sass
