@@ -130,11 +130,12 @@ struct Lifted {
   std::vector<Block> blocks;                         // in the order of the code
   std::vector<Subroutine> subroutines;
   std::vector<Loop> loops;
-  RegisterSet everything;     // that it may use
-  RegisterSet reserved;       // always live
-  RegisterSet preserved;      // live wherever a subroutine returns
-  RegisterSet per_lane;       // written only in the active lanes
-  RegisterSet set_at_launch;  // those that the hardware may fill for a kernel
+  BlockIndex second_entry = kNowhere;  // where a launch may start too
+  RegisterSet everything;              // that it may use
+  RegisterSet reserved;                // always live
+  RegisterSet preserved;               // live wherever a subroutine returns
+  RegisterSet per_lane;                // written only in the active lanes
+  RegisterSet set_at_launch;           // those that the hardware may fill for a kernel
 };
 
 struct Function : Heading, Assembled, Lifted {

@@ -67,6 +67,14 @@ struct Capacity {
   unsigned quarters_counted = 1;  // in the vendor's figure for occupancy
 };
 
+/// Something in what describes a kernel that keeps it from running.
+struct Contradiction {
+  std::string problem;
+  std::string remedy;
+
+  bool operator==(const Contradiction&) const = default;
+};
+
 /// The scoreboards and stalls that an instruction's prefix spells.
 class ControlCodes {
  public:
@@ -162,8 +170,8 @@ class Target : public std::enable_shared_from_this<Target> {
     return true;
   }
   /// Where what describes a kernel disagrees with itself; `with_flaws`, also where it is unusable.
-  virtual std::vector<std::string> find_contradictions(Placed /*placed*/,
-                                                       bool /*with_flaws*/) const {
+  virtual std::vector<Contradiction> find_contradictions(Placed /*placed*/,
+                                                         bool /*with_flaws*/) const {
     return {};
   }
   /// The offsets at which the code reads its parameters. Empty if addresses are computed.

@@ -83,9 +83,9 @@ class Comparison {
   }
 
   void check_metadata() {
-    for (const std::string& problem : target_.find_contradictions(fresh_, old_.has_value())) {
-      if (!old_ || std::ranges::count(target_.find_contradictions(*old_, true), problem) == 0)
-        object(problem, "mend the metadata, or edit the descriptor and it follows");
+    for (const ir::Contradiction& found : target_.find_contradictions(fresh_, old_.has_value())) {
+      if (!old_ || std::ranges::count(target_.find_contradictions(*old_, true), found) == 0)
+        object(found.problem, found.remedy);
     }
   }
 

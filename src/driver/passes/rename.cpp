@@ -26,7 +26,10 @@ void refuse_inputs(Code& code, ir::RegisterSet renamed) {
   const ir::Function& function = code.effects_of(code.at(0)).first;
   const ir::Machine& machine = *function.machine;
   if ((renamed &= function.set_at_launch) == ir::RegisterSet()) return;
-  (renamed &= code.liveness().at_start(0)).for_each([&](ir::Register id) {
+  ir::RegisterSet inputs = code.liveness().at_start(0);
+  if (const ir::BlockIndex second = code.function().second_entry; second != ir::kNowhere)
+    inputs |= code.liveness().at_start(second);
+  (renamed &= inputs).for_each([&](ir::Register id) {
     fail(code.name(), ": ", machine.name_of(id), " holds a value on entry, so it keeps its name");
   });
 }

@@ -4,6 +4,7 @@
 
 #include "support/fail.h"
 #include "target/amdgpu/code_object/contradictions.h"
+#include "target/amdgpu/code_object/limits.h"
 #include "target/amdgpu/gcn/bare_code.h"
 #include "target/amdgpu/gcn/hazards.h"
 #include "target/amdgpu/gcn/properties.h"
@@ -18,35 +19,24 @@
 namespace unkern::amdgpu {
 namespace {
 
-// By the first version. From gfx10 on, they are for waves of 32 and a workgroup processor.
-constexpr std::pair<unsigned, ir::Capacity> kCapacities[] = {
-    {1250, {16, 1024, 16, 320}}, {1200, {16, 1536, 24, 128}}, {1152, {16, 1024, 16, 128}},
-    {1151, {16, 1536, 24, 128}}, {1102, {16, 1024, 16, 128}}, {1100, {16, 1536, 24, 128}},
-    {1030, {16, 1024, 16, 128}}, {1000, {20, 1024, 8, 128}},  {950, {8, 512, 8, 160}},
-    {940, {8, 512, 8, 64}},      {912, {10, 256, 4, 64}},     {910, {8, 512, 8, 64}},
-    {0, {10, 256, 4, 64}}};
-
 // Each stretch of data becomes one instruction of unknown effect.
-void lift_code(gcn::Lifter& lifter, std::span<const Extent> data, ir::Function& function) {
+void lift_code(gcn::Lifter& lifter, std::span<const Extent> data, Bytes descriptor,
+               ir::Function& function) {
   const Bytes code = function.code;
   const gcn::Decoder& decoder = lifter.printer().decoder();
   std::vector<gcn::Lifter::Placed> placed;
   placed.reserve(code.size() / 4);
-  bool reads_counter = false;
+  bool may_jump = false;
   const auto add = [&](std::uint64_t offset, const gcn::Instruction& instruction) {
     placed.push_back({offset, instruction});
-    reads_counter |= instruction.role == gcn::Role::kGetPc || instruction.role == gcn::Role::kAddPc;
+    may_jump |= instruction.role == gcn::Role::kJump || instruction.role == gcn::Role::kAddPc;
   };
   for_each_instruction(decoder, code, data, add, [&](Extent extent) { add(extent.offset, {}); });
-  std::map<std::uint64_t, std::uint64_t> far_targets;
-  if (reads_counter) {
-    for (const Reference& reference : find_references(decoder, code, data).list) {
-      if (reference.field.kind != Field::Kind::kBranch && reference.target < code.size())
-        far_targets[reference.instruction] = reference.target;
-    }
-  }
+  gcn::Lifter::Edges edges;
+  if (may_jump) edges.jump_targets = find_references(decoder, code, data).jump_targets;
+  if (has_second_entry(descriptor, lifter.processor())) edges.second_entry = kEntryAlignment;
   function.wave_size = static_cast<unsigned>(decoder.wave());
-  lifter.lift(placed, far_targets, function);
+  lifter.lift(placed, edges, function);
 }
 
 const FunctionSymbol& symbol_of(ir::Placed placed) {
@@ -100,14 +90,16 @@ class Target : public ir::Target {
     ir::Function function;
     function.target = shared_from_this();
     function.code = placed.kernel.code;
-    lift_code(lifter(placed.kernel.wave_size), symbol_of(placed).data, function);
+    lift_code(lifter(placed.kernel.wave_size), symbol_of(placed).data, symbol_of(placed).descriptor,
+              function);
     if (!function.subroutines.empty()) function.subroutines[0].name = placed.kernel.name;
     return function;
   }
 
   void lift(ir::Function& function) override {
     const FunctionInfo& info = info_of(function);
-    lift_code(lifter(static_cast<unsigned>(info.wave)), info.data, function);
+    lift_code(lifter(static_cast<unsigned>(info.wave)), info.data, info.descriptor_bytes(),
+              function);
     for (ir::Instruction& instruction : function.instructions)
       instruction.prefix = {info.lines.at(instruction.offset / 4), 0};
   }
@@ -164,7 +156,7 @@ class Target : public ir::Target {
     gcn::Lifter& own = lifter(static_cast<unsigned>(info.wave));
     ir::Function lifted;
     lifted.code = function.code;
-    lift_code(own, info.data, lifted);
+    lift_code(own, info.data, info.descriptor_bytes(), lifted);
 
     std::vector<ir::Insertion> insertions;
     const auto end_of = [](const ir::Instruction& one) { return one.offset + one.encoding.size; };
@@ -180,11 +172,7 @@ class Target : public ir::Target {
   }
 
   ir::Capacity capacity(const Kernel& kernel) const override {
-    const unsigned version = table ? forms().processor().version() : 0;
-    const auto is_it = [&](const auto& row) { return row.first <= version; };
-    ir::Capacity own = std::ranges::find_if(kCapacities, is_it)->second;
-    own.passes = version >= 1000 && kernel.wave_size == 64 ? 2 : 1;
-    return own;
+    return capacity_of(table ? &forms().processor() : nullptr, kernel.wave_size);
   }
 
   std::uint64_t declared_threads(ir::Placed placed) const override {
@@ -198,11 +186,29 @@ class Target : public ir::Target {
     return listed.origin && descriptor && built.registers > descriptor->counts.vgprs;
   }
 
-  std::vector<std::string> find_contradictions(ir::Placed placed, bool with_flaws) const override {
-    std::vector<std::string> found =
-        amdgpu::find_contradictions(symbol_of(placed), object_of(placed.module).target);
-    if (with_flaws) std::ranges::move(find_flaws(symbol_of(placed)), std::back_inserter(found));
+  std::vector<ir::Contradiction> find_contradictions(ir::Placed placed,
+                                                     bool with_flaws) const override {
+    const FunctionSymbol& kernel = symbol_of(placed);
+    const TargetId& target = object_of(placed.module).target;
+    std::vector<ir::Contradiction> found;
+    const auto add_of_metadata = [&](std::vector<std::string> problems) {
+      for (std::string& problem : problems)
+        found.push_back(
+            {std::move(problem), "mend the metadata, or edit the descriptor and it follows"});
+    };
+    add_of_metadata(amdgpu::find_contradictions(kernel, target));
+    if (with_flaws) add_of_metadata(find_flaws(kernel));
+    if (table)
+      find_excesses(kernel, placed.kernel, {forms(), possible(kernel.wave)}, with_flaws, found);
     return found;
+  }
+
+  void check_calls(const ir::Function& listed, bool allow_hazards, Faults& faults) override {
+    if (allow_hazards) return;
+    for (Fault risk : info_of(listed).risks) {
+      risk.hints.emplace_back("--allow-hazards takes the code as it is");
+      faults.list.push_back(std::move(risk));
+    }
   }
 
   std::unique_ptr<ir::Installer> blank_image(std::span<ir::Function> functions, bool /*to_be_read*/,

@@ -17,7 +17,8 @@ Outline outline_of(const gcn::Decoder& decoder, Bytes code) {
   Outline outline;
   const auto add = [&](std::uint64_t at, const gcn::Instruction& instruction) {
     Bytes bytes = code.subspan(at, instruction.size);
-    if (instruction.role != gcn::Role::kNone) bytes = bytes.first(instruction.literal_offset());
+    const bool is_scalar = instruction.word.get(30, 2) == 0b10;
+    if (is_scalar) bytes = bytes.first(instruction.literal_offset());
     if (instruction.role == gcn::Role::kBranch) bytes = bytes.subspan(sizeof(std::int16_t));
     outline.offsets.push_back(at);
     outline.digests.push_back(digest_of(bytes));

@@ -29,6 +29,9 @@ inline constexpr unsigned kProperties = 448;
 inline constexpr BitField kEntryOffset{8 * kEntryOffsetAt, 64};
 inline constexpr BitField kVgprBlocks{kRsrc1, 6};
 inline constexpr BitField kSgprBlocks{kRsrc1 + 6, 4};
+inline constexpr BitField kWorkgroupProcessorMode{kRsrc1 + 29, 1};
+inline constexpr BitField kPrivateSegment{kRsrc2, 1};
+inline constexpr BitField kPrivateSegmentBuffer{kProperties, 1};
 inline constexpr BitField kFlatScratchInit{kProperties + 5, 1};
 inline constexpr BitField kWave32{kProperties + 10, 1};
 
@@ -57,6 +60,12 @@ gcn::Wave wave_of(Bytes descriptor, const gcn::Processor& processor);
 /// Firmware that preloads arguments enters such a kernel kEntryAlignment bytes after its start.
 /// gfx1250 always preloads, and needs no other entry.
 bool has_second_entry(Bytes descriptor, const gcn::Processor& processor);
+
+/// Whether a descriptor asks for scratch.
+inline bool has_frame(Bytes descriptor) {
+  return descriptor.size() == kDescriptorSize &&
+         (kPrivateSize.get(descriptor) != 0 || kDynamicStack.get(descriptor) != 0);
+}
 
 /// Whether the hardware sets flat scratch up, rather than the kernel.
 inline bool has_architected_scratch(const gcn::Processor& processor) {

@@ -67,6 +67,14 @@ void Launch::follow_descriptor(Bytes old, Counts stated) {
   }
 }
 
+bool Launch::enable_scratch(Bytes old) {
+  if (!has_architected_scratch(*target_->processor) || !has_frame(descriptor_) || has_frame(old) ||
+      kPrivateSegment.get(descriptor_) != 0)
+    return false;
+  kPrivateSegment.set(descriptor_, 1);
+  return true;
+}
+
 std::string Launch::raise(const gcn::RegisterCounts& needs, bool all) {
   const gcn::Processor& processor = *target_->processor;
   const unsigned granule = processor.vgpr_granule(wave_of(descriptor_, processor));

@@ -23,6 +23,10 @@ class Launch {
   /// Puts into the metadata what the descriptor says and `old` did not.
   void follow_descriptor(Bytes old, Counts stated);
 
+  /// If the descriptor asks for scratch and `old` did not, enables it, where that takes no register
+  /// and no code. Returns whether it has.
+  bool enable_scratch(Bytes old);
+
   /// Makes room for these registers. Returns what has risen, as "VGPRs from 8 to 12" and the like,
   /// or nothing. Throws Error if the processor has not so many. Unless `needs` are `all` that
   /// the kernel has, room that may be meant for other code is kept.

@@ -62,7 +62,8 @@ void Placement::place_section(std::size_t first, std::size_t end,
     splices.replace(start, function.code.size() + slot.padding, std::move(content));
   }
   if (splices.empty()) return;
-  old_contents_.push_back(std::exchange(section.content, elf::Content(splices.apply().flatten())));
+  old_contents_.emplace(index,
+                        std::exchange(section.content, elf::Content(splices.apply().flatten())));
 }
 
 // It is padding only if one word fills all the way to the next function, and no symbol is there.
@@ -128,6 +129,46 @@ std::optional<std::uint64_t> Placement::certain(std::uint64_t address) const {
     return likely(section, address, dwarf::Side::kStart);
   const auto offset = slots_[*index].map->certain(address - object_.functions[*index].address);
   return offset ? std::optional(address_of(*index) + *offset) : std::nullopt;
+}
+
+std::vector<Placement::Landmark> Placement::landmarks() const {
+  std::vector<Landmark> found;
+  std::map<std::size_t, std::uint64_t> descriptors;  // their bytes in each section
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    const FunctionSymbol& function = object_.functions[i];
+    descriptors[function.descriptor_section] += function.descriptor.size();
+    if (!function.descriptor.empty()) continue;
+    found.push_back({function.address});
+    if (slots_[i].map == nullptr) found.back().shift = address_of(i) - function.address;
+  }
+  for (const std::size_t index : object_.loaded_sections()) {
+    const elf::Model::Section& section = object_.elf.sections[index];
+    const std::uint64_t base = object_.address_of(index);
+    if ((section.header.sh_flags & SHF_EXECINSTR) != 0) {
+      for (const auto& [start, size] : object_.between_functions(index)) {
+        const std::uint64_t last = base + start + size - 1;
+        if (is_data(index, {start, size}))
+          found.push_back({base + start, likely(index, last, dwarf::Side::kStart) - last});
+      }
+    } else if ((section.header.sh_type == SHT_PROGBITS || section.header.sh_type == SHT_NOBITS) &&
+               section.header.sh_size > descriptors[index] && section.name != ".relro_padding") {
+      found.push_back({base, section_shifts_[index]});
+    }
+  }
+  return found;
+}
+
+// Of a stretch between functions, as it was. A v2 kernel's header ends one.
+bool Placement::is_data(std::size_t section, Extent stretch) const {
+  const auto old = old_contents_.find(section);
+  Bytes bytes = (old != old_contents_.end() ? old->second : object_.elf.sections[section].content)
+                    .bytes()
+                    .subspan(stretch.offset, stretch.size);
+  const FunctionSymbol* next = object_.function_at(object_.address_of(section) + stretch.end());
+  if (next != nullptr && is_old_header(next->descriptor) && bytes.size() >= kOldHeaderSize)
+    bytes = bytes.first(bytes.size() - kOldHeaderSize);
+  while (const std::size_t size = padding_size(bytes)) bytes = bytes.subspan(size);
+  return !bytes.empty();
 }
 
 }  // namespace unkern::amdgpu

@@ -26,6 +26,14 @@ class Placement {
   /// Where an address is now. None if that is not certain.
   std::optional<std::uint64_t> certain(std::uint64_t address) const;
 
+  /// Something besides a kernel that code may refer to.
+  struct Landmark {
+    std::uint64_t address;
+    std::optional<std::uint64_t> shift;  // none for a function whose code is rearranged
+  };
+  /// The device functions, the sections of data, and the data between functions.
+  std::vector<Landmark> landmarks() const;
+
  private:
   struct Slot {
     const CodeMap* map = nullptr;
@@ -38,13 +46,14 @@ class Placement {
   void place_section(std::size_t first, std::size_t end,
                      const std::map<std::size_t, NewCode>& changes);
   std::uint64_t spare_padding(std::size_t index) const;
+  bool is_data(std::size_t section, Extent stretch) const;
   /// The last function that starts at or before the address, if it is in that section.
   std::optional<std::size_t> function_before(std::size_t section, std::uint64_t address) const;
 
   CodeObject& object_;
   std::vector<Slot> slots_;  // for each function
   std::vector<std::uint64_t> section_shifts_;
-  std::vector<elf::Content> old_contents_;  // which the functions still point into
+  std::map<std::size_t, elf::Content> old_contents_;  // which the functions still point into
   bool shifts_anything_ = false;
   bool rearranges_ = false;
 };

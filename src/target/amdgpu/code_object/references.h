@@ -13,8 +13,13 @@ struct Field {
 
   Kind kind;
   std::uint64_t offset;
-  std::uint64_t from;  // what the distance counts from
+  std::uint64_t from;       // what the distance counts from
+  bool is_negated = false;  // since the code subtracts it
 
+  /// What it holds for that target, before that is cut to size.
+  std::uint64_t distance_to(std::uint64_t target) const {
+    return is_negated ? from - target : target - from;
+  }
   /// Puts the distance to `target` into the code. False if it does not fit.
   [[nodiscard]] bool write(std::span<std::uint8_t> code, std::uint64_t target) const;
 };
@@ -31,9 +36,22 @@ struct Doubt {
   std::string_view reason;
 };
 
+/// An address that the code puts into two registers. Each half is the result of one instruction.
+struct MadeAddress {
+  std::uint64_t low;
+  std::uint64_t high;
+  std::optional<std::uint64_t> target;  // if it is an instruction of this function
+};
+
 struct References {
-  std::vector<Reference> list;       // by offset
+  std::vector<Reference> list;  // by offset
+  /// Literals that are added to the program counter, but that a label would not give back.
+  std::vector<Reference> misfits;
+  std::vector<MadeAddress> addresses;
+  /// For each long branch, local call and return from one that is known to stay in the function.
+  std::map<std::uint64_t, std::vector<std::uint64_t>> jump_targets;
   std::optional<Doubt> doubt;        // the first
+  bool may_lead_out = false;         // some doubt may be about a place outside the function
   std::vector<std::uint8_t> starts;  // for each word, the size of what starts there, or 0
 
   bool is_start(std::uint64_t offset) const {
@@ -41,6 +59,7 @@ struct References {
   }
   /// Null if no field is at that offset.
   const Reference* find(std::uint64_t field) const;
+  void add_doubt(std::uint64_t at, std::string_view reason, bool stays_inside = false);
 };
 
 struct NoShortcut {
@@ -76,15 +95,6 @@ void for_each_instruction(const gcn::Decoder& decoder, Bytes code, std::span<con
 }
 
 References find_references(const gcn::Decoder& decoder, Bytes code, std::span<const Extent> data);
-
-struct Needs {
-  gcn::RegisterCounts registers;
-  bool makes_calls = false;  // or may
-
-  bool covers(const Needs& other) const;
-};
-
-Needs needs_of(const gcn::Decoder& decoder, Bytes code, std::span<const Extent> data);
 
 /// The relocation of the bytes at `offset`, or null.
 const elf::Relocation* relocation_at(const FunctionSymbol& function, std::uint64_t offset);

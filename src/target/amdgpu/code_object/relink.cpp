@@ -120,16 +120,13 @@ class Relinker {
     }
   }
 
-  NewCode read_old_code(const FunctionSymbol& function) const {
+  NewCode read_old_code(const FunctionSymbol& function) {
     NewCode code;
     const References references =
         must_look() ? find_references({table_, function.wave}, function.code, function.data)
                     : References();
-    if (references.doubt && placement_.shifts_anything()) {
-      refuse(
-          nullptr, function.address + references.doubt->offset, references.doubt->reason,
-          ", so no code can move; if it may, patch this function too, without its `.fixed` line");
-    }
+    if (references.doubt && references.may_lead_out)
+      check_surroundings(function, nullptr, *references.doubt);
     for (const auto& [instruction, field, target] : references.list) {
       if (target >= function.code.size() && relocation_at(function, field.offset) == nullptr)
         code.links.push_back({field, function.address + target});
@@ -137,17 +134,40 @@ class Relinker {
     for (const elf::Relocation& relocation : function.relocations) {
       const Reference* reference = references.find(relocation.offset);
       code.sites.push_back({relocation});
-      if (reference != nullptr && reference->field.kind != Field::Kind::kBranch)
+      if (reference != nullptr && reference->field.kind != Field::Kind::kBranch &&
+          !reference->field.is_negated)
         code.sites.back().bias = relocation.offset - reference->field.from;
     }
     return code;
   }
 
+  // An address that is not understood may be that of any data or device function. It is not that of
+  // another kernel, which only a launch enters.
+  void check_surroundings(const FunctionSymbol& function, const char* at, const Doubt& doubt) {
+    if (!placement_.moves_anything()) return;
+    if (!landmarks_) landmarks_ = placement_.landmarks();
+    const std::size_t index = &function - object_.functions.data();
+    const std::uint64_t own = placement_.address_of(index) - function.address;
+    for (const auto& [address, shift] : *landmarks_) {
+      if (shift == own || address == function.address ||
+          (!object_.is_linked() && object_.section_at(address) != function.section))
+        continue;
+      refuse(at, function.address + doubt.offset, doubt.reason, ", and it may lead to ",
+             describe(address),
+             ", which would not keep its distance; keep the edit within the "
+             "old size, or make this address from a name, as in `table@rel32@lo+pc`");
+    }
+  }
+
   void apply(std::size_t index, const NewCode& code) {
     const FunctionSymbol& function = object_.functions[index];
     const std::uint64_t address = placement_.address_of(index);
-    if (code.fixed != nullptr && placement_.shifts_anything())
-      blame(code.fixed, "no code of this module can move; if it may, delete this line");
+    if (code.fixed != nullptr)
+      check_surroundings(function, code.fixed, {0, "the address here is not understood"});
+    if (code.numbered != nullptr && placement_.moves_anything())
+      blame(code.numbered,
+            "this leads out of its function by a number, and code moves; write the name of its "
+            "target");
     for (const auto& [field, target, at, is_own] : code.links) {
       const std::uint64_t user = function.address + field.offset;
       if (field.kind == Field::Kind::kBranch && placement_.shifts_anything() &&
@@ -178,8 +198,12 @@ class Relinker {
     for (const Link& link : code.links) {
       const Reference* reference =
           is_low(link) && !link.is_own ? found.find(link.field.offset) : nullptr;
-      if (reference != nullptr && reference->field.from == link.field.from &&
-          placement_.address_of(index) + reference->target != placement_.certain(link.target))
+      const auto is_it = [&](const Reference& sum) {
+        return sum.field.offset == link.field.offset;
+      };
+      if (std::ranges::any_of(found.misfits, is_it) ||
+          (reference != nullptr && reference->field.from == link.field.from &&
+           placement_.address_of(index) + reference->target != placement_.certain(link.target)))
         blame(link.at, "the upper half of this distance is wrong; write it with @rel32@hi");
     }
   }
@@ -379,6 +403,7 @@ class Relinker {
   Placement placement_;
   std::map<std::size_t, std::vector<elf::Relocation>> in_code_;  // by the section that they are in
   std::optional<std::vector<std::vector<std::uint64_t>>> anchors_;
+  std::optional<std::vector<Placement::Landmark>> landmarks_;
 };
 
 }  // namespace

@@ -29,7 +29,9 @@ struct NewCode {
   std::vector<Link> links;
   std::vector<Site> sites;
   std::span<const Extent> data;
-  const char* fixed = nullptr;  // a line that says that it holds an address which is not understood
+  gcn::Wave wave = gcn::Wave::k64;
+  const char* fixed = nullptr;     // the line of a doubt that may be about another function or data
+  const char* numbered = nullptr;  // one that leads out of the function by a number, in edited code
 };
 
 /// `codes` are by the index of their function. Throws Fault for what leads into a listing,

@@ -5,7 +5,8 @@
 namespace unkern::gcn {
 
 constexpr bool deals_in_addresses(Role role) {
-  return role == Role::kBranch || role == Role::kGetPc || role == Role::kAddPc;
+  return role == Role::kBranch || role == Role::kGetPc || role == Role::kAddPc ||
+         role == Role::kJump;
 }
 
 /// Cheap to make and to copy, and safe to share between threads. The table must outlive it.
@@ -20,7 +21,7 @@ class Decoder {
   /// The same in one syntax alone. The other overload prefers true16, which names every operand.
   Instruction decode(Bytes code, Syntax syntax) const;
 
-  /// Passes over instructions until one is raw, holds an address, reads the program counter or is
+  /// Passes over instructions until one is raw, holds an address, uses the program counter or is
   /// near the end, and returns how far that is. Puts each one's size where its first dword is.
   std::size_t skim(Bytes code, std::uint8_t* sizes) const;
 

@@ -21,6 +21,7 @@ enum class Role : std::uint8_t {
   kAddHigh,     // s_addc_u32, s_add_co_ci_u32
   kAdd64,       // s_add_nc_u64
   kAddPc,       // s_add_pc_i64: a long branch, from the address behind itself
+  kJump,        // s_setpc_b64, s_swappc_b64: goes to the address in its last operand
 };
 
 struct Instruction {

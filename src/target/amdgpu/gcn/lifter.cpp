@@ -219,18 +219,26 @@ std::uint16_t immediate_of(const Instruction& decoded) {
   return static_cast<std::uint16_t>(decoded.word.parts[0]);
 }
 
-// A jump through registers is a long branch, if what they hold was worked out just before it.
-ir::Index far_target(const ir::Function& function, ir::Index jump,
-                     const std::map<std::uint64_t, std::uint64_t>& far_targets) {
-  constexpr ir::Index kReach = 6;
-  const auto found =
-      far_targets.lower_bound(function.instructions[jump - std::min(jump, kReach)].offset);
-  if (found == far_targets.end() || found->first > function.instructions[jump].offset)
-    return ir::kNowhere;
-  const auto sum = function.accesses_of(function.instructions[function.index_at(found->first)]);
-  const auto own = function.accesses_of(function.instructions[jump]);
-  return own.empty() || (!sum.empty() && sum[0].meets(own[0])) ? function.index_at(found->second)
-                                                               : ir::kNowhere;
+// A long branch, a call of a local subroutine and the return from one are all just jumps.
+void set_targets(ir::Function& function, ir::Index jump, std::span<const std::uint64_t> offsets) {
+  ir::Instruction& instruction = function.instructions[jump];
+  instruction.is_unknown = false;
+  instruction.flow = offsets.size() == 1 ? Flow::kBranch : Flow::kTableJump;
+  if (offsets.size() == 1) return void(instruction.target = function.index_at(offsets[0]));
+  for (const std::uint64_t offset : offsets)
+    function.jump_targets[jump].push_back(function.index_at(offset));
+}
+
+// A second entry starts a block and is reached, as a subroutine's is, but it is the kernel's own.
+void find_graph(ir::Function& function, ir::Index second_entry) {
+  if (second_entry == ir::kNowhere) return analysis::find_blocks(function);
+  function.subroutines.push_back({second_entry, ""});
+  analysis::find_blocks(function);
+  function.second_entry = function.subroutines[1].entry;
+  std::ranges::copy(function.subroutines[1].returns,
+                    std::back_inserter(function.subroutines[0].returns));
+  function.subroutines.pop_back();
+  for (ir::Block& block : function.blocks) block.subroutine = 0;
 }
 
 }  // namespace
@@ -393,9 +401,7 @@ void Lifter::take_effects(const Instruction& decoded, ir::Instruction& instructi
   }
 }
 
-void Lifter::lift(std::span<const Placed> placed,
-                  const std::map<std::uint64_t, std::uint64_t>& far_targets,
-                  ir::Function& function) {
+void Lifter::lift(std::span<const Placed> placed, const Edges& edges, ir::Function& function) {
   function.begin_lifting(processor_.major >= 12 ? kMachine12 : kMachine);
   function.instructions.clear();
   function.instructions.reserve(placed.size());
@@ -421,12 +427,11 @@ void Lifter::lift(std::span<const Placed> placed,
   for (ir::Index i = 0; i < placed.size(); ++i) {
     ir::Instruction& instruction = function.instructions[i];
     const Instruction& decoded = placed[i].decoded;
-    if (instruction.flow != Flow::kBranch && instruction.flow != Flow::kReturn) continue;
-    instruction.target = decoded.role == Role::kBranch
-                             ? function.index_at(instruction.offset + decoded.branch_offset())
-                             : far_target(function, i, far_targets);
-    if (instruction.target != ir::kNowhere) instruction.flow = Flow::kBranch;
+    if (instruction.flow == Flow::kBranch && decoded.role == Role::kBranch)
+      instruction.target = function.index_at(instruction.offset + decoded.branch_offset());
   }
+  for (const auto& [offset, targets] : edges.jump_targets)
+    set_targets(function, function.index_at(offset), targets);
   function.subroutines.push_back({0, ""});
   for (const Access& access : function.accesses) {
     const ir::RegisterFile& file =
@@ -442,7 +447,7 @@ void Lifter::lift(std::span<const Placed> placed,
   // The hardware fills the first SGPRs, and up to three VGPRs with the work-item's id.
   function.set_at_launch.insert(ids::kSgprs, kFiles[2].count);
   function.set_at_launch.insert(ids::kVgprs, 3);
-  analysis::find_blocks(function);
+  find_graph(function, edges.second_entry ? function.index_at(*edges.second_entry) : ir::kNowhere);
 }
 
 }  // namespace unkern::gcn

@@ -80,9 +80,12 @@ class Lifter {
     std::uint64_t offset;
     Instruction decoded;
   };
-  /// `far_targets` says where each s_getpc_b64 sequence within the function leads, by its offset.
-  void lift(std::span<const Placed> placed,
-            const std::map<std::uint64_t, std::uint64_t>& far_targets, ir::Function& function);
+  /// What no single instruction shows of a function's graph, as offsets.
+  struct Edges {
+    std::map<std::uint64_t, std::vector<std::uint64_t>> jump_targets;
+    std::optional<std::uint64_t> second_entry;
+  };
+  void lift(std::span<const Placed> placed, const Edges& edges, ir::Function& function);
 
   static const Kind& kind_of(const ir::Instruction& instruction) {
     return static_cast<const Kind&>(*instruction.opcode);

@@ -14,6 +14,8 @@ constexpr std::pair<std::string_view, Role> kRoles[] = {
     {"s_add_u32", Role::kAddLow},         {"s_add_co_u32", Role::kAddLow},
     {"s_addc_u32", Role::kAddHigh},       {"s_add_co_ci_u32", Role::kAddHigh},
     {"s_add_nc_u64", Role::kAdd64},       {"s_add_pc_i64", Role::kAddPc},
+    {"s_setpc_b64", Role::kJump},         {"s_set_pc_i64", Role::kJump},
+    {"s_swappc_b64", Role::kJump},        {"s_swap_pc_i64", Role::kJump},
     {"s_sext_i32_i16", Role::kExtendSign}};
 
 template <typename T>

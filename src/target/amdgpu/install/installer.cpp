@@ -1,45 +1,18 @@
 #include "target/amdgpu/install/installer.h"
 
-#include <set>
 #include "support/digest.h"
 #include "support/fail.h"
 #include "support/rope.h"
 #include "target/amdgpu/code_object/blank.h"
 #include "target/amdgpu/code_object/relocation_types.h"
+#include "target/amdgpu/code_object/shaders.h"
+#include "target/amdgpu/install/address_checks.h"
+#include "target/amdgpu/install/second_entry.h"
 #include "target/amdgpu/listing/keywords.h"
 #include "text/data_reader.h"
 
 namespace unkern::amdgpu {
 namespace {
-
-std::vector<Reference> stray_branches(const gcn::Decoder& decoder, Bytes code,
-                                      std::span<const Extent> data) {
-  References found = find_references(decoder, code, data);
-  std::erase_if(found.list, [&](const Reference& reference) {
-    return reference.field.kind != Field::Kind::kBranch || found.is_start(reference.target);
-  });
-  return std::move(found.list);
-}
-
-// A branch to a symbol is still zero, so it is not among the strays.
-void check_targets(const ir::Function& listed, const gcn::Decoder& decoder,
-                   const FunctionSymbol* old) {
-  const FunctionInfo& own = info_of(listed);
-  if (old == nullptr && own.fixed != nullptr) return;
-  const std::vector<Reference> strays = stray_branches(decoder, own.code, own.data);
-  if (strays.empty()) return;
-  std::set<std::pair<std::uint64_t, std::uint64_t>> had;
-  if (old != nullptr) {
-    for (const Reference& branch : stray_branches(decoder, old->code, old->data))
-      had.emplace(branch.instruction, branch.target);
-  }
-  for (const Reference& branch : strays) {
-    if (had.contains({branch.instruction, branch.target})) continue;
-    throw Fault{own.lines[branch.instruction / 4],
-                "no instruction of this function starts where this branch leads",
-                {"give a label or a function's name, in place of the number"}};
-  }
-}
 
 Buffer copy_of(Bytes bytes) { return {bytes.begin(), bytes.end()}; }
 
@@ -65,6 +38,8 @@ Site site_for(const CodeObject& object, const SymbolReference& reference) {
   const auto own = section != 0 ? object.section_symbol(section) : std::nullopt;
   const std::int64_t bias =
       is_relative(reference.type) ? reference.field.offset - reference.field.from : 0;
+  if (reference.field.is_negated)
+    blame(reference.symbol.at, "a linker cannot fill in a distance that is subtracted");
   elf::Relocation relocation{reference.field.offset, reference.type,
                              own ? *own : resolve(object, reference.symbol),
                              static_cast<std::int64_t>(reference.addend + bias)};
@@ -110,7 +85,7 @@ bool Installer::install(std::size_t index, const ir::Function& listed, std::vect
   const FunctionSymbol& function = object_.functions[index];
   const FunctionInfo& own = info_of(listed);
   table_ = listed.table;
-  NewCode& code = codes_[index] = {.code = own.code, .data = own.data};
+  NewCode& code = codes_[index] = {.code = own.code, .data = own.data, .wave = own.wave};
   for (const SymbolReference& reference : own.references)
     faults.attempt([&] { add_reference(object_, function, reference, code); });
   faults.attempt([&] {
@@ -121,15 +96,15 @@ bool Installer::install(std::size_t index, const ir::Function& listed, std::vect
         blame(relocation.symbol.at, "this lies behind the code");
       code.sites.push_back({resolve(object_, relocation), {}, relocation.symbol.at});
     }
-    take_launch(index, listed);
+    take_launch(index, listed, notes);
   });
   const bool edited = is_edited(index, listed);
-  if (edited) {
-    const FunctionSymbol* old = base_ == ir::Base::kOldCode ? &function : nullptr;
-    faults.attempt([&] { check_targets(listed, decoder(own.wave), old); });
-  }
   installed_[index] = {&listed, &notes, &faults, edited, launches_.contains(index)};
   if (edited && base_ != ir::Base::kBlank) code.map = map_code(function, listed);
+  info_of(listed).risks.clear();
+  if (edited) faults.attempt([&] { check_edited_addresses(edit_of(index, listed), code); });
+  if (edited || launches_.contains(index))
+    faults.attempt([&] { check_second_entry(edit_of(index, listed)); });
   return edited;
 }
 
@@ -162,6 +137,10 @@ CodeMap Installer::map_code(const FunctionSymbol& function, const ir::Function& 
   return map;
 }
 
+Edit Installer::edit_of(std::size_t index, const ir::Function& listed) const {
+  return {listed, object_.functions[index], base_, decoder(info_of(listed).wave)};
+}
+
 Launch& Installer::launch_of(std::size_t index) {
   const FunctionSymbol& function = object_.functions[index];
   return launches_
@@ -170,7 +149,8 @@ Launch& Installer::launch_of(std::size_t index) {
       .first->second;
 }
 
-void Installer::take_launch(std::size_t index, const ir::Function& listed) {
+void Installer::take_launch(std::size_t index, const ir::Function& listed,
+                            std::vector<Fault>& notes) {
   const FunctionSymbol& function = object_.functions[index];
   const auto& descriptor = info_of(listed).descriptor;
   const auto& metadata = info_of(listed).metadata;
@@ -193,46 +173,47 @@ void Installer::take_launch(std::size_t index, const ir::Function& listed) {
   Launch& launch = launch_of(index);
   launch = {object_.target, std::move(bytes),
             metadata ? metadata->value : copy_of(launch.metadata())};
+  if (is_changed && launch.enable_scratch(function.descriptor))
+    notes.push_back(
+        {descriptor->at, "it now has scratch, so .amdhsa_enable_private_segment is set"});
   if (is_changed) launch.follow_descriptor(function.descriptor, descriptor->counts);
   if (metadata) launch.complete(function.name, descriptor ? descriptor->counts : function.counts());
 }
 
 // Calls through pointers cannot be told apart, so any kernel that makes a call may reach a
 // function.
-void Installer::raise_registers(std::size_t index, const Entry& installed) {
+void Installer::raise_registers(std::size_t index, const Entry& installed, CallGraph& before,
+                                CallGraph& now) {
   const FunctionSymbol& function = object_.functions[index];
-  const FunctionInfo& own = info_of(*installed.listed);
-  const Needs needs = needs_of(decoder(own.wave), own.code, own.data);
-  const auto raise = [&](std::size_t kernel) {
+  const Needs needs = now.needs_with_callees(index);
+  const auto raise = [&](std::size_t kernel, const auto& action) {
     const std::string name = quote_name(object_.functions[kernel].name);
     try {
       gcn::RegisterCounts counts = needs.registers;
       counts.names_vcc |= needs.makes_calls;
-      const std::string risen =
-          launch_of(kernel).raise(counts, kernel == index && !needs.makes_calls);
-      if (!risen.empty())
+      if (const std::string risen = action(counts); !risen.empty())
         installed.notes->push_back(
             {installed.listed->at, concat(name, " needs more registers: ", risen)});
     } catch (const Error& error) {
       blame(installed.listed->at, name, ": ", error.what());
     }
   };
+  const auto raise_kernel = [&](std::size_t kernel) {
+    raise(kernel, [&](const gcn::RegisterCounts& counts) {
+      return launch_of(kernel).raise(counts, kernel == index && !needs.makes_calls);
+    });
+  };
   if (base_ == ir::Base::kOldCode && !installed.has_new_launch &&
-      needs_of(decoder(function.wave), function.code, function.data).covers(needs))
+      before.needs_with_callees(index).covers(needs))
     return;
-  if (!function.descriptor.empty()) return raise(index);
+  if (!function.descriptor.empty()) return raise_kernel(index);
+  raise(index, [&](const gcn::RegisterCounts& counts) {
+    const unsigned had = base_ == ir::Base::kOldCode ? before.own_needs(index).registers.vgprs : 0;
+    return raise_shader(object_, index,
+                        {counts, needs.makes_calls, had, info_of(*installed.listed).stated_wave});
+  });
   for (std::size_t i = 0; i < object_.functions.size(); ++i) {
-    const FunctionSymbol& kernel = object_.functions[i];
-    if (kernel.descriptor.empty()) continue;
-    const auto [known, is_new] = makes_calls_.try_emplace(i);
-    const auto code = codes_.find(i);
-    if (is_new) {
-      known->second = (code != codes_.end()
-                           ? needs_of(decoder(kernel.wave), code->second.code, code->second.data)
-                           : needs_of(decoder(kernel.wave), kernel.code, kernel.data))
-                          .makes_calls;
-    }
-    if (known->second) raise(i);
+    if (!object_.functions[i].descriptor.empty() && now.own_needs(i).makes_calls) raise_kernel(i);
   }
 }
 
@@ -276,24 +257,34 @@ void Installer::write_launches() {
 
 ir::Installed Installer::finish(std::uint64_t /*original*/) && {
   if (installed_.empty()) return {elf::write(std::move(object_.elf), object_.spacing())};
+  const gcn::Table& table = *table_.value().gcn();
+  const std::map<std::size_t, NewCode> no_codes;
+  CallGraph before(object_, table, no_codes);
+  CallGraph now(object_, table, codes_);
   // A kernel whose descriptor or metadata was edited must still have room for its code.
   for (const auto& entry : installed_) {
     const std::size_t index = entry.first;
     const Entry& installed = entry.second;
     if (!installed.is_edited && !installed.has_new_launch) continue;
-    installed.faults->attempt([&] { raise_registers(index, installed); });
+    installed.faults->attempt([&] { raise_registers(index, installed, before, now); });
     if (!installed.faults->list.empty()) return {};
   }
   write_launches();
 
-  for (const auto& [index, installed] : installed_)
-    codes_[index].fixed = info_of(*installed.listed).fixed;
+  const auto rearranges = [](const auto& code) { return code.second.map.moves_anything(); };
+  if (std::ranges::any_of(codes_, rearranges)) {
+    for (const auto& [index, installed] : installed_) {
+      if (!installed.is_edited)
+        keep_addresses(edit_of(index, *installed.listed), codes_[index], *installed.notes);
+    }
+  }
   try {
-    return {relink(std::move(object_), *table_.value().gcn(), codes_)};
+    return {relink(std::move(object_), table, codes_)};
   } catch (Fault& fault) {
     const auto is_blamed = [&](const auto& part) { return part.at == fault.at; };
     for (const auto& [index, code] : codes_) {
-      if (code.fixed != fault.at && std::ranges::none_of(code.links, is_blamed) &&
+      if (code.fixed != fault.at && code.numbered != fault.at &&
+          std::ranges::none_of(code.links, is_blamed) &&
           std::ranges::none_of(code.sites, is_blamed))
         continue;
       installed_[index].faults->list.push_back(std::move(fault));

@@ -3,9 +3,10 @@
 #pragma once
 
 #include "ir/installer.h"
+#include "target/amdgpu/code_object/call_graph.h"
 #include "target/amdgpu/code_object/launch.h"
 #include "target/amdgpu/code_object/relink.h"
-#include "target/amdgpu/listing/function_info.h"
+#include "target/amdgpu/install/edit.h"
 
 namespace unkern::amdgpu {
 
@@ -32,9 +33,11 @@ class Installer : public ir::Installer {
   gcn::Decoder decoder(gcn::Wave wave) const { return {*table_.value().gcn(), wave}; }
   bool is_edited(std::size_t index, const ir::Function& listed) const;
   CodeMap map_code(const FunctionSymbol& function, const ir::Function& listed) const;
-  void take_launch(std::size_t index, const ir::Function& listed);
+  Edit edit_of(std::size_t index, const ir::Function& listed) const;
+  void take_launch(std::size_t index, const ir::Function& listed, std::vector<Fault>& notes);
   Launch& launch_of(std::size_t index);
-  void raise_registers(std::size_t index, const Entry& installed);
+  void raise_registers(std::size_t index, const Entry& installed, CallGraph& before,
+                       CallGraph& now);
   void write_launches();
   void write_metadata();
 
@@ -44,7 +47,6 @@ class Installer : public ir::Installer {
   std::map<std::size_t, Entry> installed_;
   std::map<std::size_t, NewCode> codes_;
   std::map<std::size_t, Launch> launches_;
-  std::map<std::size_t, bool> makes_calls_;
 };
 
 /// A function's code, with its distances as they are where that function lies now. Those that

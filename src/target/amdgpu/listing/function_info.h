@@ -7,6 +7,10 @@
 
 namespace unkern::amdgpu {
 
+inline constexpr std::string_view kFixedAdvice =
+    "keep each instruction in its place; or print the kernel again, if an earlier release printed "
+    "this; or make the address from a label, as in `.L1@rel32@lo+pc`";
+
 /// An operand that names something outside its function, or may. Its bytes are still zero.
 struct SymbolReference {
   Field field;
@@ -24,6 +28,7 @@ struct ListedDescriptor {
 
 struct FunctionInfo : ir::TargetInfo {
   gcn::Wave wave = gcn::Wave::k64;
+  std::optional<gcn::Wave> stated_wave;  // by a `.wave` line
   Buffer code;
   std::vector<const char*> lines;  // of each dword
   std::vector<Extent> data;
@@ -32,6 +37,13 @@ struct FunctionInfo : ir::TargetInfo {
   std::optional<Stated<Buffer>> metadata;
   std::optional<Stated<std::uint32_t>> version;
   const char* fixed = nullptr;
+  std::vector<std::uint64_t> symbolic;  // the offsets of the literals that are no numbers, in order
+  bool has_prologue = false;
+  bool pads_to_entry = false;  // in either way, its lines say where the second entry is
+  /// What the installer finds that may be wrong, and that --allow-hazards waives.
+  std::vector<Fault> risks;
+
+  Bytes descriptor_bytes() const { return descriptor ? Bytes(descriptor->bytes) : Bytes(); }
 };
 
 inline FunctionInfo& info_of(const ir::Function& listed) {

@@ -3,11 +3,13 @@
 
 #include "support/spelling.h"
 #include "support/strings.h"
+#include "target/amdgpu/code_object/needs.h"
 #include "target/amdgpu/code_object/relocation_types.h"
 #include "target/amdgpu/code_object/yaml.h"
 #include "target/amdgpu/gcn/bare_code.h"
 #include "target/amdgpu/gcn/expression.h"
 #include "target/amdgpu/listing/reader.h"
+#include "target/amdgpu/listing/syntax.h"
 #include "text/data_reader.h"
 
 namespace unkern::amdgpu {
@@ -16,6 +18,7 @@ namespace {
 constexpr std::string_view kAmdDirectives[] = {kDescriptorBlock.begin,
                                                kOldHeaderBlock.begin,
                                                kMetadataBlock.begin,
+                                               kPrologueBlock.begin,
                                                kVersionDirective,
                                                ".byte",
                                                ".descriptor",
@@ -86,15 +89,24 @@ class FunctionReader {
     labels_.reserve(listed_.marks.size());
     code_.reserve(8 * listed_.instructions.size());
     info_.lines.reserve(2 * listed_.instructions.size());
-    listed_.for_each_line(
-        [&](const ir::Mark& mark) { faults_.attempt([&] { take_mark(mark); }); },
-        [&](ir::Index i) { faults_.attempt([&] { take_instruction(listed_.instructions[i]); }); });
+    for (const ir::Mark& mark : listed_.marks) {
+      if (!mark.is_label && starts_with_name(mark.text, kPrologueBlock.begin))
+        faults_.attempt([&] { take_prologue(mark.text); });
+    }
+    take_lines(listed_);
     listed_.code = code_;
     listed_.word_size = sizeof(std::uint32_t);
     listed_.is_entry = block_.has_value();
     listed_.has_trailer = info_.metadata.has_value();
     info_.lines.resize(code_.size() / 4 + 1, listed_.at);
-    for (const Operand& operand : operands_) faults_.attempt([&] { resolve(operand); });
+    // The program counter is followed along the branches, so those come first.
+    for (const bool branches : {true, false}) {
+      for (const Operand& operand : operands_) {
+        if ((operand.fixup.kind == gcn::Fixup::Kind::kBranch) == branches)
+          faults_.attempt([&] { resolve(operand); });
+      }
+    }
+    check_local_sums();
     faults_.attempt([&] { finish_descriptor(); });
     for (const auto& [label, offset] : labels_) {
       const auto anchor = label.starts_with(kAnchorPrefix)
@@ -111,12 +123,39 @@ class FunctionReader {
     gcn::Fixup fixup;
   };
 
+  struct LocalSum {
+    Field field;
+    std::uint64_t target;
+    const char* at;
+  };
+
   void set_wave(gcn::Wave wave) {
     info_.wave = wave;
     assembler_ = &assemblers_.of(wave);
   }
 
   gcn::Decoder decoder() const { return {*listed_.table.value().gcn(), info_.wave}; }
+
+  void take_lines(ir::Function& lines) {
+    lines.for_each_line(
+        [&](const ir::Mark& mark) { faults_.attempt([&] { take_mark(mark); }); },
+        [&](ir::Index i) { faults_.attempt([&] { take_instruction(lines.instructions[i]); }); });
+  }
+
+  void take_prologue(std::string_view block) {
+    const char* at = take_line(block).data();
+    if (std::exchange(info_.has_prologue, true)) blame(at, "this kernel has said that already");
+    ir::Function prologue;
+    cut_lines(take_block(block, kPrologueBlock, at), syntax().lines, prologue, faults_);
+    take_lines(prologue);
+    if (code_.size() > kEntryAlignment)
+      blame(at, "with preloaded arguments the kernel is entered ", kEntryAlignment,
+            " bytes in, and this block is longer");
+    append(code_, make_padding(code_.size(), kEntryAlignment, kNop));
+    info_.lines.resize(code_.size() / 4, at);
+    info_.pads_to_entry = true;
+    labels_[kEntryLabel] = kEntryAlignment;
+  }
 
   void take_mark(const ir::Mark& mark) {
     if (!mark.is_label) {
@@ -183,6 +222,8 @@ class FunctionReader {
     } else if (line.accept(kOldHeaderBlock.begin)) {
       state(block_, at, take_block(rest_, kOldHeaderBlock, at));
       is_old_ = true;
+    } else if (line.accept(kPrologueBlock.begin)) {
+      // Its lines have been taken already.
     } else if (line.accept(".descriptor")) {
       return other_bits_.push_back(line);
     } else if (line.accept(kMetadataBlock.begin)) {
@@ -192,8 +233,7 @@ class FunctionReader {
     } else if (line.accept(".wave")) {
       take_wave(line, at);
     } else if (line.accept(".fixed")) {
-      info_.fixed = at;
-      check_fixed(line, at, code_.size(), has_moved_);
+      take_fixed(line, at);
     } else if (line.accept(".unreachable")) {
       listed_.open_ends = ir::Function::OpenEnds::kAllowed;
     } else if (line.accept(".p2align")) {
@@ -201,6 +241,7 @@ class FunctionReader {
       const std::uint64_t end = align_up(start, 1U << line.unsigned_number(kMostBits));
       append(code_, make_padding(start, end, kNop));
       if (!aligned_ && end % kEntryAlignment == 0 && end != 0) aligned_ = {end, at};
+      info_.pads_to_entry |= end == kEntryAlignment;
     } else if (line.accept(".reloc")) {
       const std::uint64_t offset = start + line.unsigned_number(~0U);
       line.expect(',');
@@ -208,6 +249,7 @@ class FunctionReader {
     } else if (read_data(line, code_, ir::kMostDataInCode)) {
       info_.data.push_back({start, code_.size() - start});
       listed_.data_size += code_.size() - start;
+      info_.pads_to_entry |= code_.size() == kEntryAlignment;
     } else {
       const std::string_view name = line.token("a directive");
       blame(at, "`", name, "` is no directive, and a label ends in `:`",
@@ -216,12 +258,21 @@ class FunctionReader {
     line.expect_end();
   }
 
+  void take_fixed(LineReader& line, const char* at) try {
+    info_.fixed = at;
+    check_fixed(line, at, code_.size(), has_moved_);
+  } catch (Fault& fault) {
+    if (fault.at == at) fault.hints = {std::string(kFixedAdvice)};
+    throw;
+  }
+
   void take_wave(LineReader& line, const char* at) {
     const std::uint64_t size = line.number();
     if ((size != 32 && size != 64) || !target_.processor->has(static_cast<gcn::Wave>(size)))
       blame(at, target_.processor->name, " has no waves of ", size);
     if (!code_.empty()) blame(at, "this must come before the first instruction");
     set_wave(static_cast<gcn::Wave>(size));
+    info_.stated_wave = info_.wave;
   }
 
   // A whole document, as llvm-mc takes it, will do too.
@@ -250,8 +301,8 @@ class FunctionReader {
                                : read_descriptor(*block_, target_, used, faults_);
     for (LineReader& line : other_bits_)
       faults_.attempt([&] { read_descriptor_bits(line, info_.descriptor->bytes); });
-    if (has_second_entry(info_.descriptor->bytes, *target_.processor) && aligned_ &&
-        aligned_->value != kEntryAlignment)
+    if (has_second_entry(info_.descriptor->bytes, *target_.processor) && !info_.has_prologue &&
+        aligned_ && aligned_->value != kEntryAlignment)
       blame(aligned_->at, "with preloaded arguments the kernel is entered ", kEntryAlignment,
             " bytes in, and what comes before this line is longer");
   }
@@ -288,7 +339,8 @@ class FunctionReader {
       blame(at, "a difference is masked with 0xffffffff only");
     }
     line.expect_end();
-    if (const Reference* sum = sum_at(field); sum != nullptr && sum->field.from != field.from) {
+    if (const Reference* sum = sum_at(field);
+        sum != nullptr && sum->field.from != (sum->field.is_negated ? target : field.from)) {
       throw Fault{at,
                   "the second label must stand right behind the s_getpc_b64 that this adds to",
                   {"move the lines between them below that label"}};
@@ -307,6 +359,7 @@ class FunctionReader {
     if (is_branch && label != labels_.end() && label->first.size() == expression.size())
       return put_distance(field, label->second, expression.data());
 
+    if (!is_branch) info_.symbolic.push_back(field.offset);
     LineReader line(expression);
     if (!is_branch && expression.find('@') == std::string_view::npos) {
       if (expression.find('-') != std::string_view::npos) return resolve_difference(line, field);
@@ -325,6 +378,25 @@ class FunctionReader {
     if (!is_branch && !is_distance(reference.type))
       blame(expression.data(), "only the distance to a label is known");
     put_distance(reference.field, *reference.label + reference.addend, expression.data());
+    if (reference.field.kind == Field::Kind::kLow)
+      local_sums_.push_back(
+          {reference.field, *reference.label + reference.addend, expression.data()});
+  }
+
+  // The upper half of a distance may be a number, and the code may subtract its absolute value.
+  // Either suits one direction only.
+  void check_local_sums() {
+    if (local_sums_.empty() || !faults_.list.empty()) return;
+    found_.reset();
+    for (const auto& [field, target, at] : local_sums_) {
+      const Reference* sum = sum_at(field);
+      if (sum != nullptr && sum->field.from == field.from && sum->target != target)
+        faults_.list.push_back(
+            {at,
+             concat("this label lies ", target < field.from ? "before" : "behind",
+                    " the s_getpc_b64, and the lines that use its distance go the other way"),
+             {"add `LABEL@rel32@lo+pc` with s_add_u32, and `LABEL@rel32@hi+pc` with s_addc_u32"}});
+    }
   }
 
   static void read_specifier(LineReader& line, SymbolReference& reference) {
@@ -344,7 +416,9 @@ class FunctionReader {
   // The addition to the program counter that a literal is part of; null if that is not known.
   const Reference* sum_at(const Field& field) {
     if (!found_) found_ = find_references(decoder(), code_, info_.data);
-    return found_->find(field.offset);
+    const auto misfit = std::ranges::find(found_->misfits, field.offset,
+                                          [](const Reference& sum) { return sum.field.offset; });
+    return misfit != found_->misfits.end() ? &*misfit : found_->find(field.offset);
   }
 
   // Where the program counter that a literal is added to was read. If the registers cannot be
@@ -404,9 +478,10 @@ class FunctionReader {
     const Reference* sum = sum_at(field);
     if (sum == nullptr || !is_relative(reference.type))
       blame(pc,
-            "`pc` needs an s_getpc_b64 before it, whose pair of registers nothing else touches "
-            "until both halves have been added to, with no branch between");
+            "`pc` needs an s_getpc_b64 before it, to both halves of whose result this is added, "
+            "with no other change to them or to the carry between");
     field.from = sum->field.from;
+    field.is_negated = sum->field.is_negated;
   }
 
   Assemblers& assemblers_;
@@ -420,6 +495,7 @@ class FunctionReader {
   std::string_view rest_;  // of a block
   std::unordered_map<std::string_view, std::uint64_t> labels_;
   std::vector<Operand> operands_;
+  std::vector<LocalSum> local_sums_;
   std::optional<References> found_;
   std::optional<Stated<std::string_view>> block_;
   bool is_old_ = false;

@@ -33,9 +33,10 @@ class FunctionWriter {
 
   ir::Tally write(std::span<const std::uint64_t> anchors, const ir::KernelStyle& style,
                   TextBuffer& out) && {
-    find_padding();
+    find_padding(/*may_have_block=*/!style.is_compared);
     find_labels();
     find_other_lines(anchors);
+    if (prologue_size_ != 0) put(out, kPrologueBlock.begin, "\n");
     ir::Tally tally;
     auto reference = references_.list.begin();
     const auto put_instruction = [&](std::uint64_t at, const gcn::Instruction& instruction) {
@@ -50,7 +51,7 @@ class FunctionWriter {
         ++reference;
       }
       const std::size_t start = out.size();
-      out.append("    ");
+      out.append(at < prologue_size_ ? "        " : "    ");
       tally.raw += printer_.print_source(instruction, out, symbol) ? 0 : 1;
       if (style.hex) gcn::put_hex_comment(instruction, at, out.size() - start, out);
       if (style.margin) style.margin(at, out.size() - start, out);
@@ -113,7 +114,7 @@ class FunctionWriter {
            });
   }
 
-  void find_padding() {
+  void find_padding(bool may_have_block) {
     constexpr std::uint64_t kEntry = kEntryAlignment;
     if (!has_second_entry(function_.descriptor, object_.processor()) ||
         function_.code.size() <= kEntry || !references_.is_start(kEntry))
@@ -130,13 +131,21 @@ class FunctionWriter {
     if (!function_.relocations.empty() && function_.relocations.front().offset < kEntry)
       start = kEntry;
     padding_ = {start, kEntry - start};
-    lines_.emplace_back(start, concat("    .p2align ", std::countr_zero(kEntry)));
+    prologue_size_ = may_have_block ? kEntry : 0;
+    lines_.emplace_back(start, may_have_block ? std::string(kPrologueBlock.end)
+                                              : concat("    .p2align ", std::countr_zero(kEntry)));
+  }
+
+  bool leaves_prologue(const Reference& reference) const {
+    return reference.instruction < prologue_size_ && reference.target == prologue_size_;
   }
 
   void find_labels() {
     labels_.reserve(references_.list.size());
     for (const auto& [instruction, field, target] : references_.list) {
-      if (relocation_at(function_, field.offset) != nullptr) continue;
+      if (relocation_at(function_, field.offset) != nullptr ||
+          leaves_prologue({instruction, field, target}))
+        continue;
       if (is_own(target)) {
         labels_.push_back(target);
       } else if (!name_of_target({instruction, field, target})) {
@@ -188,7 +197,7 @@ class FunctionWriter {
       next_spill_ = at + kSpillStep;
     }
     next_event_ = std::min(next_event_, next_spill_);
-    if (at - padding_.offset < padding_.size) next_event_ = at;
+    if (at < padding_.end()) next_event_ = at;
     if (relocation_ < function_.relocations.size()) {
       const std::uint64_t offset = function_.relocations[relocation_].offset;
       next_event_ =
@@ -212,7 +221,8 @@ class FunctionWriter {
   std::string_view spell(const Reference& reference) {
     symbol_.clear();
     if (is_own(reference.target)) {
-      put(symbol_, ".L", label_of(reference));
+      leaves_prologue(reference) ? put(symbol_, kEntryLabel)
+                                 : put(symbol_, ".L", label_of(reference));
       if (reference.field.kind != Field::Kind::kBranch)
         symbol_ = distance_text({symbol_, 0}, reference.field.kind);
     } else if (const auto place = name_of_target(reference)) {
@@ -266,7 +276,8 @@ class FunctionWriter {
   const ir::Spill& spill_;
   const References references_;
   std::optional<Doubt> doubt_;
-  Extent padding_{0, 0};  // before the second entry
+  Extent padding_{0, 0};             // before the second entry
+  std::uint64_t prologue_size_ = 0;  // with that, if it is printed as a block
   std::vector<std::uint64_t> labels_;
   std::vector<std::pair<std::uint64_t, std::string>> lines_;
 

@@ -12,7 +12,12 @@ inline constexpr ir::DirectiveBlock kMetadataBlock{".amdgpu_metadata", ".end_amd
 inline constexpr ir::DirectiveBlock kTextMetadataBlock{".amd_amdgpu_hsa_metadata",
                                                        ".end_amd_amdgpu_hsa_metadata"};
 
-/// May follow that block's first word: a key that ends its line has blanks after it, up to this
+/// What only firmware that does not preload arguments runs. Wherever it is written, it takes the
+/// first 256 bytes, so that the kernel's first line is the first that all firmware runs.
+inline constexpr ir::DirectiveBlock kPrologueBlock{".prologue", ".end_prologue"};
+inline constexpr std::string_view kEntryLabel = ".entry";
+
+/// May follow the text block's first word: a key that ends its line has blanks after it, up to this
 /// column, as older LLVM wrote. No editor can then lose them.
 inline constexpr std::string_view kPaddedKeys = "padded";
 inline constexpr std::size_t kKeyWidth = 17;

@@ -8,7 +8,8 @@
 namespace unkern::amdgpu {
 namespace {
 
-constexpr ir::DirectiveBlock kBlocks[] = {kDescriptorBlock, kOldHeaderBlock, kMetadataBlock};
+constexpr ir::DirectiveBlock kBlocks[] = {kDescriptorBlock, kOldHeaderBlock, kMetadataBlock,
+                                          kPrologueBlock};
 
 // An operand comes first or next to a comma, and has no colon outside its brackets. Counters, as in
 // `s_waitcnt vmcnt(0) lgkmcnt(0)`, make up one operand.

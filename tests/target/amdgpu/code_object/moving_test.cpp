@@ -109,12 +109,12 @@ TEST(Refusals, AProgramCounterThatIsNotFollowed) {
   const std::string twice = listing_of(odd, "twice");
   const std::string scale = listing_of(odd, "scale");
   EXPECT_THAT(twice, HasSubstr(".fixed 0x0, "));
-  EXPECT_THAT(patch_refusal(odd, appended(twice, nops(1))),
-              HasSubstr("no code of this module can move"));
-  EXPECT_THAT(patch_refusal(odd, with_lines(scale, nops(1))),
+  EXPECT_THAT(patch_refusal(odd, appended(twice, nops(1))), HasSubstr("code would move"));
+  EXPECT_THAT(patch_refusal(odd, with_lines(scale, nops(3000))),
               HasSubstr("at _Z5twicef+0x0: what becomes of the program counter"));
   EXPECT_EQ(patch_refusal(odd, replaced(scale, "s_endpgm", "s_endpgm 1")), "no error");
-  EXPECT_EQ(patch_refusal(odd, with_lines(scale, nops(1)) + without(".fixed", twice)), "no error");
+  EXPECT_THAT(patch_with(odd, with_lines(scale, nops(3000)) + without(".fixed", twice)).notes(),
+              ElementsAre(HasSubstr("it is taken not to lead out")));
 }
 
 TEST(Refusals, APairThatIsTouchedOnItsWay) {
@@ -142,7 +142,8 @@ TEST(Refusals, DebugInformationThatIsNotUnderstood) {
 
 TEST(Refusals, APrologueThatOutgrowsTheSecondEntry) {
   const Binary binary = load_amd("preload.co");
-  EXPECT_THAT(patch_refusal(binary, with_lines(listing_of(binary, "scale"), nops(64))),
+  EXPECT_THAT(patch_refusal(binary, replaced(listing_of(binary, "scale"), ".end_prologue",
+                                             nops(64) + ".end_prologue")),
               HasSubstr("entered 256 bytes in"));
 }
 

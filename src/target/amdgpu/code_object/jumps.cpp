@@ -1,0 +1,186 @@
+// Hand-written code calls its own subroutines, and may choose one long before it does. This is the
+// usual forward data flow, in which a register holds a set of addresses and the edges of the graph
+// appear as those reach the jumps. A subroutine returns to all of its callers.
+
+#include "target/amdgpu/code_object/jumps.h"
+
+#include <set>
+
+namespace unkern::amdgpu {
+namespace {
+
+class JumpFinder {
+ public:
+  JumpFinder(const ScalarCode& code, References& found) : code_(code), found_(found) {
+    for (const MadeAddress& address : found.addresses) {
+      made_[address.low].first.insert(address.target.value_or(kElsewhere));
+      made_[address.high].second = true;
+    }
+    for (const Reference& reference : found.list) leaders_.insert(reference.target);
+  }
+
+  // What nothing leads to may yet be entered from another function.
+  bool run() {
+    reached_.resize(found_.starts.size());
+    for (std::uint64_t at = 0; at < code_.bytes.size(); at += 4) {
+      if (reached_[at / 4] || !found_.is_start(at) || (at != 0 && is_padding(at))) continue;
+      for (enter(at, {}); !open_.empty();) run_block(open_.extract(open_.begin()).value());
+    }
+    return take_targets();
+  }
+
+ private:
+  // A register holds the lower half of an offset in the function, or one of these.
+  static constexpr std::uint64_t kUnknown = ~0ULL;
+  static constexpr std::uint64_t kComputed = ~1ULL;  // from such an offset
+  static constexpr std::uint64_t kUpperHalf = ~2ULL;
+  static constexpr std::uint64_t kElsewhere = ~3ULL;
+  static constexpr unsigned kReturnAddress = 30;  // by the calling convention
+
+  using Values = std::set<std::uint64_t>;
+  using State = std::map<unsigned, Values>;  // of those that are not simply unknown
+
+  bool is_padding(std::uint64_t at) const {
+    return !fits(code_.bytes, at, 4) || padding_size(code_.bytes.subspan(at, 4)) != 0;
+  }
+
+  static Values values_of(const State& state, std::optional<unsigned> sgpr, unsigned half = 0) {
+    const auto found = sgpr ? state.find(*sgpr + half) : state.end();
+    return found != state.end() ? found->second : Values{kUnknown};
+  }
+
+  void enter(std::uint64_t at, const State& state) {
+    if (at >= code_.bytes.size() || !found_.is_start(at)) return;
+    // A block that has been run through may turn out to be two.
+    if (leaders_.insert(at).second && reached_[at / 4])
+      open_.insert(std::prev(entered_.lower_bound(at))->first);
+    const auto [known, is_new] = entered_.try_emplace(at, state);
+    State merged = known->second;
+    for (const auto& [sgpr, values] : state) merged.try_emplace(sgpr, Values{kUnknown});
+    for (auto& [sgpr, values] : merged) values.merge(values_of(state, sgpr));
+    if (is_new || merged != known->second) open_.insert(at);
+    known->second = std::move(merged);
+  }
+
+  // An address that is lost from sight may be jumped to from anywhere.
+  void let_go(const Values& values) {
+    for (const std::uint64_t value : values) enter(value, {});
+  }
+
+  void run_block(std::uint64_t at) {
+    State state = entered_.at(at);
+    do {
+      const ScalarInstruction instruction = code_.at(at);
+      reached_[at / 4] = true;
+      at = instruction.end();
+      if (instruction.flow == ir::Flow::kNext) {
+        execute(instruction, state);
+      } else if (!transfer(instruction, state)) {
+        return;
+      }
+    } while (at < code_.bytes.size() && found_.is_start(at) && !leaders_.contains(at));
+    enter(at, state);
+  }
+
+  /// Returns whether control may go on to the next instruction.
+  bool transfer(const ScalarInstruction& instruction, State& state) {
+    Values targets;
+    if (instruction.role == gcn::Role::kBranch) {
+      const std::uint64_t target = instruction.offset + instruction.branch_offset();
+      // A call that is still zero is waiting for a symbol.
+      const bool is_own = target < code_.bytes.size() && found_.is_start(target) &&
+                          (instruction.flow != ir::Flow::kCall || target != instruction.end());
+      targets = {is_own ? target : kElsewhere};
+    } else if (instruction.role == gcn::Role::kJump) {
+      const std::optional<unsigned> source = instruction.sgpr(instruction.operands.size() - 1);
+      targets = values_of(state, source);
+      if (values_of(state, source, 1) != Values{kUpperHalf}) targets.insert(kUnknown);
+      if (instruction.flow == ir::Flow::kCall || source != kReturnAddress)
+        calls_by_pointer_ |= targets.contains(kUnknown);
+    } else if (const auto far = found_.jump_targets.find(instruction.offset);
+               far != found_.jump_targets.end()) {
+      targets = {far->second[0]};
+    }
+    const std::optional<unsigned> saved = instruction.sgpr(0);
+    if (instruction.flow == ir::Flow::kCall) {
+      if (saved) state[*saved] = {instruction.end()}, state[*saved + 1] = {kUpperHalf};
+      calls_.emplace(instruction.offset, instruction.end());
+    } else if (instruction.role != gcn::Role::kJump) {
+      execute(instruction, state);
+    }
+    for (const std::uint64_t target : targets) enter(target, state);
+    if (instruction.flow != ir::Flow::kCall && instruction.role != gcn::Role::kJump)
+      return instruction.is_conditional;
+    targets_[instruction.offset].insert(targets.begin(), targets.end());
+    if (!saved || *targets.rbegin() >= kElsewhere) {
+      for (const auto& [sgpr, values] : state) let_go(values);
+    }
+    return false;
+  }
+
+  void execute(const ScalarInstruction& instruction, State& state) {
+    const std::optional<unsigned> result = instruction.sgpr(0);
+    State results;
+    if (const auto made = made_.find(instruction.offset); made != made_.end() && result) {
+      const auto& [lows, has_high] = made->second;
+      if (!lows.empty()) results[*result] = lows;
+      if (has_high) results[*result + (lows.empty() ? 0 : 1)] = {kUpperHalf};
+    } else if (instruction.is_copy() ||
+               (result && instruction.mnemonic.starts_with("s_cselect_"))) {
+      for (unsigned half = 0; half < instruction.operands[0].count; ++half) {
+        for (std::size_t i = 1; i < instruction.operands.size(); ++i)
+          results[*result + half].merge(values_of(state, instruction.sgpr(i), half));
+      }
+    } else if (!instruction.is_prefetch()) {
+      for (const auto& [sgpr, values] : state) {
+        if (!instruction.is_opaque && !instruction.reads(sgpr)) continue;
+        let_go(values);
+        if (result && instruction.writes(*result) && instruction.reads(sgpr) &&
+            (*values.begin() < kElsewhere || values.contains(kComputed)))
+          results[*result] = {kComputed};
+      }
+    }
+    std::erase_if(state, [&](const auto& one) { return instruction.writes(one.first); });
+    for (auto& [sgpr, values] : state) {
+      if (instruction.is_opaque) values.insert(kUnknown);
+    }
+    for (auto& [sgpr, values] : results) {
+      if (values != Values{kUnknown}) state[sgpr] = std::move(values);
+    }
+  }
+
+  // A call counts as a jump only if its way back is known too.
+  bool take_targets() {
+    Values returned_to;
+    for (const auto& [jump, targets] : targets_) {
+      if (targets.contains(kComputed))
+        found_.add_doubt(jump, "the address that this jumps to is computed");
+      if (*targets.rbegin() < kElsewhere) returned_to.insert(targets.begin(), targets.end());
+    }
+    for (const auto& [jump, targets] : targets_) {
+      const auto call = calls_.find(jump);
+      if (*targets.rbegin() < kElsewhere &&
+          (call == calls_.end() || returned_to.contains(call->second)))
+        found_.jump_targets[jump].assign(targets.begin(), targets.end());
+    }
+    return calls_by_pointer_;
+  }
+
+  const ScalarCode& code_;
+  References& found_;
+  /// By instruction: the lower halves that it yields, and whether it yields an upper one.
+  std::map<std::uint64_t, std::pair<Values, bool>> made_;
+  std::set<std::uint64_t> leaders_;
+  std::vector<bool> reached_;  // for each word
+  std::map<std::uint64_t, State> entered_;
+  std::set<std::uint64_t> open_;
+  std::map<std::uint64_t, Values> targets_;
+  std::map<std::uint64_t, std::uint64_t> calls_;  // with the offset behind each
+  bool calls_by_pointer_ = false;
+};
+
+}  // namespace
+
+bool find_jumps(const ScalarCode& code, References& found) { return JumpFinder(code, found).run(); }
+
+}  // namespace unkern::amdgpu
