@@ -68,7 +68,8 @@ fuzz: all
 	@python3 -m fuzz $(ARGS)
 
 # These two need a CUDA toolkit. Options go in ARGS: make conformance ARGS='--arch sm_90a'
-# AITER names the hsa folder of github.com/ROCm/aiter, which is skipped without it.
+# AITER names the hsa folder of github.com/ROCm/aiter, and TENSILE the folder of rocBLAS's
+# TensileLibrary_*.co. Each is skipped without it.
 conformance: all python
 	@scripts/need python3=python3
 	@scripts/reference-tools ptxas triton old old-libraries rocm
@@ -94,6 +95,8 @@ conformance: all python
 	@python3 -m conformance.amdgpu.gfx6_gfx7
 	@$(MAKE) --no-print-directory conformance-amd-properties
 	@python3 -m conformance.amdgpu.raw_words $(if $(AITER),--aiter '$(AITER)')
+	@python3 -m conformance.amdgpu.hand_written --sample 200 $(if $(AITER),--aiter '$(AITER)') \
+		$(if $(TENSILE),--tensile '$(TENSILE)')
 	@scripts/reference-tools llvm-tests
 	@python3 -m conformance.amdgpu.llvm_tests
 	TOOLKIT=1 ctest --preset release -R manual

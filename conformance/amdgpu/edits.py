@@ -91,11 +91,12 @@ class CodeObject:
         padding = entry
         while padding > 0 and lines[padding - 1][0] == "s_nop 0":
             padding -= 1
+        prologue = []  # it is a block of its own in a listing, and gets no NOPs
         if preloads and entry - padding > 8:
-            lines = lines[:padding] + lines[entry:]
+            prologue, lines = lines[:padding], lines[entry:]
         if has_nops and any(text != NOP for text, _, _ in lines[1::2]):
             raise ValueError(f"no NOP follows an instruction of the function at {start:#x}")
-        return lines[::2] if has_nops else lines
+        return prologue + (lines[::2] if has_nops else lines)
 
     def place(self, address: int) -> Place:
         if address in self.starts:
