@@ -68,14 +68,16 @@ fuzz: all
 	@python3 -m fuzz $(ARGS)
 
 # These two need a CUDA toolkit. Options go in ARGS: make conformance ARGS='--arch sm_90a'
-# AITER names the hsa folder of github.com/ROCm/aiter, and TENSILE the folder of rocBLAS's
-# TensileLibrary_*.co. Each is skipped without it.
+# AITER names the hsa folder of github.com/ROCm/aiter, TENSILE the folder of rocBLAS's
+# TensileLibrary_*.co, and SGL_KERNEL that of the Python package sgl_kernel.
+# Each is skipped without it.
 conformance: all python
 	@scripts/need python3=python3
 	@scripts/reference-tools ptxas triton old old-libraries rocm
 	@python3 -m conformance $(ARGS)
 	@python3 -m conformance.nvidia.edits
 	@python3 -m conformance.nvidia.legacy_edits
+	@python3 -m conformance.nvidia.shipped $(if $(SGL_KERNEL),'$(SGL_KERNEL)')
 	@python3 -m conformance.nvidia.learning
 	@python3 -m conformance.compat.pasted
 	@python3 -m conformance.robustness.damaged

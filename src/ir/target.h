@@ -189,9 +189,10 @@ class Target : public std::enable_shared_from_this<Target> {
   virtual std::unique_ptr<Installer> edit_image(const Module& module, std::string_view arch) = 0;
   /// The code as it would be in the place of a kernel, were nothing else to move.
   virtual Buffer link_in_place(const Function& listed, Placed placed) const;
-  /// Blames slips in edited code that assemble, and then do not come back where they should.
-  virtual void check_calls(const Function& /*listed*/, bool /*allow_hazards*/, Faults& /*faults*/) {
-  }
+  /// Blames slips in edited code that assemble, and then do not lead where they should. `old` is
+  /// the kernel that it replaces.
+  virtual void check_addresses(const Function& /*listed*/, std::optional<Placed> /*old*/,
+                               bool /*allow_hazards*/, Faults& /*faults*/) {}
   /// Blames a function that was printed from a kernel with other parameters or constants than `old`
   /// has. `fresh` is what it was assembled to.
   virtual void check_stale(const Function& listed, Placed old, Placed fresh) const;

@@ -44,10 +44,9 @@ void check_fixed(LineReader& line, const char* at, std::uint64_t offset, bool& h
   const std::uint64_t wanted = line.number();
   const std::string reason = line.accept(',') ? line.name() : "it is fixed";
   if (offset == wanted || std::exchange(has_moved, true)) return;
-  throw Fault{
-      at,
-      concat("the code at ", Hex{wanted}, " would move to ", Hex{offset}, ", but ", reason),
-      {"keep it in its place; or, if nothing refers to it, delete the kernel's `.fixed` lines"}};
+  throw Fault{at,
+              concat("the code at ", Hex{wanted}, " would move to ", Hex{offset}, ", but ", reason),
+              {"edits that move no code work, such as replacing instructions one for one"}};
 }
 
 bool read_data(LineReader& line, Buffer& out, std::uint64_t most, const AddressReader& address) {

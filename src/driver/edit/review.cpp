@@ -193,7 +193,7 @@ void Reviewer::review(ir::Function& function, std::optional<ir::Placed> old, con
   std::optional<Original> original;
   if (old) original.emplace(*old, function, targets_);
   faults.attempt([&] { refuse_open_ends(function, original, allow_hazards_); });
-  function.target->check_calls(function, allow_hazards_, faults);
+  function.target->check_addresses(function, old, allow_hazards_, faults);
   if (!allow_hazards_) refuse_hazards(function, original, source, faults);
   function.keep_only_code();
 }

@@ -203,7 +203,8 @@ class Target : public ir::Target {
     return found;
   }
 
-  void check_calls(const ir::Function& listed, bool allow_hazards, Faults& faults) override {
+  void check_addresses(const ir::Function& listed, std::optional<ir::Placed> /*old*/,
+                       bool allow_hazards, Faults& faults) override {
     if (allow_hazards) return;
     for (Fault risk : info_of(listed).risks) {
       risk.hints.emplace_back("--allow-hazards takes the code as it is");

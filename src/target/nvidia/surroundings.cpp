@@ -10,13 +10,13 @@ namespace {
 
 // A jump whose targets no attribute lists may lead to any code address that its bank holds.
 void add_other_jumps(sass::Roles& roles, const sass::Code& code, sass::Surroundings& surroundings,
-                     const std::function<std::vector<std::uint32_t>()>& find_addresses) {
+                     const std::function<std::vector<std::uint32_t>()>& find_targets) {
   std::optional<std::vector<std::uint32_t>> addresses;
   for (std::size_t i = 0; i < code.size(); ++i) {
     if (roles.of(code.word(i)) != sass::Role::kJumpTable ||
         surroundings.jump_targets.contains(code.offset(i)))
       continue;
-    if (!addresses) addresses = find_addresses();
+    if (!addresses) addresses = find_targets();
     surroundings.jump_targets[code.offset(i)] = *addresses;
   }
 }
@@ -77,6 +77,16 @@ sass::Surroundings surroundings_of(const ir::Function& listed, sass::Roles& role
     return targets;
   });
   return found;
+}
+
+sass::CodeAddresses find_addresses(const ir::Function& listed, sass::Roles& roles) {
+  const sass::Surroundings surroundings = surroundings_of(listed, roles);
+  std::vector<sass::Symbol> functions;
+  functions.reserve(surroundings.functions.size());
+  for (const auto& [offset, name] : surroundings.functions) functions.push_back({offset});
+  sass::Code code(info_of(listed).layout, info_of(listed).words);
+  code.symbols = functions;
+  return sass::find_addresses(listed.table.value().impl(), roles, code, surroundings.relocated);
 }
 
 }  // namespace unkern::nvidia

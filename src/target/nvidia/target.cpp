@@ -8,7 +8,9 @@
 #include "target/nvidia/cubin/parameters.h"
 #include "target/nvidia/cubin/resources.h"
 #include "target/nvidia/install/check_branches.h"
+#include "target/nvidia/install/check_moves.h"
 #include "target/nvidia/install/check_origin.h"
+#include "target/nvidia/install/counted_returns.h"
 #include "target/nvidia/install/installer.h"
 #include "target/nvidia/listing/branch_text.h"
 #include "target/nvidia/listing/kernel_reader.h"
@@ -195,10 +197,13 @@ class Target : public ir::Target {
         EditableCubin(elf::Model(module.bytes()), arch_of(module).sm), ir::Base::kOldCode);
   }
 
-  void check_calls(const ir::Function& listed, bool allow_hazards, Faults& faults) override {
+  void check_addresses(const ir::Function& listed, std::optional<ir::Placed> old,
+                       bool allow_hazards, Faults& faults) override {
     faults.attempt([&] { check_returns(listed, lifter().roles()); });
-    if (!allow_hazards && listed.origin)
-      faults.attempt([&] { check_return_addresses(listed, lifter().roles()); });
+    faults.attempt([&] { check_counted_returns(listed, lifter().roles(), allow_hazards); });
+    if (allow_hazards) return;
+    if (listed.origin) faults.attempt([&] { check_return_addresses(listed, lifter().roles()); });
+    if (old) faults.attempt([&] { check_moves(listed, *old, printer()); });
   }
 
   void check_stale(const ir::Function& listed, ir::Placed old, ir::Placed fresh) const override {

@@ -15,6 +15,7 @@ inline constexpr std::uint32_t kCompatSection = SHT_LOPROC + 0x86;
 
 /// Ids in .nv.info and .nv.info.KERNEL. attribute_kinds.cpp names them all.
 enum InfoId : std::uint8_t {
+  kBlockIndexZUsed = 0x04,
   kMaxThreads = 0x05,
   kParameterBank = 0x0a,
   kRequiredThreads = 0x10,
@@ -24,13 +25,19 @@ enum InfoId : std::uint8_t {
   kParameterBytes = 0x19,
   kRegisterLimit = 0x1b,
   kExitOffsets = 0x1c,
+  kBlockIndexOffsets = 0x1d,
   kMaxStackSize = 0x23,
   kRegisterCount = 0x2f,
   kGroupOffsets = 0x28,
   kGroupMasks = 0x29,  // one for each of those offsets
   kBranchTargets = 0x34,
+  kCudaVersion = 0x37,
   kLargeParameterInfo = 0x45,
+  kVirtualResources = 0x4a,
   kBarrierCount = 0x4c,
+  kSparseProducts = 0x50,
+  kLaunchControlUsed = 0x62,
+  kPreExitUsed = 0x6d,
 };
 
 /// Ids in .nv.compat.

@@ -192,6 +192,19 @@ std::map<std::uint64_t, std::vector<std::uint32_t>> EditableCubin::branch_target
   return targets;
 }
 
+Bytes EditableCubin::initial_value(std::uint32_t symbol) const {
+  if (symbol >= elf.symbols.size() || elf.symbols[symbol].section() >= elf.sections.size())
+    return {};
+  const Elf64_Sym& entry = elf.symbols[symbol].entry;
+  const elf::Model::Section& section = elf.sections[elf.symbols[symbol].section()];
+  const Bytes data = section.content.bytes();
+  const bool holds_variables = section.name == ".nv.global.init" || section.name == ".nv.constant3";
+  if (!holds_variables || ELF64_ST_TYPE(entry.st_info) == STT_SECTION ||
+      !fits(data, entry.st_value, entry.st_size))
+    return {};
+  return data.subspan(entry.st_value, entry.st_size);
+}
+
 std::optional<std::uint32_t> EditableCubin::find_symbol(std::string_view name) const {
   const auto found = symbols_.find(name);
   return found != symbols_.end() ? std::optional(found->second) : std::nullopt;

@@ -58,6 +58,9 @@ class EditableCubin {
   /// By offset.
   std::vector<InnerFunction> functions_of(std::size_t kernel) const;
 
+  /// What a `__device__` or `__constant__` variable starts with; empty for any other symbol.
+  Bytes initial_value(std::uint32_t symbol) const;
+
   /// The first of that name.
   std::optional<std::uint32_t> find_symbol(std::string_view name) const;
   std::uint32_t add_symbol(std::string_view name, std::uint8_t info, std::size_t section);

@@ -98,17 +98,22 @@ std::optional<std::uint16_t> small_attribute(const EditableCubin& cubin, std::si
   return value;
 }
 
-void set_small_attribute(EditableCubin& cubin, std::size_t kernel, Format format, InfoId id,
-                         std::uint16_t value) {
+void set_attribute(EditableCubin& cubin, std::size_t kernel, const Attribute& wanted) {
   if (cubin.kernels[kernel].info == 0)
     fail("the cubin has no place for this function's attributes");
-  const Attribute wanted{format, id, bytes_of(value)};
   Buffer records;
+  bool is_there = false;
   cubin.for_each_attribute_of(kernel, [&](const Attribute& attribute) {
-    append_attribute(records, attribute.id == id ? wanted : attribute);
+    is_there |= attribute.id == wanted.id;
+    append_attribute(records, attribute.id == wanted.id ? wanted : attribute);
   });
-  if (!small_attribute(cubin, kernel, id)) append_attribute(records, wanted);
+  if (!is_there) append_attribute(records, wanted);
   cubin.elf.sections[cubin.kernels[kernel].info].content = elf::Content(std::move(records));
+}
+
+void set_small_attribute(EditableCubin& cubin, std::size_t kernel, Format format, InfoId id,
+                         std::uint16_t value) {
+  set_attribute(cubin, kernel, {format, id, bytes_of(value)});
 }
 
 std::uint64_t declared_threads(const EditableCubin& cubin, std::size_t kernel) {

@@ -30,6 +30,8 @@ void set_shared_memory(EditableCubin& cubin, std::size_t kernel, std::uint64_t s
 /// The value of one of a kernel's own attributes that are not sized.
 std::optional<std::uint16_t> small_attribute(const EditableCubin& cubin, std::size_t kernel,
                                              InfoId id);
+/// Replaces the kernel's own records of that kind, or else adds one.
+void set_attribute(EditableCubin& cubin, std::size_t kernel, const Attribute& wanted);
 void set_small_attribute(EditableCubin& cubin, std::size_t kernel, Format format, InfoId id,
                          std::uint16_t value);
 

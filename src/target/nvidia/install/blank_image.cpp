@@ -19,6 +19,7 @@ void add_stand_ins(EditableCubin& cubin, ir::Function& kernel) {
     for (auto& [offset, symbol] : attribute.symbols) define(symbol);
   }
   info.linked_tables.clear();
+  info.pointers.clear();
 
   sass::Roles roles(kernel.table.value().impl());
   std::set<unsigned> banks;

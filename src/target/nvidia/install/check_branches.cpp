@@ -21,6 +21,10 @@ std::set<std::uint64_t> find_return_addresses(const ir::Function& listed, sass::
         sass::Instruction(listed.table.value().impl(), info.words[index]).mnemonic() == "PRET")
       addresses.insert(address);
   }
+  // A label that starts a function makes a pointer to it.
+  for (const auto& [label, offset] : listed.symbols) {
+    if (label.starts_with('$')) addresses.erase(offset);
+  }
   return addresses;
 }
 
@@ -50,15 +54,9 @@ void check_return_addresses(const ir::Function& listed, sass::Roles& roles) {
   const auto is_call = [&](isa::Word word) { return roles.of(word) == sass::Role::kCall; };
   if (!info.layout.is_wide() || !info.fixed.empty() || std::ranges::none_of(info.words, is_call))
     return;
-  const sass::Surroundings surroundings = surroundings_of(listed, roles);
-  const std::vector<std::uint64_t>& relocated = surroundings.relocated;
-  std::vector<sass::Symbol> functions;
-  for (const auto& [offset, name] : surroundings.functions) functions.push_back({offset});
-  sass::Code code(info.layout, info.words);
-  code.symbols = functions;
 
   const std::set<std::uint64_t> labelled = find_return_addresses(listed, roles);
-  for (const sass::Remark& doubt : sass::find_addresses(table, roles, code, relocated).doubts) {
+  for (const sass::Remark& doubt : find_addresses(listed, roles).doubts) {
     const std::size_t call = info.layout.index(doubt.offset);
     if (!is_call(info.words[call]) || table.find_form(info.words[call]) == nullptr) continue;
     std::size_t next = call + 1;

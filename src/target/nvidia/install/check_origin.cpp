@@ -64,7 +64,8 @@ bool suits_inputs(const ir::Function& listed, ir::Placed old, ir::Placed fresh) 
 
   sass::Printer printer(listed.table.value());
   const std::uint64_t in_file = digest_inputs(old.module, old.kernel, printer);
-  return in_file == info.inputs || in_file == digest_inputs(fresh.module, fresh.kernel, printer);
+  return in_file == info.inputs || in_file == digest_inputs(fresh.module, fresh.kernel, printer) ||
+         digest_inputs(old.module, old.kernel, printer, IdleTable::kConstants) == info.inputs;
 }
 
 }  // namespace

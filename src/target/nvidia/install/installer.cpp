@@ -13,6 +13,7 @@
 #include "target/nvidia/cubin/parameters.h"
 #include "target/nvidia/install/check_branches.h"
 #include "target/nvidia/install/check_origin.h"
+#include "target/nvidia/install/counted_returns.h"
 #include "target/nvidia/listing/attribute_lines.h"
 #include "target/nvidia/sass/kepler_control.h"
 #include "target/nvidia/sass/needs.h"
@@ -46,11 +47,13 @@ class Installer::Installation {
 
   void run(Faults& faults) {
     using Stage = void (Installation::*)();
-    for (const Stage stage : {&Installation::check_tail, &Installation::place_code,
-                              &Installation::check_code, &Installation::place_relocations,
-                              &Installation::place_tables, &Installation::place_attributes,
-                              &Installation::place_own_bank, &Installation::check_banks,
-                              &Installation::place_parameters, &Installation::place_resources}) {
+    for (const Stage stage :
+         {&Installation::check_tail, &Installation::note_old_marks, &Installation::place_code,
+          &Installation::check_code, &Installation::place_relocations, &Installation::place_tables,
+          &Installation::place_pointers, &Installation::place_attributes,
+          &Installation::place_own_bank, &Installation::check_banks,
+          &Installation::place_parameters, &Installation::place_resources,
+          &Installation::place_marks}) {
       faults.attempt([&] {
         try {
           (this->*stage)();
@@ -63,6 +66,11 @@ class Installer::Installation {
 
  private:
   elf::Model::Section& section(std::size_t index) { return cubin_.elf.sections[index]; }
+
+  // Code that is as `dis` printed it is somebody else's, even if it goes into a new image.
+  bool is_new_code() const {
+    return edited_ && (!listed_.origin || listed_.origin->digest != digest_of(listed_.code));
+  }
 
   // A kernel's attributes and its own bank come last, so they are what a cut takes first.
   void check_tail() {
@@ -127,7 +135,9 @@ class Installer::Installation {
     }
   }
 
-  elf::Content new_code() const {
+  elf::Content new_code() {
+    if (const auto words = is_new_code() ? rejoin_calls(listed_, roles_, notes_) : std::nullopt)
+      return elf::Content(info_.layout.pack(*words));
     if (edited_ && info_.layout.scheduling == sass::Scheduling::kByte) {
       std::vector<isa::Word> words = info_.words;
       if (sass::kepler::split_parted_pairs(info_.layout, words))
@@ -215,6 +225,24 @@ class Installer::Installation {
       LinkedTable& linked = installer_.tables_.emplace_back(LinkedTable{kernel_, &table});
       for (const auto& [branch, targets] : old)
         linked.old_targets.insert(targets.begin(), targets.end());
+    }
+  }
+
+  void place_pointers() {
+    const std::size_t size = cubin_.elf.file_class().address_size();
+    for (const auto& [variable, offset, function] : info_.pointers) {
+      if (installer_.base_ == ir::Base::kBlank)
+        blame(variable.at, "this variable belongs to the kernel's module, which is not defined");
+      const std::uint32_t symbol = resolve(cubin_, variable);
+      const Bytes value = cubin_.initial_value(symbol);
+      std::uint64_t old = 0;
+      if (fits(value, offset, size)) std::memcpy(&old, &value[offset], size);
+      if (std::ranges::count(cubin_.functions_of(kernel_), old, &InnerFunction::offset) == 0)
+        blame(variable.at, "this variable has no pointer to a function of the kernel at ",
+              Hex{offset});
+      const elf::Model::Symbol& entry = cubin_.elf.symbols[symbol];
+      std::memcpy(&section(entry.section()).content.edit()[entry.entry.st_value + offset],
+                  &function, size);
     }
   }
 
@@ -346,6 +374,25 @@ class Installer::Installation {
           {kernel_, &listed_, installer_.records_.get(kernel_, kRegisterCount)});
   }
 
+  // Hand-written code does without some marks, and an edit leaves it so.
+  void note_old_marks() {
+    if (edited_ && installer_.base_ == ir::Base::kOldCode)
+      old_gaps_ = find_missing_marks(cubin_, kernel_, listed_.table.value().impl(),
+                                     {cubin_.generation(), cubin_.code_of(kernel_)});
+  }
+
+  void place_marks() {
+    if (!is_new_code()) return;
+    const isa::Table& table = listed_.table.value().impl();
+    for (const KernelMark mark : find_missing_marks(cubin_, kernel_, table, info_.instructions())) {
+      if (std::ranges::count(old_gaps_, mark) != 0) continue;
+      const auto note = add_mark(cubin_, kernel_, table, mark);
+      if (note && installer_.base_ != ir::Base::kBlank) notes_.push_back({listed_.at, *note});
+      if (!cubin_.is_entry(kernel_) && cubin_.elf.header.e_type != ET_REL)
+        installer_.marked_.push_back({kernel_, &table, mark});
+    }
+  }
+
   Installer& installer_;
   EditableCubin& cubin_;
   std::size_t kernel_;
@@ -358,6 +405,7 @@ class Installer::Installation {
   bool resized_;
   bool edited_;
   sass::Needs needs_;
+  std::vector<KernelMark> old_gaps_;
 };
 
 Installer::Installer(EditableCubin cubin, ir::Base base)
@@ -415,6 +463,13 @@ ir::Installed Installer::finish(std::uint64_t original) && {
   ir::Installed image;
   for (const LinkedTable& table : tables_) write_table(table);
   for (const Growth& growth : outgrown_) fit_callers(cubin_, records_, growth, image.notes);
+  // The linker passes a device function's marks on to the kernels that may call it.
+  for (const auto& [function, table, mark] : marked_) {
+    for (const std::size_t entry : cubin_.entries_that_reach(function)) {
+      if (auto note = add_mark(cubin_, entry, *table, mark))
+        image.notes.push_back(std::move(*note));
+    }
+  }
   if (!moves_.empty()) {
     move_debug_addresses(cubin_, [&](std::size_t kernel, std::uint64_t offset) {
       const auto map = moves_.find(kernel);

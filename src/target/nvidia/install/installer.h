@@ -8,6 +8,7 @@
 #include "target/nvidia/cubin/cubin.h"
 #include "target/nvidia/install/code_map.h"
 #include "target/nvidia/install/fit_resources.h"
+#include "target/nvidia/install/marks.h"
 #include "target/nvidia/listing/kernel_info.h"
 
 namespace unkern::nvidia {
@@ -38,6 +39,12 @@ class Installer : public ir::Installer {
     std::uint32_t registers;
   };
 
+  struct MarkedFunction {
+    std::size_t kernel;
+    const isa::Table* table;
+    KernelMark mark;
+  };
+
   void write_table(const LinkedTable& table);
   std::map<std::size_t, unsigned> find_shortages() const;
 
@@ -49,6 +56,7 @@ class Installer : public ir::Installer {
   std::vector<LinkedTable> tables_;
   std::vector<Unedited> unedited_;
   std::vector<Growth> outgrown_;
+  std::vector<MarkedFunction> marked_;
   std::optional<sass::Roles> roles_;  // the functions of one cubin have one table
 };
 

@@ -172,8 +172,17 @@ void mark_function_table(Words words, const sass::Code& code, BankAddresses& fou
     const bool is_function =
         std::ranges::binary_search(code.symbols, words[i], {}, &sass::Symbol::offset);
     in_table = words[i + 1] == 0 && (words[i] == 1 || (in_table && (is_function || words[i] == 0)));
-    if (in_table && words[i] > 1) found.targets[i * kEntrySize] = words[i];
+    if (!in_table || words[i] <= 1) continue;
+    found.targets[i * kEntrySize] = words[i];
+    found.has_function_table = true;
   }
+}
+
+// A kernel that only takes a function's address has the function and the table too.
+bool has_idle_function(const sass::Code& code, const sass::CodeAddresses& addresses) {
+  return std::ranges::any_of(code.symbols, [&](const sass::Symbol& function) {
+    return std::ranges::find(addresses.callees, function.offset) == addresses.callees.end();
+  });
 }
 
 }  // namespace
@@ -182,8 +191,12 @@ BankAddresses find_bank_addresses(const EditableCubin& cubin, std::size_t kernel
                                   const isa::Table& table, const sass::Code& code,
                                   const sass::CodeAddresses& addresses) {
   BankAddresses found;
-  if (addresses.table_jumps.empty() && !addresses.calls_by_table) return found;
+  const bool may_have_table =
+      !addresses.pointer_calls.empty() || has_idle_function(code, addresses);
+  if (addresses.table_jumps.empty() && !may_have_table) return found;
   const std::vector<std::uint32_t> words = words_of(cubin, cubin.kernels[kernel].own_bank);
+  if (may_have_table) mark_function_table(words, code, found);
+  if (addresses.table_jumps.empty()) return found;
   if (cubin.kernels[kernel].own_bank == 0) {
     find_linked_tables(cubin, kernel, table, code, addresses.table_jumps, found);
   } else {
@@ -201,15 +214,6 @@ BankAddresses find_bank_addresses(const EditableCubin& cubin, std::size_t kernel
           found.targets[i * kEntrySize] = words[i];
       }
     }
-  }
-
-  if (!addresses.calls_by_table) return found;
-  mark_function_table(words, code, found);
-  std::set<std::uint64_t> reached(addresses.callees.begin(), addresses.callees.end());
-  for (const auto& [offset, target] : found.targets) reached.insert(target);
-  for (const sass::Symbol& function : code.symbols) {
-    if (!reached.contains(function.offset))
-      found.doubts.push_back({function.offset, "no pointer to the function here was found"});
   }
   return found;
 }

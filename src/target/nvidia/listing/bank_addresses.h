@@ -13,6 +13,7 @@ struct BankAddresses {
   // By their offset in the linked ones.
   std::map<std::size_t, std::vector<std::uint32_t>> linked_tables;
   std::vector<sass::Remark> doubts;
+  bool has_function_table = false;
 };
 
 /// Looks in the kernel's own bank, or else in the linked ones.

@@ -29,6 +29,13 @@ struct JumpTable {
   std::vector<std::uint32_t> entries;
 };
 
+/// A function pointer that a variable of the module starts with.
+struct ListedPointer {
+  ir::SymbolName variable;
+  std::uint64_t offset;
+  std::uint64_t function;
+};
+
 /// A constant bank of the module, which the kernel reads.
 struct ExternBank {
   const char* at;
@@ -58,6 +65,7 @@ struct KernelInfo : ir::TargetInfo {
   std::optional<Stated<Buffer>> own_bank;
   std::vector<ExternBank> module_banks;
   std::vector<JumpTable> linked_tables;
+  std::vector<ListedPointer> pointers;
 
   sass::Code instructions() const { return {layout, words}; }
 };

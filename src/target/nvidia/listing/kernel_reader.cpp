@@ -165,6 +165,15 @@ class KernelReader {
     line.expect_end();
   }
 
+  void take_pointer(LineReader& line) {
+    ir::SymbolName variable = line.symbol();
+    line.expect(',');
+    const std::uint64_t offset = line.unsigned_number(~0U);
+    line.expect(',');
+    info_.pointers.push_back({std::move(variable), offset, read_address(line)});
+    line.expect_end();
+  }
+
   void take_with_labels(LineReader line) {
     const char* at = line.at();
     Buffer stray;
@@ -176,6 +185,8 @@ class KernelReader {
           JumpTable{at, line.unsigned_number(kBankSize), line.digest()});
       while (line.accept(',')) table.entries.push_back(read_address(line));
       line.expect_end();
+    } else if (line.accept(".pointer")) {
+      take_pointer(line);
     } else if (line.accept(".constant")) {
       if (line.number() != kOwnBank)
         blame(at, "a kernel has only bank ", kOwnBank, " to itself; the others are its module's");

@@ -7,8 +7,13 @@
 
 namespace unkern::nvidia {
 
+/// How to read a function table through which the kernel makes no call. Earlier releases printed
+/// it as constants.
+enum class IdleTable : bool { kAddresses, kConstants };
+
 /// A digest of the kernel's parameters and of the constants in its own bank, as `.abi` gives it.
-std::uint64_t digest_inputs(const Module& module, const Kernel& kernel, sass::Printer& printer);
+std::uint64_t digest_inputs(const Module& module, const Kernel& kernel, sass::Printer& printer,
+                            IdleTable idle_table = IdleTable::kAddresses);
 
 /// A kernel in the source style: its resources, its code, and all that holds an address in its
 /// code. Returns the number of raw words.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "target/nvidia/sass/instruction.h"
+#include "target/nvidia/sass/program_counter.h"
 #include "target/nvidia/sass/return_addresses.h"
 
 namespace unkern::sass {
@@ -18,14 +19,26 @@ class Scan {
     for (std::size_t i = 0; i < code_.size(); ++i) {
       if (const Role role = roles_.of(code_.word(i)); role != Role::kNone) look_at(i, role);
     }
-    if (code_.base == 0 && code_.layout.is_wide())
+    if (code_.base == 0 && code_.layout.is_wide()) {
       find_return_addresses(table_, roles_, code_, relocated_, sites_, found_);
+      if (!counter_reads_.empty()) follow_counter();
+    }
     return std::move(found_);
   }
 
  private:
   Instruction at(std::size_t index) const {
     return {table_, code_.word(index), code_.offset(index)};
+  }
+
+  // The counter is followed as far as one call. A later call may count from the same value.
+  void follow_counter() {
+    follow_program_counter(table_, roles_, code_, counter_reads_, found_);
+    if (!found_.doubts.empty() || found_.counted_calls.empty()) return;
+    for (const std::size_t call : absolute_calls_) {
+      if (std::ranges::count(found_.counted_calls, call) == 0)
+        found_.doubt(code_.offset(call), "call here has no return address that could be found");
+    }
   }
 
   void look_at(std::size_t index, Role role) {
@@ -64,7 +77,8 @@ class Scan {
   void note_call_site(std::size_t index, Role role, bool is_relative) {
     if (role == Role::kReturn && !at(index).values().empty()) sites_.returns.push_back(index);
     if (role == Role::kCall && is_relative) sites_.calls.push_back(index);
-    if (role == Role::kProgramCounter && !is_relative) sites_.counter_reads.push_back(index);
+    if (role == Role::kCall && !is_relative) absolute_calls_.push_back(index);
+    if (role == Role::kProgramCounter && !is_relative) counter_reads_.push_back(index);
   }
 
   void note_target(std::size_t index, std::uint64_t target, Role role) {
@@ -80,7 +94,7 @@ class Scan {
 
   void note_table_jump(std::size_t index) {
     if (is_call(index)) {
-      found_.calls_by_table = true;
+      found_.pointer_calls.push_back(index);
     } else {
       found_.table_jumps.push_back(code_.offset(index));
     }
@@ -100,6 +114,8 @@ class Scan {
   std::span<const std::uint64_t> relocated_;
   CodeAddresses found_;
   CallSites sites_;
+  std::vector<std::size_t> absolute_calls_;
+  std::vector<std::size_t> counter_reads_;
 };
 
 }  // namespace

@@ -8,6 +8,9 @@
 
 namespace unkern::sass {
 
+/// The ABI has a function's return address here.
+inline constexpr unsigned kLinkRegister = 20;
+
 /// How an instruction's operand is spelled, if not as usual.
 enum class Spelled : std::uint8_t {
   kAsUsual,
@@ -23,15 +26,28 @@ struct CodeAddresses {
     Spelled spelled;
   };
 
+  /// A return address that is counted from an LEPC, and does not lead behind its call.
+  struct StrayReturn {
+    std::size_t read;
+    std::size_t call;
+    std::uint64_t target;
+  };
+
   std::vector<std::uint64_t> targets;  // the offsets that need labels
   std::vector<Operand> operands;
   std::vector<std::uint64_t> returns;      // the targets that calls return to
   std::vector<std::uint64_t> callees;      // of direct calls
   std::vector<std::uint32_t> exits;        // offsets of EXIT
   std::vector<std::uint64_t> table_jumps;  // offsets of BRX
-  bool calls_by_table = false;
+  std::vector<std::size_t> pointer_calls;  // indices of the calls through a register
+  std::vector<std::size_t> counted_calls;  // and of those whose return address an LEPC gives
+  std::vector<StrayReturn> stray_returns;
   std::vector<Remark> doubts;  // addresses that could not be accounted for, and why
 
+  void label(std::size_t index, std::uint64_t target, Spelled spelled = Spelled::kLabel) {
+    operands.push_back({index, spelled});
+    targets.push_back(target);
+  }
   void doubt(std::uint64_t offset, std::string_view what) {
     doubts.push_back({offset, "the " + std::string(what)});
   }

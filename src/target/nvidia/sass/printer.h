@@ -28,6 +28,7 @@ class Printer {
 
   const isa::Table& table() const { return table_; }
   const Generation& generation() const { return generation_; }
+  Roles& roles() { return roles_; }
 
   CodeAddresses find_addresses(const Code& code, std::span<const std::uint64_t> relocated = {}) {
     return sass::find_addresses(table_, roles_, code, relocated);

@@ -1,8 +1,9 @@
 #include "target/nvidia/sass/return_addresses.h"
 
 #include <algorithm>
-#include <functional>
 #include <map>
+
+#include "target/nvidia/sass/moves.h"
 
 namespace unkern::sass {
 namespace {
@@ -12,16 +13,6 @@ using Value = Instruction::Value;
 constexpr std::size_t kWordSize = sizeof(Word);
 // How far before a call its return address is looked for, in instructions.
 constexpr std::size_t kReach = 4096;
-
-/// What a plain move copies: "MOV R2, R4", "MOV R2, 0x70" or "IMAD.MOV.U32 R2, RZ, RZ, 0x70".
-std::optional<Value> moved_value(const Instruction& instruction) {
-  const bool is_move = instruction.mnemonic() == "MOV" || instruction.mnemonic() == "UMOV" ||
-                       instruction.has(".MOV");
-  if (!is_move || instruction.reads_memory() || instruction.values().size() < 2) return {};
-  const auto sources = instruction.values().subspan(1);
-  const auto source = std::ranges::find(sources, false, &Value::is_top);
-  return source != sources.end() && !source->negated ? std::optional(*source) : std::nullopt;
-}
 
 class Finder {
  public:
@@ -35,11 +26,10 @@ class Finder {
         returns_(sites.returns),
         found_(found) {}
 
-  void run(std::span<const std::size_t> counter_reads) && {
+  void run() && {
     if (!calls_.empty()) entries_ = found_.targets;
     std::ranges::sort(entries_);
     for (const std::size_t call : calls_) follow_call(call);
-    for (const std::size_t read : counter_reads) follow_counter(read);
   }
 
  private:
@@ -60,14 +50,7 @@ class Finder {
     const Word word = code_.word(index);
     if (wanted.number - (isa::low_half(word) >> kResultShift & wanted.field->places) >= kWidestMove)
       return false;
-    const isa::Form* form = table_.find_form(word);
-    bool found = false;
-    if (form == nullptr || roles_.may_branch(word)) return false;
-    for_each_register(table_, *form, word, [&](const Registers& registers) {
-      found |= registers.field->registers == wanted.field->registers &&
-               wanted.number - registers.first < registers.use.written;
-    });
-    return found;
+    return !roles_.may_branch(word) && access_to(table_, word, wanted).writes;
   }
 
   // The register that was saved to the stack slot which `load` restores `wanted` from.
@@ -112,7 +95,7 @@ class Finder {
         source->number += wanted.number - writer.values()[0].number;
         wanted = *source;
       } else if (source && returns_to_a_caller(entry, ret, source->number)) {
-        mark_moves(wanted, source->number, entry, end_of_function(entry), Spelled::kLabel);
+        mark_moves(wanted, source->number, entry, end_of_function(entry));
         return *source;
       } else if (const auto saved = saved_register(i, wanted, entry, store)) {
         wanted = *saved;
@@ -159,10 +142,10 @@ class Finder {
     const Instruction instruction = at(call);
     if (instruction.values().empty()) return doubt(call, "raw word here may be a call");
     if (instruction.values().size() > 1) {
-      // Functions that are called through a pointer take their return address in R20.
-      found_.calls_by_table = true;
+      // Functions that are called through a pointer keep to the ABI.
+      found_.pointer_calls.push_back(call);
       Value link = instruction.values()[0];
-      link.number = 20;
+      link.number = kLinkRegister;
       if (link.field->registers.prefix.view() != "R" && !returns_.empty())
         link.field = at(returns_[0]).values()[0].field;
       if (!mark_return_address(link, call))
@@ -187,80 +170,42 @@ class Finder {
       if (value && !value->is_register() && value->number == (call + 1) * kWordSize)
         moves.push_back(i);
     }
-    if (moves.size() == 1) mark(moves[0], (call + 1) * kWordSize, Spelled::kLabel);
+    if (moves.size() == 1) mark(moves[0], (call + 1) * kWordSize);
     return moves.size() == 1;
   }
 
-  bool mark_return_address(const Value& link, std::size_t call) {
-    return mark_number(link, call, Spelled::kLabel,
-                       [&](std::uint64_t number) { return is_return_of(call, number); });
-  }
-
-  // Marks the number that the register holds at `user`. False if it holds none that is credible.
-  bool mark_number(Value wanted, std::size_t user, Spelled spelled,
-                   const std::function<bool(std::uint64_t)>& is_credible) {
-    const std::size_t from = user - std::min(user, kReach);
-    for (std::size_t i = user; i-- > from;) {
+  // Marks the number that the register holds at the call. False if it holds no return address.
+  bool mark_return_address(Value wanted, std::size_t call) {
+    const std::size_t from = call - std::min(call, kReach);
+    for (std::size_t i = call; i-- > from;) {
       if (!writes(i, wanted)) continue;
       if (is_relocated(i)) return true;
       const auto value = moved_value(at(i));
-      if (!value || (!value->is_register() && !is_credible(value->number))) return false;
+      if (!value || (!value->is_register() && !is_return_of(call, value->number))) return false;
       if (value->is_register()) {
         wanted = *value;
         continue;
       }
       // If other paths lead here, each has a move of its own.
       const auto entry = std::ranges::upper_bound(entries_, i * kWordSize);
-      const bool is_straight = entry == entries_.end() || *entry > user * kWordSize;
+      const bool is_straight = entry == entries_.end() || *entry > call * kWordSize;
       mark_moves(wanted, value->number, is_straight ? i : from,
-                 is_straight ? i + 1 : std::min(user + kReach, code_.size()), spelled);
+                 is_straight ? i + 1 : std::min(call + kReach, code_.size()));
       return true;
     }
     return false;
   }
 
-  void mark_moves(const Value& into, std::uint64_t number, std::size_t from, std::size_t to,
-                  Spelled spelled) {
+  void mark_moves(const Value& into, std::uint64_t number, std::size_t from, std::size_t to) {
     for (std::size_t i = from; i < to; ++i) {
       const auto value = writes(i, into) ? moved_value(at(i)) : std::nullopt;
-      if (value && !value->is_register() && value->number == number) mark(i, number, spelled);
+      if (value && !value->is_register() && value->number == number) mark(i, number);
     }
   }
 
-  void mark(std::size_t index, std::uint64_t target, Spelled spelled) {
-    found_.operands.push_back({index, spelled});
-    found_.targets.push_back(target);
-    if (spelled == Spelled::kLabel) found_.returns.push_back(target);
-  }
-
-  // Before sm_90, an absolute return address is worked out as "IADD3 R20, -A, B, C": C is the
-  // program counter, A the offset of the LEPC that read it, and B the offset to return to.
-  void follow_counter(std::size_t read) {
-    const Instruction reader = at(read);
-    for (std::size_t i = read + 1; i < code_.size() && !reader.values().empty(); ++i) {
-      const Instruction sum = at(i);
-      if (sum.mnemonic() == "CALL") break;
-      const auto is_counter = [&](const Value& value) {
-        return value.is_same_register(reader.values()[0]);
-      };
-      if (sum.mnemonic() != "IADD3" || sum.values().size() != 4) continue;
-      const auto terms = sum.values().subspan(1);
-      if (std::ranges::none_of(terms, is_counter) ||
-          std::ranges::count(terms, true, &Value::negated) != 1)
-        continue;
-      const auto accounted = [&](const Value& term) {
-        return is_counter(term) ||
-               (term.is_register() &&
-                mark_number(term, i, term.negated ? Spelled::kLabelOfLepc : Spelled::kLabel,
-                            [&](std::uint64_t number) {
-                              return term.negated ? number == read * kWordSize
-                                                  : number > i * kWordSize && code_.is_line(number);
-                            }));
-      };
-      if (std::ranges::all_of(terms, accounted)) return;
-      break;
-    }
-    doubt(read, "program counter is read here, for a use that is not known");
+  void mark(std::size_t index, std::uint64_t target) {
+    found_.label(index, target);
+    found_.returns.push_back(target);
   }
 
   const isa::Table& table_;
@@ -279,7 +224,7 @@ class Finder {
 void find_return_addresses(const isa::Table& table, Roles& roles, const Code& code,
                            std::span<const std::uint64_t> relocated, const CallSites& sites,
                            CodeAddresses& found) {
-  Finder(table, roles, code, relocated, sites, found).run(sites.counter_reads);
+  Finder(table, roles, code, relocated, sites, found).run();
 }
 
 }  // namespace unkern::sass

@@ -11,7 +11,6 @@ namespace unkern::sass {
 struct CallSites {
   std::vector<std::size_t> calls;    // relative ones
   std::vector<std::size_t> returns;  // by a register
-  std::vector<std::size_t> counter_reads;
 };
 
 /// Adds to `found`, which has the branch targets and exits.

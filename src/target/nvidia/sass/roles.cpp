@@ -2,7 +2,17 @@
 
 #include <algorithm>
 
+#include "target/nvidia/sass/generation.h"
+
 namespace unkern::sass {
+namespace {
+
+// Hand-written code for sm_75 has F2FP, which nvdisasm prints only from sm_80.
+bool is_unprinted_conversion(const isa::Table& table, Word word) {
+  return (word & isa::bit_range(0, 12)) == 0x23e && sm_number(table.arch()) == 75;
+}
+
+}  // namespace
 
 Role role_of(const ir::Properties& properties) {
   switch (properties.flow) {
@@ -34,7 +44,7 @@ Roles::Roles(const isa::Table& table) : table_(table), roles_(table.opcode_count
 
 Role Roles::look_up(Word word) const {
   const auto forms = table_.forms_like(word);
-  if (forms.empty()) return Role::kUnknown;
+  if (forms.empty()) return is_unprinted_conversion(table_, word) ? Role::kNone : Role::kUnknown;
   for (const auto& [forms_named, opcode] : named_) {
     if (std::ranges::find_first_of(forms, forms_named) == forms.end()) continue;
     if (const Role role = role_of(*properties_of(opcode)); role != Role::kNone) return role;
