@@ -93,6 +93,7 @@ conformance: all python
 	@python3 -m conformance.analysis.report
 	@python3 -m conformance.amdgpu.code_objects
 	@python3 -m conformance.amdgpu.edits
+	@python3 -m conformance.amdgpu.hazards
 	@python3 -m conformance.amdgpu.words
 	@python3 -m conformance.amdgpu.gfx6_gfx7
 	@$(MAKE) --no-print-directory conformance-amd-properties

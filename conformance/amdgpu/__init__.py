@@ -4,6 +4,7 @@ Checks:
     code_objects    the text and descriptors of compiled code
     edits           edited code objects
     hand_written    no-ops in the kernels of Tensile, aiter and Triton
+    hazards         the waits that llc inserts into random sequences
     words           random words
     gfx6_gfx7       the generations that LLVM assembles but does not disassemble
     raw_words       words that unkern prints raw, in Triton's output and in aiter

@@ -55,6 +55,7 @@ struct Insertion {
   Index before;
   std::string_view text;  // it lives as long as the target
   bool replaces = false;  // the instruction, in place of going before it
+  bool follows = false;   // the instruction, and comes before any label behind it
 };
 
 /// Of a quarter of an SM, or of one of a compute unit's four SIMDs.

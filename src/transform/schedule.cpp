@@ -20,6 +20,10 @@ void insert(ir::Function& function, std::span<const ir::Insertion> insertions,
     mark.before = instructions.size();
     marks.push_back(mark);
   };
+  const auto add = [&](const ir::Instruction& instruction, ir::Index origin) {
+    instructions.push_back(instruction);
+    origins.push_back(origin);
+  };
   const auto is_due = [&](ir::Index index) {
     return !insertions.empty() && insertions.front().before == index;
   };
@@ -32,19 +36,22 @@ void insert(ir::Function& function, std::span<const ir::Insertion> insertions,
         const ir::Instruction& old = function.instructions[index];
         const ir::Index origin = earlier.empty() ? index : earlier[index];
         ir::Instruction own = old;
-        for (; is_due(index); insertions = insertions.subspan(1)) {
-          const auto line =
-              ir::Instruction::written(old.prefix.substr(0, 0), insertions.front().text);
+        const auto take_line = [&] {
+          auto line = ir::Instruction::written(old.prefix.substr(0, 0), insertions.front().text);
+          line.is_open = true;
+          insertions = insertions.subspan(1);
+          return line;
+        };
+        while (is_due(index) && !insertions.front().follows) {
           if (insertions.front().replaces) {
-            own = line;
+            own = take_line();
           } else {
-            instructions.push_back(line);
-            origins.push_back(ir::kNowhere);
+            add(take_line(), ir::kNowhere);
           }
         }
         std::ranges::for_each(std::exchange(bound, {}), place);
-        instructions.push_back(own);
-        origins.push_back(origin);
+        add(own, origin);
+        while (is_due(index)) add(take_line(), ir::kNowhere);
       });
   function.instructions = std::move(instructions);
   function.marks = std::move(marks);

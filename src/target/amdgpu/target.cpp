@@ -90,6 +90,8 @@ class Target : public ir::Target {
     ir::Function function;
     function.target = shared_from_this();
     function.code = placed.kernel.code;
+    function.arch = placed.module.arch();
+    function.is_entry = placed.kernel.is_entry;
     lift_code(lifter(placed.kernel.wave_size), symbol_of(placed).data, symbol_of(placed).descriptor,
               function);
     if (!function.subroutines.empty()) function.subroutines[0].name = placed.kernel.name;
@@ -130,8 +132,9 @@ class Target : public ir::Target {
 
   // Before it had instructions for scratch, the compiler kept the frame in a buffer.
   bool may_access(const ir::Opcode& opcode, std::string_view space) const override {
-    const bool is_buffer =
-        opcode.properties != nullptr && opcode.properties->value_of("hazard") == "buffer";
+    const bool is_buffer = opcode.properties != nullptr &&
+                           opcode.properties->value_of("unit") == "vmem" &&
+                           opcode.properties->value_of("hazard").value_or("").starts_with("buffer");
     return ir::Target::may_access(opcode, space == "local" && is_buffer ? "global" : space);
   }
 
@@ -156,19 +159,10 @@ class Target : public ir::Target {
     gcn::Lifter& own = lifter(static_cast<unsigned>(info.wave));
     ir::Function lifted;
     lifted.code = function.code;
+    lifted.arch = function.arch;
+    lifted.is_entry = function.is_entry;
     lift_code(own, info.data, info.descriptor_bytes(), lifted);
-
-    std::vector<ir::Insertion> insertions;
-    const auto end_of = [](const ir::Instruction& one) { return one.offset + one.encoding.size; };
-    for (const auto& [offset, texts] : gcn::find_missing_lines(own, std::move(lifted))) {
-      const ir::Index before = std::ranges::upper_bound(function.instructions, offset, {}, end_of) -
-                               function.instructions.begin();
-      if (before == function.instructions.size()) break;
-      if (!function.instructions[before].is_open) continue;
-      for (const std::string& text : texts)
-        insertions.push_back({before, *waits_.insert(text).first});
-    }
-    return insertions;
+    return gcn::find_insertions(own, function, std::move(lifted), waits_);
   }
 
   ir::Capacity capacity(const Kernel& kernel) const override {

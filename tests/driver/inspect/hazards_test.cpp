@@ -55,32 +55,8 @@ TEST(Check, FindsTheOtherKinds) {
       ElementsAre(HasSubstr("0x10 stale-reuse: R2")));
 }
 
-TEST(Check, KnowsAmdsCountersAndWaitStates) {
-  const std::string loads =
-      "global_load_dword v0, v[2:3], off\nglobal_load_dword v1, v[2:3], off\n";
-  EXPECT_THAT(findings_in("gfx90a", loads + "v_mov_b32 v4, v0\n"),
-              ElementsAre(HasSubstr("put `s_waitcnt vmcnt(1)` before this")));
-  EXPECT_THAT(findings_in("gfx90a", loads + "s_waitcnt vmcnt(1)\nv_mov_b32 v4, v0\n"), IsEmpty());
-  // Scalar loads finish in any order.
-  EXPECT_THAT(findings_in("gfx1201",
-                          "s_load_b32 s2, s[0:1], 0x0\ns_load_b32 s3, s[0:1], 0x4\ns_wait_kmcnt "
-                          "0x1\ns_mov_b32 s4, s2\n"),
-              ElementsAre(HasSubstr("`s_wait_kmcnt 0x0`")));
-  EXPECT_THAT(findings_in("gfx900", "v_mov_b32 v0, 1\ns_nop 0\nv_mov_b32_dpp v1, v0 row_shl:1\n"),
-              ElementsAre(HasSubstr("0x8 missing-wait-states: v0 is read 1 wait state after")));
-}
-
 TEST(Check, KnowsWhatSingleGenerationsAskFor) {
-  const std::array<std::array<std::string_view, 3>, 9> cases = {{
-      {"gfx90a", "v_dot4c_i32_i8 v2, v0, v1\nv_mul_lo_u32 v0, v2, v2\n", "`s_nop 2`"},
-      {"gfx950", "v_mov_b32 v1, 0\nv_permlane32_swap_b32 v1, v2\n", "`s_nop 1`"},
-      {"gfx900", "s_mov_b32 m0, s0\nbuffer_load_dword off, s[0:3], 0 lds\n", "`s_nop 0`"},
-      {"gfx900",
-       "flat_load_dword v2, v[0:1]\nflat_load_dword v4, v[0:1]\ns_waitcnt vmcnt(1) "
-       "lgkmcnt(1)\nv_mov_b32 v3, v2\n",
-       "`s_waitcnt vmcnt(0)`"},
-      {"gfx900", "v_add_f32 v0, s1, s2 unchecked\n", "constant-bus: this reads 2"},
-      {"gfx1030", "v_fma_f32 v0, s1, s2, 0x1234 unchecked\n", "constant-bus: this reads 3"},
+  const std::array<std::array<std::string_view, 3>, 3> cases = {{
       {"sm_35", "LDG.E R4, [R2]\nLDG.E R5, [R2]\nTEXDEPBAR 0x1\nIADD R0, R4, R5\n",
        "R5 is read before"},
       {"sm_90",
@@ -94,11 +70,6 @@ TEST(Check, KnowsWhatSingleGenerationsAskFor) {
   }};
   for (const auto& [arch, lines, message] : cases)
     EXPECT_THAT(findings_in(arch, lines), ElementsAre(HasSubstr(std::string(message)))) << lines;
-  EXPECT_THAT(
-      findings_in(
-          "gfx90a",
-          "v_dot4c_i32_i8 v2, v0, v1\nv_dot4c_i32_i8 v2, v0, v1\nv_fma_f32 v0, s1, s1, 1.0\n"),
-      IsEmpty());
 }
 
 TEST(Check, FindsNothingInCompiledCodeOrAfterRescheduling) {
@@ -111,7 +82,8 @@ TEST(Check, FindsNothingInCompiledCodeOrAfterRescheduling) {
     const std::string bare = without("    s_wait", text_of(binary));
     const Buffer bytes =
         patch(binary, std::array{Replacement{name, bare}}, {}, {.reschedule = true}).bytes();
-    EXPECT_NE(bytes, fixture(name)) << name;
+    // AMD code may get just the waits back that it had.
+    EXPECT_TRUE(bytes != fixture(name) || bare != text_of(binary)) << name;
     EXPECT_THAT(check(Binary::from_bytes(bytes)).findings, IsEmpty()) << name;
   }
 }

@@ -1,8 +1,10 @@
-// The waits that AMD code lacks: on counters, and the wait states that the ISA manuals ask for
-// before gfx10.
+// The waits and workarounds that AMD code lacks. They are those that LLVM inserts, and
+// docs/amd-hazards.md lists them.
 #pragma once
 
-#include "ir/findings.h"
+#include <unordered_set>
+
+#include "ir/target.h"
 #include "target/amdgpu/gcn/lifter.h"
 
 namespace unkern::gcn {
@@ -10,8 +12,11 @@ namespace unkern::gcn {
 ir::Verdict find_hazards(const Lifter& lifter, const ir::Function& function,
                          const ir::Inquiry& inquiry);
 
-/// The lines to put before each instruction, by its offset, so that none is left.
-std::map<std::uint64_t, std::vector<std::string>> find_missing_lines(const Lifter& lifter,
-                                                                     ir::Function function);
+/// The lines that the open instructions of `listed` need. `lifted` is its code, and `texts` keeps
+/// the lines. Waits on counters come first, since they count as wait states, so ask until none is
+/// left.
+std::vector<ir::Insertion> find_insertions(const Lifter& lifter, const ir::Function& listed,
+                                           ir::Function lifted,
+                                           std::unordered_set<std::string>& texts);
 
 }  // namespace unkern::gcn

@@ -1,7 +1,6 @@
 #include "target/amdgpu/gcn/lifter.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 
 #include "analysis/blocks.h"
@@ -36,6 +35,8 @@ constexpr ir::RegisterFile kFiles[] = {{"v", ids::kVgprs, 256, true},
 constexpr ir::Machine kMachine{kFiles, {"vmcnt", "lgkmcnt", "expcnt", "vscnt"}};
 constexpr ir::Machine kMachine12{
     kFiles, {"loadcnt", "dscnt", "expcnt", "storecnt", "kmcnt", "samplecnt", "bvhcnt"}};
+constexpr ir::Machine kMachine1250{
+    kFiles, {"loadcnt", "dscnt", "", "storecnt", "kmcnt", "asynccnt", "tensorcnt", "xcnt"}};
 
 constexpr unsigned kLongDual = 12;  // bytes of VOPD3
 
@@ -52,14 +53,10 @@ constexpr std::pair<std::string_view, Access> kNamedRegisters[] = {
     {"src_execz", {ids::kExec, 2, 'z'}}};
 
 // The words of tables/properties/amdgpu.txt, each list in the order of its enumeration.
-constexpr std::string_view kUnits[] = {"salu", "valu", "smem", "vmem", "lds", "export"};
-constexpr std::string_view kHazards[] = {
-    "",      "agpr_read", "append",    "buffer",     "div_fmas",   "dot",     "gws",
-    "image", "lane_read", "lane_swap", "lane_write", "long_shift", "relative"};
 constexpr std::string_view kReturns[] = {"", "def", "both", "half"};
 constexpr std::string_view kIndexings[] = {"", "on", "off", "number"};
-constexpr std::string_view kCounters[] = {"load",   "lds", "export", "store", "scalar",
-                                          "sample", "ray", "async",  "tensor"};
+constexpr std::string_view kCounters[] = {"load",   "lds",    "export", "store",
+                                          "scalar", "sample", "ray",    "address"};
 constexpr std::string_view kUses[] = {"use", "def", "both"};
 enum class Use : std::uint8_t { kRead, kWritten, kBoth };
 
@@ -76,37 +73,39 @@ std::optional<Access> register_named(std::string_view name) {
   return found != std::end(kNamedRegisters) ? std::optional(found->second) : std::nullopt;
 }
 
-// The counters of asynchronous copies guard no register, so the analyses do not follow them.
-constexpr bool is_followed(Counter counter) { return counter <= kRays; }
-constexpr std::uint8_t bit(Counter counter) { return 1U << counter; }
+WaitCounter counter_named(std::string_view name) {
+  if (name == "async") return kAsync;
+  return name == "tensor" ? kTensors : enumerator_of<WaitCounter>(kCounters, name);
+}
+
+constexpr std::uint8_t bit(WaitCounter counter) { return 1U << counter; }
 
 /// Puts what a mnemonic's properties say for one processor into a Kind.
 class KindReader {
  public:
-  KindReader(const ir::Properties& properties, unsigned major, Wave wave, Kind& kind)
+  KindReader(const ir::Properties& properties, const Processor& processor, Wave wave, Kind& kind)
       : properties_(properties),
-        major_(major),
+        version_(processor.version()),
+        major_(processor.major),
         lanes_(wave == Wave::k64 ? 2 : 1),
         kind_(kind),
         own_(kind.effects) {}
 
   void read_traits() {
-    kind_.unit = enumerator_of<Unit>(kUnits, value("unit"));
-    kind_.hazard = enumerator_of<Lifter::Hazard>(kHazards, value("hazard"));
+    kind_.unit = enumerator_of<Unit>(hazards::kTraitNames, value("unit"));
     kind_.returns = enumerator_of<Returns>(kReturns, value("returns"));
     kind_.indexing = enumerator_of<Indexing>(kIndexings, value("indexing"));
-    kind_.is_matrix = value("pipe") == "matrix";
-    kind_.is_transcendental = value("pipe") == "transcendental";
     kind_.idles = has("idles");
     kind_.waits = value("waits");
-    const std::string_view rows = value("rows");
-    std::from_chars(rows.data(), rows.data() + rows.size(), kind_.rows);
+    kind_.selects = value("selects");
+    kind_.passes = parse_unsigned(value("passes")).value_or(0);
     own_.flow = properties_.flow;
     own_.is_conditional = has("conditional");
     own_.is_unknown = has("opaque");
     if (kind_.unit != Unit::kScalar && kind_.unit != Unit::kScalarMemory)
       add_implicit("exec", false);
     read_counters();
+    read_hazards();
   }
 
   /// Its operands start at `first`, which is not zero for the second half of a dual instruction.
@@ -141,51 +140,52 @@ class KindReader {
     }
   }
 
+  void read_hazards() {
+    hazards::Traits& traits = kind_.traits;
+    traits |= hazards::Traits{1} << static_cast<unsigned>(kind_.unit);
+    for (std::string_view names = value("hazard"); !names.empty();)
+      traits |= hazards::Traits{1}
+                << enumerator_of<unsigned>(hazards::kTraitNames, take_until(names, ','));
+    if (value("pipe") == "matrix") traits |= hazards::kMatrix;
+    if (value("pipe") == "transcendental") traits |= hazards::kTranscendental;
+    if (own_.flow == Flow::kBranch) traits |= hazards::kBranch;
+    if (own_.flow == Flow::kCall) traits |= hazards::kCall;
+    if (own_.flow == Flow::kExit) traits |= hazards::kExit;
+    for (const ir::Memory& access : properties_.memory) {
+      if (access.writes) traits |= hazards::kWritesMemory;
+      if (access.space == "generic") traits |= hazards::kFlat;
+      if (access.space == "shared" && kind_.unit == Unit::kVectorMemory)
+        traits |= hazards::kLdsCopy | hazards::kValu;
+    }
+    if (value("counter") == "tensor") traits &= ~hazards::kVmem;
+    if (value("counter") == "export" && kind_.unit == Unit::kShared)
+      traits ^= hazards::kLds | hazards::kLdsDirect;
+  }
+
   void read_counters() {
     std::string_view others = value("counter");
     if (others.empty()) return;
-    const auto counter = enumerator_of<Counter>(kCounters, take_until(others, ','));
-    const bool sends_data =
-        counter == kExports ? kind_.unit == Unit::kExport : counter == kStores && major_ == 6;
-    if (sends_data) own_.source_signals = bit(kExports), own_.source_queue = kExportQueue;
-    if (counter == kExports) {
-      // A parameter's load is awaited by a field of its consumer, which the analyses do not read.
-      if (sends_data) own_.queue = kExportQueue;
-      return;
-    }
-    if (!is_followed(counter)) return;
+    const WaitCounter counter = counter_named(take_until(others, ','));
+    if (kind_.unit == Unit::kExport || (counter == kStores && major_ == 6))
+      own_.source_signals = bit(kExports);
+    if (kind_.unit == Unit::kExport) return;
     own_.result_signals = bit(standing_for(counter));
-    own_.queue = queue_of(counter);
     // A flat address may be one of LDS. Before gfx9, global memory has no other instructions.
-    if (others.empty() || major_ < 9) return;
-    own_.result_signals |= bit(enumerator_of<Counter>(kCounters, others));
-    if (major_ == 9) own_.queue = kNoQueue;  // either counter may come down out of turn
+    if (!others.empty() && major_ >= 9) own_.result_signals |= bit(counter_named(others));
+    const bool may_skip_sampler = has("point") && Versions{1150, 1153}.contain(version_);
+    if (kind_.unit == Unit::kVectorMemory && others.empty() && major_ < 12 && !may_skip_sampler)
+      own_.queue = counter == kRays ? kRayQueue : counter == kSamples ? kSampleQueue : kMemoryQueue;
   }
 
   // Earlier generations have fewer counters.
-  Counter standing_for(Counter counter) const {
+  WaitCounter standing_for(WaitCounter counter) const {
     if (counter == kStores) return major_ < 10 ? kLoads : kStores;
-    if (major_ >= 12 || counter == kShared) return counter;
+    if (major_ >= 12 || counter == kShared || counter == kExports) return counter;
     return counter == kScalar ? kShared : kLoads;
   }
 
-  enum Queue : std::uint8_t {
-    kNoQueue,
-    kMemoryQueue,
-    kSampleQueue,
-    kRayQueue,
-    kSharedQueue,
-    kExportQueue
-  };
-
-  Queue queue_of(Counter counter) const {
-    if (counter == kScalar) return kNoQueue;
-    if (counter == kShared) return kSharedQueue;
-    if (counter == kRays) return kRayQueue;
-    return counter == kSamples && major_ >= 10 ? kSampleQueue : kMemoryQueue;
-  }
-
   const ir::Properties& properties_;
+  unsigned version_;
   unsigned major_;
   std::uint8_t lanes_;  // registers in a mask of them
   Kind& kind_;
@@ -243,14 +243,17 @@ void find_graph(ir::Function& function, ir::Index second_entry) {
 
 }  // namespace
 
-bool Lifter::has_modifier(const Instruction& decoded, std::string_view modifier) {
+std::optional<std::string_view> Lifter::find_modifier(const Instruction& decoded,
+                                                      std::string_view start) {
   text_.clear();
-  char* start = text_.reserve(kTextRoom);
-  char* end = write_text(start, printer_.decoder().table(), decoded, {true}).end;
-  for (std::string_view text(start, end != nullptr ? end : start); !text.empty();) {
-    if (take_until(text, ' ') == modifier) return true;
+  char* first = text_.reserve(kTextRoom);
+  char* end = write_text(first, printer_.decoder().table(), decoded, {true}).end;
+  std::string_view text(first, end != nullptr ? end : first);
+  for (take_until(text, ' '); !text.empty();) {
+    const std::string_view word = take_until(text, ' ');
+    if (word.starts_with(start)) return word.substr(start.size());
   }
-  return false;
+  return {};
 }
 
 // From gfx12 on it is the lowest bit of `th`, which not all of that field's names show.
@@ -267,6 +270,7 @@ const Kind& Lifter::kind_of(const Instruction& decoded) {
   kind.effects.opcode = &kind;
   if (decoded.form == nullptr) {
     kind.mnemonic = ".long";
+    kind.traits = hazards::kRaw;
     kind.effects.is_unknown = true;
     return kind;
   }
@@ -277,20 +281,22 @@ const Kind& Lifter::kind_of(const Instruction& decoded) {
   const ir::Properties* second =
       form.second_size != 0 ? properties_of(decoder.table().second_mnemonic(form)) : own;
   if (own == nullptr || second == nullptr) {
+    kind.traits = hazards::kRaw;
     kind.effects.is_unknown = true;
     return kind;
   }
 
-  kind.is_dpp = form.suffix == Suffix::kDpp || form.suffix == Suffix::kE64Dpp;
-  kind.is_partial = kind.is_dpp || form.suffix == Suffix::kSdwa;
-  KindReader reader(*own, processor_.major, decoder.wave(), kind);
+  const bool is_dpp = form.suffix == Suffix::kDpp || form.suffix == Suffix::kE64Dpp;
+  if (is_dpp) kind.traits = hazards::kDpp | hazards::kTied;
+  kind.is_sdwa = form.suffix == Suffix::kSdwa;
+  kind.is_partial = is_dpp || kind.is_sdwa;
+  KindReader reader(*own, processor_, decoder.wave(), kind);
   reader.read_traits();
   reader.read_registers(0);
   if (form.second_size != 0) {
     const auto slots = decoder.table().slots(form);
-    KindReader(*second, processor_.major, decoder.wave(), kind)
-        .read_registers(std::ranges::find(slots, Notation::kSecond, &Slot::notation) -
-                        slots.begin());
+    kind.second_half = std::ranges::find(slots, Notation::kSecond, &Slot::notation) - slots.begin();
+    KindReader(*second, processor_, decoder.wave(), kind).read_registers(kind.second_half);
     // The longer dual format names every mask.
     if (form.size == kLongDual)
       std::erase_if(kind.implicit, [](const Access& access) { return access.first == ids::kVcc; });
@@ -312,24 +318,16 @@ void Lifter::take_waits(const Kind& kind, const Instruction& decoded,
     instruction.waits.add(kLoads, (bits & 15) | (major >= 9 ? bits >> 14 << 4 : 0));
     instruction.waits.add(kExports, bits >> 4 & 7);
     instruction.waits.add(kShared, bits >> 8 & (major >= 10 ? 63 : 15));
-  } else {
+  } else if (kind.waits == "parameters") {
+    instruction.waits.add(kExports, bits >> 8 & 7);
+  } else if (kind.waits != "alu") {
     // Of two counters, the first has the upper byte.
     for (std::string_view names = kind.waits; !names.empty();) {
-      const auto counter = enumerator_of<Counter>(kCounters, take_until(names, ','));
-      if (is_followed(counter))
-        instruction.waits.add(counter, (names.empty() ? bits : bits >> 8) & 63);
+      const std::string_view name = take_until(names, ',');
+      if (processor_.version() < 1250 || (name != "sample" && name != "ray"))
+        instruction.waits.add(counter_named(name), (names.empty() ? bits : bits >> 8) & 63);
     }
   }
-}
-
-std::string Lifter::wait_text(unsigned counter, unsigned limit) const {
-  const unsigned major = processor_.major;
-  const unsigned bits = counter == kExports || counter == kRays ? 3
-                        : major < (counter == kLoads ? 9 : 10)  ? 4
-                                                                : 6;
-  limit = std::min(limit, (1U << bits) - 2);
-  if (major >= 12) return concat("s_wait_", kMachine12.counters[counter], " ", Hex{limit});
-  return concat("s_waitcnt ", kMachine.counters[counter], "(", limit, ")");
 }
 
 void Lifter::add(const Kind& kind, const Instruction& decoded, ir::Instruction& instruction,
@@ -344,7 +342,10 @@ void Lifter::add(const Kind& kind, const Instruction& decoded, ir::Instruction& 
   }
   const std::string_view redirection = redirection_of(kind.unit);
   const bool is_redirected = !redirection.empty() && has_modifier(decoded, redirection);
-  if (is_redirected && kind.unit == Unit::kVectorMemory) results = 0;
+  if (is_redirected && kind.unit == Unit::kVectorMemory) {
+    results = 0;
+    if (processor_.major == 6) instruction.source_signals = bit(kExports);
+  }
   const std::vector<Operand> operands = printer_.decoder().operands(decoded);
   instruction.is_unknown |= operands.empty() && decoded.form->operand_count > 1;
   for (std::size_t i = 0; i < operands.size(); ++i) {
@@ -374,6 +375,18 @@ void Lifter::add(const Kind& kind, const Instruction& decoded, ir::Instruction& 
     instruction.changes_lanes |= access.writes && access.meets({ids::kExec, 2});
   if (!kind.waits.empty()) take_waits(kind, decoded, instruction);
   if (kind.idles) instruction.cycles += immediate_of(decoded) & (processor_.major >= 8 ? 15 : 7);
+
+  Details details = details_of(kind, decoded, operands, function.accesses_of(instruction));
+  details.results = results;
+  if (is_redirected && kind.unit == Unit::kShared) details.traits |= hazards::kGds;
+  if (is_redirected && kind.unit == Unit::kVectorMemory)
+    details.traits |= hazards::kLdsCopy | hazards::kValu | hazards::kWritesMemory;
+  if (instruction.waits.limit(kShared) == 0) details.traits |= hazards::kWaitsForLgkm;
+  if (instruction.waits.limit(kStores) == 0) details.traits |= hazards::kWaitsForStores;
+  if (details == kind) return;
+  const auto [variant, is_new] = variants_.try_emplace({&kind, details}, kind);
+  if (is_new) static_cast<Details&>(variant->second) = details;
+  instruction.opcode = &variant->second;
 }
 
 void Lifter::take_effects(const Instruction& decoded, ir::Instruction& instruction,
@@ -402,7 +415,9 @@ void Lifter::take_effects(const Instruction& decoded, ir::Instruction& instructi
 }
 
 void Lifter::lift(std::span<const Placed> placed, const Edges& edges, ir::Function& function) {
-  function.begin_lifting(processor_.major >= 12 ? kMachine12 : kMachine);
+  function.begin_lifting(processor_.version() >= 1250 ? kMachine1250
+                         : processor_.major >= 12     ? kMachine12
+                                                      : kMachine);
   function.instructions.clear();
   function.instructions.reserve(placed.size());
   function.accesses.reserve(4 * placed.size());

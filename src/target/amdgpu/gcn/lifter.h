@@ -7,6 +7,7 @@
 
 #include "ir/function.h"
 #include "target/amdgpu/gcn/printer.h"
+#include "target/amdgpu/gcn/traits.h"
 
 namespace unkern::gcn {
 
@@ -18,8 +19,22 @@ inline constexpr ir::Register kVgprs = 0, kAgprs = 256, kSgprs = 512, kVcc = kSg
 }
 
 /// Before gfx12, kLoads is vmcnt, kStores vscnt, and kShared lgkmcnt, which counts scalar loads
-/// too.
-enum Counter : std::uint8_t { kLoads, kShared, kExports, kStores, kScalar, kSamples, kRays };
+/// too. gfx1250 has no images, so its counters of copies take the places of theirs.
+enum WaitCounter : std::uint8_t {
+  kLoads,
+  kShared,
+  kExports,
+  kStores,
+  kScalar,
+  kSamples,
+  kRays,
+  kAddresses,
+  kAsync = kSamples,
+  kTensors = kRays
+};
+
+/// Before gfx12, the loads of one of these write their results in order.
+enum Queue : std::uint8_t { kNoQueue, kMemoryQueue, kSampleQueue, kRayQueue };
 
 /// It learns as it goes, so keep one for each thread.
 class Lifter {
@@ -33,43 +48,35 @@ class Lifter {
     kExport
   };
 
-  /// The groups that the rules of wait states and of the constant bus tell apart.
-  enum class Hazard : std::uint8_t {
-    kNone,
-    kAgprRead,
-    kAppend,
-    kBuffer,
-    kDivFmas,
-    kDot,
-    kGws,
-    kImage,
-    kLaneRead,
-    kLaneSwap,
-    kLaneWrite,
-    kLongShift,
-    kRelative
-  };
-
   /// What an atomic that returns the old value does with its first operand.
   enum class Returns : std::uint8_t { kNothing, kDef, kBoth, kHalf };
   enum class Indexing : std::uint8_t { kUnchanged, kOn, kOff, kNumber };
 
-  /// What all instructions of a form have in common.
-  struct Kind : ir::Opcode {
+  /// What operands and modifiers have a say in. The masks have a bit for each operand.
+  struct Details {
+    hazards::Traits traits = 0;
+    std::uint32_t results = 0;      // those that are written
+    std::uint32_t low_halves = 0;   // those that are such as v1.l
+    std::uint32_t high_halves = 0;  // and v1.h
+    std::uint8_t passes = 0;        // of a product
+    std::uint8_t scratch_base = 0;  // a bit for each half of src_flat_scratch_base that it reads
+
+    auto operator<=>(const Details&) const = default;
+  };
+
+  /// What the instructions of a form have in common, if their details are the same.
+  struct Kind : ir::Opcode, Details {
     Unit unit = Unit::kScalar;
-    Hazard hazard = Hazard::kNone;
     Returns returns = Returns::kNothing;
     Indexing indexing = Indexing::kUnchanged;
     ir::Effects effects;
-    std::uint32_t results = 0;  // a bit for each operand that is written
-    std::uint32_t updates = 0;  // and for those of them that are read too
-    unsigned rows = 0;          // of a product
+    std::uint32_t updates = 0;     // the results that are read too
+    std::uint8_t second_half = 0;  // the operand at which that of a dual instruction starts
     bool is_partial = false;
-    bool is_dpp = false;
-    bool is_matrix = false;
-    bool is_transcendental = false;
+    bool is_sdwa = false;
     bool idles = false;
     std::string_view waits;
+    std::string_view selects;
     std::vector<ir::Access> implicit;
   };
 
@@ -92,8 +99,6 @@ class Lifter {
   }
   const Processor& processor() const { return processor_; }
   const Printer& printer() const { return printer_; }
-  /// The instruction that waits until at most so many are outstanding.
-  std::string wait_text(unsigned counter, unsigned limit) const;
 
  private:
   /// Four in five of a library's instructions were met a moment before.
@@ -109,12 +114,19 @@ class Lifter {
   void add(const Kind& kind, const Instruction& decoded, ir::Instruction& instruction,
            ir::Function& function);
   void take_waits(const Kind& kind, const Instruction& decoded, ir::Instruction& instruction) const;
-  bool has_modifier(const Instruction& decoded, std::string_view modifier);
+  Details details_of(const Kind& kind, const Instruction& decoded,
+                     std::span<const Operand> operands, std::span<const ir::Access> accesses);
+  /// The first word of its text that starts so, without that start.
+  std::optional<std::string_view> find_modifier(const Instruction& decoded, std::string_view start);
+  bool has_modifier(const Instruction& decoded, std::string_view modifier) {
+    return find_modifier(decoded, modifier) == "";
+  }
   bool returns_old_value(const Instruction& decoded);
 
   Printer printer_;
   const Processor& processor_;
   std::unordered_map<const Form*, Kind> kinds_;
+  std::map<std::pair<const Kind*, Details>, Kind> variants_;
   std::vector<Memo> memos_;  // none while there has been too little code to pay for them
   std::size_t lifted_ = 0;
   TextBuffer text_;

@@ -190,6 +190,7 @@ TEST(Prefetches, FixNothing) {
   const std::string code = R"(
     s_get_pc_i64 s[4:5]
     s_prefetch_inst s[4:5], 0x400, m0, 0
+    s_wait_xcnt 0x0
     v_writelane_b32 v1, s4, 11
     s_mov_b32 s4, 0
     s_cbranch_scc1 .Lend
@@ -257,7 +258,7 @@ TEST(FixedCode, StopsANeighbourOnlyIfWhatItMayReferToWouldMove) {
     return patch_refusal(binary, with_lines(listing_of(binary, "plain"), nops(count)));
   };
   EXPECT_EQ(refusal(built(kComputed), 3000), "no error");
-  const std::string function = ".kernel f\ns_setpc_b64 s[30:31]\n";
+  const std::string function = ".kernel f\ns_waitcnt 0\ns_setpc_b64 s[30:31]\n";
   const Binary with_function = built(kComputed, "gfx1030", "", function);
   EXPECT_EQ(refusal(with_function, 1), "no error");
   EXPECT_THAT(refusal(with_function, 100), HasSubstr("may lead to f+0x0"));
@@ -373,8 +374,8 @@ TEST(Callees, AreCoveredByTheirCallersCounts) {
                   "@rel32@lo+pc\ns_addc_u32 s3, s3, ", name, "@rel32@hi+pc\n");
   };
   const Binary binary = built("s_endpgm", "gfx1100", "",
-                              concat(".kernel huge\nv_mov_b32 v120, 0\ns_setpc_b64 s[30:31]\n",
-                                     ".kernel big\nv_mov_b32 v100, 0\ns_setpc_b64 s[30:31]\n",
+                              concat(".kernel huge\ns_waitcnt 0\nv_mov_b32 v120, 0\ns_setpc_b64 s[30:31]\n",
+                                     ".kernel big\ns_waitcnt 0\nv_mov_b32 v100, 0\ns_setpc_b64 s[30:31]\n",
                                      ".kernel between\n", call("big"), "s_setpc_b64 s[2:3]\n"));
   const auto registers_with = [&](const std::string& lines) {
     const std::string text =

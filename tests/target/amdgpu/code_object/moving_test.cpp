@@ -10,7 +10,8 @@ std::string with_nop_behind_each(const std::string& listing) {
   return map_lines(listing, [](const std::string& line) {
     const bool is_instruction = line.starts_with("    ") && std::islower(line[4]) != 0 &&
                                 line.find(" = ") == std::string::npos;
-    return is_instruction ? line + nops(1) : line;
+    // A clause cannot start with one.
+    return is_instruction && !line.starts_with("    s_clause") ? line + nops(1) : line;
   });
 }
 
@@ -108,10 +109,10 @@ TEST(Refusals, AProgramCounterThatIsNotFollowed) {
       binary, with_lines(listing_of(binary, "twice"), "s_getpc_b64 s[8:9]\ns_mov_b32 s0, s8\n"));
   const std::string twice = listing_of(odd, "twice");
   const std::string scale = listing_of(odd, "scale");
-  EXPECT_THAT(twice, HasSubstr(".fixed 0x0, "));
+  EXPECT_THAT(twice, HasSubstr(".fixed 0x4, "));
   EXPECT_THAT(patch_refusal(odd, appended(twice, nops(1))), HasSubstr("code would move"));
   EXPECT_THAT(patch_refusal(odd, with_lines(scale, nops(3000))),
-              HasSubstr("at _Z5twicef+0x0: what becomes of the program counter"));
+              HasSubstr("at _Z5twicef+0x4: what becomes of the program counter"));
   EXPECT_EQ(patch_refusal(odd, replaced(scale, "s_endpgm", "s_endpgm 1")), "no error");
   EXPECT_THAT(patch_with(odd, with_lines(scale, nops(3000)) + without(".fixed", twice)).notes(),
               ElementsAre(HasSubstr("it is taken not to lead out")));
@@ -265,6 +266,7 @@ TEST(NewKernels, NeedOnlyCodeAndABlock) {
   const Assembly assembly = assemble(R"(
 .target gfx1100
 .kernel add_one
+    s_waitcnt 0
     v_add_f32 v20, 1.0, v20
     s_setpc_b64 s[30:31]
 .kernel k
