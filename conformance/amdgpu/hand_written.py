@@ -74,7 +74,7 @@ def evaluate(code: list[Line], start: int) -> tuple[int | None, set[int]]:
     low = first_register(operands_of(code[start])[0])
     counter = code[start].address + 4
     known = {low: counter & WORD, next_register(low): counter >> 32}
-    carry, used = 0, set()
+    carry, used = 0, set[int]()
     for index in range(start + 1, min(start + 64, len(code))):
         line = code[index]
         mnemonic = line.text.split()[0].replace("_co_ci", "c").replace("_co", "")

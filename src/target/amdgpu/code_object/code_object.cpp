@@ -219,7 +219,6 @@ std::vector<std::uint64_t> CodeObject::descriptors() const {
   return addresses;
 }
 
-// At one address, a kernel's symbol comes first, then other functions', then the largest.
 void CodeObject::index_symbols() {
   for (std::size_t i = 0; i < elf.sections.size(); ++i) {
     const elf::Model::Section& section = elf.sections[i];
@@ -245,15 +244,30 @@ void CodeObject::index_symbols() {
                                            elf.sections[symbol.section()].header.sh_size)
       by_address_.push_back(i);
   }
-  const auto rank = [&](std::uint32_t index) {
-    const Symbol& symbol = elf.symbols[index];
-    return std::tuple(!is_kernel(symbol), !is_function(symbol), ~symbol.entry.st_size, index);
-  };
-  std::ranges::sort(by_address_, [&](std::uint32_t a, std::uint32_t b) {
-    const std::uint64_t first = address_of(elf.symbols[a]);
-    const std::uint64_t second = address_of(elf.symbols[b]);
-    return first != second ? first < second : rank(a) < rank(b);
-  });
+  sort_symbols();
+}
+
+// At one address, a kernel's symbol comes first, then other functions', then the largest. Tensile's
+// libraries have a million labels, so each is looked at once.
+void CodeObject::sort_symbols() {
+  std::vector<std::pair<std::uint64_t, std::uint32_t>> places;
+  places.reserve(by_address_.size());
+  for (const std::uint32_t index : by_address_)
+    places.emplace_back(address_of(elf.symbols[index]), index);
+  std::ranges::stable_sort(places);
+  by_address_.clear();
+  std::vector<std::tuple<bool, bool, std::uint64_t, std::uint32_t>> ranks;
+  for (auto first = places.begin(), end = first; first != places.end(); first = end) {
+    while (end != places.end() && end->first == first->first) ++end;
+    ranks.clear();
+    for (const auto& [address, index] : std::span(first, end)) {
+      const Symbol& symbol = elf.symbols[index];
+      ranks.emplace_back(end - first > 1 && !is_kernel(symbol), !is_function(symbol),
+                         ~symbol.entry.st_size, index);
+    }
+    std::ranges::sort(ranks);
+    for (const auto& rank : ranks) by_address_.push_back(std::get<3>(rank));
+  }
 }
 
 void CodeObject::find_functions(std::size_t section, std::span<const std::uint32_t> symbols) {

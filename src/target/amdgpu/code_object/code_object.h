@@ -112,6 +112,7 @@ class CodeObject {
 
  private:
   void index_symbols();
+  void sort_symbols();
   void find_functions(std::size_t section, std::span<const std::uint32_t> symbols);
   void add_unclaimed(std::size_t section, Extent stretch, std::span<const std::uint32_t> symbols);
   void attach_descriptors();

@@ -108,6 +108,12 @@ const Reference* References::find(std::uint64_t field) const {
   return found != list.end() && found->field.offset == field ? &*found : nullptr;
 }
 
+const Reference* References::find_sum(std::uint64_t field) const {
+  const auto misfit =
+      std::ranges::find(misfits, field, [](const Reference& sum) { return sum.field.offset; });
+  return misfit != misfits.end() ? &*misfit : find(field);
+}
+
 void References::add_doubt(std::uint64_t at, std::string_view reason, bool stays_inside) {
   if (!doubt || at < doubt->offset) doubt = {at, reason};
   may_lead_out |= !stays_inside;

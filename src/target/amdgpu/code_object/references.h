@@ -59,6 +59,8 @@ struct References {
   }
   /// Null if no field is at that offset.
   const Reference* find(std::uint64_t field) const;
+  /// The same, among the misfits too.
+  const Reference* find_sum(std::uint64_t field) const;
   void add_doubt(std::uint64_t at, std::string_view reason, bool stays_inside = false);
 };
 

@@ -196,15 +196,14 @@ class Relinker {
     const References found = find_references({table_, object_.functions[index].wave},
                                              placement_.code_of(index), code.data);
     for (const Link& link : code.links) {
-      const Reference* reference =
-          is_low(link) && !link.is_own ? found.find(link.field.offset) : nullptr;
-      const auto is_it = [&](const Reference& sum) {
-        return sum.field.offset == link.field.offset;
-      };
-      if (std::ranges::any_of(found.misfits, is_it) ||
-          (reference != nullptr && reference->field.from == link.field.from &&
-           placement_.address_of(index) + reference->target != placement_.certain(link.target)))
-        blame(link.at, "the upper half of this distance is wrong; write it with @rel32@hi");
+      const Reference* sum = is_low(link) ? found.find_sum(link.field.offset) : nullptr;
+      if (sum == nullptr || sum->field.from != link.field.from) continue;
+      if (link.is_own
+              ? sum->target != link.target
+              : placement_.address_of(index) + sum->target != placement_.certain(link.target))
+        blame(link.at,
+              "the upper half of this distance is wrong; add both halves, and write that one with "
+              "@rel32@hi");
     }
   }
 

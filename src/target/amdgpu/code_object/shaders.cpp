@@ -77,6 +77,8 @@ class ShaderRaiser {
     const gcn::Processor& processor = object_.processor();
     if (!processor.has(gcn::Wave::k32) || !processor.has(gcn::Wave::k64))
       return processor.default_wave();
+    if (const FunctionSymbol& own = object_.functions[index_]; !own.descriptor.empty())
+      return own.wave;
     if (needs_.wave) return *needs_.wave;
     const unsigned if_wide =
         ((rsrc1 & kVgprBlocks.most()) + 1) * processor.vgpr_granule(gcn::Wave::k64);

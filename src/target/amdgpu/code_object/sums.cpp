@@ -36,7 +36,7 @@ struct Distance {
 };
 
 struct Held {
-  enum class Kind : std::uint8_t {
+  enum Kind : std::uint8_t {
     kCounter,  // its lower half
     kCounterHigh,
     kDistance,
@@ -51,7 +51,7 @@ struct Held {
   Distance distance;
 
   /// Whether it must be followed to its end.
-  bool is_open() const { return kind == Kind::kCounter || kind == Kind::kCarry; }
+  bool is_open() const { return kind == kCounter || kind == kCarry; }
   auto operator<=>(const Held&) const = default;
 };
 
@@ -89,8 +89,6 @@ bool is_vector_word(const gcn::Instruction& raw) {
 }
 
 class SumFinder {
-  using enum Held::Kind;
-
  public:
   SumFinder(const ScalarCode& code, References& found)
       : code_(code), found_(found), entries_(found.starts.size()), budget_(16 * entries_.size()) {
@@ -170,7 +168,7 @@ class SumFinder {
       forget_all_but_the_counter(path);
     }
     const auto matters = [](const auto& one) {
-      return one.second.is_open() || one.second.kind == kAddress;
+      return one.second.is_open() || one.second.kind == Held::kAddress;
     };
     if (std::ranges::any_of(path.held, matters) && (!joins || seen_.insert(path).second))
       open_.push_back(std::move(path));
@@ -178,7 +176,7 @@ class SumFinder {
 
   static void forget_all_but_the_counter(Path& path) {
     std::erase_if(path.held, [](const auto& one) {
-      return !one.second.is_open() && one.second.kind != kCounterHigh;
+      return !one.second.is_open() && one.second.kind != Held::kCounterHigh;
     });
   }
 
@@ -200,12 +198,12 @@ class SumFinder {
     path.at = instruction.end();
     if (instruction.role == gcn::Role::kBranch) return branch(instruction, std::move(path));
     if (instruction.falls_through()) return arrive(std::move(path), false);
-    is_lost_ |=
-        instruction.flow != ir::Flow::kExit ? path.is_open() : path.find(kScc, kCarry) != nullptr;
+    is_lost_ |= instruction.flow != ir::Flow::kExit ? path.is_open()
+                                                    : path.find(kScc, Held::kCarry) != nullptr;
   }
 
   void branch(const ScalarInstruction& instruction, Path path) {
-    const Held* test = path.find(kScc, kSignTest);
+    const Held* test = path.find(kScc, Held::kSignTest);
     const bool is_known = test != nullptr && instruction.mnemonic.starts_with("s_cbranch_scc");
     const bool is_taken = is_known && instruction.mnemonic.ends_with('1') == (test->fact != 0);
     if (!is_known) forget_all_but_the_counter(path);
@@ -217,13 +215,15 @@ class SumFinder {
   }
 
   void jump(const ScalarInstruction& instruction, Path path) {
-    const std::optional<unsigned> source = instruction.sgpr(instruction.operands.size() - 1);
+    const std::optional<unsigned> source = instruction.role == gcn::Role::kJump
+                                               ? instruction.sgpr(instruction.operands.size() - 1)
+                                               : std::nullopt;
     const bool is_call = instruction.flow == ir::Flow::kCall;
     std::optional<std::uint64_t> target;
-    if (const Held* address = path.find(source, kAddress); address != nullptr && !is_call) {
+    if (const Held* address = path.find(source, Held::kAddress); address != nullptr && !is_call) {
       found_.jump_targets[instruction.offset] = {address->fact};
       target = address->fact;
-    } else if (path.find(source, kCounter) != nullptr && instruction.role == gcn::Role::kJump) {
+    } else if (path.find(source, Held::kCounter) != nullptr) {
       found_.addresses.push_back({from_ - 4, from_ - 4, from_});
       target = from_;
     } else if (const auto known = found_.jump_targets.find(instruction.offset);
@@ -247,14 +247,14 @@ class SumFinder {
     std::erase_if(path.held, [&](const auto& one) {
       const auto& [place, held] = one;
       if (place == kScc) {
-        is_sound &= !instruction.writes_scc || held.kind != kCarry;
+        is_sound &= !instruction.writes_scc || held.kind != Held::kCarry;
         return instruction.writes_scc;
       }
       const bool is_read = !is_understood && instruction.reads(place);
-      is_sound &= !is_read || held.kind != kCounter;
+      is_sound &= !is_read || held.kind != Held::kCounter;
       // A number that has another use must keep its value.
-      return instruction.writes(place) || (is_read && held.kind == kDistance) ||
-             (held.kind == kAddress && instruction.writes(place + 1));
+      return instruction.writes(place) || (is_read && held.kind == Held::kDistance) ||
+             (held.kind == Held::kAddress && instruction.writes(place + 1));
     });
     for (const auto& [place, held] : results_) path.held.insert_or_assign(place, held);
     return is_sound;
@@ -263,7 +263,7 @@ class SumFinder {
   /// Fills `results_`, if the instruction is one that takes part in making an address.
   bool compute(const ScalarInstruction& instruction, Path& path) {
     if (instruction.is_prefetch()) {
-      path.has_prefetched |= path.find(instruction.sgpr(0), kCounter) != nullptr;
+      path.has_prefetched |= path.find(instruction.sgpr(0), Held::kCounter) != nullptr;
       return true;
     }
     if (instruction.mnemonic.starts_with("s_cmp_")) return test_sign(instruction, path);
@@ -271,18 +271,18 @@ class SumFinder {
     const std::optional<unsigned> result = instruction.sgpr(0);
     if (!result) return false;
     if (instruction.offset + 4 == from_) {
-      results_ = {{*result, {kCounter}}, {*result + 1, {kCounterHigh}}};
+      results_ = {{*result, {Held::kCounter}}, {*result + 1, {Held::kCounterHigh}}};
       return true;
     }
     if (instruction.role == gcn::Role::kExtendSign) {
-      if (path.find(instruction.sgpr(1), kCounterHigh) != nullptr)
-        results_ = {{*result, {kCounterHigh}}};
+      if (path.find(instruction.sgpr(1), Held::kCounterHigh) != nullptr)
+        results_ = {{*result, {Held::kCounterHigh}}};
       return !results_.empty();
     }
     if (const auto source = instruction.sgpr(1); source && instruction.is_copy()) {
       for (unsigned i = 0; i < instruction.operands[0].count; ++i) {
         const auto held = path.held.find(*source + i);
-        if (held != path.held.end() && held->second.kind != kAddress)
+        if (held != path.held.end() && held->second.kind != Held::kAddress)
           results_.emplace_back(*result + i, held->second);
       }
       return true;
@@ -294,7 +294,8 @@ class SumFinder {
                                       const Path& path) const {
     if (index >= instruction.operands.size()) return {};
     const gcn::Operand& operand = instruction.operands[index];
-    if (const Held* held = path.find(instruction.sgpr(index), kDistance)) return held->distance;
+    if (const Held* held = path.find(instruction.sgpr(index), Held::kDistance))
+      return held->distance;
     if (operand.kind == gcn::Operand::Kind::kInteger) return Distance{.number = operand.value};
     if (operand.kind != gcn::Operand::Kind::kLiteral) return {};
     return Distance{.instruction = instruction.offset,
@@ -320,18 +321,19 @@ class SumFinder {
     } else if (name != "s_mov_b32") {
       return false;
     }
-    results_ = {{result, {kDistance, 0, *distance}}};
+    results_ = {{result, {Held::kDistance, 0, *distance}}};
     return true;
   }
 
   bool test_sign(const ScalarInstruction& instruction, const Path& path) {
-    const Held* held = path.find(instruction.sgpr(0), kDistance);
+    const Held* held = path.find(instruction.sgpr(0), Held::kDistance);
     const auto limit = distance_in(instruction, 1, path);
     const bool is_less = instruction.mnemonic == "s_cmp_lt_i32";
     if (held == nullptr || held->distance.is_absolute || !limit || *limit != Distance() ||
         (!is_less && instruction.mnemonic != "s_cmp_ge_i32"))
       return false;
-    results_ = {{kScc, {kSignTest, (held->distance.signed_value() < 0) == is_less ? 1U : 0U}}};
+    results_ = {
+        {kScc, {Held::kSignTest, (held->distance.signed_value() < 0) == is_less ? 1U : 0U}}};
     return true;
   }
 
@@ -346,7 +348,7 @@ class SumFinder {
     const bool is_known = lane.kind == gcn::Operand::Kind::kInteger;
     const unsigned first = kLanes + kLanesEach * instruction.operands[writes ? 0 : 1].value;
     for (const auto& [place, held] : path.held) {
-      if (held.kind != kCounter && held.kind != kCounterHigh) continue;
+      if (held.kind != Held::kCounter && held.kind != Held::kCounterHigh) continue;
       if (writes && is_known && place == instruction.sgpr(1)) {
         results_.emplace_back(first + lane.value % kLanesEach, held);
       } else if (!writes && place - first < kLanesEach &&
@@ -366,7 +368,8 @@ class SumFinder {
     if (!is_high && !subtracts_low && role != gcn::Role::kAddLow && role != gcn::Role::kAdd64)
       return false;
     const auto has_counter = [&](std::size_t index) {
-      return path.find(instruction.sgpr(index), is_high ? kCounterHigh : kCounter) != nullptr;
+      return path.find(instruction.sgpr(index), is_high ? Held::kCounterHigh : Held::kCounter) !=
+             nullptr;
     };
     const std::size_t own = has_counter(1) || subtracts_low || subtracts_high ? 1 : 2;
     auto distance = has_counter(own) ? distance_in(instruction, 3 - own, path) : std::nullopt;
@@ -380,14 +383,14 @@ class SumFinder {
       add_literal(*distance, {kind, distance->field, from_}, target);
       finish(instruction.offset, instruction.offset, *distance, target, result);
     } else if (!is_high) {
-      results_ = {{result, {kSum, instruction.offset}},
-                  {kScc, {kCarry, instruction.offset, *distance}}};
+      results_ = {{result, {Held::kSum, instruction.offset}},
+                  {kScc, {Held::kCarry, instruction.offset, *distance}}};
     } else {
-      const Held* carry = path.find(kScc, kCarry);
+      const Held* carry = path.find(kScc, Held::kCarry);
       if (carry == nullptr || carry->distance.is_subtracted != distance->is_subtracted ||
           distance->bias != 0 || distance->is_absolute)
         return false;
-      const Held* sum = path.find(result - 1, kSum);
+      const Held* sum = path.find(result - 1, Held::kSum);
       add_halves(
           *carry, *distance, instruction.offset, path.is_dead,
           sum != nullptr && sum->fact == carry->fact ? std::optional(result - 1) : std::nullopt);
@@ -422,7 +425,7 @@ class SumFinder {
     const bool is_own =
         is_inside && found_.is_start(target) && (distance.field == 0 || distance.number != 0);
     found_.addresses.push_back({low, high, is_own ? std::optional(target) : std::nullopt});
-    if (is_own && pair) results_ = {{*pair, {kAddress, target}}};
+    if (is_own && pair) results_ = {{*pair, {Held::kAddress, target}}};
     if (distance.field == 0)
       found_.add_doubt(from_ - 4,
                        "the distance that is added to this has no literal to hold another",
@@ -439,7 +442,7 @@ class SumFinder {
     if (static_cast<std::uint32_t>(held - distance.number) != 0 || other.target != target ||
         other.field.from != field.from || other.field.is_negated != field.is_negated)
       misfits_.insert(field.offset);
-    is_lost_ |= distance.is_shared || misfits_.contains(field.offset);
+    is_lost_ |= distance.is_shared || (misfits_.contains(field.offset) && distance.number != 0);
   }
 
   const ScalarCode& code_;

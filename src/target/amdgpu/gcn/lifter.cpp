@@ -221,12 +221,14 @@ std::uint16_t immediate_of(const Instruction& decoded) {
 
 // A long branch, a call of a local subroutine and the return from one are all just jumps.
 void set_targets(ir::Function& function, ir::Index jump, std::span<const std::uint64_t> offsets) {
-  ir::Instruction& instruction = function.instructions[jump];
+  std::vector<ir::Index> targets;
+  for (const std::uint64_t offset : offsets) targets.push_back(function.index_at(offset));
+  if (std::ranges::count(targets, ir::kNowhere) != 0) return;  // within data, or past the end
+  ir::Instruction& instruction = function.instructions.at(jump);
   instruction.is_unknown = false;
-  instruction.flow = offsets.size() == 1 ? Flow::kBranch : Flow::kTableJump;
-  if (offsets.size() == 1) return void(instruction.target = function.index_at(offsets[0]));
-  for (const std::uint64_t offset : offsets)
-    function.jump_targets[jump].push_back(function.index_at(offset));
+  instruction.flow = targets.size() == 1 ? Flow::kBranch : Flow::kTableJump;
+  if (targets.size() == 1) return void(instruction.target = targets[0]);
+  function.jump_targets[jump] = std::move(targets);
 }
 
 // A second entry starts a block and is reached, as a subroutine's is, but it is the kernel's own.

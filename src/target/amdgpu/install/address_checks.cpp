@@ -100,9 +100,10 @@ class AddressCheck {
   void check_doubt(const Doubt& doubt) {
     const char* at = edit_.line_at(doubt.offset);
     const std::vector<std::string> hints = {std::string(kFixedAdvice)};
-    if (own_.fixed != nullptr && found_.may_lead_out) code_.fixed = at;
-    if (code_.map.moves_anything() &&
-        (own_.fixed != nullptr || (edit_.has_old_code() && old().doubt))) {
+    const bool is_old = own_.fixed != nullptr || (edit_.has_old_code() && old().doubt);
+    const bool moves = code_.map.moves_anything();
+    if (is_old && found_.may_lead_out && !moves) code_.fixed = at;
+    if (is_old && moves) {
       const Fault fault{at, concat("this function's code would move, but ", doubt.reason), hints};
       if (own_.fixed != nullptr) throw Fault(fault);
       own_.risks.push_back(fault);

@@ -186,34 +186,32 @@ void Installer::raise_registers(std::size_t index, const Entry& installed, CallG
                                 CallGraph& now) {
   const FunctionSymbol& function = object_.functions[index];
   const Needs needs = now.needs_with_callees(index);
-  const auto raise = [&](std::size_t kernel, const auto& action) {
+  const bool has_old_code = base_ == ir::Base::kOldCode;
+  if (has_old_code && !installed.has_new_launch && before.needs_with_callees(index).covers(needs))
+    return;
+  gcn::RegisterCounts counts = needs.registers;
+  counts.names_vcc |= needs.makes_calls;
+  // A shader ends the wave, so one that jumps through registers may be returning.
+  const ShaderNeeds as_shader{counts, needs.makes_calls,
+                              has_old_code ? before.own_needs(index).registers.vgprs : 0,
+                              info_of(*installed.listed).stated_wave};
+  const auto raise = [&](std::size_t kernel) {
     const std::string name = quote_name(object_.functions[kernel].name);
     try {
-      gcn::RegisterCounts counts = needs.registers;
-      counts.names_vcc |= needs.makes_calls;
-      if (const std::string risen = action(counts); !risen.empty())
+      // A kernel for Mesa has its counts both in a header and where a shader has them.
+      std::string risen = kernel == index ? raise_shader(object_, index, as_shader) : "";
+      if (!object_.functions[kernel].descriptor.empty())
+        risen = launch_of(kernel).raise(counts, kernel == index && !needs.makes_calls);
+      if (!risen.empty())
         installed.notes->push_back(
             {installed.listed->at, concat(name, " needs more registers: ", risen)});
     } catch (const Error& error) {
       blame(installed.listed->at, name, ": ", error.what());
     }
   };
-  const auto raise_kernel = [&](std::size_t kernel) {
-    raise(kernel, [&](const gcn::RegisterCounts& counts) {
-      return launch_of(kernel).raise(counts, kernel == index && !needs.makes_calls);
-    });
-  };
-  if (base_ == ir::Base::kOldCode && !installed.has_new_launch &&
-      before.needs_with_callees(index).covers(needs))
-    return;
-  if (!function.descriptor.empty()) return raise_kernel(index);
-  raise(index, [&](const gcn::RegisterCounts& counts) {
-    const unsigned had = base_ == ir::Base::kOldCode ? before.own_needs(index).registers.vgprs : 0;
-    return raise_shader(object_, index,
-                        {counts, needs.makes_calls, had, info_of(*installed.listed).stated_wave});
-  });
-  for (std::size_t i = 0; i < object_.functions.size(); ++i) {
-    if (!object_.functions[i].descriptor.empty() && now.own_needs(i).makes_calls) raise_kernel(i);
+  raise(index);
+  for (std::size_t i = 0; i < object_.functions.size() && function.descriptor.empty(); ++i) {
+    if (!object_.functions[i].descriptor.empty() && now.own_needs(i).makes_calls) raise(i);
   }
 }
 
@@ -271,8 +269,8 @@ ir::Installed Installer::finish(std::uint64_t /*original*/) && {
   }
   write_launches();
 
-  const auto rearranges = [](const auto& code) { return code.second.map.moves_anything(); };
-  if (std::ranges::any_of(codes_, rearranges)) {
+  const auto is_edited = [](const auto& entry) { return entry.second.is_edited; };
+  if (!launches_.empty() || std::ranges::any_of(installed_, is_edited)) {
     for (const auto& [index, installed] : installed_) {
       if (!installed.is_edited)
         keep_addresses(edit_of(index, *installed.listed), codes_[index], *installed.notes);

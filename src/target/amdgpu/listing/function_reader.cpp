@@ -416,9 +416,7 @@ class FunctionReader {
   // The addition to the program counter that a literal is part of; null if that is not known.
   const Reference* sum_at(const Field& field) {
     if (!found_) found_ = find_references(decoder(), code_, info_.data);
-    const auto misfit = std::ranges::find(found_->misfits, field.offset,
-                                          [](const Reference& sum) { return sum.field.offset; });
-    return misfit != found_->misfits.end() ? &*misfit : found_->find(field.offset);
+    return found_->find_sum(field.offset);
   }
 
   // Where the program counter that a literal is added to was read. If the registers cannot be

@@ -89,6 +89,9 @@ TEST(LongBranches, FollowTheirLabelBackward) {
   EXPECT_THAT(edges_of(binary)[36], ElementsAre(4));
   EXPECT_THAT(patch_refusal(binary, replaced(listing, ".L0@", ".L1@")),
               HasSubstr("go the other way"));
+  EXPECT_THAT(
+      patch_refusal(binary, replaced(replaced(listing, ".L0@", "end@"), ".L1:", "end: .L1:")),
+      HasSubstr("upper half"));
 }
 
 TEST(LongBranches, MayTestTheirSign) {
@@ -171,6 +174,19 @@ TEST(Subroutines, AreChosenCalledAndReturnedFrom) {
   EXPECT_THAT(edges[60], ElementsAre(48, 52));
   EXPECT_THAT(edges[64], ElementsAre(48));
   EXPECT_THAT(listing_of(binary, "k"), Not(HasSubstr(".fixed")));
+}
+
+TEST(Subroutines, MayBeCalledLast) {
+  const Binary binary = built(R"(
+    s_branch .Lcall
+.Lsubroutine:
+    s_setpc_b64 s[20:21]
+.Lcall:
+    s_cbranch_scc1 .Llast
+    s_call_b64 s[20:21], .Lsubroutine
+.Llast:
+    s_call_b64 s[20:21], .Lsubroutine)");
+  EXPECT_THAT(EditableBinary(binary).kernel({.names = {"k"}}).blocks().at(1).successors, IsEmpty());
 }
 
 TEST(Subroutines, CarryAMissingWaitWithThem) {
