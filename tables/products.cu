@@ -7,7 +7,8 @@
 #define A2 "{%4, %5}"
 #define A4 "{%4, %5, %6, %7}"
 
-// Each product waits for a result of the one before it, by way of a sum or of shared memory.
+// Each product waits for a result of the one before it, by way of a sum or of shared memory, or
+// to add to it.
 #define PRODUCT(name, instruction, D, A, B, results)                              \
   template <int kResult>                                                          \
   __global__ void name(unsigned* data) {                                          \
@@ -25,7 +26,14 @@
         a = staged[threadIdx.x];                                                  \
       }                                                                           \
     }                                                                             \
-    data[0] = a;                                                                  \
+    unsigned d[4] = {};                                                           \
+    _Pragma("unroll") for (int i = 0; i < 640; ++i) {                             \
+      asm volatile("mma.sync.aligned." instruction " " D ", " A ", " B ", " D ";" \
+                   : "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3])               \
+                   : "r"(a), "r"(a), "r"(a), "r"(a));                             \
+      if (kResult != 0) break;                                                    \
+    }                                                                             \
+    data[0] = d[0] ^ d[1] ^ d[2] ^ d[3];                                          \
   }                                                                               \
   template __global__ void name<0>(unsigned*);                                    \
   template __global__ void name<1>(unsigned*);                                    \

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/target.h"
+
 namespace unkern::analysis {
 
 Liveness::State& Liveness::State::operator|=(const State& other) {
@@ -11,11 +13,15 @@ Liveness::State& Liveness::State::operator|=(const State& other) {
   return *this;
 }
 
-Liveness::Liveness(const Function& function) : function_(function) { solve(); }
+Liveness::Liveness(const Function& function, ir::Branches branches)
+    : function_(function), branches_(branches) {
+  solve();
+}
 
 void Liveness::solve() {
   starts_ = ends_ = {};
   open_ = {};
+  needed_in_regions_.clear();
   const auto is_called = [](const Subroutine& subroutine) { return !subroutine.calls.empty(); };
   if (std::ranges::any_of(function_.subroutines, is_called)) {
     starts_[kEverything].resize(function_.blocks.size());
@@ -166,6 +172,9 @@ void Liveness::replace(Index at, std::vector<LooseInstruction> with) {
     }
     State old = std::exchange(starts_[premise][index], states[0]);
     if (old != states[0]) grown.push_back(premise);
+    if (RegisterSet more = states[0].live;
+        ((more -= old.live) &= function_.per_warp) != RegisterSet())
+      needed_in_regions_.clear();
     RegisterSet passing = unread;
     (passing &= states[0].live) &= states.back().live;
     is_solved_ &= (old |= states[0]) == states[0] && passing == RegisterSet();
@@ -188,6 +197,23 @@ RegisterSet Liveness::taken_at(Index at, std::size_t position) {
   }
   for (const Access& access : own) state.live.insert(access.first, access.count);
   return state.live |= function_.reserved;
+}
+
+RegisterSet Liveness::withheld_at(Index index) {
+  if (!is_solved_) solve();
+  const ir::Restrictions& own =
+      restrictions_
+          ? *restrictions_
+          : restrictions_.emplace(function_.target->restrictions_of(function_, branches_));
+  RegisterSet withheld = own.withheld_at(index);
+  const std::vector<std::uint32_t>& regions = own.divergent_regions;
+  if (regions.empty()) return withheld;
+  if (needed_in_regions_.empty()) {
+    for (BlockIndex block = 0; block < regions.size(); ++block)
+      (needed_in_regions_[regions[block]] |= at_start(block)) &= function_.per_warp;
+    needed_in_regions_[kNowhere] = {};
+  }
+  return withheld |= needed_in_regions_[regions[function_.block_of(index)]];
 }
 
 RegisterSet Liveness::at_start(BlockIndex block) const {

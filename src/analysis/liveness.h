@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "analysis/blocks.h"
+#include "ir/restrictions.h"
 
 namespace unkern::analysis {
 
@@ -16,12 +17,15 @@ struct LooseInstruction {
 class Liveness {
  public:
   /// The function must outlive it.
-  explicit Liveness(const Function& function);
+  explicit Liveness(const Function& function, ir::Branches branches = ir::Branches::kAny);
 
   RegisterSet at_start(BlockIndex block) const;
   /// For each instruction of the block, those that are live before it or that it writes. Any other
   /// is free to be used by a line before the instruction, or after it.
   void taken_in(BlockIndex index, std::vector<RegisterSet>& sets) const;
+
+  /// What is not free at an instruction besides: ir::Restrictions say why.
+  RegisterSet withheld_at(Index index);
 
   /// From now on, these run in the place of an instruction. Control must pass straight through
   /// them, but for a last one that is the instruction itself. The work is in proportion to what
@@ -68,6 +72,10 @@ class Liveness {
   };
   std::array<OpenBlock, kPremises> open_;
   bool is_solved_ = false;
+
+  ir::Branches branches_;
+  std::optional<ir::Restrictions> restrictions_;
+  std::unordered_map<std::uint32_t, RegisterSet> needed_in_regions_;  // empty until it is asked for
 };
 
 }  // namespace unkern::analysis

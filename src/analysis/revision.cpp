@@ -32,15 +32,17 @@ std::vector<std::uint64_t> keys_of(const Function& function) {
 }  // namespace
 
 Revision::Revision(const Function& old, const Function& fresh)
-    : old_(old), fresh_(fresh), old_indices_(fresh.instructions.size(), kNowhere) {
-  std::vector<bool> is_kept(old.instructions.size());
+    : old_(old),
+      fresh_(fresh),
+      old_indices_(fresh.instructions.size(), kNowhere),
+      is_kept_(old.instructions.size()) {
   for (const auto& [before, after] : common_items(keys_of(old), keys_of(fresh))) {
     old_indices_[after] = before;
-    is_kept[before] = true;
+    is_kept_[before] = true;
   }
   for (const Block& block : old.blocks) {
     for (Index i = block.first; i < block.end && block.is_reached; ++i)
-      has_lost_a_wait_ |= !is_kept[i] && only_waits(old, old.instructions[i]);
+      has_lost_a_wait_ |= !is_kept_[i] && only_waits(old, old.instructions[i]);
   }
 }
 

@@ -12,9 +12,10 @@ class Revision {
   /// Both must be lifted, and outlive it.
   Revision(const Function& old, const Function& fresh);
 
-  /// The old instruction with the same opcode and registers in that place; kNowhere for one that
-  /// was added, moved or given other registers.
-  Index old_index_of(Index index) const { return old_indices_[index]; }
+  /// For each instruction, the old one with the same opcode and registers in that place; kNowhere
+  /// for one that was added, moved or given other registers.
+  std::span<const Index> old_indices() const { return old_indices_; }
+  bool is_kept(Index old_index) const { return is_kept_[old_index]; }
   bool is_added(Index index) const { return old_indices_[index] == kNowhere; }
   /// Whether an instruction that only waits was deleted or changed.
   bool has_lost_a_wait() const { return has_lost_a_wait_; }
@@ -26,6 +27,7 @@ class Revision {
   const Function& old_;
   const Function& fresh_;
   std::vector<Index> old_indices_;
+  std::vector<bool> is_kept_;
   bool has_lost_a_wait_ = false;
 };
 

@@ -130,12 +130,14 @@ struct Lifted {
   std::vector<Block> blocks;                         // in the order of the code
   std::vector<Subroutine> subroutines;
   std::vector<Loop> loops;
-  BlockIndex second_entry = kNowhere;  // where a launch may start too
-  RegisterSet everything;              // that it may use
-  RegisterSet reserved;                // always live
-  RegisterSet preserved;               // live wherever a subroutine returns
-  RegisterSet per_lane;                // written only in the active lanes
-  RegisterSet set_at_launch;           // those that the hardware may fill for a kernel
+  BlockIndex second_entry = kNowhere;        // where a launch may start too
+  RegisterSet everything;                    // that it may use
+  RegisterSet reserved;                      // always live
+  RegisterSet preserved;                     // live wherever a subroutine returns
+  RegisterSet per_lane;                      // written only in the active lanes
+  RegisterSet per_warp;                      // shared by threads that may take different paths
+  RegisterSet set_at_launch;                 // those that the hardware may fill for a kernel
+  std::optional<unsigned> launch_registers;  // how many a warp starts with, if it can change that
 };
 
 struct Function : Heading, Assembled, Lifted {

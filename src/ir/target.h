@@ -10,6 +10,7 @@
 #include "ir/findings.h"
 #include "ir/installer.h"
 #include "ir/parts.h"
+#include "ir/restrictions.h"
 #include "ir/syntax.h"
 #include "support/text_buffer.h"
 
@@ -21,6 +22,7 @@ struct Vendor {
   std::string_view image_noun;
   std::string_view entry_directive;            // without which a function is no kernel
   std::string_view block_size_setting;         // that declares the most threads of a block
+  std::string_view frame_advice;               // how a kernel gets a frame
   std::string_view fatal_trap;                 // other traps are for debuggers, and come back
   std::size_t most_kernels = ~std::size_t{0};  // of an image that a listing is loaded as
   bool returns_to_labels = false;              // a call comes back to the label behind it
@@ -58,6 +60,9 @@ struct Insertion {
   bool follows = false;   // the instruction, and comes before any label behind it
 };
 
+/// By the offset among a kernel's parameters, that of the first instruction which reads there.
+using ParameterReads = std::map<std::uint64_t, std::uint32_t>;
+
 /// Of a quarter of an SM, or of one of a compute unit's four SIMDs.
 struct Capacity {
   unsigned warps;
@@ -65,7 +70,11 @@ struct Capacity {
   unsigned granule;
   unsigned shared_kib;  // of the whole
   unsigned passes = 1;  // that a warp takes through the lanes, each with its own registers
-  unsigned quarters_counted = 1;  // in the vendor's figure for occupancy
+  unsigned quarters_counted = 1;     // in the vendor's figure for occupancy
+  bool counts_whole_blocks = false;  // in that figure
+  unsigned shared_granule = 1;
+  unsigned shared_reserved = 0;  // for each block, unless the kernel's size includes it
+  std::uint64_t most_static_shared = ~std::uint64_t{0};
 };
 
 /// Something in what describes a kernel that keeps it from running.
@@ -163,6 +172,16 @@ class Target : public std::enable_shared_from_this<Target> {
 
   // Registers and the ABI.
 
+  virtual Restrictions restrictions_of(const Function& /*function*/, Branches /*branches*/) const {
+    return {};
+  }
+  /// What an edit has done that cannot work, as far as only a comparison with the old code shows.
+  /// `old_indices` has that of each instruction that was kept, or else kNowhere.
+  virtual std::vector<Finding> find_slips(const Function& /*fresh*/, const Function& /*old*/,
+                                          Placed /*replaced*/,
+                                          std::span<const Index> /*old_indices*/) {
+    return {};
+  }
   virtual Capacity capacity(const Kernel& kernel) const = 0;
   /// The most threads that the kernel says a block has; 0 if it does not say.
   virtual std::uint64_t declared_threads(Placed placed) const = 0;
@@ -175,11 +194,8 @@ class Target : public std::enable_shared_from_this<Target> {
                                                          bool /*with_flaws*/) const {
     return {};
   }
-  /// The offsets at which the code reads its parameters. Empty if addresses are computed.
-  virtual std::optional<std::vector<std::uint64_t>> parameter_reads(
-      const Kernel& /*kernel*/) const {
-    return {};
-  }
+  /// Empty if their addresses are computed.
+  virtual std::optional<ParameterReads> parameter_reads(Placed /*placed*/) { return {}; }
 
   // Installing.
 

@@ -57,16 +57,16 @@ std::optional<ir::Placed> find_old(const Module* old, const listing::Listing& pa
   return ir::Placed{*old, old->kernels()[index]};
 }
 
-void check_new_launches(const Source& source, const listing::Listing& parsed, const Buffer& image,
+void check_new_launches(const Source& source, listing::Listing& parsed, const Buffer& image,
                         edit::Reviewer& reviewer, const Module* old) {
   if (parsed.skeleton && parsed.skeleton->digest == digest_of(image)) return;
   const Module fresh = Binary::from_bytes(image, source.name()).open(0);
   std::vector<Fault> faults;
   for (const edit::Objection& objection : edit::check_launches(old, fresh, reviewer.targets())) {
-    const ir::Function& kernel = parsed.kernels.at(objection.kernel);
+    ir::Function& kernel = parsed.kernels.at(objection.kernel);
     if (!objection.is_of_block_size || old != nullptr ||
         kernel.target->answers_for_block_size(kernel, fresh.kernels()[objection.kernel]))
-      faults.push_back(objection.fault_at(kernel.at));
+      faults.push_back(objection.fault_in(kernel));
   }
   source.report(std::move(faults));
 }

@@ -61,6 +61,11 @@ class Comparison {
   void run() {
     check_block();
     check_metadata();
+    check_shared_size();
+    if (!old_ || !std::ranges::equal(old_->kernel.code, fresh_.kernel.code)) {
+      check_frame();
+      check_parameter_reads();
+    }
     if (!old_) return;
     for (const Space& space : kSpaces) check_space(*old_, space);
     if (old_->kernel.parameters != fresh_.kernel.parameters) check_parameters(*old_);
@@ -87,6 +92,52 @@ class Comparison {
       if (!old_ || std::ranges::count(target_.find_contradictions(*old_, true), found) == 0)
         object(found.problem, found.remedy);
     }
+  }
+
+  void check_shared_size() {
+    const std::uint64_t most = target_.capacity(fresh_.kernel).most_static_shared;
+    if (fresh_.kernel.shared <= std::max(most, old_ ? old_->kernel.shared : 0)) return;
+    object(concat("it has ", fresh_.kernel.shared, " bytes of static shared memory, and ",
+                  fresh_.module.arch(), " allows ", most),
+           "ask for the rest at launch, as dynamic shared memory");
+  }
+
+  std::optional<std::uint32_t> find_spill(ir::Placed placed) {
+    if (placed.kernel.frame_size != 0 || placed.kernel.stack_size != 0) return {};
+    for (const ir::Instruction& instruction : target_.lift(placed).instructions) {
+      const ir::Properties* properties = instruction.opcode->properties;
+      if (properties != nullptr && !properties->memory.empty() &&
+          properties->memory[0].space == "local")
+        return instruction.offset;
+    }
+    return {};
+  }
+
+  void check_frame() {
+    const auto spill = find_spill(fresh_);
+    if (!spill || (old_ && find_spill(*old_))) return;
+    object("this uses local memory, and the kernel has no frame",
+           std::string(target_.vendor.frame_advice))
+        .offset = spill;
+  }
+
+  // A new kernel that declares no parameter at all may be meant for other ways of passing them.
+  void check_parameter_reads() {
+    const std::vector<Parameter>& parameters = fresh_.kernel.parameters;
+    if (!old_ && parameters.empty()) return;
+    const std::uint64_t end =
+        parameters.empty() ? 0 : parameters.back().offset + parameters.back().size;
+    const auto reads = target_.parameter_reads(fresh_).value_or(ir::ParameterReads());
+    const auto past = reads.lower_bound(end);
+    if (past == reads.end()) return;
+    const auto had =
+        old_ ? target_.parameter_reads(*old_).value_or(ir::ParameterReads()) : ir::ParameterReads();
+    const auto added = std::find_if(past, reads.end(),
+                                    [&](const auto& read) { return !had.contains(read.first); });
+    if (added == reads.end()) return;
+    object(concat("this reads byte ", added->first, " of its parameters, which end at ", end),
+           "declare the parameter, and pass it")
+        .offset = added->second;
   }
 
   std::multiset<std::string> accesses_to(ir::Placed placed, std::string_view space) {
@@ -130,9 +181,9 @@ class Comparison {
   }
 
   std::optional<std::uint64_t> find_lost_read(ir::Placed old, std::uint64_t first) {
-    const auto reads = target_.parameter_reads(fresh_.kernel);
+    const auto reads = target_.parameter_reads(fresh_);
     if (!reads) return keeps(old, "constant") ? std::optional(first) : std::nullopt;
-    for (const std::uint64_t offset : *reads) {
+    for (const auto& [offset, reader] : *reads) {
       if (first_lost(old.kernel, fresh_.kernel, offset) == offset) return offset;
     }
     return {};
@@ -146,7 +197,13 @@ class Comparison {
 
 }  // namespace
 
-Fault Objection::fault_at(const char* at) const {
+Fault Objection::fault_in(ir::Function& listed) const {
+  const char* at = listed.at;
+  if (offset) {
+    listed.target->lift(listed);
+    if (const ir::Index index = listed.index_at(*offset); index != ir::kNowhere)
+      at = listed.instructions[index].line();
+  }
   return {at, problem, {remedy + "; --allow-hazards takes the kernel as it is"}};
 }
 

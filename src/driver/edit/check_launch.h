@@ -11,8 +11,10 @@ struct Objection {
   std::string problem;
   std::string remedy;
   bool is_of_block_size = false;
+  std::optional<std::uint32_t> offset;  // of the instruction to blame
 
-  Fault fault_at(const char* at) const;
+  /// `listed` is the function that was installed as that kernel.
+  Fault fault_in(ir::Function& listed) const;
 };
 
 /// For each kernel of `fresh`, the one of `old` that it stands for; null if there is none.

@@ -319,7 +319,7 @@ class Patcher {
          edit::check_launches(&old, fresh, reviewer_.targets())) {
       const Job& job =
           (jobs.contains(objection.kernel) ? *jobs.find(objection.kernel) : *jobs.begin()).second;
-      job.input->faults.list.push_back(objection.fault_at(job.function->at));
+      job.input->faults.list.push_back(objection.fault_in(*job.function));
     }
   }
 

@@ -3,6 +3,7 @@
 #include <set>
 #include "analysis/open_ends.h"
 #include "analysis/revision.h"
+#include "analysis/slips.h"
 #include "support/digest.h"
 #include "text/lines.h"
 #include "transform/schedule.h"
@@ -18,13 +19,13 @@ bool is_linked(const ir::Function& function, std::uint64_t offset) {
          std::ranges::count(function.unresolved, offset, &Stated<std::uint64_t>::value) != 0;
 }
 
-/// The code that an edit replaces. Most edits have nothing to be compared, so it is lifted on
-/// demand.
+/// The code that an edit replaces. It is lifted on demand.
 class Original {
  public:
   Original(ir::Placed placed, const ir::Function& fresh, target::Targets& targets)
       : placed_(placed), fresh_(fresh), targets_(targets) {}
 
+  ir::Placed placed() const { return placed_; }
   const ir::Function& function() {
     return function_ ? *function_
                      : function_.emplace(targets_.lift(placed_.module, placed_.kernel));
@@ -92,6 +93,24 @@ void refuse_hazards(const ir::Function& function, std::optional<Original>& old,
   if (!old && function.origin)
     faults.list[first].hints.emplace_back(
         "`patch` compares with the original, and refuses only what the edit has brought in");
+}
+
+void refuse_slips(const ir::Function& function, Original& old, Faults& faults) {
+  const analysis::Revision& revision = old.revision();
+  std::vector<ir::Finding> found;
+  if (old.placed().kernel.is_entry) found = analysis::find_unwritten(function);
+  if (!found.empty()) revision.keep_new(found, analysis::find_unwritten(old.function()));
+  std::ranges::move(analysis::find_clobbered_for_others(old.function(), function, revision),
+                    std::back_inserter(found));
+  std::ranges::move(
+      function.target->find_slips(function, old.function(), old.placed(), revision.old_indices()),
+      std::back_inserter(found));
+  for (const ir::Finding& finding : found) {
+    if (faults.list.size() < Faults::kMost)
+      faults.list.push_back({function.instructions[finding.index].line(),
+                             finding.message,
+                             {"--allow-hazards takes the code as it is"}});
+  }
 }
 
 [[noreturn]] void blame_open_end(const ir::Function& function, const OpenEnd& end,
@@ -192,9 +211,11 @@ void Reviewer::review(ir::Function& function, std::optional<ir::Placed> old, con
   function.target->lift(function);
   std::optional<Original> original;
   if (old) original.emplace(*old, function, targets_);
+  if (old && !function.launch_registers) function.launch_registers = old->kernel.registers;
   faults.attempt([&] { refuse_open_ends(function, original, allow_hazards_); });
   function.target->check_addresses(function, old, allow_hazards_, faults);
   if (!allow_hazards_) refuse_hazards(function, original, source, faults);
+  if (!allow_hazards_ && original) refuse_slips(function, *original, faults);
   function.keep_only_code();
 }
 

@@ -35,7 +35,7 @@ std::string_view LiveMargin::at(std::uint64_t offset) {
 
 ir::RegisterSet LiveMargin::free_at(ir::Index index) {
   ir::RegisterSet free = function_.everything;
-  return free -= taken_at(index);
+  return (free -= taken_at(index)) -= liveness_.withheld_at(index);
 }
 
 const ir::RegisterSet& LiveMargin::taken_at(ir::Index index) {

@@ -4,6 +4,16 @@ namespace unkern::passes {
 
 using analysis::LooseInstruction;
 
+namespace {
+
+bool moves_restrictions(const ir::Effects& instruction) {
+  const ir::Properties* properties = instruction.opcode->properties;
+  return properties == nullptr || properties->has("converges") ||
+         properties->value_of("writes") == "B" || properties->value_of("lanes") == "warpgroup";
+}
+
+}  // namespace
+
 LiveRegisters::LiveRegisters(std::shared_ptr<const ir::Function> function,
                              std::vector<ir::Index> homes, bool follows_edits)
     : function_(std::move(function)),
@@ -18,7 +28,8 @@ std::vector<std::string> LiveRegisters::free_at(const Lines& lines, std::size_t 
   std::size_t first = index;
   while (first != 0 && homes_[lines.at(first - 1)] == home) --first;
   ir::RegisterSet free = function.everything;
-  return function.machine->names_of(free -= margin_.liveness().taken_at(home, index - first));
+  free -= margin_.liveness().taken_at(home, index - first);
+  return function.machine->names_of(free -= margin_.liveness().withheld_at(home));
 }
 
 LooseInstruction LiveRegisters::instruction_for(Lines::Id id) const {
@@ -29,7 +40,8 @@ LooseInstruction LiveRegisters::instruction_for(Lines::Id id) const {
   return {instruction, {accesses.begin(), accesses.end()}};
 }
 
-// A register that the kernel did not have would change what is free everywhere.
+// A register that the kernel did not have would change what is free everywhere, and so may the
+// instructions of a warpgroup and those that make threads meet.
 bool LiveRegisters::is_plain(const ir::Effects& instruction,
                              std::span<const ir::Access> accesses) const {
   const auto is_known = [&](const ir::Access& access) {
@@ -37,7 +49,7 @@ bool LiveRegisters::is_plain(const ir::Effects& instruction,
     return function_->everything.next(false, access.first, end) == end;
   };
   return instruction.flow == ir::Flow::kNext && !instruction.is_unknown &&
-         std::ranges::all_of(accesses, is_known);
+         !moves_restrictions(instruction) && std::ranges::all_of(accesses, is_known);
 }
 
 bool LiveRegisters::follow(const Lines& lines, std::size_t index, const ir::Function& added,

@@ -250,6 +250,7 @@ const ir::Vendor kVendor{.syntax = syntax,
                          .image_noun = "code object",
                          .entry_directive = "`.amdhsa_kernel` block",
                          .block_size_setting = ".max_flat_workgroup_size",
+                         .frame_advice = "give it one with .amdhsa_private_segment_fixed_size",
                          .fatal_trap = "s_trap 2",
                          .has_waves = true};
 

@@ -4,6 +4,7 @@
 
 #include "support/fail.h"
 #include "support/strings.h"
+#include "target/nvidia/capacity.h"
 #include "target/nvidia/control_codes.h"
 #include "target/nvidia/cubin/parameters.h"
 #include "target/nvidia/cubin/resources.h"
@@ -17,23 +18,18 @@
 #include "target/nvidia/listing/kernel_writer.h"
 #include "target/nvidia/listing/skeleton_writer.h"
 #include "target/nvidia/listing/syntax.h"
+#include "target/nvidia/misaligned.h"
 #include "target/nvidia/module.h"
 #include "target/nvidia/sass/constant_reads.h"
+#include "target/nvidia/sass/divergence.h"
 #include "target/nvidia/sass/hazards.h"
 #include "target/nvidia/sass/schedule.h"
+#include "target/nvidia/sass/warpgroups.h"
 #include "target/nvidia/surroundings.h"
 
 namespace unkern::nvidia {
 namespace {
 
-// From the CUDA programming guide's table of compute capabilities, by the first number.
-constexpr std::pair<unsigned, ir::Capacity> kCapacities[] = {
-    {120, {12, 512, 8, 100}}, {110, {12, 512, 8, 228}}, {90, {16, 512, 8, 228}},
-    {88, {12, 512, 8, 100}},  {87, {12, 512, 8, 164}},  {86, {12, 512, 8, 100}},
-    {80, {16, 512, 8, 164}},  {75, {8, 512, 8, 64}},    {70, {16, 512, 8, 96}},
-    {62, {16, 512, 8, 64}},   {61, {16, 512, 8, 96}},   {53, {16, 512, 8, 64}},
-    {52, {16, 512, 8, 96}},   {50, {16, 512, 8, 64}},   {37, {16, 1024, 8, 112}},
-    {30, {16, 512, 8, 48}},   {0, {12, 256, 2, 48}}};
 class Target : public ir::Target {
  public:
   explicit Target(const Table& own)
@@ -153,10 +149,12 @@ class Target : public ir::Target {
 
   std::vector<ir::Insertion> schedule(ir::Function& function, Faults& faults) override {
     KernelInfo& info = info_of(function);
-    sass::schedule(lifter(), info.layout, function, faults);
+    std::vector<ir::Insertion> nops;
+    for (const ir::Index place : sass::schedule(lifter(), info.layout, function, faults))
+      nops.push_back({place, "NOP ;"});
     std::ranges::transform(function.instructions, info.words.begin(), sass::word_of);
     if (!info.layout.is_wide()) function.code = info.packed = info.layout.pack(info.words);
-    return {};
+    return nops;
   }
 
   const ir::ControlCodes* control_codes() const override {
@@ -166,24 +164,39 @@ class Target : public ir::Target {
 
   bool issues_in_pairs() const override { return !generation_.layout.is_wide(); }
 
-  ir::Capacity capacity(const Kernel& /*kernel*/) const override {
-    const auto is_it = [&](const auto& row) { return row.first <= sm(); };
-    ir::Capacity own = std::ranges::find_if(kCapacities, is_it)->second;
-    own.quarters_counted = 4;
-    return own;
+  ir::Restrictions restrictions_of(const ir::Function& function,
+                                   ir::Branches branches) const override {
+    ir::Restrictions restrictions;
+    sass::withhold_for_warpgroups(function, restrictions);
+    restrictions.divergent_regions = sass::find_divergent_regions(function, branches);
+    return restrictions;
+  }
+
+  std::vector<ir::Finding> find_slips(const ir::Function& fresh, const ir::Function& old,
+                                      ir::Placed replaced,
+                                      std::span<const ir::Index> old_indices) override {
+    std::vector<ir::Finding> slips = find_misaligned(fresh, old, old_indices);
+    if (auto slip = sass::check_pool(old, fresh, declared_threads(replaced)))
+      slips.push_back(std::move(*slip));
+    return slips;
+  }
+
+  ir::Capacity capacity(const Kernel& kernel) const override {
+    return capacity_of(forms_.arch(), kernel);
   }
 
   std::uint64_t declared_threads(ir::Placed placed) const override {
     return nvidia::declared_threads(parts_of(placed.module).cubin, placed.kernel.number - 1);
   }
 
-  std::optional<std::vector<std::uint64_t>> parameter_reads(const Kernel& kernel) const override {
-    std::vector<std::uint64_t> offsets;
-    for (const auto& [place, index] :
-         sass::find_constant_reads(forms_, {generation_, kernel.code})) {
-      if (place.bank == 0) offsets.push_back(place.offset - parameter_base(sm()));
+  std::optional<ir::ParameterReads> parameter_reads(ir::Placed placed) override {
+    ir::ParameterReads reads;
+    const sass::Code code(generation_, placed.kernel.code);
+    for (const auto& [place, index] : sass::find_constant_reads(forms_, code)) {
+      if (place.bank == 0 && place.offset >= parameter_base(sm()) && place.offset <= UINT16_MAX)
+        reads[place.offset - parameter_base(sm())] = code.offset(index);
     }
-    return offsets;
+    return reads;
   }
 
   std::unique_ptr<ir::Installer> blank_image(std::span<ir::Function> functions, bool to_be_read,
@@ -233,6 +246,7 @@ class Target : public ir::Target {
 const ir::Vendor kVendor{.syntax = syntax,
                          .image_noun = "cubin",
                          .block_size_setting = "MAX_THREADS attribute",
+                         .frame_advice = "give it one with `.frame`, and subtract that from R1",
                          .fatal_trap = "BPT.TRAP",
                          .most_kernels = 4096,
                          .returns_to_labels = true,

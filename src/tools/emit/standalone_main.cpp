@@ -60,7 +60,9 @@ class LineAssembler {
     if (faults_.list.empty() &&
         std::ranges::any_of(function.instructions, &ir::Instruction::is_open)) {
       if (!lifter_) lifter_.emplace(table_);
-      sass::schedule(*lifter_, assembler_.layout(), function, faults_);
+      for (const ir::Index i : sass::schedule(*lifter_, assembler_.layout(), function, faults_))
+        faults_.list.push_back({function.instructions[i].line(),
+                                "a stall holds at most 15 cycles, so a NOP must come before this"});
       assemble();
     }
     append(bytes_, assembler_.layout().pack(assembler_.words()));

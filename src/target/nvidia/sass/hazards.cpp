@@ -1,5 +1,6 @@
 #include "target/nvidia/sass/hazards.h"
 #include "analysis/unawaited.h"
+#include "target/nvidia/sass/warpgroups.h"
 
 namespace unkern::sass {
 namespace {
@@ -23,6 +24,8 @@ class Inspector {
     if (scheduling != Scheduling::kScoreboards) return std::move(verdict_);
     check_scoreboards();
     check_stalls();
+    check_groups();
+    check_warpgroups(function_, name_, verdict_.findings);
     for (const auto& [keeper, writer, reader, access] : find_stale_reuse(lifter_, function_)) {
       add({reader, keeper, "stale-reuse",
            concat(function_.machine->name_of(access.first), " is read as ", name_(keeper),
@@ -53,6 +56,44 @@ class Inspector {
     verdict_.settle();
   }
 
+  // NVIDIA's hand-scheduled kernels go without a wait in these cases, and they run.
+  bool may_be_safe(const analysis::Unawaited& found) const {
+    const auto& instructions = function_.instructions;
+    const ir::Instruction& producer = instructions[found.producer];
+    const auto is_in_queue = [](const ir::Instruction& one, std::string_view queue) {
+      return one.opcode->properties != nullptr &&
+             one.opcode->properties->value_of("queue") == queue;
+    };
+    // A conversion writes long after it is issued.
+    if (!found.is_result && is_in_queue(instructions[found.consumer], "xu") &&
+        function_.block_of(found.producer) != function_.block_of(found.consumer))
+      return true;
+    if (found.consumer < found.producer || found.counter >= Control::kScoreboards) return false;
+    const auto between =
+        std::span(instructions).subspan(found.producer, found.consumer - found.producer);
+    const bool passes_barrier =
+        std::ranges::any_of(between, [](const auto& one) { return one.opcode->has("barrier"); });
+    if (passes_barrier && latencies_.operation(producer.opcode->timing).is_product) return true;
+    // A branch leads past the wait, perhaps only for threads that the producer's guard kept out.
+    const bool has_wait = std::ranges::any_of(
+        between.subspan(1), [&](const auto& one) { return one.waits.limit(found.counter) == 0; });
+    return has_wait &&
+           (producer.is_conditional || (passes_barrier && is_in_queue(producer, "shared")));
+  }
+
+  // Memory is not followed, so all that can be told is that a group of copies cannot be waited for.
+  void check_groups() {
+    for (Index i = 0; i < function_.instructions.size(); ++i) {
+      const ir::Instruction& commit = function_.instructions[i];
+      if (Lifter::kind_of(commit).event == Lifter::Kind::Event::kCommit &&
+          (commit.result_signals | commit.source_signals) == 0) {
+        add({i, i, "group-not-counted",
+             "this closes a group of copies, and signals no scoreboard; give it the one that "
+             "their DEPBAR.LE names"});
+      }
+    }
+  }
+
   void check_scoreboards() {
     for (const analysis::Unawaited& found :
          analysis::find_unawaited(function_, analysis::Leaning::kTrusting)) {
@@ -60,7 +101,13 @@ class Inspector {
                                   ? concat("wait on scoreboard ", found.counter, " here")
                                   : concat("give that a ", found.is_result ? "write" : "read",
                                            " scoreboard, and wait on it here");
-      add(describe(function_, found, name_, fix));
+      ir::Finding finding = describe(function_, found, name_, fix);
+      if (may_be_safe(found)) {
+        finding.kind = ir::kUnprovenDistance;
+        verdict_.leave_unchecked([&] { return finding; });
+      } else {
+        add(std::move(finding));
+      }
     }
     for (Index i = 0; i < function_.instructions.size(); ++i) {
       if (function_.instructions[i].cycles < kScoreboardLatency &&
@@ -74,16 +121,16 @@ class Inspector {
   }
 
   void check_stalls() {
-    constexpr unsigned kUsualReach = 15;
+    // A scoreboard is no substitute for time where the compiler gives none.
     const auto horizon = [&](const ir::Instruction& instruction, const Access& access) {
-      return access.writes && !access.is_late
-                 ? std::max<unsigned>(latencies_.operation(instruction.opcode->timing).result_reach,
-                                      kUsualReach)
+      return access.writes && (!access.is_late || !Lifter::kind_of(instruction).has_late_results)
+                 ? latencies_.longest_after(instruction.opcode->timing)
                  : 0;
     };
     analysis::for_each_dependence(function_, horizon, [&](const Dependence& dependence) {
       if (dependence.later != nullptr && !dependence.later->writes && !dependence.is_excluded &&
-          function_.machine->file_of(dependence.later->first).is_listed)
+          function_.machine->file_of(dependence.later->first).is_listed &&
+          !awaits_warpgroup(function_, dependence))
         check_stall(dependence);
     });
   }
@@ -106,9 +153,10 @@ class Inspector {
     };
     if (dependence.distance < needed)
       return add(finding("short-stall", ", which takes ", needed, " to write it"));
+    const unsigned safe = cycles_for_result(latencies_, function_, dependence);
+    if (dependence.distance >= safe) return;
     verdict_.leave_unchecked([&] {
-      return finding(ir::kUnprovenDistance, ", and only ", known ? known->least : 15,
-                     " or more are known to be safe");
+      return finding(ir::kUnprovenDistance, ", and only ", safe, " or more are known to be safe");
     });
   }
 
@@ -138,6 +186,17 @@ std::optional<StaleReuse> follow_reuse(const ir::Function& function, Index keepe
 }
 
 }  // namespace
+
+unsigned cycles_for_result(const Latencies& latencies, const ir::Function& function,
+                           const Dependence& dependence) {
+  const unsigned longest =
+      latencies.longest_after(function.instructions[dependence.producer].opcode->timing);
+  const Latencies::Pair pair = latencies.ends_of(function, dependence);
+  const unsigned safe = latencies.least_safe(pair).value_or(longest);
+  const auto known = latencies.find(pair);
+  if (known && known->least <= safe) return std::min<unsigned>(known->least, longest);
+  return std::max(std::min(safe, longest), latencies.least_needed(pair));
+}
 
 Word reuse_bit(const Generation& generation, char slot) {
   return slot >= 'a' && slot <= 'd'

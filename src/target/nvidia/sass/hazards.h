@@ -17,6 +17,10 @@ struct StaleReuse {
 };
 std::vector<StaleReuse> find_stale_reuse(const Lifter& lifter, const ir::Function& function);
 
+/// The distance between a result and its reader that the evidence covers.
+unsigned cycles_for_result(const Latencies& latencies, const ir::Function& function,
+                           const analysis::Dependence& dependence);
+
 Word reuse_bit(const Generation& generation, char slot);
 
 /// Whether the instruction after this one waits on a scoreboard that it signals.

@@ -31,9 +31,16 @@ EndParts parts_of(End end) { return std::bit_cast<EndParts>(end); }
 
 std::uint64_t key_of(Latencies::Pair pair) { return std::uint64_t{pair.first} << 32 | pair.second; }
 
+// Stands for any plain operation's end that reads or writes that file.
+End any_plain(End end) {
+  constexpr unsigned kAny = 0xffff;
+  return make_end(kAny, parts_of(end).slot == kWrites ? kWrites : 'a', parts_of(end).file, 0);
+}
+
 Latencies::Operation operation_named(std::string_view name) {
   Latencies::Operation operation{std::string(name)};
   if (const ir::Properties* properties = properties_of(take_until(name, '.'))) {
+    operation.is_plain = name.empty() && properties->has("plain");
     operation.is_product = properties->has("matrix") && !properties->has("async");
     operation.is_on_doubles = properties->value_of("pipe") == "fp64";
   }
@@ -42,7 +49,8 @@ Latencies::Operation operation_named(std::string_view name) {
 
 }  // namespace
 
-// "op DADD 2 never", and "IMAD.WIDE/wR1 4! IADD3/aR0 LEA/aR0 7? MOV/bR0".
+// "op DADD 2 never -- 0", "after BAR LDS 6 STS 6", and "IMAD.WIDE/wR1 4! IADD3/aR0 LEA/aR0 7?
+// MOV/bR0".
 Latencies::Latencies(const ir::Machine& machine, std::string_view text) : machine_(machine) {
   distances_.reserve(std::ranges::count(text, '/'));
   std::unordered_map<std::string_view, End> ends;  // each is named about twenty times
@@ -54,6 +62,18 @@ Latencies::Latencies(const ir::Machine& machine, std::string_view text) : machin
       own.stall = parse_number(words[2]).value();
       own.scoreboards = static_cast<Scoreboards>(std::ranges::find(kScoreboardWords, words.at(3)) -
                                                  kScoreboardWords);
+      own.may_signal_read = words.size() < 5 || words[4].starts_with('R');
+      own.may_signal_write = words.size() < 5 || !words[4].ends_with('-');
+      own.always_signals_write = words.size() >= 5 && words[4].ends_with('!');
+      own.cadence = words.size() >= 6 ? parse_number(words[5]).value() : 0;
+      continue;
+    }
+    if (words[0] == "after") {
+      const std::uint16_t fence = number_of(std::string(words[1]));
+      for (std::size_t i = 2; i + 1 < words.size(); i += 2) {
+        const std::uint16_t follower = number_of(std::string(words[i]));
+        operation(fence).followers[follower] = parse_number(words[i + 1]).value();
+      }
       continue;
     }
     const End first = read_end(words[0]);
@@ -89,7 +109,19 @@ std::string Latencies::text_of(End end) const {
 
 std::uint16_t Latencies::number_of(const std::string& operation) {
   const auto [known, is_new] = numbers_.try_emplace(operation, operations_.size());
-  if (is_new) operations_.push_back(operation_named(operation));
+  if (!is_new) return known->second;
+  Operation& own = operations_.emplace_back(operation_named(operation));
+  // A product of a new shape or type has scoreboards if the others of its opcode have.
+  const std::string_view opcode = std::string_view(operation).substr(0, operation.find('.') + 1);
+  const auto sibling = std::ranges::find_if(operations_, [&](const Operation& other) {
+    return own.is_product && other.stall != 0 && other.name.starts_with(opcode);
+  });
+  if (sibling != operations_.end()) {
+    own.scoreboards = sibling->scoreboards;
+    own.may_signal_write = sibling->may_signal_write;
+    own.may_signal_read = sibling->may_signal_read;
+    own.cadence = sibling->cadence;
+  }
   return known->second;
 }
 
@@ -114,14 +146,59 @@ std::optional<Latencies::Distance> Latencies::find(Pair pair) const {
   return found != distances_.end() ? std::optional(found->second) : std::nullopt;
 }
 
-// A pair that is far apart whenever it occurs may be so by chance, and then by many copies. So only
-// strong evidence counts: the pair's own, its result's with any reader, or a guard's after any
-// result. Even that is not believed beyond what the reader ever waits, or what most pairs need;
-// only doubles and matrices take longer.
+std::optional<unsigned> Latencies::infer(Pair pair) const {
+  constexpr unsigned kMargin = 2;  // one for forwarding within a pipe, and one to spare
+  if (with_plain_.empty()) {
+    const auto is_plain = [&](End end) {
+      const EndParts parts = parts_of(end);
+      return operations_[parts.operation].is_plain && parts.slot != 'g' && parts.place == 0;
+    };
+    for (const auto& [key, distance] : distances_) {
+      const End first = key >> 32;
+      const auto second = static_cast<End>(key);
+      const auto note = [&, cycles = distance.least](Pair general) {
+        std::uint8_t& least = with_plain_.try_emplace(key_of(general), cycles).first->second;
+        least = std::min(least, cycles);
+      };
+      if (is_plain(second)) note({first, any_plain(second)});
+      if (is_plain(first)) note({any_plain(first), second});
+      if (is_plain(first) && is_plain(second)) note({any_plain(first), any_plain(second)});
+    }
+  }
+  const auto after = with_plain_.find(key_of({pair.first, any_plain(pair.second)}));
+  const auto before = with_plain_.find(key_of({any_plain(pair.first), pair.second}));
+  const auto usual = with_plain_.find(key_of({any_plain(pair.first), any_plain(pair.second)}));
+  if (after == with_plain_.end() || before == with_plain_.end() || usual == with_plain_.end() ||
+      operations_[parts_of(pair.first).operation].is_on_doubles)
+    return {};
+  // An end that is quicker than the plain ones earns nothing for it.
+  return std::max(after->second, usual->second) + std::max(before->second, usual->second) -
+         usual->second + kMargin;
+}
+
+std::optional<unsigned> Latencies::least_safe(Pair pair) const {
+  const std::optional<Distance> known = find(pair);
+  if (known && known->evidence != Evidence::kWeak) return known->least;
+  const std::optional<unsigned> inferred = infer(pair);
+  return known ? std::min<unsigned>(known->least, inferred.value_or(known->least)) : inferred;
+}
+
+unsigned Latencies::longest_after(std::uint16_t operation) const {
+  // For a product that no compiled code has shown. The slowest that it has takes less.
+  constexpr unsigned kLongestProduct = 44;
+  const Operation& own = operations_[operation];
+  if (!own.is_product) return std::max<unsigned>(own.result_reach, kLongestStall);
+  return own.result_reach > kLongestStall ? own.result_reach : kLongestProduct;
+}
+
 bool Latencies::is_product(End end) const {
   return operations_[parts_of(end).operation].is_product;
 }
 
+// A pair that is far apart whenever it occurs may be so by chance, and then by many copies. So only
+// strong evidence counts: the pair's own, its result's with any reader, or a guard's after any
+// result. Even that is not believed beyond what the reader ever waits, or what most pairs need;
+// only doubles and matrices take longer.
 unsigned Latencies::least_needed(Pair pair) const {
   const auto strong = [](Distance distance) {
     return distance.evidence == Evidence::kStrong ? distance.least : kQuickestResult;
@@ -172,9 +249,17 @@ std::string Latencies::text() const {
   std::string text;
   for (const auto& [name, number] : numbers_) {
     const Operation& own = operations_[number];
-    if (own.stall != 0)
-      put(text, "op ", name, " ", own.stall, " ",
-          kScoreboardWords[static_cast<int>(own.scoreboards)], "\n");
+    if (own.stall == 0) continue;
+    put(text, "op ", name, " ", own.stall, " ", kScoreboardWords[static_cast<int>(own.scoreboards)],
+        own.may_signal_read ? " R" : " -", own.may_signal_write ? "W" : "-",
+        own.always_signals_write ? "! " : " ", own.cadence, "\n");
+    std::map<std::string_view, unsigned> followers;
+    for (const auto& [follower, distance] : own.followers)
+      followers[operations_[follower].name] = distance;
+    if (followers.empty()) continue;
+    put(text, "after ", name);
+    for (const auto& [follower, distance] : followers) put(text, " ", follower, " ", distance);
+    text += '\n';
   }
   std::map<std::string, std::map<std::pair<unsigned, unsigned>, std::vector<std::string>>> lines;
   for (const auto& [key, distance] : distances_)

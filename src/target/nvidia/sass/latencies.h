@@ -4,6 +4,10 @@
 // An *end* is one side of such a pair: an operation, whether it writes or by which operand it
 // reads, the register's file, and its place in a wide operand. The least distance that the compiler
 // ever leaves between two ends is safe. If it leaves just that again and again, it is also needed.
+//
+// Where a pair was seldom or never seen, each end is judged by how it fares with *plain* operations
+// such as IADD3. A result that takes three cycles longer than theirs, and a reader that reads one
+// sooner, need four more than two plain ones do, and get a margin on top.
 #pragma once
 
 #include <map>
@@ -13,6 +17,8 @@
 #include "analysis/dependences.h"
 
 namespace unkern::sass {
+
+inline constexpr unsigned kLongestStall = 15;
 
 class Latencies {
  public:
@@ -26,6 +32,14 @@ class Latencies {
     bool is_on_doubles = false;
     std::uint8_t stall = 0;  // the least that it is given; 0 if it was never seen
     Scoreboards scoreboards = Scoreboards::kUsually;
+    bool may_signal_write = true;  // unless it was often seen, and never with that scoreboard
+    bool may_signal_read = true;
+    bool always_signals_write = false;
+    bool is_plain = false;
+    std::uint8_t cadence = 0;  // for a product, the least distance to the next
+    /// For a fence: the distance to each operation that may depend on it, in three cases of four.
+    /// The least would not do, since the compiler fills the gap with what it knows to be unrelated.
+    std::map<std::uint16_t, std::uint8_t> followers;
     std::uint8_t result_reach = 0;  // the longest distance that is needed after it
     std::uint8_t source_reach = 0;
   };
@@ -45,6 +59,10 @@ class Latencies {
 
   Pair ends_of(const ir::Function& function, const analysis::Dependence& dependence) const;
   std::optional<Distance> find(Pair pair) const;
+  /// The least distance that the evidence covers; none if it covers none.
+  std::optional<unsigned> least_safe(Pair pair) const;
+  /// What is safe after the operation's result, whatever touches that.
+  unsigned longest_after(std::uint16_t operation) const;
   /// For a result and its reader: a distance below which they are surely too close.
   unsigned least_needed(Pair pair) const;
 
@@ -57,6 +75,7 @@ class Latencies {
   bool is_product(End end) const;
   /// One matrix product hands its result to the next sooner than to anything else.
   bool is_chain(Pair pair) const { return is_product(pair.first) && is_product(pair.second); }
+  std::optional<unsigned> infer(Pair pair) const;
 
   const ir::Machine& machine_;
   std::vector<Operation> operations_;
@@ -66,6 +85,8 @@ class Latencies {
   std::array<std::array<std::array<unsigned, 16>, 2>, 8> strong_counts_{};
   std::unordered_map<End, Distance>
       least_of_;  // a result before any reader, a reader after any result
+  // The same with a plain operation in place of one end or both. It is filled on first use.
+  mutable std::unordered_map<std::uint64_t, std::uint8_t> with_plain_;
 };
 
 }  // namespace unkern::sass

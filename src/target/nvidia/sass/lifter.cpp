@@ -33,7 +33,8 @@ constexpr ir::Machine kMachine{kFiles, {"B0", "B1", "B2", "B3", "B4", "B5"}, tru
 
 // The values of `queue=`. Those of the first three all read their sources in order, and a BAR that
 // blocks at once comes after that.
-constexpr std::string_view kQueueNames[] = {"shared", "global", "texture", "fp64", "xu"};
+constexpr std::string_view kQueueNames[] = {"shared", "global", "texture", "fp64",
+                                            "xu",     "tensor", "bulk",    "products"};
 constexpr std::uint8_t kMemoryQueues = 3;
 
 constexpr std::string_view kTimingModifiers = ".WIDE .HI .F32 .MMA .32 .64 .X .EX";
@@ -93,6 +94,33 @@ std::optional<Access> find_masked_predicates(const ir::Properties& properties) {
                   .is_partial = true};
   }
   return {};
+}
+
+Lifter::Kind::Event event_of(const Instruction& decoded, const ir::Properties& properties) {
+  using enum Lifter::Kind::Event;
+  if (properties.value_of("async") == "warpgroup")
+    return decoded.names("gsb0") ? kLastProduct : kProduct;
+  if (properties.has("grants-registers")) return decoded.has(".DEALLOC") ? kRelease : kGrant;
+  if (properties.value_of("lanes") == "warpgroup")
+    return decoded.has(".ARRIVE") ? kArrive : decoded.has(".DEPBAR") ? kAwait : kNone;
+  if (properties.has("commits")) return kCommit;
+  if (decoded.mnemonic() == "WARPSYNC") return kConverge;
+  return decoded.mnemonic() == "BSSY" ? kAnchor : decoded.mnemonic() == "BSYNC" ? kRejoin : kNone;
+}
+
+// "TEXS RZ, R3, R10, R11, 0x50, 2D, R"
+bool names_one_channel(const isa::Table& table, Word word) {
+  const std::string text = isa::vendor_text(table, word, 0).value_or("");
+  return trim(std::string_view(text).substr(text.rfind(',') + 1)).size() == 1;
+}
+
+// Before Volta, global loads go through the texture unit.
+std::string_view queue_of(const Instruction& decoded, const ir::Properties& properties,
+                          bool is_wide) {
+  std::string_view name = properties.value_of("queue").value_or("");
+  for (const std::string_view modifier : decoded.modifiers())
+    name = properties.value_of(concat("queue", modifier)).value_or(name);
+  return !is_wide && name == "texture" ? "global" : name;
 }
 
 }  // namespace
@@ -180,6 +208,10 @@ Lifter::Kind Lifter::examine(const isa::Form& form, Word word) {
     const bool is_only_tested =
         predicate == "tested" || (use.read != 0 && predicate == "tested-if-read");
     if (file->first == kPredicates && is_only_tested) use = {1, 0};
+    // Before Volta, it has a wide LDC write one register.
+    if (use.known() && use.written == 1 && !properties.memory.empty() && decoded.has(".64") &&
+        file->is_general)
+      use.written = 2;
     effects.is_unknown |= !use.known();
     if (!use.known() || use.width() == 0) continue;
     const auto [own, is_new] = slots.try_emplace(field.mask, 'm');
@@ -187,12 +219,26 @@ Lifter::Kind Lifter::examine(const isa::Form& form, Word word) {
     kind.operands.push_back({&field, use, file->first, own->second});
   }
 
+  kind.has_channels = properties.has("channels");
+  kind.is_uniform_branch = effects.flow == Flow::kBranch && decoded.has(".U");
+  kind.event = event_of(decoded, properties);
+  find_timing(decoded, properties, kind);
+  return kind;
+}
+
+void Lifter::find_timing(const Instruction& decoded, const ir::Properties& properties, Kind& kind) {
+  const bool is_wide = generation_.layout.is_wide();
+  const isa::Form& form = *kind.form;
+  ir::Effects& effects = kind.effects;
   std::string operation(decoded.mnemonic());
   kind.may_be_timed = properties.has("timed");
   const bool is_variable =
       !kind.may_be_timed && (rules_.signals_write(form.traits) || rules_.signals_read(form.traits));
   for (const std::string_view modifier : decoded.modifiers()) {
-    if (properties.has("matrix") || (!is_variable && is_among(modifier, kTimingModifiers)))
+    if (properties.has("async")) break;  // it is only handed on, whatever its shape
+    const bool is_verb = properties.has("verb") && operation == decoded.mnemonic();
+    if (is_verb || properties.has("matrix") ||
+        (!is_variable && is_among(modifier, kTimingModifiers)))
       operation += modifier;
   }
   kind.timing = latencies_.number_of(operation);
@@ -205,19 +251,22 @@ Lifter::Kind Lifter::examine(const isa::Form& form, Word word) {
   effects.is_fence = effects.is_unknown || kind.properties == nullptr || schedule == "alone" ||
                      (!is_wide && properties.has("barrier")) ||
                      (!has_result && effects.flow == Flow::kNext && schedule != "freely");
+  kind.may_follow_fence = effects.is_fence || properties.has("fence") ||
+                          !properties.memory.empty() || effects.flow != Flow::kNext;
   if (generation_.layout.scheduling == Scheduling::kByte && properties.has("texdepbar"))
     kind.has_late_results = true, effects.result_signals = effects.queue = 1;
-  if (generation_.layout.scheduling != Scheduling::kScoreboards) return kind;
-  const Latencies::Scoreboards scoreboards = latencies_.operation(kind.timing).scoreboards;
-  const bool is_unseen = latencies_.operation(kind.timing).stall == 0;
+  if (generation_.layout.scheduling != Scheduling::kScoreboards) return;
+  const Latencies::Operation& own = latencies_.operation(kind.timing);
   const bool is_timed = is_wide && properties.value_of("timed") == "usually";
-  kind.needs_no_scoreboard = scoreboards != Latencies::Scoreboards::kUsually ||
-                             ((is_unseen || is_timed) && kind.may_be_timed);
-  kind.has_late_results =
-      rules_.signals_write(form.traits) && scoreboards != Latencies::Scoreboards::kNever;
-  kind.has_late_sources =
-      rules_.signals_read(form.traits) && scoreboards != Latencies::Scoreboards::kNever;
-  const auto* queue = std::ranges::find(kQueueNames, properties.value_of("queue").value_or(""));
+  kind.needs_no_scoreboard = own.scoreboards != Latencies::Scoreboards::kUsually ||
+                             ((own.stall == 0 || is_timed) && kind.may_be_timed);
+  const bool may_be_late = own.scoreboards != Latencies::Scoreboards::kNever;
+  kind.has_late_results = rules_.signals_write(form.traits) && may_be_late &&
+                          (own.may_signal_write || !kind.may_be_timed);
+  kind.has_late_sources = rules_.signals_read(form.traits) && may_be_late &&
+                          (own.may_signal_read || !kind.may_be_timed);
+  kind.reads_uniform_late = properties.has("reads-late");
+  const auto* queue = std::ranges::find(kQueueNames, queue_of(decoded, properties, is_wide));
   const auto mnemonics = table_.mnemonics();
   const std::size_t own_queue =
       table_.find_mnemonic(isa::text_key(decoded.mnemonic())) - mnemonics.data();
@@ -225,7 +274,11 @@ Lifter::Kind Lifter::examine(const isa::Form& form, Word word) {
   effects.source_queue = effects.queue <= kMemoryQueues ? 1 : effects.queue;
   effects.drains_sources =
       properties.has("barrier") && !decoded.has(".DEFER_BLOCKING") && !decoded.has(".ARV");
-  return kind;
+}
+
+unsigned Lifter::number_in(const ir::Instruction& instruction) {
+  const isa::Field* field = kind_of(instruction).number;
+  return field != nullptr ? field->value(word_of(instruction), 0) : 0;
 }
 
 void Lifter::take_control(Word word, ir::Instruction& instruction) {
@@ -273,6 +326,7 @@ void Lifter::add_accesses(const Kind& kind, Word word, ir::Instruction& instruct
                                     : kind.has_late_results && !is_left_to_time;
   const bool has_late_sources =
       kind.has_late_sources && (instruction.source_signals != 0 || !is_left_to_time);
+  const bool has_one_channel = kind.has_channels && names_one_channel(table_, word);
   for (const auto& [field, use, file, slot] : kind.operands) {
     if (field->is_top(word)) {
       instruction.is_conditional |= slot == 'g' && instruction.guard.is_negated;
@@ -286,13 +340,14 @@ void Lifter::add_accesses(const Kind& kind, Word word, ir::Instruction& instruct
     if (slot == 'g') instruction.guard.predicate = first;
     const bool is_predicate = file == kPredicates || file == kUniformPredicates;
     instruction.is_conditional |= slot == 'g' || (is_predicate && instruction.flow != Flow::kNext);
-    const bool is_read_late = has_late_sources && file < kUniform;
+    const bool is_read_late =
+        has_late_sources && (file < kUniform || (file == kUniform && kind.reads_uniform_late));
     if (use.read != 0)
       function.add(instruction, {first, fit(use.read), slot, false, false, is_read_late,
                                  !is_read_late || kind.may_be_timed});
     if (use.written != 0)
-      function.add(instruction, {first, fit(use.written), slot, true, false, has_late_results,
-                                 !has_late_results || kind.may_be_timed});
+      function.add(instruction, {first, fit(has_one_channel ? 1 : use.written), slot, true, false,
+                                 has_late_results, !has_late_results || kind.may_be_timed});
   }
   if (instruction.guard.predicate == ir::Guard::kNone) instruction.guard = {};
   for (const Access& access : kind.implicit) function.add(instruction, access);
@@ -373,12 +428,16 @@ void Lifter::lift(const Code& code, const Surroundings& surroundings, ir::Functi
       own.push_back(std::min<std::size_t>(index_at(target), code.size()));
   }
 
-  const unsigned registers = std::min(surroundings.registers, generation_.most_registers);
+  function.launch_registers = surroundings.registers;
+  const unsigned registers =
+      std::min(surroundings.registers.value_or(~0U), generation_.most_registers);
   function.everything.insert(0, registers - std::min(registers, generation_.reserved_registers));
   function.everything.insert(kPredicates, kPredicateCount);
   if (sm_number(table_.arch()) >= 75) {
     function.everything.insert(kUniform, 63);
     function.everything.insert(kUniformPredicates, kPredicateCount);
+    function.per_warp.insert(kUniform, kPredicates - kUniform);
+    function.per_warp.insert(kUniformPredicates, kPredicateCount);
   }
   for (const Access& access : function.accesses)
     function.everything.insert(access.first, access.count);

@@ -9,12 +9,11 @@
 #include "target/nvidia/sass/code.h"
 #include "target/nvidia/sass/codec.h"
 #include "target/nvidia/sass/control.h"
+#include "target/nvidia/sass/instruction.h"
 #include "target/nvidia/sass/latencies.h"
 #include "target/nvidia/sass/roles.h"
 
 namespace unkern::sass {
-
-inline constexpr unsigned kLongestStall = 15;
 
 /// What a kernel's words do not say themselves.
 struct Surroundings {
@@ -22,7 +21,7 @@ struct Surroundings {
   std::map<std::uint64_t, std::vector<std::uint32_t>> jump_targets;   // by the jump's offset
   std::vector<std::uint64_t> relocated;  // the sorted offsets of what the loader fills in
   std::string_view name;
-  unsigned registers = 255;
+  std::optional<unsigned> registers;
 };
 
 /// It learns as it goes, so keep one for each thread.
@@ -37,6 +36,21 @@ class Lifter {
       char slot;
     };
 
+    /// What the analyses of warps and warpgroups look for.
+    enum class Event : std::uint8_t {
+      kNone,
+      kProduct,      // of a warpgroup
+      kLastProduct,  // which closes its group
+      kArrive,
+      kAwait,
+      kGrant,  // of registers
+      kRelease,
+      kCommit,  // of a group of copies
+      kAnchor,  // BSSY
+      kRejoin,  // BSYNC
+      kConverge,
+    };
+
     const isa::Form* form = nullptr;
     const isa::Field* number = nullptr;  // the last
     std::vector<Operand> operands;
@@ -47,6 +61,15 @@ class Lifter {
     bool has_late_sources = false;
     bool may_be_timed = false;  // although it can signal a scoreboard
     bool needs_no_scoreboard = false;
+    bool reads_uniform_late = false;
+    bool has_channels = false;
+    bool may_follow_fence = false;  // in a way that its registers do not show
+    bool is_uniform_branch = false;
+    Event event = Event::kNone;
+
+    bool is_warpgroup_product() const {
+      return event == Event::kProduct || event == Event::kLastProduct;
+    }
   };
 
   /// The table must outlive it.
@@ -58,6 +81,11 @@ class Lifter {
   /// already keep their text.
   void lift(const Code& code, const Surroundings& surroundings, ir::Function& function);
   const Kind& kind_of(Word word);
+  static const Kind& kind_of(const ir::Instruction& instruction) {
+    return static_cast<const Kind&>(*instruction.opcode);
+  }
+  /// Its last number; 0 if it has none.
+  static unsigned number_in(const ir::Instruction& instruction);
   /// Gives the instruction what the word's control bits say.
   void take_control(Word word, ir::Instruction& instruction);
 
@@ -70,6 +98,7 @@ class Lifter {
 
  private:
   Kind examine(const isa::Form& form, Word word);
+  void find_timing(const Instruction& decoded, const ir::Properties& properties, Kind& kind);
   void take_control(const Kind& kind, Word word, ir::Instruction& instruction) const;
   void add_accesses(const Kind& kind, Word word, ir::Instruction& instruction,
                     ir::Function& function) const;

@@ -1,12 +1,15 @@
 #include "target/nvidia/sass/schedule.h"
 
 #include <numeric>
+#include <set>
 
 #include "analysis/unawaited.h"
 #include "target/nvidia/isa/decoder.h"
+#include "target/nvidia/sass/followers.h"
 #include "target/nvidia/sass/hazards.h"
 #include "target/nvidia/sass/kepler_control.h"
 #include "target/nvidia/sass/roles.h"
+#include "target/nvidia/sass/warpgroups.h"
 
 namespace unkern::sass {
 namespace {
@@ -16,8 +19,6 @@ using ir::Access;
 using ir::Index;
 
 constexpr unsigned kLongestStallWithoutYield = 11;
-// For a matrix product that no compiled code has shown. The slowest that it has takes less.
-constexpr unsigned kLongestProduct = 44;
 constexpr unsigned kFarFromOpen = 64;  // in cycles; no latency is so long
 constexpr unsigned kAllScoreboards = (1U << Control::kScoreboards) - 1;
 
@@ -35,8 +36,11 @@ class Scheduler {
     }
   }
 
-  std::vector<Unsafe> run() && {
+  std::vector<Index> nops() const { return {nops_.begin(), nops_.end()}; }
+
+  std::vector<Unsafe> run() {
     for (std::size_t index = 0; index < size(); ++index) distrust_pause(index);
+    leave_padding();
     for (const std::size_t index : open_) start(index);
     let_barriers_take_hold();
     choose_scoreboards();
@@ -49,6 +53,7 @@ class Scheduler {
         stall_at_least(i, kScoreboardLatency);
     }
     add_stalls();
+    keep_followers_back();
     for (const StaleReuse& stale : find_stale_reuse(lifter_, function_)) {
       if (has_open(stale.keeper, stale.reader + 1))
         set_word(function_.instructions[stale.keeper],
@@ -117,7 +122,7 @@ class Scheduler {
     if (!has_pauses_ || (!is_nop(index) && !is_nop(index + 1))) return false;
     std::size_t first = index;
     while (first != 0 && index - first < kMostNops && is_nop(first)) --first;
-    return kind_of(first).has_late_results;
+    return kind_of(first).has_late_results && !kind_of(first).may_follow_fence;
   }
 
   // From Volta on, the bits of `.reuse` mean something else in an instruction that yields, and must
@@ -130,23 +135,61 @@ class Scheduler {
     return bits != 0;
   }
 
+  // What fills a kernel up never runs, and has no stall.
+  void leave_padding() {
+    const auto is_padding = [&](std::size_t i) {
+      return !function_.blocks[function_.block_of(i)].is_reached &&
+             (kind_of(i).has("filler") || function_.instructions[i].target == i);
+    };
+    for (std::size_t i = size(); is_wide_ && i-- > 0 && is_padding(i);) {
+      if (!std::exchange(function_.instructions[i].is_open, false)) continue;
+      change(i, [](Control& control) { control = {}; });
+      open_.pop_back();
+    }
+  }
+
+  const Latencies::Operation& operation_of(std::size_t index) const {
+    return latencies_.operation(kind_of(index).timing);
+  }
+
   void start(std::size_t index) {
-    const unsigned least = latencies_.operation(function_.instructions[index].opcode->timing).stall;
-    const unsigned stall =
-        least == 0 || function_.instructions[index].is_fence || pauses_doubles(index)
-            ? kLongestStall
-            : least;
+    const unsigned least = operation_of(index).stall;
+    const bool is_unmeasured = least == 0 || (function_.instructions[index].is_fence && !is_wide_);
+    const unsigned stall = is_unmeasured || pauses_doubles(index) ? kLongestStall : least;
     const bool yields = stall > kLongestStallWithoutYield || has_hints(index);
     change(index, [&](Control& control) { control = {.stall = stall, .yield = yields}; });
     // Before Volta, a stall of 0 issues an instruction together with the next.
     if (index != 0 && !is_raw(index - 1)) stall_at_least(index - 1, 1);
   }
 
-  // BAR and DEPBAR take some cycles to block, in which the compiler puts only what is unrelated.
+  // DEPBAR takes some cycles to block, in which the compiler puts only what is unrelated.
   void let_barriers_take_hold() {
     for (std::size_t i = 0; i < size(); ++i) {
       if (has_open(i, i + kLongestStall) && kind_of(i).has("blocks-late"))
         stall_at_least(i, kLongestStall);
+    }
+  }
+
+  // A follower that was seldom seen there waits as long as three in four of the others.
+  void keep_followers_back() {
+    for (Index fence = 0; fence < size(); ++fence) {
+      if (!holds_up_followers(function_.instructions[fence]) || is_raw(fence) ||
+          !has_open(fence, fence + kLongestStall))
+        continue;
+      const auto& followers = operation_of(fence).followers;
+      std::vector<unsigned> all;
+      for (const auto& [operation, cycles] : followers) all.push_back(cycles);
+      std::ranges::sort(all);
+      const unsigned usual = all.empty() ? kLongestStall : all[all.size() * 3 / 4];
+      unsigned missing = 0;
+      for_each_follower(function_, fence, [&](Index index, unsigned distance) {
+        if (index != ir::kNowhere && !has_open(fence, index + 1)) return;
+        const auto known =
+            index != ir::kNowhere ? followers.find(kind_of(index).timing) : followers.end();
+        const unsigned wanted = known != followers.end() ? known->second : usual;
+        missing = std::max(missing, wanted - std::min(wanted, distance));
+      });
+      stall_at_least(fence, function_.instructions[fence].cycles + missing);
     }
   }
 
@@ -206,11 +249,15 @@ class Scheduler {
       change(index, [&](Control& control) { control.wait_mask = kAllScoreboards & ~counted_; });
     if (kind.form == nullptr) return;
 
-    const bool can_signal_end = lifter_.rules().signals_write(kind.form->traits);
+    const Latencies::Operation& own = operation_of(index);
+    const bool can_signal_end =
+        lifter_.rules().signals_write(kind.form->traits) && own.may_signal_write;
+    const bool can_signal_read =
+        lifter_.rules().signals_read(kind.form->traits) && own.may_signal_read;
     if (kind.has("commits")) return signal(index, can_signal_end, scoreboard_for_groups());
-    const bool for_result = can_signal_end && (has_result || accesses.empty());
-    if (!instruction.is_fence || (!for_result && !lifter_.rules().signals_read(kind.form->traits)))
-      return;
+    const bool for_result =
+        can_signal_end && (has_result || accesses.empty() || own.always_signals_write);
+    if (!instruction.is_fence || (!for_result && !can_signal_read)) return;
     signal(index, for_result, spare_[index]);
     if (index + 1 != size()) wait(index + 1, spare_[index], index);
   }
@@ -263,26 +310,24 @@ class Scheduler {
   }
 
   unsigned longest_after(Index index) const {
-    const unsigned reach =
-        latencies_.operation(function_.instructions[index].opcode->timing).result_reach;
-    if (!kind_of(index).has("matrix")) return std::max(reach, kLongestStall);
-    return reach > kLongestStall ? reach : kLongestProduct;
+    return latencies_.longest_after(kind_of(index).timing);
   }
 
   unsigned cycles_wanted(const Dependence& dependence) const {
     const ir::Instruction& producer = function_.instructions[dependence.producer];
+    if (awaits_warpgroup(function_, dependence)) return 0;
     if (dependence.later == nullptr)
       return dependence.earlier->writes && producer.is_open ? longest_after(dependence.producer)
                                                             : 0;
-    const auto known = latencies_.find(latencies_.ends_of(function_, dependence));
     if (dependence.earlier->writes && !dependence.later->writes)
-      return known ? known->least : longest_after(dependence.producer);
+      return cycles_for_result(latencies_, function_, dependence);
     // Other pairs are seldom close because they must not be. None is worse than a result's reader.
-    const Latencies::Operation& own = latencies_.operation(producer.opcode->timing);
+    const Latencies::Operation& own = operation_of(dependence.producer);
     const unsigned worst = dependence.earlier->writes ? longest_after(dependence.producer)
                            : own.stall == 0           ? kLongestStall
                                                       : own.source_reach;
-    return known ? std::min<unsigned>(known->least, worst) : worst;
+    return std::min(
+        latencies_.least_safe(latencies_.ends_of(function_, dependence)).value_or(worst), worst);
   }
 
   // The instructions from the producer to the consumer, but for those of blocks between them.
@@ -344,11 +389,23 @@ class Scheduler {
       Need need{dependence.producer,
                 is_outside && !dependence.is_forward ? ir::kNowhere : dependence.consumer,
                 dependence.is_forward, cycles_wanted(dependence)};
+      // A callee starts only when the call's own stall is over.
+      if (dependence.later == nullptr && !is_outside &&
+          function_.instructions[need.consumer].flow == ir::Flow::kCall)
+        need.cycles -=
+            std::min<unsigned>(need.cycles, function_.instructions[need.consumer].cycles);
       if (need.cycles <= dependence.distance) return;
       need.elsewhere =
           dependence.distance - std::min(dependence.distance, cycles_of(between_ends(need)));
       needs.push_back(need);
     });
+    // The compiler never has products follow each other faster than their unit takes them.
+    for (Index i = 0; i < size(); ++i) {
+      const auto next =
+          calm[i] != kFarFromOpen ? next_product(latencies_, function_, i) : std::nullopt;
+      if (next && next->distance < operation_of(i).cadence && has_open(i, next->index + 1))
+        needs.push_back({i, next->index, true, operation_of(i).cadence, 0});
+    }
     std::ranges::stable_sort(
         needs, {}, [](const Need& need) { return std::pair(!need.is_forward, need.consumer); });
     for (const Need& need : needs) meet(need);
@@ -367,16 +424,16 @@ class Scheduler {
         missing -= more;
       }
     }
-    if (missing == 0 || need.consumer >= size()) return;
-    if (function_.instructions[need.consumer].is_open) {
-      unsafe_.push_back({need.consumer,
-                         "a result that it touches takes longer than the lines between can stall; "
-                         "add a NOP before it"});
-    } else if (function_.instructions[need.producer].is_open) {
-      unsafe_.push_back(
-          {need.producer,
-           "its result is used sooner than the lines between can stall; add a NOP after it"});
-    }
+    if (missing == 0) return;
+    const bool has_consumer = need.consumer < size();
+    if (!function_.instructions[need.producer].is_open &&
+        !(has_consumer && function_.instructions[need.consumer].is_open))
+      return;
+    // Those that another pair has asked for serve this one too.
+    for (const Index index : indices)
+      missing -= std::min<std::size_t>(missing, kLongestStall * nops_.count(index + 1));
+    for (; missing != 0 && need.producer + 1 < size(); missing -= std::min(missing, kLongestStall))
+      nops_.insert(need.is_forward && has_consumer ? need.consumer : need.producer + 1);
   }
 
   Lifter& lifter_;
@@ -389,6 +446,7 @@ class Scheduler {
   bool has_pauses_ = sm_number(lifter_.table().arch()) >= 100;
   unsigned counted_ = 0;  // the scoreboards that a DEPBAR names
   std::vector<Unsafe> unsafe_;
+  std::multiset<Index> nops_;  // the instructions before which one is needed
 };
 
 // The compiler's names for functions start with a dollar sign, and a table may hold any label.
@@ -410,8 +468,9 @@ Surroundings surroundings_of(const ir::Function& function, const Code& code, Rol
 
 }  // namespace
 
-void schedule(Lifter& lifter, const Layout& layout, ir::Function& function, Faults& faults) {
-  if (layout.scheduling == Scheduling::kNone) return;
+std::vector<Index> schedule(Lifter& lifter, const Layout& layout, ir::Function& function,
+                            Faults& faults) {
+  if (layout.scheduling == Scheduling::kNone) return {};
   const auto refuse = [&](const ir::Instruction& instruction, std::string_view reason) {
     faults.list.push_back({instruction.line(), concat("this line needs a prefix: ", reason)});
   };
@@ -423,17 +482,21 @@ void schedule(Lifter& lifter, const Layout& layout, ir::Function& function, Faul
     const bool needs_scoreboards =
         instruction.is_open && layout.scheduling == Scheduling::kScoreboards;
     const isa::Form* form = needs_scoreboards ? lifter.table().find_form(words.back()) : nullptr;
-    if (form != nullptr && form->is_listed)
-      return refuse(instruction,
-                    "a table learned from listings does not know which scoreboards it signals");
+    if (form == nullptr || !form->is_listed) continue;
+    refuse(instruction, "a table learned from listings does not know which scoreboards it signals");
+    return {};
   }
 
   const Code code(layout, words, function.base);
 
   lifter.lift(code, surroundings_of(function, code, lifter.roles()), function);
-  if (layout.scheduling == Scheduling::kByte) return kepler::schedule_cautiously(function);
-  for (const auto [index, reason] : Scheduler(lifter, function).run())
-    refuse(function.instructions[index], reason);
+  if (layout.scheduling == Scheduling::kByte) {
+    kepler::schedule_cautiously(function);
+    return {};
+  }
+  Scheduler scheduler(lifter, function);
+  for (const auto [index, reason] : scheduler.run()) refuse(function.instructions[index], reason);
+  return scheduler.nops();
 }
 
 }  // namespace unkern::sass

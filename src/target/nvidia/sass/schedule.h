@@ -10,8 +10,10 @@
 
 namespace unkern::sass {
 
-/// Changes the control codes in the encodings of a function that has been assembled. Blames the
-/// lines that cannot be made safe.
-void schedule(Lifter& lifter, const Layout& layout, ir::Function& function, Faults& faults);
+/// Changes the control codes in the encodings of a function that has been assembled, and blames the
+/// lines that cannot be made safe. Where no line has room for a stall, it returns the places for
+/// NOPs, rising, with which it must be called again.
+std::vector<ir::Index> schedule(Lifter& lifter, const Layout& layout, ir::Function& function,
+                                Faults& faults);
 
 }  // namespace unkern::sass

@@ -6,7 +6,9 @@
 
 #include "input/walk.h"
 #include "support/fail.h"
+#include "target/nvidia/sass/followers.h"
 #include "target/nvidia/sass/lifter.h"
+#include "target/nvidia/sass/warpgroups.h"
 #include "target/targets.h"
 
 namespace unkern {
@@ -39,9 +41,12 @@ class Surveyor {
       if (kind.form == nullptr) continue;
       const sass::Control control = sass::Control::of(code.word(i));
       Signals& signals = signals_[kind.timing];
+      ++signals.seen;
       signals.possible += kind.has_late_results && kind.may_be_timed ? 1 : 0;
       constexpr unsigned kNone = sass::Control::kNoScoreboard;
       if (control.write_scoreboard != kNone || control.read_scoreboard != kNone) ++signals.given;
+      signals.written += control.write_scoreboard != kNone ? 1 : 0;
+      signals.has_read |= control.read_scoreboard != kNone;
       std::uint8_t& least = latencies_.operation(kind.timing).stall;
       // With no stall at all, the padding behind a kernel never runs.
       const unsigned stall =
@@ -52,20 +57,28 @@ class Surveyor {
 
   std::string operations() {
     for (const auto& [operation, signals] : signals_) {
+      Latencies::Operation& own = latencies_.operation(operation);
+      own.may_signal_write = signals.written != 0 || signals.seen < kLowBar.examples;
+      own.always_signals_write = signals.written == signals.seen;
+      own.may_signal_read = signals.has_read || signals.seen < kLowBar.examples;
       const bool is_usual =
           2 * signals.given >= signals.possible && signals.given >= kHighBar.examples;
       if (signals.possible == 0 || is_usual) continue;
-      const bool is_sure = signals.given == 0 && signals.possible >= kLowBar.examples;
-      latencies_.operation(operation).scoreboards =
-          is_sure ? Latencies::Scoreboards::kNever : Latencies::Scoreboards::kSeldom;
+      // Some hand-written kernels give products the scoreboards of an older chip.
+      const std::size_t strays = own.is_product ? signals.possible / kLowBar.cases_for_each : 0;
+      const bool is_sure = signals.given <= strays && signals.possible >= kLowBar.examples;
+      own.scoreboards = is_sure ? Latencies::Scoreboards::kNever : Latencies::Scoreboards::kSeldom;
     }
     return latencies_.text();
   }
 
  private:
   struct Signals {
+    std::size_t seen = 0;
     std::size_t possible = 0;
     std::size_t given = 0;
+    std::size_t written = 0;
+    bool has_read = false;
   };
 
   sass::Lifter lifter_;
@@ -80,8 +93,10 @@ class Measurer {
   void measure(const sass::Code& code) {
     ir::Function function;
     lifter_.lift(code, {}, function);
+    if (code.layout.is_wide()) measure_followers(function);
     const auto horizon = [&](const ir::Instruction& instruction, const Access& /*access*/) {
-      return instruction.opcode->has("matrix") ? kMatrixReach : kReach;
+      const bool is_product = lifter_.latencies().operation(instruction.opcode->timing).is_product;
+      return is_product ? kMatrixReach : kReach;
     };
     analysis::for_each_dependence(function, horizon, [&](const Dependence& dependence) {
       // Under other guards the two may never both run, and a wait or a branch takes time of its
@@ -90,11 +105,13 @@ class Measurer {
       const ir::Instruction& consumer = function.instructions[std::min<std::size_t>(
           dependence.consumer, function.instructions.size() - 1)];
       const bool is_direct =
-          dependence.is_straight || (dependence.is_forward && dependence.earlier->is_late);
+          dependence.is_straight || (dependence.is_forward && dependence.earlier->is_late &&
+                                     sass::Lifter::kind_of(producer).has_late_results);
       const auto never_runs = [](const ir::Instruction& instruction) {
         return instruction.is_conditional && instruction.guard == ir::Guard{} &&
                instruction.flow == ir::Flow::kNext;
       };
+      if (sass::awaits_warpgroup(function, dependence)) return;
       if (dependence.later == nullptr || !is_direct || never_runs(producer) || never_runs(consumer))
         return;
       if (producer.is_conditional && consumer.is_conditional && consumer.guard != producer.guard)
@@ -120,10 +137,32 @@ class Measurer {
       const auto evidence = passes(kHighBar) ? kStrong : passes(kLowBar) ? kFair : kWeak;
       lifter_.latencies().add(pair, {static_cast<std::uint8_t>(cases.least), evidence});
     }
+    for (auto& [pair, distances] : followers_) {
+      if (distances.size() < kLowBar.examples) continue;
+      const auto quartile = distances.begin() + std::ssize(distances) / 4;
+      std::ranges::nth_element(distances, quartile);
+      lifter_.latencies().operation(pair.first).followers[pair.second] = *quartile;
+    }
     return lifter_.latencies().text();
   }
 
  private:
+  void measure_followers(const ir::Function& function) {
+    const auto operation_of = [&](ir::Index i) { return function.instructions[i].opcode->timing; };
+    for (ir::Index fence = 0; fence < function.instructions.size(); ++fence) {
+      sass::Latencies::Operation& own = lifter_.latencies().operation(operation_of(fence));
+      if (const auto next = sass::next_product(lifter_.latencies(), function, fence))
+        own.cadence =
+            own.cadence != 0 ? std::min<unsigned>(own.cadence, next->distance) : next->distance;
+      if (!sass::holds_up_followers(function.instructions[fence])) continue;
+      std::set<std::uint16_t> met;
+      sass::for_each_follower(function, fence, [&](ir::Index index, unsigned distance) {
+        if (index != ir::kNowhere && met.insert(operation_of(index)).second)
+          followers_[{operation_of(fence), operation_of(index)}].push_back(distance);
+      });
+    }
+  }
+
   struct Cases {
     unsigned least = ~0U;
     std::size_t at_least = 0;
@@ -133,6 +172,7 @@ class Measurer {
 
   sass::Lifter lifter_;
   std::map<Latencies::Pair, Cases> cases_;
+  std::map<std::pair<std::uint16_t, std::uint16_t>, std::vector<std::uint8_t>> followers_;
 };
 
 }  // namespace
