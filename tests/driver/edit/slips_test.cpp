@@ -1,0 +1,118 @@
+// An edit answers for what it has changed, and for nothing else.
+
+#include <unkern/analysis.h>
+
+#include "driver/edit/editing.h"
+#include "support/text.h"
+
+namespace unkern::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+/// A kernel as somebody else has built it, hazards and all.
+class Shipped {
+ public:
+  Shipped(std::string_view arch, std::string_view lines)
+      : binary_(Binary::from_bytes(assemble(concat(".target ", arch, "\n.kernel k\n", lines),
+                                            {.scheduling = {.allow_hazards = true}})
+                                       .bytes)) {}
+
+  const Binary& binary() const { return binary_; }
+  std::string with(std::string_view from, std::string_view to) const {
+    return replaced(text_of(binary_), from, to);
+  }
+  /// The listing with these lines before each that has the text.
+  std::string before(std::string_view text, std::string_view lines) const {
+    return map_lines(text_of(binary_), [&](const std::string& line) {
+      return line.find(text) != std::string::npos ? concat(lines, "\n", line) : line;
+    });
+  }
+  std::string refusal(std::string_view listing) const { return patch_refusal(binary_, listing); }
+  bool takes(std::string_view listing, Scheduling scheduling = {}) const {
+    return error_of([&] {
+             patch(binary_, std::array{Replacement{"k.sass", listing}}, {}, scheduling);
+           }) == "no error";
+  }
+
+ private:
+  Binary binary_;
+};
+
+constexpr std::string_view kAmdEnd =
+    "s_endpgm\n.amdhsa_kernel k\n.amdhsa_next_free_vgpr 8\n.amdhsa_next_free_sgpr 8\n"
+    ".end_amdhsa_kernel\n";
+
+TEST(OldHazards, BlockAnEditOnlyIfItMakesThemWorse) {
+  const Shipped kernel("sm_90",
+                       "MOV R2, RZ\n[B------:R-:W-:Y:S03] FADD R0, R2, R2\n"
+                       "[B------:R-:W-:Y:S06] FADD R3, R0, R0\nEXIT\n");
+  ASSERT_THAT(check(kernel.binary()).findings, testing::SizeIs(1));
+  EXPECT_TRUE(kernel.takes(kernel.before("EXIT", "NOP")));
+  EXPECT_THAT(kernel.refusal(kernel.with("S03", "S02")), HasSubstr("hazard: R0 is read 2 cycles"));
+}
+
+TEST(OldHazards, APairThatComesCloserThanTheEvidenceIsRefused) {
+  const Shipped kernel("sm_90",
+                       "MOV R2, RZ\n[B------:R-:W-:Y:S15] VIMNMX3 R0, R2, R2, R2, PT\n"
+                       "[B------:R-:W-:Y:S06] BMSK R3, R0, R0\nEXIT\n");
+  const std::string closer = kernel.with("S15", "S03");
+  EXPECT_THAT(kernel.refusal(closer), HasSubstr("known to be safe"));
+
+  const Checked checked = check(load_listing(closer), {}, Unchecked::kListed);
+  EXPECT_THAT(checked.findings, IsEmpty());
+  ASSERT_THAT(checked.left_unchecked, testing::SizeIs(checked.unchecked));
+  EXPECT_EQ(checked.left_unchecked.at(0).kind, "unproven-distance");
+}
+
+TEST(AmdWaits, AreGivenToNewLinesAndNotPutBackForOldOnes) {
+  const Shipped kernel("gfx900", concat("ds_read_b32 v1, v0\ns_waitcnt lgkmcnt(0)\n"
+                                        "v_mov_b32 v2, v1\n",
+                                        kAmdEnd));
+  const std::string added = kernel.before("s_endpgm", "ds_read_b32 v3, v0\nv_mov_b32 v4, v3");
+  EXPECT_THAT(text_of(patched(kernel.binary(), added)),
+              HasSubstr("v3, v0\n    s_waitcnt lgkmcnt(0)\n"));
+  EXPECT_THAT(error_of([&] { assemble(added); }), HasSubstr("hazard: v3"));
+  EXPECT_THAT(kernel.refusal(kernel.with("s_waitcnt lgkmcnt(0)", "")), HasSubstr("hazard: v1"));
+  EXPECT_THAT(kernel.refusal(kernel.with("lgkmcnt(0)", "lgkmcnt(1)")), HasSubstr("hazard: v1"));
+}
+
+TEST(Slips, AreRefusedUnlessAllowed) {
+  const Shipped kernel("sm_90",
+                       ".param 0, 8\n.shared 2048\nS2R R0, SR_TID.X\nLDC.64 R2, c[0x0][0x210]\n"
+                       "LDS.128 R4, [R0+0x10]\nSTS [R0], R4\nEXIT\n");
+  const std::pair<std::string, const char*> cases[] = {
+      {kernel.with("[R0], R4", "[R0], R9"), "no path to here has written it"},
+      {kernel.with("[R0+0x10]", "[R0+0x14]"), "no multiple of 16"},
+      {kernel.before("STS", "LDS.64 R8, [R0+0x4]"), "no multiple of 8"},
+      {kernel.with("0x210]", "0x218]"), "which end at 8"},
+      {kernel.before("EXIT", "STL [R1], R0"), "has no frame"},
+      {kernel.with(".shared 2048", ".shared 65536"), "static shared memory"},
+  };
+  for (const auto& [listing, message] : cases) {
+    EXPECT_THAT(kernel.refusal(listing), HasSubstr(message));
+    EXPECT_TRUE(kernel.takes(listing, {.allow_hazards = true})) << message;
+  }
+  EXPECT_TRUE(kernel.takes(kernel.with("[R0+0x10]", "[R0+0x20]")));
+}
+
+TEST(Slips, ThatCompiledCodeSeemsToMakeMayStay) {
+  const Shipped kernel("sm_90", "S2R R0, SR_TID.X\nLDS.64 R4, [R0+0x4]\nSTS [R0], R9\nEXIT\n");
+  EXPECT_TRUE(kernel.takes(kernel.before("STS", "NOP")));
+  EXPECT_TRUE(kernel.takes(kernel.with("[R0+0x4]", "[R0+0xc]")));
+  EXPECT_TRUE(kernel.takes(kernel.before("STS", "@P3 MOV R6, RZ")));
+}
+
+TEST(Rescheduling, InsertsTheNopsThatALongLatencyNeeds) {
+  const Shipped kernel("sm_80", "DMMA.884 R4, R8, R10, R4\nDADD R2, R4, R4\nEXIT\n");
+  const Shipped product("sm_80", "HMMA.16816.F32 R4, R8, R12, R4\nFADD R2, R7, R7\nEXIT\n");
+  EXPECT_THAT(check(kernel.binary()).findings, IsEmpty());
+  EXPECT_THAT(check(product.binary()).findings, IsEmpty());
+  // The compiler gives no scoreboard to a product of halves here.
+  EXPECT_THAT(text_of(product.binary()),
+              testing::ContainsRegex("R-:W-:.:S..] +HMMA[^\n]*\n[^\n]*NOP ;\n"));
+}
+
+}  // namespace
+}  // namespace unkern::test
