@@ -4,6 +4,7 @@
 
 #include <unkern/editable.h>
 
+#include <algorithm>
 #include <cctype>
 #include <iostream>
 
@@ -20,33 +21,33 @@ bool is_global_load(const EditableInstruction& instruction) {
   return accesses.size() == 1 && accesses[0].space == "global" && !accesses[0].writes;
 }
 
-// A free general register, or else one more than the kernel has; saving raises its count.
-std::optional<std::string> scratch_register(const EditableKernel& kernel,
-                                            const EditableInstruction& before, char file) {
+// One more than the kernel has, if it has room; saving raises its count.
+std::optional<std::string> spare_register(const EditableKernel& kernel, char file) {
+  const bool sets_budget = std::ranges::any_of(
+      kernel.instructions(), [](const auto& one) { return one.mnemonic() == "USETMAXREG"; });
+  if (sets_budget || kernel.original().registers > kRoomy) return std::nullopt;
+  return file + std::to_string(kernel.original().registers);
+}
+
+std::optional<std::string> free_register(const EditableInstruction& before, char file) {
   for (const std::string& name : before.free_registers()) {
     if (name[0] == file && std::isdigit(name[1]) != 0) return name;
   }
-  if (kernel.original().registers > kRoomy) return std::nullopt;
-  return file + std::to_string(kernel.original().registers);
+  return std::nullopt;
 }
 
 std::size_t mark_loads(const EditableKernel& kernel) {
   const bool is_amd = kernel.arch().starts_with("gfx");
   const std::string move = is_amd ? "v_mov_b32 " : "MOV ";
+  const char file = is_amd ? 'v' : 'R';
+  const std::optional<std::string> spare = spare_register(kernel, file);
   std::size_t count = 0;
   for (const EditableInstruction& load : kernel.instructions()) {
     if (!is_global_load(load)) continue;
-    if (const auto scratch = scratch_register(kernel, load, is_amd ? 'v' : 'R'))
+    const std::optional<std::string> free = free_register(load, file);
+    if (const auto& scratch = free ? free : spare)
       kernel.insert(load.index(), move + *scratch + ", " + std::to_string(count++));
   }
-
-  // NVIDIA's new lines are scheduled as they come; AMD's get their waits on request.
-  if (!is_amd || count == 0) return count;
-  for (const EditableInstruction& instruction : kernel.instructions()) {
-    // A clause is a hint that only loads follow.
-    if (instruction.mnemonic() == "s_clause") kernel.remove(instruction.index());
-  }
-  kernel.reschedule();
   return count;
 }
 

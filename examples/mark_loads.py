@@ -15,27 +15,20 @@ def is_global_load(instruction: unkern.Instruction) -> bool:
     return memory is not None and memory.space == "global" and not memory.writes
 
 
-def scratch_register(kernel: unkern.Kernel, before: unkern.Instruction, file: str) -> str | None:
-    """A free general register, or else one more than the kernel has; saving raises its count."""
-    spare = f"{file}{kernel.registers}" if kernel.registers <= ROOMY else None
-    return next((name for name in before.free_registers if name.file == file), spare)
+def spare_register(kernel: unkern.Kernel, file: str) -> str | None:
+    """One more than the kernel has, if it has room; saving raises its count."""
+    sets_budget = any(one.mnemonic == "USETMAXREG" for one in kernel.instructions)
+    return None if sets_budget or kernel.registers > ROOMY else f"{file}{kernel.registers}"
 
 
 def mark_loads(kernel: unkern.Kernel) -> int:
-    is_amd = kernel.arch.startswith("gfx")
-    move, file = ("v_mov_b32", "v") if is_amd else ("MOV", "R")
+    move, file = ("v_mov_b32", "v") if kernel.arch.startswith("gfx") else ("MOV", "R")
+    spare = spare_register(kernel, file)
     count = 0
     for load in filter(is_global_load, kernel.instructions):
-        if register := scratch_register(kernel, load, file):
+        if register := next((name for name in load.free_registers if name.file == file), spare):
             kernel.insert(load, f"{move} {register}, {count}")
             count += 1
-
-    # NVIDIA's new lines are scheduled as they come; AMD's get their waits on request.
-    if is_amd and count:
-        for instruction in kernel.instructions:
-            if instruction.mnemonic == "s_clause":  # a hint that only loads follow
-                kernel.remove(instruction)
-        kernel.reschedule()
     return count
 
 

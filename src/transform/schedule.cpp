@@ -1,6 +1,8 @@
 #include "transform/schedule.h"
 
 #include "ir/target.h"
+#include "support/strings.h"
+#include "support/text.h"
 
 namespace unkern::transform {
 namespace {
@@ -57,6 +59,20 @@ void insert(ir::Function& function, std::span<const ir::Insertion> insertions,
   function.marks = std::move(marks);
 }
 
+// A label would follow what is inserted.
+void refuse_numbers(const ir::Function& function, std::string_view inserted, Faults& faults) {
+  for (const ir::Instruction& instruction : function.instructions) {
+    if (function.target->leads_to_a_number(
+            trim(instruction.text.substr(0, instruction.text.find(';'))))) {
+      faults.list.push_back(
+          {instruction.line(),
+           concat("`", inserted, "` must go into this function, and a number would not follow"),
+           {"insert a label, and branch to that"}});
+      return;
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<ir::Index> schedule(ir::Function& function, Faults& faults) {
@@ -64,6 +80,7 @@ std::vector<ir::Index> schedule(ir::Function& function, Faults& faults) {
   if (std::ranges::none_of(function.instructions, &ir::Instruction::is_open)) return origins;
   for (int round = 0; round < kMostRounds && faults.list.empty(); ++round) {
     const std::vector<ir::Insertion> insertions = function.target->schedule(function, faults);
+    if (round == 0 && !insertions.empty()) refuse_numbers(function, insertions[0].text, faults);
     if (insertions.empty() || !faults.list.empty()) break;
     insert(function, insertions, origins);
     function.target->assemble(function, faults);

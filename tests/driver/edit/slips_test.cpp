@@ -30,7 +30,7 @@ class Shipped {
     });
   }
   std::string refusal(std::string_view listing) const { return patch_refusal(binary_, listing); }
-  bool takes(std::string_view listing, Scheduling scheduling = {}) const {
+  bool takes(std::string_view listing, SchedulingOptions scheduling = {}) const {
     return error_of([&] {
              patch(binary_, std::array{Replacement{"k.sass", listing}}, {}, scheduling);
            }) == "no error";

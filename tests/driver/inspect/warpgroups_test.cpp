@@ -7,6 +7,7 @@
 namespace unkern::test {
 namespace {
 
+using testing::AllOf;
 using testing::Contains;
 
 constexpr std::string_view kProduct =

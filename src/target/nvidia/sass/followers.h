@@ -24,13 +24,13 @@ void for_each_follower(const ir::Function& function, ir::Index fence, const Visi
   }
 }
 
-struct Follower {
+struct NextProduct {
   ir::Index index;
   unsigned distance;
 };
 
 /// For a product, the next one in its block, if that is near.
-inline std::optional<Follower> next_product(const Latencies& latencies,
+inline std::optional<NextProduct> next_product(const Latencies& latencies,
                                             const ir::Function& function, ir::Index product) {
   constexpr unsigned kNear = 64;
   const auto is_product = [&](ir::Index i) {
@@ -40,7 +40,7 @@ inline std::optional<Follower> next_product(const Latencies& latencies,
   const ir::Index end = function.blocks[function.block_of(product)].end;
   unsigned distance = function.instructions[product].cycles;
   for (ir::Index i = product + 1; i < end && distance < kNear; ++i) {
-    if (is_product(i)) return Follower{i, distance};
+    if (is_product(i)) return NextProduct{i, distance};
     distance += function.instructions[i].cycles;
   }
   return {};

@@ -5,6 +5,7 @@
 
 #include "support/strings.h"
 #include "target/nvidia/isa/decoder.h"
+#include "target/nvidia/sass/instruction.h"
 
 namespace unkern::sass {
 namespace {
