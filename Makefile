@@ -89,6 +89,7 @@ conformance: all python
 	@PYTHONPATH=build/python:build/reference/triton:examples python3 -m conformance.compat.triton
 	@python3 -m conformance.analysis.graphs
 	@python3 -m conformance.analysis.hazards
+	@python3 -m conformance.analysis.libraries $(if $(SGL_KERNEL),'$(SGL_KERNEL)')
 	@scripts/need chromium=chromium
 	@python3 -m conformance.analysis.report
 	@python3 -m conformance.amdgpu.code_objects

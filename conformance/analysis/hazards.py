@@ -2,7 +2,7 @@
 
 Compiled code must have no finding. Of the hazards that planted.py puts into it, 99% of each kind
 must be found. With every prefix stripped, the stalls that are worked out must pass `check`, and add
-up to at most 1.1 times the compiler's. The exit status is 1 if a target is missed.
+up to at most 1.05 times the compiler's. The exit status is 1 if a target is missed.
 """
 
 import json
@@ -165,7 +165,7 @@ def main(folder: Path) -> bool:
     is_clean = not (total["findings"] or total["findings after"] or total["refused"])
     return (
         is_clean
-        and total["ours"] <= 1.1 * total["compiler"]
+        and total["ours"] <= 1.05 * total["compiler"]
         and all(total[k + " found"] >= 0.99 * total[k] for k in kinds)
     )
 

@@ -269,6 +269,7 @@ class WaitChecker {
       note(pending);
     };
     const unsigned own = access.writes ? instruction.result_signals : instruction.source_signals;
+    if (access.slot == ir::kEarly) return keep(own | instruction.source_signals);
     if (function_.machine->shares_signals) return keep(own | instruction.result_signals);
     for_each_counter(own, [&](unsigned i) { keep(1U << i); });
   }

@@ -16,6 +16,7 @@
 #include <variant>
 
 #include "ir/instruction.h"
+#include "support/digest.h"
 #include "support/source.h"
 
 namespace unkern::ir {
@@ -120,6 +121,9 @@ struct Assembled {
   bool has_trailer = false;  // some of the directives that `dis` prints behind the code
   OpenEnds open_ends = OpenEnds::kRefused;
   std::shared_ptr<TargetInfo> info;
+
+  /// Such code is somebody else's, even if it goes into a new image or takes an earlier edit back.
+  bool is_as_printed() const { return origin && origin->digest == digest_of(code); }
 };
 
 /// What lifting a function yields, besides the effects of its instructions.

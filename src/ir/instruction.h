@@ -20,6 +20,8 @@ inline constexpr std::uint32_t kNowhere = ~0U;
 
 /// The slot of a register that is only taken to be read, and that nothing need wait for.
 inline constexpr char kAssumed = '?';
+/// That of a result which is there as soon as the sources have been read.
+inline constexpr char kEarly = '<';
 
 /// A def or a use of consecutive registers.
 struct Access {

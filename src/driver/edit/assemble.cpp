@@ -62,7 +62,8 @@ void check_new_launches(const Source& source, listing::Listing& parsed, const Bu
   if (parsed.skeleton && parsed.skeleton->digest == digest_of(image)) return;
   const Module fresh = Binary::from_bytes(image, source.name()).open(0);
   std::vector<Fault> faults;
-  for (const edit::Objection& objection : edit::check_launches(old, fresh, reviewer.targets())) {
+  for (const edit::Objection& objection :
+       edit::check_launches(old, fresh, reviewer.targets(), parsed.kernels)) {
     ir::Function& kernel = parsed.kernels.at(objection.kernel);
     if (!objection.is_of_block_size || old != nullptr ||
         kernel.target->answers_for_block_size(kernel, fresh.kernels()[objection.kernel]))

@@ -58,11 +58,11 @@ class Comparison {
              std::vector<Objection>& found)
       : old_(old), fresh_(fresh), target_(target), found_(found) {}
 
-  void run() {
+  void run(bool has_new_code) {
     check_block();
     check_metadata();
     check_shared_size();
-    if (!old_ || !std::ranges::equal(old_->kernel.code, fresh_.kernel.code)) {
+    if (has_new_code && target_.table) {
       check_frame();
       check_parameter_reads();
     }
@@ -102,13 +102,17 @@ class Comparison {
            "ask for the rest at launch, as dynamic shared memory");
   }
 
+  // A function that calls itself takes its frames from a stack whose size the program sets.
   std::optional<std::uint32_t> find_spill(ir::Placed placed) {
     if (placed.kernel.frame_size != 0 || placed.kernel.stack_size != 0) return {};
-    for (const ir::Instruction& instruction : target_.lift(placed).instructions) {
-      const ir::Properties* properties = instruction.opcode->properties;
-      if (properties != nullptr && !properties->memory.empty() &&
-          properties->memory[0].space == "local")
-        return instruction.offset;
+    const ir::Function function = target_.lift(placed);
+    for (const ir::Block& block : function.blocks) {
+      for (ir::Index i = block.first; i < block.end && block.subroutine == 0; ++i) {
+        const ir::Properties* properties = function.instructions[i].opcode->properties;
+        if (properties != nullptr && !properties->memory.empty() &&
+            properties->memory[0].space == "local")
+          return function.instructions[i].offset;
+      }
     }
     return {};
   }
@@ -220,7 +224,8 @@ std::vector<const Kernel*> pair_kernels(const Module& old, const Module& fresh) 
 }
 
 std::vector<Objection> check_launches(const Module* old, const Module& fresh,
-                                      target::Targets& targets) {
+                                      target::Targets& targets,
+                                      std::span<const ir::Function> listed) {
   const std::vector<const Kernel*> partners =
       old != nullptr ? pair_kernels(*old, fresh)
                      : std::vector<const Kernel*>(fresh.kernels().size());
@@ -228,9 +233,12 @@ std::vector<Objection> check_launches(const Module* old, const Module& fresh,
   for (const Kernel& kernel : fresh.kernels()) {
     const Kernel* partner = partners[kernel.number - 1];
     if (!kernel.is_entry) continue;
+    const bool is_old = partner != nullptr ? std::ranges::equal(partner->code, kernel.code)
+                                           : kernel.number <= listed.size() &&
+                                                 listed[kernel.number - 1].is_as_printed();
     Comparison(partner != nullptr ? std::optional<ir::Placed>({*old, *partner}) : std::nullopt,
                {fresh, kernel}, targets.of(fresh), found)
-        .run();
+        .run(!is_old);
   }
   return found;
 }

@@ -22,6 +22,7 @@ std::vector<const Kernel*> pair_kernels(const Module& old, const Module& fresh);
 
 /// What `old`, if there is one, had wrong already is not held against `fresh`.
 std::vector<Objection> check_launches(const Module* old, const Module& fresh,
-                                      target::Targets& targets);
+                                      target::Targets& targets,
+                                      std::span<const ir::Function> listed = {});
 
 }  // namespace unkern::edit

@@ -1,10 +1,10 @@
 #include "driver/edit/review.h"
 
 #include <set>
+
 #include "analysis/open_ends.h"
 #include "analysis/revision.h"
 #include "analysis/slips.h"
-#include "support/digest.h"
 #include "text/lines.h"
 #include "transform/schedule.h"
 
@@ -27,8 +27,10 @@ class Original {
 
   ir::Placed placed() const { return placed_; }
   const ir::Function& function() {
-    return function_ ? *function_
-                     : function_.emplace(targets_.lift(placed_.module, placed_.kernel));
+    if (function_) return *function_;
+    // Where the image does not say its processor, the listing does.
+    ir::Target& own = targets_.of(placed_.module);
+    return function_.emplace((own.table ? own : *fresh_.target).lift(placed_));
   }
   const analysis::Revision& revision() {
     return revision_ ? *revision_ : revision_.emplace(function(), fresh_);
@@ -41,11 +43,6 @@ class Original {
   std::optional<ir::Function> function_;
   std::optional<analysis::Revision> revision_;
 };
-
-// Such code is somebody else's, even if it goes into a new image or takes an earlier edit back.
-bool is_as_printed(const ir::Function& function) {
-  return function.origin && function.origin->digest == digest_of(function.code);
-}
 
 std::string unnamed(ir::Index /*index*/) { return {}; }
 
@@ -181,7 +178,7 @@ void Reviewer::add_waits(ir::Function& function, ir::Placed old, std::vector<Fau
   ir::Target& target = *function.target;
   const ir::LineSyntax& syntax = target.vendor.syntax().lines;
   if (allow_hazards_ || syntax.has_prefixes || !target.table || function.code.empty() ||
-      is_as_printed(function) ||
+      function.is_as_printed() ||
       std::ranges::equal(target.link_in_place(function, old), old.kernel.code))
     return;
   target.lift(function);
@@ -207,7 +204,7 @@ void Reviewer::add_waits(ir::Function& function, ir::Placed old, std::vector<Fau
 
 void Reviewer::review(ir::Function& function, std::optional<ir::Placed> old, const Source& source,
                       Faults& faults) {
-  if (function.code.empty() || is_as_printed(function)) return;
+  if (function.code.empty() || function.is_as_printed()) return;
   function.target->lift(function);
   std::optional<Original> original;
   if (old) original.emplace(*old, function, targets_);

@@ -191,7 +191,7 @@ TEST(Marks, ComeWithTheCodeThatNeedsThem) {
   EXPECT_THAT(after("sm_90", "S2R R0, SR_CTAID.Z\n"), Not(HasSubstr("CTAIDZ_USED")));
   EXPECT_THAT(after("sm_50", "S2R R0, SR_CTAID.Y\n"),
               HasSubstr("S2RCTAID_INSTR_OFFSETS S2R(.L0)\n"));
-  EXPECT_THAT(after("sm_90", "HMMA.SP.16816.F16 R4, R4, R6, R8, R4, 0x0\n"),
+  EXPECT_THAT(after("sm_90", "HMMA.SP.16816.F16 R4, RZ, RZ, RZ, R0, 0x0\n"),
               HasSubstr("SPARSE_MMA_MASK half 16\n"));
 }
 

@@ -54,7 +54,7 @@ TEST(Legacy, BranchesOfATableFromListingsLeadBothWays) {
 TEST(Legacy, ThirtyTwoBitModulesComeBackAndGrow) {
   const Binary binary = Binary::load(source_path("tests/fixtures/hosts/small32.cubin"));
   EXPECT_EQ(assemble(text_of(binary, {}, {.module = true})).bytes, image_of(binary, 0));
-  const std::string text = replaced(text_of(binary), "    [0x", "POPC R9, R9, R9\n    [0x");
+  const std::string text = replaced(text_of(binary), "    [0x", "POPC R9, RZ, RZ\n    [0x");
   const Binary grown = patched(binary, text);
   EXPECT_THAT(text_of(grown), AllOf(HasSubstr("POPC R9"), HasSubstr("counter)")));
   EXPECT_EQ(image_of(grown, 0)[EI_CLASS], ELFCLASS32);

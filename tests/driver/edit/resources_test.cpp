@@ -33,8 +33,9 @@ TEST(Resources, RegistersRiseToTheWidthOfAnOperand) {
 TEST(Resources, BarriersRise) {
   EXPECT_THAT(edit_first_kernel("small.sm_90a.cubin", "    [B", "BAR.SYNC 0x2\n[B").text,
               HasSubstr("NUM_BARRIERS byte 3\n"));
-  EXPECT_THAT(edit_first_kernel("cuda12.sm_86.cubin", "    [B", "BAR.SYNC R4, R4\n[B").notes,
-              Contains(HasSubstr("from 0 to 16")));
+  EXPECT_THAT(
+      edit_first_kernel("cuda12.sm_86.cubin", "    [B", "MOV R4, RZ\nBAR.SYNC R4, R4\n[B").notes,
+      Contains(HasSubstr("from 0 to 16")));
 }
 
 TEST(Resources, CallersRiseWithADeviceFunction) {

@@ -241,7 +241,7 @@ TEST(Launches, WhatTheCodeUsesMayNotGo) {
   const std::string text = text_of(binary);
   const std::string less = replaced(text, ".shared 64", ".shared 32");
   EXPECT_THAT(patch_refusal(binary, less), HasSubstr("shared memory shrinks from 64 to 32"));
-  EXPECT_THAT(patch_refusal(binary, replaced(less, "0x20], R2", "0x20], R3")),
+  EXPECT_THAT(patch_refusal(binary, replaced(less, "0x20], R2", "0x20], RZ")),
               HasSubstr("shrinks"));
   EXPECT_EQ(patch_refusal(binary, replaced(less, "0x20]", "0x10]")), kAccepted);
   EXPECT_THAT(patch_refusal(binary, replaced(text, ".frame 8", ".frame 0")),

@@ -56,7 +56,7 @@ TEST(OldHazards, BlockAnEditOnlyIfItMakesThemWorse) {
 TEST(OldHazards, APairThatComesCloserThanTheEvidenceIsRefused) {
   const Shipped kernel("sm_90",
                        "MOV R2, RZ\n[B------:R-:W-:Y:S15] VIMNMX3 R0, R2, R2, R2, PT\n"
-                       "[B------:R-:W-:Y:S06] BMSK R3, R0, R0\nEXIT\n");
+                       "[B------:R-:W-:Y:S06] BMSK R3, R0, R2\nEXIT\n");
   const std::string closer = kernel.with("S15", "S03");
   EXPECT_THAT(kernel.refusal(closer), HasSubstr("known to be safe"));
 
@@ -87,7 +87,7 @@ TEST(Slips, AreRefusedUnlessAllowed) {
       {kernel.with("[R0+0x10]", "[R0+0x14]"), "no multiple of 16"},
       {kernel.before("STS", "LDS.64 R8, [R0+0x4]"), "no multiple of 8"},
       {kernel.with("0x210]", "0x218]"), "which end at 8"},
-      {kernel.before("EXIT", "STL [R1], R0"), "has no frame"},
+      {kernel.before("EXIT", "STL [RZ], R0"), "has no frame"},
       {kernel.with(".shared 2048", ".shared 65536"), "static shared memory"},
   };
   for (const auto& [listing, message] : cases) {

@@ -80,6 +80,17 @@ TEST(Diff, DataIsTheSameWhenCodeHasMovedOrAListingLacksIt) {
             "6 same, 0 changed, 0 added, 0 removed\n");
 }
 
+// The figures are those of cuda_occupancy.h.
+TEST(Report, CountsWholeBlocks) {
+  for (const auto& [registers, warps] :
+       {std::pair(48, 40), {56, 32}, {72, 24}, {96, 16}, {136, 8}}) {
+    std::string page;
+    write_report(kernel_of("sm_90", concat(".registers ", registers, "\nEXIT\n")), {},
+                 [&](std::string_view more) { page += more; });
+    EXPECT_THAT(page, HasSubstr(concat(R"("warps":)", warps, ",")));
+  }
+}
+
 TEST(Report, ANameStaysText) {
   const Binary binary =
       kernel_of("sm_90", ".registers 128\nEXIT\n.kernel \"</script><!--\\\"\"\nEXIT\n");

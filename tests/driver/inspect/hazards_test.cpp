@@ -30,6 +30,40 @@ TEST(Check, ALaterScoreboardVouchesOnlyForItsOwnQueue) {
               ElementsAre(HasSubstr("give that a write scoreboard")));
 }
 
+// Each is a way in which the compiler waits. Without that wait, there must be a finding.
+TEST(Check, KnowsWhatEachWaitCovers) {
+  struct Case {
+    const char* arch;
+    std::string lines;
+    const char* from;
+    const char* to;
+  };
+  const Case cases[] = {
+      {"sm_90",
+       "[B------:R0:W5:-:S02] ATOM.E.ADD.64.STRONG.SYS P0, R4, desc[UR4][R2.64], R4\n"
+       "[B0-----:R-:W-:-:S05] @P0 EXIT\n",
+       "@P0 EXIT", "MOV R6, R4"},
+      {"sm_90", "[B------:R1:W-:-:S02] STAS.128 [R2.64], R8\n[B-1----:R-:W-:-:S01] MOV R11, RZ\n",
+       "B-1----", "B------"},
+      {"sm_100a",
+       "[B------:R-:W-:-:S01] STTM.x2 tmem[UR4], R2\n"
+       "[B------:R-:W0:-:S02] LDTM.x2 R4, tmem[UR4+0x2]\n[B0-----:R-:W-:-:S01] MOV R3, R5\n",
+       "B0-----", "B------"},
+      {"sm_61",
+       "[B------:R-:W5:-:S02] TEXS.T RZ, R2, R10, R11, 0x50, 2D, R\n"
+       "[B------:R-:W-:-:S06] MOV R3, RZ\n",
+       "2D, R\n", "2D, RG\n"},
+      {"sm_61", "[B------:R-:W1:-:S02] LDC.64 R2, c[0x3][R0]\n[B-1----:R-:W-:-:S06] MOV R4, R3\n",
+       "B-1----", "B------"},
+      {"sm_80", "[B------:R-:W0:-:S02] LDGDEPBAR\n[B------:R-:W-:-:S04] DEPBAR.LE SB0, 0x0\n", "W0",
+       "W-"},
+  };
+  for (const auto& [arch, lines, from, to] : cases) {
+    EXPECT_THAT(findings_in(arch, lines), IsEmpty()) << lines;
+    EXPECT_THAT(findings_in(arch, replaced(lines, from, to)), testing::SizeIs(1)) << lines;
+  }
+}
+
 TEST(Check, DepbarCounts) {
   const std::string lines =
       "[B------:R-:W5:-:S01] LDS R0, [R2]\n[B------:R-:W5:-:S02] LDS R3, "

@@ -30,7 +30,7 @@ constexpr std::string_view kBudgets =
     ".more:\n"
     "USETMAXREG.TRY_ALLOC.CTAPOOL UP0, 0xf0\n"
     "MOV R200, R0\n"
-    "STS [RZ+0x4], R200\n"
+    "STS [0x4], R200\n"
     "EXIT\n";
 
 Binary hopper_kernel(std::string_view lines) { return kernel_of("sm_90a", lines); }
@@ -79,7 +79,7 @@ TEST(Budgets, BoundWhatIsFreeAndWhatMayBeUsed) {
   EXPECT_THAT(free_before(kBudgets, "STS [RZ], "), AllOf(Contains("R21"), Not(Contains("R22"))));
   const auto is_over = ElementsAre("register-budget");
   EXPECT_THAT(kinds_in(with(kBudgets, "STS [RZ], R0", "MOV R22, R0")), is_over);
-  EXPECT_THAT(kinds_in(with(kBudgets, "STS [RZ+0x4], R200", "MOV R238, R0")), is_over);
+  EXPECT_THAT(kinds_in(with(kBudgets, "STS [0x4], R200", "MOV R238, R0")), is_over);
   EXPECT_THAT(kinds_in(with(kBudgets, "@P0 BRA", "MOV R166, R0\n@P0 BRA")), is_over);
   EXPECT_THAT(kinds_in(with(kBudgets, "0xf0", "0xf1")), is_over);
 }
@@ -97,10 +97,10 @@ TEST(UniformRegisters, AreNotFreeWhileTheOtherSideOfABranchNeedsThem) {
   constexpr std::string_view kSides =
       "S2R R0, SR_TID.X\nISETP.NE.AND P0, PT, R0, RZ, PT\nUMOV UR8, 0x1\nBSSY B0, .joined\n"
       "@P0 BRA .other\nSTS [RZ], R0\nBRA .join\n"
-      ".other:\nMOV R2, UR8\nSTS [RZ+0x4], R2\n"
-      ".join:\nBSYNC B0\n.joined:\nSTS [RZ+0x8], R0\nEXIT\n";
+      ".other:\nMOV R2, UR8\nSTS [0x4], R2\n"
+      ".join:\nBSYNC B0\n.joined:\nSTS [0x8], R0\nEXIT\n";
   EXPECT_THAT(free_before(kSides, "STS [RZ], "), AllOf(Contains("UR9"), Not(Contains("UR8"))));
-  EXPECT_THAT(free_before(kSides, "STS [RZ+0x8]"), Contains("UR8"));
+  EXPECT_THAT(free_before(kSides, "STS [0x8]"), Contains("UR8"));
 
   const Binary binary = hopper_kernel(kSides);
   const auto before_store = [&](std::string_view added) {

@@ -145,7 +145,7 @@ class CounterFlow {
   void enter_from_a_caller() {
     for (const WaitCounter counter : counters_of_a_call()) {
       starts_[0].events[counter] = kOfTheCaller;
-starts_[0].latest[counter] = kNowhere;
+      starts_[0].latest[counter] = kNowhere;
       starts_[0].pending.push_back({kNowhere, 0, kRegisterIds, counter, kNoQueue, true});
     }
     if (!scan_.is(kGcn)) starts_[0].events[kStores] = kAccess;

@@ -31,7 +31,7 @@ struct NextProduct {
 
 /// For a product, the next one in its block, if that is near.
 inline std::optional<NextProduct> next_product(const Latencies& latencies,
-                                            const ir::Function& function, ir::Index product) {
+                                               const ir::Function& function, ir::Index product) {
   constexpr unsigned kNear = 64;
   const auto is_product = [&](ir::Index i) {
     return latencies.operation(function.instructions[i].opcode->timing).is_product;

@@ -216,7 +216,8 @@ Lifter::Kind Lifter::examine(const isa::Form& form, Word word) {
     if (!use.known() || use.width() == 0) continue;
     const auto [own, is_new] = slots.try_emplace(field.mask, 'm');
     if (is_new && use.read != 0) own->second += next_slots[file->first]++;
-    kind.operands.push_back({&field, use, file->first, own->second});
+    const bool is_early = file->first == kPredicates && use.written != 0 && predicate == "early";
+    kind.operands.push_back({&field, use, file->first, is_early ? ir::kEarly : own->second});
   }
 
   kind.has_channels = properties.has("channels");
@@ -303,9 +304,6 @@ void Lifter::take_control(const Kind& kind, Word word, ir::Instruction& instruct
   };
   instruction.result_signals = signal(control.write_scoreboard);
   instruction.source_signals = signal(control.read_scoreboard);
-  // With no other result, it tells whether its address was global as soon as it has read that.
-  if (kind.mnemonic == "ATOM" && instruction.result_signals == 0)
-    instruction.result_signals = instruction.source_signals;
   if (kind.mnemonic != "DEPBAR") return;
 
   // "DEPBAR.LE SB5, 0x2, {3,0}"

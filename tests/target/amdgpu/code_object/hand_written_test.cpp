@@ -389,10 +389,11 @@ TEST(Callees, AreCoveredByTheirCallersCounts) {
     return concat("s_getpc_b64 s[2:3]\ns_add_u32 s2, s2, ", name,
                   "@rel32@lo+pc\ns_addc_u32 s3, s3, ", name, "@rel32@hi+pc\n");
   };
-  const Binary binary = built("s_endpgm", "gfx1100", "",
-                              concat(".kernel huge\ns_waitcnt 0\nv_mov_b32 v120, 0\ns_setpc_b64 s[30:31]\n",
-                                     ".kernel big\ns_waitcnt 0\nv_mov_b32 v100, 0\ns_setpc_b64 s[30:31]\n",
-                                     ".kernel between\n", call("big"), "s_setpc_b64 s[2:3]\n"));
+  const Binary binary =
+      built("s_endpgm", "gfx1100", "",
+            concat(".kernel huge\ns_waitcnt 0\nv_mov_b32 v120, 0\ns_setpc_b64 s[30:31]\n",
+                   ".kernel big\ns_waitcnt 0\nv_mov_b32 v100, 0\ns_setpc_b64 s[30:31]\n",
+                   ".kernel between\n", call("big"), "s_setpc_b64 s[2:3]\n"));
   const auto registers_with = [&](const std::string& lines) {
     const std::string text =
         with_lines(listing_of(binary, "k"), lines + "s_swappc_b64 s[30:31], s[2:3]\n");

@@ -154,7 +154,7 @@ TEST(Metadata, ErrorsHaveTheirPlace) {
 TEST(Sizes, ALongFunctionComesOutWholeAndInOrder) {
   std::string lines;
   for (unsigned i = 0; i < 60'000; ++i) {
-    put(lines, "    v_mov_b32_e32 v1, ", Hex{0x1000 + i}, "\n    v_add3_u32 v1, v2, v3, ",
+    put(lines, "    v_mov_b32_e32 v1, ", Hex{0x1000 + i}, "\n    v_add3_u32 v1, v0, v1, ",
         Hex{0x1000 + i % 7}, "\n");
   }
   const Binary small = load_amd("gfx1100.co");

@@ -208,6 +208,7 @@ TEST(Registers, ThoseBeyond256AreCounted) {
   const Binary result = patched(
       binary,
       with_lines(for_one_wave(binary),
+                 "v_mov_b64 v[4:5], 0\ns_set_vgpr_msb 0x40\nv_mov_b64 v[6:7], 0\n"
                  "s_set_vgpr_msb 0x84\nv_add_f64 v[2:3], v[4:5], -v[6:7]\ns_set_vgpr_msb 0\n"));
   EXPECT_EQ(kernel_named(result.open(0), "scale").registers, 516U);
   EXPECT_THAT(text_of(result, {}, {Style::kLlvm}),

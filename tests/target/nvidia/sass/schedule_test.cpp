@@ -52,12 +52,13 @@ TEST(Schedule, TheEndOfALoopComesBeforeItsHead) {
               ContainsRegex("B0-----.* MOV.*R0:.* STS"));
 }
 
-TEST(Schedule, AMatrixProductNeedsRoomForItsStalls) {
+TEST(Schedule, AMatrixProductGetsRoomForItsStalls) {
   const std::string product = "HMMA.16816.F32 R8, R16, R24, R8 ;\n";
   const std::string use = "FADD R0, R9, R2 ;\n";
   EXPECT_THAT(scheduled(product + "NOP ;\nNOP ;\n" + use), ContainsRegex("S15] +NOP"));
-  EXPECT_THAT(error_of([&] { scheduled(product + use); }),
-              testing::HasSubstr("2:1: this line needs a prefix"));
+  EXPECT_THAT(scheduled(product + use), ContainsRegex("HMMA[^\n]*\n[^\n]*S15] +NOP"));
+  EXPECT_THAT(error_of([&] { scheduled(product + use + "BRA 0x10 ;\n"); }),
+              testing::HasSubstr("a number would not follow"));
 }
 
 TEST(Schedule, ACommitOfCopiesSignalsTheBarrierThatDepbarCounts) {
@@ -88,7 +89,7 @@ TEST(Schedule, BitsThatAreNoReuseDoNotBecomeOne) {
 
 TEST(Schedule, ABarrierTakesHoldBeforeWhatFollowsIt) {
   EXPECT_THAT(scheduled("[B------:R-:W-:-:S01] BAR.SYNC.DEFER_BLOCKING 0x0 ;\nLDS R0, [R2] ;\n"),
-              ContainsRegex("S15] +BAR"));
+              ContainsRegex("S06] +BAR"));
   EXPECT_THAT(scheduled("DEPBAR.LE SB5, 0x2 bits[122]=0x1 bits[124]=0x1 ;\n"),
               ContainsRegex("Y:S15] +DEPBAR.*bits"));
 }
