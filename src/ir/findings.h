@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "ir/function.h"
+#include "support/strings.h"
 
 namespace unkern::ir {
 
@@ -26,6 +27,12 @@ struct Inquiry {
 
 /// The kind of what is unchecked because a pair is closer than the evidence covers.
 inline constexpr std::string_view kUnprovenDistance = "unproven-distance";
+
+/// Whether scheduling can mend one of that kind, by a wait, a stall or a workaround.
+inline bool is_mendable(std::string_view kind) {
+  return !is_among(
+      kind, "product-not-awaited missing-arrive register-budget freed-register constant-bus");
+}
 
 class Verdict {
  public:

@@ -86,7 +86,8 @@ void refuse_hazards(const ir::Function& function, std::optional<Original>& old,
           {function.instructions[finding.index].line(), "hazard: " + finding.message});
   }
   faults.list[first].hints = {
-      "--reschedule works out missing waits, and --allow-hazards takes the code as it is"};
+      concat(ir::is_mendable(found[0].kind) ? "--reschedule works out missing waits, and " : "",
+             "--allow-hazards takes the code as it is")};
   if (!old && function.origin)
     faults.list[first].hints.emplace_back(
         "`patch` compares with the original, and refuses only what the edit has brought in");
