@@ -10,6 +10,12 @@ void keep_first_of_each(std::vector<Finding>& findings, const Key& key) {
 
 }  // namespace
 
+bool is_mendable(std::string_view kind) {
+  constexpr std::string_view kLeftToTheUser[] = {
+      "product-not-awaited", "missing-arrive", "register-budget", "freed-register", "constant-bus"};
+  return std::ranges::count(kLeftToTheUser, kind) == 0;
+}
+
 Verdict::Verdict(const Function& function, const Inquiry& inquiry)
     : lists_unchecked_(inquiry.lists_unchecked) {
   for (Index i = 0; i < function.instructions.size(); ++i) {

@@ -5,7 +5,6 @@
 #include <functional>
 
 #include "ir/function.h"
-#include "support/strings.h"
 
 namespace unkern::ir {
 
@@ -29,10 +28,7 @@ struct Inquiry {
 inline constexpr std::string_view kUnprovenDistance = "unproven-distance";
 
 /// Whether scheduling can mend one of that kind, by a wait, a stall or a workaround.
-inline bool is_mendable(std::string_view kind) {
-  return !is_among(
-      kind, "product-not-awaited missing-arrive register-budget freed-register constant-bus");
-}
+bool is_mendable(std::string_view kind);
 
 class Verdict {
  public:
