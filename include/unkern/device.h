@@ -36,6 +36,8 @@ class KernelFault : public Error {
   KernelFault(Kind of, const std::string& message) : Error(message), kind(of) {}
 
   Kind kind;
+  std::string function;      ///< the kernel, or what it has called
+  std::uint64_t offset = 0;  ///< of the instruction in that
 };
 
 /// The extent of a grid, a block or a cluster.

@@ -15,6 +15,7 @@ struct Access {
   u32 size;  // a power of two, which the address must be a multiple of
   Use use;
   const Row* data = nullptr;  // of a store, so that one which changes nothing is no race
+  bool is_copy = false;       // it may go where another copy is still going
 };
 
 inline Row narrow_addresses(const Warp& warp, const Address& address) {
@@ -51,7 +52,7 @@ inline bool are_plain_shared(Warp& warp, const Row& offsets, Mask mask, Access a
     bits |= offset;
   }
   if (highest >= shared.size() || (bits & (access.size - 1)) != 0 || warp.is_observed) return false;
-  if (!shared.has_holds()) return true;
+  if (!shared.has_holds() || access.is_copy) return true;
   bool is_held = false;
   for_each_lane(mask, [&](unsigned lane) {
     is_held |= shared.is_held(offsets[lane], access.size, SharedMemory::kIncoming) ||

@@ -80,9 +80,9 @@ std::optional<unsigned> Decoder::suffix_of(std::string_view suffixes) {
   return {};
 }
 
-const ir::Operand& Decoder::peek() const {
-  require(left() != 0);
-  return parts_.operands[next_];
+const ir::Operand& Decoder::peek_after(std::size_t count) const {
+  require(left() > count);
+  return parts_.operands[next_ + count];
 }
 
 const ir::Operand& Decoder::take() {

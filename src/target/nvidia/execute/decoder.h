@@ -53,7 +53,8 @@ class Decoder {
   bool next_is_number() const {
     return next_is(OperandKind::kInteger) || next_is(OperandKind::kFloat);
   }
-  const ir::Operand& peek() const;
+  const ir::Operand& peek() const { return peek_after(0); }
+  const ir::Operand& peek_after(std::size_t count) const;
   /// For a meaning that reads the operand by itself.
   const ir::Operand& take();
   /// Takes it only if it is spelled so.

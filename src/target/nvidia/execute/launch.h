@@ -20,10 +20,14 @@ struct Launch {
   Extent clusters;  // of the grid
   u64 number = 0;
   u32 shared_size = 0;  // of a block, with what the driver keeps at its start
+  u32 shared_start = 0;  // of the kernel's own part
   u32 stack_size = 0;
+  u64 most_resident = 0;  // clusters
   u64 workspace = 0;  // of a cooperative launch
   std::array<Region, Program::kBanks> banks{};
   std::vector<Row> constants;
+
+  unsigned warps_per_block() const { return (geometry.block.count() + kLanes - 1) / kLanes; }
 };
 
 struct Counts {

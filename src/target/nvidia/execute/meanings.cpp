@@ -12,6 +12,7 @@ constexpr Meanings (*kLists[])() = {
     bit_meanings,
     move_meanings,
     float_meanings,
+    approximate_meanings,
     half_meanings,
     conversion_meanings,
     load_meanings,

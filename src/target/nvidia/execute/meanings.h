@@ -10,6 +10,7 @@ Meanings integer_meanings();
 Meanings bit_meanings();
 Meanings move_meanings();
 Meanings float_meanings();
+Meanings approximate_meanings();
 Meanings half_meanings();
 Meanings conversion_meanings();
 Meanings load_meanings();
@@ -20,6 +21,9 @@ Meanings collective_meanings();
 
 /// Throws NotImplemented.
 Operation decode(Decoder& decoder);
+
+/// Each lane goes to its own. Throws Trap.
+void jump_to_addresses(Warp& warp, Mask mask, const Lanes<u64>& addresses);
 
 /// A function that the driver supplies, such as `vprintf`; empty if there is none of that name.
 std::optional<Action> builtin(std::string_view name, Program& program);

@@ -30,8 +30,7 @@ void Paths::diverge(Mask lanes, const Operation* target) {
     park(active & ~lanes, {});
     next = target;
   } else {
-    parked_.push_back({target, lanes, {}});
-    active &= ~lanes;
+    send(lanes, target);
   }
 }
 

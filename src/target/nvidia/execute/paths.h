@@ -54,6 +54,11 @@ class Paths {
     if (lanes != active) return diverge(lanes, target);
     next = target;
   }
+  /// The same, where the others are sure to go on first.
+  void send(Mask lanes, const Operation* target) {
+    parked_.push_back({target, lanes, {}});
+    active &= ~lanes;
+  }
   void exit(Mask lanes) {
     alive &= ~lanes;
     active &= ~lanes;

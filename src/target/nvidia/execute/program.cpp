@@ -110,7 +110,6 @@ void Program::decode_function(std::size_t function, ir::Target& target) {
     const ir::Instruction& instruction = lifted.instructions[i];
     Origin& origin = origins[extent.first + i];
     origin.cycles = instruction.cycles;
-    origin.signals = instruction.result_signals | instruction.source_signals;
     origin.waits = instruction.waits;
     origin.text = target.text_of(lifted, i);
     Predicate guard;
@@ -132,8 +131,11 @@ void Program::decode_function(std::size_t function, ir::Target& target) {
     return concat("the ", instruction.opcode->mnemonic, " at ", Hex{instruction.offset});
   };
   for (ir::Finding& finding : target.find_hazards(lifted, {name}).findings) {
+    const ir::Instruction& earlier = lifted.instructions[finding.other];
+    const bool is_source = finding.kind == "source-overwritten" && earlier.source_signals != 0;
+    const unsigned scoreboard = std::countr_zero(is_source ? earlier.source_signals : earlier.result_signals);
     hazards.push_back({extent.first + finding.other, extent.first + finding.index, finding.kind,
-                       std::move(finding.message)});
+                       std::move(finding.message), scoreboard});
   }
 }
 

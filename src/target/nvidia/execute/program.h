@@ -19,7 +19,6 @@ class Program {
     std::size_t function = 0;
     u32 offset = 0;
     u8 cycles = 0;
-    u8 signals = 0;
     ir::Waits waits;
     std::string text;
   };
@@ -30,6 +29,7 @@ class Program {
     std::size_t later;
     std::string_view kind;
     std::string message;
+    unsigned scoreboard;  // a wait on which would mend it, if any
   };
 
   /// A row of constants that a launch fills from a bank.
@@ -56,7 +56,10 @@ class Program {
   std::vector<std::string> not_implemented;
   u32 uniform_rows = 0;
   u32 rows = kGeneralRows;
+  u32 barrier_rows = kBarrierRows;
+  u8 copy_scoreboards = 0;  // those that groups of copies signal
   bool has_stack = false;
+  bool has_heap = false;
 
   static u64 address_of(std::size_t function) {
     return (u64{kCodeWindow} << 32) + (u64{function} << kFunctionBits);

@@ -89,6 +89,9 @@ class Warp {
   void await_copies(u8 scoreboards, unsigned most);
 
   Extent thread_index(unsigned lane) const;
+  /// "thread (3,0,0) of block (1,0,0)"
+  std::string name_of(unsigned lane) const;
+  KernelFault fault(const Trap& trap, const Operation* at) const;
   /// What it would go on from, summed up.
   u64 digest() const;
 
@@ -108,13 +111,15 @@ class Warp {
   const Launch& launch;
   const unsigned index;  // in its block
   const unsigned rank;   // in its cluster
+  std::array<Row, 3> thread_indices;
   u64 clock = 0;
   LocalMemory local;
   std::vector<SharedMemory::Hold> open_copies;
   std::deque<CopyGroup> copy_groups;
   std::array<Mask, 17> at_barrier{};  // the lanes that wait for the rest, at each and the cluster's
   u64 cluster_phase = 0;              // of the cluster's barrier, at which it last arrived
-  u32 barrier_result = 0;
+  u32 barrier_result = 0;  // of a reduction: how many voted, above how many voted yes
+  bool barrier_needs_all = false;
   std::vector<u64> armed;  // for each finding of `check`, the cycle until which it would come true
   u64 cycle = 0;           // only counted for those
 

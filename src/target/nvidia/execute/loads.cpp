@@ -1,0 +1,209 @@
+// Loads, stores and asynchronous copies of up to 16 bytes a lane.
+
+#include <cstring>
+
+#include "target/nvidia/execute/loads.h"
+#include "target/nvidia/execute/meanings.h"
+
+namespace unkern::execute {
+namespace {
+
+// The host's bytes need not be aligned as the device's addresses are.
+using Quad = u32 __attribute__((vector_size(16)));
+using Pair = u32 __attribute__((vector_size(8)));
+template <typename T>
+struct [[gnu::packed, gnu::may_alias]] Unaligned {
+  T value;
+};
+
+template <typename T>
+constexpr unsigned kRowsOf = (sizeof(T) + 3) / 4;
+
+// Each lane's bytes move at once, since other blocks may rely on that.
+template <typename T>
+T fetch(const u8* bytes) {
+  return reinterpret_cast<const volatile Unaligned<T>*>(bytes)->value;
+}
+
+template <typename T>
+void take_apart(Warp& warp, Out out, Mask mask, const Pointers& pointers) {
+  std::array<T, kLanes> values;
+  for (unsigned lane = 0; lane < kLanes; ++lane) values[lane] = fetch<T>(pointers[lane]);
+  if constexpr (sizeof(T) <= 4) {
+    warp.set(out, mask, each([](T value) { return static_cast<u32>(s32{} + value); }, values));
+  } else {
+    const auto words = std::bit_cast<std::array<u32, kLanes * kRowsOf<T>>>(values);
+    std::array<Row, kRowsOf<T>> rows;
+    for (unsigned lane = 0; lane < kLanes; ++lane) {
+      for (unsigned i = 0; i < kRowsOf<T>; ++i) rows[i][lane] = words[lane * kRowsOf<T> + i];
+    }
+    for (unsigned i = 0; i < kRowsOf<T>; ++i) warp.set(out + i, mask, rows[i]);
+  }
+}
+
+template <typename T>
+void put_together(const Row* rows, const Pointers& pointers) {
+  for (unsigned lane = 0; lane < kLanes; ++lane) {
+    T value{};
+    if constexpr (sizeof(T) <= 4) {
+      value = rows[0][lane];
+    } else {
+      for (unsigned i = 0; i < kRowsOf<T>; ++i) value[i] = rows[i][lane];
+    }
+    reinterpret_cast<volatile Unaligned<T>*>(pointers[lane])->value = value;
+  }
+}
+
+/// Calls `make` with a value of the type that the modifiers name.
+template <typename Make>
+Action by_size(Decoder& d, const Make& make) {
+  switch (d.one_of("32 U8 S8 U16 S16 64 128").value_or(0)) {
+    case 0: return make(u32{});
+    case 1: return make(u8{});
+    case 2: return make(s8{});
+    case 3: return make(u16{});
+    case 4: return make(s16{});
+    case 5: return make(Pair{});
+    default: return make(Quad{});
+  }
+}
+
+void note_poll(Warp& warp, const Address& address, Mask mask) {
+  Cluster& cluster = warp.block.cluster;
+  cluster.has_polled = true;
+  cluster.has_polled_host |= warp.worker.region_at(wide_addresses(warp, address)[first_lane(mask)]).is_the_hosts;
+}
+
+// A lane whose last predicate is false reads nothing, and gets zero.
+Action load(Decoder& d) {
+  const auto [space, is_strong] = take_space(d);
+  return by_size(d, [&, space = space, is_strong = is_strong]<typename T>(T) -> Action {
+    d.require(d.optional_predicate_out().is_discarded());
+    const Out out = d.out(kRowsOf<T>);
+    const Address address = d.address(has_wide_addresses(space));
+    const Predicate reads = d.optional_predicate(true);
+    return [=](Warp& warp, Mask mask) {
+      const Mask reading = mask & warp[reads];
+      if (reading != 0) {
+        if (is_strong) note_poll(warp, address, reading);
+        take_apart<T>(warp, out, reading, locate(warp, space, address, reading, {sizeof(T), Use::kRead}));
+      }
+      for (unsigned i = 0; i < kRowsOf<T> && reading != mask; ++i) warp.fill(out + i, mask & ~reading, 0U);
+    };
+  });
+}
+
+Action store(Decoder& d) {
+  const Space space = take_space(d).space;
+  return by_size(d, [&]<typename T>(T) -> Action {
+    const Address address = d.address(has_wide_addresses(space));
+    return [=, in = d.in(kRowsOf<T>)](Warp& warp, Mask mask) {
+      const Row* data = warp[in].rows;
+      put_together<T>(data, locate(warp, space, address, mask, {sizeof(T), Use::kWrite, data}));
+    };
+  });
+}
+
+// The compiler may load before it knows that an index is in range; past a bank's end it gets zero.
+Action load_constant(Decoder& d) {
+  const bool is_direct = d.peek_after(1).registers.empty();
+  return by_size(d, [&]<typename T>(T) -> Action {
+    const Out out = d.out(kRowsOf<T>);
+    if (is_direct && sizeof(T) >= 4) {
+      return [=, in = d.in(kRowsOf<T>)](Warp& warp, Mask mask) {
+        for (unsigned i = 0; i < kRowsOf<T>; ++i) warp.set(out + i, mask, warp[in].rows[i]);
+      };
+    }
+    const std::pair<unsigned, Address> place = d.constant_address();
+    return [=, number = place.first, address = place.second](Warp& warp, Mask mask) {
+      alignas(16) static constexpr std::array<u8, 16> kZeros{};
+      const Region& bank = warp.launch.banks[number];
+      const Row offsets = narrow_addresses(warp, address);
+      if (const Mask wrong = mask & where([](u32 one) { return one % sizeof(T) != 0; }, offsets))
+        trap(Cause::kMisaligned, first_lane(wrong), "reads ", sizeof(T), " bytes of constant bank ", number, " at ", Hex{offsets[first_lane(wrong)]});
+      take_apart<T>(warp, out, mask, each([&](u64 offset) {
+        return offset + sizeof(T) <= bank.size ? bank.bytes + (offset & -sizeof(T)) : const_cast<u8*>(kZeros.data());
+      }, offsets));
+    };
+  });
+}
+
+// With ZFILL, the low bits of the source say how many of the last bytes are zeros in place of data.
+Action copy(Decoder& d) {
+  d.ignore("BYPASS");
+  d.require(take_space(d).space == Space::kGlobal);
+  const u32 size = 4U << d.one_of("32 64 128").value_or(0);
+  const u32 fill_bits = d.has("ZFILL") ? size - 1 : 0;
+  const Address to = d.address(false);
+  const Address from = d.address(true);
+  const Predicate reads = d.optional_predicate(true);
+  return [=](Warp& warp, Mask mask) {
+    const Lanes<u64> sources = wide_addresses(warp, from);
+    const Mask reading = mask & warp[reads];
+    const Mask whole = reading & where([&](u64 one) { return (one & fill_bits) == 0; }, sources);
+    const Pointers data = whole != 0 ? locate(warp, Space::kGlobal, sources, whole, {size, Use::kRead}) : Pointers();
+    const Pointers places = locate(warp, Space::kShared, to, mask, {.size = size, .use = Use::kWrite, .is_copy = true});
+    SharedMemory& shared = warp.block.shared;
+    for_each_lane(mask, [&](unsigned lane) {
+      if ((whole >> lane & 1) != 0) {
+        for (u32 at = 0; at < size; at += 4) std::memcpy(places[lane] + at, data[lane] + at, 4);
+      } else {
+        const u32 given = (reading >> lane & 1) != 0 ? size - (sources[lane] & fill_bits) : 0;
+        for (u32 at = 0; at < size; ++at) {
+          places[lane][at] = at < given ? *locate_one(warp, Space::kGlobal, (sources[lane] & ~u64{fill_bits}) + at, lane, {1, Use::kRead}) : 0;
+        }
+      }
+      const u64 offset = places[lane] - shared.bytes();
+      if (offset >= shared.size()) trap(Cause::kIllegal, lane, "copies into another block");
+      shared.hold(warp.open_copies.emplace_back(SharedMemory::Hold{static_cast<u32>(offset), size, SharedMemory::kIncoming}));
+    });
+  };
+}
+
+Action commit_copies(Decoder& d) {
+  const u8 scoreboards = d.instruction.result_signals | d.instruction.source_signals;
+  d.program.copy_scoreboards |= scoreboards;
+  return Action::scalar([=](Warp& warp, Mask) {
+    warp.copy_groups.push_back({scoreboards, warp.open_copies});
+    warp.open_copies.clear();
+  });
+}
+
+// From sm_90, only the block's own shared memory counts as such, and all of it as the cluster's.
+Action query_space(Decoder& d) {
+  enum { kGlobal, kLocal, kShared, kCluster };
+  d.require(d.has("E"));
+  const unsigned asked = d.exactly_one_of("G L S D");
+  const PredicateOut out = d.predicate_out();
+  d.require(d.out().is_discarded());
+  return Action::scalar([=, address = d.address(true)](Warp& warp, Mask mask) {
+    warp.set(out, mask, where([&](u64 one) {
+      const bool is_shared = one >> 32 == kSharedWindow;
+      if (asked == kShared) return is_shared && static_cast<u32>(one) >> kRankShift == warp.block.rank;
+      return asked == kCluster ? is_shared : !is_shared && (one >> 32 == kLocalWindow) == (asked == kLocal);
+    }, wide_addresses(warp, address)));
+  });
+}
+
+constexpr Meaning kMeanings[] = {
+    {"LD LDG LDS LDL", load}, {"ST STG STS STL", store},     {"LDC LDCU", load_constant},
+    {"LDGSTS", copy},         {"LDGDEPBAR", commit_copies}, {"QSPC", query_space},
+};
+
+}  // namespace
+
+Reach take_space(Decoder& d) {
+  const std::string_view name = d.mnemonic();
+  const Space space = name == "LDGSTS" || name.ends_with('G') ? Space::kGlobal
+                      : name.ends_with('S')                   ? Space::kShared
+                      : name.ends_with('L')                   ? Space::kLocal
+                                                              : Space::kGeneric;
+  d.require(d.has("E") == has_wide_addresses(space));
+  d.program.has_stack |= space == Space::kLocal || space == Space::kGeneric;
+  d.ignore("U EF EL LU EU NA LTC64B LTC128B LTC256B CONSTANT PRIVATE CTA SM GPU SYS");
+  return {space, d.one_of("STRONG MMIO").has_value()};
+}
+
+Meanings load_meanings() { return kMeanings; }
+
+}  // namespace unkern::execute
