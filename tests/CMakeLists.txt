@@ -29,7 +29,8 @@ function(unkern_tests folder)
 endfunction()
 
 foreach(folder support object/elf object/container transform text input compat/clrx
-    target/tables target/nvidia/isa target/nvidia/sass target/nvidia/cubin target/amdgpu/gcn
+    target/tables target/nvidia/isa target/nvidia/sass target/nvidia/cubin
+    target/nvidia/execute target/amdgpu/gcn
     target/amdgpu/code_object driver/edit driver/inspect driver/passes tools/infer tools/prototypes)
   unkern_tests(${folder})
 endforeach()

@@ -18,7 +18,9 @@ class Locator {
     address_ = space_ == Space::kGlobal ? address : static_cast<u32>(address);
     if ((address_ & (access_.size - 1)) != 0)
       stop(Cause::kMisaligned, ", which is no multiple of ", access_.size);
-    return space_ == Space::kGlobal ? in_global() : space_ == Space::kShared ? in_shared() : in_local();
+    return space_ == Space::kGlobal   ? in_global()
+           : space_ == Space::kShared ? in_shared()
+                                      : in_local();
   }
 
   static Space space_of(Space space, u64 address) {
@@ -48,7 +50,8 @@ class Locator {
     const Region& region = warp_.worker.region_at(address_);
     if (!region.holds(address_, access_.size))
       stop(Cause::kOutOfBounds, warp_.launch.memory.describe(address_));
-    if (region.is_read_only && access_.use != Use::kRead) stop(Cause::kIllegal, ", which is constant");
+    if (region.is_read_only && access_.use != Use::kRead)
+      stop(Cause::kIllegal, ", which is constant");
     if (region.written != nullptr) follow_writes(region.written + (address_ - region.address));
     return region.at(address_);
   }
@@ -57,7 +60,8 @@ class Locator {
     LocalMemory& local = warp_.local;
     const u32 offset = address_ - (LocalMemory::kTop - local.size);
     if (offset >= local.size)
-      stop(Cause::kOutOfBounds, ", outside its stack of ", local.size, " bytes below ", Hex{LocalMemory::kTop});
+      stop(Cause::kOutOfBounds, ", outside its stack of ", local.size, " bytes below ",
+           Hex{LocalMemory::kTop});
     if (access_.use != Use::kRead) local.clean = std::min(local.clean, offset);
     if (!local.written.empty()) follow_writes(&local.written[lane_ * local.size + offset]);
     return &local.bytes[lane_ * local.size + offset];
@@ -72,7 +76,8 @@ class Locator {
     if (block.live_warps == 0) stop(Cause::kIllegal, ", in a block that has ended");
     if (!access_.is_copy && block.shared.is_held(offset, access_.size, SharedMemory::kIncoming))
       stop(Cause::kNotAwaited, ", before the wait for the copy that fills them");
-    if (access_.use != Use::kRead && block.shared.is_held(offset, access_.size, SharedMemory::kOutgoing))
+    if (access_.use != Use::kRead &&
+        block.shared.is_held(offset, access_.size, SharedMemory::kOutgoing))
       stop(Cause::kNotAwaited, ", before the wait for the copy that reads them");
     if (cluster.races) check_races(*cluster.races, block, offset);
     return block.shared.bytes() + offset;
@@ -80,7 +85,8 @@ class Locator {
 
   bool changes(const u8* bytes) const {
     for (u32 at = 0; at < access_.size && access_.data != nullptr; at += 4) {
-      if (std::memcmp(bytes + at, &access_.data[at / 4][lane_], std::min(access_.size, 4U)) != 0) return true;
+      if (std::memcmp(bytes + at, &access_.data[at / 4][lane_], std::min(access_.size, 4U)) != 0)
+        return true;
     }
     return access_.data == nullptr;
   }
@@ -90,13 +96,16 @@ class Locator {
         !races.has_any_written(block.rank, offset, access_.size))
       stop(Cause::kNeverWritten, ", which nothing has written");
     if (access_.use == Use::kAtomic) races.synchronise_by_atomic(warp_.rank);
-    const Races::Access now{warp_.paths.next - 1, 0, static_cast<u16>(warp_.rank), static_cast<u8>(lane_), access_.use};
-    const auto other = races.access(now, block.rank, offset, access_.size, changes(block.shared.bytes() + offset));
+    const Races::Access now{warp_.paths.next - 1, 0, static_cast<u16>(warp_.rank),
+                            static_cast<u8>(lane_), access_.use};
+    const auto other =
+        races.access(now, block.rank, offset, access_.size, changes(block.shared.bytes() + offset));
     if (!other) return;
     const unsigned warps = block.warps.size();
-    stop(Cause::kRace, ", which ", block.cluster.blocks[other->warp / warps].warps[other->warp % warps].name_of(other->lane),
-         other->use == Use::kRead ? " reads" : " writes", " by ", warp_.launch.program.describe(other->operation),
-         ", with no barrier between them");
+    stop(Cause::kRace, ", which ",
+         block.cluster.blocks[other->warp / warps].warps[other->warp % warps].name_of(other->lane),
+         other->use == Use::kRead ? " reads" : " writes", " by ",
+         warp_.launch.program.describe(other->operation), ", with no barrier between them");
   }
 
   Warp& warp_;
@@ -135,14 +144,15 @@ void count_traffic(Warp& warp, Space space, const Lanes<u64>& addresses, Mask ma
 // Which of two values stays is not defined.
 void check_colliding_stores(Space space, const Lanes<u64>& addresses, Mask mask, Access access) {
   for_each_value(mask, addresses, [&](u64 address, Mask same) {
-    for_each_lane(Locator::space_of(space, address) == Space::kShared ? same : 0, [&](unsigned lane) {
-      for (u32 at = 0; at < access.size; at += 4) {
-        const Row& row = access.data[at / 4];
-        if (std::memcmp(&row[lane], &row[first_lane(same)], std::min(access.size, 4U)) != 0)
-          trap(Cause::kRace, lane, "writes shared memory at ", Hex{static_cast<u32>(address)},
-               " while lane ", first_lane(same), " of its warp writes another value there");
-      }
-    });
+    for_each_lane(
+        Locator::space_of(space, address) == Space::kShared ? same : 0, [&](unsigned lane) {
+          for (u32 at = 0; at < access.size; at += 4) {
+            const Row& row = access.data[at / 4];
+            if (std::memcmp(&row[lane], &row[first_lane(same)], std::min(access.size, 4U)) != 0)
+              trap(Cause::kRace, lane, "writes shared memory at ", Hex{static_cast<u32>(address)},
+                   " while lane ", first_lane(same), " of its warp writes another value there");
+          }
+        });
   });
 }
 
@@ -155,9 +165,12 @@ u8* locate_one(Warp& warp, Space space, u64 address, unsigned lane, Access acces
 void locate_slowly(Warp& warp, Space space, const Lanes<u64>& addresses, Mask mask, Access access,
                    Pointers& pointers) {
   pointers.fill(warp.worker.nowhere.data());
-  for_each_lane(mask, [&](unsigned lane) { pointers[lane] = locate_one(warp, space, addresses[lane], lane, access); });
+  for_each_lane(mask, [&](unsigned lane) {
+    pointers[lane] = locate_one(warp, space, addresses[lane], lane, access);
+  });
   if (warp.launch.options.profile) count_traffic(warp, space, addresses, mask, access.size);
-  if (warp.launch.options.races && access.data != nullptr) check_colliding_stores(space, addresses, mask, access);
+  if (warp.launch.options.races && access.data != nullptr)
+    check_colliding_stores(space, addresses, mask, access);
 }
 
 std::pair<Block&, u32> find_shared(Warp& warp, u32 address, u32 size, unsigned lane) {

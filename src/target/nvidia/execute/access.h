@@ -25,7 +25,8 @@ inline Row narrow_addresses(const Warp& warp, const Address& address) {
 
 inline Lanes<u64> wide_addresses(const Warp& warp, const Address& address) {
   const View<u32> uniform = warp[address.uniform];
-  const u64 offset = (address.has_wide_uniform ? View<u64>{uniform.rows}[0] : uniform[0]) + s64{address.offset};
+  const u64 offset =
+      (address.has_wide_uniform ? View<u64>{uniform.rows}[0] : uniform[0]) + s64{address.offset};
   const View<u32> low = warp[address.base];
   const View<u32> high = warp[address.base + (address.has_wide_base ? 1 : 0)];
   const u32 kept = all_if(address.has_wide_base);
@@ -56,7 +57,8 @@ inline bool are_plain_shared(Warp& warp, const Row& offsets, Mask mask, Access a
   bool is_held = false;
   for_each_lane(mask, [&](unsigned lane) {
     is_held |= shared.is_held(offsets[lane], access.size, SharedMemory::kIncoming) ||
-               (access.use != Use::kRead && shared.is_held(offsets[lane], access.size, SharedMemory::kOutgoing));
+               (access.use != Use::kRead &&
+                shared.is_held(offsets[lane], access.size, SharedMemory::kOutgoing));
   });
   return !is_held;
 }
@@ -69,15 +71,18 @@ inline Row shared_offsets(const Warp& warp, const Address& address) {
 template <typename Offsets>
 Pointers pointers_from(Warp& warp, std::uintptr_t base, const Offsets& offsets, Mask mask) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  Pointers pointers = each([&](u64 offset) { return reinterpret_cast<u8*>(base + offset); }, offsets);
+  Pointers pointers =
+      each([&](u64 offset) { return reinterpret_cast<u8*>(base + offset); }, offsets);
   for_each_lane(~mask, [&](unsigned lane) { pointers[lane] = warp.worker.nowhere.data(); });
   return pointers;
 }
 
 /// The region that holds all those lanes' accesses, if there is one and they need no more checks.
-inline const Region* plain_region(Warp& warp, const Lanes<u64>& addresses, Mask mask, Access access) {
+inline const Region* plain_region(Warp& warp, const Lanes<u64>& addresses, Mask mask,
+                                  Access access) {
   const Region& region = warp.worker.region_at(addresses[first_lane(mask)]);
-  if (region.size < access.size || warp.is_observed || (region.is_read_only && access.use != Use::kRead))
+  if (region.size < access.size || warp.is_observed ||
+      (region.is_read_only && access.use != Use::kRead))
     return nullptr;
   // An offset that is negative, or lies past the last, sets the top bit.
   const u64 last = region.size - access.size;
@@ -92,9 +97,11 @@ inline const Region* plain_region(Warp& warp, const Lanes<u64>& addresses, Mask 
   return signs >> 63 == 0 && (bits & (access.size - 1)) == 0 ? &region : nullptr;
 }
 
-inline Pointers locate(Warp& warp, Space space, const Lanes<u64>& addresses, Mask mask, Access access) {
+inline Pointers locate(Warp& warp, Space space, const Lanes<u64>& addresses, Mask mask,
+                       Access access) {
   if (const Region* region = plain_region(warp, addresses, mask, access))
-    return pointers_from(warp, reinterpret_cast<std::uintptr_t>(region->bytes) - region->address, addresses, mask);
+    return pointers_from(warp, reinterpret_cast<std::uintptr_t>(region->bytes) - region->address,
+                         addresses, mask);
   Pointers pointers;
   locate_slowly(warp, space, addresses, mask, access, pointers);
   return pointers;
@@ -107,10 +114,13 @@ inline Pointers locate(Warp& warp, Space space, const Address& address, Mask mas
   if (space == Space::kShared) {
     const Row offsets = shared_offsets(warp, address);
     if (are_plain_shared(warp, offsets, mask, access))
-      return pointers_from(warp, reinterpret_cast<std::uintptr_t>(warp.block.shared.bytes()), offsets, mask);
+      return pointers_from(warp, reinterpret_cast<std::uintptr_t>(warp.block.shared.bytes()),
+                           offsets, mask);
   }
   Pointers pointers;
-  locate_slowly(warp, space, each([](u32 one) { return u64{one}; }, narrow_addresses(warp, address)), mask, access, pointers);
+  locate_slowly(warp, space,
+                each([](u32 one) { return u64{one}; }, narrow_addresses(warp, address)), mask,
+                access, pointers);
   return pointers;
 }
 

@@ -28,8 +28,11 @@ constexpr double (*kFunctions[])(double) = {
 
 // It takes and gives the upper half of a double.
 u32 of_upper_half(double (*function)(double), double value) {
-  const auto normal = [](double x) { return std::abs(x) < std::numeric_limits<double>::min() ? std::copysign(0.0, x) : x; };
-  const double result = normal(function(normal(std::bit_cast<double>(std::bit_cast<u64>(value) >> 32 << 32))));
+  const auto normal = [](double x) {
+    return std::abs(x) < std::numeric_limits<double>::min() ? std::copysign(0.0, x) : x;
+  };
+  const double result =
+      normal(function(normal(std::bit_cast<double>(std::bit_cast<u64>(value) >> 32 << 32))));
   return result != result ? kCanonicalNan : (std::bit_cast<u64>(result) + (1U << 31)) >> 32;
 }
 
@@ -49,16 +52,25 @@ Action approximate(Decoder& d) {
     const Format format = *narrow == 0 ? kHalf : kBfloat;
     const unsigned shift = 16 * d.suffix_of("H0 H1").value_or(0);
     d.require(!d.next_is_number());
-    return with(d.halves(), [=](u32 bits) { return encode_float(format, function(decode_float(format, bits >> shift)), Rounding::kNearest, false); });
+    return with(d.halves(), [=](u32 bits) {
+      return encode_float(format, function(decode_float(format, bits >> shift)), Rounding::kNearest,
+                          false);
+    });
   }
   if (number >= kFirstOfDoubles) {
-    const Signed<float> in = d.next_is_number() ? Signed<float>{d.in<float>(2) + 1} : d.signed_in<float>();
-    return with(in, [=](float bits) { return of_upper_half(function, std::bit_cast<double>(u64{std::bit_cast<u32>(bits)} << 32)); });
+    const Signed<float> in =
+        d.next_is_number() ? Signed<float>{d.in<float>(2) + 1} : d.signed_in<float>();
+    return with(in, [=](float bits) {
+      return of_upper_half(function, std::bit_cast<double>(u64{std::bit_cast<u32>(bits)} << 32));
+    });
   }
   const Signed<float> in = d.signed_in<float>();
-  if (number == kReciprocal) return with(in, [](float x) { return canonical(flushed(1 / flushed(x))); });
-  if (number == kTanh) return with(in, [=](float x) { return canonical(static_cast<float>(function(x))); });
-  return with(in, [=](float x) { return canonical(flushed(static_cast<float>(function(flushed(x))))); });
+  if (number == kReciprocal)
+    return with(in, [](float x) { return canonical(flushed(1 / flushed(x))); });
+  if (number == kTanh)
+    return with(in, [=](float x) { return canonical(static_cast<float>(function(x))); });
+  return with(
+      in, [=](float x) { return canonical(flushed(static_cast<float>(function(flushed(x))))); });
 }
 
 constexpr Meaning kMeanings[] = {{"MUFU", approximate}};

@@ -18,36 +18,57 @@ u64 update_halves(const Update& update, Format format, u64 old, u64 operand) {
   for (const unsigned shift : {0, 16}) {
     const double a = decode_float(format, old >> shift & 0xffff);
     const double b = decode_float(format, operand >> shift & 0xffff);
-    const double own = update.kind == Update::kAdd ? add_to_odd(a, b) : least_or_most(a, b, update.kind == Update::kMin);
+    const double own = update.kind == Update::kAdd
+                           ? add_to_odd(a, b)
+                           : least_or_most(a, b, update.kind == Update::kMin);
     result |= u64{encode_float(format, own, Rounding::kNearest, false)} << shift;
   }
   return result;
 }
 
 u64 update_integer(const Update& update, u64 old, u64 operand, u64 swapped) {
-  const u64 bias = update.type == Type::kS32 ? 1U << 31 : update.type == Type::kS64 ? u64{1} << 63 : 0;
+  const u64 bias = update.type == Type::kS32   ? 1U << 31
+                   : update.type == Type::kS64 ? u64{1} << 63
+                                               : 0;
   switch (update.kind) {
-    case Update::kAdd: return old + operand;
-    case Update::kMin: return std::min(old ^ bias, operand ^ bias) ^ bias;
-    case Update::kMax: return std::max(old ^ bias, operand ^ bias) ^ bias;
-    case Update::kIncrement: return old >= operand ? 0 : old + 1;
-    case Update::kDecrement: return old == 0 || old > operand ? operand : old - 1;
-    case Update::kAnd: return old & operand;
-    case Update::kOr: return old | operand;
-    case Update::kXor: return old ^ operand;
-    case Update::kExchange: return operand;
-    default: return old == operand ? swapped : old;
+    case Update::kAdd:
+      return old + operand;
+    case Update::kMin:
+      return std::min(old ^ bias, operand ^ bias) ^ bias;
+    case Update::kMax:
+      return std::max(old ^ bias, operand ^ bias) ^ bias;
+    case Update::kIncrement:
+      return old >= operand ? 0 : old + 1;
+    case Update::kDecrement:
+      return old == 0 || old > operand ? operand : old - 1;
+    case Update::kAnd:
+      return old & operand;
+    case Update::kOr:
+      return old | operand;
+    case Update::kXor:
+      return old ^ operand;
+    case Update::kExchange:
+      return operand;
+    default:
+      return old == operand ? swapped : old;
   }
 }
 
 u64 updated(const Update& update, u64 old, u64 operand, u64 swapped) {
-  const auto single = [](u64 bits) { return flushed(std::bit_cast<float>(static_cast<u32>(bits))); };
+  const auto single = [](u64 bits) {
+    return flushed(std::bit_cast<float>(static_cast<u32>(bits)));
+  };
   switch (update.type) {
-    case Type::kF32: return canonical(flushed(single(old) + single(operand)));
-    case Type::kF64: return std::bit_cast<u64>(std::bit_cast<double>(old) + std::bit_cast<double>(operand));
-    case Type::kHalves: return update_halves(update, kHalf, old, operand);
-    case Type::kBfloats: return update_halves(update, kBfloat, old, operand);
-    default: return update_integer(update, old, operand, swapped);
+    case Type::kF32:
+      return canonical(flushed(single(old) + single(operand)));
+    case Type::kF64:
+      return std::bit_cast<u64>(std::bit_cast<double>(old) + std::bit_cast<double>(operand));
+    case Type::kHalves:
+      return update_halves(update, kHalf, old, operand);
+    case Type::kBfloats:
+      return update_halves(update, kBfloat, old, operand);
+    default:
+      return update_integer(update, old, operand, swapped);
   }
 }
 
@@ -61,37 +82,48 @@ u64 apply_as(const Update& update, u8* bytes, u64 operand, u64 swapped, bool& ha
   }
 }
 
-// A generic one has a predicate that is false where the GPU leaves the work to a loop. Here it never does.
+// A generic one has a predicate that is false where the GPU leaves the work to a loop. Here it
+// never does.
 Action atomic(Decoder& d) {
   const Space space = take_space(d).space;
   const bool has_result = !d.mnemonic().starts_with("RED");
   const bool counts = d.has("POPC") && d.has("INC") && d.has("32");
   const bool tells_success = d.has("CAST");
   d.ignore("SPIN");
-  const auto kind = counts ? Update::kAdd : tells_success ? Update::kSwap : static_cast<Update::Kind>(d.exactly_one_of(Update::kKindNames));
+  const auto kind = counts ? Update::kAdd
+                    : tells_success
+                        ? Update::kSwap
+                        : static_cast<Update::Kind>(d.exactly_one_of(Update::kKindNames));
   const auto [update, elements] = take_update(d, kind);
   const unsigned rows = update.size() / 4;
   const PredicateOut done = has_result ? d.optional_predicate_out() : PredicateOut();
-  const Out out = has_result && d.next_is(OperandKind::kRegister) ? d.out(tells_success ? 1 : rows * elements) : Out();
+  const Out out = has_result && d.next_is(OperandKind::kRegister)
+                      ? d.out(tells_success ? 1 : rows * elements)
+                      : Out();
   d.require(!counts || out.is_discarded());
   const bool predicate_tells = tells_success && space == Space::kShared;
   const Address address = d.address(has_wide_addresses(space));
   const In<> operand = counts ? d.constant(std::array{1U}) : d.in(rows * elements);
   const In<> swapped = kind == Update::kSwap ? d.in(rows) : operand;
   return Action::scalar([=, update = update, elements = elements](Warp& warp, Mask mask) {
-    const Pointers places = locate(warp, space, address, mask, {update.size() * elements, Use::kAtomic});
+    const Pointers places =
+        locate(warp, space, address, mask, {update.size() * elements, Use::kAtomic});
     const auto values = [&](In<> in) {
-      return each([&](u64 low, u64 high) { return rows == 2 ? high << 32 | low : low; }, warp[in], warp[in + (rows - 1)]);
+      return each([&](u64 low, u64 high) { return rows == 2 ? high << 32 | low : low; }, warp[in],
+                  warp[in + (rows - 1)]);
     };
     Cluster& cluster = warp.block.cluster;
     cluster.has_polled = true;
-    cluster.has_polled_host |= has_wide_addresses(space) && warp.worker.region_at(wide_addresses(warp, address)[first_lane(mask)]).is_the_hosts;
+    cluster.has_polled_host |=
+        has_wide_addresses(space) &&
+        warp.worker.region_at(wide_addresses(warp, address)[first_lane(mask)]).is_the_hosts;
     for (unsigned i = 0; i < elements; ++i) {
       const Lanes<u64> operands = values(operand + i);
       const Lanes<u64> fresh = values(swapped);
       Lanes<u64> olds{};
       for_each_lane(mask, [&](unsigned lane) {
-        olds[lane] = update.apply(places[lane] + 4 * i, operands[lane], fresh[lane], cluster.has_changed);
+        olds[lane] =
+            update.apply(places[lane] + 4 * i, operands[lane], fresh[lane], cluster.has_changed);
       });
       const Mask same = where(std::equal_to(), olds, operands);
       warp.set(done, mask, predicate_tells ? same : kAllLanes);
@@ -116,11 +148,16 @@ u64 Update::apply(u8* bytes, u64 operand, u64 swapped, bool& has_changed) const 
 
 std::pair<Update, unsigned> take_update(Decoder& d, Update::Kind kind) {
   constexpr std::pair<Type, unsigned> kShapes[] = {
-      {Type::kU32, 1},    {Type::kS32, 1},    {Type::kU64, 1},     {Type::kS64, 1},     {Type::kF64, 1},
-      {Type::kF32, 1},    {Type::kF32, 2},    {Type::kF32, 4},     {Type::kHalves, 1},  {Type::kHalves, 2},
-      {Type::kHalves, 4}, {Type::kBfloats, 1}, {Type::kBfloats, 2}, {Type::kBfloats, 4}};
-  const auto [type, elements] = kShapes[d.one_of("32 S32 64 S64 F64 F32 F32x2 F32x4 F16x2 F16x4 F16x8 BF16x2 BF16x4 BF16x8").value_or(0)];
-  if (type >= Type::kF32) d.require(d.has("RN") && d.has("FTZ") == (type == Type::kF32) && kind <= (type >= Type::kHalves ? Update::kMax : Update::kAdd));
+      {Type::kU32, 1},     {Type::kS32, 1},    {Type::kU64, 1},    {Type::kS64, 1},
+      {Type::kF64, 1},     {Type::kF32, 1},    {Type::kF32, 2},    {Type::kF32, 4},
+      {Type::kHalves, 1},  {Type::kHalves, 2}, {Type::kHalves, 4}, {Type::kBfloats, 1},
+      {Type::kBfloats, 2}, {Type::kBfloats, 4}};
+  const auto [type, elements] =
+      kShapes[d.one_of("32 S32 64 S64 F64 F32 F32x2 F32x4 F16x2 F16x4 F16x8 BF16x2 BF16x4 BF16x8")
+                  .value_or(0)];
+  if (type >= Type::kF32)
+    d.require(d.has("RN") && d.has("FTZ") == (type == Type::kF32) &&
+              kind <= (type >= Type::kHalves ? Update::kMax : Update::kAdd));
   return {{kind, type}, elements};
 }
 

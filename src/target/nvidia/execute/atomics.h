@@ -13,7 +13,9 @@ struct Update {
   Kind kind;
   Type type;
 
-  u32 size() const { return type == Type::kU64 || type == Type::kS64 || type == Type::kF64 ? 8 : 4; }
+  u32 size() const {
+    return type == Type::kU64 || type == Type::kS64 || type == Type::kF64 ? 8 : 4;
+  }
   /// Returns the old value.
   u64 apply(u8* bytes, u64 operand, u64 swapped, bool& has_changed) const;
 };

@@ -18,7 +18,8 @@ void open_if_complete(Warp& warp, unsigned number) {
   Barrier& barrier = barrier_at(warp, number);
   Cluster& cluster = warp.block.cluster;
   const unsigned all = kLanes * (number == kOfCluster ? cluster.live_warps : warp.block.live_warps);
-  if (barrier.arrived == 0 || barrier.arrived < (barrier.expected != 0 ? barrier.expected : all)) return;
+  if (barrier.arrived == 0 || barrier.arrived < (barrier.expected != 0 ? barrier.expected : all))
+    return;
   for (Warp* waiter : barrier.waiters) {
     if (barrier.voters != 0) waiter->barrier_result = barrier.voters << 16 | barrier.votes;
     if (cluster.races) cluster.races->acquire(waiter->rank, barrier.clock);
@@ -65,7 +66,8 @@ Action block_barrier(Decoder& d) {
     Barrier& barrier = warp.block.barriers[own];
     barrier.expected = warp[count][first_lane(mask)] >> shift & 0xfff;
     if (barrier.expected % kLanes != 0)
-      trap(Cause::kIllegal, first_lane(mask), "waits for ", barrier.expected, " threads, which is no multiple of 32");
+      trap(Cause::kIllegal, first_lane(mask), "waits for ", barrier.expected,
+           " threads, which is no multiple of 32");
     if (kind == kReduce) {
       barrier.voters += std::popcount(mask);
       barrier.votes += std::popcount(mask & warp[vote]);
@@ -83,7 +85,8 @@ Action read_result(Decoder& d) {
   return Action::scalar([=](Warp& warp, Mask mask) {
     const u32 votes = warp.barrier_result & 0xffff;
     warp.fill(count, mask, votes);
-    warp.set(truth, mask, all_if(warp.barrier_needs_all ? votes == warp.barrier_result >> 16 : votes != 0));
+    warp.set(truth, mask,
+             all_if(warp.barrier_needs_all ? votes == warp.barrier_result >> 16 : votes != 0));
   });
 }
 
@@ -96,7 +99,9 @@ Action arrive_in_cluster(Decoder& d) {
 }
 
 Action wait_in_cluster(Decoder& /*d*/) {
-  return Action::scalar([](Warp& warp, Mask mask) { wait_for(warp, mask, warp.block.cluster.barrier, warp.cluster_phase); });
+  return Action::scalar([](Warp& warp, Mask mask) {
+    wait_for(warp, mask, warp.block.cluster.barrier, warp.cluster_phase);
+  });
 }
 
 constexpr Meaning kMeanings[] = {
@@ -114,12 +119,14 @@ void count_exit(Warp& warp) {
     --warp.block.live_warps;
     --cluster.live_warps;
     // It has been counted among those that arrived, and now is no longer expected.
-    if (warp.cluster_phase > cluster.barrier.phase && warp.at_barrier[kOfCluster] == 0) cluster.barrier.arrived -= kLanes;
+    if (warp.cluster_phase > cluster.barrier.phase && warp.at_barrier[kOfCluster] == 0)
+      cluster.barrier.arrived -= kLanes;
   }
   for (unsigned number = 0; number <= kOfCluster; ++number) {
     arrive_if_gathered(warp, number);
     if (warp.paths.alive != 0) continue;
-    if (cluster.races && barrier_at(warp, number).expected == 0) cluster.races->release(warp.rank, barrier_at(warp, number).clock);
+    if (cluster.races && barrier_at(warp, number).expected == 0)
+      cluster.races->release(warp.rank, barrier_at(warp, number).clock);
     open_if_complete(warp, number);
   }
 }

@@ -45,10 +45,14 @@ Action logic(Decoder& d) {
     };
   };
   switch (bits) {
-    case 0xc0: return with([](u32 a, u32 b, u32) { return a & b; });
-    case 0xfc: return with([](u32 a, u32 b, u32) { return a | b; });
-    case 0x3c: return with([](u32 a, u32 b, u32) { return a ^ b; });
-    default: return with(TruthTable(bits));
+    case 0xc0:
+      return with([](u32 a, u32 b, u32) { return a & b; });
+    case 0xfc:
+      return with([](u32 a, u32 b, u32) { return a | b; });
+    case 0x3c:
+      return with([](u32 a, u32 b, u32) { return a ^ b; });
+    default:
+      return with(TruthTable(bits));
   }
 }
 
@@ -97,13 +101,18 @@ Action funnel_shift(Decoder& d) {
   const std::array in = {d.in(), d.in(), d.in()};
   const auto with = [&](auto meaning) -> Action {
     return [=](Warp& warp, Mask mask) {
-      warp.set(out, mask, each([&](u32 low, u32 count, u32 high) { return meaning(low, std::min(count & wrap, width), high); }, warp[in[0]], warp[in[1]], warp[in[2]]));
+      warp.set(out, mask,
+               each([&](u32 low, u32 count,
+                        u32 high) { return meaning(low, std::min(count & wrap, width), high); },
+                    warp[in[0]], warp[in[1]], warp[in[2]]));
     };
   };
-  if (goes_left && !is_high) return with([](u32 low, u32 count, u32) { return shifted_left(low, count); });
+  if (goes_left && !is_high)
+    return with([](u32 low, u32 count, u32) { return shifted_left(low, count); });
   if (goes_left) {
     return with([](u32 low, u32 count, u32 high) {
-      return shifted_left(high, count) | shifted_right(low, 32 - count) | shifted_left(low, count - 32);
+      return shifted_left(high, count) | shifted_right(low, 32 - count) |
+             shifted_left(low, count - 32);
     });
   }
   const u32 spread = all_if(type % 2 == 1);
@@ -119,21 +128,30 @@ Action funnel_shift(Decoder& d) {
 
 // Each mode stands for four selectors, of which the low bits of the operand choose one.
 Action permute(Decoder& d) {
-  constexpr u64 kSelectors[] = {0x6543'5432'4321'3210, 0x0123'7012'6701'5670, 0x3333'2222'1111'0000,
-                                0x3333'3222'3211'3210, 0x3210'2210'1110'0000, 0x3232'1010'3232'1010};
+  constexpr u64 kSelectors[] = {0x6543'5432'4321'3210, 0x0123'7012'6701'5670,
+                                0x3333'2222'1111'0000, 0x3333'3222'3211'3210,
+                                0x3210'2210'1110'0000, 0x3232'1010'3232'1010};
   const auto mode = d.one_of("F4E B4E RC8 ECL ECR RC16");
   const u64 selectors = mode ? kSelectors[*mode] : 0;
   const Out out = d.out();
   return [=, in = std::array{d.in(), d.in(), d.in()}](Warp& warp, Mask mask) {
-    const Row chosen = selectors == 0 ? *warp[in[1]].rows : each([&](u32 one) { return static_cast<u32>(selectors >> 16 * (one & 3)); }, warp[in[1]]);
-    warp.set(out, mask, each([](u32 low, u32 selector, u32 high) {
-      u32 result = 0;
-      for (unsigned shift = 0; shift < 32; shift += 8, selector >>= 4) {
-        const u32 byte = ((selector & 4) != 0 ? high : low) >> 8 * (selector & 3) & 255;
-        result |= ((selector & 8) != 0 ? -(byte >> 7) & 255 : byte) << shift;
-      }
-      return result;
-    }, warp[in[0]], chosen, warp[in[2]]));
+    const Row chosen =
+        selectors == 0
+            ? *warp[in[1]].rows
+            : each([&](u32 one) { return static_cast<u32>(selectors >> 16 * (one & 3)); },
+                   warp[in[1]]);
+    warp.set(out, mask,
+             each(
+                 [](u32 low, u32 selector, u32 high) {
+                   u32 result = 0;
+                   for (unsigned shift = 0; shift < 32; shift += 8, selector >>= 4) {
+                     const u32 byte =
+                         ((selector & 4) != 0 ? high : low) >> 8 * (selector & 3) & 255;
+                     result |= ((selector & 8) != 0 ? -(byte >> 7) & 255 : byte) << shift;
+                   }
+                   return result;
+                 },
+                 warp[in[0]], chosen, warp[in[2]]));
   };
 }
 
@@ -141,7 +159,12 @@ Action make_mask(Decoder& d) {
   const u32 wrap = d.has("W") ? 31 : ~0U;
   const Out out = d.out();
   return [=, in = std::array{d.in(), d.in()}](Warp& warp, Mask mask) {
-    warp.set(out, mask, each([&](u32 start, u32 width) { return shifted_left(~shifted_left(~0U, width & wrap), start & wrap); }, warp[in[0]], warp[in[1]]));
+    warp.set(out, mask,
+             each(
+                 [&](u32 start, u32 width) {
+                   return shifted_left(~shifted_left(~0U, width & wrap), start & wrap);
+                 },
+                 warp[in[0]], warp[in[1]]));
   };
 }
 
@@ -150,17 +173,24 @@ Action extend(Decoder& d) {
   const bool is_signed = !d.has("U32");
   const Out out = d.out();
   return [=, in = std::array{d.in(), d.in()}](Warp& warp, Mask mask) {
-    warp.set(out, mask, each([&](u32 word, u32 width) {
-      const u32 upper = shifted_left(~0U, width & wrap);
-      return is_signed && (shifted_right(word, (width & wrap) - 1) & 1) != 0 ? word | upper : word & ~upper;
-    }, warp[in[0]], warp[in[1]]));
+    warp.set(out, mask,
+             each(
+                 [&](u32 word, u32 width) {
+                   const u32 upper = shifted_left(~0U, width & wrap);
+                   return is_signed && (shifted_right(word, (width & wrap) - 1) & 1) != 0
+                              ? word | upper
+                              : word & ~upper;
+                 },
+                 warp[in[0]], warp[in[1]]));
   };
 }
 
 template <typename Meaning>
 Action of_one_word(Decoder& d, const Meaning& meaning) {
   const Out out = d.out();
-  return [=, in = d.signed_in<u32>()](Warp& warp, Mask mask) { warp.set(out, mask, each(meaning, warp[in])); };
+  return [=, in = d.signed_in<u32>()](Warp& warp, Mask mask) {
+    warp.set(out, mask, each(meaning, warp[in]));
+  };
 }
 
 Action find_leading_one(Decoder& d) {
@@ -185,8 +215,9 @@ Action reverse(Decoder& d) {
 }
 
 constexpr Meaning kMeanings[] = {
-    {"LOP3", logic},     {"PLOP3", predicate_logic}, {"SHF", funnel_shift},     {"PRMT", permute},  {"BMSK", make_mask},
-    {"SGXT", extend},    {"FLO", find_leading_one},  {"POPC", count_ones},      {"BREV", reverse},
+    {"LOP3", logic},           {"PLOP3", predicate_logic}, {"SHF", funnel_shift},
+    {"PRMT", permute},         {"BMSK", make_mask},        {"SGXT", extend},
+    {"FLO", find_leading_one}, {"POPC", count_ones},       {"BREV", reverse},
 };
 
 }  // namespace

@@ -18,12 +18,15 @@ class Call {
  public:
   Call(Warp& in, unsigned number) : warp(in), lane(number) {}
 
-  u64 argument(unsigned word) const { return warp[In<u64>{kGeneralRows + kFirstArgument + word}][lane]; }
+  u64 argument(unsigned word) const {
+    return warp[In<u64>{kGeneralRows + kFirstArgument + word}][lane];
+  }
 
   template <typename T>
   T read(u64 address) const {
     T value;
-    std::memcpy(&value, locate_one(warp, Space::kGeneric, address, lane, {sizeof(T), Use::kRead}), sizeof(T));
+    std::memcpy(&value, locate_one(warp, Space::kGeneric, address, lane, {sizeof(T), Use::kRead}),
+                sizeof(T));
     return value;
   }
   std::string text_at(u64 address, std::size_t most = std::string::npos) const {
@@ -78,13 +81,18 @@ class Formatter {
   void convert(std::string_view written) {
     const char kind = written.back();
     std::string own;
-    for (const char c : written.substr(0, written.find_first_of("hljzt")).substr(0, written.size() - 1))
+    for (const char c :
+         written.substr(0, written.find_first_of("hljzt")).substr(0, written.size() - 1))
       own += c == '*' ? std::to_string(take<s32>()) : std::string(1, c);
-    const auto is_among = [&](std::string_view kinds) { return kinds.find(kind) != std::string_view::npos; };
+    const auto is_among = [&](std::string_view kinds) {
+      return kinds.find(kind) != std::string_view::npos;
+    };
     if (is_among("diouxX") && written.find_first_of("ljzt") != std::string_view::npos) {
       append(own + "ll" + kind, take<long long>());
     } else if (is_among("diouxXc")) {
-      append(own + std::string(std::min<std::size_t>(std::ranges::count(written, 'h'), 2), 'h') + kind, take<s32>());
+      append(
+          own + std::string(std::min<std::size_t>(std::ranges::count(written, 'h'), 2), 'h') + kind,
+          take<s32>());
     } else if (is_among("aAeEfFgG")) {
       append(own + kind, take<double>());
     } else if (kind == 'p') {
@@ -92,7 +100,8 @@ class Formatter {
     } else if (kind == 's') {
       const u64 address = take<u64>();
       const std::size_t dot = own.find('.');
-      const std::size_t most = dot != std::string::npos ? parse_number(own.substr(dot + 1)).value_or(0) : dot;
+      const std::size_t most =
+          dot != std::string::npos ? parse_number(own.substr(dot + 1)).value_or(0) : dot;
       append(own + kind, (address != 0 ? call_.text_at(address, most) : "(null)").c_str());
     } else {
       out_ += kind == '%' ? "%" : written;
@@ -112,7 +121,8 @@ u64 print(const Call& call) {
 }
 
 u64 fail_assertion(const Call& call) {
-  trap(Cause::kAssertion, call.lane, "fails the assertion `", printable(call.text_at(call.argument(0))), "` of ",
+  trap(Cause::kAssertion, call.lane, "fails the assertion `",
+       printable(call.text_at(call.argument(0))), "` of ",
        printable(call.text_at(call.argument(2))), ":", static_cast<u32>(call.argument(4)));
 }
 
@@ -120,7 +130,8 @@ u64 allocate(const Call& call) { return call.warp.launch.heap.allocate(call.argu
 
 u64 release(const Call& call) {
   if (call.argument(0) != 0 && !call.warp.launch.heap.release(call.argument(0)))
-    trap(Cause::kIllegal, call.lane, "frees ", Hex{call.argument(0)}, ", which `malloc` has not given");
+    trap(Cause::kIllegal, call.lane, "frees ", Hex{call.argument(0)},
+         ", which `malloc` has not given");
   return 0;
 }
 
@@ -130,7 +141,8 @@ constexpr std::pair<std::string_view, u64 (*)(const Call&)> kBuiltins[] = {
 }  // namespace
 
 std::optional<Action> builtin(std::string_view name, Program& program) {
-  const auto* found = std::ranges::find_if(kBuiltins, [&](const auto& one) { return one.first == name; });
+  const auto* found =
+      std::ranges::find_if(kBuiltins, [&](const auto& one) { return one.first == name; });
   if (found == std::end(kBuiltins)) return {};
   program.use_rows(kGeneralRows + kReturnAddress, 2);
   program.has_heap |= found->second == allocate;
@@ -139,7 +151,9 @@ std::optional<Action> builtin(std::string_view name, Program& program) {
     for_each_lane(mask, [&](unsigned lane) { results[lane] = function({warp, lane}); });
     warp.set(Out{kGeneralRows + kFirstArgument}, mask, results);
     warp.block.cluster.has_changed = true;
-    jump_to_addresses(warp, mask, each([](u64 one) { return one; }, warp[In<u64>{kGeneralRows + kReturnAddress}]));
+    jump_to_addresses(
+        warp, mask,
+        each([](u64 one) { return one; }, warp[In<u64>{kGeneralRows + kReturnAddress}]));
   });
 }
 

@@ -16,12 +16,20 @@ Action shuffle(Decoder& d) {
   const In<> step = d.in();
   const In<> bounds = d.in();
   return [=](Warp& warp, Mask mask) {
-    const auto limits = each([](u32 lane, u32 c) -> s32 { return blend(c >> 8 & 31, lane, c & 31); }, kLaneNumbers, warp[bounds]);
-    const auto sources = each([&](u32 lane, u32 b, u32 c) -> s32 {
-      b &= 31;
-      return mode == kIndex ? blend(c >> 8 & 31, lane, b) : mode == kUp ? lane - b : mode == kDown ? lane + b : lane ^ b;
-    }, kLaneNumbers, warp[step], warp[bounds]);
-    const Mask valid = mode == kUp ? where(std::greater_equal(), sources, limits) : where(std::less_equal(), sources, limits);
+    const auto limits =
+        each([](u32 lane, u32 c) -> s32 { return blend(c >> 8 & 31, lane, c & 31); }, kLaneNumbers,
+             warp[bounds]);
+    const auto sources = each(
+        [&](u32 lane, u32 b, u32 c) -> s32 {
+          b &= 31;
+          return mode == kIndex  ? blend(c >> 8 & 31, lane, b)
+                 : mode == kUp   ? lane - b
+                 : mode == kDown ? lane + b
+                                 : lane ^ b;
+        },
+        kLaneNumbers, warp[step], warp[bounds]);
+    const Mask valid = mode == kUp ? where(std::greater_equal(), sources, limits)
+                                   : where(std::less_equal(), sources, limits);
     const Row given = each(std::bit_and(), warp[value], Flags{mask});
     const Row lanes = each(blend, Flags{valid}, sources, kLaneNumbers);
     warp.set(out, mask, each([&](u32 lane) { return given[lane]; }, lanes));
@@ -37,7 +45,8 @@ Action vote(Decoder& d) {
   return [=, in = d.predicate()](Warp& warp, Mask mask) {
     const Mask votes = warp[in] & mask;
     warp.fill(ballot, mask, votes);
-    warp.set(result, mask, all_if(mode == kAny ? votes != 0 : votes == mask || (mode == kEqual && votes == 0)));
+    warp.set(result, mask,
+             all_if(mode == kAny ? votes != 0 : votes == mask || (mode == kEqual && votes == 0)));
   };
 }
 
@@ -47,7 +56,8 @@ Action match(Decoder& d) {
   const PredicateOut are_same = d.optional_predicate_out();
   const Out out = d.out();
   return Action::scalar([=, in = d.in(is_wide ? 2 : 1)](Warp& warp, Mask mask) {
-    const auto values = each([](u64 low, u64 high) { return high << 32 | low; }, warp[in], warp[in + (is_wide ? 1 : 0)]);
+    const auto values = each([](u64 low, u64 high) { return high << 32 | low; }, warp[in],
+                             warp[in + (is_wide ? 1 : 0)]);
     for_each_value(mask, values, [&](u64 /*value*/, Mask same) {
       warp.fill(out, same, wants_all && same != mask ? 0 : same);
       warp.set(are_same, same, all_if(same == mask));
@@ -64,7 +74,8 @@ Action reduce(Decoder& d) {
     u32 all = warp[in][first_lane(mask)] ^ bias;
     for_each_lane(mask & (mask - 1), [&](unsigned lane) {
       const u32 one = warp[in][lane] ^ bias;
-      all = std::array{all & one, all | one, all ^ one, all + one, std::min(all, one), std::max(all, one)}[mode];
+      all = std::array{all & one, all | one,          all ^ one,
+                       all + one, std::min(all, one), std::max(all, one)}[mode];
     });
     warp.fill(out, mask, all ^ bias);
   });
@@ -74,7 +85,8 @@ Action to_uniform(Decoder& d) {
   d.ignore("BROADCAST");
   d.require(d.optional_predicate_out().is_discarded());
   const Out out = d.out();
-  return [=, in = d.in()](Warp& warp, Mask mask) { warp.fill(out, mask, warp[in][first_lane(mask)]); };
+  return
+      [=, in = d.in()](Warp& warp, Mask mask) { warp.fill(out, mask, warp[in][first_lane(mask)]); };
 }
 
 Action elect(Decoder& d) {
@@ -88,7 +100,7 @@ Action elect(Decoder& d) {
 }
 
 constexpr Meaning kMeanings[] = {
-    {"SHFL", shuffle},         {"VOTE VOTEU", vote}, {"MATCH", match},
+    {"SHFL", shuffle},        {"VOTE VOTEU", vote}, {"MATCH", match},
     {"REDUX CREDUX", reduce}, {"R2UR", to_uniform}, {"ELECT", elect},
 };
 

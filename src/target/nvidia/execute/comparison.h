@@ -9,18 +9,25 @@ namespace unkern::execute {
 
 class Comparison {
  public:
-  /// A relation's place has a bit for each outcome in which it holds: less, equal, greater, unordered.
-  static constexpr std::string_view kRelations = "F LT EQ LE GT NE GE NUM NAN LTU EQU LEU GTU NEU GEU T";
+  /// A relation's place has a bit for each outcome in which it holds: less, equal, greater,
+  /// unordered.
+  static constexpr std::string_view kRelations =
+      "F LT EQ LE GT NE GE NUM NAN LTU EQU LEU GTU NEU GEU T";
 
   explicit Comparison(Decoder& d, bool has_relation = true)
-      : outcomes_(has_relation ? d.exactly_one_of(kRelations) : 0), join_(d.exactly_one_of("AND OR XOR")) {}
+      : outcomes_(has_relation ? d.exactly_one_of(kRelations) : 0),
+        join_(d.exactly_one_of("AND OR XOR")) {}
 
   bool is_constant() const { return outcomes_ == 0 || outcomes_ == 15; }
 
   template <typename A, typename B>
   Mask operator()(const A& left, const B& right) const {
     const u32 less = holds(0), equal = holds(1), greater = holds(2), unordered = holds(3);
-    return where([&](auto a, auto b) { return (a < b ? less : a > b ? greater : a == b ? equal : unordered) & 1; }, left, right);
+    return where(
+        [&](auto a, auto b) {
+          return (a < b ? less : a > b ? greater : a == b ? equal : unordered) & 1;
+        },
+        left, right);
   }
 
   Mask joined(Mask result, Mask other) const {
@@ -28,7 +35,8 @@ class Comparison {
   }
 
   /// The second gets the opposite result. If the two are one, the first counts.
-  void set(Warp& warp, Mask mask, std::array<PredicateOut, 2> outs, Mask result, Predicate other) const {
+  void set(Warp& warp, Mask mask, std::array<PredicateOut, 2> outs, Mask result,
+           Predicate other) const {
     const Mask given = warp[other];
     warp.set(outs[1], mask, joined(~result, given));
     warp.set(outs[0], mask, joined(result, given));

@@ -17,7 +17,9 @@ const Operation* known_target(Decoder& d) {
   return target;
 }
 
-u64 next_address(const Decoder& d) { return d.function_address() + d.instruction.offset + kWordSize; }
+u64 next_address(const Decoder& d) {
+  return d.function_address() + d.instruction.offset + kWordSize;
+}
 
 Action branch(Decoder& d) {
   enum { kPlain, kAll, kAny, kDiverged, kConverged } kind = kPlain;
@@ -25,7 +27,9 @@ Action branch(Decoder& d) {
   if (const auto test = d.one_of("DIV CONV")) kind = *test == 0 ? kDiverged : kConverged;
   const Predicate guard = kind == kAll ? d.take_guard() : Predicate();
   const Predicate condition = d.optional_predicate(true);
-  const Signed<u32> partners = d.next_is(OperandKind::kRegister) ? d.signed_in<u32>() : Signed<u32>{d.constant(std::array{kAllLanes})};
+  const Signed<u32> partners = d.next_is(OperandKind::kRegister)
+                                   ? d.signed_in<u32>()
+                                   : Signed<u32>{d.constant(std::array{kAllLanes})};
   const Operation* target = known_target(d);
   if (kind == kPlain) {
     return Action::scalar([=](Warp& warp, Mask mask) {
@@ -49,7 +53,8 @@ Action jump_by_register(Decoder& d, Predicate condition, u64 base) {
   const In<u64> distance = d.in<u64>();
   const u64 start = base + (d.left() != 0 ? d.number() : 0);
   return Action::scalar([=](Warp& warp, Mask mask) {
-    jump_to_addresses(warp, mask & warp[condition], each([&](u64 one) { return start + one; }, warp[distance]));
+    jump_to_addresses(warp, mask & warp[condition],
+                      each([&](u64 one) { return start + one; }, warp[distance]));
   });
 }
 
@@ -100,7 +105,9 @@ Action set_anchor(Decoder& d) {
   const Predicate condition = d.optional_predicate(true);
   const Out row{kBarrierRows + barrier_of(d)};
   d.number();
-  return [=](Warp& warp, Mask mask) { warp.fill(row, mask & warp[condition], mask & warp[condition]); };
+  return [=](Warp& warp, Mask mask) {
+    warp.fill(row, mask & warp[condition], mask & warp[condition]);
+  };
 }
 
 Action rejoin(Decoder& d) {
@@ -108,23 +115,28 @@ Action rejoin(Decoder& d) {
   const Predicate condition = d.optional_predicate(true);
   return Action::scalar([=, barrier = barrier_of(d)](Warp& warp, Mask mask) {
     if (mask == warp.paths.alive) return;
-    for_each_value(mask & warp[condition], warp.rows[kBarrierRows + barrier], [&](Mask partners, Mask lanes) {
-      if (!warp.paths.has_together(partners, lanes)) warp.paths.park(lanes, {Kind::kRejoin, barrier, partners});
-    });
+    for_each_value(mask & warp[condition], warp.rows[kBarrierRows + barrier],
+                   [&](Mask partners, Mask lanes) {
+                     if (!warp.paths.has_together(partners, lanes))
+                       warp.paths.park(lanes, {Kind::kRejoin, barrier, partners});
+                   });
   });
 }
 
 Action leave(Decoder& d) {
   d.ignore("RELIABLE");
   const Predicate condition = d.optional_predicate(true);
-  return Action::scalar([=, barrier = barrier_of(d)](Warp& warp, Mask mask) { warp.paths.leave(barrier, mask & warp[condition]); });
+  return Action::scalar([=, barrier = barrier_of(d)](Warp& warp, Mask mask) {
+    warp.paths.leave(barrier, mask & warp[condition]);
+  });
 }
 
 Action move_barrier(Decoder& d) {
   d.require(d.has("32"));
   if (!d.next_is(OperandKind::kRegister)) {
     const Out row{kBarrierRows + barrier_of(d)};
-    return Action::scalar([=, in = d.in()](Warp& warp, Mask mask) { warp.set(row, mask, *warp[in].rows); });
+    return Action::scalar(
+        [=, in = d.in()](Warp& warp, Mask mask) { warp.set(row, mask, *warp[in].rows); });
   }
   const bool clears = d.has("CLEAR");
   const Out out = d.out();
@@ -137,7 +149,9 @@ Action move_barrier(Decoder& d) {
 // The compiler gives all collective blocks of a function the same registers, so that threads which
 // wait at different ones can run one of them together.
 Action synchronise_warp(Decoder& d) {
-  const Kind kind = d.has("COLLECTIVE") ? Kind::kCollective : d.has("EXCLUSIVE") ? Kind::kWarpAlone : Kind::kWarp;
+  const Kind kind = d.has("COLLECTIVE")  ? Kind::kCollective
+                    : d.has("EXCLUSIVE") ? Kind::kWarpAlone
+                                         : Kind::kWarp;
   const Predicate condition = d.optional_predicate(true);
   const In<> partners = d.has("ALL") ? d.constant(std::array{kAllLanes}) : d.in();
   const u32 end = kind == Kind::kCollective ? d.program.index_of(known_target(d)) : 0;
@@ -146,7 +160,8 @@ Action synchronise_warp(Decoder& d) {
     mask &= warp[condition];
     if (kind == Kind::kCollective) warp.fill(Out{kCollectiveRow}, mask, end);
     for_each_value(mask, warp[partners], [&](Mask own, Mask lanes) {
-      if (kind != Kind::kWarp || !warp.paths.has_together(own, mask)) warp.paths.park(lanes, {kind, 0, own});
+      if (kind != Kind::kWarp || !warp.paths.has_together(own, mask))
+        warp.paths.park(lanes, {kind, 0, own});
     });
   });
 }
@@ -154,10 +169,15 @@ Action synchronise_warp(Decoder& d) {
 Action end_collective(Decoder& /*d*/) {
   return Action::scalar([](Warp& warp, Mask mask) {
     const Program& program = warp.launch.program;
-    jump_to_addresses(warp, mask, each([&](u32 index) {
-      const Program::Origin& origin = program.origins[std::min<std::size_t>(index, program.origins.size() - 1)];
-      return Program::address_of(origin.function) + origin.offset;
-    }, warp.rows[kCollectiveRow]));
+    jump_to_addresses(
+        warp, mask,
+        each(
+            [&](u32 index) {
+              const Program::Origin& origin =
+                  program.origins[std::min<std::size_t>(index, program.origins.size() - 1)];
+              return Program::address_of(origin.function) + origin.offset;
+            },
+            warp.rows[kCollectiveRow]));
   });
 }
 
@@ -179,7 +199,8 @@ Action stop(Decoder& d) {
 
 // Launches run one after another, there are no caches, and every warp has all its registers.
 Action no_effect(Decoder& d) {
-  if (d.mnemonic() != "NOP" && d.mnemonic() != "DEPBAR") d.ignore("IVALL IV IVALLP WBALL WB PF1 PF2 E U C I D VIEW ASYNC S G LML2 DML2 RML2");
+  if (d.mnemonic() != "NOP" && d.mnemonic() != "DEPBAR")
+    d.ignore("IVALL IV IVALLP WBALL WB PF1 PF2 E U C I D VIEW ASYNC S G LML2 DML2 RML2");
   d.ignore("LE");
   while (d.left() != 0) d.take();
   return Action::scalar([](Warp&, Mask) {});
@@ -222,7 +243,9 @@ constexpr Meaning kMeanings[] = {
 void jump_to_addresses(Warp& warp, Mask mask, const Lanes<u64>& addresses) {
   for_each_value(mask, addresses, [&](u64 address, Mask lanes) {
     const Operation* target = warp.launch.program.operation_at(address);
-    if (target == nullptr) trap(Cause::kIllegal, first_lane(lanes), "jumps to ", Hex{address}, ", where no instruction starts");
+    if (target == nullptr)
+      trap(Cause::kIllegal, first_lane(lanes), "jumps to ", Hex{address},
+           ", where no instruction starts");
     if (lanes == warp.paths.active) return warp.jump(lanes, target);
     warp.paths.send(lanes, target);
   });

@@ -13,7 +13,8 @@ constexpr Format kFormats[] = {kSingle, {}, kHalf, kBfloat};
 constexpr u64 kQuiet = u64{1} << 51;
 
 struct IntegerType {
-  explicit IntegerType(std::optional<unsigned> place) : bits(8U << place.value_or(5) / 2), is_signed(place.value_or(5) % 2 == 1) {}
+  explicit IntegerType(std::optional<unsigned> place)
+      : bits(8U << place.value_or(5) / 2), is_signed(place.value_or(5) % 2 == 1) {}
   static constexpr std::string_view kNames = "U8 S8 U16 S16 U32 S32 U64 S64";
 
   unsigned rows() const { return bits == 64 ? 2 : 1; }
@@ -49,15 +50,22 @@ class FloatSource {
   Lanes<double> read(const Warp& warp) const {
     const auto [rows, keep, flip] = warp[word_];
     const auto unless_nan = [](double own, double raw) { return raw != raw ? raw : own; };
-    if (type_ == kF64) return each(unless_nan, SignedView<double>{rows, keep, flip}, View<double>{rows});
+    if (type_ == kF64)
+      return each(unless_nan, SignedView<double>{rows, keep, flip}, View<double>{rows});
     if (type_ == kF32)
-      return each([&](float own, float raw) { return unless_nan(flushes_ ? flushed(own) : own, raw); }, SignedView<float>{rows, keep, flip}, View<float>{rows});
+      return each(
+          [&](float own, float raw) { return unless_nan(flushes_ ? flushed(own) : own, raw); },
+          SignedView<float>{rows, keep, flip}, View<float>{rows});
     const Format format = kFormats[type_];
-    return each([&](u32 own, u32 raw) {
-      const u64 bits = raw >> shift_ & 0xffff;
-      const double value = decode_float(format, own >> shift_);
-      return value == value ? value : std::bit_cast<double>(bits >> 15 << 63 | u64{0x7ff} << 52 | bits << (64 - format.fraction_bits) >> 12);
-    }, warp[word_], warp[word_.source]);
+    return each(
+        [&](u32 own, u32 raw) {
+          const u64 bits = raw >> shift_ & 0xffff;
+          const double value = decode_float(format, own >> shift_);
+          return value == value ? value
+                                : std::bit_cast<double>(bits >> 15 << 63 | u64{0x7ff} << 52 |
+                                                        bits << (64 - format.fraction_bits) >> 12);
+        },
+        warp[word_], warp[word_.source]);
   }
 
  private:
@@ -71,15 +79,24 @@ class FloatSource {
 struct FloatResult {
   void write(Warp& warp, Mask mask, const Lanes<double>& values) const {
     if (type == kF64) {
-      return warp.set(out, mask, each([](double one) { return std::bit_cast<u64>(one) | (one != one ? kQuiet : 0); }, values));
+      return warp.set(
+          out, mask,
+          each([](double one) { return std::bit_cast<u64>(one) | (one != one ? kQuiet : 0); },
+               values));
     }
     const Format format = kFormats[type];
-    warp.set(out, mask, each([&](double one) {
-      const u64 raw = std::bit_cast<u64>(one) | kQuiet;
-      const u32 bits = encode_float(format, one, rounding, false);
-      const u32 nan = (raw >> 63 != 0 ? format.sign() : 0) | (raw >> (52 - format.fraction_bits) & (format.sign() - 1));
-      return keeps_payload && one != one ? nan : flushes && type == kF32 && (bits & 0x7f800000) == 0 ? bits & 1U << 31 : bits;
-    }, values));
+    warp.set(out, mask,
+             each(
+                 [&](double one) {
+                   const u64 raw = std::bit_cast<u64>(one) | kQuiet;
+                   const u32 bits = encode_float(format, one, rounding, false);
+                   const u32 nan = (raw >> 63 != 0 ? format.sign() : 0) |
+                                   (raw >> (52 - format.fraction_bits) & (format.sign() - 1));
+                   return keeps_payload && one != one                           ? nan
+                          : flushes && type == kF32 && (bits & 0x7f800000) == 0 ? bits & 1U << 31
+                                                                                : bits;
+                 },
+                 values));
   }
 
   Out out;
@@ -98,7 +115,9 @@ Action float_to_float(Decoder& d) {
   const unsigned to = d.exactly_one_of(kFloatNames);
   const unsigned from = d.exactly_one_of(kFloatNames);
   const FloatResult result{d.out(to == kF64 ? 2 : 1), to, take_rounding(d), from == kF64, flushes};
-  return [=, in = FloatSource(d, from, flushes)](Warp& warp, Mask mask) { result.write(warp, mask, in.read(warp)); };
+  return [=, in = FloatSource(d, from, flushes)](Warp& warp, Mask mask) {
+    result.write(warp, mask, in.read(warp));
+  };
 }
 
 Action round_float(Decoder& d) {
@@ -107,7 +126,10 @@ Action round_float(Decoder& d) {
   const Rounding rounding = take_integer_rounding(d);
   const FloatResult result{d.out(type == kF64 ? 2 : 1), type, Rounding::kNearest};
   return [=, in = FloatSource(d, type, flushes)](Warp& warp, Mask mask) {
-    result.write(warp, mask, each([&](double one) { return one != one ? one : round_to_integer(one, rounding); }, in.read(warp)));
+    result.write(
+        warp, mask,
+        each([&](double one) { return one != one ? one : round_to_integer(one, rounding); },
+             in.read(warp)));
   };
 }
 
@@ -121,11 +143,18 @@ Action float_to_integer(Decoder& d) {
   const Out out = d.out(to.rows());
   const double limit = power_of_two(static_cast<int>(to.bits) - (to.is_signed ? 1 : 0));
   return [=, in = FloatSource(d, from, flushes)](Warp& warp, Mask mask) {
-    const auto whole = each([&](double one) { return round_to_integer(one, rounding); }, in.read(warp));
-    set_rows(warp, out, mask, each([&](double one) -> u64 {
-      if (!(one < limit)) return one != one ? for_nan : to.most();
-      return one <= static_cast<double>(to.least()) ? to.least() : one < 0 ? static_cast<s64>(one) : static_cast<u64>(one);
-    }, whole), to.rows());
+    const auto whole =
+        each([&](double one) { return round_to_integer(one, rounding); }, in.read(warp));
+    set_rows(warp, out, mask,
+             each(
+                 [&](double one) -> u64 {
+                   if (!(one < limit)) return one != one ? for_nan : to.most();
+                   return one <= static_cast<double>(to.least()) ? to.least()
+                          : one < 0                              ? static_cast<s64>(one)
+                                                                 : static_cast<u64>(one);
+                 },
+                 whole),
+             to.rows());
   };
 }
 
@@ -135,32 +164,49 @@ Action integer_to_float(Decoder& d) {
   const IntegerType from(d.one_of(IntegerType::kNames));
   const FloatResult result{d.out(to == kF64 ? 2 : 1), to, take_rounding(d)};
   d.require(from.bits != 64 || !d.next_is_number());
-  const unsigned part = d.suffix_of(from.bits == 8 ? "B0 B1 B2 B3" : from.bits == 16 ? "H0 H1" : "").value_or(0);
+  const unsigned part = d.suffix_of(from.bits == 8    ? "B0 B1 B2 B3"
+                                    : from.bits == 16 ? "H0 H1"
+                                                      : "")
+                            .value_or(0);
   const In<> in = d.in(from.rows());
   const auto value_of = [is_signed = from.is_signed](u32 word) {
     return static_cast<s32>(is_signed ? word : word ^ 1U << 31) + (is_signed ? 0 : 0x1p31);
   };
   if (from.bits == 64 && to == kF64) {
     return rounded(d, result.rounding, [=](Warp& warp, Mask mask) {
-      warp.set(result.out, mask, each([&](u32 low, u32 high) { return from.is_signed ? static_cast<s32>(high) * 0x1p32 + low : high * 0x1p32 + low; }, warp[in], warp[in + 1]));
+      warp.set(result.out, mask,
+               each(
+                   [&](u32 low, u32 high) {
+                     return from.is_signed ? static_cast<s32>(high) * 0x1p32 + low
+                                           : high * 0x1p32 + low;
+                   },
+                   warp[in], warp[in + 1]));
     });
   }
   if (from.bits == 64) {
     return Action::scalar([=](Warp& warp, Mask mask) {
-      result.write(warp, mask, each([&](u32 low, u32 high) { return add_to_odd(value_of(high) * 0x1p32, low); }, warp[in], warp[in + 1]));
+      result.write(warp, mask,
+                   each([&](u32 low, u32 high) { return add_to_odd(value_of(high) * 0x1p32, low); },
+                        warp[in], warp[in + 1]));
     });
   }
   return [=](Warp& warp, Mask mask) {
-    const auto values = each([&](u32 word) {
-      word <<= 32 - from.bits * (part + 1);
-      return value_of(from.is_signed ? static_cast<s32>(word) >> (32 - from.bits) : word >> (32 - from.bits));
-    }, warp[in]);
-    if (to != kF32 || result.rounding != Rounding::kNearest) return result.write(warp, mask, values);
+    const auto values = each(
+        [&](u32 word) {
+          word <<= 32 - from.bits * (part + 1);
+          return value_of(from.is_signed ? static_cast<s32>(word) >> (32 - from.bits)
+                                         : word >> (32 - from.bits));
+        },
+        warp[in]);
+    if (to != kF32 || result.rounding != Rounding::kNearest)
+      return result.write(warp, mask, values);
     warp.set(result.out, mask, each([](double one) { return static_cast<float>(one); }, values));
   };
 }
 
-u32 clamped(s64 value, IntegerType type) { return std::clamp<s64>(value, type.least(), type.most()); }
+u32 clamped(s64 value, IntegerType type) {
+  return std::clamp<s64>(value, type.least(), type.most());
+}
 
 Action narrow_integer(Decoder& d) {
   const IntegerType to(d.exactly_one_of("U8 S8 U16 S16"));
@@ -182,7 +228,10 @@ Action pack_integers(Decoder& d) {
   d.require(d.has("S32") && d.has("SAT"));
   const Out out = d.out();
   return [=, in = std::array{d.in<s32>(), d.in<s32>(), d.in<s32>()}](Warp& warp, Mask mask) {
-    warp.set(out, mask, each([&](s32 a, s32 b, s32 c) { return packed(clamped(a, to), clamped(b, to), c, to.bits); }, warp[in[0]], warp[in[1]], warp[in[2]]));
+    warp.set(out, mask,
+             each([&](s32 a, s32 b,
+                      s32 c) { return packed(clamped(a, to), clamped(b, to), c, to.bits); },
+                  warp[in[0]], warp[in[1]], warp[in[2]]));
   };
 }
 
@@ -194,8 +243,14 @@ Action pack_floats_as_integers(Decoder& d) {
   const Out out = d.out();
   const std::array in = {d.signed_in<float>(), d.signed_in<float>()};
   return Action::scalar([=, rest = d.in()](Warp& warp, Mask mask) {
-    const auto byte = [&](float one) { return one != one ? 0 : static_cast<s32>(std::clamp(round_to_integer(one, rounding), least, static_cast<float>(to.most()))); };
-    warp.set(out, mask, each([&](float a, float b, u32 c) { return packed(byte(a), byte(b), c, to.bits); }, warp[in[0]], warp[in[1]], warp[rest]));
+    const auto byte = [&](float one) {
+      return one != one ? 0
+                        : static_cast<s32>(std::clamp(round_to_integer(one, rounding), least,
+                                                      static_cast<float>(to.most())));
+    };
+    warp.set(out, mask,
+             each([&](float a, float b, u32 c) { return packed(byte(a), byte(b), c, to.bits); },
+                  warp[in[0]], warp[in[1]], warp[rest]));
   });
 }
 
@@ -204,42 +259,62 @@ struct PackedType {
   unsigned bits;  // that it takes up
 };
 constexpr std::string_view kPackedNames = "F16 BF16 TF32 E4M3 E5M2 E2M3 E3M2 E2M1 F32";
-constexpr PackedType kPackedTypes[] = {{kHalf, 16}, {kBfloat, 16}, {kTf32, 32}, {kE4m3, 8}, {kE5m2, 8}, {kE2m3, 8}, {kE3m2, 8}, {kE2m1, 4}, {kSingle, 32}};
+constexpr PackedType kPackedTypes[] = {{kHalf, 16}, {kBfloat, 16}, {kTf32, 32},
+                                       {kE4m3, 8},  {kE5m2, 8},    {kE2m3, 8},
+                                       {kE3m2, 8},  {kE2m1, 4},    {kSingle, 32}};
 
 // PACK takes floats, and UNPACK a pair of narrower ones from one register.
 Action pack_floats(Decoder& d) {
   enum { kPackTwo, kPackTwoAndMerge, kPackOne, kUnpack, kUnpackAndMerge };
-  const unsigned form = d.exactly_one_of("PACK_AB PACK_AB_MERGE_C PACK_B UNPACK_B UNPACK_B_MERGE_C");
+  const unsigned form =
+      d.exactly_one_of("PACK_AB PACK_AB_MERGE_C PACK_B UNPACK_B UNPACK_B_MERGE_C");
   const bool rectifies = d.has("RELU");
   const bool saturates = d.has("SATFINITE");
   const Rounding rounding = take_rounding(d);
   const PackedType to = kPackedTypes[d.one_of(kPackedNames).value_or(0)];
-  const PackedType from = kPackedTypes[d.one_of(kPackedNames).value_or(std::size(kPackedTypes) - 1)];
+  const PackedType from =
+      kPackedTypes[d.one_of(kPackedNames).value_or(std::size(kPackedTypes) - 1)];
   d.require((to.bits == 32) == (form == kPackOne) && (from.bits == 32) == (form < kUnpack));
-  const auto encode = [=](double one) { return encode_float(to.format, rectifies && one <= 0 ? 0 : one, rounding, saturates); };
+  const auto encode = [=](double one) {
+    return encode_float(to.format, rectifies && one <= 0 ? 0 : one, rounding, saturates);
+  };
   const Out out = d.out();
-  const auto take_rest = [&] { return form == kPackTwoAndMerge || form == kUnpackAndMerge ? d.in() : d.constant(std::array{0U}); };
+  const auto take_rest = [&] {
+    return form == kPackTwoAndMerge || form == kUnpackAndMerge ? d.in()
+                                                               : d.constant(std::array{0U});
+  };
   if (form >= kUnpack) {
-    const unsigned shift = from.bits == 4 ? 8 * d.suffix_of("B0 B1 B2 B3").value_or(0) : from.bits == 8 ? 16 * d.suffix_of("H0 H1").value_or(0) : 0;
+    const unsigned shift = from.bits == 4   ? 8 * d.suffix_of("B0 B1 B2 B3").value_or(0)
+                           : from.bits == 8 ? 16 * d.suffix_of("H0 H1").value_or(0)
+                                            : 0;
     const In<> in = d.in();
     return [=, rest = take_rest()](Warp& warp, Mask mask) {
-      warp.set(out, mask, each([&](u32 word, u32 c) {
-        return packed(encode(decode_float(from.format, word >> shift >> from.bits)), encode(decode_float(from.format, word >> shift)), c, to.bits);
-      }, warp[in], warp[rest]));
+      warp.set(out, mask,
+               each(
+                   [&](u32 word, u32 c) {
+                     return packed(encode(decode_float(from.format, word >> shift >> from.bits)),
+                                   encode(decode_float(from.format, word >> shift)), c, to.bits);
+                   },
+                   warp[in], warp[rest]));
     };
   }
   const Signed<float> a = d.signed_in<float>();
   if (form == kPackOne)
-    return [=](Warp& warp, Mask mask) { warp.set(out, mask, each([&](float one) { return encode(one) << 13; }, warp[a])); };
+    return [=](Warp& warp, Mask mask) {
+      warp.set(out, mask, each([&](float one) { return encode(one) << 13; }, warp[a]));
+    };
   const Signed<float> b = d.signed_in<float>();
   return [=, rest = take_rest()](Warp& warp, Mask mask) {
-    warp.set(out, mask, each([&](float x, float y, u32 c) { return packed(encode(x), encode(y), c, to.bits); }, warp[a], warp[b], warp[rest]));
+    warp.set(out, mask,
+             each([&](float x, float y, u32 c) { return packed(encode(x), encode(y), c, to.bits); },
+                  warp[a], warp[b], warp[rest]));
   };
 }
 
 constexpr Meaning kMeanings[] = {
-    {"F2F", float_to_float},  {"FRND", round_float},   {"F2I", float_to_integer},          {"I2F I2FP", integer_to_float},
-    {"I2I", narrow_integer}, {"I2IP", pack_integers}, {"F2IP", pack_floats_as_integers}, {"F2FP", pack_floats},
+    {"F2F", float_to_float},           {"FRND", round_float},   {"F2I", float_to_integer},
+    {"I2F I2FP", integer_to_float},    {"I2I", narrow_integer}, {"I2IP", pack_integers},
+    {"F2IP", pack_floats_as_integers}, {"F2FP", pack_floats},
 };
 
 }  // namespace

@@ -104,8 +104,9 @@ std::string_view Decoder::sign_marks() const {
 std::pair<u32, u32> Decoder::signs(u32 sign_bits) const {
   const std::string_view marks = sign_marks();
   require(marks.empty() || (marks == "~") == (sign_bits == 0));
-  return {marks.ends_with('|') ? ~sign_bits : ~0U,
-          marks == "~" ? ~0U : marks.starts_with('-') ? sign_bits : 0};
+  return {marks.ends_with('|') ? ~sign_bits : ~0U, marks == "~"             ? ~0U
+                                                   : marks.starts_with('-') ? sign_bits
+                                                                            : 0};
 }
 
 In<> Decoder::register_in(const ir::RegisterRange& name, unsigned rows) {
@@ -127,7 +128,8 @@ s64 Decoder::value_of(const ir::Operand& number) const {
 // The text of a float is exact, but for a NaN's, whose bits only the word has.
 In<> Decoder::immediate(const ir::Operand& operand, unsigned rows, bool is_float) {
   require(rows <= 2);
-  const std::string_view text = std::string_view(operand.text).substr(operand.text[0] == '+' ? 1 : 0);
+  const std::string_view text =
+      std::string_view(operand.text).substr(operand.text[0] == '+' ? 1 : 0);
   u64 bits = 0;
   if (text.find("0x") != std::string_view::npos) {
     bits = value_of(operand);

@@ -34,16 +34,30 @@ using L = const Launch&;
 constexpr Field kFields[] = {
     {{0x0, 0x0, 0x360}, 3, [](L l) { return words_of(l.geometry.block); }},
     {{0xc, 0xc, 0x370}, 3, [](L l) { return words_of(l.geometry.grid); }},
-    {{0x18, kAbsent, kAbsent}, 2, [](L) { return Words{0, kSharedWindow}; }},
-    {{0x20, 0x20, 0x2f8}, 2, [](L) { return Words{0, kLocalWindow}; }},
+    {{0x18, kAbsent, kAbsent},
+     2,
+     [](L) {
+       return Words{0, kSharedWindow};
+     }},
+    {{0x20, 0x20, 0x2f8},
+     2,
+     [](L) {
+       return Words{0, kLocalWindow};
+     }},
     {{0x28, 0x28, 0x37c}, 1, [](L) { return Words{LocalMemory::kTop}; }},
     {{0x2c, 0x2c, 0x2ac}, 1, [](L l) { return Words{l.geometry.shared}; }},
     {{0x30, 0x30, 0x140}, 2, [](L l) { return words_of(l.number); }},
     {{0x40, kAbsent, kAbsent}, 2, [](L l) { return words_of(l.banks[0].address); }},
-    {{kAbsent, 0x198, 0x348}, 2, [](L l) { return words_of(l.banks[0].address + nvidia::parameter_base(l.program.sm)); }},
+    {{kAbsent, 0x198, 0x348},
+     2,
+     [](L l) { return words_of(l.banks[0].address + nvidia::parameter_base(l.program.sm)); }},
     {{0x50, 0xd0, 0x120}, 2, [](L l) { return words_of(l.banks[3].address); }},
     // %envreg1 and %envreg2, in which cooperative groups find their barrier.
-    {{0x8c, 0x44, 0x254}, 2, [](L l) { return Words{words_of(l.workspace)[1], words_of(l.workspace)[0]}; }},
+    {{0x8c, 0x44, 0x254},
+     2,
+     [](L l) {
+       return Words{words_of(l.workspace)[1], words_of(l.workspace)[0]};
+     }},
     {{0x10c, 0x10c, 0x2d0}, 1, [](L l) { return Words{l.limits.processors}; }},
     {{0x114, 0x114, 0x16c}, 1, [](L l) { return Words{l.limits.shared_reserved}; }},
     {{kAbsent, 0x68, 0x278}, 1, [](L l) { return Words{l.limits.shared_reserved}; }},
@@ -52,7 +66,12 @@ constexpr Field kFields[] = {
     {{0x118, 0x208, 0x358}, 2, [](L) { return Words{}; }},
     {{kAbsent, 0x140, 0x36c}, 1, [](L l) { return Words{l.geometry.cluster ? 1U : 0U}; }},
     {{kAbsent, 0x144, 0x2a0}, 3, [](L l) { return words_of(l.cluster); }},
-    {{kAbsent, 0x150, 0x2b0}, 3, [](L l) { return Words{reciprocal_of(l.cluster.x), reciprocal_of(l.cluster.y), reciprocal_of(l.cluster.z)}; }},
+    {{kAbsent, 0x150, 0x2b0},
+     3,
+     [](L l) {
+       return Words{reciprocal_of(l.cluster.x), reciprocal_of(l.cluster.y),
+                    reciprocal_of(l.cluster.z)};
+     }},
     {{kAbsent, 0x15c, 0x2c0}, 3, [](L l) { return words_of(l.clusters); }},
     {{kAbsent, 0x188, 0x2cc}, 1, [](L l) { return words_of(l.cluster.count()); }},
 };
@@ -60,7 +79,8 @@ constexpr Field kFields[] = {
 }  // namespace
 
 bool is_known_word(unsigned sm, u32 offset) {
-  return offset >= nvidia::parameter_base(sm) || std::ranges::any_of(kFields, [&](const Field& field) {
+  return offset >= nvidia::parameter_base(sm) ||
+         std::ranges::any_of(kFields, [&](const Field& field) {
            return offset - field.offset(sm) < 4 * field.words;
          });
 }

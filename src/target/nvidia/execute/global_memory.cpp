@@ -36,16 +36,19 @@ Region& GlobalMemory::allocate(u64 size, bool keeps_written) {
   constexpr u64 kAlignment = 256;
   const u64 address = take_addresses(size);
   Entry entry;
-  entry.storage.reset(static_cast<u8*>(std::calloc(size * (keeps_written ? 2 : 1) + kAlignment, 1)));
+  entry.storage.reset(
+      static_cast<u8*>(std::calloc(size * (keeps_written ? 2 : 1) + kAlignment, 1)));
   if (!entry.storage) throw std::bad_alloc();
-  u8* bytes = entry.storage.get() + -reinterpret_cast<std::uintptr_t>(entry.storage.get()) % kAlignment;
+  u8* bytes =
+      entry.storage.get() + -reinterpret_cast<std::uintptr_t>(entry.storage.get()) % kAlignment;
   entry.region = {address, size, bytes, keeps_written ? bytes + size : nullptr};
   return regions_.emplace(address, std::move(entry)).first->second.region;
 }
 
 Region& GlobalMemory::map(u8* bytes, u64 size) {
   const u64 address = take_addresses(size);
-  return regions_[address].region = {.address = address, .size = size, .bytes = bytes, .is_the_hosts = true};
+  return regions_[address].region = {
+             .address = address, .size = size, .bytes = bytes, .is_the_hosts = true};
 }
 
 Region& GlobalMemory::share(u8* bytes, u64 size) {
@@ -53,7 +56,8 @@ Region& GlobalMemory::share(u8* bytes, u64 size) {
   const auto next = regions_.lower_bound(address);
   if (find(address) != nullptr || (next != regions_.end() && next->first < address + size))
     fail("the device already has some of the ", size, " bytes at ", Hex{address});
-  return regions_[address].region = {.address = address, .size = size, .bytes = bytes, .is_the_hosts = true};
+  return regions_[address].region = {
+             .address = address, .size = size, .bytes = bytes, .is_the_hosts = true};
 }
 
 const Region* GlobalMemory::find(u64 address) const {

@@ -25,7 +25,9 @@ struct Region {
   bool is_read_only = false;
   bool is_the_hosts = false;  // so it may change while a kernel runs
 
-  bool holds(u64 start, u64 count) const { return count <= size && start - address <= size - count; }
+  bool holds(u64 start, u64 count) const {
+    return count <= size && start - address <= size - count;
+  }
   u8* at(u64 start) const { return bytes + (start - address); }
 };
 

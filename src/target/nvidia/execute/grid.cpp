@@ -28,7 +28,8 @@ constexpr u64 kIdleRoundsForSuspicion = 256;
 struct Grid {
   struct alignas(64) Report {
     std::atomic<u64> changes = 0;
-    std::atomic<u64> stuck_at = kNone;  // the sum of all changes, when it was found to go in circles
+    std::atomic<u64> stuck_at =
+        kNone;  // the sum of all changes, when it was found to go in circles
     std::atomic<bool> has_ended = false;
   };
 
@@ -78,7 +79,8 @@ KernelFault deadlock_in(const Cluster& cluster, bool spins) {
     for (const Warp& warp : block.warps) {
       for (const Path& path : warp.paths.parked()) {
         if (std::ranges::count(others, path.next - 1) == 0) others.push_back(path.next - 1);
-        if (at == nullptr || (spins && at->wait.kind != Wait::Kind::kNone)) chosen = &warp, at = &path;
+        if (at == nullptr || (spins && at->wait.kind != Wait::Kind::kNone))
+          chosen = &warp, at = &path;
       }
     }
   }
@@ -126,14 +128,16 @@ class Runner {
       give_turns(*cluster);
       has_changed |= std::exchange(cluster->has_changed, false);
       has_polled |= std::exchange(cluster->has_polled, false);
-      if (std::exchange(cluster->has_polled_host, false)) idle_rounds_ = std::min(idle_rounds_, kIdleRoundsForMore);
+      if (std::exchange(cluster->has_polled_host, false))
+        idle_rounds_ = std::min(idle_rounds_, kIdleRoundsForMore);
       const auto own = cluster++;
       if (own->live_warps != 0 && own->number < grid_.end) continue;
       spare_.splice(spare_.begin(), resident_, own);
       if (!resident_.empty()) --grid_.resident;
     }
     if (has_changed) {
-      report_.changes.store(report_.changes.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+      report_.changes.store(report_.changes.load(std::memory_order_relaxed) + 1,
+                            std::memory_order_release);
       idle_rounds_ = 0;
     } else if (has_polled && !resident_.empty()) {
       be_idle();
@@ -188,7 +192,8 @@ class Runner {
     if (std::ranges::all_of(grid_.reports, [&](const Grid::Report& report) {
           return report.has_ended || report.stuck_at == now.second;
         }))
-      grid_.fail(resident_.front().number, std::make_exception_ptr(deadlock_in(resident_.front(), true)));
+      grid_.fail(resident_.front().number,
+                 std::make_exception_ptr(deadlock_in(resident_.front(), true)));
   }
 
   Grid& grid_;

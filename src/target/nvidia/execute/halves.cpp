@@ -2,6 +2,7 @@
 
 #include "target/nvidia/execute/comparison.h"
 #include "target/nvidia/execute/meanings.h"
+#include "target/nvidia/execute/program.h"
 #include "target/nvidia/execute/rounding.h"
 
 namespace unkern::execute {
@@ -23,14 +24,16 @@ struct Halves {
 
 class HalfUnit {
  public:
-  explicit HalfUnit(Decoder& d) : format(d.has("BF16_V2") ? kBfloat : kHalf), zero_wins(d.has("FMZ")) {
+  explicit HalfUnit(Decoder& d)
+      : format(d.has("BF16_V2") ? kBfloat : kHalf), zero_wins(d.has("FMZ")) {
     d.ignore("MMA");
     least_ = zero_wins || d.has("FTZ") ? power_of_two(format.least_exponent()) : 0;
   }
 
   Lanes<double> read(const Warp& warp, const Halves& in, unsigned half) const {
     const unsigned shift = in.shifts[half];
-    return each([&](u32 word) { return flushed(decode_float(format, word >> shift)); }, warp[in.word]);
+    return each([&](u32 word) { return flushed(decode_float(format, word >> shift)); },
+                warp[in.word]);
   }
   u32 write(double value) const {
     const u32 bits = encode_float(format, value, Rounding::kNearest, false);
@@ -41,7 +44,9 @@ class HalfUnit {
   bool zero_wins;
 
  private:
-  double flushed(double value) const { return std::abs(value) < least_ ? std::copysign(0.0, value) : value; }
+  double flushed(double value) const {
+    return std::abs(value) < least_ ? std::copysign(0.0, value) : value;
+  }
 
   double least_;
 };
@@ -66,10 +71,13 @@ Action widening_add(Decoder& d, HalfUnit unit) {
   const bool saturates = d.has("SAT");
   const Out out = d.out();
   return [=, in = std::array{Halves(d), Halves(d)}](Warp& warp, Mask mask) {
-    warp.set(out, mask, each([&](double a, double b) {
-      const float sum = static_cast<float>(a) + static_cast<float>(b);
-      return canonical(saturates ? saturated(sum) : sum);
-    }, unit.read(warp, in[0], 0), unit.read(warp, in[1], 0)));
+    warp.set(out, mask,
+             each(
+                 [&](double a, double b) {
+                   const float sum = static_cast<float>(a) + static_cast<float>(b);
+                   return canonical(saturates ? saturated(sum) : sum);
+                 },
+                 unit.read(warp, in[0], 0), unit.read(warp, in[1], 0)));
   };
 }
 
@@ -81,7 +89,8 @@ Action arithmetic(Decoder& d) {
   const bool saturates = d.has("SAT");
   const bool may_rectify = d.has("RELU");
   const Out out = d.out();
-  const bool is_move = name == "HFMA2" && d.peek().text == "-RZ" && d.peek_after(1).text == "RZ" && !saturates && !may_rectify;
+  const bool is_move = name == "HFMA2" && d.peek().text == "-RZ" && d.peek_after(1).text == "RZ" &&
+                       !saturates && !may_rectify;
   const Halves a(d);
   const Halves b = name == "HADD2" ? constant_halves(d, a, unit.write(1)) : Halves(d);
   const bool has_number = d.next_is_number();
@@ -96,12 +105,16 @@ Action arithmetic(Decoder& d) {
 
   return [=](Warp& warp, Mask mask) {
     warp.set(out, mask, both_halves([&](unsigned half) {
-      return each([&](double x, double y, double z, u32 is_rectified) {
-        const double sum = add_to_odd(unit.zero_wins && (x == 0 || y == 0) ? 0 : x * y, z);
-        const u32 bits = unit.write(saturates ? saturated(sum) : sum);
-        return is_rectified != 0 && bits > kNan ? 0 : bits;
-      }, unit.read(warp, a, half), unit.read(warp, b, half), unit.read(warp, c, half), Flags{warp[rectifies]});
-    }));
+               return each(
+                   [&](double x, double y, double z, u32 is_rectified) {
+                     const double sum =
+                         add_to_odd(unit.zero_wins && (x == 0 || y == 0) ? 0 : x * y, z);
+                     const u32 bits = unit.write(saturates ? saturated(sum) : sum);
+                     return is_rectified != 0 && bits > kNan ? 0 : bits;
+                   },
+                   unit.read(warp, a, half), unit.read(warp, b, half), unit.read(warp, c, half),
+                   Flags{warp[rectifies]});
+             }));
   };
 }
 
@@ -115,12 +128,17 @@ Action extreme(Decoder& d) {
   const Halves c = d.mnemonic() == "VHMNMX" ? Halves(d) : b;
   return Action::scalar([=, wants_least = d.predicate()](Warp& warp, Mask mask) {
     warp.set(out, mask, both_halves([&](unsigned half) {
-      return each([&](double x, double y, double z, u32 is_least, u32 raw_x, u32 raw_y) {
-        const double own = least_or_most(least_or_most(x, y, is_least != 0), z, is_least != 0);
-        if (own != own || (nan_wins && (x != x || y != y || z != z))) return kNan;
-        return blend(joined_sign, raw_x >> a.shifts[half] ^ raw_y >> b.shifts[half], unit.write(own));
-      }, unit.read(warp, a, half), unit.read(warp, b, half), unit.read(warp, c, half), Flags{warp[wants_least]}, warp[a.word.source], warp[b.word.source]);
-    }));
+               return each(
+                   [&](double x, double y, double z, u32 is_least, u32 raw_x, u32 raw_y) {
+                     const double own =
+                         least_or_most(least_or_most(x, y, is_least != 0), z, is_least != 0);
+                     if (own != own || (nan_wins && (x != x || y != y || z != z))) return kNan;
+                     return blend(joined_sign, raw_x >> a.shifts[half] ^ raw_y >> b.shifts[half],
+                                  unit.write(own));
+                   },
+                   unit.read(warp, a, half), unit.read(warp, b, half), unit.read(warp, c, half),
+                   Flags{warp[wants_least]}, warp[a.word.source], warp[b.word.source]);
+             }));
   });
 }
 
@@ -132,16 +150,20 @@ Action compare(Decoder& d) {
   const u32 truth = d.has("BF") ? unit.write(1) : 0xffff;
   const Comparison comparison(d);
   const Out out = has_predicates ? Out() : d.out();
-  const auto outs = has_predicates ? std::array{d.predicate_out(), d.predicate_out()} : std::array<PredicateOut, 2>();
+  const auto outs = has_predicates ? std::array{d.predicate_out(), d.predicate_out()}
+                                   : std::array<PredicateOut, 2>();
   const std::array in = {Halves(d), Halves(d)};
   return Action::scalar([=, other = d.predicate()](Warp& warp, Mask mask) {
     std::array<Mask, 2> results{};
-    for (unsigned half = 0; half < 2; ++half) results[half] = comparison(unit.read(warp, in[0], half), unit.read(warp, in[1], half));
+    for (unsigned half = 0; half < 2; ++half)
+      results[half] = comparison(unit.read(warp, in[0], half), unit.read(warp, in[1], half));
     if (joins) return comparison.set(warp, mask, outs, results[0] & results[1], other);
     for (Mask& result : results) result = comparison.joined(result, warp[other]);
     warp.set(outs[1], mask, results[1]);
     warp.set(outs[0], mask, results[0]);
-    warp.set(out, mask, both_halves([&](unsigned half) { return each(std::bit_and(), Flags{results[half]}, Same<u32>{truth}); }));
+    warp.set(out, mask, both_halves([&](unsigned half) {
+               return each(std::bit_and(), Flags{results[half]}, Same<u32>{truth});
+             }));
   });
 }
 
@@ -157,13 +179,22 @@ Action mixed(Decoder& d) {
   };
   const auto [a, a_shift] = take_half();
   const u32 one = encode_float(format, 1, Rounding::kNearest, false);
-  const auto [b, b_shift] = d.mnemonic().ends_with("FMA") ? take_half() : std::pair(Signed<u32>{d.constant(std::array{one})}, 0U);
-  return rounded(d, rounding, [=, a = a, b = b, shifts = std::array{a_shift, b_shift}, c = d.signed_in<float>()](Warp& warp, Mask mask) {
-    warp.set(out, mask, each([&](u32 x, u32 y, float z) {
-      const float sum = std::fma(static_cast<float>(decode_float(format, x >> shifts[0])), static_cast<float>(decode_float(format, y >> shifts[1])), z);
-      return canonical(saturates ? saturated(sum) : sum);
-    }, warp[a], warp[b], warp[c]));
-  });
+  const auto [b, b_shift] = d.mnemonic().ends_with("FMA")
+                                ? take_half()
+                                : std::pair(Signed<u32>{d.constant(std::array{one})}, 0U);
+  return rounded(d, rounding,
+                 [=, a = a, b = b, shifts = std::array{a_shift, b_shift}, c = d.signed_in<float>()](
+                     Warp& warp, Mask mask) {
+                   warp.set(out, mask,
+                            each(
+                                [&](u32 x, u32 y, float z) {
+                                  const float sum = std::fma(
+                                      static_cast<float>(decode_float(format, x >> shifts[0])),
+                                      static_cast<float>(decode_float(format, y >> shifts[1])), z);
+                                  return canonical(saturates ? saturated(sum) : sum);
+                                },
+                                warp[a], warp[b], warp[c]));
+                 });
 }
 
 constexpr Meaning kMeanings[] = {

@@ -16,7 +16,8 @@ u64 Heap::allocate(u64 size) {
   constexpr u64 kAlignment = 16;
   const std::scoped_lock lock(mutex_);
   const u64 taken = std::max(align_up(std::max<u64>(size, 1), kAlignment), size);
-  const auto gap = std::ranges::find_if(gaps_, [&](const auto& one) { return one.second >= taken; });
+  const auto gap =
+      std::ranges::find_if(gaps_, [&](const auto& one) { return one.second >= taken; });
   if (gap == gaps_.end()) return 0;
   const auto [address, room] = *gap;
   gaps_.erase(gap);

@@ -12,7 +12,9 @@ Row carries_in(const Warp& warp, u32 ones, Predicate first, Predicate second = {
   return each([&](u32 a, u32 b) { return ones - a - b; }, Flags{warp[first]}, Flags{warp[second]});
 }
 
-Predicate carry_if(Decoder& d, bool has_one) { return has_one ? d.predicate() : Predicate{kTrue, true}; }
+Predicate carry_if(Decoder& d, bool has_one) {
+  return has_one ? d.predicate() : Predicate{kTrue, true};
+}
 
 // One predicate says that the sum has carried, and the other that it has twice.
 template <typename T>
@@ -26,12 +28,15 @@ Action add_as(Decoder& d) {
   u32 ones = 0;
   const Signed<T> a = d.addend<T>(ones);
   const Signed<T> b = d.addend<T>(ones);
-  const Signed<T> c = has_three ? d.addend<T>(ones) : Signed<T>{{d.constant(std::array<u32, 2>{}).row, true}};
+  const Signed<T> c =
+      has_three ? d.addend<T>(ones) : Signed<T>{{d.constant(std::array<u32, 2>{}).row, true}};
   const Predicate first = carry_if(d, extends);
   const Predicate second = carry_if(d, extends && has_three);
   if (!extends && once.is_discarded() && twice.is_discarded()) {
     return [=](Warp& warp, Mask mask) {
-      warp.set(out, mask, each([&](T x, T y, T z) -> T { return x + y + z + ones; }, warp[a], warp[b], warp[c]));
+      warp.set(
+          out, mask,
+          each([&](T x, T y, T z) -> T { return x + y + z + ones; }, warp[a], warp[b], warp[c]));
     };
   }
   return [=](Warp& warp, Mask mask) {
@@ -39,8 +44,11 @@ Action add_as(Decoder& d) {
     const auto three = each(std::plus<T>(), two, warp[c]);
     const auto sum = each(std::plus<T>(), three, carries_in(warp, ones, first, second));
     if (!once.is_discarded() || !twice.is_discarded()) {
-      const Row carries = each([](T x, T xy, T xyz, T all) -> u32 { return (xy < x) + (xyz < xy) + (all < xyz); }, warp[a], two, three, sum);
-      if (!twice.is_discarded()) warp.set(twice, mask, where([](u32 count) { return count > 1; }, carries));
+      const Row carries =
+          each([](T x, T xy, T xyz, T all) -> u32 { return (xy < x) + (xyz < xy) + (all < xyz); },
+               warp[a], two, three, sum);
+      if (!twice.is_discarded())
+        warp.set(twice, mask, where([](u32 count) { return count > 1; }, carries));
       warp.set(once, mask, where([](u32 count) { return count != 0; }, carries));
     }
     warp.set(out, mask, sum);
@@ -61,14 +69,18 @@ Action multiply_wide(Decoder& d, bool keeps_low, bool extends) {
   const Predicate first = carry_if(d, extends);
   const bool is_plain = keeps_low && !extends && ones == 0 && carry.is_discarded();
   return [=](Warp& warp, Mask mask) {
-    const auto product = each([](u32 x, u32 y) -> u64 {
-      return kIsSigned ? s64{static_cast<s32>(x)} * static_cast<s32>(y) : u64{x} * y;
-    }, warp[a], warp[b]);
+    const auto product = each(
+        [](u32 x, u32 y) -> u64 {
+          return kIsSigned ? s64{static_cast<s32>(x)} * static_cast<s32>(y) : u64{x} * y;
+        },
+        warp[a], warp[b]);
     const auto partial = each(std::plus<u64>(), product, warp[c]);
     if (is_plain) return warp.set(out, mask, partial);
     const auto sum = each(std::plus<u64>(), partial, carries_in(warp, ones, first));
     if (!carry.is_discarded())
-      warp.set(carry, mask, where([](u64 x, u64 xy, u64 all) { return (xy < x) | (all < xy); }, product, partial, sum));
+      warp.set(carry, mask,
+               where([](u64 x, u64 xy, u64 all) { return (xy < x) | (all < xy); }, product, partial,
+                     sum));
     if (keeps_low) return warp.set(out, mask, sum);
     warp.set(out, mask, each([](u64 one) { return static_cast<u32>(one >> 32); }, sum));
   };
@@ -88,11 +100,15 @@ Action multiply(Decoder& d) {
   const Signed<u32> c = d.addend<u32>(ones);
   if (!extends) {
     return [=](Warp& warp, Mask mask) {
-      warp.set(out, mask, each([&](u32 x, u32 y, u32 z) { return x * y + z + ones; }, warp[a], warp[b], warp[c]));
+      warp.set(
+          out, mask,
+          each([&](u32 x, u32 y, u32 z) { return x * y + z + ones; }, warp[a], warp[b], warp[c]));
     };
   }
   return [=, carry = d.predicate()](Warp& warp, Mask mask) {
-    warp.set(out, mask, each([](u32 x, u32 y, u32 z, u32 more) { return x * y + z + more; }, warp[a], warp[b], warp[c], carries_in(warp, ones, carry)));
+    warp.set(out, mask,
+             each([](u32 x, u32 y, u32 z, u32 more) { return x * y + z + more; }, warp[a], warp[b],
+                  warp[c], carries_in(warp, ones, carry)));
   };
 }
 
@@ -112,13 +128,20 @@ Action shift_and_add(Decoder& d) {
   const u32 from_low = all_if(is_high);
   const unsigned spread = fills_with_sign ? 31 : 0;
   return [=](Warp& warp, Mask mask) {
-    const Row shifted = each([&](u32 x, u32 y) {
-      return (static_cast<u32>(static_cast<s32>(y) >> spread) << shift | (x >> 1 >> (31 - shift) & from_low)) ^ low.flip;
-    }, warp[low.source], warp[high]);
+    const Row shifted = each(
+        [&](u32 x, u32 y) {
+          return (static_cast<u32>(static_cast<s32>(y) >> spread) << shift |
+                  (x >> 1 >> (31 - shift) & from_low)) ^
+                 low.flip;
+        },
+        warp[low.source], warp[high]);
     const Row partial = each(std::plus<u32>(), shifted, warp[b]);
-    const Row sum = extends ? each(std::plus<u32>(), partial, carries_in(warp, ones, first)) : each(std::plus<u32>(), partial, Same<u32>{ones});
+    const Row sum = extends ? each(std::plus<u32>(), partial, carries_in(warp, ones, first))
+                            : each(std::plus<u32>(), partial, Same<u32>{ones});
     if (!carry.is_discarded())
-      warp.set(carry, mask, where([](u32 x, u32 xy, u32 all) { return (xy < x) | (all < xy); }, shifted, partial, sum));
+      warp.set(carry, mask,
+               where([](u32 x, u32 xy, u32 all) { return (xy < x) | (all < xy); }, shifted, partial,
+                     sum));
     warp.set(out, mask, sum);
   };
 }
@@ -141,7 +164,8 @@ Action compare_as(Decoder& d) {
 }
 
 Action compare(Decoder& d) {
-  constexpr std::array kByType = {compare_as<s32>, compare_as<u32>, compare_as<s64>, compare_as<u64>};
+  constexpr std::array kByType = {compare_as<s32>, compare_as<u32>, compare_as<s64>,
+                                  compare_as<u64>};
   return kByType[d.one_of("S32 U32 S64 U64").value_or(0)](d);
 }
 
@@ -154,7 +178,8 @@ template <typename T, typename Meaning, typename... Words>
 u32 by_element(const Meaning& meaning, Words... words) {
   u32 result = 0;
   for (unsigned shift = 0; shift < 32; shift += 8 * sizeof(T))
-    result |= u32{static_cast<std::make_unsigned_t<T>>(meaning(static_cast<T>(words >> shift)...))} << shift;
+    result |= u32{static_cast<std::make_unsigned_t<T>>(meaning(static_cast<T>(words >> shift)...))}
+              << shift;
   return result;
 }
 
@@ -180,7 +205,9 @@ Action extreme_as(Decoder& d) {
       const T most = std::max(adds ? sum : std::max(x, y), z);
       return std::max(is_least != 0 ? least : most, floor);
     };
-    warp.set(out, mask, each([&](auto... words) { return by_element<T>(element, words...); }, warp[a], warp[b], warp[c], Flags{warp[wants_least]}));
+    warp.set(out, mask,
+             each([&](auto... words) { return by_element<T>(element, words...); }, warp[a], warp[b],
+                  warp[c], Flags{warp[wants_least]}));
   };
 }
 
@@ -192,13 +219,18 @@ Action wide_extreme(Decoder& d, u64 bias) {
   const Predicate wants_least = d.predicate();
   d.require(d.optional_predicate(false).is_always(false));
   return [=](Warp& warp, Mask mask) {
-    warp.set(out, mask, each([&](u64 x, u64 y, u32 is_least) { return ((x ^ bias) < (y ^ bias)) == (is_least != 0) ? x : y; }, warp[a], warp[b], Flags{warp[wants_least]}));
+    warp.set(
+        out, mask,
+        each([&](u64 x, u64 y,
+                 u32 is_least) { return ((x ^ bias) < (y ^ bias)) == (is_least != 0) ? x : y; },
+             warp[a], warp[b], Flags{warp[wants_least]}));
   };
 }
 
 Action extreme(Decoder& d) {
   if (const auto type = d.one_of("U64 S64")) return wide_extreme(d, u64{*type} << 63);
-  constexpr std::array kByType = {extreme_as<s32>, extreme_as<u32>, extreme_as<s16>, extreme_as<u16>};
+  constexpr std::array kByType = {extreme_as<s32>, extreme_as<u32>, extreme_as<s16>,
+                                  extreme_as<u16>};
   return kByType[d.one_of("S32 U32 S16x2 U16x2").value_or(0)](d);
 }
 
@@ -212,10 +244,15 @@ Action add_elements(Decoder& d) {
   const Signed<u32> a = d.addend<u32>(ones);
   const Signed<u32> b = d.addend<u32>(ones);
   return [=](Warp& warp, Mask mask) {
-    warp.set(out, mask, each([&](u32 x, u32 y) -> u32 {
-      if (has_pairs) return by_element<u16>([&](u32 p, u32 q) { return p + q + ones; }, x, y);
-      return std::clamp<s64>(s64{static_cast<s32>(x)} + static_cast<s32>(y) + ones, INT32_MIN, INT32_MAX);
-    }, warp[a], warp[b]));
+    warp.set(out, mask,
+             each(
+                 [&](u32 x, u32 y) -> u32 {
+                   if (has_pairs)
+                     return by_element<u16>([&](u32 p, u32 q) { return p + q + ones; }, x, y);
+                   return std::clamp<s64>(s64{static_cast<s32>(x)} + static_cast<s32>(y) + ones,
+                                          INT32_MIN, INT32_MAX);
+                 },
+                 warp[a], warp[b]));
   };
 }
 
@@ -233,7 +270,8 @@ struct Element {
 
   s32 operator()(u32 word, unsigned index) const {
     const u32 raised = word << (32 - bits * (index + 1));
-    return is_signed ? static_cast<s32>(raised) >> (32 - bits) : static_cast<s32>(raised >> (32 - bits));
+    return is_signed ? static_cast<s32>(raised) >> (32 - bits)
+                     : static_cast<s32>(raised >> (32 - bits));
   }
 };
 
@@ -246,7 +284,8 @@ Action dot_product(Decoder& d) {
   return [=, in = std::array{d.in(), d.in(), d.in()}](Warp& warp, Mask mask) {
     Row sums = *warp[in[2]].rows;
     for (unsigned i = 0; i < count; ++i)
-      sums = each([&](u32 x, u32 y, u32 sum) { return sum + left(x, i) * right(y, first + i); }, warp[in[0]], warp[in[1]], sums);
+      sums = each([&](u32 x, u32 y, u32 sum) { return sum + left(x, i) * right(y, first + i); },
+                  warp[in[0]], warp[in[1]], sums);
     warp.set(out, mask, sums);
   };
 }
@@ -259,24 +298,23 @@ Action absolute_difference(Decoder& d) {
   const Out out = d.out();
   return Action::scalar([=, in = std::array{d.in(), d.in(), d.in()}](Warp& warp, Mask mask) {
     const auto distance = [&](u32 x, u32 y) { return (x ^ bias) > (y ^ bias) ? x - y : y - x; };
-    warp.set(out, mask, each([&](u32 x, u32 y, u32 z) {
-      if (!has_bytes) return distance(x, y) + z;
-      const u32 all = by_element<u8>(distance, x, y);
-      return accumulates ? z + (all & 255) + (all >> 8 & 255) + (all >> 16 & 255) + (all >> 24) : all;
-    }, warp[in[0]], warp[in[1]], warp[in[2]]));
+    warp.set(out, mask,
+             each(
+                 [&](u32 x, u32 y, u32 z) {
+                   if (!has_bytes) return distance(x, y) + z;
+                   const u32 all = by_element<u8>(distance, x, y);
+                   return accumulates
+                              ? z + (all & 255) + (all >> 8 & 255) + (all >> 16 & 255) + (all >> 24)
+                              : all;
+                 },
+                 warp[in[0]], warp[in[1]], warp[in[2]]));
   });
 }
 
 constexpr Meaning kMeanings[] = {
-    {"IADD IADD3", add},
-    {"VIADD", add_elements},
-    {"IMAD", multiply},
-    {"LEA", shift_and_add},
-    {"ISETP", compare},
-    {"IMNMX VIMNMX VIMNMX3 VIADDMNMX", extreme},
-    {"IABS", absolute},
-    {"IDP", dot_product},
-    {"VABSDIFF VABSDIFF4", absolute_difference},
+    {"IADD IADD3", add},    {"VIADD", add_elements}, {"IMAD", multiply},
+    {"LEA", shift_and_add}, {"ISETP", compare},      {"IMNMX VIMNMX VIMNMX3 VIADDMNMX", extreme},
+    {"IABS", absolute},     {"IDP", dot_product},    {"VABSDIFF VABSDIFF4", absolute_difference},
 };
 
 }  // namespace

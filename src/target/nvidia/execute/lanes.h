@@ -8,6 +8,8 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <functional>
+#include <utility>
 
 namespace unkern::execute {
 

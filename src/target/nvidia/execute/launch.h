@@ -19,11 +19,11 @@ struct Launch {
   Extent cluster;   // in blocks
   Extent clusters;  // of the grid
   u64 number = 0;
-  u32 shared_size = 0;  // of a block, with what the driver keeps at its start
+  u32 shared_size = 0;   // of a block, with what the driver keeps at its start
   u32 shared_start = 0;  // of the kernel's own part
   u32 stack_size = 0;
   u64 most_resident = 0;  // clusters
-  u64 workspace = 0;  // of a cooperative launch
+  u64 workspace = 0;      // of a cooperative launch
   std::array<Region, Program::kBanks> banks{};
   std::vector<Row> constants;
 
@@ -51,9 +51,9 @@ struct alignas(64) Worker {
 
   const Launch& launch;
   u64 instructions = 0;
-  std::vector<u8> approximations;     // whether each has run
-  std::vector<Counts> counts;         // for each operation, with `profile`
-  std::map<u64, std::string> output;  // by cluster
+  std::vector<u8> approximations;            // whether each has run
+  std::vector<Counts> counts;                // for each operation, with `profile`
+  std::map<u64, std::string> output;         // by cluster
   alignas(32) std::array<u8, 64> nowhere{};  // what lanes that do not execute point at
 
  private:

@@ -58,20 +58,28 @@ void put_together(const Row* rows, const Pointers& pointers) {
 template <typename Make>
 Action by_size(Decoder& d, const Make& make) {
   switch (d.one_of("32 U8 S8 U16 S16 64 128").value_or(0)) {
-    case 0: return make(u32{});
-    case 1: return make(u8{});
-    case 2: return make(s8{});
-    case 3: return make(u16{});
-    case 4: return make(s16{});
-    case 5: return make(Pair{});
-    default: return make(Quad{});
+    case 0:
+      return make(u32{});
+    case 1:
+      return make(u8{});
+    case 2:
+      return make(s8{});
+    case 3:
+      return make(u16{});
+    case 4:
+      return make(s16{});
+    case 5:
+      return make(Pair{});
+    default:
+      return make(Quad{});
   }
 }
 
 void note_poll(Warp& warp, const Address& address, Mask mask) {
   Cluster& cluster = warp.block.cluster;
   cluster.has_polled = true;
-  cluster.has_polled_host |= warp.worker.region_at(wide_addresses(warp, address)[first_lane(mask)]).is_the_hosts;
+  cluster.has_polled_host |=
+      warp.worker.region_at(wide_addresses(warp, address)[first_lane(mask)]).is_the_hosts;
 }
 
 // A lane whose last predicate is false reads nothing, and gets zero.
@@ -86,9 +94,11 @@ Action load(Decoder& d) {
       const Mask reading = mask & warp[reads];
       if (reading != 0) {
         if (is_strong) note_poll(warp, address, reading);
-        take_apart<T>(warp, out, reading, locate(warp, space, address, reading, {sizeof(T), Use::kRead}));
+        take_apart<T>(warp, out, reading,
+                      locate(warp, space, address, reading, {sizeof(T), Use::kRead}));
       }
-      for (unsigned i = 0; i < kRowsOf<T> && reading != mask; ++i) warp.fill(out + i, mask & ~reading, 0U);
+      for (unsigned i = 0; i < kRowsOf<T> && reading != mask; ++i)
+        warp.fill(out + i, mask & ~reading, 0U);
     };
   });
 }
@@ -120,10 +130,16 @@ Action load_constant(Decoder& d) {
       const Region& bank = warp.launch.banks[number];
       const Row offsets = narrow_addresses(warp, address);
       if (const Mask wrong = mask & where([](u32 one) { return one % sizeof(T) != 0; }, offsets))
-        trap(Cause::kMisaligned, first_lane(wrong), "reads ", sizeof(T), " bytes of constant bank ", number, " at ", Hex{offsets[first_lane(wrong)]});
-      take_apart<T>(warp, out, mask, each([&](u64 offset) {
-        return offset + sizeof(T) <= bank.size ? bank.bytes + (offset & -sizeof(T)) : const_cast<u8*>(kZeros.data());
-      }, offsets));
+        trap(Cause::kMisaligned, first_lane(wrong), "reads ", sizeof(T), " bytes of constant bank ",
+             number, " at ", Hex{offsets[first_lane(wrong)]});
+      take_apart<T>(warp, out, mask,
+                    each(
+                        [&](u64 offset) {
+                          return offset + sizeof(T) <= bank.size
+                                     ? bank.bytes + (offset & -sizeof(T))
+                                     : const_cast<u8*>(kZeros.data());
+                        },
+                        offsets));
     };
   });
 }
@@ -141,8 +157,10 @@ Action copy(Decoder& d) {
     const Lanes<u64> sources = wide_addresses(warp, from);
     const Mask reading = mask & warp[reads];
     const Mask whole = reading & where([&](u64 one) { return (one & fill_bits) == 0; }, sources);
-    const Pointers data = whole != 0 ? locate(warp, Space::kGlobal, sources, whole, {size, Use::kRead}) : Pointers();
-    const Pointers places = locate(warp, Space::kShared, to, mask, {.size = size, .use = Use::kWrite, .is_copy = true});
+    const Pointers data =
+        whole != 0 ? locate(warp, Space::kGlobal, sources, whole, {size, Use::kRead}) : Pointers();
+    const Pointers places =
+        locate(warp, Space::kShared, to, mask, {.size = size, .use = Use::kWrite, .is_copy = true});
     SharedMemory& shared = warp.block.shared;
     for_each_lane(mask, [&](unsigned lane) {
       if ((whole >> lane & 1) != 0) {
@@ -150,12 +168,16 @@ Action copy(Decoder& d) {
       } else {
         const u32 given = (reading >> lane & 1) != 0 ? size - (sources[lane] & fill_bits) : 0;
         for (u32 at = 0; at < size; ++at) {
-          places[lane][at] = at < given ? *locate_one(warp, Space::kGlobal, (sources[lane] & ~u64{fill_bits}) + at, lane, {1, Use::kRead}) : 0;
+          places[lane][at] =
+              at < given ? *locate_one(warp, Space::kGlobal, (sources[lane] & ~u64{fill_bits}) + at,
+                                       lane, {1, Use::kRead})
+                         : 0;
         }
       }
       const u64 offset = places[lane] - shared.bytes();
       if (offset >= shared.size()) trap(Cause::kIllegal, lane, "copies into another block");
-      shared.hold(warp.open_copies.emplace_back(SharedMemory::Hold{static_cast<u32>(offset), size, SharedMemory::kIncoming}));
+      shared.hold(warp.open_copies.emplace_back(
+          SharedMemory::Hold{static_cast<u32>(offset), size, SharedMemory::kIncoming}));
     });
   };
 }
@@ -177,16 +199,22 @@ Action query_space(Decoder& d) {
   const PredicateOut out = d.predicate_out();
   d.require(d.out().is_discarded());
   return Action::scalar([=, address = d.address(true)](Warp& warp, Mask mask) {
-    warp.set(out, mask, where([&](u64 one) {
-      const bool is_shared = one >> 32 == kSharedWindow;
-      if (asked == kShared) return is_shared && static_cast<u32>(one) >> kRankShift == warp.block.rank;
-      return asked == kCluster ? is_shared : !is_shared && (one >> 32 == kLocalWindow) == (asked == kLocal);
-    }, wide_addresses(warp, address)));
+    warp.set(out, mask,
+             where(
+                 [&](u64 one) {
+                   const bool is_shared = one >> 32 == kSharedWindow;
+                   if (asked == kShared)
+                     return is_shared && static_cast<u32>(one) >> kRankShift == warp.block.rank;
+                   return asked == kCluster
+                              ? is_shared
+                              : !is_shared && (one >> 32 == kLocalWindow) == (asked == kLocal);
+                 },
+                 wide_addresses(warp, address)));
   });
 }
 
 constexpr Meaning kMeanings[] = {
-    {"LD LDG LDS LDL", load}, {"ST STG STS STL", store},     {"LDC LDCU", load_constant},
+    {"LD LDG LDS LDL", load}, {"ST STG STS STL", store},    {"LDC LDCU", load_constant},
     {"LDGSTS", copy},         {"LDGDEPBAR", commit_copies}, {"QSPC", query_space},
 };
 

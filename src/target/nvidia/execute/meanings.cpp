@@ -8,18 +8,9 @@ namespace unkern::execute {
 namespace {
 
 constexpr Meanings (*kLists[])() = {
-    integer_meanings,
-    bit_meanings,
-    move_meanings,
-    float_meanings,
-    approximate_meanings,
-    half_meanings,
-    conversion_meanings,
-    load_meanings,
-    atomic_meanings,
-    control_meanings,
-    barrier_meanings,
-    collective_meanings,
+    integer_meanings,     bit_meanings,     move_meanings,       float_meanings,
+    approximate_meanings, half_meanings,    conversion_meanings, load_meanings,
+    atomic_meanings,      control_meanings, barrier_meanings,    collective_meanings,
 };
 
 auto index_meanings() {

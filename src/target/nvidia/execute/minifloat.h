@@ -38,15 +38,19 @@ inline constexpr Format kE2m3{2, 3, Format::kNone};
 inline constexpr Format kE3m2{3, 2, Format::kNone};
 inline constexpr Format kE2m1{2, 1, Format::kNone};
 
-inline double power_of_two(int exponent) { return std::bit_cast<double>(static_cast<u64>(1023 + exponent) << 52); }
+inline double power_of_two(int exponent) {
+  return std::bit_cast<double>(static_cast<u64>(1023 + exponent) << 52);
+}
 
 /// Bits above the sign are ignored.
 inline double decode_float(Format format, u32 bits) {
   const u32 magnitude = bits & (format.sign() - 1);
   const u32 above_least = std::max(magnitude >> format.fraction_bits, 1U) - 1;
-  double value = static_cast<s32>(magnitude - (above_least << format.fraction_bits)) *
-                 power_of_two(static_cast<int>(above_least) + format.least_exponent() - format.fraction_bits);
-  const bool is_infinite = format.specials == Format::kInfinityAndNan && magnitude == format.largest() + 1;
+  double value =
+      static_cast<s32>(magnitude - (above_least << format.fraction_bits)) *
+      power_of_two(static_cast<int>(above_least) + format.least_exponent() - format.fraction_bits);
+  const bool is_infinite =
+      format.specials == Format::kInfinityAndNan && magnitude == format.largest() + 1;
   value = magnitude > format.largest() ? std::numeric_limits<double>::quiet_NaN() : value;
   value = is_infinite ? std::numeric_limits<double>::infinity() : value;
   return (bits & format.sign()) != 0 ? -value : value;
@@ -55,9 +59,14 @@ inline double decode_float(Format format, u32 bits) {
 template <typename Float>
 Float round_to_integer(Float value, Rounding rounding) {
   const Float nearest = std::nearbyint(value);
-  const bool goes_down = rounding == Rounding::kDown || (rounding == Rounding::kTowardZero && value > 0);
-  const bool goes_up = rounding == Rounding::kUp || (rounding == Rounding::kTowardZero && value < 0);
-  return std::copysign(nearest + (goes_up && nearest < value ? Float{1} : goes_down && nearest > value ? Float{-1} : Float{0}), value);
+  const bool goes_down =
+      rounding == Rounding::kDown || (rounding == Rounding::kTowardZero && value > 0);
+  const bool goes_up =
+      rounding == Rounding::kUp || (rounding == Rounding::kTowardZero && value < 0);
+  return std::copysign(nearest + (goes_up && nearest < value     ? Float{1}
+                                  : goes_down && nearest > value ? Float{-1}
+                                                                 : Float{0}),
+                       value);
 }
 
 /// A NaN becomes all ones but the sign. With `saturates`, infinity becomes the largest number.
@@ -65,13 +74,20 @@ inline u32 encode_float(Format format, double value, Rounding rounding, bool sat
   const u32 high = std::bit_cast<u64>(value) >> 32;
   const bool is_negative = high >> 31 != 0;
   const double bounded = std::copysign(std::min(0x1p129, std::abs(value)), value);
-  const int exponent = std::clamp(static_cast<int>(high >> 20 & 0x7ff) - 1023, format.least_exponent(), 129);
-  const double steps = round_to_integer(bounded * power_of_two(format.fraction_bits - exponent), rounding);
-  const u32 magnitude = (static_cast<u32>(exponent - format.least_exponent()) << format.fraction_bits) + static_cast<s32>(std::abs(steps));
-  const bool may_overflow = rounding == Rounding::kNearest || rounding == (is_negative ? Rounding::kDown : Rounding::kUp) ||
+  const int exponent =
+      std::clamp(static_cast<int>(high >> 20 & 0x7ff) - 1023, format.least_exponent(), 129);
+  const double steps =
+      round_to_integer(bounded * power_of_two(format.fraction_bits - exponent), rounding);
+  const u32 magnitude =
+      (static_cast<u32>(exponent - format.least_exponent()) << format.fraction_bits) +
+      static_cast<s32>(std::abs(steps));
+  const bool may_overflow = rounding == Rounding::kNearest ||
+                            rounding == (is_negative ? Rounding::kDown : Rounding::kUp) ||
                             std::abs(value) > std::numeric_limits<double>::max();
-  const u32 most = format.largest() + (may_overflow && !saturates && format.specials != Format::kNone ? 1 : 0);
-  return value != value ? format.sign() - 1 : std::min(magnitude, most) | (is_negative ? format.sign() : 0);
+  const u32 most =
+      format.largest() + (may_overflow && !saturates && format.specials != Format::kNone ? 1 : 0);
+  return value != value ? format.sign() - 1
+                        : std::min(magnitude, most) | (is_negative ? format.sign() : 0);
 }
 
 /// The sum, made odd if it is not exact. Rounding that to fewer bits is as good as rounding once.
@@ -86,7 +102,9 @@ inline double add_to_odd(double a, double b) {
 
 inline constexpr u32 kCanonicalNan = 0x7fffffff;
 
-inline u32 canonical(float value) { return value != value ? kCanonicalNan : std::bit_cast<u32>(value); }
+inline u32 canonical(float value) {
+  return value != value ? kCanonicalNan : std::bit_cast<u32>(value);
+}
 
 inline float flushed(float value) {
   return std::abs(value) < std::numeric_limits<float>::min() ? std::copysign(0.0F, value) : value;

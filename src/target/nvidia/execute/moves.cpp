@@ -23,7 +23,8 @@ Action select(Decoder& d) {
   const std::array in = {d.in(rows), d.in(rows)};
   return [=, condition = d.predicate()](Warp& warp, Mask mask) {
     for (unsigned i = 0; i < rows; ++i)
-      warp.set(out + i, mask, each(blend, Flags{warp[condition]}, warp[in[0] + i], warp[in[1] + i]));
+      warp.set(out + i, mask,
+               each(blend, Flags{warp[condition]}, warp[in[0] + i], warp[in[1] + i]));
   };
 }
 
@@ -38,7 +39,9 @@ Action move_counter(Decoder& d) {
   const Out out = to ? Out{*to} : d.out();
   const auto from = own_row();
   d.program.barrier_rows = kCollectiveRow;
-  return Action::scalar([=, in = from ? In<>{*from} : d.in()](Warp& warp, Mask mask) { warp.set(out, mask, *warp[in].rows); });
+  return Action::scalar([=, in = from ? In<>{*from} : d.in()](Warp& warp, Mask mask) {
+    warp.set(out, mask, *warp[in].rows);
+  });
 }
 
 u8 take_predicate_file(Decoder& d) {
@@ -54,8 +57,12 @@ Action pack_predicates(Decoder& d) {
   return [=, in = std::array{d.in(), d.in()}](Warp& warp, Mask mask) {
     Row bits{};
     for (unsigned i = 0; i < kTrue; ++i)
-      bits = each([&](u32 word, u32 flag) { return word | (flag & 1U << i); }, bits, Flags{warp.predicates[file + i]});
-    warp.set(out, mask, each([&](u32 fresh, u32 old, u32 chosen) { return blend((chosen & 255) << shift, fresh << shift, old); }, bits, warp[in[0]], warp[in[1]]));
+      bits = each([&](u32 word, u32 flag) { return word | (flag & 1U << i); }, bits,
+                  Flags{warp.predicates[file + i]});
+    warp.set(out, mask,
+             each([&](u32 fresh, u32 old,
+                      u32 chosen) { return blend((chosen & 255) << shift, fresh << shift, old); },
+                  bits, warp[in[0]], warp[in[1]]));
   };
 }
 
@@ -63,12 +70,15 @@ Action unpack_predicates(Decoder& d) {
   const u8 file = take_predicate_file(d);
   const unsigned shift = 8 * d.suffix_of("B0 B1 B2 B3").value_or(0);
   const In<> in = d.in();
-  return [=, chosen = d.left() != 0 ? d.in() : d.constant(std::array{255U})](Warp& warp, Mask mask) {
-    for (u8 i = 0; i < kTrue; ++i) {
-      const Mask lanes = mask & where([&](u32 word) { return word >> i & 1; }, warp[chosen]);
-      if (lanes != 0) warp.set(PredicateOut{static_cast<u8>(file + i)}, lanes, where([&](u32 word) { return word >> (shift + i) & 1; }, warp[in]));
-    }
-  };
+  return
+      [=, chosen = d.left() != 0 ? d.in() : d.constant(std::array{255U})](Warp& warp, Mask mask) {
+        for (u8 i = 0; i < kTrue; ++i) {
+          const Mask lanes = mask & where([&](u32 word) { return word >> i & 1; }, warp[chosen]);
+          if (lanes != 0)
+            warp.set(PredicateOut{static_cast<u8>(file + i)}, lanes,
+                     where([&](u32 word) { return word >> (shift + i) & 1; }, warp[in]));
+        }
+      };
 }
 
 // Time is each warp's own count of instructions, so that it is the same in every run.
@@ -83,10 +93,17 @@ constexpr std::pair<std::string_view, u64 (*)(Warp&)> kOfTheWarp[] = {
     {"SR_CgaCtaId", [](W w) -> u64 { return w.block.rank; }},
     {"SR_CgaSize", [](W) -> u64 { return 0; }},  // which of two sets of sizes in bank 0 holds
     {"SR_SWINHI", [](W) -> u64 { return kSharedWindow; }},
-    {"SR_SMEMSZ", [](W w) -> u64 { return w.launch.shared_size + w.launch.limits.shared_reserved - w.launch.shared_start; }},
+    {"SR_SMEMSZ",
+     [](W w) -> u64 {
+       return w.launch.shared_size + w.launch.limits.shared_reserved - w.launch.shared_start;
+     }},
     {"SR_VIRTID", [](W w) -> u64 { return w.index << 8; }},
     {"SR_VIRTCFG", [](W w) -> u64 { return w.launch.limits.threads_per_processor / kLanes << 8; }},
-    {"SR_VIRTUALSMID", [](W w) -> u64 { return (w.block.cluster.number * w.launch.cluster.count() + w.block.rank) % w.launch.limits.processors; }},
+    {"SR_VIRTUALSMID",
+     [](W w) -> u64 {
+       return (w.block.cluster.number * w.launch.cluster.count() + w.block.rank) %
+              w.launch.limits.processors;
+     }},
     {"SR_CLOCKLO", tick},
     {"SR_GLOBALTIMERLO", tick},
     {"SR_CLOCKHI", [](W w) { return w.clock >> 32; }},
@@ -115,7 +132,10 @@ Action read_special(Decoder& d) {
   }
   d.require(!is_wide);
   for (const auto& [name, value] : kOfTheLane) {
-    if (d.take(name)) return [=, row = d.keep(each(value, kLaneNumbers))](Warp& warp, Mask mask) { warp.set(out, mask, *row); };
+    if (d.take(name))
+      return [=, row = d.keep(each(value, kLaneNumbers))](Warp& warp, Mask mask) {
+        warp.set(out, mask, *row);
+      };
   }
   const unsigned axis = d.take("SR_TID.X") ? 0 : d.take("SR_TID.Y") ? 1 : 2;
   d.require(axis != 2 || d.take("SR_TID.Z"));
@@ -123,12 +143,9 @@ Action read_special(Decoder& d) {
 }
 
 constexpr Meaning kMeanings[] = {
-    {"MOV MOV64IUR", move},
-    {"SEL", select},
-    {"RPCMOV", move_counter},
-    {"P2R UP2UR", pack_predicates},
-    {"R2P UR2UP", unpack_predicates},
-    {"S2R S2UR CS2R CS2UR", read_special},
+    {"MOV MOV64IUR", move},           {"SEL", select},
+    {"RPCMOV", move_counter},         {"P2R UP2UR", pack_predicates},
+    {"R2P UR2UP", unpack_predicates}, {"S2R S2UR CS2R CS2UR", read_special},
 };
 
 }  // namespace

@@ -12,10 +12,10 @@ namespace unkern::execute {
 /// Where each kind of register starts among a warp's rows.
 enum RowIndex : u32 {
   kUniformRows = 0,
-  kBarrierRows = 80,     // B0 to B15
-  kCounterRows = 96,     // Rpc
-  kCollectiveRow = 98,   // where each lane goes on after ENDCOLLECTIVE
-  kDiscardRows = 100,    // what is written to RZ
+  kBarrierRows = 80,    // B0 to B15
+  kCounterRows = 96,    // Rpc
+  kCollectiveRow = 98,  // where each lane goes on after ENDCOLLECTIVE
+  kDiscardRows = 100,   // what is written to RZ
   kGeneralRows = 108,
 };
 inline constexpr unsigned kWidestOperand = kGeneralRows - kDiscardRows;

@@ -20,12 +20,15 @@ constexpr std::uint32_t kLowHalves[] = {0x37, 0x38, 0x70};
 constexpr std::uint32_t kHighHalves[] = {0x39, 0x71};
 constexpr std::uint32_t kYieldPatches[] = {0x44, 0x45};
 
-std::vector<elf::Relocation> relocations_of(const nvidia::EditableCubin& cubin, std::size_t kernel) {
+std::vector<elf::Relocation> relocations_of(const nvidia::EditableCubin& cubin,
+                                            std::size_t kernel) {
   std::vector<elf::Relocation> all;
   for (const std::size_t section : {cubin.kernels[kernel].rel, cubin.kernels[kernel].rela}) {
-    if (section != 0) std::ranges::copy(cubin.elf.sections[section].relocations(), std::back_inserter(all));
+    if (section != 0)
+      std::ranges::copy(cubin.elf.sections[section].relocations(), std::back_inserter(all));
   }
-  std::erase_if(all, [](const auto& one) { return std::ranges::count(kYieldPatches, one.type) != 0; });
+  std::erase_if(all,
+                [](const auto& one) { return std::ranges::count(kYieldPatches, one.type) != 0; });
   return all;
 }
 
@@ -85,7 +88,8 @@ std::vector<std::size_t> Program::reachable_functions() const {
   std::ranges::for_each(linked.functions_in_data(), add);
   for (std::size_t i = 0; i < found.size(); ++i) {
     if (found[i] >= cubin.kernels.size()) continue;
-    for (const elf::Relocation& one : relocations_of(cubin, found[i])) add(linked.function_of(one.symbol));
+    for (const elf::Relocation& one : relocations_of(cubin, found[i]))
+      add(linked.function_of(one.symbol));
   }
   return found;
 }
@@ -104,7 +108,8 @@ void Program::decode_function(std::size_t function, ir::Target& target) {
   const ir::Function lifted = target.lift({linked.module, linked.module.kernels()[function]});
   const Extent extent = functions_.at(function);
   std::map<u64, elf::Relocation> relocations;
-  for (const elf::Relocation& one : relocations_of(linked.cubin, function)) relocations[one.offset] = one;
+  for (const elf::Relocation& one : relocations_of(linked.cubin, function))
+    relocations[one.offset] = one;
 
   for (ir::Index i = 0; i < std::min(lifted.instructions.size(), extent.count); ++i) {
     const ir::Instruction& instruction = lifted.instructions[i];
@@ -115,7 +120,8 @@ void Program::decode_function(std::size_t function, ir::Target& target) {
     Predicate guard;
     try {
       const auto relocation = relocations.find(instruction.offset);
-      Decoder decoder(*this, function, instruction, parse_parts(target.vendor.syntax(), origin.text),
+      Decoder decoder(*this, function, instruction,
+                      parse_parts(target.vendor.syntax(), origin.text),
                       relocation != relocations.end()
                           ? std::optional(relocated_value(linked, relocation->second))
                           : std::nullopt);
@@ -133,7 +139,8 @@ void Program::decode_function(std::size_t function, ir::Target& target) {
   for (ir::Finding& finding : target.find_hazards(lifted, {name}).findings) {
     const ir::Instruction& earlier = lifted.instructions[finding.other];
     const bool is_source = finding.kind == "source-overwritten" && earlier.source_signals != 0;
-    const unsigned scoreboard = std::countr_zero(is_source ? earlier.source_signals : earlier.result_signals);
+    const unsigned scoreboard =
+        std::countr_zero(is_source ? earlier.source_signals : earlier.result_signals);
     hazards.push_back({extent.first + finding.other, extent.first + finding.index, finding.kind,
                        std::move(finding.message), scoreboard});
   }
@@ -143,21 +150,24 @@ const Operation* Program::operation_at(u64 address) const {
   const u64 place = address - address_of(0);
   const u64 offset = place & ((1 << kFunctionBits) - 1);
   const auto found = functions_.find(place >> kFunctionBits);
-  if (found == functions_.end() || offset % kWordSize != 0 || offset / kWordSize > found->second.count)
+  if (found == functions_.end() || offset % kWordSize != 0 ||
+      offset / kWordSize > found->second.count)
     return nullptr;
   return &operations[found->second.first + offset / kWordSize];
 }
 
 std::string_view Program::name_of(std::size_t function) const {
   const std::size_t own = linked.cubin.kernels.size();
-  return function < own ? linked.cubin.name_of(function) : linked.cubin.elf.symbols[function - own].name;
+  return function < own ? linked.cubin.name_of(function)
+                        : linked.cubin.elf.symbols[function - own].name;
 }
 
 std::string Program::describe(const Operation* operation) const {
   const Origin& origin = origins[index_of(operation)];
   if (origin.function >= linked.cubin.kernels.size()) return quote_name(name_of(origin.function));
   const Kernel& own = linked.module.kernels()[origin.function];
-  std::string text = concat("`", origin.text.empty() ? "the end" : origin.text, "` at ", Hex{origin.offset});
+  std::string text =
+      concat("`", origin.text.empty() ? "the end" : origin.text, "` at ", Hex{origin.offset});
   if (own.number != kernel.number) put(text, " of ", quote_name(own.name));
   try {
     const std::string line = target::SourceLines(linked.module).at(own, origin.offset);
@@ -169,7 +179,8 @@ std::string Program::describe(const Operation* operation) const {
 }
 
 In<> Program::constant(std::span<const u32> words) {
-  const auto [known, is_new] = constant_rows_.try_emplace({words.begin(), words.end()}, constants.size());
+  const auto [known, is_new] =
+      constant_rows_.try_emplace({words.begin(), words.end()}, constants.size());
   for (const u32 word : is_new ? words : words.first(0)) constants.emplace_back().fill(word);
   return {known->second, true};
 }

@@ -1,8 +1,9 @@
 // Races in shared memory, by vector clocks.
 //
-// Each warp has a clock, and learns those of others wherever it synchronises with them. Two accesses
-// race if one writes and the later warp has not learned of the earlier access. The threads of one
-// warp count as ordered, since the compiler leaves no trace of a `__syncwarp` that it finds needless.
+// Each warp has a clock, and learns those of others wherever it synchronises with them. Two
+// accesses race if one writes and the later warp has not learned of the earlier access. The threads
+// of one warp count as ordered, since the compiler leaves no trace of a `__syncwarp` that it finds
+// needless.
 
 #pragma once
 

@@ -17,11 +17,12 @@ inline Rounding take_rounding(Decoder& d) {
 inline Action rounded(Decoder& d, Rounding rounding, const Action& action) {
   constexpr int kModes[] = {FE_TONEAREST, FE_DOWNWARD, FE_UPWARD, FE_TOWARDZERO};
   if (rounding == Rounding::kNearest) return action;
-  return Action::scalar([inner = d.keep(action), mode = kModes[static_cast<int>(rounding)]](Warp& warp, Mask mask) {
-    std::fesetround(mode);
-    (*inner)(warp, mask);
-    std::fesetround(FE_TONEAREST);
-  });
+  return Action::scalar(
+      [inner = d.keep(action), mode = kModes[static_cast<int>(rounding)]](Warp& warp, Mask mask) {
+        std::fesetround(mode);
+        (*inner)(warp, mask);
+        std::fesetround(FE_TONEAREST);
+      });
 }
 
 }  // namespace unkern::execute

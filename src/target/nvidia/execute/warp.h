@@ -118,7 +118,7 @@ class Warp {
   std::deque<CopyGroup> copy_groups;
   std::array<Mask, 17> at_barrier{};  // the lanes that wait for the rest, at each and the cluster's
   u64 cluster_phase = 0;              // of the cluster's barrier, at which it last arrived
-  u32 barrier_result = 0;  // of a reduction: how many voted, above how many voted yes
+  u32 barrier_result = 0;             // of a reduction: how many voted, above how many voted yes
   bool barrier_needs_all = false;
   std::vector<u64> armed;  // for each finding of `check`, the cycle until which it would come true
   u64 cycle = 0;           // only counted for those

@@ -23,10 +23,13 @@ void follow_hazards(Warp& warp, std::size_t index, Mask mask) {
   for (std::size_t i = 0; i < program.hazards.size(); ++i) {
     const Program::Hazard& hazard = program.hazards[i];
     const bool is_timed = hazard.kind == "short-stall" || hazard.kind == "stale-reuse";
-    const bool awaits_products = hazard.kind == "product-not-awaited" && origin.text.ends_with("gsb0, 0x0");
-    if (hazard.later == index && mask != 0 && (hazard.earlier == index || warp.cycle < warp.armed[i]))
+    const bool awaits_products =
+        hazard.kind == "product-not-awaited" && origin.text.ends_with("gsb0, 0x0");
+    if (hazard.later == index && mask != 0 &&
+        (hazard.earlier == index || warp.cycle < warp.armed[i]))
       trap(Cause::kHazard, first_lane(mask), "meets a hazard: ", hazard.message);
-    if (awaits_products || (!is_timed && origin.waits.limit(hazard.scoreboard) == 0)) warp.armed[i] = 0;
+    if (awaits_products || (!is_timed && origin.waits.limit(hazard.scoreboard) == 0))
+      warp.armed[i] = 0;
     if (hazard.earlier == index && mask != 0)
       warp.armed[i] = is_timed ? warp.cycle + kLongestLatency : ~u64{0};
   }
@@ -55,7 +58,9 @@ void add_watches(Program& program, bool counts) {
     const u8 awaited = program.origins[i].waits.counters() & program.copy_scoreboards;
     if (awaited == 0 && !counts && program.hazards.empty()) continue;
     const Watch* watch = &watches->emplace_back(Watch{program.operations[i], i, awaited, counts});
-    program.operations[i] = {{}, Action::scalar([watch](Warp& warp, Mask active) { run_watched(*watch, warp, active); })};
+    program.operations[i] = {{}, Action::scalar([watch](Warp& warp, Mask active) {
+                               run_watched(*watch, warp, active);
+                             })};
   }
 }
 

@@ -1,11 +1,11 @@
 #include <cstdio>
 #include <cstring>
 
-#include "driver/device/impl.h"
-#include "driver/device/limits.h"
 #include "support/fail.h"
 #include "support/parallel.h"
 #include "target/nvidia/cubin/parameters.h"
+#include "target/nvidia/device/impl.h"
+#include "target/nvidia/device/limits.h"
 #include "target/nvidia/execute/driver_bank.h"
 
 namespace unkern {
@@ -16,12 +16,15 @@ using execute::Region;
 constexpr std::uint32_t kLargestStack = 512 << 10;
 constexpr unsigned kWidestAccess = 16;
 
-Allocation allocation_of(const Region& region) { return {region.address, {region.bytes, region.size}}; }
+Allocation allocation_of(const Region& region) {
+  return {region.address, {region.bytes, region.size}};
+}
 
 /// Memory that lasts for one launch.
 class Scratch {
  public:
-  Scratch(execute::GlobalMemory& memory, std::uint64_t size) : region(memory.allocate(size)), memory_(memory) {}
+  Scratch(execute::GlobalMemory& memory, std::uint64_t size)
+      : region(memory.allocate(size)), memory_(memory) {}
   Scratch(const Scratch&) = delete;
   ~Scratch() { memory_.release(region.address); }
 
@@ -32,24 +35,35 @@ class Scratch {
 };
 
 std::uint64_t size_of_parameters(const Kernel& kernel) {
-  return kernel.parameters.empty() ? 0 : std::uint64_t{kernel.parameters.back().offset} + kernel.parameters.back().size;
+  return kernel.parameters.empty()
+             ? 0
+             : std::uint64_t{kernel.parameters.back().offset} + kernel.parameters.back().size;
 }
 
-void size_memories(execute::Launch& launch, const LoadedKernel& loaded, std::uint32_t default_stack) {
+void size_memories(execute::Launch& launch, const LoadedKernel& loaded,
+                   std::uint32_t default_stack) {
   const Kernel& kernel = loaded.kernel();
   launch.shared_start = launch.limits.major >= 9 ? launch.limits.shared_reserved : 0;
   // The compiler widens a load over the end of an array.
-  launch.shared_size = align_up(launch.shared_start + loaded.static_shared() + launch.geometry.shared, kWidestAccess);
-  const std::uint32_t stack = std::max({kernel.stack_size.value_or(0), kernel.frame_size, default_stack});
-  if (stack > kLargestStack) fail("a stack of ", stack, " bytes does not fit: a thread can have ", kLargestStack);
+  launch.shared_size = align_up(
+      launch.shared_start + loaded.static_shared() + launch.geometry.shared, kWidestAccess);
+  const std::uint32_t stack =
+      std::max({kernel.stack_size.value_or(0), kernel.frame_size, default_stack});
+  if (stack > kLargestStack)
+    fail("a stack of ", stack, " bytes does not fit: a thread can have ", kLargestStack);
   launch.stack_size = launch.program.has_stack ? align_up(stack, kWidestAccess) : 0;
-  launch.most_resident = std::uint64_t{launch.limits.processors} * loaded.resident_blocks(launch.geometry.block.count(), launch.geometry.shared) / launch.cluster.count();
+  launch.most_resident =
+      std::uint64_t{launch.limits.processors} *
+      loaded.resident_blocks(launch.geometry.block.count(), launch.geometry.shared) /
+      launch.cluster.count();
 }
 
-void bind_constants(execute::Launch& launch, const Region& own, std::span<const std::uint8_t> parameters) {
+void bind_constants(execute::Launch& launch, const Region& own,
+                    std::span<const std::uint8_t> parameters) {
   const execute::Program& program = launch.program;
   const nvidia::EditableCubin& cubin = program.linked.cubin;
-  for (unsigned bank = 1; bank < launch.banks.size(); ++bank) launch.banks[bank] = program.linked.section(cubin.bank(bank));
+  for (unsigned bank = 1; bank < launch.banks.size(); ++bank)
+    launch.banks[bank] = program.linked.section(cubin.bank(bank));
   const nvidia::KernelSections& sections = cubin.kernels[program.kernel.number - 1];
   if (const std::size_t section = std::max(sections.own_bank, sections.linked_bank))
     launch.banks[nvidia::kOwnBank] = program.linked.section(section);
@@ -61,7 +75,8 @@ void bind_constants(execute::Launch& launch, const Region& own, std::span<const 
   for (const auto& [row, number, offset] : program.bank_words_used) {
     const Region& bank = launch.banks[number];
     std::uint32_t word = 0;
-    if (offset < bank.size) std::memcpy(&word, bank.bytes + offset, std::min<std::uint64_t>(4, bank.size - offset));
+    if (offset < bank.size)
+      std::memcpy(&word, bank.bytes + offset, std::min<std::uint64_t>(4, bank.size - offset));
     launch.constants[row].fill(word);
   }
 }
@@ -80,8 +95,11 @@ void collect(Device::Impl& device, std::span<execute::Worker> workers) {
       const execute::Counts& own = worker.counts[i];
       const execute::Program::Origin& origin = program.origins[i];
       if (own.executions == 0 || origin.text.empty()) continue;
-      execute::Counts& all = device.counts[std::string(program.name_of(origin.function))][{origin.offset, origin.text}];
-      all = {all.executions + own.executions, all.lanes + own.lanes, all.sectors + own.sectors, all.bank_conflicts + own.bank_conflicts};
+      execute::Counts& all =
+          device
+              .counts[std::string(program.name_of(origin.function))][{origin.offset, origin.text}];
+      all = {all.executions + own.executions, all.lanes + own.lanes, all.sectors + own.sectors,
+             all.bank_conflicts + own.bank_conflicts};
     }
   }
   for (const auto& [cluster, text] : output) {
@@ -154,12 +172,14 @@ void Device::set_heap_size(std::uint64_t bytes) const {
 
 LoadedModule Device::load(const Module& module) const {
   if (!runs(module.arch()) || module.image().kind != ImageKind::kCubin)
-    fail("code for ", printable(module.arch()), " does not run on sm_", limits().major, limits().minor);
+    fail("code for ", printable(module.arch()), " does not run on sm_", limits().major,
+         limits().minor);
   const std::scoped_lock lock(impl_->mutex);
   return LoadedModule(std::make_shared<LoadedModule::Impl>(impl_, module));
 }
 
-void Device::launch(const LoadedKernel& kernel, const Geometry& geometry, std::span<const std::uint8_t> parameters) const {
+void Device::launch(const LoadedKernel& kernel, const Geometry& geometry,
+                    std::span<const std::uint8_t> parameters) const {
   constexpr unsigned kWorkspaceSize = 64;
   const std::scoped_lock lock(impl_->mutex);
   const auto name = [&] { return quote_name(kernel.kernel().name); };
@@ -172,20 +192,28 @@ void Device::launch(const LoadedKernel& kernel, const Geometry& geometry, std::s
       fail("its parameters have ", size, " bytes, and ", parameters.size(), " are given");
     return kernel.impl().program();
   });
-  if (program.has_heap && !impl_->heap.is_set()) impl_->heap.reset(impl_->memory.allocate(impl_->heap_size));
+  if (program.has_heap && !impl_->heap.is_set())
+    impl_->heap.reset(impl_->memory.allocate(impl_->heap_size));
 
   const Extent cluster = own.cluster.value_or(Extent());
-  execute::Launch launch{program, impl_->memory, limits(), impl_->options, impl_->heap, own, cluster,
-                         {own.grid.x / cluster.x, own.grid.y / cluster.y, own.grid.z / cluster.z}, ++impl_->launches};
+  execute::Launch launch{
+      program,          impl_->memory,
+      limits(),         impl_->options,
+      impl_->heap,      own,
+      cluster,          {own.grid.x / cluster.x, own.grid.y / cluster.y, own.grid.z / cluster.z},
+      ++impl_->launches};
   within(name, [&] { size_memories(launch, kernel, impl_->stack_size); });
-  const Scratch bank(impl_->memory, nvidia::parameter_base(program.sm) + align_up(parameters.size(), kWidestAccess));
+  const Scratch bank(impl_->memory, nvidia::parameter_base(program.sm) +
+                                        align_up(parameters.size(), kWidestAccess));
   bank.region.is_read_only = true;
   const Scratch workspace(impl_->memory, kWorkspaceSize);
   launch.workspace = own.is_cooperative ? workspace.region.address : 0;
   bind_constants(launch, bank.region, parameters);
 
-  const unsigned threads = impl_->options.threads != 0 ? impl_->options.threads : available_threads();
-  std::vector<execute::Worker> workers(std::min<std::uint64_t>(threads, launch.clusters.count()), execute::Worker(launch));
+  const unsigned threads =
+      impl_->options.threads != 0 ? impl_->options.threads : available_threads();
+  std::vector<execute::Worker> workers(std::min<std::uint64_t>(threads, launch.clusters.count()),
+                                       execute::Worker(launch));
   try {
     execute::run_grid(launch, workers);
   } catch (const KernelFault&) {
@@ -197,11 +225,14 @@ void Device::launch(const LoadedKernel& kernel, const Geometry& geometry, std::s
 
 Usage Device::usage() const {
   const std::scoped_lock lock(impl_->mutex);
-  Usage usage{impl_->launches, impl_->instructions, {impl_->approximations.begin(), impl_->approximations.end()}};
+  Usage usage{impl_->launches,
+              impl_->instructions,
+              {impl_->approximations.begin(), impl_->approximations.end()}};
   for (const auto& [name, instructions] : impl_->counts) {
     FunctionProfile& profile = usage.profiles.emplace_back(FunctionProfile{name});
     for (const auto& [place, own] : instructions)
-      profile.instructions.push_back({place.first, place.second, own.executions, own.lanes, own.sectors, own.bank_conflicts});
+      profile.instructions.push_back(
+          {place.first, place.second, own.executions, own.lanes, own.sectors, own.bank_conflicts});
   }
   return usage;
 }

@@ -13,6 +13,7 @@ DeviceLimits limits_of(std::string_view arch);
 bool runs_on(std::string_view image, const DeviceLimits& device);
 
 /// Throws Error for a launch that a driver would refuse.
-void check_geometry(const LoadedKernel& kernel, const Geometry& geometry, const DeviceLimits& limits);
+void check_geometry(const LoadedKernel& kernel, const Geometry& geometry,
+                    const DeviceLimits& limits);
 
 }  // namespace unkern::device

@@ -1,4 +1,4 @@
-#include "driver/device/limits.h"
+#include "target/nvidia/device/limits.h"
 
 #include "support/fail.h"
 #include "target/nvidia/capacity.h"
@@ -12,18 +12,20 @@ constexpr unsigned kMostBlocksInCluster = 16;
 
 // From the CUDA programming guide's table of compute capabilities.
 constexpr std::pair<unsigned, unsigned> kResidentBlocks[] = {
-    {75, 16}, {80, 32}, {86, 16}, {87, 16}, {88, 16}, {89, 24}, {90, 32}, {100, 32},
-    {101, 24}, {103, 32}, {107, 32}, {110, 24}, {120, 24}, {121, 24}};
+    {75, 16},  {80, 32},  {86, 16},  {87, 16},  {88, 16},  {89, 24},  {90, 32},
+    {100, 32}, {101, 24}, {103, 32}, {107, 32}, {110, 24}, {120, 24}, {121, 24}};
 
 std::optional<unsigned> number_of(std::string_view arch) {
   if (!arch.starts_with("sm_")) return {};
-  return parse_number<unsigned>(arch.substr(3, arch.size() - (arch.ends_with('a') || arch.ends_with('f') ? 4 : 3)));
+  return parse_number<unsigned>(
+      arch.substr(3, arch.size() - (arch.ends_with('a') || arch.ends_with('f') ? 4 : 3)));
 }
 
 std::string text_of(Extent extent) { return concat(extent.x, ",", extent.y, ",", extent.z); }
 
 void check_extent(std::string_view what, Extent extent, Extent most) {
-  if (extent.x == 0 || extent.y == 0 || extent.z == 0) fail("a ", what, " of ", text_of(extent), " is empty");
+  if (extent.x == 0 || extent.y == 0 || extent.z == 0)
+    fail("a ", what, " of ", text_of(extent), " is empty");
   if (extent.x > most.x || extent.y > most.y || extent.z > most.z)
     fail("a ", what, " of ", text_of(extent), " is larger than ", text_of(most));
 }
@@ -31,7 +33,8 @@ void check_extent(std::string_view what, Extent extent, Extent most) {
 }  // namespace
 
 DeviceLimits limits_of(std::string_view arch) {
-  const auto* row = std::ranges::find(kResidentBlocks, number_of(arch).value_or(0), &std::pair<unsigned, unsigned>::first);
+  const auto* row = std::ranges::find(kResidentBlocks, number_of(arch).value_or(0),
+                                      &std::pair<unsigned, unsigned>::first);
   if (row == std::end(kResidentBlocks))
     fail("code for ", printable(arch), " cannot be run; only NVIDIA's can, from sm_75 to sm_121");
   const ir::Capacity capacity = nvidia::capacity_of(arch, {});
@@ -53,16 +56,21 @@ bool runs_on(std::string_view image, const DeviceLimits& device) {
          (image.ends_with('a') ? *number % 10 == device.minor : *number % 10 <= device.minor);
 }
 
-void check_geometry(const LoadedKernel& kernel, const Geometry& geometry, const DeviceLimits& limits) {
+void check_geometry(const LoadedKernel& kernel, const Geometry& geometry,
+                    const DeviceLimits& limits) {
   check_extent("grid", geometry.grid, limits.grid);
   check_extent("block", geometry.block, limits.block);
   if (geometry.block.count() > kernel.most_threads())
-    fail("a block of ", geometry.block.count(), " threads does not fit: it can have ", kernel.most_threads());
+    fail("a block of ", geometry.block.count(), " threads does not fit: it can have ",
+         kernel.most_threads());
   if (const auto required = kernel.required_block(); required && *required != geometry.block)
     fail("it needs blocks of ", text_of(*required), ", and these have ", text_of(geometry.block));
   if (std::uint64_t{kernel.static_shared()} + geometry.shared > limits.shared_per_block)
-    fail(std::uint64_t{kernel.static_shared()} + geometry.shared, " bytes of shared memory do not fit: a block can have ", limits.shared_per_block);
-  if (geometry.is_cooperative && geometry.grid.count() > std::uint64_t{limits.processors} * kernel.resident_blocks(geometry.block.count(), geometry.shared))
+    fail(std::uint64_t{kernel.static_shared()} + geometry.shared,
+         " bytes of shared memory do not fit: a block can have ", limits.shared_per_block);
+  if (geometry.is_cooperative &&
+      geometry.grid.count() > std::uint64_t{limits.processors} *
+                                  kernel.resident_blocks(geometry.block.count(), geometry.shared))
     fail("the ", geometry.grid.count(), " blocks of a cooperative launch do not all fit at once");
   if (!geometry.cluster) return;
   const Extent cluster = *geometry.cluster;
@@ -70,8 +78,10 @@ void check_geometry(const LoadedKernel& kernel, const Geometry& geometry, const 
   if (const auto required = kernel.required_cluster(); required && *required != cluster)
     fail("it needs clusters of ", text_of(*required), ", and these have ", text_of(cluster));
   if (cluster.count() > limits.blocks_per_cluster)
-    fail("a cluster of ", cluster.count(), " blocks does not fit: it can have ", limits.blocks_per_cluster);
-  if (geometry.grid.x % cluster.x != 0 || geometry.grid.y % cluster.y != 0 || geometry.grid.z % cluster.z != 0)
+    fail("a cluster of ", cluster.count(), " blocks does not fit: it can have ",
+         limits.blocks_per_cluster);
+  if (geometry.grid.x % cluster.x != 0 || geometry.grid.y % cluster.y != 0 ||
+      geometry.grid.z % cluster.z != 0)
     fail("a grid of ", text_of(geometry.grid), " is not made of clusters of ", text_of(cluster));
 }
 
