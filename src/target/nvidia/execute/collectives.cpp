@@ -81,12 +81,17 @@ Action reduce(Decoder& d) {
   });
 }
 
+// The predicate says which lanes have another value than the one that was taken.
 Action to_uniform(Decoder& d) {
   d.ignore("BROADCAST");
-  d.require(d.optional_predicate_out().is_discarded());
+  const PredicateOut differs = d.optional_predicate_out();
   const Out out = d.out();
-  return
-      [=, in = d.in()](Warp& warp, Mask mask) { warp.fill(out, mask, warp[in][first_lane(mask)]); };
+  return [=, in = d.in()](Warp& warp, Mask mask) {
+    const u32 taken = warp[in][first_lane(mask)];
+    if (!differs.is_discarded())
+      warp.set(differs, mask, where([&](u32 own) { return own != taken; }, warp[in]));
+    warp.fill(out, mask, taken);
+  };
 }
 
 Action elect(Decoder& d) {

@@ -43,6 +43,8 @@ Action branch(Decoder& d) {
       mask = (kind == kAll ? mask == active : mask != 0) ? active : 0;
     } else if (warp.paths.has_together(warp[partners][0], mask) != (kind == kConverged)) {
       mask = 0;
+    } else if (kind == kDiverged && mask != 0) {
+      mask = active;  // those that the guard has kept out cannot take the fast way either
     }
     if (mask != 0) warp.jump(mask, target);
   });

@@ -40,6 +40,17 @@ TEST(Paths, RunACollectiveTogetherFromTwoPlaces) {
   EXPECT_EQ(trial(), words_by(32, [](unsigned i) { return (i ^ 1) + (i % 2 == 0 ? 0x100 : 0); }));
 }
 
+// As ptxas tests for sm_86 whether all lanes of a vote have named the same partners.
+TEST(Paths, AllTakeTheSlowWayIfTheirPartnersDiffer) {
+  Trial trial{
+      "REDUX.OR UR6, R4\nR2UR P1, URZ, R4\nMOV R4, 0x1\n@!P1 BRA.DIV UR6, .slow\nMOV R4, "
+      "0x2\n.slow:",
+      Words(32, ~0U)};
+  EXPECT_THAT(trial(), Each(2));
+  trial.words = words_by(32, [](unsigned i) { return 0xffU << (i & 24); });
+  EXPECT_THAT(trial(), Each(1));
+}
+
 TEST(Barriers, OrderSharedMemoryAndCountVotes) {
   const std::string exchange =
       concat(kOwnWord, "STS [R5], R0\nLOP3.LUT R5, R5, 0x80, RZ, 0x3c, !PT\n");
