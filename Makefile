@@ -12,7 +12,7 @@ PACKAGES := 'g++=$(or $(CXX),c++)' cmake=cmake ninja-build=ninja \
 .PHONY: all python demo test test-sanitized test-gpu fuzz conformance conformance-amd-properties bench packages clean
 
 all: build/build.ninja
-	cmake --build --preset release --target unkern_cli unkern_archive unkern_documents
+	cmake --build --preset release --target unkern_cli unkern_stand_in unkern_archive unkern_documents
 
 install: all
 	cmake --install build $(if $(PREFIX),--prefix '$(PREFIX)')
@@ -79,6 +79,9 @@ conformance: all python
 	@python3 -m conformance.nvidia.legacy_edits
 	@python3 -m conformance.nvidia.shipped $(if $(SGL_KERNEL),'$(SGL_KERNEL)')
 	@python3 -m conformance.nvidia.learning
+	@scripts/reference-tools programs
+	@python3 -m conformance.execute.interface
+	@python3 -m conformance.execute.programs
 	@python3 -m conformance.compat.pasted
 	@python3 -m conformance.robustness.damaged
 	@python3 -m conformance.robustness.limits

@@ -16,11 +16,15 @@ function(install_documents data man)
   install(FILES ${here}/fish.txt DESTINATION ${data}/fish/vendor_completions.d RENAME unkern.fish)
 endfunction()
 
+# The command looks for these in ../libexec/unkern/cuda.
+get_property(stand_in_libraries GLOBAL PROPERTY STAND_IN_LIBRARIES)
+
 include(licences.cmake)
 if(SKBUILD)
   include(wheel.cmake)
 else()
   install(TARGETS unkern_cli)
+  install(TARGETS ${stand_in_libraries} DESTINATION ${CMAKE_INSTALL_BINDIR}/../libexec/unkern/cuda)
   install_documents(${CMAKE_INSTALL_DATADIR} ${CMAKE_INSTALL_MANDIR})
   install_licences(${CMAKE_INSTALL_DOCDIR}/licenses)
   include(library.cmake)

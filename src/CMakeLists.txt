@@ -45,6 +45,8 @@ unkern_folder(edit driver/edit)
 unkern_folder(inspect driver/inspect)
 unkern_folder(launch driver/launch)
 unkern_folder(passes driver/passes)
+unkern_folder(run tools/run)
+list(APPEND layers tools/runtime)  # a shared library; see stand_in.cmake
 unkern_folder(learn_amdgpu tools/learn tools/learn/amdgpu)
 unkern_folder(learn_nvidia tools/learn/nvidia)
 unkern_folder(infer tools/infer)
@@ -90,6 +92,9 @@ target_link_libraries(unkern_prototypes PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(unkern_prototypes PRIVATE UNKERN_ZYDIS="${soname}")
 
 include(embedded.cmake)
+if(NOT UNKERN_SANITIZE)  # the sanitizers must start before all other code, and so must this
+  include(stand_in.cmake)
+endif()
 
 find_package(CLI11 REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)

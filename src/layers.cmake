@@ -4,7 +4,7 @@
 cmake_minimum_required(VERSION 3.22)
 
 # Only these may see a vendor's folder. All others go through ir::Target.
-set(knows_vendors "^(target|compat|tools/(learn|infer|emit))/")
+set(knows_vendors "^(target|compat|tools/(learn|infer|emit|runtime))/")
 set(of_a_vendor "^target/(nvidia|amdgpu)/")
 
 set(rank 0)

@@ -55,6 +55,14 @@ std::string generate(std::string_view what, const Usage& program) {
   return what == "zsh" ? zsh_completions(program) : fish_completions(program);
 }
 
+// CLI11 would take a word such as [a,b] apart. Returns the number of words that are left for it.
+int cut_behind_program(int argc, const char* const* argv, std::vector<std::string>& rest) {
+  const int dashes = std::find(argv, argv + argc, std::string_view("--")) - argv;
+  const int left = std::min(dashes + 2, argc);
+  rest.assign(argv + left, argv + argc);
+  return left;
+}
+
 }  // namespace
 
 Option Option::required() const { return {*option_->required(), *roles_}; }
@@ -122,7 +130,11 @@ Command* parse_command_line(std::span<const NamedCommand> commands, int argc,
 
   // Declaring them all would take longer than printing a small kernel does.
   const auto named = std::ranges::find(commands, argc > 1 ? argv[1] : "", &NamedCommand::name);
-  if (named != commands.end()) commands = {named, 1};
+  if (named != commands.end()) {
+    commands = {named, 1};
+    if (auto* rest = named->command->program_arguments())
+      argc = cut_behind_program(argc, argv, *rest);
+  }
 
   Command* chosen = nullptr;
   for (const auto& [name, command] : commands) {

@@ -25,6 +25,9 @@ class Command {
   /// Describes the command, and ties its options to members.
   virtual void declare(Arguments& arguments) = 0;
 
+  /// For a command that starts a program: takes the words behind `-- PROGRAM`, untouched.
+  virtual std::vector<std::string>* program_arguments() { return nullptr; }
+
   /// An Error that leaves it is printed, with status kBadInput.
   virtual Status run() = 0;
 };
@@ -39,6 +42,7 @@ std::unique_ptr<Command> make_cfg();
 std::unique_ptr<Command> make_check();
 std::unique_ptr<Command> make_diff();
 std::unique_ptr<Command> make_report();
+std::unique_ptr<Command> make_run();
 std::unique_ptr<Command> make_forms();
 std::unique_ptr<Command> make_archs();
 std::unique_ptr<Command> make_learn();

@@ -19,6 +19,11 @@ cmake --build build
 build/consumer <"$demo" >listing
 unkern dis "$demo" | cmp - listing
 
+# The stand-in for CUDA has moved too.
+unkern asm "$here/../../examples/scale.sass" -o scale.cubin
+"${CXX:-c++}" "$here/../../examples/launch.cpp" -o launch -ldl
+[[ $(unkern run -- ./launch scale.cubin) == '2.5 5 7.5 10' ]]
+
 # Each long option of each command is in the manual and in the three shells' completions.
 page=$(sed 's/\\-/-/g' prefix/share/man/man1/unkern.1)
 # shellcheck source=/dev/null

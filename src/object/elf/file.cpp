@@ -73,8 +73,8 @@ Bytes File::data(const Section& section) const {
                section.name.empty() ? "section" : section.name);
 }
 
-std::vector<Symbol> File::symbols() const {
-  const auto table = std::ranges::find(sections_, std::uint32_t{SHT_SYMTAB}, &Section::type);
+std::vector<Symbol> File::symbols(std::uint32_t type) const {
+  const auto table = std::ranges::find(sections_, type, &Section::type);
   if (table == sections_.end()) return {};
   const Bytes entries = data(*table);
   const Bytes names = data(section(table->link, "symbol names"));

@@ -64,7 +64,8 @@ class File {
   Bytes data(const Section& section) const;
 
   /// The whole of the symbol table, so that positions are symbol indices.
-  std::vector<Symbol> symbols() const;
+  /// `type` may be SHT_DYNSYM instead.
+  std::vector<Symbol> symbols(std::uint32_t type = SHT_SYMTAB) const;
 
  private:
   const Section& section(std::size_t index, std::string_view what) const;

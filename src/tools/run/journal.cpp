@@ -1,0 +1,109 @@
+#include "tools/run/journal.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <map>
+#include <set>
+
+#include "support/fail.h"
+#include "support/input_file.h"
+
+namespace unkern::run {
+namespace {
+
+// One write, so that the lines of several processes do not mix.
+void append_lines(const std::string& journal, std::string_view lines) {
+  const Descriptor file(::open(journal.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+  if (file) std::ignore = ::write(file.get(), lines.data(), lines.size());
+}
+
+std::uint64_t take_number(std::string_view& line) {
+  return parse_number(take_until(line, ' ')).value_or(0);
+}
+
+/// Adds up the profiles of functions that have the same name and the same instructions.
+class Profiles {
+ public:
+  void begin_function(std::string_view name) { function_ = &functions_[name]; }
+
+  void add_instruction(std::string_view line) {
+    if (function_ == nullptr) return;
+    InstructionProfile more{.offset = take_number(line),
+                            .executions = take_number(line),
+                            .lanes = take_number(line),
+                            .sectors = take_number(line),
+                            .bank_conflicts = take_number(line)};
+    more.text = line;
+    const auto [place, is_new] = function_->try_emplace({more.offset, line}, more);
+    if (is_new) return;
+    place->second.executions += more.executions;
+    place->second.lanes += more.lanes;
+    place->second.sectors += more.sectors;
+    place->second.bank_conflicts += more.bank_conflicts;
+  }
+
+  std::vector<FunctionProfile> sums() const {
+    std::vector<FunctionProfile> profiles;
+    for (const auto& [name, instructions] : functions_) {
+      FunctionProfile& profile = profiles.emplace_back(FunctionProfile{std::string(name)});
+      for (const auto& [key, instruction] : instructions)
+        profile.instructions.push_back(instruction);
+    }
+    return profiles;
+  }
+
+ private:
+  using Instructions = std::map<std::pair<std::uint64_t, std::string_view>, InstructionProfile>;
+  std::map<std::string_view, Instructions> functions_;
+  Instructions* function_ = nullptr;
+};
+
+}  // namespace
+
+void record(const std::string& journal, Mishap mishap) {
+  append_lines(journal, mishap == Mishap::kFault ? "fault\n" : "cannot-run\n");
+}
+
+void record(const std::string& journal, const Usage& usage) {
+  std::string lines = concat("counts ", usage.launches, " ", usage.warp_instructions, "\n");
+  for (const std::string& name : usage.approximations) put(lines, "approximation ", name, "\n");
+  for (const FunctionProfile& function : usage.profiles) {
+    put(lines, "function ", printable(function.name), "\n");
+    for (const InstructionProfile& each : function.instructions) {
+      put(lines, "instruction ", each.offset, " ", each.executions, " ", each.lanes, " ",
+          each.sectors, " ", each.bank_conflicts, " ", printable(each.text), "\n");
+    }
+  }
+  append_lines(journal, lines);
+}
+
+Journal::Journal() : file_(::memfd_create("unkern run", MFD_CLOEXEC)) {
+  if (!file_) fail_errno("the journal of the run", "create it");
+}
+
+std::string Journal::path() const { return concat("/proc/", ::getpid(), "/fd/", file_.get()); }
+
+Summary Journal::read() const {
+  const InputFile file(path());
+  Summary summary;
+  std::set<std::string_view> approximations;
+  Profiles profiles;
+  for (std::string_view line : split(as_text(file.bytes()), '\n')) {
+    const std::string_view kind = take_until(line, ' ');
+    if (kind == "fault") summary.has_fault = true;
+    if (kind == "cannot-run") summary.could_not_run = true;
+    if (kind == "approximation") approximations.insert(line);
+    if (kind == "function") profiles.begin_function(line);
+    if (kind == "instruction") profiles.add_instruction(line);
+    if (kind == "counts") {
+      summary.usage.launches += take_number(line);
+      summary.usage.warp_instructions += take_number(line);
+    }
+  }
+  summary.usage.approximations.assign(approximations.begin(), approximations.end());
+  summary.usage.profiles = profiles.sums();
+  return summary;
+}
+
+}  // namespace unkern::run
