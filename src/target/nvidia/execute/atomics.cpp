@@ -5,6 +5,7 @@
 
 #include "target/nvidia/execute/atomics.h"
 #include "target/nvidia/execute/loads.h"
+#include "target/nvidia/execute/mbarriers.h"
 #include "target/nvidia/execute/meanings.h"
 #include "target/nvidia/execute/minifloat.h"
 
@@ -85,6 +86,7 @@ u64 apply_as(const Update& update, u8* bytes, u64 operand, u64 swapped, bool& ha
 // A generic one has a predicate that is false where the GPU leaves the work to a loop. Here it
 // never does.
 Action atomic(Decoder& d) {
+  if (d.has("ARRIVE")) return arrive_atomically(d);
   const Space space = take_space(d).space;
   const bool has_result = !d.mnemonic().starts_with("RED");
   const bool counts = d.has("POPC") && d.has("INC") && d.has("32");

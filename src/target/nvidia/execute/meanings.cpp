@@ -8,9 +8,12 @@ namespace unkern::execute {
 namespace {
 
 constexpr Meanings (*kLists[])() = {
-    integer_meanings,     bit_meanings,     move_meanings,       float_meanings,
-    approximate_meanings, half_meanings,    conversion_meanings, load_meanings,
-    atomic_meanings,      control_meanings, barrier_meanings,    collective_meanings,
+    integer_meanings,    bit_meanings,          move_meanings,
+    float_meanings,      approximate_meanings,  half_meanings,
+    conversion_meanings, load_meanings,         atomic_meanings,
+    control_meanings,    barrier_meanings,      collective_meanings,
+    fragment_meanings,   warp_product_meanings, mbarrier_meanings,
+    bulk_copy_meanings,  tensor_copy_meanings,  warpgroup_product_meanings,
 };
 
 auto index_meanings() {

@@ -18,6 +18,12 @@ Meanings atomic_meanings();
 Meanings control_meanings();
 Meanings barrier_meanings();
 Meanings collective_meanings();
+Meanings fragment_meanings();
+Meanings warp_product_meanings();
+Meanings mbarrier_meanings();
+Meanings bulk_copy_meanings();
+Meanings tensor_copy_meanings();
+Meanings warpgroup_product_meanings();
 
 /// Throws NotImplemented.
 Operation decode(Decoder& decoder);

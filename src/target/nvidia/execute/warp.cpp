@@ -53,6 +53,7 @@ void Warp::start() {
               {rows + kBarrierRows, rows + kCounterRows});
   open_copies.clear();
   copy_groups.clear();
+  async = {};
   at_barrier = {};
   clock = cycle = cluster_phase = barrier_result = 0;
   armed.assign(program.hazards.size(), 0);
@@ -97,7 +98,14 @@ void Warp::yield() {
   turn_ = 0;
 }
 
+void Warp::poll() {
+  block.cluster.has_polled = true;
+  paths.pause();
+  turn_ = 0;
+}
+
 void Warp::await_copies(u8 scoreboards, unsigned most) {
+  release_all(async.announced);
   for (auto group = copy_groups.end(); group != copy_groups.begin();) {
     if (((--group)->scoreboards & scoreboards) == 0) continue;
     if (most != 0) {
@@ -132,6 +140,7 @@ void Block::start(Extent at) {
   index = at;
   shared.reset(cluster.worker.launch.shared_size);
   barriers = {};
+  async = {};
   live_warps = warps.size();
   for (Warp& warp : warps) warp.start();
 }

@@ -6,6 +6,7 @@
 
 #include <deque>
 
+#include "target/nvidia/execute/async_work.h"
 #include "target/nvidia/execute/paths.h"
 #include "target/nvidia/execute/races.h"
 #include "target/nvidia/execute/shared_memory.h"
@@ -85,6 +86,8 @@ class Warp {
   }
   /// Ends the turn of a warp that may be waiting for another.
   void yield();
+  /// The same without a YIELD, where the code counts on no BSYNC giving way.
+  void poll();
   /// Releases all but the newest `most` groups of copies that signal those scoreboards.
   void await_copies(u8 scoreboards, unsigned most);
 
@@ -116,6 +119,7 @@ class Warp {
   LocalMemory local;
   std::vector<SharedMemory::Hold> open_copies;
   std::deque<CopyGroup> copy_groups;
+  WarpAsyncWork async;
   std::array<Mask, 17> at_barrier{};  // the lanes that wait for the rest, at each and the cluster's
   u64 cluster_phase = 0;              // of the cluster's barrier, at which it last arrived
   u32 barrier_result = 0;             // of a reduction: how many voted, above how many voted yes
@@ -154,6 +158,7 @@ class Block {
   std::deque<Warp> warps;
   unsigned live_warps = 0;
   std::array<Barrier, kBarriers> barriers;
+  BlockAsyncWork async;
 };
 
 /// The blocks that run together; one, unless the launch has clusters.
