@@ -90,6 +90,8 @@ conformance: all python
 	@python3 -m conformance.hosts.linked
 	@python3 -m conformance.hosts.libraries
 	@PYTHONPATH=build/python:build/reference/triton:examples python3 -m conformance.compat.triton
+	cmake --build --preset release --target unkern_coverage
+	@build/bench/unkern_coverage 20 $(addprefix $(or $(CUDA_HOME),/usr/local/cuda)/lib64/lib,cublas.so cusparse.so cusolver.so curand.so)
 	@python3 -m conformance.analysis.graphs
 	@python3 -m conformance.analysis.hazards
 	@python3 -m conformance.analysis.libraries $(if $(SGL_KERNEL),'$(SGL_KERNEL)')
@@ -123,7 +125,7 @@ conformance-amd-properties: all
 
 bench: export PYTHONPATH := build/python
 bench: all python
-	cmake --build --preset release --target unkern_bench
+	cmake --build --preset release --target unkern_bench unkern_bench_execute
 	@scripts/need python3=python3
 	@scripts/reference-tools rocm
 	@python3 -m bench $(ARGS)
@@ -133,6 +135,8 @@ bench: all python
 	@python3 -m bench.prototypes
 	@python3 -m bench.python
 	@python3 -m bench.commands
+	@scripts/need oclgrind=oclgrind-kernel
+	@python3 -m bench.execute
 
 build/build.ninja: | packages
 	cmake --preset release
