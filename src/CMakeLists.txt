@@ -61,6 +61,10 @@ unkern_precompile(TARGETS ${precompiled})
 # Each float operation must round as it is written, and loops over lanes must become vector code.
 target_compile_options(unkern_execute PRIVATE
   -ffp-contract=off -fno-math-errno -fno-trapping-math $<$<CONFIG:Release>:-O3>)
+# A row that is copied in narrower pieces than it is then read in stalls the processor.
+include(CheckCXXCompilerFlag)
+check_cxx_compiler_flag("-Werror -mmove-max=256" HAS_MOVE_MAX)
+target_compile_options(unkern_execute PRIVATE "$<$<BOOL:${HAS_MOVE_MAX}>:-mmove-max=256;-mstore-max=256>")
 set_target_properties(unkern_execute PROPERTIES UNITY_BUILD OFF)
 
 # These spend their time waiting for a vendor's tool.

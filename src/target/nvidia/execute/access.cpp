@@ -23,13 +23,6 @@ class Locator {
                                       : in_local();
   }
 
-  static Space space_of(Space space, u64 address) {
-    if (space != Space::kGeneric) return space;
-    return address >> 32 == kSharedWindow  ? Space::kShared
-           : address >> 32 == kLocalWindow ? Space::kLocal
-                                           : Space::kGlobal;
-  }
-
  private:
   template <typename... Pieces>
   [[noreturn]] void stop(Cause cause, const Pieces&... pieces) const {
@@ -128,7 +121,7 @@ void count_traffic(Warp& warp, Space space, const Lanes<u64>& addresses, Mask ma
   for (unsigned first = 0; first < kLanes; first += together) {
     std::vector<u64> words;
     for_each_lane(mask & (kAllLanes >> (kLanes - together)) << first, [&](unsigned lane) {
-      const Space own = Locator::space_of(space, addresses[lane]);
+      const Space own = space_of(space, addresses[lane]);
       if (own == Space::kGlobal) sectors.push_back(addresses[lane] / kSectorSize);
       if (own == Space::kShared) words.push_back(addresses[lane] / 4);
     });
@@ -145,7 +138,7 @@ void count_traffic(Warp& warp, Space space, const Lanes<u64>& addresses, Mask ma
 void check_colliding_stores(Space space, const Lanes<u64>& addresses, Mask mask, Access access) {
   for_each_value(mask, addresses, [&](u64 address, Mask same) {
     for_each_lane(
-        Locator::space_of(space, address) == Space::kShared ? same : 0, [&](unsigned lane) {
+        space_of(space, address) == Space::kShared ? same : 0, [&](unsigned lane) {
           for (u32 at = 0; at < access.size; at += 4) {
             const Row& row = access.data[at / 4];
             if (std::memcmp(&row[lane], &row[first_lane(same)], std::min(access.size, 4U)) != 0)
@@ -171,6 +164,27 @@ void locate_slowly(Warp& warp, Space space, const Lanes<u64>& addresses, Mask ma
   if (warp.launch.options.profile) count_traffic(warp, space, addresses, mask, access.size);
   if (warp.launch.options.races && access.data != nullptr)
     check_colliding_stores(space, addresses, mask, access);
+}
+
+Pointers locate_slowly(Warp& warp, Space space, const Address& address, Mask mask, Access access) {
+  const bool is_wide = space == Space::kGlobal || space == Space::kGeneric;
+  Pointers pointers;
+  locate_slowly(warp, space, is_wide ? wide_addresses(warp, address) : each([](u32 one) { return u64{one}; }, narrow_addresses(warp, address)), mask, access, pointers);
+  return pointers;
+}
+
+bool is_any_held(Warp& warp, const Window& window, Access access) {
+  SharedMemory& shared = warp.block.shared;
+  const auto holds = [&](SharedMemory::Direction direction) {
+    u32 counts = 0;
+    for (unsigned lane = 0; lane < kLanes; ++lane) {
+      u32 four = 0;
+      std::memcpy(&four, shared.holders(direction) + static_cast<u32>(window.at(lane) - shared.bytes()) / 4, sizeof four);
+      counts |= four;
+    }
+    return counts << (32 - 2 * std::clamp(access.size, 4U, 16U)) != 0;
+  };
+  return (!access.is_copy && holds(SharedMemory::kIncoming)) || (access.use != Use::kRead && holds(SharedMemory::kOutgoing));
 }
 
 std::pair<Block&, u32> find_shared(Warp& warp, u32 address, u32 size, unsigned lane) {

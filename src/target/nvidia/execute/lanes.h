@@ -38,7 +38,7 @@ constexpr Mask all_if(bool condition) { return condition ? kAllLanes : 0; }
 constexpr unsigned first_lane(Mask mask) { return std::countr_zero(mask); }
 
 template <typename Meaning, typename... Views>
-auto each(const Meaning& meaning, const Views&... views) {
+[[gnu::always_inline]] inline auto each(const Meaning& meaning, const Views&... views) {
   Lanes<decltype(meaning(views[0]...))> results;
   for (unsigned lane = 0; lane < kLanes; ++lane) results[lane] = meaning(views[lane]...);
   return results;
@@ -58,7 +58,7 @@ inline constexpr Row kLaneBits = [] {
 
 /// The lanes for which the test holds.
 template <typename Test, typename... Views>
-Mask where(const Test& test, const Views&... views) {
+[[gnu::always_inline]] inline Mask where(const Test& test, const Views&... views) {
   Mask mask = 0;
   // Unrolled, it would no longer be seen as a reduction.
 #pragma GCC unroll 1

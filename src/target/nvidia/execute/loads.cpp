@@ -26,14 +26,39 @@ T fetch(const u8* bytes) {
 }
 
 template <typename T>
-void take_apart(Warp& warp, Out out, Mask mask, const Pointers& pointers) {
-  std::array<T, kLanes> values;
-  for (unsigned lane = 0; lane < kLanes; ++lane) values[lane] = fetch<T>(pointers[lane]);
+using Values = std::array<T, kLanes>;
+
+using Pattern = Window::Pattern;
+constexpr unsigned kGroup = Window::kGroup;
+
+// As one vector, which the processor can hand from a store to the load behind it.
+template <typename T>
+void move_group(void* to, const void* from) {
+  using Group = u8 __attribute__((vector_size(32), aligned(1), may_alias));
+  if constexpr (sizeof(T) == 4) {
+    *static_cast<Group*>(to) = *static_cast<const Group*>(from);
+  } else {
+    std::memcpy(to, from, kGroup * sizeof(T));
+  }
+}
+
+template <typename T>
+u32 word_of(T value, unsigned index) {
   if constexpr (sizeof(T) <= 4) {
-    warp.set(out, mask, each([](T value) { return static_cast<u32>(s32{} + value); }, values));
+    return s32{} + value;
+  } else {
+    return value[index];
+  }
+}
+
+template <typename T>
+void take_apart(Warp& warp, Out out, Mask mask, const Values<T>& values) {
+  if constexpr (sizeof(T) <= 4) {
+    warp.set(out, mask, each([](T value) { return word_of(value, 0); }, values));
   } else {
     const auto words = std::bit_cast<std::array<u32, kLanes * kRowsOf<T>>>(values);
     std::array<Row, kRowsOf<T>> rows;
+#pragma GCC unroll 1
     for (unsigned lane = 0; lane < kLanes; ++lane) {
       for (unsigned i = 0; i < kRowsOf<T>; ++i) rows[i][lane] = words[lane * kRowsOf<T> + i];
     }
@@ -42,15 +67,52 @@ void take_apart(Warp& warp, Out out, Mask mask, const Pointers& pointers) {
 }
 
 template <typename T>
-void put_together(const Row* rows, const Pointers& pointers) {
-  for (unsigned lane = 0; lane < kLanes; ++lane) {
-    T value{};
-    if constexpr (sizeof(T) <= 4) {
-      value = rows[0][lane];
-    } else {
-      for (unsigned i = 0; i < kRowsOf<T>; ++i) value[i] = rows[i][lane];
+void gather(Warp& warp, Out out, Mask mask, const Pointers& pointers) {
+  Values<T> values;
+  for (unsigned lane = 0; lane < kLanes; ++lane) values[lane] = fetch<T>(pointers[lane]);
+  take_apart<T>(warp, out, mask, values);
+}
+
+template <typename T>
+void gather(Warp& warp, Out out, Mask mask, const Window& window) {
+  if (window.pattern == Pattern::kSame) {
+    std::array<T, kLanes / kGroup> few;
+    for (unsigned i = 0; i < few.size(); ++i) few[i] = fetch<T>(window.at(i * kGroup));
+    for (unsigned index = 0; index < kRowsOf<T>; ++index) {
+      Row row;
+      for (unsigned i = 0; i < few.size(); ++i) std::fill_n(&row[i * kGroup], kGroup, word_of(few[i], index));
+      warp.set(out + index, mask, row);
     }
-    reinterpret_cast<volatile Unaligned<T>*>(pointers[lane])->value = value;
+    return;
+  }
+  alignas(32) Values<T> values;
+  if (window.pattern == Pattern::kConsecutive && sizeof(T) <= 4) {
+    for (unsigned first = 0; first < kLanes; first += kGroup)
+      move_group<T>(&values[first], window.at(first));
+  } else {
+    for (unsigned lane = 0; lane < kLanes; ++lane) values[lane] = fetch<T>(window.at(lane));
+  }
+  take_apart<T>(warp, out, mask, values);
+}
+
+template <typename T>
+void put_lane(const Row* rows, unsigned lane, u8* bytes) {
+  T value{};
+  if constexpr (sizeof(T) <= 4) {
+    value = rows[0][lane];
+  } else {
+    for (unsigned i = 0; i < kRowsOf<T>; ++i) value[i] = rows[i][lane];
+  }
+  reinterpret_cast<volatile Unaligned<T>*>(bytes)->value = value;
+}
+
+template <typename T>
+void scatter(const Row* rows, Mask mask, const Window& window) {
+  if (sizeof(T) == 4 && mask == kAllLanes && window.pattern == Pattern::kConsecutive) {
+    for (unsigned first = 0; first < kLanes; first += kGroup)
+      move_group<u32>(window.at(first), &rows[0][first]);
+  } else {
+    for_each_lane(mask, [&](unsigned lane) { put_lane<T>(rows, lane, window.at(lane)); });
   }
 }
 
@@ -94,8 +156,12 @@ Action load(Decoder& d) {
       const Mask reading = mask & warp[reads];
       if (reading != 0) {
         if (is_strong) note_poll(warp, address, reading);
-        take_apart<T>(warp, out, reading,
-                      locate(warp, space, address, reading, {sizeof(T), Use::kRead}));
+        const Access access{sizeof(T), Use::kRead};
+        if (const Window window = find_window(warp, space, address, reading, access); window.first != nullptr) {
+          gather<T>(warp, out, reading, window);
+        } else {
+          gather<T>(warp, out, reading, locate_slowly(warp, space, address, reading, access));
+        }
       }
       for (unsigned i = 0; i < kRowsOf<T> && reading != mask; ++i)
         warp.fill(out + i, mask & ~reading, 0U);
@@ -109,7 +175,11 @@ Action store(Decoder& d) {
     const Address address = d.address(has_wide_addresses(space));
     return [=, in = d.in(kRowsOf<T>)](Warp& warp, Mask mask) {
       const Row* data = warp[in].rows;
-      put_together<T>(data, locate(warp, space, address, mask, {sizeof(T), Use::kWrite, data}));
+      const Access access{sizeof(T), Use::kWrite, data};
+      if (const Window window = find_window(warp, space, address, mask, access); window.first != nullptr)
+        return scatter<T>(data, mask, window);
+      const Pointers pointers = locate_slowly(warp, space, address, mask, access);
+      for_each_lane(mask, [&](unsigned lane) { put_lane<T>(data, lane, pointers[lane]); });
     };
   });
 }
@@ -132,9 +202,7 @@ Action load_constant(Decoder& d) {
       if (const Mask wrong = mask & where([](u32 one) { return one % sizeof(T) != 0; }, offsets))
         trap(Cause::kMisaligned, first_lane(wrong), "reads ", sizeof(T), " bytes of constant bank ",
              number, " at ", Hex{offsets[first_lane(wrong)]});
-      take_apart<T>(warp, out, mask,
-                    each(
-                        [&](u64 offset) {
+      gather<T>(warp, out, mask, each([&](u64 offset) {
                           return offset + sizeof(T) <= bank.size
                                      ? bank.bytes + (offset & -sizeof(T))
                                      : const_cast<u8*>(kZeros.data());
@@ -158,7 +226,7 @@ Action copy(Decoder& d) {
     const Mask reading = mask & warp[reads];
     const Mask whole = reading & where([&](u64 one) { return (one & fill_bits) == 0; }, sources);
     const Pointers data =
-        whole != 0 ? locate(warp, Space::kGlobal, sources, whole, {size, Use::kRead}) : Pointers();
+        whole != 0 ? locate(warp, Space::kGlobal, from, whole, {size, Use::kRead}) : Pointers();
     const Pointers places =
         locate(warp, Space::kShared, to, mask, {.size = size, .use = Use::kWrite, .is_copy = true});
     SharedMemory& shared = warp.block.shared;

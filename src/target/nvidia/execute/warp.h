@@ -57,7 +57,7 @@ class Warp {
 
   /// In the lanes of the mask. A value of 8 bytes takes two rows.
   template <typename T>
-  void set(Out out, Mask mask, const Lanes<T>& values) {
+  [[gnu::always_inline]] void set(Out out, Mask mask, const Lanes<T>& values) {
     if constexpr (sizeof(T) == 8) {
       set(out, mask, each([](T one) { return static_cast<u32>(std::bit_cast<u64>(one)); }, values));
       set(out + 1, mask,
@@ -70,7 +70,7 @@ class Warp {
     }
   }
   template <typename T>
-  void fill(Out out, Mask mask, T value) {
+  [[gnu::always_inline]] void fill(Out out, Mask mask, T value) {
     set(out, mask, each([](T same) { return same; }, Same<T>{value}));
   }
   void set(PredicateOut out, Mask mask, Mask values) {
