@@ -71,6 +71,11 @@ class DefaultFloats {
   std::fenv_t saved_{};
 };
 
+// One that waits has passed its instruction already.
+const Operation* place_of(const Path& path) {
+  return path.wait.kind != Wait::Kind::kNone ? path.next - 1 : path.next;
+}
+
 KernelFault deadlock_in(const Cluster& cluster, bool spins) {
   const Warp* chosen = nullptr;
   const Path* at = nullptr;
@@ -78,17 +83,17 @@ KernelFault deadlock_in(const Cluster& cluster, bool spins) {
   for (const Block& block : cluster.blocks) {
     for (const Warp& warp : block.warps) {
       for (const Path& path : warp.paths.parked()) {
-        if (std::ranges::count(others, path.next - 1) == 0) others.push_back(path.next - 1);
+        if (std::ranges::count(others, place_of(path)) == 0) others.push_back(place_of(path));
         if (at == nullptr || (spins && at->wait.kind != Wait::Kind::kNone))
           chosen = &warp, at = &path;
       }
     }
   }
-  std::erase(others, at->next - 1);
+  std::erase(others, place_of(*at));
   std::string message = spins ? "is in a deadlock: it waits in a loop for what no thread will do"
                               : "is in a deadlock: those that it waits for will never come";
   if (!others.empty()) put(message, "; others are at ", chosen->launch.program.describe(others[0]));
-  return chosen->fault({Cause::kDeadlock, first_lane(at->lanes), message}, at->next - 1);
+  return chosen->fault({Cause::kDeadlock, first_lane(at->lanes), message}, place_of(*at));
 }
 
 class Runner {

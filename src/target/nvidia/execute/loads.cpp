@@ -186,7 +186,7 @@ Action store(Decoder& d) {
 
 // The compiler may load before it knows that an index is in range; past a bank's end it gets zero.
 Action load_constant(Decoder& d) {
-  const bool is_direct = d.peek_after(1).registers.empty();
+  const bool is_direct = std::ranges::none_of(d.peek_after(1).registers, [](const auto& name) { return name.first.has_value(); });
   return by_size(d, [&]<typename T>(T) -> Action {
     const Out out = d.out(kRowsOf<T>);
     if (is_direct && sizeof(T) >= 4) {
