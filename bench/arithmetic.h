@@ -3,7 +3,8 @@
 #ifdef __CUDACC__
 __device__
 #endif
-static inline float churn(float x, unsigned seed, int rounds) {
+    static inline float
+    churn(float x, unsigned seed, int rounds) {
   float y = 1;
   for (int i = 0; i < rounds; ++i) {
     seed = seed * 1664525 + 1013904223;

@@ -43,11 +43,13 @@ extern "C" __global__ void register_sgemm(float* out, const float* a, const floa
     }
     __syncthreads();
     for (int k = 0; k < 16; ++k) {
-      for (int i = 0; i < 16; ++i) sums[i / 4][i % 4] += left[k][4 * y + i / 4] * right[k][4 * x + i % 4];
+      for (int i = 0; i < 16; ++i)
+        sums[i / 4][i % 4] += left[k][4 * y + i / 4] * right[k][4 * x + i % 4];
     }
     __syncthreads();
   }
-  for (int i = 0; i < 16; ++i) out[(row + 4 * y + i / 4) * n + column + 4 * x + i % 4] = sums[i / 4][i % 4];
+  for (int i = 0; i < 16; ++i)
+    out[(row + 4 * y + i / 4) * n + column + 4 * x + i % 4] = sums[i / 4][i % 4];
 }
 
 extern "C" __global__ void products(float* out, const __half* a, const __half* b, int n) {
@@ -61,5 +63,6 @@ extern "C" __global__ void products(float* out, const __half* a, const __half* b
     wmma::load_matrix_sync(right, b + 16 * blockIdx.x * n + start, n);
     wmma::mma_sync(sums, left, right, sums);
   }
-  wmma::store_matrix_sync(out + 16 * blockIdx.y * n + 16 * blockIdx.x, sums, n, wmma::mem_row_major);
+  wmma::store_matrix_sync(out + 16 * blockIdx.y * n + 16 * blockIdx.x, sums, n,
+                          wmma::mem_row_major);
 }

@@ -47,7 +47,9 @@ def main(folder: Path) -> None:
     part = oclgrind_seconds(folder, ROUNDS) - oclgrind_seconds(folder, 0)
     whole = part * THREADS / OCLGRIND_THREADS
     ours = float(re.findall(r"arithmetic +(\S+)", table)[0])
-    print(f"Oclgrind        {whole:8.1f} s, scaled from {part:.1f}: {whole / ours:.0f} times as long")
+    print(
+        f"Oclgrind        {whole:8.1f} s, scaled from {part:.1f}: {whole / ours:.0f} times as long"
+    )
 
 
 if __name__ == "__main__":

@@ -48,7 +48,8 @@ int main(int argc, char** argv) try {
       const double room = std::stod(argv[1]) * (1 << 20);
       double taken = 0;
       for (const unkern::Image& image : images) {
-        if (!unkern::is_machine_code(image.kind) || !image.arch.starts_with(arch) || taken >= room) continue;
+        if (!unkern::is_machine_code(image.kind) || !image.arch.starts_with(arch) || taken >= room)
+          continue;
         count(binary.open(image.index), tallies[arch]);
         taken += static_cast<double>(image.size);
       }
@@ -57,7 +58,8 @@ int main(int argc, char** argv) try {
   bool is_met = true;
   for (const auto& [arch, tally] : tallies) {
     std::printf("%s: %u of %u kernels\n", arch.c_str(), tally.runnable, tally.kernels);
-    for (const auto& [form, kernels] : tally.missing) std::printf("  %6u lack %s\n", kernels, form.c_str());
+    for (const auto& [form, kernels] : tally.missing)
+      std::printf("  %6u lack %s\n", kernels, form.c_str());
     is_met &= 100 * tally.runnable >= 99 * tally.kernels;
   }
   return is_met ? 0 : 1;

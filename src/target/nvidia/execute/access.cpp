@@ -137,15 +137,14 @@ void count_traffic(Warp& warp, Space space, const Lanes<u64>& addresses, Mask ma
 // Which of two values stays is not defined.
 void check_colliding_stores(Space space, const Lanes<u64>& addresses, Mask mask, Access access) {
   for_each_value(mask, addresses, [&](u64 address, Mask same) {
-    for_each_lane(
-        space_of(space, address) == Space::kShared ? same : 0, [&](unsigned lane) {
-          for (u32 at = 0; at < access.size; at += 4) {
-            const Row& row = access.data[at / 4];
-            if (std::memcmp(&row[lane], &row[first_lane(same)], std::min(access.size, 4U)) != 0)
-              trap(Cause::kRace, lane, "writes shared memory at ", Hex{static_cast<u32>(address)},
-                   " while lane ", first_lane(same), " of its warp writes another value there");
-          }
-        });
+    for_each_lane(space_of(space, address) == Space::kShared ? same : 0, [&](unsigned lane) {
+      for (u32 at = 0; at < access.size; at += 4) {
+        const Row& row = access.data[at / 4];
+        if (std::memcmp(&row[lane], &row[first_lane(same)], std::min(access.size, 4U)) != 0)
+          trap(Cause::kRace, lane, "writes shared memory at ", Hex{static_cast<u32>(address)},
+               " while lane ", first_lane(same), " of its warp writes another value there");
+      }
+    });
   });
 }
 
@@ -169,7 +168,27 @@ void locate_slowly(Warp& warp, Space space, const Lanes<u64>& addresses, Mask ma
 Pointers locate_slowly(Warp& warp, Space space, const Address& address, Mask mask, Access access) {
   const bool is_wide = space == Space::kGlobal || space == Space::kGeneric;
   Pointers pointers;
-  locate_slowly(warp, space, is_wide ? wide_addresses(warp, address) : each([](u32 one) { return u64{one}; }, narrow_addresses(warp, address)), mask, access, pointers);
+  locate_slowly(warp, space,
+                is_wide ? wide_addresses(warp, address)
+                        : each([](u32 one) { return u64{one}; }, narrow_addresses(warp, address)),
+                mask, access, pointers);
+  return pointers;
+}
+
+Pointers locate_in_own_block(Warp& warp, const Row& offsets, Mask mask, Access access) {
+  SharedMemory& shared = warp.block.shared;
+  const Window window{each(std::bit_and(), offsets, Flags{mask}), 0, shared.bytes(),
+                      Window::Pattern::kScattered};
+  const auto is_wrong = [&](u32 offset) {
+    return offset >= shared.size() || (offset & (access.size - 1)) != 0;
+  };
+  if (!warp.is_observed && where(is_wrong, window.places) == 0 &&
+      !is_any_held(warp, window, access))
+    return each([&](u32 lane) { return window.at(lane); }, kLaneNumbers);
+  Pointers pointers;
+  locate_slowly(warp, Space::kShared,
+                each([&](u64 offset) { return warp.block.rank << kRankShift | offset; }, offsets),
+                mask, access, pointers);
   return pointers;
 }
 
@@ -179,12 +198,15 @@ bool is_any_held(Warp& warp, const Window& window, Access access) {
     u32 counts = 0;
     for (unsigned lane = 0; lane < kLanes; ++lane) {
       u32 four = 0;
-      std::memcpy(&four, shared.holders(direction) + static_cast<u32>(window.at(lane) - shared.bytes()) / 4, sizeof four);
+      std::memcpy(
+          &four, shared.holders(direction) + static_cast<u32>(window.at(lane) - shared.bytes()) / 4,
+          sizeof four);
       counts |= four;
     }
     return counts << (32 - 2 * std::clamp(access.size, 4U, 16U)) != 0;
   };
-  return (!access.is_copy && holds(SharedMemory::kIncoming)) || (access.use != Use::kRead && holds(SharedMemory::kOutgoing));
+  return (!access.is_copy && holds(SharedMemory::kIncoming)) ||
+         (access.use != Use::kRead && holds(SharedMemory::kOutgoing));
 }
 
 std::pair<Block&, u32> find_shared(Warp& warp, u32 address, u32 size, unsigned lane) {

@@ -10,7 +10,9 @@ enum class Space : u8 { kGlobal, kShared, kLocal, kGeneric };
 
 constexpr Space space_of(Space space, u64 address) {
   if (space != Space::kGeneric) return space;
-  return address >> 32 == kSharedWindow ? Space::kShared : address >> 32 == kLocalWindow ? Space::kLocal : Space::kGlobal;
+  return address >> 32 == kSharedWindow  ? Space::kShared
+         : address >> 32 == kLocalWindow ? Space::kLocal
+                                         : Space::kGlobal;
 }
 
 /// For each lane. Those that do not execute point at Worker::nowhere.
@@ -46,6 +48,9 @@ u8* locate_one(Warp& warp, Space space, u64 address, unsigned lane, Access acces
 /// The same for all lanes. It is what the quick ways below fall back on.
 void locate_slowly(Warp& warp, Space space, const Lanes<u64>& addresses, Mask mask, Access access,
                    Pointers& pointers);
+
+/// For offsets in the block's shared memory that come from no operand.
+Pointers locate_in_own_block(Warp& warp, const Row& offsets, Mask mask, Access access);
 
 /// The block of the cluster that a shared address names, with the offset there.
 std::pair<Block&, u32> find_shared(Warp& warp, u32 address, u32 size, unsigned lane);
@@ -87,7 +92,8 @@ inline u8* plain_bytes(Warp& warp, Space space, u64 start, u64 span, Use use) {
 bool is_any_held(Warp& warp, const Window& window, Access access);
 
 /// The upper halves of a warp's addresses nearly always agree, so this works on the lower alone.
-inline Window find_window(Warp& warp, Space space, const Address& address, Mask mask, Access access) {
+inline Window find_window(Warp& warp, Space space, const Address& address, Mask mask,
+                          Access access) {
   constexpr u32 kNotConsecutive = 1, kNotSame = 2, kNotNear = 4;
   Window window;
   if (access.use == Use::kWrite && space != Space::kLocal) warp.block.cluster.has_changed = true;
@@ -108,7 +114,8 @@ inline Window find_window(Warp& warp, Space space, const Address& address, Mask 
 #pragma GCC unroll 1
     for (unsigned i = 0; i < Window::kGroup; ++i) {
       const u32 distance = places[leader + i] - places[leader];
-      oddities[i] |= (distance != i * access.size ? kNotConsecutive : 0) | (distance != 0 ? kNotSame : 0);
+      oddities[i] |=
+          (distance != i * access.size ? kNotConsecutive : 0) | (distance != 0 ? kNotSame : 0);
     }
   }
   for (unsigned leader = 0; leader < kLanes && address.has_wide_base; leader += Window::kGroup) {
@@ -138,9 +145,12 @@ inline Window find_window(Warp& warp, Space space, const Address& address, Mask 
   } else {
     for (unsigned leader = 0; leader < kLanes; leader += Window::kGroup) take(places[leader]);
   }
-  const u64 span = u64{highest - lowest} + access.size * (window.pattern == Window::Pattern::kConsecutive ? Window::kGroup : 1);
+  const u64 span =
+      u64{highest - lowest} +
+      access.size * (window.pattern == Window::Pattern::kConsecutive ? Window::kGroup : 1);
   const u64 start = (u64{high} << 32 | lowest) + (is_wide ? common : 0);
-  if (((differences | start) & (access.size - 1)) != 0 || (lowest + span - 1) >> 32 != 0) return window;
+  if (((differences | start) & (access.size - 1)) != 0 || (lowest + span - 1) >> 32 != 0)
+    return window;
   space = space_of(space, start);
   window.lowest = lowest;
   window.first = plain_bytes(warp, space, start, span, access.use);

@@ -124,7 +124,8 @@ void count_exit(Warp& warp) {
   }
   for (unsigned number = 0; number <= kOfCluster; ++number) {
     arrive_if_gathered(warp, number);
-    if (warp.paths.alive != 0 || (barrier_at(warp, number).arrived == 0 && !cluster.races)) continue;
+    if (warp.paths.alive != 0 || (barrier_at(warp, number).arrived == 0 && !cluster.races))
+      continue;
     if (cluster.races && barrier_at(warp, number).expected == 0)
       cluster.races->release(warp.rank, barrier_at(warp, number).clock);
     open_if_complete(warp, number);

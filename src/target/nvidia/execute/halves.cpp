@@ -13,7 +13,8 @@ constexpr u32 kNan = 0x7fff;
 /// A source, and where in it each half of the result finds its value.
 struct Halves {
   explicit Halves(Decoder& d) {
-    const unsigned order = d.next_is_number() ? 0 : d.suffix_of("H1_H0 H0_H0 H1_H1 H0_NH1").value_or(0);
+    const unsigned order =
+        d.next_is_number() ? 0 : d.suffix_of("H1_H0 H0_H0 H1_H1 H0_NH1").value_or(0);
     shifts = {static_cast<u8>(order == 2 ? 16 : 0), static_cast<u8>(order == 1 ? 0 : 16)};
     word = d.halves();
     if (order == 3) word.flip ^= 1U << 31;

@@ -34,9 +34,9 @@ constexpr unsigned kGroup = Window::kGroup;
 // As one vector, which the processor can hand from a store to the load behind it.
 template <typename T>
 void move_group(void* to, const void* from) {
-  using Group = u8 __attribute__((vector_size(32), aligned(1), may_alias));
+  using Group = u8 __attribute__((vector_size(32)));
   if constexpr (sizeof(T) == 4) {
-    *static_cast<Group*>(to) = *static_cast<const Group*>(from);
+    static_cast<Unaligned<Group>*>(to)->value = static_cast<const Unaligned<Group>*>(from)->value;
   } else {
     std::memcpy(to, from, kGroup * sizeof(T));
   }
@@ -80,7 +80,8 @@ void gather(Warp& warp, Out out, Mask mask, const Window& window) {
     for (unsigned i = 0; i < few.size(); ++i) few[i] = fetch<T>(window.at(i * kGroup));
     for (unsigned index = 0; index < kRowsOf<T>; ++index) {
       Row row;
-      for (unsigned i = 0; i < few.size(); ++i) std::fill_n(&row[i * kGroup], kGroup, word_of(few[i], index));
+      for (unsigned i = 0; i < few.size(); ++i)
+        std::fill_n(&row[i * kGroup], kGroup, word_of(few[i], index));
       warp.set(out + index, mask, row);
     }
     return;
@@ -157,7 +158,8 @@ Action load(Decoder& d) {
       if (reading != 0) {
         if (is_strong) note_poll(warp, address, reading);
         const Access access{sizeof(T), Use::kRead};
-        if (const Window window = find_window(warp, space, address, reading, access); window.first != nullptr) {
+        if (const Window window = find_window(warp, space, address, reading, access);
+            window.first != nullptr) {
           gather<T>(warp, out, reading, window);
         } else {
           gather<T>(warp, out, reading, locate_slowly(warp, space, address, reading, access));
@@ -176,7 +178,8 @@ Action store(Decoder& d) {
     return [=, in = d.in(kRowsOf<T>)](Warp& warp, Mask mask) {
       const Row* data = warp[in].rows;
       const Access access{sizeof(T), Use::kWrite, data};
-      if (const Window window = find_window(warp, space, address, mask, access); window.first != nullptr)
+      if (const Window window = find_window(warp, space, address, mask, access);
+          window.first != nullptr)
         return scatter<T>(data, mask, window);
       const Pointers pointers = locate_slowly(warp, space, address, mask, access);
       for_each_lane(mask, [&](unsigned lane) { put_lane<T>(data, lane, pointers[lane]); });
@@ -186,7 +189,8 @@ Action store(Decoder& d) {
 
 // The compiler may load before it knows that an index is in range; past a bank's end it gets zero.
 Action load_constant(Decoder& d) {
-  const bool is_direct = std::ranges::none_of(d.peek_after(1).registers, [](const auto& name) { return name.first.has_value(); });
+  const bool is_direct = std::ranges::none_of(
+      d.peek_after(1).registers, [](const auto& name) { return name.first.has_value(); });
   return by_size(d, [&]<typename T>(T) -> Action {
     const Out out = d.out(kRowsOf<T>);
     if (is_direct && sizeof(T) >= 4) {
@@ -202,12 +206,13 @@ Action load_constant(Decoder& d) {
       if (const Mask wrong = mask & where([](u32 one) { return one % sizeof(T) != 0; }, offsets))
         trap(Cause::kMisaligned, first_lane(wrong), "reads ", sizeof(T), " bytes of constant bank ",
              number, " at ", Hex{offsets[first_lane(wrong)]});
-      gather<T>(warp, out, mask, each([&](u64 offset) {
-                          return offset + sizeof(T) <= bank.size
-                                     ? bank.bytes + (offset & -sizeof(T))
-                                     : const_cast<u8*>(kZeros.data());
-                        },
-                        offsets));
+      gather<T>(warp, out, mask,
+                each(
+                    [&](u64 offset) {
+                      return offset + sizeof(T) <= bank.size ? bank.bytes + (offset & -sizeof(T))
+                                                             : const_cast<u8*>(kZeros.data());
+                    },
+                    offsets));
     };
   });
 }

@@ -64,14 +64,7 @@ void load_tiles(Warp& warp, const Descriptor& descriptor, unsigned first, unsign
       offsets[8 * i + row] = descriptor.offset(first + i / kSlabs, i % kSlabs, row);
   }
   SharedMemory& shared = warp.block.shared;
-  Pointers rows;
-  if (are_plain_shared(warp, offsets, lanes, access)) {
-    rows = pointers_from(warp, reinterpret_cast<std::uintptr_t>(shared.bytes()), offsets, lanes);
-  } else {
-    const auto addresses =
-        each([&](u64 offset) { return warp.block.rank << kRankShift | offset; }, offsets);
-    locate_slowly(warp, Space::kShared, addresses, lanes, access, rows);
-  }
+  const Pointers rows = locate_in_own_block(warp, offsets, lanes, access);
   for (unsigned i = 0; i < kSlabs * count; ++i) {
     slabs[i] = load_matrix(&rows[8 * i]);
     if (descriptor.is_transposed()) slabs[i] = transposed(slabs[i]);
