@@ -90,7 +90,9 @@ def main() -> bool:
     parser.add_argument("--program", action="append", choices=PROGRAMS)
     parser.add_argument("--edit", action="append", choices=EDITS)
     parser.add_argument("-j", "--jobs", type=int, default=0, metavar="N", help="threads of a run")
+    parser.add_argument("--slow", action="store_true", help="also MT19937, which takes minutes")
     options = parser.parse_args()
+    arguments = ["slow"] if options.slow else []
 
     rows = [["program", "arch", "edit", "right", "seconds", ""]]
     for name in options.program or PROGRAMS:
@@ -100,7 +102,7 @@ def main() -> bool:
                     program = edited(PROGRAMS[name](arch), arch, edit, Path(folder))
                     start = time.monotonic()
                     right, problem = verdicts(
-                        UNKERN, "run", "--arch", arch, "-j", options.jobs, "--", program
+                        UNKERN, "run", "--arch", arch, "-j", options.jobs, "--", program, *arguments
                     )
                 seconds = f"{time.monotonic() - start:.1f}"
                 rows.append([name, arch, edit, str(right), seconds, problem or "ok"])

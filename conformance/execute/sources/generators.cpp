@@ -1,4 +1,5 @@
 // cuRAND's generators on the device, against the same ones on the host.
+// MT19937 takes billions of instructions to seed, so it runs only if there is an argument.
 #include <curand.h>
 
 #include <algorithm>
@@ -59,7 +60,7 @@ class Twins {
   curandGenerator_t host_ = nullptr;
 };
 
-int main() {
+int main(int argc, char**) {
   const Kind kinds[] = {
       {"Philox", CURAND_RNG_PSEUDO_PHILOX4_32_10},
       {"XORWOW", CURAND_RNG_PSEUDO_XORWOW},
@@ -72,6 +73,7 @@ int main() {
       {"scrambled Sobol64", CURAND_RNG_QUASI_SCRAMBLED_SOBOL64, true},
   };
   for (const Kind& kind : kinds) {
+    if (kind.type == CURAND_RNG_PSEUDO_MT19937 && argc == 1) continue;
     Twins twins(kind);
     if (kind.has_64_bits) {
       twins.compare("bits", 0, curandGenerateLongLong);

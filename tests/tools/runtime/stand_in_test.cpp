@@ -238,6 +238,20 @@ TEST_F(StandIn, FindsTheEntryPointOfARelease) {
   EXPECT_EQ(find("malloc", 12000), nullptr);
 }
 
+TEST_F(StandIn, EncodesTensorMaps) {
+  const TensorMap map{.type = TensorMap::Type::kF16,
+                      .address = get<Address>("cudaMalloc", size_t{4096}),
+                      .sizes = {64, 16},
+                      .strides = {256},
+                      .box = {32, 8},
+                      .steps = {1, 1},
+                      .swizzle = 64};
+  using Encoded = std::array<std::uint8_t, 128>;
+  EXPECT_EQ(get<Encoded>("cuTensorMapEncodeTiled", 6, 2, map.address, map.sizes.data(),
+                         map.strides.data(), map.box.data(), map.steps.data(), 0, 2, 0, 0),
+            map.encode());
+}
+
 TEST_F(StandIn, RefusesWhatIsNoMachineCode) {
   Handle module = nullptr;
   EXPECT_EQ(call("cuModuleLoad", &module, test::fixture_path("gpu.ptx").c_str()), kNotSupported);
