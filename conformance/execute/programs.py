@@ -1,6 +1,7 @@
 """Runs NVIDIA's own libraries on the CPU, in programs that know their right answers.
 
-They are 21 algorithms of Thrust and CUB, cuRAND's generators and CUTLASS's GEMMs. Each runs as it
+They are 21 algorithms of Thrust and CUB, cuRAND's generators and CUTLASS's GEMMs; and our own
+kernels with recursion, locks, printf and the like, also built for a debugger. Each runs as it
 was compiled, with a NOP behind every instruction, and with every control code worked out afresh.
 The exit status is 1 if an answer is wrong or missing. Needs `scripts/reference-tools programs`.
 """
@@ -40,6 +41,14 @@ def algorithms(arch: str) -> Path:
     return compiled("algorithms.cu", only_for(arch))
 
 
+def features(arch: str) -> Path:
+    return compiled("features.cu", only_for(arch), "--fmad=false")
+
+
+def debugged(arch: str) -> Path:
+    return compiled("features.cu", only_for(arch), "--fmad=false", "-G")
+
+
 def generators(_: str) -> Path:
     """The library has code for every architecture."""
     curand = LIBRARIES.resolve() / "targets" / "x86_64-linux"
@@ -54,7 +63,7 @@ def gemms(arch: str) -> Path:
 
 
 PROGRAMS: dict[str, Callable[[str], Path]] = {
-    f.__name__: f for f in (algorithms, generators, gemms)
+    f.__name__: f for f in (algorithms, generators, gemms, features, debugged)
 }
 
 

@@ -135,7 +135,7 @@ Action leave(Decoder& d) {
 
 Action move_barrier(Decoder& d) {
   d.require(d.has("32"));
-  if (!d.next_is(OperandKind::kRegister)) {
+  if (d.peek().text.starts_with('B')) {
     const Out row{kBarrierRows + barrier_of(d)};
     return Action::scalar(
         [=, in = d.in()](Warp& warp, Mask mask) { warp.set(row, mask, *warp[in].rows); });

@@ -92,6 +92,8 @@ constexpr std::pair<std::string_view, u64 (*)(Warp&)> kOfTheWarp[] = {
     {"SR_CTAID.Z", [](W w) -> u64 { return w.block.index.z; }},
     {"SR_CgaCtaId", [](W w) -> u64 { return w.block.rank; }},
     {"SR_CgaSize", [](W) -> u64 { return 0; }},  // which of two sets of sizes in bank 0 holds
+    {"SR_LMEMHIOFF",
+     [](W w) -> u64 { return LocalMemory::kTop - w.local.size; }},  // the end of the stack
     {"SR_SWINHI", [](W) -> u64 { return kSharedWindow; }},
     {"SR_SMEMSZ",
      [](W w) -> u64 {

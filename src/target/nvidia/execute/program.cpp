@@ -105,14 +105,15 @@ Operation Program::stopping_at(std::string form) {
 }
 
 void Program::decode_function(std::size_t function, ir::Target& target) {
-  const ir::Function lifted = target.lift({linked.module, linked.module.kernels()[function]});
+  ir::Function lifted = target.lift({linked.module, linked.module.kernels()[function]});
   const Extent extent = functions_.at(function);
   std::map<u64, elf::Relocation> relocations;
   for (const elf::Relocation& one : relocations_of(linked.cubin, function))
     relocations[one.offset] = one;
 
   for (ir::Index i = 0; i < std::min(lifted.instructions.size(), extent.count); ++i) {
-    const ir::Instruction& instruction = lifted.instructions[i];
+    ir::Instruction& instruction = lifted.instructions[i];
+    instruction.is_relocated = relocations.contains(instruction.offset);
     Origin& origin = origins[extent.first + i];
     origin.cycles = instruction.cycles;
     origin.waits = instruction.waits;

@@ -20,6 +20,13 @@ TEST(Paths, JoinAtTheirBarrierAndNoSooner) {
   EXPECT_EQ(trial(), words_by(32, [](unsigned i) { return i % 2 == 1 ? 0x55555555 : 0xaaaaaaaa; }));
 }
 
+TEST(Paths, JoinAtABarrierThatWasSavedAndPutBack) {
+  Trial trial{concat("BSSY B6, .joined\n", kIsOdd,
+                     "@P0 BRA .odd\nBMOV.32.CLEAR R8, B6\nBMOV.32 B6, R8\n"
+                     ".odd:\nBSYNC B6\n.joined:\nVOTE.ANY R4, PT, PT")};
+  EXPECT_THAT(trial(), Each(~0U));
+}
+
 TEST(Paths, ThatSpinOnALockLetItsHolderGoOn) {
   Trial trial{
       "MOV R6, 0x1\nBSSY B0, .locked\n.spin:\nYIELD\nATOMS.EXCH R5, [0x400], R6\n"
