@@ -24,7 +24,123 @@ In<> take_factor(Decoder& d, std::string_view order, unsigned rows) {
   return d.in(rows);
 }
 
+// A sparse A has two of each four *units* along K, which are bytes for integers and small floats,
+// and otherwise 16 bits. Each has two bits of metadata for its place. The selector says which of a
+// row's four lanes bring those.
+void spread(const Row* packed, unsigned slabs, unsigned unit, const Row& metadata,
+            unsigned selector, Row* dense) {
+  const unsigned per_word = 32 / unit;
+  for (unsigned i = 0; i < 2 * slabs; ++i) {
+    const unsigned slab = i / 2;
+    const unsigned half = i % 2;
+    const unsigned source =
+        unit == 16 ? selector * slabs + slab : (selector * slabs + slab) * 2 + half;
+    for (unsigned lane = 0; lane < kLanes; ++lane) {
+      const unsigned first = lane / 4 * 4;
+      const u32 places = metadata[first + source] >> (unit == 16 ? 16 * half : 0);
+      for (unsigned part = 0; part < per_word; ++part) {
+        const unsigned index = lane % 4 * per_word + part;
+        const unsigned bit = (index / 2 * 4 + (places >> 2 * index & 3)) * unit;
+        dense[(2 * slab + bit / kSlabBits) * 2 + half][first + bit / 32 % 4] |=
+            (packed[i][lane] >> part * unit & ((1U << unit) - 1)) << bit % 32;
+      }
+    }
+  }
+}
+
+// No measurement says in which steps these add floats.
+Action multiply_sparse(Decoder& d) {
+  const Shape shape = take_shape(d);
+  Product sparse = take_product(d);
+  if (std::holds_alternative<FloatProduct>(sparse.arithmetic))
+    sparse.approximation = d.approximation(concat(d.mnemonic(), ".SP"));
+  const unsigned slabs = shape.depth * sparse.bits / kSlabBits;
+  const unsigned unit = sparse.bits >= 16 ? 16 : 8;
+  d.require(shape.halves == 2 && (slabs == 2 || slabs == 4));
+  const Out out = d.out(sparse.sum_rows);
+  const In<> a = take_factor(d, "ROW", slabs);
+  const In<> b = take_factor(d, "COL", slabs);
+  const In<> c = d.in(sparse.sum_rows);
+  const In<> metadata = d.in();
+  const auto selector = static_cast<unsigned>(d.number());
+  d.require(selector < unit / 2 / slabs);
+  return Action::scalar([=, product = d.keep(sparse)](Warp& warp, Mask mask) {
+    require_whole_warp(mask);
+    std::array<Row, 2 * kMostSlabs> dense{};
+    spread(warp[a].rows, slabs / 2, unit, *warp[metadata].rows, selector, dense.data());
+    std::array<Row, 4> sums;
+    std::copy_n(warp[c].rows, product->sum_rows, sums.begin());
+    (*product)(warp, {dense.data(), warp[b].rows, sums.data(), slabs});
+    std::copy_n(sums.begin(), product->sum_rows, warp.rows + out.row);
+  });
+}
+
+/// Where an element of one of Volta's four products of 8 by 8 by 4 lies. Each has eight lanes.
+struct Octet {
+  unsigned number;
+
+  unsigned lane(unsigned member) const { return 4 * number + member % 4 + member / 4 * 16; }
+
+  /// As a slab whose second half is zero. `is_along_k` says that a lane has one line's four
+  /// elements.
+  Row slab(const Row* rows, bool is_along_k) const {
+    Row lines{};
+    for (unsigned line = 0; line < 8; ++line) {
+      for (unsigned k = 0; k < 4; ++k) {
+        const unsigned index = is_along_k ? k : line % 4;
+        const u32 word = rows[index / 2][lane(is_along_k ? line : line / 4 * 4 + k)];
+        lines[4 * line + k / 2] |= (word >> index % 2 * 16 & 0xffff) << k % 2 * 16;
+      }
+    }
+    return lines;
+  }
+
+  /// Where a Product has what a member has in that register of its sums.
+  static u32& sum(std::array<Row, 4>& sums, unsigned member, unsigned index, bool are_halves) {
+    if (are_halves) return sums[0][4 * member + index];
+    const unsigned row = (member & 5) + (index & 2);
+    return sums[index % 2][4 * row + ((index & 4) + (member & 2)) / 2];
+  }
+};
+
+// Turing has kept these, with Volta's rounding. Each step makes two registers of the result.
+Action multiply_in_octets(Decoder& d) {
+  const bool has_half_sums = d.exactly_one_of("F32 F16") == 1;
+  d.require(d.has(has_half_sums ? "F16" : "F32"));
+  const unsigned step = d.exactly_one_of(has_half_sums ? "STEP0 STEP1" : "STEP0 STEP1 STEP2 STEP3");
+  const FloatProduct product{{kHalf, 16},
+                             {kHalf, 16},
+                             has_half_sums,
+                             1,
+                             23,
+                             23,
+                             static_cast<u8>(has_half_sums ? 19 : 131)};
+  const Out out = d.out(2);
+  const bool is_a_along_k = d.suffix_of("ROW COL") == 0U;
+  const In<> a = d.in(2);
+  const bool is_b_along_k = d.suffix_of("ROW COL") == 1U;
+  const In<> b = d.in(2);
+  return Action::scalar([=, c = d.in(2)](Warp& warp, Mask mask) {
+    require_whole_warp(mask);
+    std::array<Row, 2> results;
+    for (Octet octet{0}; octet.number < 4; ++octet.number) {
+      const std::array<Row, 3> factors = {octet.slab(warp[a].rows, is_a_along_k), Row{},
+                                          octet.slab(warp[b].rows, is_b_along_k)};
+      std::array<Row, 4> sums{};
+      const auto sum = [&](unsigned i) -> u32& {
+        return Octet::sum(sums, i / 2, 2 * step + i % 2, has_half_sums);
+      };
+      for (unsigned i = 0; i < 16; ++i) sum(i) = warp[c + i % 2][octet.lane(i / 2)];
+      product({factors.data(), &factors[2], sums.data(), 1});
+      for (unsigned i = 0; i < 16; ++i) results[i % 2][octet.lane(i / 2)] = sum(i);
+    }
+    std::ranges::copy(results, warp.rows + out.row);
+  });
+}
+
 Action multiply(Decoder& d) {
+  if (d.has("SP")) return multiply_sparse(d);
+  if (d.mnemonic() == "HMMA" && d.has("884")) return multiply_in_octets(d);
   const Shape shape = take_shape(d);
   const Product* product = d.keep(take_product(d));
   const unsigned slabs = shape.depth * product->bits / kSlabBits;
