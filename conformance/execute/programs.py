@@ -81,6 +81,11 @@ def edited(program: Path, arch: str, edit: str, folder: Path) -> Path:
     return result
 
 
+def shortened(message: str) -> str:
+    """Without most of the name of a kernel, which can fill a page."""
+    return re.sub(r"(\S{40})\S{20,}", r"\1…", message)
+
+
 def verdicts(*command: Argument) -> tuple[int, str]:
     """How many answers of a program are right, and what went wrong if anything did."""
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
@@ -88,7 +93,7 @@ def verdicts(*command: Argument) -> tuple[int, str]:
     if done.returncode == 0 and right != 0:
         return right, ""
     causes = re.findall(r"^(?:unkern: error:|WRONG) .*", done.stderr + done.stdout, re.MULTILINE)
-    return right, causes[0][:400] if causes else f"exit status {done.returncode}"
+    return right, shortened(causes[0]) if causes else f"exit status {done.returncode}"
 
 
 def main() -> bool:

@@ -49,6 +49,7 @@ class Installs(unittest.TestCase):
         self.check_version()
         self.check_files()
         self.check_example()
+        self.check_run()
 
     def check_version(self):
         self.assertEqual(self.unkern("--version"), f"unkern {VERSION}\n")
@@ -72,6 +73,11 @@ class Installs(unittest.TestCase):
             self.assertIn("Copyright", (licences / f"{name}.txt").read_text())
         for path in (packages / "unkern/py.typed", self.venv / "share/man/man1/unkern.1"):
             self.assertTrue(path.is_file(), path)
+
+    def check_run(self):
+        self.unkern("asm", ROOT / "examples/scale.sass", "-o", "scale.cubin")
+        self.output("c++", ROOT / "examples/launch.cpp", "-o", "launch", "-ldl")
+        self.assertEqual(self.unkern("run", "--", "./launch", "scale.cubin"), "2.5 5 7.5 10\n")
 
     def check_example(self):
         fixtures = f'-DFIXTURES="{ROOT}/tests/fixtures/built"'

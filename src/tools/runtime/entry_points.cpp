@@ -50,7 +50,7 @@ void look_up(const char* name, void** function, int release, int* result) {
   refuse(Status::kNotSupported, is_library ? printable(object->l_name) : "the program",
          " asks for a private interface of the driver, as a CUDA runtime does that is linked "
          "statically and then stripped. Build it without stripping, or with `nvcc -cudart shared`",
-         is_library ? "; of one of NVIDIA's libraries, link the static version" : "");
+         is_library ? ". NVIDIA's shared libraries cannot run" : "");
 }
 
 }  // namespace
