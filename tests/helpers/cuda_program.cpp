@@ -53,7 +53,7 @@ void launch(const void* stub, unsigned threads, Arguments... arguments) {
   std::size_t shared = 0;
   void* stream = nullptr;
   __cudaPopCallConfiguration(&grid, &block, &shared, &stream);
-  void* pointers[] = {&arguments...};
+  void* pointers[] = {static_cast<void*>(&arguments)...};
   cudaLaunchKernel(stub, grid, block, pointers, shared, stream);
 }
 

@@ -58,7 +58,7 @@ class StandIn : public testing::Test {
 
   Status scale(void* data, Dim3 grid, Dim3 block, size_t shared = 0) const {
     float factor = 3;
-    void* arguments[] = {&data, &factor};
+    void* arguments[] = {static_cast<void*>(&data), &factor};
     return call("cudaLaunchKernel", scale_, grid, block, arguments, shared, kDefaultStream);
   }
 
@@ -160,7 +160,7 @@ TEST_F(StandIn, RefusesTheLaunchesThatADriverWould) {
   EXPECT_EQ(scale(data, {1}, {1}, 50'000), kSuccess);
 
   const auto with = [&](LaunchAttribute attribute, unsigned blocks) {
-    void* arguments[] = {&data, data};
+    void* arguments[] = {static_cast<void*>(&data), data};
     const LaunchConfig<size_t> config{{blocks}, {1}, 0, kDefaultStream, &attribute, 1};
     return call("cudaLaunchKernelExC", &config, scale_, arguments);
   };
