@@ -114,7 +114,7 @@ class Form:
         return launch(arch, body, inputs, self.kind == "f64")
 
     def of_sparse(self, arch: str, a: Floats, b: Floats, c: Floats) -> tuple[Words, Floats]:
-        """Also returns A as it then is. The metadata lies as CUTLASS has it, in a row's last lanes."""
+        """Also returns A with its gaps. The metadata is in the last of a row's four lanes."""
         random = np.random.default_rng(2)
         unit = min(max(BITS[self.kind], 8), 16)
         groups = self.depth * BITS[self.kind] // unit // 4
@@ -179,6 +179,36 @@ def check_octets() -> bool:
             own, plain = (in_octets(arch, orders, sums, a, b, c) for arch in ("sm_75", "sm_80"))
             rows.append([f"{orders}.{sums}", "ok" if np.array_equal(own, plain) else "WRONG"])
     print_table("mma.m8n8k4 on sm_75, against what stands for it on sm_80", rows)
+    return not any("WRONG" in row for row in rows)
+
+
+def is_scaled_rightly(kind: str, count: int, scale: str) -> bool:
+    """Four-bit floats, with scales in the last bytes of a row's last lanes."""
+    random = np.random.default_rng(1)
+    depth, values = 32 if count == 1 else 64, np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6])
+    factors, scales, exact = [], [], []
+    for rows in (16, 8):
+        codes = random.integers(0, 16, (4, rows, depth))
+        powers = random.integers(-1, 3, (4, rows, count))
+        sizes = np.concatenate([values, -values])[codes]
+        exact.append(sizes * (2.0**powers).repeat(depth // count, axis=2))
+        factors.append(fragments(codes * 4.0, "s8") if count == 1 else fragments(codes * 1.0, "s4"))
+        lanes = np.zeros((4, 8, 4, 4))
+        own = powers + 127 if scale == "ue8m0" else (powers + 7) * 8
+        lanes[:, :, -rows // 8 :, -count:] = own.reshape(4, -1, 8, count).transpose(0, 2, 1, 3)
+        scales.append(pack(lanes.reshape(4, 32, 4), "s8"))
+    c = random.integers(1, 100, (4, 16, 8)).astype(np.float64)
+    body = f"""mma.sync.aligned.m16n8k{depth}.row.col.kind::{kind}.block_scale.scale_vec::{count}X
+        .f32.e2m1.e2m1.f32.{scale} {{4}}, {{0}}, {{1}}, {{4}},
+        r6, {{{{{4 - count}, 1}}}}, r7, {{{{{4 - count}, 3}}}};"""
+    found = launch("sm_120a", body, [*factors, *scales, fragments(c, "f32", 2)])
+    return np.array_equal(found, fragments(c + exact[0] @ exact[1].transpose(0, 2, 1), "f32", 2))
+
+
+def check_scales() -> bool:
+    forms = [("mxf8f6f4", 1, "ue8m0"), ("mxf4", 2, "ue8m0"), ("mxf4nvf4", 4, "ue4m3")]
+    rows = [[form[0], "ok" if is_scaled_rightly(*form) else "WRONG"] for form in forms]
+    print_table("Block-scaled products on sm_120a, against NumPy", rows)
     return not any("WRONG" in row for row in rows)
 
 
@@ -268,7 +298,8 @@ def main() -> bool:
     parser = argument_parser(__doc__)
     parser.add_argument("vectors", metavar="VECTORS", type=Path, nargs="?")
     vectors = parser.parse_args().vectors
-    return all([check_shapes(), check_octets(), vectors is None or check_vectors(vectors)])
+    results = [check_shapes(), check_scales(), check_octets()]
+    return all([*results, vectors is None or check_vectors(vectors)])
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
-// Products of matrices of floats, rounded as FloatProduct describes.
+// Products of matrices of floats, with the bits that plain_products.cpp defines.
 //
-// `multiply_plainly` is the definition. QuickProduct gives the same bits for a row of a tile at a
-// time, with floats for the exact products and integers for the aligned terms. It hands a tile over
-// to the definition if that has an infinity, a NaN, or a term near either end of a float's range.
+// QuickProduct works on a row of a tile at a time, with floats for the exact products and integers
+// for the aligned terms. It hands a tile over to the definition if that has an infinity, a NaN, or
+// a term near either end of a float's range.
 
 #include <cstring>
 
@@ -10,68 +10,6 @@
 
 namespace unkern::execute {
 namespace {
-
-struct Number {
-  double value;
-  int exponent;  // that of a subnormal is the format's least
-};
-
-Number number_of(Format format, u32 bits) {
-  const u32 biased = (bits & (format.sign() - 1)) >> format.fraction_bits;
-  return {decode_float(format, bits),
-          static_cast<int>(std::max(biased, 1U)) - 1 + format.least_exponent()};
-}
-
-using Line = std::array<Number, kMostSlabs * kSlabBits / 8>;
-
-Line line_of(FloatElement element, const Row* slabs, unsigned stride, unsigned count,
-             unsigned index) {
-  Line line;
-  for (unsigned bit = 0; bit < count * kSlabBits; bit += element.bits) {
-    const u32 word = slabs[bit / kSlabBits * stride][4 * index + bit / 32 % 4];
-    line[bit / element.bits] = number_of(element.format, word >> (bit % 32 + element.position));
-  }
-  return line;
-}
-
-u32 add_plainly(const FloatProduct& how, u32 before, std::span<const Number> a, const Number* b) {
-  const Format format = how.has_half_sums ? kHalf : kSingle;
-  const Number c = number_of(format, before);
-  int greatest = c.value != 0 ? c.exponent : -how.least_exponent;
-  for (std::size_t k = 0; k < a.size(); ++k) {
-    if (a[k].value * b[k].value != 0) greatest = std::max(greatest, a[k].exponent + b[k].exponent);
-  }
-  const double scale = power_of_two(how.aligned_bits - greatest);
-  double sum = std::trunc(c.value * scale);
-  for (std::size_t k = 0; k < a.size(); ++k) sum += std::trunc(a[k].value * b[k].value * scale);
-  sum /= scale;
-
-  // A sum that is too large becomes infinite although it is cut off, and no zero is negative.
-  const bool is_rounded = how.has_half_sums || std::abs(sum) >= 0x1p128;
-  u32 bits =
-      encode_float(format, sum, is_rounded ? Rounding::kNearest : Rounding::kTowardZero, false);
-  if (!how.has_half_sums && !std::isnan(sum)) bits &= ~0U << (kSingle.fraction_bits - how.sum_bits);
-  return bits == format.sign() ? 0 : bits;
-}
-
-[[gnu::noinline]] void multiply_plainly(const FloatProduct& how, const Matrices& m, unsigned tile) {
-  const unsigned depth = m.slabs * kSlabBits / how.a.bits;
-  const unsigned step = std::min(depth, how.slabs_per_step * kSlabBits / how.a.bits);
-  std::array<Line, 8> columns;
-  for (unsigned n = 0; n < 8; ++n) columns[n] = line_of(how.b, m.b + tile * m.slabs, 1, m.slabs, n);
-  for (unsigned row = 0; row < 16; ++row) {
-    const Line line = line_of(how.a, m.a + row / 8, 2, m.slabs, row % 8);
-    for (unsigned n = 0; n < 8; ++n) {
-      const unsigned index = 4 * tile + row / 8 * 2 + n % 2;
-      u32& word = m.sums[how.has_half_sums ? index / 2 : index][row % 8 * 4 + n / 2];
-      const unsigned shift = how.has_half_sums ? n % 2 * 16 : 0;
-      u32 sum = word >> shift;
-      for (unsigned k = 0; k < depth; k += step)
-        sum = add_plainly(how, sum, {&line[k], step}, &columns[n][k]);
-      word = how.has_half_sums ? blend(0xffffU << shift, sum << shift, word) : sum;
-    }
-  }
-}
 
 // Vectors are passed by reference only, since code without AVX would pass them differently.
 using Words [[gnu::vector_size(32), gnu::may_alias]] = u32;
@@ -327,7 +265,7 @@ template <unsigned kParts, unsigned kSlabs>
 [[gnu::always_inline]] inline void multiply_tiles(const FloatProduct& how, const Matrices& m) {
   QuickProduct<kParts, kSlabs> quick(how, m);
   for (unsigned tile = 0; tile < m.tiles; ++tile) {
-    if (!quick.multiply(tile)) multiply_plainly(how, m, tile);
+    if (!quick.multiply(tile)) how.multiply_plainly(m, tile);
   }
 }
 
@@ -354,14 +292,10 @@ template <unsigned kParts, unsigned kSlabs>
 void FloatProduct::operator()(const Matrices& matrices) const {
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx2")) return multiply_with_avx2(*this, matrices);
-  multiply_by_definition(matrices);
+  for (unsigned tile = 0; tile < matrices.tiles; ++tile) multiply_plainly(matrices, tile);
 #else
   multiply(*this, matrices);
 #endif
-}
-
-void FloatProduct::multiply_by_definition(const Matrices& matrices) const {
-  for (unsigned tile = 0; tile < matrices.tiles; ++tile) multiply_plainly(*this, matrices, tile);
 }
 
 }  // namespace unkern::execute

@@ -19,7 +19,7 @@ Product take_float_product(Decoder& d) {
   constexpr FloatElement kElements[] = {{kBfloat, 16}, {kTf32, 32, 13}, {kHalf, 16}};
   const unsigned sm = d.program.sm;
   const bool has_half_sums = d.exactly_one_of("F32 F16") == 1;
-  const bool is_small = d.mnemonic().starts_with('Q');
+  const bool is_small = !d.mnemonic().starts_with('H');
   const FloatElement a =
       is_small ? take_small_float(d) : kElements[d.one_of("BF16 TF32").value_or(2)];
   const FloatElement b = is_small ? take_small_float(d) : a;
@@ -27,7 +27,7 @@ Product take_float_product(Decoder& d) {
 
   const unsigned from_hopper = sm >= 90 ? 1 : 0;
   const bool is_coarse = is_small && sm <= 90;
-  const FloatProduct product{
+  FloatProduct product{
       .a = a,
       .b = b,
       .has_half_sums = has_half_sums,
@@ -36,7 +36,8 @@ Product take_float_product(Decoder& d) {
       .sum_bits = static_cast<u8>(is_coarse ? 13 : 23),
       .least_exponent = static_cast<u8>((has_half_sums ? 20 : 132) + from_hopper),
   };
-  Product all{product, a.bits, has_half_sums ? 2U : 4U};
+  if (d.mnemonic() == "OMMA") product = {{kE2m1, 4}, {kE2m1, 4}, false, 2, 35, 23, 139};
+  Product all{product, product.a.bits, has_half_sums ? 2U : 4U};
   if (std::ranges::count(kMeasured, sm) == 0)
     all.approximation = d.approximation(std::string(d.mnemonic()));
   return all;
@@ -64,7 +65,7 @@ void Product::operator()(Warp& warp, const Matrices& matrices) const {
 
 Product take_product(Decoder& d) {
   const char kind = d.mnemonic()[0];
-  return kind == 'H' || kind == 'Q' ? take_float_product(d) : take_integer_product(d);
+  return kind == 'I' || kind == 'B' ? take_integer_product(d) : take_float_product(d);
 }
 
 }  // namespace unkern::execute

@@ -31,6 +31,14 @@ struct FloatElement {
   u8 position = 0;  // of the number's lowest bit among those
 };
 
+/// Each row of A and column of B has a byte for each of `count` equal parts along K.
+struct Scales {
+  unsigned count;
+  bool are_powers;  // of two, rather than E4M3 with no sign
+  std::array<u32, 16> a;
+  std::array<u32, 8> b;
+};
+
 /// A tensor core adds several exact products and the sum so far in one step. It aligns them to the
 /// greatest exponent, and cuts each off toward zero. Then it cuts their sum off to a float, or
 /// rounds it to the nearest half.
@@ -44,8 +52,8 @@ struct FloatProduct {
   u8 least_exponent;  // negated: terms are never aligned to a smaller one
 
   void operator()(const Matrices& matrices) const;
-  /// The same bits, a term at a time.
-  void multiply_by_definition(const Matrices& matrices) const;
+  /// The same bits for one tile, a term at a time. Only this way takes scales.
+  void multiply_plainly(const Matrices& m, unsigned tile, const Scales* scales = nullptr) const;
 };
 
 struct IntegerProduct {

@@ -24,6 +24,28 @@ In<> take_factor(Decoder& d, std::string_view order, unsigned rows) {
   return d.in(rows);
 }
 
+/// C, which counts as zero where a uniform predicate behind it is false.
+struct Addend {
+  In<> rows;
+  unsigned count;
+  Predicate is_added;
+
+  Addend(Decoder& d, unsigned size)
+      : rows(d.in(size)), count(size), is_added(d.optional_predicate(true)) {}
+
+  /// `multiply` adds to the sums that it is given.
+  template <typename Multiply>
+  void add_to(Warp& warp, Mask mask, Out out, const Multiply& multiply) const {
+    require_whole_warp(mask);
+    std::array<Row, 4> sums;
+    const Mask kept = all_if(warp[is_added] != 0);
+    for (unsigned i = 0; i < count; ++i)
+      sums[i] = each([&](u32 word) { return word & kept; }, warp[rows + i]);
+    multiply(sums.data());
+    for (unsigned i = 0; i < count; ++i) warp.set(out + i, kAllLanes, sums[i]);
+  }
+};
+
 // A sparse A has two of each four *units* along K, which are bytes for integers and small floats,
 // and otherwise 16 bits. Each has two bits of metadata for its place. The selector says which of a
 // row's four lanes bring those.
@@ -60,18 +82,47 @@ Action multiply_sparse(Decoder& d) {
   const Out out = d.out(sparse.sum_rows);
   const In<> a = take_factor(d, "ROW", slabs);
   const In<> b = take_factor(d, "COL", slabs);
-  const In<> c = d.in(sparse.sum_rows);
+  const Addend c(d, sparse.sum_rows);
   const In<> metadata = d.in();
   const auto selector = static_cast<unsigned>(d.number());
   d.require(selector < unit / 2 / slabs);
   return Action::scalar([=, product = d.keep(sparse)](Warp& warp, Mask mask) {
-    require_whole_warp(mask);
     std::array<Row, 2 * kMostSlabs> dense{};
     spread(warp[a].rows, slabs / 2, unit, *warp[metadata].rows, selector, dense.data());
-    std::array<Row, 4> sums;
-    std::copy_n(warp[c].rows, product->sum_rows, sums.begin());
-    (*product)(warp, {dense.data(), warp[b].rows, sums.data(), slabs});
-    std::copy_n(sums.begin(), product->sum_rows, warp.rows + out.row);
+    c.add_to(warp, mask, out, [&](Row* sums) {
+      (*product)(warp, {dense.data(), warp[b].rows, sums, slabs});
+    });
+  });
+}
+
+// The last operand says which bytes of which of a row's four lanes have the scales: in bits 0 and 1
+// A's first byte, in bit 2 its pair of lanes, in bits 3 and 4 B's first byte, and above them its
+// lane.
+Action multiply_scaled(Decoder& d) {
+  const Product* product = d.keep(take_product(d));
+  const bool is_packed = product->bits == 4;
+  d.require(d.has(is_packed ? "16864" : "16832") && product->sum_rows == 4);
+  const bool are_powers = d.exactly_one_of("E8 UE4M3") == 0;
+  const unsigned count = !is_packed ? 1 : d.has("4X") ? 4 : 2;
+  d.require(are_powers || count == 4);
+  const Out out = d.out(4);
+  const In<> a = d.in(4);
+  const In<> b = d.in(2);
+  const Addend c(d, 4);
+  const In<> of_a = d.in();
+  const In<> of_b = d.in();
+  return Action::scalar([=, selectors = d.in()](Warp& warp, Mask mask) {
+    const u32 chosen = warp[selectors][0];
+    Scales scales{count, are_powers};
+    for (unsigned row = 0; row < 16; ++row)
+      scales.a[row] = warp[of_a][row % 8 * 4 + (chosen >> 1 & 2) + row / 8] >> 8 * (chosen & 3);
+    for (unsigned n = 0; n < 8; ++n)
+      scales.b[n] = warp[of_b][4 * n + (chosen >> 5 & 3)] >> (chosen & 24);
+    if (product->approximation) warp.worker.note(*product->approximation);
+    c.add_to(warp, mask, out, [&](Row* sums) {
+      std::get<FloatProduct>(product->arithmetic)
+          .multiply_plainly({warp[a].rows, warp[b].rows, sums, 2}, 0, &scales);
+    });
   });
 }
 
@@ -139,6 +190,10 @@ Action multiply_in_octets(Decoder& d) {
 }
 
 Action multiply(Decoder& d) {
+  if (d.mnemonic() == "OMMA" || d.mnemonic() == "QMMA") {
+    if (d.has("SF")) return multiply_scaled(d);
+    d.require(d.mnemonic() == "QMMA");
+  }
   if (d.has("SP")) return multiply_sparse(d);
   if (d.mnemonic() == "HMMA" && d.has("884")) return multiply_in_octets(d);
   const Shape shape = take_shape(d);
@@ -150,13 +205,11 @@ Action multiply(Decoder& d) {
   const Out out = d.out(sum_rows);
   const In<> a = take_factor(d, "ROW", shape.halves * slabs);
   const In<> b = take_factor(d, "COL", slabs);
-  const In<> c = d.in(sum_rows);
+  const Addend c(d, sum_rows);
   return [=](Warp& warp, Mask mask) {
-    require_whole_warp(mask);
-    std::array<Row, 4> sums;
-    for (unsigned i = 0; i < sum_rows; ++i) sums[i] = warp[c].rows[i];
-    (*product)(warp, {warp[a].rows, warp[b].rows, sums.data(), slabs, 1, shape.halves});
-    for (unsigned i = 0; i < sum_rows; ++i) warp.rows[out.row + i] = sums[i];
+    c.add_to(warp, mask, out, [&](Row* sums) {
+      (*product)(warp, {warp[a].rows, warp[b].rows, sums, slabs, 1, shape.halves});
+    });
   };
 }
 
@@ -178,13 +231,15 @@ Action multiply_doubles(Decoder& d) {
   const Signed<double> a = take_doubles(d, halves * steps);
   const Signed<double> b = take_doubles(d, steps);
   const Signed<double> c = take_doubles(d, 2 * halves);
+  const Predicate is_added = d.optional_predicate(true);
   const Action exact = [=](Warp& warp, Mask mask) {
     const auto at = [&](Signed<double> in, unsigned index) {
       in.source = in.source + 2 * index;
       return each([](double same) { return same; }, warp[in]);
     };
     std::array<Lanes<double>, 4> sums;
-    for (unsigned i = 0; i < 2 * halves; ++i) sums[i] = at(c, i);
+    for (unsigned i = 0; i < 2 * halves; ++i)
+      sums[i] = warp[is_added] != 0 ? at(c, i) : Lanes<double>{};
     for (unsigned step = 0; step < steps; ++step) {
       const Lanes<double> columns = at(b, step);
       for (unsigned half = 0; half < halves; ++half) {
@@ -209,7 +264,8 @@ Action multiply_doubles(Decoder& d) {
       });
 }
 
-constexpr Meaning kMeanings[] = {{"HMMA QMMA IMMA BMMA", multiply}, {"DMMA", multiply_doubles}};
+constexpr Meaning kMeanings[] = {{"HMMA QMMA OMMA IMMA BMMA", multiply},
+                                 {"DMMA", multiply_doubles}};
 
 }  // namespace
 

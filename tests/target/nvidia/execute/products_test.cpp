@@ -126,6 +126,34 @@ TEST(WarpProducts, SaturateOnlyIfAsked) {
       16U);
 }
 
+TEST(WarpProducts, LeaveOutCWhereTheirPredicateIsFalse) {
+  const std::string start =
+      "MOV R8, 0x1\nMOV R9, R8\nMOV R12, 0x100\nIMMA.16816.U8.U8 R12, R8.ROW, R8.COL, R12";
+  EXPECT_EQ(Trial{start + "\nMOV R4, R12"}()[0], 0x104U);
+  EXPECT_EQ(Trial{start + ", !UPT\nMOV R4, R12"}()[0], 4U);
+}
+
+TEST(WarpProducts, SpreadASparseAByItsMetadata) {
+  // Rows 0 to 7 have the first and the last of each four, and the others the two in the middle.
+  const auto place_of = [](unsigned row, unsigned k) {
+    return k / 2 * 4 + (row < 8 ? k % 2 * 3 : 1 + k % 2);
+  };
+  Planes planes;
+  place_a(planes, kF16, 8, [&](unsigned row, unsigned k) { return a_at(row, place_of(row, k)); });
+  place_b(planes, kF16, 16);
+  for (unsigned lane = 2; lane < 32; lane += 4) planes.at(20, lane) = 0x9999cccc;
+  Trial trial =
+      planes.trial(concat(planes.loads(16, 32), "HMMA.SP.16816.F32 R40, R16, R32, R40, R20, 0x2\n",
+                          planes.stores(40, 4)));
+  planes.words = trial();
+  expect_sums(planes, kF32, 8, [&](unsigned row, unsigned n) {
+    int sum = 0;
+    for (unsigned k = 0; k < 8; ++k) sum += a_at(row, place_of(row, k)) * b_at(place_of(row, k), n);
+    return sum;
+  });
+  EXPECT_THAT(trial.usage.approximations, testing::ElementsAre("HMMA.SP"));
+}
+
 TEST(WarpProducts, NeedTheWholeWarp) {
   EXPECT_THAT(
       Trial{"ISETP.EQ.AND P0, PT, R0, 0x5, PT\n@P0 EXIT\nHMMA.16816.F32 R8, R8, R8, RZ"}.fault(
@@ -201,7 +229,7 @@ TEST(FloatProducts, EqualTheirDefinition) {
                        kind, 2 * exponent);
     std::array<Row, 4> plain = quick;
     product({factors.data(), &factors[4], quick.data(), 2});
-    product.multiply_by_definition({factors.data(), &factors[4], plain.data(), 2});
+    product.multiply_plainly({factors.data(), &factors[4], plain.data(), 2}, 0);
     ASSERT_TRUE(quick == plain) << "trial " << trial;
   }
 }
