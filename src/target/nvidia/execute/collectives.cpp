@@ -1,6 +1,7 @@
 // What the executing lanes of a warp work out together.
 
 #include "target/nvidia/execute/meanings.h"
+#include "target/nvidia/execute/minifloat.h"
 #include "target/nvidia/execute/warp.h"
 
 namespace unkern::execute {
@@ -65,7 +66,27 @@ Action match(Decoder& d) {
   });
 }
 
+// As PTX's redux.sync of f32: a NaN is passed over, unless NAN makes it win.
+Action reduce_floats(Decoder& d) {
+  enum { kMax, kMin, kMaxAbs, kMinAbs };
+  const unsigned mode = d.exactly_one_of("MAX MIN MAXABS MINABS");
+  const u32 keep = mode >= kMaxAbs ? ~0U >> 1 : ~0U;
+  const bool nan_wins = d.has("NAN");
+  const Out out = d.out();
+  return Action::scalar([=, in = d.in()](Warp& warp, Mask mask) {
+    float all = std::bit_cast<float>(kCanonicalNan);
+    bool has_nan = false;
+    for_each_lane(mask, [&](unsigned lane) {
+      const auto one = std::bit_cast<float>(warp[in][lane] & keep);
+      has_nan |= one != one;
+      all = least_or_most(all, one, mode == kMin || mode == kMinAbs);
+    });
+    warp.fill(out, mask, nan_wins && has_nan ? kCanonicalNan : canonical(all));
+  });
+}
+
 Action reduce(Decoder& d) {
+  if (d.has("F32")) return reduce_floats(d);
   enum { kAnd, kOr, kXor, kSum, kMin, kMax };
   const unsigned mode = d.one_of("AND OR XOR SUM MIN MAX").value_or(kAnd);
   const u32 bias = d.has("S32") && mode >= kMin ? 1U << 31 : 0;

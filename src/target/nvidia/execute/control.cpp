@@ -135,13 +135,14 @@ Action leave(Decoder& d) {
 
 Action move_barrier(Decoder& d) {
   d.require(d.has("32"));
-  if (d.peek().text.starts_with('B')) {
+  const bool is_to_barrier = d.peek().text.starts_with('B');
+  if (is_to_barrier && !d.peek_after(1).text.starts_with('B')) {
     const Out row{kBarrierRows + barrier_of(d)};
     return Action::scalar(
         [=, in = d.in()](Warp& warp, Mask mask) { warp.set(row, mask, *warp[in].rows); });
   }
   const bool clears = d.has("CLEAR");
-  const Out out = d.out();
+  const Out out = is_to_barrier ? Out{kBarrierRows + barrier_of(d)} : d.out();
   return Action::scalar([=, row = kBarrierRows + barrier_of(d)](Warp& warp, Mask mask) {
     warp.set(out, mask, warp.rows[row]);
     if (clears) warp.fill(Out{row}, mask, 0U);
@@ -202,7 +203,7 @@ Action stop(Decoder& d) {
 // Launches run one after another, there are no caches, and every warp has all its registers.
 Action no_effect(Decoder& d) {
   if (d.mnemonic() != "NOP" && d.mnemonic() != "DEPBAR")
-    d.ignore("IVALL IV IVALLP WBALL WB PF1 PF2 E U C I D VIEW ASYNC S G LML2 DML2 RML2");
+    d.ignore("IVALL IV IVALLP WBALL WB PF1 PF2 E U C I D VIEW ASYNC S G LML2 DML2 RML2 LDCU DEEP");
   d.ignore("LE");
   while (d.left() != 0) d.take();
   return Action::scalar([](Warp&, Mask) {});

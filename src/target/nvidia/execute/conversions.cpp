@@ -163,12 +163,14 @@ Action integer_to_float(Decoder& d) {
   const unsigned to = d.one_of(kFloatNames).value_or(kF32);
   const IntegerType from(d.one_of(IntegerType::kNames));
   const FloatResult result{d.out(to == kF64 ? 2 : 1), to, take_rounding(d)};
-  d.require(from.bits != 64 || !d.next_is_number());
   const unsigned part = d.suffix_of(from.bits == 8    ? "B0 B1 B2 B3"
                                     : from.bits == 16 ? "H0 H1"
                                                       : "")
                             .value_or(0);
-  const In<> in = d.in(from.rows());
+  // An immediate is the upper word of a 64-bit integer, as it is of a double.
+  const In<> in = from.bits == 64 && d.next_is_number()
+                      ? d.constant(std::array{0U, static_cast<u32>(d.number())})
+                      : d.in(from.rows());
   const auto value_of = [is_signed = from.is_signed](u32 word) {
     return static_cast<s32>(is_signed ? word : word ^ 1U << 31) + (is_signed ? 0 : 0x1p31);
   };
@@ -177,6 +179,8 @@ Action integer_to_float(Decoder& d) {
       warp.set(result.out, mask,
                each(
                    [&](u32 low, u32 high) {
+                     // The host may convert by subtracting, which gives -0 when it rounds down.
+                     if ((low | high) == 0) return 0.0;
                      return from.is_signed ? static_cast<s32>(high) * 0x1p32 + low
                                            : high * 0x1p32 + low;
                    },

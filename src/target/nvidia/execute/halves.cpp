@@ -4,6 +4,7 @@
 #include "target/nvidia/execute/meanings.h"
 #include "target/nvidia/execute/program.h"
 #include "target/nvidia/execute/rounding.h"
+#include "target/nvidia/execute/trap.h"
 
 namespace unkern::execute {
 namespace {
@@ -14,13 +15,16 @@ constexpr u32 kNan = 0x7fff;
 struct Halves {
   explicit Halves(Decoder& d) {
     const unsigned order =
-        d.next_is_number() ? 0 : d.suffix_of("H1_H0 H0_H0 H1_H1 H0_NH1").value_or(0);
+        d.next_is_number() ? 0 : d.suffix_of("H1_H0 H0_H0 H1_H1 H0_NH1 F32").value_or(0);
     shifts = {static_cast<u8>(order == 2 ? 16 : 0), static_cast<u8>(order == 1 ? 0 : 16)};
     word = d.halves();
     if (order == 3) word.flip ^= 1U << 31;
+    is_float = order == 4;
+    d.require(!is_float || word.is_plain());
   }
 
   Signed<u32> word;
+  bool is_float = false;  // one value for both halves
   std::array<u8, 2> shifts{};
 };
 
@@ -33,6 +37,7 @@ class HalfUnit {
   }
 
   Lanes<double> read(const Warp& warp, const Halves& in, unsigned half) const {
+    if (in.is_float) return read_float(warp, in);
     const unsigned shift = in.shifts[half];
     return each([&](u32 word) { return flushed(decode_float(format, word >> shift)); },
                 warp[in.word]);
@@ -46,6 +51,20 @@ class HalfUnit {
   bool zero_wins;
 
  private:
+  // The compiler gives constants so, and only such as need no rounding.
+  [[gnu::noinline]] Lanes<double> read_float(const Warp& warp, const Halves& in) const {
+    return each(
+        [&](u32 word) {
+          const double value = std::bit_cast<float>(word);
+          if (decode_float(format, encode_float(format, value, Rounding::kNearest, false)) !=
+                  value &&
+              value == value)
+            trap(Cause::kNotImplemented, 0, "rounds a source of .F32, and it is not known how");
+          return flushed(value);
+        },
+        warp[in.word]);
+  }
+
   double flushed(double value) const {
     return std::abs(value) < least_ ? std::copysign(0.0, value) : value;
   }
@@ -65,6 +84,7 @@ Row both_halves(const Compute& compute) {
 
 Halves constant_halves(Decoder& d, Halves like, u32 bits) {
   like.word = {d.constant(std::array{bits * 0x10001})};
+  like.is_float = false;
   return like;
 }
 
