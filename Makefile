@@ -55,9 +55,11 @@ reference:
 	mkdir -p build
 	doxygen docs/Doxyfile
 
-# Skips where there is no GPU.
+# Where there is no GPU, only the part for the CPU runs. The sweep records in tests/gpu/answers.
+test-gpu: export PYTHONPATH := build/python:build/reference/triton
 test-gpu: all python
-	PYTHONPATH=build/python:build/reference/triton python3 -m unittest discover --verbose --start-directory tests/gpu
+	TOOLKIT=1 python3 -m unittest discover --verbose --start-directory tests/gpu
+	python3 tests/gpu/sweep.py
 
 # 20 minutes for each target, unless ARGS='--seconds 60'
 fuzz: all
@@ -92,6 +94,9 @@ conformance: all python
 	@PYTHONPATH=build/python:build/reference/triton:examples python3 -m conformance.compat.triton
 	cmake --build --preset release --target unkern_coverage
 	@build/bench/unkern_coverage 20 $(addprefix $(or $(CUDA_HOME),/usr/local/cuda)/lib64/lib,cublas.so cusparse.so cusolver.so curand.so)
+	@scripts/reference-tools numpy
+	@PYTHONPATH=build/python:build/reference/triton:build/reference/numpy python3 -m conformance.execute.triton
+	@PYTHONPATH=build/python python3 -m conformance.execute.random_kernels
 	@python3 -m conformance.analysis.graphs
 	@python3 -m conformance.analysis.hazards
 	@python3 -m conformance.analysis.libraries $(if $(SGL_KERNEL),'$(SGL_KERNEL)')

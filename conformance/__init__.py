@@ -4,6 +4,7 @@
     amdgpu          AMD's instructions and code objects, against LLVM
     analysis        graphs, live registers, hazards and the report page
     compat          other tools' text: CLRX, Triton, and pasted disassembly
+    execute         kernels and programs on the CPU, against NumPy and the host's compiler
     hosts           patched programs and libraries, under strip, objcopy and patchelf
     prototypes      recovered prototypes, against headers and angr
     robustness      damaged files, and files at the limits

@@ -86,6 +86,8 @@ link_statically(unkern_support minizip deflate z)
 link_statically(unkern_container zstd lz4 z md)
 link_statically(unkern_code_object yaml)
 
+target_link_libraries(unkern_launch PRIVATE ${CMAKE_DL_LIBS})  # for the driver of a GPU
+
 # Zydis is loaded on use, by its soname, which has the first two numbers of its version.
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 file(REAL_PATH ${ZYDIS_LIBRARY} zydis)

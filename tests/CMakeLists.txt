@@ -29,13 +29,14 @@ function(unkern_tests folder)
 endfunction()
 
 foreach(folder support object/elf object/container transform text input compat/clrx
-    target/tables target/nvidia/isa target/nvidia/sass target/nvidia/cubin
-    target/nvidia/execute target/amdgpu/gcn
-    target/amdgpu/code_object driver/edit driver/inspect driver/passes tools/infer tools/prototypes)
+    target/tables target/nvidia/isa target/nvidia/sass target/nvidia/cubin target/nvidia/execute
+    target/amdgpu/gcn target/amdgpu/code_object driver/edit driver/inspect driver/launch
+    driver/passes tools/infer tools/prototypes)
   unkern_tests(${folder})
 endforeach()
 unkern_tests(tools/learn toy_disassembler)
 add_dependencies(prototypes_tests unkern_cli)
+add_dependencies(launch_tests unkern_cli)
 unkern_tests(cli)
 target_compile_definitions(cli_tests PRIVATE UNKERN_TOY_NVDISASM="$<TARGET_FILE:toy_nvdisasm>"
   CXX="${CMAKE_CXX_COMPILER}")
@@ -63,6 +64,7 @@ if(TARGET unkern_stand_in)
   unkern_tests(tools/runtime ${CMAKE_DL_LIBS})
   target_compile_definitions(runtime_tests PRIVATE STAND_IN="$<TARGET_FILE:unkern_libcuda>")
   add_dependencies(runtime_tests unkern_libcuda)
+  add_dependencies(launch_tests unkern_stand_in)
 endif()
 unkern_precompile(TARGETS ${test_programs} HEADERS <gmock/gmock.h> <random>)
 
@@ -81,6 +83,14 @@ if(UNKERN_PYTHON)
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/python)
   set_tests_properties(python PROPERTIES
     ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python TIMEOUT 120)
+
+  # The part of the GPU suite that needs no GPU. The replay shows as skipped until one has answered.
+  add_test(NAME gpu_suite_on_cpu COMMAND ${Python_EXECUTABLE} -B -m unittest -k OnCpu)
+  add_test(NAME gpu_answers COMMAND ${Python_EXECUTABLE} -B -m unittest -v -k Recorded)
+  set_tests_properties(gpu_suite_on_cpu gpu_answers PROPERTIES
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/gpu
+    ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python TIMEOUT 300)
+  set_tests_properties(gpu_answers PROPERTIES SKIP_REGULAR_EXPRESSION "answers are recorded yet")
 endif()
 
 # Host files with two fatbins and their wrappers, as nvcc lays them out, but needing no CUDA.

@@ -10,6 +10,7 @@
 
 #include <unkern/analysis.h>
 #include <unkern/assemble.h>
+#include <unkern/launch.h>
 #include <unkern/operand.h>
 
 namespace unkern {
@@ -158,6 +159,10 @@ class EditableKernel {
   std::string listing() const;
   std::vector<BasicBlock> blocks() const;
   std::vector<Finding> findings() const;
+
+  /// As unkern::launch, with all edits to its image so far. It refuses what saving would.
+  LaunchResult launch(const Geometry& geometry, const std::vector<Argument>& arguments,
+                      const LaunchOptions& options = {}, SchedulingOptions scheduling = {}) const;
 
   bool operator==(const EditableKernel& other) const;
   std::size_t hash() const;

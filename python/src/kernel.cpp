@@ -158,10 +158,10 @@ void define_kernel(nb::module_& module) {
   define_instructions(module);
   define_block(module);
   define_finding(module);
-  nb::class_<EditableKernel>(module, "Kernel", R"(A function of an image.
+  nb::class_<EditableKernel> type(module, "Kernel", R"(A function of an image.
 
-`str()` is its listing, with all edits; messages count the lines of that.)")
-      .def_prop_ro("id", as_loaded<&Kernel::id>, "'IMAGE.N'")
+`str()` is its listing, with all edits; messages count the lines of that.)");
+  type.def_prop_ro("id", as_loaded<&Kernel::id>, "'IMAGE.N'")
       .def_prop_ro("name", as_loaded<&Kernel::name>, "As the file has it.")
       .def_prop_ro("demangled", as_loaded<&Kernel::demangled>, "Such as 'scale(float*, float)'.")
       .def_prop_ro("arch", &EditableKernel::arch, "Such as 'sm_90a' or 'gfx90a:xnack+'.")
@@ -198,6 +198,7 @@ If it raises, nothing has changed.)")
       .def("__hash__", &EditableKernel::hash)
       .def("__str__", &EditableKernel::listing, ReleasesGil())
       .def("__repr__", describe_kernel);
+  define_launch(module, type);
 }
 
 }  // namespace unkern::python

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unkern/editable.h>
+
 #include "conversions.h"
 #include "gil.h"
 
@@ -13,6 +15,9 @@ nb::object as_registers(const std::vector<std::string>& names);
 
 /// `Kernel`, and what it has.
 void define_kernel(nb::module_& module);
+
+/// `Kernel.launch`, and what it takes and returns.
+void define_launch(nb::module_& module, nb::class_<EditableKernel>& kernel);
 
 /// `load` and `Binary`.
 void define_binary(nb::module_& module);

@@ -1,8 +1,8 @@
 """Takes GPU binaries apart into editable text, and puts them back.
 
-`load` opens a file for passes over its instructions; `disassemble` and `assemble` work on whole
-listings. Bad input raises `Error`. What the command prints as notes and warnings goes to the logger
-"unkern".
+`load` opens a file for passes over its instructions, and `Kernel.launch` runs one of its kernels;
+`disassemble` and `assemble` work on whole listings. Bad input raises `Error`. What the command
+prints as notes and warnings goes to the logger "unkern".
 """
 
 from . import _native
@@ -17,11 +17,15 @@ from ._native import (
     Instruction,
     Instructions,
     Kernel,
+    KernelFault,
+    Launch,
     Memory,
+    TensorMap,
     assemble,
     assemble_raw,
     disassemble,
     disassemble_raw,
+    gpu_architecture,
     load,
     load_all,
 )
@@ -38,15 +42,19 @@ __all__ = [
     "Instruction",
     "Instructions",
     "Kernel",
+    "KernelFault",
+    "Launch",
     "Memory",
     "Modifiers",
     "Operand",
     "Operands",
     "Register",
+    "TensorMap",
     "assemble",
     "assemble_raw",
     "disassemble",
     "disassemble_raw",
+    "gpu_architecture",
     "load",
     "load_all",
 ]

@@ -10,6 +10,13 @@ def version() -> str: ...
 class Error(Exception):
     """Bad input. The message is the command's: where, and then what."""
 
+class KernelFault(Error):
+    """
+    A launched kernel has gone wrong. Its `kind` is such as 'out-of-bounds' or 'deadlock'.
+    """
+
+    kind: str = 'illegal'
+
 class Control:
     """An instruction's scheduling. Setting a field edits the instruction."""
 
@@ -378,6 +385,60 @@ class Kernel:
     def __str__(self) -> str: ...
 
     def __repr__(self) -> str: ...
+
+    def launch(self, grid: int | Sequence[int], block: int | Sequence[int], arguments: Sequence[object] = (), shared: int = 0, *, cluster: int | Sequence[int] | None = None, cooperative: bool = False, variables: Mapping[str, object] | None = None, gpu: bool = False, races: bool = False, profile: bool = False, threads: int = 0, allow_hazards: bool = False, reschedule: bool = False) -> Launch:
+        """
+        Runs an NVIDIA kernel, with all edits so far, on the CPU or with `gpu` on a GPU.
+
+        A buffer, such as a NumPy array, is a pointer, and is changed in place. A number takes its
+        parameter's size, `bytes` are a parameter's very bytes, and None is a null pointer. Each of
+        `variables` starts as its buffer, and is copied back to it. What goes wrong in the kernel raises
+        `KernelFault`.
+        """
+
+class TensorMap:
+    """
+    An argument for a CUtensorMap parameter, or for a pointer to one.
+
+    The array gives the sizes and the strides. `box` and `steps` are in the order of its shape. `type`,
+    such as 'bf16' or 'tf32', is for elements that the array's own type does not describe.
+    """
+
+    def __init__(self, array: object, box: Sequence[int], *, swizzle: int = 0, steps: Sequence[int] | None = None, type: str | None = None, fills_with_nan: bool = False) -> None: ...
+
+class Launch:
+    """What a launch has taken."""
+
+    @property
+    def seconds(self) -> float:
+        """Of the kernel alone."""
+
+    @property
+    def gpu(self) -> str | None:
+        """The GPU's name, or None on the CPU."""
+
+    @property
+    def warp_instructions(self) -> int:
+        """How many were executed; 0 on a GPU."""
+
+    @property
+    def approximations(self) -> list[str]:
+        """
+        The operations that ran and may differ from a GPU's in their last bits.
+        """
+
+    @property
+    def profile(self) -> dict[str, Any]:
+        """
+        What `--profile` writes. It lists instructions only after `profile=True`.
+        """
+
+    def __repr__(self) -> str: ...
+
+def gpu_architecture() -> str:
+    """
+    That of the first GPU, such as 'sm_90'. With no GPU or no driver, it raises `Error`.
+    """
 
 class Image:
     """One piece of device code in a file."""

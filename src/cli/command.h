@@ -43,6 +43,7 @@ std::unique_ptr<Command> make_check();
 std::unique_ptr<Command> make_diff();
 std::unique_ptr<Command> make_report();
 std::unique_ptr<Command> make_run();
+std::unique_ptr<Command> make_launch();
 std::unique_ptr<Command> make_forms();
 std::unique_ptr<Command> make_archs();
 std::unique_ptr<Command> make_learn();

@@ -99,6 +99,15 @@ std::vector<Finding> EditableKernel::findings() const {
   return inspect::place_findings(*kernel_, function, inspect::find_hazards(function).findings);
 }
 
+LaunchResult EditableKernel::launch(const Geometry& geometry,
+                                    const std::vector<Argument>& arguments,
+                                    const LaunchOptions& options,
+                                    SchedulingOptions scheduling) const {
+  const Module edited = session_->patch_image(module_, scheduling);
+  return unkern::launch(edited, edited.kernels()[kernel_->number - 1], geometry, arguments,
+                        options);
+}
+
 bool EditableKernel::operator==(const EditableKernel& other) const {
   return session_ == other.session_ && kernel_->image == other.kernel_->image &&
          kernel_->number == other.kernel_->number;

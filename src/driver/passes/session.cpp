@@ -90,4 +90,26 @@ Patched Session::patch(SchedulingOptions scheduling) {
   return edit::patch_in_batches(binary, give, options, scheduling);
 }
 
+Module Session::patch_image(const Module& module, SchedulingOptions scheduling) {
+  const std::size_t image = module.image().index;
+  DecodeOptions own = options;
+  std::deque<std::string> listings;
+  std::vector<Replacement> replacements;
+  {
+    const std::scoped_lock lock(mutex);
+    for (const auto& [key, entry] : edited_) {
+      if (key.first != image) continue;
+      listings.push_back(entry.index() == 0 ? std::get<0>(entry)->listing()
+                                            : std::get<1>(entry)->unpack());
+      own.selection.ids.push_back(concat("0.", key.second));
+      replacements.push_back(
+          {concat(binary.name(), ": kernel ", image, ".", key.second), listings.back()});
+    }
+  }
+  if (replacements.empty()) return module;
+  const Binary alone = Binary::from_bytes(to_buffer(module.bytes()), binary.name());
+  Buffer patched = unkern::patch(alone, replacements, own, scheduling).bytes();
+  return Binary::from_bytes(std::move(patched), binary.name()).open(0);
+}
+
 }  // namespace unkern::passes

@@ -21,6 +21,8 @@ struct Session {
   void keep(const std::shared_ptr<Code>& code);
 
   Patched patch(SchedulingOptions scheduling);
+  /// One image with its edits, at a cost that does not grow with the rest of the file.
+  Module patch_image(const Module& module, SchedulingOptions scheduling);
 
   const Binary binary;
   const DecodeOptions options;
