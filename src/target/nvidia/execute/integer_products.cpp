@@ -1,74 +1,109 @@
-// Products of matrices of small integers and of bits. They are exact until the sum is added.
+// Products of matrices of small integers and of bits. They are exact until C is added.
 
 #include "target/nvidia/execute/products.h"
 
 namespace unkern::execute {
 namespace {
 
-constexpr unsigned kMostWords = 4 * kMostSlabs;
+/// A row of a tile's dot products: those of the even columns, and then those of the odd.
+using Dots = std::array<s32, 8>;
 
-/// A row of A or a column of B.
-class Line {
+/// A row's or a column's word, from slabs that are `stride` registers apart.
+u32 word_of(const Row* slabs, unsigned stride, unsigned line, unsigned index) {
+  return slabs[index / 4 * stride][4 * line + index % 4];
+}
+
+constexpr unsigned column_at(unsigned place) { return place % 4 * 2 + place / 4; }
+
+/// The elements of the slabs' words, as floats. No dot product needs more bits than those have.
+class Elements {
  public:
-  /// Its slabs are `stride` registers apart.
-  Line(const Row* slabs, unsigned stride, unsigned count, unsigned index, unsigned bits,
-       bool is_signed)
-      : words_(4 * count), size_(bits == 1 ? 0 : words_ * 32 / bits) {
-    for (unsigned i = 0; i < words_; ++i) packed_[i] = slabs[i / 4 * stride][4 * index + i % 4];
-    // The order along K does not matter, as long as both sides have the same.
-    const u32 sign = is_signed ? 1U << (bits - 1) : 0;
-    for (unsigned at = 0, shift = 0; at < size_; at += words_, shift += bits) {
-      for (unsigned i = 0; i < words_; ++i)
-        elements_[at + i] =
-            static_cast<s16>(((packed_[i] >> shift & ((1U << bits) - 1)) ^ sign) - sign);
+  Elements(const Row* slabs, unsigned count, unsigned bits, bool is_signed) : parts_(32 / bits) {
+    const s32 sign = is_signed ? 1 << (bits - 1) : 0;
+    for (unsigned i = 0; i < count * parts_; ++i) {
+      const unsigned shift = i % parts_ * bits;
+      const auto element = [&](u32 word) {
+        return static_cast<float>((static_cast<s32>(word >> shift & ((1U << bits) - 1)) ^ sign) -
+                                  sign);
+      };
+      values_[i] = each(element, slabs[i / parts_]);
     }
   }
 
-  s32 times(const Line& other) const {
-    s32 sum = 0;
-    for (unsigned at = 0; at < size_; at += 16) {
-      const s16* own = &elements_[at];
-      const s16* others = &other.elements_[at];
-#pragma GCC unroll 1
-      for (unsigned i = 0; i < 16; ++i) sum += own[i] * others[i];
-    }
-    return sum;
-  }
-
-  s32 count(const Line& other, bool differences) const {
-    s32 sum = 0;
-    for (unsigned i = 0; i < words_; ++i)
-      sum += std::popcount(differences ? packed_[i] ^ other.packed_[i]
-                                       : packed_[i] & other.packed_[i]);
-    return sum;
+  unsigned parts() const { return parts_; }
+  const float* of(unsigned slab, unsigned part) const {
+    return values_[slab * parts_ + part].data();
   }
 
  private:
-  unsigned words_;
-  unsigned size_;
-  std::array<u32, kMostWords> packed_;
-  std::array<s16, 8 * kMostWords> elements_;
+  unsigned parts_;
+  std::array<Lanes<float>, 2 * kMostSlabs * 8> values_;
 };
 
-u32 add(u32 sum, s32 more, bool saturates) {
-  const s64 exact = s64{static_cast<s32>(sum)} + more;
-  return saturates ? std::clamp<s64>(exact, INT32_MIN, INT32_MAX) : exact;
+void multiply_numbers(const Matrices& m, const Elements& a, const Elements& b, Dots* dots) {
+  using Floats [[gnu::vector_size(16)]] = float;
+  Floats sums[16][2] = {};
+  for (unsigned slab = 0; slab < m.slabs; ++slab) {
+    for (unsigned part = 0; part < b.parts(); ++part) {
+      const float* words = b.of(slab, part);
+      Floats columns[2][4];
+      for (unsigned i = 0; i < 8; ++i) {
+        const float* first = words + i;
+        columns[i / 4][i % 4] = Floats{first[0], first[8], first[16], first[24]};
+      }
+      for (unsigned row = 0; row < 8 * m.halves; ++row) {
+        const float* own = a.of(slab * m.halves + row / 8, part) + row % 8 * 4;
+        for (unsigned odd = 0; odd < 2; ++odd) {
+          const Floats* others = columns[odd];
+          sums[row][odd] +=
+              own[0] * others[0] + own[1] * others[1] + own[2] * others[2] + own[3] * others[3];
+        }
+      }
+    }
+  }
+  for (unsigned row = 0; row < 16; ++row) {
+    for (unsigned i = 0; i < 8; ++i) dots[row][i] = static_cast<s32>(sums[row][i / 4][i % 4]);
+  }
+}
+
+void multiply_bits(const Matrices& m, const Row* b, bool counts_differences, Dots* dots) {
+  for (unsigned i = 0; i < 8 * 8 * m.halves; ++i) {
+    const unsigned row = i / 8;
+    s32 count = 0;
+    for (unsigned k = 0; k < 4 * m.slabs; ++k) {
+      const u32 own = word_of(m.a + row / 8, m.halves, row % 8, k);
+      const u32 other = word_of(b, 1, column_at(i % 8), k);
+      count += std::popcount(counts_differences ? own ^ other : own & other);
+    }
+    dots[row][i % 8] = count;
+  }
+}
+
+void add(const Matrices& m, unsigned tile, const Dots* dots, bool saturates) {
+  for (unsigned i = 0; i < 8 * 2 * m.halves; ++i) {
+    const unsigned row = i / 2;
+    u32* sums = &m.sums[4 * tile + row / 8 * 2 + i % 2][row % 8 * 4];
+    for (unsigned n = 0; n < 4; ++n) {
+      const s64 exact = s64{static_cast<s32>(sums[n])} + dots[row][i % 2 * 4 + n];
+      sums[n] = saturates ? std::clamp<s64>(exact, INT32_MIN, INT32_MAX) : exact;
+    }
+  }
 }
 
 }  // namespace
 
-void IntegerProduct::operator()(const Matrices& m) const {
-  std::array<std::optional<Line>, 16> rows;
-  for (unsigned row = 0; row < 8 * m.halves; ++row)
-    rows[row].emplace(m.a + row / 8, m.halves, m.slabs, row % 8, bits, is_a_signed);
-  for (unsigned n = 0; n < 8 * m.tiles; ++n) {
-    const Line column(m.b + n / 8 * m.slabs, 1, m.slabs, n % 8, bits, is_b_signed);
-    for (unsigned row = 0; row < 8 * m.halves; ++row) {
-      u32& sum = m.sums[n / 8 * 4 + row / 8 * 2 + n % 2][row % 8 * 4 + n % 8 / 2];
-      sum = add(sum,
-                bits == 1 ? rows[row]->count(column, counts_differences) : rows[row]->times(column),
-                saturates);
+void IntegerProduct::operator()(const Matrices& matrices) const {
+  const Matrices& m = matrices;
+  const Elements a(m.a, bits != 1 ? m.halves * m.slabs : 0, bits, is_a_signed);
+  for (unsigned tile = 0; tile < m.tiles; ++tile) {
+    const Row* b = m.b + tile * m.slabs;
+    std::array<Dots, 16> dots;
+    if (bits != 1) {
+      multiply_numbers(m, a, Elements(b, m.slabs, bits, is_b_signed), dots.data());
+    } else {
+      multiply_bits(m, b, counts_differences, dots.data());
     }
+    add(m, tile, dots.data(), saturates);
   }
 }
 

@@ -35,7 +35,8 @@ struct Addend {
 
   /// `multiply` adds to the sums that it is given.
   template <typename Multiply>
-  void add_to(Warp& warp, Mask mask, Out out, const Multiply& multiply) const {
+  [[gnu::always_inline]] void add_to(Warp& warp, Mask mask, Out out,
+                                     const Multiply& multiply) const {
     require_whole_warp(mask);
     std::array<Row, 4> sums;
     const Mask kept = all_if(warp[is_added] != 0);

@@ -94,6 +94,24 @@ TEST(Mbarriers, CoverTheCopiesOfThoseThatArrive) {
               HasSubstr("before the wait"));
 }
 
+TEST(Mbarriers, CarryIntoTheirPhaseBeforeHopper) {
+  const char* listing =
+      ".target sm_80\n.kernel k\n.param 8\n.shared 16\n"
+      "MOV R4, 0x3ffffff8\nMOV R5, 0x7ffffff8\nSTS.64 [RZ], R4\nATOMS.ARRIVE.64 R4, [URZ]\n"
+      "S2R R0, SR_TID.X\nMOV R2, 0x4\nIMAD.WIDE R2, R0, R2, c[0x0][0x160]\n"
+      "ULDC.64 UR4, c[0x0][0x118]\nSTG.E desc[UR4][R2.64], R5\nEXIT\n";
+  const Device device("sm_80");
+  const Binary binary = Binary::from_bytes(assemble(listing).bytes);
+  const LoadedModule module = device.load(binary.open(0));
+  Words states(32);
+  const Allocation mapped = device.map({reinterpret_cast<std::uint8_t*>(states.data()), 128});
+  device.launch(module.kernel(module.module().kernels()[0]), {.block = {32}},
+                std::bit_cast<std::array<std::uint8_t, 8>>(mapped.address));
+  EXPECT_EQ(states, words_by(32, [](unsigned lane) {
+              return lane / 8 % 2 << 31 | (0x7ffffff8 + lane % 8);
+            }));
+}
+
 TEST(BulkCopies, LandWithTheirMbarrier) {
   const std::string copy =
       "UIADD3 UR6, UR6, 0x100, URZ\nUMOV UR12, 0x8\nUBLKCP.S.G [UR8], [UR6], UR12\n";
