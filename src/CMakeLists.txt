@@ -66,6 +66,7 @@ include(CheckCXXCompilerFlag)
 check_cxx_compiler_flag("-Werror -mmove-max=256" HAS_MOVE_MAX)
 target_compile_options(unkern_execute PRIVATE "$<$<BOOL:${HAS_MOVE_MAX}>:-mmove-max=256;-mstore-max=256>")
 set_target_properties(unkern_execute PROPERTIES UNITY_BUILD OFF)
+unkern_precompile(TARGETS unkern_execute HEADERS <atomic> <cmath> <cstring> <future> <list>)
 
 # These spend their time waiting for a vendor's tool.
 foreach(target unkern_learn_amdgpu unkern_learn_nvidia)
