@@ -47,7 +47,7 @@ Revision::Revision(const Function& old, const Function& fresh)
 }
 
 // A pair whose ends were both kept is known by them. Any other is known only by its opcodes, so it
-// is excused by an old pair of those opcodes that is gone, as after registers were renamed.
+// is excused by an old pair of those opcodes that has lost an end, as after registers were renamed.
 void Revision::keep_new(std::vector<ir::Finding>& now, std::span<const ir::Finding> had) const {
   const auto opcodes_of = [](const Function& function, const ir::Finding& finding) {
     return std::tuple(finding.kind, function.instructions[finding.index].opcode->mnemonic,
@@ -65,9 +65,12 @@ void Revision::keep_new(std::vector<ir::Finding>& now, std::span<const ir::Findi
   });
 
   std::map<decltype(opcodes_of(old_, had[0])), std::multiset<unsigned>> gone;
-  for (const auto& [ends, finding] : by_ends)
-    gone[opcodes_of(old_, *finding)].insert(finding->shortfall);
+  for (const auto& [ends, finding] : by_ends) {
+    if (!is_kept(finding->index) || !is_kept(finding->other))
+      gone[opcodes_of(old_, *finding)].insert(finding->shortfall);
+  }
   std::erase_if(now, [&](const ir::Finding& finding) {
+    if (!is_added(finding.index) && !is_added(finding.other)) return false;
     std::multiset<unsigned>& shortfalls = gone[opcodes_of(fresh_, finding)];
     const auto as_bad = shortfalls.lower_bound(finding.shortfall);
     if (as_bad == shortfalls.end()) return false;

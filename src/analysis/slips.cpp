@@ -38,10 +38,12 @@ std::vector<ir::Finding> find_unwritten(const Function& kernel) {
           const unsigned id = written.set.next(false, access.first, end);
           // An operand that is only partly replaced counts as read.
           const auto is_it = [&](const Access& other) {
-            return other.writes && other.slot == access.slot && other.first == access.first;
+            return other.writes && other.is_partial && other.slot == access.slot &&
+                   other.first == access.first;
           };
           if (access.writes || id == end || access.slot == ir::kAssumed ||
-              !kernel.machine->file_of(id).is_general || std::ranges::any_of(accesses, is_it))
+              !(kernel.machine->file_of(id).is_general || kernel.unset_at_launch.contains(id)) ||
+              std::ranges::any_of(accesses, is_it))
             continue;
           found.push_back({index, index, "unwritten-register",
                            concat(kernel.machine->name_of(id),

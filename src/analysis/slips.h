@@ -7,7 +7,8 @@
 
 namespace unkern::analysis {
 
-/// The reads of general registers that no path from the start of a kernel has written.
+/// The reads of registers that no path from the start of a kernel has written. Only general ones
+/// count, and those that are known to be unset at launch.
 std::vector<ir::Finding> find_unwritten(const Function& kernel);
 
 /// The new instructions that write a register which looks dead, and which other threads of the warp

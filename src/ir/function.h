@@ -141,6 +141,7 @@ struct Lifted {
   RegisterSet per_lane;                      // written only in the active lanes
   RegisterSet per_warp;                      // shared by threads that may take different paths
   RegisterSet set_at_launch;                 // those that the hardware may fill for a kernel
+  RegisterSet unset_at_launch;               // those that it does not, besides the general ones
   std::optional<unsigned> launch_registers;  // how many a warp starts with, if it can change that
 };
 

@@ -7,6 +7,10 @@ bool Target::may_access(const Opcode& opcode, std::string_view space) const {
          std::ranges::count(opcode.properties->memory, space, &Memory::space) != 0;
 }
 
+bool Target::may_call(Placed caller, const Kernel& /*callee*/) {
+  return std::ranges::any_of(lift(caller).instructions, &Effects::is_call_into_the_unknown);
+}
+
 Buffer Target::link_in_place(const Function& listed, Placed /*placed*/) const {
   return {listed.code.begin(), listed.code.end()};
 }

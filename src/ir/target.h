@@ -182,6 +182,8 @@ class Target : public std::enable_shared_from_this<Target> {
                                           std::span<const Index> /*old_indices*/) {
     return {};
   }
+  /// Whether a kernel may call a device function of its image, directly or through others.
+  virtual bool may_call(Placed caller, const Kernel& callee);
   virtual Capacity capacity(const Kernel& kernel) const = 0;
   /// The most threads that the kernel says a block has; 0 if it does not say.
   virtual std::uint64_t declared_threads(Placed placed) const = 0;

@@ -4,21 +4,12 @@
 #include <set>
 
 #include "analysis/occupancy.h"
+#include "analysis/revision.h"
 #include "input/impl.h"
+#include "support/strings.h"
 
 namespace unkern::edit {
 namespace {
-
-/// A kind of memory that a kernel declares.
-struct Space {
-  std::string_view name;
-  std::string_view in_properties;
-  std::uint64_t (*size_in)(const Kernel&);
-};
-
-constexpr Space kSpaces[] = {
-    {"shared memory", "shared", [](const Kernel& kernel) { return kernel.shared; }},
-    {"frame", "local", [](const Kernel& kernel) -> std::uint64_t { return kernel.frame_size; }}};
 
 std::optional<std::string> find_crowding(const ir::Target& target, ir::Placed placed) {
   constexpr unsigned kLargestBlock = 1024;
@@ -44,12 +35,73 @@ std::optional<std::uint64_t> first_lost(const Kernel& old, const Kernel& fresh,
   return {};
 }
 
-// The mnemonic with the offset in its address, which stay the same when registers are renamed.
-std::string access_in(const ir::Function& function, ir::Index index) {
+// The offset in an access's address, as it is written: "0x10", "offset:16" or nothing.
+std::string offset_in(const ir::Function& function, ir::Index index) {
   const std::string text = function.target->text_of(function, index);
   const std::size_t offset = std::min({text.find("0x"), text.find("offset"), text.size()});
-  return concat(function.instructions[index].opcode->mnemonic, " ",
-                text.substr(offset, text.find_first_of("], ", offset) - offset));
+  return text.substr(offset, text.find_first_of("], ", offset) - offset);
+}
+
+// The mnemonic with that offset, which stay the same when registers are renamed.
+std::string access_in(const ir::Function& function, ir::Index index) {
+  return concat(function.instructions[index].opcode->mnemonic, " ", offset_in(function, index));
+}
+
+bool is_spill(const ir::Instruction& instruction) {
+  const ir::Properties* properties = instruction.opcode->properties;
+  return properties != nullptr && !properties->memory.empty() &&
+         properties->memory[0].space == "local";
+}
+
+bool is_in_callee(const ir::Function& function, ir::Index index) {
+  return function.blocks[function.block_of(index)].subroutine != 0;
+}
+
+bool spills_past(const ir::Function& function, std::uint64_t frame_size) {
+  for (ir::Index i = 0; i < function.instructions.size(); ++i) {
+    if (!is_spill(function.instructions[i]) || is_in_callee(function, i)) continue;
+    const std::string offset = offset_in(function, i);
+    if (parse_unsigned(offset.substr(offset.find(':') + 1)).value_or(0) >= frame_size) return true;
+  }
+  return false;
+}
+
+/// The offsets of the first, in a function's own code and in the functions that lie within it.
+struct Spills {
+  std::optional<std::uint32_t> own;
+  std::optional<std::uint32_t> in_callee;
+};
+
+Spills find_spills(ir::Target& target, ir::Placed placed) {
+  const ir::Function function = target.lift(placed);
+  Spills spills;
+  for (ir::Index i = function.instructions.size(); i-- > 0;) {
+    if (is_spill(function.instructions[i]))
+      (is_in_callee(function, i) ? spills.in_callee : spills.own) = function.instructions[i].offset;
+  }
+  return spills;
+}
+
+bool has_stack(const Kernel& kernel) { return kernel.frame_size != 0 || kernel.stack_size != 0; }
+
+// A device function spills into the stack of the kernel that calls it.
+void check_callers(ir::Placed old, ir::Placed fresh, ir::Target& target,
+                   std::vector<Objection>& found) {
+  if (!target.table || fresh.kernel.frame_size != 0) return;
+  const auto spill = find_spills(target, fresh).own;
+  if (!spill || find_spills(target, old).own) return;
+  for (const Kernel& caller : fresh.module.kernels()) {
+    if (!caller.is_entry || has_stack(caller) ||
+        !target.may_call({fresh.module, caller}, fresh.kernel))
+      continue;
+    found.push_back(
+        {.kernel = fresh.kernel.number - 1,
+         .problem = concat(quote_name(fresh.kernel.name), ": this uses local memory, and ",
+                           quote_name(caller.name), ", which may call it, has no frame"),
+         .remedy = std::string(target.vendor.frame_advice),
+         .offset = spill});
+    return;
+  }
 }
 
 class Comparison {
@@ -67,7 +119,10 @@ class Comparison {
       check_parameter_reads();
     }
     if (!old_) return;
-    for (const Space& space : kSpaces) check_space(*old_, space);
+    if (!has_new_code && target_.table && fresh_.kernel.registers < old_->kernel.registers)
+      check_budgets(*old_);
+    check_shared_use(*old_);
+    check_frame_use(*old_);
     if (old_->kernel.parameters != fresh_.kernel.parameters) check_parameters(*old_);
   }
 
@@ -102,24 +157,34 @@ class Comparison {
            "ask for the rest at launch, as dynamic shared memory");
   }
 
-  // A function that calls itself takes its frames from a stack whose size the program sets.
-  std::optional<std::uint32_t> find_spill(ir::Placed placed) {
-    if (placed.kernel.frame_size != 0 || placed.kernel.stack_size != 0) return {};
-    const ir::Function function = target_.lift(placed);
-    for (const ir::Block& block : function.blocks) {
-      for (ir::Index i = block.first; i < block.end && block.subroutine == 0; ++i) {
-        const ir::Properties* properties = function.instructions[i].opcode->properties;
-        if (properties != nullptr && !properties->memory.empty() &&
-            properties->memory[0].space == "local")
-          return function.instructions[i].offset;
-      }
-    }
-    return {};
+  // Only a change of the count at launch gets here. An edit of the code has been reviewed with it.
+  void check_budgets(ir::Placed old) {
+    const ir::Function before = target_.lift(old);
+    const ir::Function now = target_.lift(fresh_);
+    const analysis::Revision revision(before, now);
+    const ir::Inquiry inquiry{[&](ir::Index index) {
+      const ir::Instruction& instruction = now.instructions[index];
+      return concat("the ", instruction.opcode->mnemonic, " at ", Hex{instruction.offset});
+    }};
+    std::vector<ir::Finding> found = target_.find_hazards(now, inquiry).findings;
+    revision.keep_new(found, target_.find_hazards(before, inquiry).findings);
+    if (found.empty()) found = target_.find_slips(now, before, old, revision.old_indices());
+    if (found.empty()) return;
+    object(found[0].message, concat("keep its ", old.kernel.registers, " registers")).offset =
+        now.instructions[found[0].index].offset;
   }
 
+  // A function that calls itself takes its frames from a stack whose size the program sets. So a
+  // callee's spill is blamed only if the old code shows that there is no such stack.
   void check_frame() {
-    const auto spill = find_spill(fresh_);
-    if (!spill || (old_ && find_spill(*old_))) return;
+    if (has_stack(fresh_.kernel)) return;
+    const Spills spills = find_spills(target_, fresh_);
+    if (!spills.own && !spills.in_callee) return;
+    const Spills had = old_ && !has_stack(old_->kernel) ? find_spills(target_, *old_) : Spills();
+    const auto spill = spills.own && !had.own   ? spills.own
+                       : old_ && !had.in_callee ? spills.in_callee
+                                                : std::nullopt;
+    if (!spill) return;
     object("this uses local memory, and the kernel has no frame",
            std::string(target_.vendor.frame_advice))
         .offset = spill;
@@ -160,15 +225,23 @@ class Comparison {
     return !had.empty() && std::ranges::includes(accesses_to(fresh_, space), had);
   }
 
-  // Addresses are computed, so all that can be known is that the code uses the memory as before.
-  void check_space(ir::Placed old, const Space& space) {
-    const std::uint64_t had = space.size_in(old.kernel);
-    const std::uint64_t now = space.size_in(fresh_.kernel);
-    if (now >= had) return;
-    if (!keeps(old, space.in_properties) &&
-        (now != 0 || accesses_to(fresh_, space.in_properties).empty()))
-      return;
-    object(concat("its ", space.name, " shrinks from ", had, " to ", now,
+  // Addresses are computed, so any access may reach what is gone.
+  void check_shared_use(ir::Placed old) {
+    if (fresh_.kernel.shared < old.kernel.shared && !accesses_to(fresh_, "shared").empty())
+      object_to_shrinking("shared memory", old.kernel.shared, fresh_.kernel.shared);
+  }
+
+  // A spill shows its place in the frame, so an edit that needs fewer may give the rest back.
+  void check_frame_use(ir::Placed old) {
+    const std::uint64_t now = fresh_.kernel.frame_size;
+    if (now >= old.kernel.frame_size) return;
+    if (keeps(old, "local") || (now == 0 && !accesses_to(fresh_, "local").empty()) ||
+        spills_past(target_.lift(fresh_), now))
+      object_to_shrinking("frame", old.kernel.frame_size, now);
+  }
+
+  void object_to_shrinking(std::string_view what, std::uint64_t had, std::uint64_t now) {
+    object(concat("its ", what, " shrinks from ", had, " to ", now,
                   " bytes, and the code still uses it"),
            "keep the size");
   }
@@ -232,7 +305,11 @@ std::vector<Objection> check_launches(const Module* old, const Module& fresh,
   std::vector<Objection> found;
   for (const Kernel& kernel : fresh.kernels()) {
     const Kernel* partner = partners[kernel.number - 1];
-    if (!kernel.is_entry) continue;
+    if (!kernel.is_entry) {
+      if (partner != nullptr && !std::ranges::equal(partner->code, kernel.code))
+        check_callers({*old, *partner}, {fresh, kernel}, targets.of(fresh), found);
+      continue;
+    }
     const bool is_old = partner != nullptr ? std::ranges::equal(partner->code, kernel.code)
                                            : kernel.number <= listed.size() &&
                                                  listed[kernel.number - 1].is_as_printed();

@@ -172,6 +172,24 @@ std::set<std::uint32_t> find_unprotected(const ir::Function& function, Original 
   return offsets;
 }
 
+// `origins` has the index that each instruction had among those that were `written`.
+void note_waits(const ir::Function& function, std::span<const ir::Instruction> written,
+                std::span<const ir::Index> origins, std::vector<Fault>& notes) {
+  if (const auto first = std::ranges::find(origins, ir::kNowhere); first != origins.end()) {
+    const ir::Instruction& wait = function.instructions[first - origins.begin()];
+    const std::size_t more = std::ranges::count(origins, ir::kNowhere) - 1;
+    notes.push_back(
+        {wait.line(),
+         concat("put `", wait.text, "` before this line",
+                more != 0 ? concat(", and ", counted(more, "more wait"), " below") : "")});
+  }
+  for (ir::Index i = 0; i < origins.size(); ++i) {
+    const ir::Instruction& own = function.instructions[i];
+    if (origins[i] != ir::kNowhere && own.text != written[origins[i]].text)
+      notes.push_back({own.line(), concat("put `", own.text, "` in place of this line")});
+  }
+}
+
 }  // namespace
 
 void Reviewer::add_waits(ir::Function& function, ir::Placed old, std::vector<Fault>& notes,
@@ -191,15 +209,8 @@ void Reviewer::add_waits(ir::Function& function, ir::Placed old, std::vector<Fau
   target.assemble(function, faults);
   for (ir::Instruction& instruction : function.instructions)
     instruction.is_open = offsets.contains(instruction.offset);
-  const std::vector<ir::Index> origins = transform::schedule(function, faults);
-  if (const auto first = std::ranges::find(origins, ir::kNowhere); first != origins.end()) {
-    const ir::Instruction& wait = function.instructions[first - origins.begin()];
-    const std::size_t more = std::ranges::count(origins, ir::kNowhere) - 1;
-    notes.push_back(
-        {wait.line(),
-         concat("put `", wait.text, "` before this line",
-                more != 0 ? concat(", and ", counted(more, "more wait"), " below") : "")});
-  }
+  const std::vector<ir::Instruction> written = function.instructions;
+  note_waits(function, written, transform::schedule(function, faults), notes);
   function.keep_only_code();
 }
 

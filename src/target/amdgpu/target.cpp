@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "support/fail.h"
+#include "target/amdgpu/code_object/call_graph.h"
 #include "target/amdgpu/code_object/contradictions.h"
 #include "target/amdgpu/code_object/limits.h"
 #include "target/amdgpu/gcn/bare_code.h"
@@ -35,6 +36,8 @@ void lift_code(gcn::Lifter& lifter, std::span<const Extent> data, Bytes descript
   gcn::Lifter::Edges edges;
   if (may_jump) edges.jump_targets = find_references(decoder, code, data).jump_targets;
   if (has_second_entry(descriptor, lifter.processor())) edges.second_entry = kEntryAlignment;
+  if (descriptor.size() == kDescriptorSize || is_old_header(descriptor))
+    edges.sgprs_at_launch = sgprs_at_launch(descriptor, lifter.processor());
   function.wave_size = static_cast<unsigned>(decoder.wave());
   lifter.lift(placed, edges, function);
 }
@@ -163,6 +166,13 @@ class Target : public ir::Target {
     lifted.is_entry = function.is_entry;
     lift_code(own, info.data, info.descriptor_bytes(), lifted);
     return gcn::find_insertions(own, function, std::move(lifted), waits_);
+  }
+
+  bool may_call(ir::Placed caller, const Kernel& callee) override {
+    const std::map<std::size_t, NewCode> no_edits;
+    return CallGraph(object_of(caller.module), forms(), no_edits)
+        .reached_from(caller.kernel.number - 1)
+        .contains(callee.number - 1);
   }
 
   ir::Capacity capacity(const Kernel& kernel) const override {

@@ -1,6 +1,6 @@
 // An address must be a multiple of the size of its access. Only the whole of it need be, and the
-// registers' part is not known, so an edited access is judged by one that the old code made through
-// the same registers.
+// registers' part is not known, so an edited access is judged by the others that go through the
+// same values of those: the ones that the old code made, and the ones beside it.
 #pragma once
 
 #include "ir/target.h"

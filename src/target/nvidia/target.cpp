@@ -176,7 +176,7 @@ class Target : public ir::Target {
                                       ir::Placed replaced,
                                       std::span<const ir::Index> old_indices) override {
     std::vector<ir::Finding> slips = find_misaligned(fresh, old, old_indices);
-    if (auto slip = sass::check_pool(old, fresh, declared_threads(replaced)))
+    if (auto slip = sass::check_pool(old, fresh, old_indices, declared_threads(replaced)))
       slips.push_back(std::move(*slip));
     return slips;
   }

@@ -71,6 +71,17 @@ TEST(FunctionPointers, FollowTheirFunctions) {
   }
 }
 
+TEST(FunctionPointers, ReachTheirCallOverABackEdge) {
+  // The function is at 0xa0, and is called directly too, so only the flow tells the pointer.
+  const Binary original =
+      kernel_of("sm_90",
+                "MOV R24, $k$f\nMOV R20, .first\nCALL.REL.NOINC $k$f\n.first:\nMOV R26, R24\n"
+                ".loop:\nMOV R20, .second\nCALL.REL.NOINC R26 0x0\n.second:\nMOV R26, $k$f\n"
+                "MOV R0, $k$f\n@P0 BRA .loop\nEXIT\n$k$f:\nRET.REL.NODEC R20 0x0\n");
+  EXPECT_THAT(text_of(original), AllOf(HasSubstr("MOV R24, $k$f"), HasSubstr("MOV R26, $k$f"),
+                                       HasSubstr("MOV R0, 0xa0")));
+}
+
 TEST(FunctionPointers, FollowInTheTableOfAKernelThatCallsNone) {
   const Binary original = load_fixture("pointers.several.fatbin");
   const Selection stores{.names = {"stores"}};

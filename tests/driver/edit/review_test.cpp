@@ -243,7 +243,8 @@ TEST(Launches, WhatTheCodeUsesMayNotGo) {
   EXPECT_THAT(patch_refusal(binary, less), HasSubstr("shared memory shrinks from 64 to 32"));
   EXPECT_THAT(patch_refusal(binary, replaced(less, "0x20], R2", "0x20], RZ")),
               HasSubstr("shrinks"));
-  EXPECT_EQ(patch_refusal(binary, replaced(less, "0x20]", "0x10]")), kAccepted);
+  EXPECT_THAT(patch_refusal(binary, replaced(less, "0x20]", "0x10]")), HasSubstr("shrinks"));
+  EXPECT_EQ(patch_refusal(binary, replaced(less, "STS [0x20], R2", "MOV R3, R2")), kAccepted);
   EXPECT_THAT(patch_refusal(binary, replaced(text, ".frame 8", ".frame 0")),
               HasSubstr("frame shrinks"));
   EXPECT_EQ(patch_refusal(binary, replaced(text, ".param 4\n", "")), kAccepted);

@@ -66,6 +66,26 @@ TEST(OldHazards, APairThatComesCloserThanTheEvidenceIsRefused) {
   EXPECT_EQ(checked.left_unchecked.at(0).kind, "unproven-distance");
 }
 
+TEST(OldHazards, ThatAreGoneDoNotExcuseOneBetweenLinesThatWereKept) {
+  constexpr std::string_view kSecond = "buffer_load_dword v0, s[0:3], 0 offen offset:256 lds";
+  const Shipped kernel("gfx942",
+                       concat("s_mov_b32 m0, 0\ns_nop 4\n"
+                              "buffer_load_dword v0, s[0:3], 0 offen lds\n"
+                              "s_mov_b32 m0, 0x400\ns_nop 4\n",
+                              kSecond, "\ns_waitcnt vmcnt(1)\nds_read_b32 v2, v0\n", kAmdEnd));
+  EXPECT_TRUE(kernel.takes(kernel.before("ds_read", "s_nop 0")));
+  EXPECT_THAT(text_of(patched(kernel.binary(), kernel.with(kSecond, ""))),
+              HasSubstr("s_waitcnt vmcnt(0)\n    ds_read_b32"));
+}
+
+TEST(AmdWaits, AreNotedWhereTheyReplaceALine) {
+  const Shipped kernel("gfx1100", concat("s_clause 0x1\nglobal_load_b32 v2, v[0:1], off\n"
+                                         "global_load_b32 v3, v[0:1], off\n",
+                                         kAmdEnd));
+  EXPECT_THAT(patch_with(kernel.binary(), kernel.before("b32 v3", "v_mov_b32 v4, 0")).notes(),
+              testing::Contains(HasSubstr("put `s_nop 0` in place of this line")));
+}
+
 TEST(AmdWaits, AreGivenToNewLinesAndNotPutBackForOldOnes) {
   const Shipped kernel("gfx900", concat("ds_read_b32 v1, v0\ns_waitcnt lgkmcnt(0)\n"
                                         "v_mov_b32 v2, v1\n",
@@ -95,6 +115,50 @@ TEST(Slips, AreRefusedUnlessAllowed) {
     EXPECT_TRUE(kernel.takes(listing, {.allow_hazards = true})) << message;
   }
   EXPECT_TRUE(kernel.takes(kernel.with("[R0+0x10]", "[R0+0x20]")));
+}
+
+TEST(Slips, OfAlignmentAreJudgedByAccessesThroughTheSameValue) {
+  const Shipped kernel("sm_90",
+                       ".shared 2048\nS2R R0, SR_TID.X\nS2R R1, SR_TID.Y\nLDS.128 R4, [R0]\n"
+                       "LDS R8, [R1]\nLDS R10, [R1+0x4]\nEXIT\n");
+  EXPECT_THAT(kernel.refusal(kernel.with("R4, [R0]", "R12, [R0+0x4]")),
+              HasSubstr("no multiple of 16"));
+  const std::string wider = kernel.with("LDS R8", "LDS.64 R8");
+  EXPECT_TRUE(kernel.takes(wider));
+  EXPECT_THAT(kernel.refusal(replaced(wider, "LDS R10", "LDS.64 R10")),
+              HasSubstr("cannot both be aligned"));
+  EXPECT_TRUE(kernel.takes(
+      replaced(kernel.before("LDS.128", "IADD3 R0, R0, -0x4, RZ"), "[R0]", "[R0+0x4]")));
+}
+
+TEST(Slips, ReadWhatAnAmdKernelIsNotGiven) {
+  const Shipped kernel("gfx942", kAmdEnd);
+  const auto with_line = [&](std::string_view line) { return kernel.before("s_endpgm", line); };
+  EXPECT_THAT(kernel.refusal(with_line("v_fmac_f32 v7, v0, v0")), HasSubstr("v7 is read"));
+  EXPECT_THAT(kernel.refusal(with_line("v_mov_b32 v1, s1")), HasSubstr("s1 is read"));
+  EXPECT_TRUE(kernel.takes(with_line("v_writelane_b32 v7, s0, 0")));
+}
+
+TEST(Slips, OfACalleeNeedAStack) {
+  const auto calling = [](std::string_view line) {
+    return Shipped("sm_90", concat("MOV R1, c[0x0][0x28]\nMOV R20, .back\nMOV R21, RZ\n"
+                                   "CALL.REL.NOINC $k$f\n.back:\nEXIT\n$k$f:\n",
+                                   line, "RET.REL.NODEC R20 0x0\n"));
+  };
+  const auto spilling = [](const Shipped& kernel) { return kernel.before("RET", "STL [R1], R20"); };
+  const Shipped plain = calling("");
+  EXPECT_THAT(plain.refusal(spilling(plain)), HasSubstr("has no frame"));
+  // So a function that calls itself is compiled.
+  const Shipped recursive = calling("STL [R1+0x4], R21\n");
+  EXPECT_TRUE(recursive.takes(spilling(recursive)));
+  EXPECT_EQ(error_of([&] { assemble(spilling(recursive)); }), "no error");
+}
+
+TEST(Slips, LeaveNoSpillPastTheFrame) {
+  const Shipped kernel("sm_90", ".frame 16\nMOV R1, c[0x0][0x28]\nSTL [R1+0x8], R1\nEXIT\n");
+  const std::string less = kernel.with(".frame 16", ".frame 8");
+  EXPECT_THAT(kernel.refusal(replaced(less, "R1+0x8", "R1+0xc")), HasSubstr("frame shrinks"));
+  EXPECT_TRUE(kernel.takes(replaced(less, "R1+0x8", "R1+0x4")));
 }
 
 TEST(Slips, ThatCompiledCodeSeemsToMakeMayStay) {

@@ -118,6 +118,8 @@ TEST(AmdHazards, KnowGfx1250sCountersAndBanks) {
       {"gfx1250", "global_store_b32 v[2:3], v0, off; global_store_b32 v[2:3], v1, off; +s_wait_xcnt 0x1; v_mov_b32 v0, 0"},
       {"gfx1250", "s_set_vgpr_msb 0x40; ds_load_b64 v[10:11], v2; s_set_vgpr_msb 0x4000; ds_load_b32 v20, v11"},
       {"gfx1250", "s_set_vgpr_msb 0x40; ds_load_b64 v[10:11], v2; s_set_vgpr_msb 0x4001; +s_wait_dscnt 0x0; ds_load_b32 v20, v11"},
+      // llc leaves this wait out if a fence has asked for the loads again, which the code does not show.
+      {"gfx1250", "global_store_b32 v[2:3], v0, off; s_wait_storecnt 0x0; +s_wait_xcnt 0x0; v_mov_b32 v0, 0", false},
       // llc leaves these two to the programmer.
       {"gfx1250", "global_load_async_to_lds_b32 v4, v[2:3], off; +s_wait_asynccnt 0x0; ds_load_b32 v0, v4", false},
       {"gfx1250", "tensor_load_to_lds s[0:3], s[4:11]; +s_wait_tensorcnt 0x0; ds_load_b32 v0, v4", false},

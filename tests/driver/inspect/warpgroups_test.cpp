@@ -93,6 +93,43 @@ TEST(Budgets, MayNotOverdrawThePool) {
             "no error");
 }
 
+TEST(Budgets, AreFollowedWhenAChangeIsAddedOrDeleted) {
+  const Binary binary = hopper_kernel(kBudgets);
+  const std::string text = text_of(binary);
+  const auto before = [&](std::string_view part, std::string_view added) {
+    return map_lines(text, [&](const std::string& line) {
+      return line.find(part) != std::string::npos ? concat(added, "\n", line) : line;
+    });
+  };
+  const auto waits = HasSubstr("wait for ever");
+  EXPECT_THAT(patch_refusal(binary, replaced(text, "USETMAXREG.DEALLOC.CTAPOOL 0x18", "NOP")),
+              waits);
+  const std::string twice = before("STS [RZ], ", "USETMAXREG.DEALLOC.CTAPOOL 0x18");
+  EXPECT_EQ(patch_refusal(binary, twice), "no error");
+  EXPECT_THAT(patch_refusal(binary, replaced(twice, "0xf0", "0xf8")), waits);
+  EXPECT_THAT(patch_refusal(binary, before("MOV R200", "USETMAXREG.TRY_ALLOC.CTAPOOL UP0, 0xf8")),
+              waits);
+  EXPECT_EQ(patch_refusal(binary, before("EXIT ;", "USETMAXREG.DEALLOC.CTAPOOL 0x18")), "no error");
+}
+
+TEST(Budgets, DependOnTheCountAtLaunch) {
+  const Binary binary = hopper_kernel(kBudgets);
+  EXPECT_THAT(patch_refusal(binary, replaced(text_of(binary), ".registers 168", ".registers 128")),
+              HasSubstr("wait for ever"));
+}
+
+TEST(Stores, LeaveTheirSourcesFreeForALineThatGetsItsWait) {
+  constexpr std::string_view kStore = "MOV R4, RZ\nSTS [RZ], R4\nUMOV UR4, 0x1\nEXIT\n";
+  EXPECT_THAT(free_before(kStore, "UMOV"), Contains("R4"));
+  const Binary binary = hopper_kernel(kStore);
+  const auto with_line = [&](std::string_view line) {
+    return replaced(text_of(binary), "[RZ], R4 ;\n", concat("[RZ], R4 ;\n", line));
+  };
+  EXPECT_THAT(check(patched(binary, with_line("MOV R4, 0x1\n"))).findings, IsEmpty());
+  EXPECT_THAT(patch_refusal(binary, with_line("[B------:R-:W-:-:S05] MOV R4, 0x1 ;\n")),
+              HasSubstr("hazard: R4"));
+}
+
 TEST(UniformRegisters, AreNotFreeWhileTheOtherSideOfABranchNeedsThem) {
   constexpr std::string_view kSides =
       "S2R R0, SR_TID.X\nISETP.NE.AND P0, PT, R0, RZ, PT\nUMOV UR8, 0x1\nBSSY B0, .joined\n"

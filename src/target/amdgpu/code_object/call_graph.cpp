@@ -68,18 +68,23 @@ const std::set<std::size_t>& CallGraph::callees_of(std::size_t index) {
   return callees ? *callees : device_functions_;
 }
 
-Needs CallGraph::needs_with_callees(std::size_t index) {
-  Needs needs = own_needs(index);
-  std::set<std::size_t> seen = {index};
+std::set<std::size_t> CallGraph::reached_from(std::size_t index) {
+  std::set<std::size_t> reached;
   for (std::vector<std::size_t> open = {index}; !open.empty();) {
     const std::size_t caller = open.back();
     open.pop_back();
     for (const std::size_t callee : callees_of(caller)) {
-      if (!seen.insert(callee).second) continue;
-      needs.add(own_needs(callee));
-      needs.makes_calls = true;
-      open.push_back(callee);
+      if (callee != index && reached.insert(callee).second) open.push_back(callee);
     }
+  }
+  return reached;
+}
+
+Needs CallGraph::needs_with_callees(std::size_t index) {
+  Needs needs = own_needs(index);
+  for (const std::size_t callee : reached_from(index)) {
+    needs.add(own_needs(callee));
+    needs.makes_calls = true;
   }
   return needs;
 }

@@ -17,7 +17,8 @@ class CallGraph {
             const std::map<std::size_t, NewCode>& codes);
 
   const Needs& own_needs(std::size_t index);
-  /// A call by pointer may reach any device function.
+  /// All that it may call, directly or not. A call by pointer may reach any device function.
+  std::set<std::size_t> reached_from(std::size_t index);
   Needs needs_with_callees(std::size_t index);
 
  private:

@@ -1,5 +1,7 @@
 #include "target/amdgpu/code_object/descriptor.h"
 
+#include <bit>
+
 namespace unkern::amdgpu {
 namespace {
 
@@ -29,6 +31,12 @@ gcn::Wave wave_of(Bytes descriptor, const gcn::Processor& processor) {
 bool has_second_entry(Bytes descriptor, const gcn::Processor& processor) {
   return processor.version() < 1250 && descriptor.size() == kDescriptorSize &&
          kPreloadLength.get(descriptor) != 0;
+}
+
+unsigned sgprs_at_launch(Bytes descriptor, const gcn::Processor& processor) {
+  constexpr BitField kWorkgroupSgprs{kRsrc2 + 7, 4};  // its three ids, and its information
+  return user_sgpr_bits(processor).get(descriptor) +
+         std::popcount(kWorkgroupSgprs.get(descriptor)) + kPrivateSegment.get(descriptor);
 }
 
 unsigned extra_sgprs(const TargetId& target, bool vcc, bool flat_scratch) {

@@ -57,9 +57,16 @@ inline bool is_old_header(Bytes descriptor) { return descriptor.size() == kOldHe
 
 gcn::Wave wave_of(Bytes descriptor, const gcn::Processor& processor);
 
+inline BitField user_sgpr_bits(const gcn::Processor& processor) {
+  return {kRsrc2 + 1, processor.version() >= 1250 ? 6U : 5U};
+}
+
 /// Firmware that preloads arguments enters such a kernel kEntryAlignment bytes after its start.
 /// gfx1250 always preloads, and needs no other entry.
 bool has_second_entry(Bytes descriptor, const gcn::Processor& processor);
+
+/// The most SGPRs that the hardware fills for a kernel: the user's, and then the system's.
+unsigned sgprs_at_launch(Bytes descriptor, const gcn::Processor& processor);
 
 /// Whether a descriptor asks for scratch.
 inline bool has_frame(Bytes descriptor) {

@@ -100,10 +100,6 @@ constexpr std::size_t kSharedVgprs = index_of("shared_vgpr_count");
 constexpr unsigned kUserSgprsEach[] = {4, 2, 2, 2, 2, 2, 1, 1};
 static_assert(kUserSgprs + std::size(kUserSgprsEach) == kPreloaded);
 
-BitField user_sgpr_bits(const Processor& processor) {
-  return {kRsrc2 + 1, from<1250>(processor) ? 6U : 5U};
-}
-
 constexpr OldKey kOldKeys[] = {
     {"amd_code_version_major", {0, 32}, 1},
     {"amd_code_version_minor", {32, 32}, 2},

@@ -1,10 +1,16 @@
 // Hand-written code calls its own subroutines, and may choose one long before it does. This is the
 // usual forward data flow, in which a register holds a set of addresses and the edges of the graph
 // appear as those reach the jumps. A subroutine returns to all of its callers.
+//
+// A label moves such an address with its instruction, and does not move what lies some way behind
+// that. So it is a doubt to access memory through one, or to hand one to the vector unit, from
+// where it may come back as anything. Only a spill to a lane is followed.
 
 #include "target/amdgpu/code_object/jumps.h"
 
 #include <set>
+
+#include "target/amdgpu/gcn/properties.h"
 
 namespace unkern::amdgpu {
 namespace {
@@ -36,6 +42,9 @@ class JumpFinder {
   static constexpr std::uint64_t kUpperHalf = ~2ULL;
   static constexpr std::uint64_t kElsewhere = ~3ULL;
   static constexpr unsigned kReturnAddress = 30;  // by the calling convention
+
+  static constexpr unsigned kLanes = 256;  // those of the VGPRs come behind the SGPRs
+  static constexpr unsigned kLanesEach = 64;
 
   using Values = std::set<std::uint64_t>;
   using State = std::map<unsigned, Values>;  // of those that are not simply unknown
@@ -105,6 +114,10 @@ class JumpFinder {
     if (instruction.flow == ir::Flow::kCall) {
       if (saved) state[*saved] = {instruction.end()}, state[*saved + 1] = {kUpperHalf};
       calls_.emplace(instruction.offset, instruction.end());
+      // If no symbol comes, a call of the next instruction is a way to read the program counter.
+      if (saved && instruction.role == gcn::Role::kBranch &&
+          instruction.branch_offset() == instruction.size)
+        enter(instruction.end(), {{*saved, state[*saved]}, {*saved + 1, {kUpperHalf}}});
     } else if (instruction.role != gcn::Role::kJump) {
       execute(instruction, state);
     }
@@ -131,10 +144,11 @@ class JumpFinder {
         for (std::size_t i = 1; i < instruction.operands.size(); ++i)
           results[*result + half].merge(values_of(state, instruction.sgpr(i), half));
       }
-    } else if (!instruction.is_prefetch()) {
+    } else if (!instruction.is_prefetch() && !spill(instruction, state, results)) {
       for (const auto& [sgpr, values] : state) {
         if (!instruction.is_opaque && !instruction.reads(sgpr)) continue;
         let_go(values);
+        if (instruction.reads(sgpr)) check_use(instruction, values);
         if (result && instruction.writes(*result) && instruction.reads(sgpr) &&
             (*values.begin() < kElsewhere || values.contains(kComputed)))
           results[*result] = {kComputed};
@@ -147,6 +161,48 @@ class JumpFinder {
     for (auto& [sgpr, values] : results) {
       if (values != Values{kUnknown}) state[sgpr] = std::move(values);
     }
+  }
+
+  /// Fills `results`, if the instruction copies between an SGPR and a lane. Vector instructions
+  /// overwrite lanes unseen, so what comes back may also be anything else.
+  bool spill(const ScalarInstruction& instruction, State& state, State& results) {
+    const bool writes = instruction.mnemonic.starts_with("v_writelane_b32");
+    if ((!writes && !instruction.mnemonic.starts_with("v_readlane_b32")) ||
+        instruction.operands.size() != 3)
+      return false;
+    const gcn::Operand& lane = instruction.operands[2];
+    const bool is_known = lane.kind == gcn::Operand::Kind::kInteger;
+    const unsigned first = kLanes + kLanesEach * instruction.operands[writes ? 0 : 1].value;
+    const unsigned own = first + static_cast<unsigned>(lane.value) % kLanesEach;
+    if (writes && is_known) {
+      state.erase(own);
+      let_go(results[own] = values_of(state, instruction.sgpr(1)));
+    } else if (const std::optional<unsigned> result = instruction.sgpr(0)) {
+      Values& values = results[*result] = {kUnknown};
+      for (const auto& [place, held] : state) {
+        if (is_known ? place == own : place - first < kLanesEach)
+          values.insert(held.begin(), held.end());
+      }
+    }
+    return !writes || is_known;
+  }
+
+  bool is_in_data(std::uint64_t at) const {
+    return std::ranges::any_of(
+        code_.data, [&](Extent extent) { return at >= extent.offset && at < extent.end(); });
+  }
+
+  // Data moves as a whole, and the function's start is an ordinary pointer to it.
+  void check_use(const ScalarInstruction& instruction, const Values& values) {
+    const ir::Properties* properties = gcn::properties_of(instruction.mnemonic);
+    const bool accesses_memory = properties != nullptr && !properties->memory.empty();
+    if (!accesses_memory && !instruction.mnemonic.starts_with("v_")) return;
+    const auto may_miss = [&](std::uint64_t value) {
+      return value == kComputed ||
+             (value < kElsewhere && !is_in_data(value) && (accesses_memory || value != 0));
+    };
+    if (std::ranges::any_of(values, may_miss))
+      found_.add_doubt(instruction.offset, "this takes an address within the code for data");
   }
 
   // A call counts as a jump only if its way back is known too.

@@ -75,7 +75,11 @@ class Scanner {
   // Nearly all code either makes no address of its own, or jumps to each one at once.
   bool has_loose_addresses() const {
     const auto is_own = [](const MadeAddress& address) { return address.target.has_value(); };
-    return (has_short_calls_ || std::ranges::any_of(result_.addresses, is_own)) &&
+    const auto is_loose = [](const MadeAddress& address) {
+      return address.target && !address.is_long_branch;
+    };
+    if (has_short_calls_ || std::ranges::any_of(result_.addresses, is_loose)) return true;
+    return std::ranges::any_of(result_.addresses, is_own) &&
            !std::ranges::all_of(jumps_, [&](auto at) { return result_.jump_targets.contains(at); });
   }
 

@@ -41,6 +41,7 @@ struct MadeAddress {
   std::uint64_t low;
   std::uint64_t high;
   std::optional<std::uint64_t> target;  // if it is an instruction of this function
+  bool is_long_branch = false;          // a jump takes it at once, and nothing else has read it
 };
 
 struct References {

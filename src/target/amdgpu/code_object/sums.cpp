@@ -43,7 +43,7 @@ struct Held {
     kSignTest,  // in scc; `fact` is its outcome
     kCarry,     // in scc; `fact` is the offset of the addition
     kSum,       // of the lower halves; `fact` is that offset too
-    kAddress,   // in this register and the next; `fact` is its target
+    kAddress,   // in this register and the next; `fact` is its index among those found
   };
 
   Kind kind;
@@ -221,8 +221,10 @@ class SumFinder {
     const bool is_call = instruction.flow == ir::Flow::kCall;
     std::optional<std::uint64_t> target;
     if (const Held* address = path.find(source, Held::kAddress); address != nullptr && !is_call) {
-      found_.jump_targets[instruction.offset] = {address->fact};
-      target = address->fact;
+      MadeAddress& made = found_.addresses[address->fact];
+      made.is_long_branch = !read_addresses_.contains(address->fact);
+      target = made.target;
+      found_.jump_targets[instruction.offset] = {target.value()};
     } else if (path.find(source, Held::kCounter) != nullptr) {
       found_.addresses.push_back({from_ - 4, from_ - 4, from_});
       target = from_;
@@ -252,6 +254,8 @@ class SumFinder {
       }
       const bool is_read = !is_understood && instruction.reads(place);
       is_sound &= !is_read || held.kind != Held::kCounter;
+      if (held.kind == Held::kAddress && instruction.reads(place))
+        read_addresses_.insert(held.fact);
       // A number that has another use must keep its value.
       return instruction.writes(place) || (is_read && held.kind == Held::kDistance) ||
              (held.kind == Held::kAddress && instruction.writes(place + 1));
@@ -425,7 +429,7 @@ class SumFinder {
     const bool is_own =
         is_inside && found_.is_start(target) && (distance.field == 0 || distance.number != 0);
     found_.addresses.push_back({low, high, is_own ? std::optional(target) : std::nullopt});
-    if (is_own && pair) results_ = {{*pair, {Held::kAddress, target}}};
+    if (is_own && pair) results_ = {{*pair, {Held::kAddress, found_.addresses.size() - 1}}};
     if (distance.field == 0)
       found_.add_doubt(from_ - 4,
                        "the distance that is added to this has no literal to hold another",
@@ -451,6 +455,7 @@ class SumFinder {
   std::size_t budget_;                 // of steps, so that no input takes quadratic time
   std::map<std::uint64_t, Reference> literals_;
   std::set<std::uint64_t> misfits_;
+  std::set<std::uint64_t> read_addresses_;  // by anything but a jump; as Held::kAddress has them
 
   // Of the counter that is being followed.
   std::uint64_t from_ = 0;

@@ -462,7 +462,9 @@ void Lifter::lift(std::span<const Placed> placed, const Edges& edges, ir::Functi
   function.per_lane.insert(0, ids::kSgprs);
   function.reserved.insert(ids::kExec, printer_.decoder().wave() == Wave::k64 ? 2 : 1);
   // The hardware fills the first SGPRs, and up to three VGPRs with the work-item's id.
-  function.set_at_launch.insert(ids::kSgprs, kFiles[2].count);
+  const unsigned filled = edges.sgprs_at_launch.value_or(kFiles[2].count);
+  function.set_at_launch.insert(ids::kSgprs, filled);
+  function.unset_at_launch.insert(ids::kSgprs + filled, kFiles[2].count - filled);
   function.set_at_launch.insert(ids::kVgprs, 3);
   find_graph(function, edges.second_entry ? function.index_at(*edges.second_entry) : ir::kNowhere);
 }

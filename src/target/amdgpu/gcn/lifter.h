@@ -91,6 +91,7 @@ class Lifter {
   struct Edges {
     std::map<std::uint64_t, std::vector<std::uint64_t>> jump_targets;
     std::optional<std::uint64_t> second_entry;
+    std::optional<unsigned> sgprs_at_launch;  // how many hold a value where the kernel starts
   };
   void lift(std::span<const Placed> placed, const Edges& edges, ir::Function& function);
 

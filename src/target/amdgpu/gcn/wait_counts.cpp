@@ -113,7 +113,7 @@ class CounterFlow {
   }
 
   /// By consumer.
-  std::vector<Need> run() && {
+  std::vector<Need> run() {
     if (is_wary_ ? scan_.is_callee() : scan_.has_usual_return()) enter_from_a_caller();
     std::vector<bool> is_due;
     for (const ir::Block& block : function_.blocks) is_due.push_back(block.is_reached);
@@ -133,6 +133,8 @@ class CounterFlow {
     for (const std::vector<Need>& needs : found_) all.insert(all.end(), needs.begin(), needs.end());
     return all;
   }
+
+  bool has_assumed_a_wait() const { return has_assumed_a_wait_; }
 
  private:
   // A caller waits for nothing, and the function for all but stores.
@@ -220,6 +222,13 @@ class CounterFlow {
     } else if (limit == 0) {
       just_translated_ |= addresses & translated;
       addresses &= ~translated;
+    }
+    // With the stores back too, nothing can be replayed. LLVM sees that only at a wait for loads,
+    // such as that of a fence, and leaves that wait out if there are none.
+    if (!is_wary_ && counter == kStores && limit == 0 && (addresses & kAccess) != 0 &&
+        state_.events[kLoads] == 0) {
+      has_assumed_a_wait_ = true;
+      wait(kLoads, 0);
     }
   }
 
@@ -481,6 +490,7 @@ class CounterFlow {
   const Scan& scan_;
   const ir::Function& function_;
   bool is_wary_;
+  bool has_assumed_a_wait_ = false;
   std::array<std::uint8_t, ir::kCounters> most_{};
   std::vector<Counts> starts_;
   std::vector<std::vector<Need>> found_;  // in each block, by consumer
@@ -562,10 +572,15 @@ void demand_all(Scan& scan, std::span<const Need> needs, bool is_proven,
 void check_wait_counts(Scan& scan) {
   if (scan.size() == 0) return;
   std::vector<Need> proven;
-  if (!scan.is_mending()) proven = CounterFlow(scan, Leaning::kTrusting).run();
+  bool has_assumed_a_wait = false;
+  if (!scan.is_mending()) {
+    CounterFlow trusting(scan, Leaning::kTrusting);
+    proven = trusting.run();
+    has_assumed_a_wait = trusting.has_assumed_a_wait();
+  }
   demand_all(scan, proven, /*is_proven=*/true, {});
   const bool has_doubts =
-      scan.is_callee() != scan.has_usual_return() ||
+      has_assumed_a_wait || scan.is_callee() != scan.has_usual_return() ||
       scan.has_any(kLdsCopy | (scan.is(kGcn) ? kImage : 0) | (scan.is(kGfx7 | kGfx8) ? kFlat : 0));
   if (scan.is_mending() || has_doubts || !proven.empty())
     demand_all(scan, CounterFlow(scan, Leaning::kWary).run(), /*is_proven=*/false, proven);

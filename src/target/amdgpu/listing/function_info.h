@@ -9,7 +9,7 @@ namespace unkern::amdgpu {
 
 inline constexpr std::string_view kFixedAdvice =
     "keep each instruction in its place; or print the kernel again, if an earlier release printed "
-    "this; or make the address from a label, as in `.L1@rel32@lo+pc`";
+    "this; docs/amd.md says which ways of making an address let code move";
 
 /// An operand that names something outside its function, or may. Its bytes are still zero.
 struct SymbolReference {

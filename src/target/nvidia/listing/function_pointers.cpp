@@ -45,11 +45,8 @@ void search_variables(const EditableCubin& cubin, const sass::Code& code,
 
 void search_moves(const isa::Table& table, sass::Roles& roles, const sass::Code& code,
                   const sass::CodeAddresses& addresses, std::vector<FunctionPointer>& found) {
-  std::set<std::size_t> called;
-  for (const std::size_t call : addresses.pointer_calls) {
-    for (const std::size_t move : sass::find_moves_into(table, roles, code, call))
-      called.insert(move);
-  }
+  const std::set<std::size_t> called =
+      sass::find_moves_into(table, roles, code, addresses.pointer_calls);
   for (const auto& [number, move] : sass::find_moves(table, code)) {
     // A call that never returns may have the next function's start as its return address.
     if (starts_function(code, number) &&

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "target/nvidia/sass/code.h"
 #include "target/nvidia/sass/instruction.h"
@@ -23,9 +24,9 @@ RegisterAccess access_to(const isa::Table& table, Word word, const Instruction::
 /// The indices of the instructions that move a number into a register, by that number.
 std::multimap<std::uint64_t, std::size_t> find_moves(const isa::Table& table, const Code& code);
 
-/// The moves of numbers that may arrive in the first register of `user`, by way of copies and
-/// selections. Only the path that takes no branch is followed.
-std::vector<std::size_t> find_moves_into(const isa::Table& table, Roles& roles, const Code& code,
-                                         std::size_t user);
+/// The moves of numbers that may arrive in the first register of one of the `users`, by way of
+/// copies and selections. Branches are followed, and the registers that a call preserves.
+std::set<std::size_t> find_moves_into(const isa::Table& table, Roles& roles, const Code& code,
+                                      std::span<const std::size_t> users);
 
 }  // namespace unkern::sass

@@ -185,13 +185,24 @@ class WarpgroupChecker {
 
 /// The budgets that a warpgroup may end up with. The first is that of the launch.
 struct Budgets {
-  explicit Budgets(const ir::Function& function) : sizes{function.launch_registers.value_or(0)} {
+  explicit Budgets(const ir::Function& function)
+      : sizes{function.launch_registers.value_or(0)}, places{ir::kNowhere} {
     for (Index i = 0; i < function.instructions.size(); ++i) {
       if (!changes_budget(function.instructions[i])) continue;
       places.push_back(i);
       sizes.push_back(Lifter::number_in(function.instructions[i]));
+      events.push_back(event_at(function, i));
     }
   }
+
+  /// What the largest lacks, even if all the other warpgroups take the smallest.
+  int least_missing(unsigned warpgroups) const {
+    const auto launch = static_cast<int>(sizes[0]);
+    const int given = launch - static_cast<int>(std::ranges::min(sizes));
+    return static_cast<int>(std::ranges::max(sizes)) - launch -
+           (static_cast<int>(warpgroups) - 1) * given;
+  }
+  Index place_of_largest() const { return places[std::ranges::max_element(sizes) - sizes.begin()]; }
 
   /// What is left in the pool, or is missing from it, if so many warpgroups take each.
   int left_by(std::span<const unsigned> takers) const {
@@ -203,7 +214,8 @@ struct Budgets {
   }
 
   std::vector<unsigned> sizes;
-  std::vector<Index> places;
+  std::vector<Index> places;  // that set each; kNowhere for the launch
+  std::vector<Event> events;  // of all but the first
 };
 
 template <typename Visitor>
@@ -215,6 +227,68 @@ void for_each_division(unsigned warpgroups, std::vector<unsigned>& takers, std::
     for_each_division(warpgroups - 1, takers, i, visit);
     --takers[i];
   }
+}
+
+// What the warpgroups that took each of the old budgets get, after changes were added or deleted.
+Budgets follow_budgets(const Budgets& had, const ir::Function& fresh,
+                       std::span<const Index> old_indices) {
+  std::vector<Index> earlier(fresh.instructions.size(), ir::kNowhere);  // the change in force
+  for_each_warpgroup_state(
+      fresh, [&](Index index, const Warpgroup& state) { earlier[index] = state.budget_from; });
+  Budgets now = had;
+  for (std::size_t i = 1; i < had.places.size(); ++i) {
+    const auto kept = std::ranges::find_if(
+        old_indices, [&](Index was) { return was != ir::kNowhere && was >= had.places[i]; });
+    const Index index = kept - old_indices.begin();
+    now.places[i] = kept == old_indices.end() ? ir::kNowhere
+                    : *kept == had.places[i]  ? index
+                                              : earlier[index];
+  }
+  const auto size_at = [&](Index place) -> unsigned {
+    return place == ir::kNowhere ? fresh.launch_registers.value_or(0)
+                                 : Lifter::number_in(fresh.instructions[place]);
+  };
+  // A warpgroup that has grown needs all of that at once, even if it gives some back later.
+  for (Index added = 0; added < fresh.instructions.size(); ++added) {
+    if (old_indices[added] != ir::kNowhere || !changes_budget(fresh.instructions[added]) ||
+        std::ranges::count(now.places, added) != 0)
+      continue;
+    for (Index& place : now.places) {
+      if (place == earlier[added] &&
+          (size_at(added) > size_at(place) || size_at(place) <= size_at(ir::kNowhere)))
+        place = added;
+    }
+  }
+  std::ranges::transform(now.places, now.sizes.begin(), size_at);
+  now.sizes[0] = size_at(ir::kNowhere);
+  return now;
+}
+
+ir::Finding overdraft(Index place, unsigned warpgroups, int missing) {
+  return {place, place, "register-budget",
+          concat("the block's ", warpgroups, " warpgroups would ask for ", missing,
+                 " more registers a lane than they give back, and wait for ever")};
+}
+
+// `now` has a budget for each that the old code `had`.
+std::optional<ir::Finding> find_overdraft(const Budgets& had, const Budgets& now,
+                                          unsigned warpgroups) {
+  std::optional<std::pair<int, int>> best;  // what was left, and is missing now
+  std::vector<unsigned> takers(had.sizes.size());
+  for_each_division(warpgroups, takers, 0, [&] {
+    const auto grows = [&](std::size_t i) { return takers[i] != 0 && had.sizes[i] > had.sizes[0]; };
+    const std::pair own(had.left_by(takers), -now.left_by(takers));
+    for (std::size_t i = 0; i < takers.size() && own.first >= 0; ++i) {
+      if (grows(i)) best = std::min(best.value_or(own), own);
+    }
+  });
+  if (!best || best->second <= 0) return {};
+  // The first that has changed is to blame. If that has no line, it is the one that would wait.
+  Index place = now.place_of_largest();
+  for (std::size_t i = now.sizes.size(); i-- > 1;) {
+    if (now.sizes[i] != had.sizes[i] && now.places[i] != ir::kNowhere) place = now.places[i];
+  }
+  return overdraft(place, warpgroups, best->second);
 }
 
 }  // namespace
@@ -253,33 +327,24 @@ void withhold_for_warpgroups(const ir::Function& function, ir::Restrictions& res
 // Which warpgroup takes which way is decided at run time. Compilers leave little in the pool, so
 // the divisions that leave the least of it are taken to be the ones that are meant.
 std::optional<ir::Finding> check_pool(const ir::Function& old, const ir::Function& fresh,
-                                      std::uint64_t threads) {
+                                      std::span<const Index> old_indices, std::uint64_t threads) {
   constexpr unsigned kRegistersOfBlock = 64 << 10;
   constexpr std::size_t kMostBudgets = 12;
   const Budgets had(old);
-  const Budgets now(fresh);
-  if (now.sizes == had.sizes || now.sizes.size() != had.sizes.size() || now.places.empty() ||
-      now.sizes.size() > kMostBudgets || had.sizes[0] == 0)
+  const Budgets listed(fresh);
+  if (listed.sizes == had.sizes || listed.events.empty() || had.sizes.size() > kMostBudgets ||
+      had.sizes[0] == 0)
     return {};
   const auto warpgroups = static_cast<unsigned>(
       std::min<std::uint64_t>(threads != 0 ? threads : kRegistersOfBlock / had.sizes[0], 1024) /
       kWarpgroupThreads);
-
-  std::optional<std::pair<int, int>> best;  // what was left, and is missing now
-  std::vector<unsigned> takers(had.sizes.size());
-  for_each_division(warpgroups, takers, 0, [&] {
-    const auto grows = [&](std::size_t i) { return takers[i] != 0 && had.sizes[i] > had.sizes[0]; };
-    const std::pair own(had.left_by(takers), -now.left_by(takers));
-    for (std::size_t i = 0; i < takers.size() && own.first >= 0; ++i) {
-      if (grows(i)) best = std::min(best.value_or(own), own);
-    }
-  });
-  if (!best || best->second <= 0) return {};
-  const std::size_t changed = std::ranges::mismatch(now.sizes, had.sizes).in1 - now.sizes.begin();
-  const Index place = now.places[std::max<std::size_t>(changed, 1) - 1];
-  return ir::Finding{place, place, "register-budget",
-                     concat("the block's ", warpgroups, " warpgroups would ask for ", best->second,
-                            " more registers a lane than they give back, and wait for ever")};
+  auto found = find_overdraft(
+      had, had.events == listed.events ? listed : follow_budgets(had, fresh, old_indices),
+      warpgroups);
+  const int missing = listed.least_missing(warpgroups);
+  if (found || warpgroups == 0 || missing <= std::max(had.least_missing(warpgroups), 0))
+    return found;
+  return overdraft(listed.place_of_largest(), warpgroups, missing);
 }
 
 }  // namespace unkern::sass

@@ -21,6 +21,7 @@ void withhold_for_warpgroups(const ir::Function& function, ir::Restrictions& res
 /// A finding if the warpgroups of `fresh` ask for more than the pool has, when they divide their
 /// work as those of `old` can have. `threads` is 0 if the size of a block is not known.
 std::optional<ir::Finding> check_pool(const ir::Function& old, const ir::Function& fresh,
+                                      std::span<const ir::Index> old_indices,
                                       std::uint64_t threads);
 
 /// Whether it is a wait that parts the two, and no number of cycles.

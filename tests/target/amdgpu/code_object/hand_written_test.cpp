@@ -269,6 +269,47 @@ TEST(FixedCode, StaysWithOrWithoutItsLine) {
   EXPECT_EQ(patch_refusal(binary, replaced(listing, "v1, 7", "v1, 8")), "no error");
 }
 
+TEST(FixedCode, HasEveryAddressThatCountsOnFromALabel) {
+  constexpr std::string_view kMade =
+      "s_getpc_b64 s[4:5]\ns_add_u32 s4, s4, .La@rel32@lo+pc\ns_addc_u32 s5, s5, 0\n";
+  constexpr std::string_view kLoad = "s_load_dword s6, s[4:5], 0xc\n";
+  constexpr std::string_view kSpill =
+      "v_writelane_b32 v3, s4, 0\nv_writelane_b32 v3, s5, 1\ns_mov_b64 s[4:5], 0\n"
+      "v_readlane_b32 s4, v3, 0\nv_readlane_b32 s5, v3, 1\n";
+  constexpr std::string_view kJump = "s_setpc_b64 s[4:5]\n";
+  const auto listing_with = [](const auto&... lines) {
+    return listing_of(built(concat(lines..., ".La:\nv_mov_b32 v1, 7\ns_endpgm")), "k");
+  };
+  EXPECT_THAT(listing_with("s_call_b64 s[4:5], .Lb\n.Lb:\n", kLoad), HasSubstr(".fixed 0x4, "));
+  EXPECT_THAT(listing_with(kMade, kLoad), HasSubstr(".fixed 0x10, "));
+  EXPECT_THAT(listing_with(kMade, kLoad, kJump), HasSubstr(".fixed 0x10, "));
+  EXPECT_THAT(listing_with(kMade, "v_mov_b32 v2, s4\n"), HasSubstr(".fixed 0x10, "));
+  EXPECT_THAT(listing_with(kMade, kSpill, "s_add_u32 s4, s4, 4\ns_addc_u32 s5, s5, 0\n", kJump),
+              HasSubstr("jumps to is computed"));
+  EXPECT_THAT(listing_with(kMade, kSpill, kJump), Not(HasSubstr(".fixed")));
+}
+
+TEST(FixedCode, IsFreedByLettingGoOfTheCounter) {
+  const Binary binary = built(R"(
+    s_getpc_b64 s[4:5]
+    s_add_u32 s6, s4, .La@rel32@lo+pc
+    s_addc_u32 s7, s5, 0
+    s_add_u32 s8, s4, .Lb@rel32@lo+pc
+    s_addc_u32 s9, s5, 0
+    s_cselect_b64 s[6:7], s[6:7], s[8:9]
+    s_setpc_b64 s[6:7]
+.La:
+    v_mov_b32 v1, 7
+.Lb:
+    s_endpgm)");
+  const std::string longer = with_nop_before(listing_of(binary, "k"), "v_mov");
+  EXPECT_THAT(patch_refusal(binary, longer),
+              AllOf(HasSubstr("would move"), Not(HasSubstr("from a label"))));
+  EXPECT_EQ(patch_refusal(binary, replaced(without(".fixed", longer), "    s_setpc",
+                                           "s_mov_b64 s[4:5], 0\ns_setpc")),
+            "no error");
+}
+
 TEST(FixedCode, StopsANeighbourOnlyIfWhatItMayReferToWouldMove) {
   const auto refusal = [](const Binary& binary, std::size_t count) {
     return patch_refusal(binary, with_lines(listing_of(binary, "plain"), nops(count)));
@@ -400,7 +441,21 @@ TEST(Callees, AreCoveredByTheirCallersCounts) {
     return kernel_named(patched(binary, text).open(0), "k").registers;
   };
   EXPECT_EQ(registers_with(call("between")), 101U);
-  EXPECT_EQ(registers_with("s_mov_b64 s[2:3], s[0:1]\n"), 121U);
+  EXPECT_EQ(registers_with("s_mov_b64 s[2:3], 0\n"), 121U);
+}
+
+TEST(Callees, SpillOnlyIfTheirCallersHaveAFrame) {
+  const auto refusal = [](std::string_view settings) {
+    const Binary binary = built(
+        "s_getpc_b64 s[2:3]\ns_add_u32 s2, s2, f@rel32@lo+pc\ns_addc_u32 s3, s3, f@rel32@hi+pc\n"
+        "s_swappc_b64 s[30:31], s[2:3]\ns_endpgm",
+        "gfx1100", settings, ".kernel f\ns_waitcnt 0\ns_setpc_b64 s[30:31]\n");
+    return patch_refusal(binary, replaced(listing_of(binary, "f"), "    s_setpc",
+                                          "scratch_store_b32 off, v0, s32\ns_setpc"));
+  };
+  EXPECT_THAT(refusal(""), HasSubstr("k, which may call it, has no frame"));
+  EXPECT_EQ(refusal(".amdhsa_private_segment_fixed_size 4\n.amdhsa_enable_private_segment 1\n"),
+            "no error");
 }
 
 bool holds(const Buffer& image, std::initializer_list<std::uint8_t> bytes) {
