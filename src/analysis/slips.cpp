@@ -36,10 +36,12 @@ std::vector<ir::Finding> find_unwritten(const Function& kernel) {
         for (const Access& access : accesses) {
           const unsigned end = access.first + access.count;
           const unsigned id = written.set.next(false, access.first, end);
-          // An operand that is only partly replaced counts as read.
+          // Unless the properties state its role, an operand that is only partly replaced, or whose
+          // use is not known, counts as read too.
           const auto is_it = [&](const Access& other) {
-            return other.writes && other.is_partial && other.slot == access.slot &&
-                   other.first == access.first;
+            const ir::Opcode& opcode = *kernel.instructions[index].opcode;
+            return other.writes && other.slot == access.slot && other.first == access.first &&
+                   (other.is_partial || !(opcode.has("operands") || opcode.has("returns")));
           };
           if (access.writes || id == end || access.slot == ir::kAssumed ||
               !(kernel.machine->file_of(id).is_general || kernel.unset_at_launch.contains(id)) ||

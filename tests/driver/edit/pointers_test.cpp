@@ -72,7 +72,7 @@ TEST(FunctionPointers, FollowTheirFunctions) {
 }
 
 TEST(FunctionPointers, ReachTheirCallOverABackEdge) {
-  // The function is at 0xa0, and is called directly too, so only the flow tells the pointer.
+  // The function is called directly too, so only the flow tells the pointer.
   const Binary original =
       kernel_of("sm_90",
                 "MOV R24, $k$f\nMOV R20, .first\nCALL.REL.NOINC $k$f\n.first:\nMOV R26, R24\n"

@@ -40,7 +40,8 @@ class JumpFinder {
   static constexpr std::uint64_t kUnknown = ~0ULL;
   static constexpr std::uint64_t kComputed = ~1ULL;  // from such an offset
   static constexpr std::uint64_t kUpperHalf = ~2ULL;
-  static constexpr std::uint64_t kElsewhere = ~3ULL;
+  static constexpr std::uint64_t kMixed = ~3ULL;  // the offsets may be those of another caller
+  static constexpr std::uint64_t kElsewhere = ~4ULL;
   static constexpr unsigned kReturnAddress = 30;  // by the calling convention
 
   static constexpr unsigned kLanes = 256;  // those of the VGPRs come behind the SGPRs
@@ -120,6 +121,10 @@ class JumpFinder {
         enter(instruction.end(), {{*saved, state[*saved]}, {*saved + 1, {kUpperHalf}}});
     } else if (instruction.role != gcn::Role::kJump) {
       execute(instruction, state);
+    } else if (targets.size() > 1) {
+      for (auto& [sgpr, values] : state) {
+        if (values.contains(kUnknown)) values.insert(kMixed);
+      }
     }
     for (const std::uint64_t target : targets) enter(target, state);
     if (instruction.flow != ir::Flow::kCall && instruction.role != gcn::Role::kJump)
@@ -151,7 +156,8 @@ class JumpFinder {
         if (instruction.reads(sgpr)) check_use(instruction, values);
         if (result && instruction.writes(*result) && instruction.reads(sgpr) &&
             (*values.begin() < kElsewhere || values.contains(kComputed)))
-          results[*result] = {kComputed};
+          results[*result] =
+              values.contains(kMixed) ? Values{kComputed, kMixed} : Values{kComputed};
       }
     }
     std::erase_if(state, [&](const auto& one) { return instruction.writes(one.first); });
@@ -201,7 +207,7 @@ class JumpFinder {
       return value == kComputed ||
              (value < kElsewhere && !is_in_data(value) && (accesses_memory || value != 0));
     };
-    if (std::ranges::any_of(values, may_miss))
+    if (!values.contains(kMixed) && std::ranges::any_of(values, may_miss))
       found_.add_doubt(instruction.offset, "this takes an address within the code for data");
   }
 

@@ -176,6 +176,26 @@ TEST(Subroutines, AreChosenCalledAndReturnedFrom) {
   EXPECT_THAT(listing_of(binary, "k"), Not(HasSubstr(".fixed")));
 }
 
+TEST(Subroutines, DoNotBlameOneCallerForAnothersAddress) {
+  const Binary binary = built(R"(
+    s_cbranch_scc1 .Lother
+    s_getpc_b64 s[4:5]
+    s_add_u32 s4, s4, .Lfar@rel32@lo+pc
+    s_addc_u32 s5, s5, 0
+    s_setpc_b64 s[4:5]
+.Lfar:
+    s_call_b64 s[20:21], .Lsubroutine
+    s_endpgm
+.Lother:
+    s_mov_b32 s4, 1
+    s_call_b64 s[20:21], .Lsubroutine
+    v_mov_b32 v1, s4
+    s_endpgm
+.Lsubroutine:
+    s_setpc_b64 s[20:21])");
+  EXPECT_THAT(listing_of(binary, "k"), Not(HasSubstr(".fixed")));
+}
+
 TEST(Subroutines, MayBeCalledLast) {
   const Binary binary = built(R"(
     s_branch .Lcall
