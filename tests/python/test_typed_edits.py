@@ -250,8 +250,8 @@ class Kernels(Case):
     def test_a_register_that_is_used_unnamed_is_not_renamed(self):
         _, kernel = written("sm_90", "P2R R0, PR, RZ, 0x3\nEXIT")
         self.assertRaisesRegex(unkern.Error, "without naming it", kernel.rename, {"P1": "P4"})
-        _, kernel = written("gfx900", "s_load_dword s0, s[4:5], 0\ns_endpgm")
-        self.assertRaisesRegex(unkern.Error, "on entry", kernel.rename, {"s4": "s8", "s5": "s9"})
+        _, kernel = written("gfx900", "s_load_dword s4, s[0:1], 0\ns_endpgm")
+        self.assertRaisesRegex(unkern.Error, "on entry", kernel.rename, {"s0": "s8", "s1": "s9"})
 
     def test_reschedule_needs_no_other_edit(self):
         binary, kernel = saxpy()

@@ -72,8 +72,9 @@ TEST(Containers, RaiseEveryCountOfRegisters) {
   for (const Sample& sample : kSamples) {
     SCOPED_TRACE(sample.name);
     const Binary binary = load_container(sample.name);
-    const Patched result = patch_with(
-        binary, with_lines(kernel_text(binary, sample, "scale"), "    v_mov_b32 v39, s47\n"));
+    const Patched result =
+        patch_with(binary, with_lines(kernel_text(binary, sample, "scale"),
+                                      "    s_mov_b32 s47, 0\n    v_mov_b32 v39, s47\n"));
     EXPECT_THAT(result.notes(),
                 testing::Contains(HasSubstr("scale needs more registers: VGPRs from")));
     const Buffer bytes = result.bytes();

@@ -68,7 +68,7 @@ TEST(OldHazards, APairThatComesCloserThanTheEvidenceIsRefused) {
 
 TEST(OldHazards, ThatAreGoneDoNotExcuseOneBetweenLinesThatWereKept) {
   constexpr std::string_view kSecond = "buffer_load_dword v0, s[0:3], 0 offen offset:256 lds";
-  const Shipped kernel("gfx942",
+  const Shipped kernel("gfx900",
                        concat("s_mov_b32 m0, 0\ns_nop 4\n"
                               "buffer_load_dword v0, s[0:3], 0 offen lds\n"
                               "s_mov_b32 m0, 0x400\ns_nop 4\n",
@@ -132,7 +132,7 @@ TEST(Slips, OfAlignmentAreJudgedByAccessesThroughTheSameValue) {
 }
 
 TEST(Slips, ReadWhatAnAmdKernelIsNotGiven) {
-  const Shipped kernel("gfx942", kAmdEnd);
+  const Shipped kernel("gfx906", kAmdEnd);
   const auto with_line = [&](std::string_view line) { return kernel.before("s_endpgm", line); };
   EXPECT_THAT(kernel.refusal(with_line("v_fmac_f32 v7, v0, v0")), HasSubstr("v7 is read"));
   EXPECT_THAT(kernel.refusal(with_line("v_mov_b32 v1, s1")), HasSubstr("s1 is read"));

@@ -184,8 +184,8 @@ std::string for_one_wave(const Binary& binary) {
 
 TEST(Registers, RiseInTheDescriptorAndTheMetadata) {
   const Binary binary = load_amd("gfx803.co");
-  const Patched result =
-      patch_with(binary, with_lines(for_one_wave(binary), "v_mov_b32 v200, s90\n"));
+  const Patched result = patch_with(
+      binary, with_lines(for_one_wave(binary), "s_mov_b32 s90, 0\nv_mov_b32 v200, s90\n"));
   EXPECT_THAT(result.notes(), ElementsAre(AllOf(HasSubstr("VGPRs from "), HasSubstr(" to 93"))));
   EXPECT_THAT(listing_of(Binary::from_bytes(result.bytes()), "scale"),
               AllOf(HasSubstr("next_free_vgpr 201\n"), HasSubstr(".vgpr_count: 201\n"),
