@@ -51,7 +51,7 @@ def ours(binary: Path, options: list[str]) -> str | None:
 
 
 def with_growth(listing: str) -> str:
-    lines = "    s_nop 7\n" * NOPS + f"    {WIDE_MOVE}\n"
+    lines = "    s_nop 7\n" * NOPS + f"    s_mov_b32 s79, 0\n    {WIDE_MOVE}\n"
     head, *kernels = re.split(r"(?m)^(?=\.kernel )", listing)
     first_line = re.compile(r"(?m)^(?=    [a-z]+_\w+\b(?! =)|    \.inst |\.L\d+:|\.reloc )")
     return head + "".join(first_line.sub(lines, kernel, count=1) for kernel in kernels)
@@ -61,7 +61,9 @@ def instructions(text: str) -> list[str]:
     """Without the padding, the numbers of labels, distances, and what `with_growth` adds."""
     lines = (re.sub(r"\.L\d+_", ".L", line) for line in re.findall(r"(?m)^/\*\w+\*/ (.*)", text))
     lines = (re.sub(r"(s_addc?_u32 .*)0x\w+", r"\1", line) for line in lines)
-    added = re.compile(r"s_nop |s_code_end|\.fill |\.int 0x0+$|v_mov_b32 +v255, s79")
+    added = re.compile(
+        r"s_nop |s_code_end|\.fill |\.int 0x0+$|s_mov_b32 +s79, 0$|v_mov_b32 +v255, s79"
+    )
     return [line for line in lines if not added.match(line)]
 
 

@@ -18,6 +18,7 @@ namespace {
 
 /// The kinds of work that share a counter, and may overtake each other on it.
 enum Event : std::uint16_t {
+  kNoEvent = 0,
   kAccess = 1 << 0,
   kScratchStore = 1 << 1,
   kCacheControl = 1 << 2,  // it keeps its place among loads
@@ -216,7 +217,7 @@ class CounterFlow {
     std::uint16_t& addresses = state_.events[kAddresses];
     const std::uint16_t translated = counter == kScalar && limit == 0 ? kScalarAccess
                                      : counter == kLoads && state_.events[kStores] == 0 ? kAccess
-                                                                                        : Event{};
+                                                                                        : kNoEvent;
     if (addresses != 0 && addresses == translated) {
       wait(kAddresses, limit);
     } else if (limit == 0) {
