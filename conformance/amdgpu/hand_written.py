@@ -4,7 +4,8 @@ Each kernel is edited in four ways: a no-op behind its first instruction, one at
 eight at random places, and one before every tenth instruction. The old and the new code are then
 read with llvm-objdump, and the scalar arithmetic behind each s_getpc_b64 is worked out here. Every
 branch, long branch and second entry must lead to the same instruction as before, and all else must
-be unchanged. The exit status is 1 if anything is astray, or if more than one edit in a thousand is
+be unchanged, except that a no-op right behind an s_clause turns that into `s_nop 0`.
+The exit status is 1 if anything is astray, or if more than one edit in a thousand is
 refused. An edit that puts a branch's target out of its reach counts as refused.
 Needs `scripts/reference-tools triton llvm`.
 """
@@ -114,10 +115,13 @@ class Code:
         )
         self.lines: list[Line] = []
         self.places: dict[int, int] = {}
+        self.before_nops: set[int] = set()
         for line in lines:
             self.places[line.address] = len(self.lines)
             if line.text != NOP:
                 self.lines.append(line)
+            else:
+                self.before_nops.add(len(self.lines) - 1)
         self.entry = self.places.get(start + SECOND_ENTRY, -1) if preloads else None
 
     def meaning(self) -> tuple[list[str], dict[int, int | None], dict[int, int | None]]:
@@ -188,6 +192,9 @@ def patch(unkern: Path, file: Path, listings: dict[Kernel, str], output: Path) -
 
 def compare(old: Code, new: Code, added: int) -> Counter[str]:
     texts, near, far = old.meaning()
+    for index in new.before_nops - old.before_nops:
+        if 0 <= index < len(texts) and texts[index].startswith("s_clause"):
+            texts[index] = "s_nop 0"
     is_same = new.meaning() == (texts, near, far) and None not in far.values()
     is_same &= new.entry == old.entry and not new.early and new.added == old.added + added
     counts = Counter(branches=len(near), entries=old.entry is not None, astray=not is_same)

@@ -109,7 +109,9 @@ class Generator:
         if re.match("DS_(READ|WRITE|ADD)|FLAT", opcode):
             kinds = {"LOAD": "load", "READ": "load", "STORE": "store", "WRITE": "store"}
             kind = kinds.get(opcode.split("_")[1], "load store")
-            memory = f"({kind} (s32){', addrspace 3' if opcode.startswith('DS') else ''})"
+            is_gds = re.search(r"DS_READ_B32 \S+, 0, 1", text)
+            space = "" if opcode.startswith("FLAT") else f", addrspace {2 if is_gds else 3}"
+            memory = f"({kind} (s32){space})"
         return f"{text} :: {memory}" if memory else text
 
     def run_of(self, templates: list[str], most: int) -> list[str]:
@@ -217,8 +219,17 @@ def demands_of(lines: list[str]) -> list[Counter[str]]:
     return demands
 
 
+def with_waits_behind_modes(lines: list[str]) -> list[str]:
+    """llc changes the mode between an instruction and its wait. unkern puts the wait behind the
+    change, where it is also the second wait state that the next s_setreg or s_getreg needs."""
+    mode, other, user = r"s_setreg_imm32.*\n", r"v_.*\n", r"s_[gs]etreg_b32"
+    pattern = rf"(s_waitcnt .*\n)({mode})({other})s_nop 0\n(?={user})"
+    return re.sub(pattern, r"\2\1\3", "\n".join(lines)).split("\n")
+
+
 def first_difference(theirs: list[str], ours: list[str]) -> str:
-    for wanted, given in zip(demands_of(theirs), demands_of(ours), strict=False):
+    demands = (demands_of(with_waits_behind_modes(lines)) for lines in (theirs, ours))
+    for wanted, given in zip(*demands, strict=False):
         # Any line is a wait state.
         if wanted != given:
             lacks = wanted - given

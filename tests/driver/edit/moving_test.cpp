@@ -125,6 +125,19 @@ TEST(Moving, AnAttributeLosesTheEntryOfADeletedInstruction) {
                         ".attribute INDIRECT_BRANCH_TARGETS BRX(.L1), 0, 1, .L2\n"));
 }
 
+TEST(Moving, AnAttributeStaysWithItsNopWhenANewOneGoesBeforeIt) {
+  const auto assembled = [](std::string_view lines) {
+    const std::string text = concat(".target sm_80\n.kernel k\n.L0:\n", lines,
+                                    "EXIT\n.attribute COOP_GROUP_INSTR_OFFSETS NOP(.L0)\n");
+    return text_of(Binary::from_bytes(assemble(text).bytes));
+  };
+  const auto marked = testing::ContainsRegex("\\.L0:\n +\\[B------:R-:W-:Y:S06\\] +NOP");
+  EXPECT_THAT(assembled("NOP\n[B------:R-:W-:Y:S06] NOP\n"), marked);
+  EXPECT_THAT(assembled("[B------:R-:W-:Y:S06] NOP\nNOP\n"), marked);
+  EXPECT_THAT(assembled("NOP\nMOV R0, RZ\n[B------:R-:W-:Y:S06] NOP\n"),
+              AllOf(HasSubstr("NOP(.L0)"), testing::Not(marked)));
+}
+
 TEST(Moving, IsRefusedWhereAnAddressCannotBeAccountedFor) {
   const Binary original = load_fixture("small.sm_90a.cubin");
   const std::string text = text_of(original, {.ids = {"0.1"}});

@@ -160,6 +160,7 @@ TEST(AmdHazards, KnowWhatSingleGenerationsAskFor) {
       {"gfx90a", "-v_lshlrev_b64 v[0:1], v7, v[2:3]; +v_mov_b32 v0, v7; +v_lshlrev_b64 v[0:1], v0, v[2:3]"},
       {"gfx90a", "-v_lshlrev_b64 v[2:3], v7, v[2:3]; +s_waitcnt 0; +v_swap_b32 v7, v0; +v_lshlrev_b64 v[2:3], v0, v[2:3]; +v_swap_b32 v7, v0"},
       {"gfx942", "v_pk_mul_f32 v[0:1], v[2:3], v[2:3]; +s_nop 0; v_not_b32 v4, v0"},
+      {"gfx942", "v_dot4_i32_i8 v2, v0, v1, v2; v_dot4_i32_i8 v2, v0, v1, v2"},
       {"gfx950", "v_mov_b32 v1, 0; +s_nop 1; v_permlane32_swap_b32 v1, v2"},
       {"gfx1010", "global_load_dword v0, v1, s[0:1]; +s_waitcnt_depctr depctr_vm_vsrc(0); s_mov_b32 s0, 0"},
       {"gfx1010", "ds_write_b32 v0, v1; s_branch .La; .La:; +s_waitcnt_vscnt null, 0x0; global_load_dword v2, v1, s[0:1]"},
@@ -169,6 +170,36 @@ TEST(AmdHazards, KnowWhatSingleGenerationsAskFor) {
       {"gfx1100/64", "v_cndmask_b32 v0, v1, v2, s[0:1]; s_mov_b32 s0, 0; +s_waitcnt_depctr depctr_sa_sdst(0); s_mov_b32 s2, s0"},
       {"gfx1100/64", "v_mov_b32 v0, 0; s_mov_b64 exec, -1; v_mov_b32 v1, 0; +s_waitcnt_depctr depctr_va_vdst(0); v_add_f32 v2, v0, v1"},
       {"gfx1201", "v_not_b32 v0, s0; s_mov_b32 s0, 1; +s_wait_alu depctr_sa_sdst(0); s_mov_b32 s1, s0"},
+  });
+}
+
+TEST(AmdHazards, AnExportIsAwaitedAtLowPriority) {
+  expect_mended({
+      {"gfx1150", "exp pos0 v1, v2, v3, v2; s_setprio 0; +s_waitcnt_expcnt null, 0x0; +s_nop 0; +s_nop 0; s_setprio 2"},
+      {"gfx1150", "exp pos0 v1, v2, v3, v2; s_setprio 0; +s_nop 0; +s_nop 0; s_endpgm"},
+      {"gfx1100", "exp pos0 v1, v2, v3, v2; s_setprio 0; s_setprio 2"},
+  });
+}
+
+TEST(AmdHazards, MendingAddsWhatLlcAddsWithNoKnownNeed) {
+  expect_mended({
+      {"gfx1250", "v_exp_f32 v2, v1; +v_nop; global_load_async_to_lds_b32 v1, v[4:5], off", false},
+      {"gfx1250", "v_exp_f32 v2, v4; global_store_async_from_lds_b32 v[4:5], v1, off"},
+      {"gfx1250", "v_wmma_f32_16x16x32_bf16 v[8:15], v[0:7], v[0:7], v[8:15]; +v_nop; +v_nop; +v_nop; +v_nop; global_load_async_to_lds_b32 v0, v[4:5], off", false},
+      {"gfx1100", "image_sample v[4:7], v[0:1], s[0:7], s[0:3] dmask:0xf dim:SQ_RSRC_IMG_2D; s_waitcnt vmcnt(0); global_load_b32 v4, v[2:3], off;"
+                  "+s_waitcnt vmcnt(0); global_load_b64 v[4:5], v[2:3], off", false},
+      {"gfx1150", "+s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0); s_setprio 2; s_setpc_b64 s[30:31]"},
+  });
+}
+
+TEST(AmdHazards, ProductsAreFollowedThroughJoins) {
+  expect_mended({
+      {"gfx942", "v_mfma_f32_16x16x4_f32 a[6:9], v0, v1, a[6:9]; s_cbranch_scc1 .La; v_mfma_f32_16x16x4_f32 a[10:13], v0, v1, a[0:3];"
+                 ".La:; v_mfma_f32_16x16x4_f32 a[0:3], v0, v1, a[10:13]"},
+      // llc goes by the product that it has seen last, and misses this one.
+      {"gfx942", "v_mfma_f32_16x16x4_f32 a[2:5], v0, v1, a[2:5]; s_cbranch_scc1 .La; s_nop 7; v_mfma_f32_16x16x4_f32 a[0:3], v0, v1, a[0:3];"
+                 ".La:; +s_nop 6; v_mfma_f32_16x16x4_f32 a[0:3], v0, v1, a[0:3]"},
+      {"gfx908", ".La:; v_mov_b32_dpp v2, v2 row_shl:1; +s_mov_b64 vcc, vcc; s_cbranch_vccnz .La; s_endpgm"},
   });
 }
 

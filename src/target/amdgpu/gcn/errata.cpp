@@ -259,6 +259,32 @@ void check_arrival(Scan& scan, const ir::Block& block, Index index) {
     demand_workaround(scan, index, index, kCause, {.behind = {scan.alu_wait(kVmVsrc)}});
 }
 
+// A shader lowers its priority behind its exports, so that those of other waves can go ahead. It
+// must then wait for its own, unless it ends, and idle for two wait states.
+void check_export_priority(Scan& scan, const ir::Block& block, Index index) {
+  const Index priority = index + 1;
+  if (priority == block.end || scan.kind(priority).mnemonic != "s_setprio" ||
+      scan.immediate(priority) != 0)
+    return;
+  bool has_waited = false;
+  unsigned states = 0;
+  Index next = priority + 1;
+  for (; next < block.end && (scan.kind(next).idles || scan.has(next, kWaitcnt)); ++next) {
+    const ir::Instruction& instruction = scan.function.instructions[next];
+    has_waited |= (instruction.waits.counters() >> kExports & 1) != 0 &&
+                  instruction.waits.limit(kExports) == 0;
+    states += scan.kind(next).idles ? instruction.cycles : 0;
+  }
+  std::vector<Line> lines;
+  if (!has_waited && !(next < scan.size() && scan.has(next, kExit)))
+    lines.push_back({"s_waitcnt_expcnt null, 0x0", kSalu | kWaitcnt});
+  for (; states < 2; ++states) lines.push_back({"s_nop 0"});
+  if (!lines.empty())
+    demand_workaround(scan, priority, index,
+                      "the priority must stay low until the exports are done",
+                      {.behind = std::move(lines)});
+}
+
 }  // namespace
 
 Traits traits_with_errata(const Scan& scan) {
@@ -266,6 +292,7 @@ Traits traits_with_errata(const Scan& scan) {
   if (scan.is(kGfx90a)) traits |= kLongShift;
   if (scan.is(kGfx11) && scan.is_wave64()) traits |= kValu | kWritesSgpr;
   if (scan.is(kGfx11 | kGfx1200)) traits |= kFreesVgprs;
+  if (scan.is(kGfx1150)) traits |= kExport;
   if (scan.is(kGfx1250)) traits |= kHwreg | kArrive;
   for (Index i = 0; i < scan.size() && scan.is(kGfx8 | kGfx9 | kGfx1010); ++i) {
     if (scan.has(i, kSmem) && scan.has(i, kWritesMemory)) return traits | kExit;
@@ -296,8 +323,18 @@ void check_errata(Scan& scan, BlockIndex block, Index index) {
     demand_workaround(scan, index, index,
                       "the VGPRs cannot be freed right behind another instruction",
                       {.before = {{"s_nop 0"}}});
+  if (applies(kGfx1150, kExport)) check_export_priority(scan, own, index);
   if (applies(kGfx1250, kHwreg)) check_hardware_register(scan, own, index);
   if (applies(kGfx1250, kArrive)) check_arrival(scan, own, index);
+}
+
+void check_stale_vccz(Scan& scan) {
+  for (BlockIndex block = 0; block < scan.function.blocks.size() && scan.is(kGcn); ++block) {
+    const ir::Block& own = scan.function.blocks[block];
+    for (Index i = own.first; i < own.end && own.is_reached; ++i) {
+      if (scan.has(i, kVccz)) check_vccz(scan, block, i);
+    }
+  }
 }
 
 void check_freed_vgprs(Scan& scan) {

@@ -139,6 +139,31 @@ class Scan {
     return has_forked;
   }
 
+  /// Goes back as LLVM does: depth first, and through each block only by the first path to it.
+  template <typename State, typename Take>
+  void walk_back_once(BlockIndex block, Index from, State state, const Take& take) const {
+    if (!take_added(from, &Remedy::before, state, take) || !take_block(block, from, state, take))
+      return;
+    std::vector<std::pair<BlockIndex, State>> due;
+    const auto leave = [&] {
+      const auto& predecessors = function.blocks[block].predecessors;
+      for (std::size_t i = predecessors.size(); i-- > 0;) {
+        const BlockIndex before = predecessors[i];
+        State own = state;
+        if (!skips_a_jump(before, block) || take(own, Step{kNowhere, kSalu | kBranch, 1}))
+          due.emplace_back(before, own);
+      }
+    };
+    std::vector<BlockIndex> seen;
+    for (leave(); !due.empty();) {
+      std::tie(block, state) = due.back();
+      due.pop_back();
+      if (!function.blocks[block].is_reached || std::ranges::count(seen, block) != 0) continue;
+      seen.push_back(block);
+      if (take_block(block, function.blocks[block].end, state, take)) leave();
+    }
+  }
+
  private:
   template <typename State, typename Take>
   bool take_added(Index index, std::vector<Line> Remedy::*side, State& state,
@@ -203,6 +228,8 @@ void check_soft_clause(Scan& scan, Index index);
 void check_errata(Scan& scan, BlockIndex block, Index index);
 /// The instructions that check_errata may have something to say about.
 Traits traits_with_errata(const Scan& scan);
+/// It is one of the errata. Mending sees to it first, since its lines are wait states in a loop.
+void check_stale_vccz(Scan& scan);
 void check_freed_vgprs(Scan& scan);
 void check_sgpr_waits(Scan& scan);
 void check_hard_clauses(Scan& scan);

@@ -70,8 +70,9 @@ std::vector<ir::Insertion> find_insertions(const Lifter& lifter, const ir::Funct
     instruction.is_open = line < listed.instructions.size() && listed.instructions[line].is_open;
   }
   hazards::Scan scan(lifter, lifted);
-  for (const auto check : {hazards::check_hard_clauses, hazards::check_wait_counts,
-                           hazards::check_wait_states, hazards::check_sgpr_waits}) {
+  for (const auto check :
+       {hazards::check_hard_clauses, hazards::check_wait_counts, hazards::check_stale_vccz,
+        hazards::check_wait_states, hazards::check_sgpr_waits}) {
     if (scan.remedies.empty()) check(scan);
   }
   make_room_for_remedies(scan);

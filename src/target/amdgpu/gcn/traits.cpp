@@ -34,6 +34,8 @@ bool shifts_result(const Lifter::Kind& kind, std::uint64_t word) {
   if ((kind.traits & (kMatrix | kAgprRead | kAgprWrite | kLdsCopy)) != 0 || kind.results != 1)
     return false;
   if (kind.is_sdwa) return (word >> 40 & 7) != kWholeDword;
+  // Dot products of bytes and nibbles have the bit, and no op_sel.
+  if (kind.mnemonic.starts_with("v_dot4") || kind.mnemonic.starts_with("v_dot8")) return false;
   if ((word >> 23 & 0x1ff) == kVop3p) return (word >> 59 & 1) != 0;
   if ((word >> 26 & 0x3f) != kVop3) return false;
   return (word >> 14 & 1) != 0 || (kind.selects == "byte" && (word >> 13 & 1) != 0) ||

@@ -62,6 +62,8 @@ struct Counts {
   std::vector<Pending> pending;
   std::array<std::uint16_t, ir::kCounters> events{};  // since the counter was last zero
   std::array<Index, ir::kCounters> latest{};
+  /// Only for mending: for each VGPR, a bit for each queue that has loaded it since its last use.
+  std::vector<std::uint8_t> queues;
 
   /// Returns whether it has changed.
   bool absorb(const Counts& other) {
@@ -70,6 +72,11 @@ struct Counts {
       if (events[i] == 0) latest[i] = other.latest[i];
       has_changed |= (other.events[i] & ~events[i]) != 0;
       events[i] |= other.events[i];
+    }
+    queues.resize(std::max(queues.size(), other.queues.size()));
+    for (std::size_t i = 0; i < other.queues.size(); ++i) {
+      has_changed |= (other.queues[i] & ~queues[i]) != 0;
+      queues[i] |= other.queues[i];
     }
     for (const Pending& more : other.pending) {
       const auto own =
@@ -177,7 +184,8 @@ class CounterFlow {
 
     if (instruction.flow == ir::Flow::kReturn && scan_.is_usual_return(index)) check_return(index);
     if ((traits & kWaitsForKinds) != 0) check_kind(index);
-    if (!state_.pending.empty()) check_registers(index, /*addresses=*/false);
+    if (!state_.pending.empty() || !state_.queues.empty())
+      check_registers(index, /*addresses=*/false);
     settle(index);
     if (state_.events[kAddresses] != 0) {
       check_registers(index, /*addresses=*/true);
@@ -344,12 +352,14 @@ class CounterFlow {
     if (!addresses && busy_[kRegisterIds - 1]) check_entry(index);
     for (const Access& access : scan_.accesses(index)) {
       if ((addresses && !access.writes) || (access.slot == ir::kAssumed && !is_wary_)) continue;
+      const bool mixes_queues = scan_.is_mending() && !addresses && use_queues(instruction, access);
       bool is_busy = false;
       for (unsigned id = access.first; id < access.first + access.count; ++id) is_busy |= busy_[id];
       if (!is_busy) continue;
       for (const Pending& pending : state_.pending) {
         if (pending.meets(access) && (pending.counter == kAddresses) == addresses &&
-            clash(pending, instruction, access))
+            (clash(pending, instruction, access) ||
+             (mixes_queues && pending.counter == kLoads && !pending.is_everything())))
           needs_.push_back({index, pending.producer, pending.counter, limit_for(pending), "",
                             std::max(pending.first, access.first), pending.is_result,
                             access.writes});
@@ -361,10 +371,34 @@ class CounterFlow {
     }
   }
 
+  // LLVM remembers a VGPR's queues until its next use, even past a wait. If a load's result has a
+  // VGPR of another queue, it waits for all of that operand. Returns whether that is so here.
+  bool use_queues(const ir::Instruction& instruction, const Access& access) {
+    if (state_.queues.empty() || access.first + access.count > ids::kAgprs) return false;
+    const auto queues = std::span(state_.queues).subspan(access.first, access.count);
+    const auto is_other = [&](unsigned bits) { return (bits & ~(1U << instruction.queue)) != 0; };
+    const bool is_load = access.writes && instruction.queue != kNoQueue;
+    if (is_load && std::ranges::none_of(queues, is_other)) return false;
+    std::ranges::fill(queues, 0);
+    return is_load;
+  }
+
+  void note_queues(Index index) {
+    const unsigned queue = function_.instructions[index].queue;
+    if (queue == kNoQueue || !scan_.has_any(kImage)) return;
+    state_.queues.resize(ids::kAgprs);
+    for (const Access& access : scan_.accesses(index)) {
+      const unsigned end = std::min<unsigned>(access.first + access.count, ids::kAgprs);
+      for (unsigned id = access.first; id < end && access.writes; ++id)
+        state_.queues[id] |= 1U << queue;
+    }
+  }
+
   void check_entry(Index index) {
-    // On gfx1150, a function that exports raises its priority before all else.
+    // On gfx1150, a function that exports or calls raises its priority before all else.
     const Lifter::Kind& kind = scan_.kind(index);
-    if (kind.idles || (scan_.is(kGfx1150) && kind.mnemonic == "s_setprio")) return;
+    const bool may_raise = !scan_.is_mending() || (index == 0 && scan_.has_any(kExport | kCall));
+    if (kind.idles || (scan_.is(kGfx1150) && kind.mnemonic == "s_setprio" && may_raise)) return;
     for (const Pending& pending : state_.pending) {
       if (pending.is_everything()) needs_.push_back({index, kNowhere, pending.counter, 0});
     }
@@ -463,6 +497,7 @@ class CounterFlow {
     if (instruction.source_signals != 0 || is_gds) hold_sources(index, is_gds);
     if (scan_.has(index, kGws)) wait(kShared, 0);  // check_errata sees to that
     if (is_translated(index)) translate(index);
+    if (scan_.is_mending()) note_queues(index);
   }
 
   bool writes_lds(Index index) const {

@@ -4,6 +4,8 @@
 // wait states. Later processors have errata instead: there only some instructions count, or the
 // pair stays a hazard until a certain instruction comes between. Each is a row of kRules.
 
+#include <optional>
+
 #include "target/amdgpu/gcn/hazard_scan.h"
 
 namespace unkern::gcn::hazards {
@@ -128,6 +130,12 @@ bool is_other_range(const Pair& pair) { return !pair.is_same_range(); }
 bool is_plain_result(const Pair& pair) {
   return pair.scan.kind(pair.second).second_half == 0 && pair.later->slot == '0' &&
          (is_vector(*pair.later) || pair.second_is(kLaneRead));
+}
+
+// LLVM takes the place in LDS that a copy fills for the result of a vector instruction.
+bool is_place_in_lds(const Pair& pair) {
+  return pair.later->slot == '0' &&
+         pair.scan.kind(pair.second).properties->memory[0].space != "shared";
 }
 
 constexpr Traits kMemory = kVmem | kLds;
@@ -271,6 +279,12 @@ constexpr Rule kRules[] = {
      .second = {kValu, kWrites | kVgpr, 0, kMatrix | kTranscendental}, .distance = 8, .needs = until_wmma_ends,
      .where = [](const Pair& pair) { return pair.earlier->slot <= '3' && is_plain_result(pair); },
      .counted = kValu, .fix = Fix::kVNop, .looks_past = true},
+    {.families = kGfx1250, .first = {kTranscendental, kReads | kNamed}, .second = {kLdsCopy, kReads | kVgpr},
+     .distance = 1, .where = is_place_in_lds, .counted = kValu, .fix = Fix::kVNop, .unproven = kGfx1250},
+    {.families = kGfx1250, .first = {kXdl, kReads | kFactors}, .second = {kLdsCopy, kReads | kVgpr},
+     .distance = 8, .needs = until_wmma_ends,
+     .where = [](const Pair& pair) { return pair.earlier->slot <= '3' && is_place_in_lds(pair); },
+     .counted = kValu, .fix = Fix::kVNop, .unproven = kGfx1250, .looks_past = true},
     {.families = kGfx1250, .first = {kWritesSgpr, kWrites | kSgpr}, .second = {kScratchBase}, .distance = 10,
      .where = [](const Pair& pair) {
        const unsigned halves = pair.scan.kind(pair.second).scratch_base;
@@ -373,7 +387,10 @@ class PairSearch {
     if (start.wanted == 0) return;
     const bool has_forked = scan_.walk_back(
         block, second_, start, [&](Path& path, const Step& step) { return take(path, step); });
-    if (has_forked) mix_paths(scan_.function.blocks[block]);
+    if (has_forked && scan_.is_mending() && scan_.is(kGfx9) && rule_.needs != nullptr) {
+      for (std::uint32_t rest = start.wanted; rest != 0; rest &= rest - 1)
+        mix_paths(block, std::countr_zero(rest));
+    }
 
     // The lines for the worst pair mend them all.
     unsigned most = 0;
@@ -425,36 +442,44 @@ class PairSearch {
     for (const Access& earlier : scan_.accesses(first)) {
       pair.earlier = &earlier;
       const bool is_pair = pair.later == nullptr || overlap(pair);
-      if (!(is_pair || mixes_paths()) || !is_among(scan_, first, earlier, rule_.first.operands))
-        continue;
-      if (mixes_paths()) met_.push_back(pair);
-      if (is_pair && judge(pair)) return true;
+      if (is_pair && is_among(scan_, first, earlier, rule_.first.operands) && judge(pair))
+        return true;
     }
     return false;
   }
 
-  // Where paths join, LLVM takes the distance from the nearest, and the kind of product from the
-  // one that it has searched last. Mending allows for any order, so as never to add less.
-  bool mixes_paths() const {
-    return scan_.is_mending() && scan_.is(kGfx9) && rule_.needs != nullptr;
-  }
-
-  void mix_paths(const ir::Block& block) {
+  // Where paths join, LLVM searches each block once. It takes the distance from the nearest first
+  // that it finds, and the kind of product from the one that it has seen last. That may be more
+  // than any path needs. Mending adds it too, so as never to add less than LLVM.
+  void mix_paths(BlockIndex block, unsigned access) {
+    unsigned reach = scan_.is(kGfx908) ? 18 : 19;
+    if ((rule_.first.operands & kReads) != 0) reach = rule_.distance;
+    // LLVM asks all of its rules before it adds a line for any.
+    for (const Line& line : scan_.lines_before(second_)) reach += line.states;
     const bool takes_any_product = scan_.is(kGfx908) || scan_.has(second_, kMatrix);
-    for (const Pair& nearest : met_) {
-      if (!overlap(nearest)) continue;
-      for (Pair other : met_) {
-        const auto hides = [&](const Pair& one) {
-          return one.later == other.later && one.first < other.first &&
-                 scan_.function.block_of(one.first) == scan_.function.block_of(other.first);
-        };
-        const bool is_last = takes_any_product &&
-                             (other.first < block.first || other.first >= second_) &&
-                             std::ranges::none_of(met_, hides);
-        other.distance = nearest.distance;
-        if (other.later == nearest.later && (is_last || overlap(other))) judge(other);
+    const Access* later = &scan_.accesses(second_)[access];
+    std::optional<Pair> last;
+    unsigned nearest = kForever;
+    unsigned most_passes = 0;
+    scan_.walk_back_once(block, second_, 0U, [&](unsigned& distance, const Step& step) {
+      if (step.index != kNowhere && rule_.first.admits(step.traits)) {
+        for (const Access& earlier : scan_.accesses(step.index)) {
+          const Pair pair{scan_, step.index, second_, &earlier, later, distance, 0, 0};
+          if (!is_among(scan_, step.index, earlier, rule_.first.operands)) continue;
+          most_passes = std::max(most_passes, pair.passes());
+          if (takes_any_product || overlap(pair)) last.emplace(pair);
+          if (!overlap(pair)) continue;
+          nearest = std::min(nearest, distance);
+          return false;
+        }
       }
-    }
+      distance += step.states;
+      return distance < reach;
+    });
+    if (!last) return;
+    last->distance = nearest;
+    last->most_passes = most_passes;
+    judge(*last);
   }
 
   // Returns whether the rule is about this pair, close or not.
@@ -471,7 +496,6 @@ class PairSearch {
   const Rule& rule_;
   Index second_;
   std::vector<std::pair<Pair, unsigned>> found_;  // with the distance that each needs
-  std::vector<Pair> met_;
 };
 
 // Most searches end within their block with no first in sight, which is quick to see.

@@ -289,11 +289,18 @@ std::optional<std::uint64_t> Assembler::address_of(std::string_view mnemonic,
   const std::size_t end = next != labelled_.end() ? layout_.index(*next - base_) : words_.size();
   std::size_t index = layout_.index(start - base_);
   if (equal_ignoring_case(mnemonic, kOwnWord)) return base_ + layout_.address(index);
+  std::optional<std::uint64_t> first;
   for (; index != end; ++index) {
-    if (equal_ignoring_case(Instruction(table_, words_[index]).mnemonic(), mnemonic))
-      return base_ + layout_.address(index);
+    if (equal_ignoring_case(Instruction(table_, words_[index]).mnemonic(), mnemonic)) {
+      // The compiler marks some collective operations by a NOP. A new one does not take its place.
+      if (!equal_ignoring_case(mnemonic, "NOP") || !instruction_at(index).prefix.empty())
+        return base_ + layout_.address(index);
+      if (!first) first = base_ + layout_.address(index);
+    } else if (first) {
+      break;
+    }
   }
-  return {};
+  return first;
 }
 
 bool Assembler::try_to_encode(const Statement& statement) {

@@ -51,7 +51,8 @@ class Assembler {
 
   /// Blames `name` if there is no such label.
   std::uint64_t address_of(std::string_view name) const;
-  /// The first such instruction between the label and the next one. `at` stands for any.
+  /// The first such instruction between the label and the next one. `at` stands for any. In a run
+  /// of NOPs, one with a prefix goes before those with none.
   std::optional<std::uint64_t> address_of(std::string_view mnemonic, std::string_view label);
 
  private:
