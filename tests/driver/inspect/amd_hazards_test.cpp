@@ -169,6 +169,7 @@ TEST(AmdHazards, KnowWhatSingleGenerationsAskFor) {
       {"gfx1150", "v_rcp_f32 v0, v1; v_not_b32 v2, v0"},
       {"gfx1100/64", "v_cndmask_b32 v0, v1, v2, s[0:1]; s_mov_b32 s0, 0; +s_waitcnt_depctr depctr_sa_sdst(0); s_mov_b32 s2, s0"},
       {"gfx1100/64", "v_mov_b32 v0, 0; s_mov_b64 exec, -1; v_mov_b32 v1, 0; +s_waitcnt_depctr depctr_va_vdst(0); v_add_f32 v2, v0, v1"},
+      {"gfx1100/64", "v_mov_b32 v0, 0; s_swappc_b64 s[30:31], s[4:5]; v_mov_b32 v1, 0; +s_waitcnt_depctr depctr_va_vdst(0); v_add_f32 v2, v0, v1"},
       {"gfx1201", "v_not_b32 v0, s0; s_mov_b32 s0, 1; +s_wait_alu depctr_sa_sdst(0); s_mov_b32 s1, s0"},
   });
 }
@@ -189,6 +190,15 @@ TEST(AmdHazards, MendingAddsWhatLlcAddsWithNoKnownNeed) {
       {"gfx1100", "image_sample v[4:7], v[0:1], s[0:7], s[0:3] dmask:0xf dim:SQ_RSRC_IMG_2D; s_waitcnt vmcnt(0); global_load_b32 v4, v[2:3], off;"
                   "+s_waitcnt vmcnt(0); global_load_b64 v[4:5], v[2:3], off", false},
       {"gfx1150", "+s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0); s_setprio 2; s_setpc_b64 s[30:31]"},
+  });
+}
+
+TEST(AmdHazards, WhatALaterLlvmLeavesOutIsMendedAndIsNoFinding) {
+  expect_mended({
+      {"gfx1250", "global_store_b32 v[2:3], v0, off; s_barrier_signal -1; s_barrier_wait -1; +s_wait_xcnt 0x0; v_mov_b32 v0, 0", false},
+      {"gfx1250", "global_store_b32 v[2:3], v0, off; s_branch .La; .La:; +s_wait_xcnt 0x0; v_mov_b32 v0, 0", false},
+      {"gfx1250", "v_wmma_f32_16x16x64_fp8_fp8 v[8:15], v[0:7], v[0:7], 0; v_nop; +v_nop; +v_nop; +v_nop; v_mov_b32 v0, 0", false},
+      {"gfx1250", "v_wmma_f32_16x16x64_fp8_fp8 v[8:15], v[0:7], v[0:7], 0; +v_nop; +v_nop; +v_nop; +v_nop; v_mov_b32 v0, 0"},
   });
 }
 

@@ -168,7 +168,7 @@ class PartialForwarding {
   bool take(Path& path, const Step& step) {
     constexpr unsigned kMostToReader = 4, kMostBetweenWrites = 2;
     if (step.has(kVmem | kLds | kExport | kVaVdst)) return false;
-    if (step.has(kSalu) && step.has(kWritesExec) && path.written != 0)
+    if (step.has(kSalu) && step.has(kWritesExec | kCall) && path.written != 0)
       path.exec = std::min(path.exec, path.distance);
     if (!step.has(kValu)) return true;
     const unsigned before = path.written;

@@ -187,6 +187,12 @@ class CounterFlow {
     if (!state_.pending.empty() || !state_.queues.empty())
       check_registers(index, /*addresses=*/false);
     settle(index);
+    // Later releases of LLVM, as in Triton, count on the hardware to wait here by itself.
+    if (!is_wary_ && state_.events[kAddresses] != 0 &&
+        (traits & (kBranch | kBarrier | kMessage | kHwreg)) != 0) {
+      has_assumed_a_wait_ = true;
+      wait(kAddresses, 0);
+    }
     if (state_.events[kAddresses] != 0) {
       check_registers(index, /*addresses=*/true);
       settle(index);

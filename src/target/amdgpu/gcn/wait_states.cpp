@@ -116,6 +116,14 @@ unsigned until_wmma_ends(const Pair& pair) {
   return pair.passes() * (pair.first_is(kSparse) ? 1 : 2) + (pair.second_is(kMatrix) ? 1 : 0);
 }
 
+// The later LLVM that Triton has leaves just one vector instruction behind a small product of
+// 8-bit floats.
+bool is_short_for_every_llvm(const Pair& pair) {
+  const bool is_small = pair.passes() == 2 && !pair.first_is(kSparse) &&
+                        pair.scan.kind(pair.first).mnemonic.find("16x16x64") != std::string::npos;
+  return !is_small || pair.distance < (pair.second_is(kMatrix) ? 2U : 1U);
+}
+
 // A parameter load waits for all but so many vector instructions. They end in order, unless one
 // is transcendental.
 unsigned until_field_covers(const Pair& pair) {
@@ -397,9 +405,11 @@ class PairSearch {
     for (const auto& [pair, needed] : found_) most = std::max(most, needed - pair.distance);
     for (const auto& one : found_) {
       const Pair& pair = one.first;
+      const bool is_proven = !scan_.is(rule_.unproven) &&
+                             (rule_.needs != until_wmma_ends || is_short_for_every_llvm(pair));
       scan_.demand(
           {second_, pair.first, rule_.fix == Fix::kSNop ? kMissingWaitStates : kMissingWorkaround,
-           one.second - pair.distance, !scan_.is(rule_.unproven)},
+           one.second - pair.distance, is_proven},
           [&] {
             return Remedy{cause_of(rule_, pair, one.second), lines_to_fix(rule_, pair, most)};
           });
