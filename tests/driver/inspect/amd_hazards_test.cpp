@@ -209,6 +209,10 @@ TEST(AmdHazards, ProductsAreFollowedThroughJoins) {
       // llc goes by the product that it has seen last, and misses this one.
       {"gfx942", "v_mfma_f32_16x16x4_f32 a[2:5], v0, v1, a[2:5]; s_cbranch_scc1 .La; s_nop 7; v_mfma_f32_16x16x4_f32 a[0:3], v0, v1, a[0:3];"
                  ".La:; +s_nop 6; v_mfma_f32_16x16x4_f32 a[0:3], v0, v1, a[0:3]"},
+      {"gfx908", "v_not_b32 v1, v1; s_cbranch_scc1 .La; v_accvgpr_write_b32 a0, 0; .La:; +s_nop 0; ds_write_b32 v0, v1", false},
+      {"gfx1250", "scratch_load_b32 v0, v1, off; s_cbranch_scc1 .La; s_wait_loadcnt 0x0; scratch_store_b32 off, v6, s2;"
+                  ".La:; s_wait_loadcnt 0x0; scratch_load_b32 v1, v0, off; s_mov_b32 s2, 0"},
+      {"gfx700", "s_load_dword s10, s[2:3], 0x0; ds_gws_init v1 gds; +s_waitcnt lgkmcnt(0); +s_mov_b64 vcc, vcc; s_cbranch_vccnz .La; .La:; s_endpgm"},
       {"gfx908", ".La:; v_mov_b32_dpp v2, v2 row_shl:1; +s_mov_b64 vcc, vcc; s_cbranch_vccnz .La; s_endpgm"},
   });
 }

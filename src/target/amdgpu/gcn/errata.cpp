@@ -329,7 +329,9 @@ void check_errata(Scan& scan, BlockIndex block, Index index) {
 }
 
 void check_stale_vccz(Scan& scan) {
-  for (BlockIndex block = 0; block < scan.function.blocks.size() && scan.is(kGcn); ++block) {
+  // Earlier processors need their waits for scalar loads first.
+  if (!scan.is(kGfx8 | kGfx9)) return;
+  for (BlockIndex block = 0; block < scan.function.blocks.size(); ++block) {
     const ir::Block& own = scan.function.blocks[block];
     for (Index i = own.first; i < own.end && own.is_reached; ++i) {
       if (scan.has(i, kVccz)) check_vccz(scan, block, i);

@@ -339,6 +339,8 @@ class CounterFlow {
 
   // s_barrier_wait also waits for the answer of an s_barrier_signal_isfirst on the same barrier.
   void pass_barrier(Index index) {
+    // LLVM does not count on that while anything else is on the counter.
+    if (scan_.is_mending() && state_.events[kScalar] != kBarrierResult) return;
     const auto is_answer = [&](const Pending& pending) {
       return pending.first == ids::kScc &&
              scan_.kind(pending.producer).mnemonic == "s_barrier_signal_isfirst" &&
@@ -620,12 +622,19 @@ void check_wait_counts(Scan& scan) {
     proven = trusting.run();
     has_assumed_a_wait = trusting.has_assumed_a_wait();
   }
-  demand_all(scan, proven, /*is_proven=*/true, {});
   const bool has_doubts =
       has_assumed_a_wait || scan.is_callee() != scan.has_usual_return() ||
       scan.has_any(kLdsCopy | (scan.is(kGcn) ? kImage : 0) | (scan.is(kGfx7 | kGfx8) ? kFlat : 0));
+  std::vector<Need> wary;
   if (scan.is_mending() || has_doubts || !proven.empty())
-    demand_all(scan, CounterFlow(scan, Leaning::kWary).run(), /*is_proven=*/false, proven);
+    wary = CounterFlow(scan, Leaning::kWary).run();
+  // Where paths join, an address that is still on its way may imply a wait for another.
+  std::erase_if(proven, [&](const Need& need) {
+    return has_assumed_a_wait && need.counter == kAddresses &&
+           !std::ranges::binary_search(wary, need.consumer, {}, &Need::consumer);
+  });
+  demand_all(scan, proven, /*is_proven=*/true, {});
+  demand_all(scan, wary, /*is_proven=*/false, proven);
 }
 
 }  // namespace unkern::gcn::hazards

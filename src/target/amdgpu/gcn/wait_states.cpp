@@ -395,9 +395,11 @@ class PairSearch {
     if (start.wanted == 0) return;
     const bool has_forked = scan_.walk_back(
         block, second_, start, [&](Path& path, const Step& step) { return take(path, step); });
-    if (has_forked && scan_.is_mending() && scan_.is(kGfx9) && rule_.needs != nullptr) {
-      for (std::uint32_t rest = start.wanted; rest != 0; rest &= rest - 1)
-        mix_paths(block, std::countr_zero(rest));
+    if (has_forked && scan_.is_mending() && scan_.is(kGfx9)) {
+      for (std::uint32_t rest = start.wanted; rest != 0; rest &= rest - 1) {
+        if (rule_.needs != nullptr) mix_paths(block, std::countr_zero(rest));
+        if (rule_.watched != 0) watch_other_paths(block, std::countr_zero(rest));
+      }
     }
 
     // The lines for the worst pair mend them all.
@@ -490,6 +492,25 @@ class PairSearch {
     last->distance = nearest;
     last->most_passes = most_passes;
     judge(*last);
+  }
+
+  // LLVM also lets the watched instruction lie on another path than the first.
+  void watch_other_paths(BlockIndex block, unsigned access) {
+    const bool is_gfx908 = scan_.is(kGfx908);
+    bool has_watched = false;
+    const auto take_step = [&](unsigned& distance, const Step& step) {
+      has_watched |= step.has(rule_.watched) && (!is_gfx908 || distance == 0);
+      if (has_watched && step.index != kNowhere && rule_.first.admits(step.traits)) {
+        const Path path{.distance = static_cast<std::uint8_t>(is_gfx908 ? 1 : distance),
+                        .watched = 1};
+        if (meet(path, step.index, access)) return false;
+      }
+      distance += step.states;
+      return distance < rule_.distance;
+    };
+    // On gfx908 the order of the paths makes no difference.
+    if (is_gfx908) scan_.walk_back_once(block, second_, 0U, take_step);
+    scan_.walk_back_once(block, second_, 0U, take_step);
   }
 
   // Returns whether the rule is about this pair, close or not.
