@@ -18,6 +18,7 @@ namespace {
 
 /// The kinds of work that share a counter, and may overtake each other on it.
 enum Event : std::uint16_t {
+  kNoEvent = 0,
   kAccess = 1 << 0,
   kScratchStore = 1 << 1,
   kCacheControl = 1 << 2,  // it keeps its place among loads
@@ -61,6 +62,8 @@ struct Counts {
   std::vector<Pending> pending;
   std::array<std::uint16_t, ir::kCounters> events{};  // since the counter was last zero
   std::array<Index, ir::kCounters> latest{};
+  /// Only for mending: for each VGPR, a bit for each queue that has loaded it since its last use.
+  std::vector<std::uint8_t> queues;
 
   /// Returns whether it has changed.
   bool absorb(const Counts& other) {
@@ -69,6 +72,11 @@ struct Counts {
       if (events[i] == 0) latest[i] = other.latest[i];
       has_changed |= (other.events[i] & ~events[i]) != 0;
       events[i] |= other.events[i];
+    }
+    queues.resize(std::max(queues.size(), other.queues.size()));
+    for (std::size_t i = 0; i < other.queues.size(); ++i) {
+      has_changed |= (other.queues[i] & ~queues[i]) != 0;
+      queues[i] |= other.queues[i];
     }
     for (const Pending& more : other.pending) {
       const auto own =
@@ -113,7 +121,7 @@ class CounterFlow {
   }
 
   /// By consumer.
-  std::vector<Need> run() && {
+  std::vector<Need> run() {
     if (is_wary_ ? scan_.is_callee() : scan_.has_usual_return()) enter_from_a_caller();
     std::vector<bool> is_due;
     for (const ir::Block& block : function_.blocks) is_due.push_back(block.is_reached);
@@ -133,6 +141,8 @@ class CounterFlow {
     for (const std::vector<Need>& needs : found_) all.insert(all.end(), needs.begin(), needs.end());
     return all;
   }
+
+  bool has_assumed_a_wait() const { return has_assumed_a_wait_; }
 
  private:
   // A caller waits for nothing, and the function for all but stores.
@@ -174,8 +184,15 @@ class CounterFlow {
 
     if (instruction.flow == ir::Flow::kReturn && scan_.is_usual_return(index)) check_return(index);
     if ((traits & kWaitsForKinds) != 0) check_kind(index);
-    if (!state_.pending.empty()) check_registers(index, /*addresses=*/false);
+    if (!state_.pending.empty() || !state_.queues.empty())
+      check_registers(index, /*addresses=*/false);
     settle(index);
+    // Later releases of LLVM, as in Triton, count on the hardware to wait here by itself.
+    if (!is_wary_ && state_.events[kAddresses] != 0 &&
+        (traits & (kBranch | kBarrier | kMessage | kHwreg)) != 0) {
+      has_assumed_a_wait_ = true;
+      wait(kAddresses, 0);
+    }
     if (state_.events[kAddresses] != 0) {
       check_registers(index, /*addresses=*/true);
       settle(index);
@@ -214,12 +231,19 @@ class CounterFlow {
     std::uint16_t& addresses = state_.events[kAddresses];
     const std::uint16_t translated = counter == kScalar && limit == 0 ? kScalarAccess
                                      : counter == kLoads && state_.events[kStores] == 0 ? kAccess
-                                                                                        : Event{};
+                                                                                        : kNoEvent;
     if (addresses != 0 && addresses == translated) {
       wait(kAddresses, limit);
     } else if (limit == 0) {
       just_translated_ |= addresses & translated;
       addresses &= ~translated;
+    }
+    // With the stores back too, nothing can be replayed. LLVM sees that only at a wait for loads,
+    // such as that of a fence, and leaves that wait out if there are none.
+    if (!is_wary_ && counter == kStores && limit == 0 && (addresses & kAccess) != 0 &&
+        state_.events[kLoads] == 0) {
+      has_assumed_a_wait_ = true;
+      wait(kLoads, 0);
     }
   }
 
@@ -315,6 +339,8 @@ class CounterFlow {
 
   // s_barrier_wait also waits for the answer of an s_barrier_signal_isfirst on the same barrier.
   void pass_barrier(Index index) {
+    // LLVM does not count on that while anything else is on the counter.
+    if (scan_.is_mending() && state_.events[kScalar] != kBarrierResult) return;
     const auto is_answer = [&](const Pending& pending) {
       return pending.first == ids::kScc &&
              scan_.kind(pending.producer).mnemonic == "s_barrier_signal_isfirst" &&
@@ -334,12 +360,14 @@ class CounterFlow {
     if (!addresses && busy_[kRegisterIds - 1]) check_entry(index);
     for (const Access& access : scan_.accesses(index)) {
       if ((addresses && !access.writes) || (access.slot == ir::kAssumed && !is_wary_)) continue;
+      const bool mixes_queues = scan_.is_mending() && !addresses && use_queues(instruction, access);
       bool is_busy = false;
       for (unsigned id = access.first; id < access.first + access.count; ++id) is_busy |= busy_[id];
       if (!is_busy) continue;
       for (const Pending& pending : state_.pending) {
         if (pending.meets(access) && (pending.counter == kAddresses) == addresses &&
-            clash(pending, instruction, access))
+            (clash(pending, instruction, access) ||
+             (mixes_queues && pending.counter == kLoads && !pending.is_everything())))
           needs_.push_back({index, pending.producer, pending.counter, limit_for(pending), "",
                             std::max(pending.first, access.first), pending.is_result,
                             access.writes});
@@ -351,10 +379,34 @@ class CounterFlow {
     }
   }
 
+  // LLVM remembers a VGPR's queues until its next use, even past a wait. If a load's result has a
+  // VGPR of another queue, it waits for all of that operand. Returns whether that is so here.
+  bool use_queues(const ir::Instruction& instruction, const Access& access) {
+    if (state_.queues.empty() || access.first + access.count > ids::kAgprs) return false;
+    const auto queues = std::span(state_.queues).subspan(access.first, access.count);
+    const auto is_other = [&](unsigned bits) { return (bits & ~(1U << instruction.queue)) != 0; };
+    const bool is_load = access.writes && instruction.queue != kNoQueue;
+    if (is_load && std::ranges::none_of(queues, is_other)) return false;
+    std::ranges::fill(queues, 0);
+    return is_load;
+  }
+
+  void note_queues(Index index) {
+    const unsigned queue = function_.instructions[index].queue;
+    if (queue == kNoQueue || !scan_.has_any(kImage)) return;
+    state_.queues.resize(ids::kAgprs);
+    for (const Access& access : scan_.accesses(index)) {
+      const unsigned end = std::min<unsigned>(access.first + access.count, ids::kAgprs);
+      for (unsigned id = access.first; id < end && access.writes; ++id)
+        state_.queues[id] |= 1U << queue;
+    }
+  }
+
   void check_entry(Index index) {
-    // On gfx1150, a function that exports raises its priority before all else.
+    // On gfx1150, a function that exports or calls raises its priority before all else.
     const Lifter::Kind& kind = scan_.kind(index);
-    if (kind.idles || (scan_.is(kGfx1150) && kind.mnemonic == "s_setprio")) return;
+    const bool may_raise = !scan_.is_mending() || (index == 0 && scan_.has_any(kExport | kCall));
+    if (kind.idles || (scan_.is(kGfx1150) && kind.mnemonic == "s_setprio" && may_raise)) return;
     for (const Pending& pending : state_.pending) {
       if (pending.is_everything()) needs_.push_back({index, kNowhere, pending.counter, 0});
     }
@@ -453,6 +505,7 @@ class CounterFlow {
     if (instruction.source_signals != 0 || is_gds) hold_sources(index, is_gds);
     if (scan_.has(index, kGws)) wait(kShared, 0);  // check_errata sees to that
     if (is_translated(index)) translate(index);
+    if (scan_.is_mending()) note_queues(index);
   }
 
   bool writes_lds(Index index) const {
@@ -481,6 +534,7 @@ class CounterFlow {
   const Scan& scan_;
   const ir::Function& function_;
   bool is_wary_;
+  bool has_assumed_a_wait_ = false;
   std::array<std::uint8_t, ir::kCounters> most_{};
   std::vector<Counts> starts_;
   std::vector<std::vector<Need>> found_;  // in each block, by consumer
@@ -562,13 +616,25 @@ void demand_all(Scan& scan, std::span<const Need> needs, bool is_proven,
 void check_wait_counts(Scan& scan) {
   if (scan.size() == 0) return;
   std::vector<Need> proven;
-  if (!scan.is_mending()) proven = CounterFlow(scan, Leaning::kTrusting).run();
-  demand_all(scan, proven, /*is_proven=*/true, {});
+  bool has_assumed_a_wait = false;
+  if (!scan.is_mending()) {
+    CounterFlow trusting(scan, Leaning::kTrusting);
+    proven = trusting.run();
+    has_assumed_a_wait = trusting.has_assumed_a_wait();
+  }
   const bool has_doubts =
-      scan.is_callee() != scan.has_usual_return() ||
+      has_assumed_a_wait || scan.is_callee() != scan.has_usual_return() ||
       scan.has_any(kLdsCopy | (scan.is(kGcn) ? kImage : 0) | (scan.is(kGfx7 | kGfx8) ? kFlat : 0));
+  std::vector<Need> wary;
   if (scan.is_mending() || has_doubts || !proven.empty())
-    demand_all(scan, CounterFlow(scan, Leaning::kWary).run(), /*is_proven=*/false, proven);
+    wary = CounterFlow(scan, Leaning::kWary).run();
+  // Where paths join, an address that is still on its way may imply a wait for another.
+  std::erase_if(proven, [&](const Need& need) {
+    return has_assumed_a_wait && need.counter == kAddresses &&
+           !std::ranges::binary_search(wary, need.consumer, {}, &Need::consumer);
+  });
+  demand_all(scan, proven, /*is_proven=*/true, {});
+  demand_all(scan, wary, /*is_proven=*/false, proven);
 }
 
 }  // namespace unkern::gcn::hazards
