@@ -34,8 +34,7 @@ Action copy_run(Decoder& d) {
   const bool is_to_shared = d.exactly_one_of("G S") == 1;
   const bool is_from_shared = d.exactly_one_of("G S") == 1;
   const bool is_multicast = d.has("MULTICAST");
-  const auto reduction =
-      d.mnemonic() == "UBLKRED" ? std::optional(take_reduction(d)) : std::nullopt;
+  const Reduction* reduction = d.mnemonic() == "UBLKRED" ? d.keep(take_reduction(d)) : nullptr;
   d.require(is_from_shared ? !is_multicast : is_to_shared);
   d.ignore("LTC64B LTC128B LTC256B STRONG SM GPU SYS");
   const In<> to = take_bracketed(d, 2);
@@ -79,9 +78,10 @@ Action commit_stores(Decoder& d) {
 
 // The pair of registers has the address and then the mbarrier. No compiler adds an offset to them.
 Action store_counted(Decoder& d) {
-  std::optional<Reduction> reduction;
-  if (d.mnemonic() == "REDAS") reduction = Reduction{take_update(d, take_kind(d)).first};
-  const u32 size = reduction ? reduction->update.size() : 4U << d.one_of("32 64 128").value_or(0);
+  const Reduction* reduction =
+      d.mnemonic() == "REDAS" ? d.keep(Reduction{take_update(d, take_kind(d)).first}) : nullptr;
+  const u32 size =
+      reduction != nullptr ? reduction->update.size() : 4U << d.one_of("32 64 128").value_or(0);
   const Address pair = d.address(false);
   d.require(pair.has_wide_base && pair.offset == 0 && pair.uniform.is_constant);
   return Action::scalar([=, data = d.in(size / 4)](Warp& warp, Mask mask) {

@@ -29,8 +29,8 @@ bool holds_any(const SharedMemory& memory, u32 offset, u32 size,
 
 }  // namespace
 
-void deliver(const std::optional<Reduction>& reduction, std::span<const u8> from, u8* to) {
-  if (!reduction) {
+void deliver(const Reduction* reduction, std::span<const u8> from, u8* to) {
+  if (reduction == nullptr) {
     std::memmove(to, from.data(), from.size());
     return;
   }
@@ -105,7 +105,7 @@ std::span<const u8> Copier::sent(u32 address, u32 size, u32 mbarrier) const {
 }
 
 void Copier::land(std::span<const u8> bytes, u32 address, u32 mbarrier,
-                  const std::optional<Reduction>& reduction) const {
+                  const Reduction* reduction) const {
   const auto size = static_cast<u32>(bytes.size());
   const auto [block, offset] = find_shared(warp_, address, size, lane_);
   Mbarrier barrier(warp_, mbarrier, lane_);

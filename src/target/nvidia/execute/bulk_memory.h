@@ -13,8 +13,8 @@ struct Reduction {
   bool keeps_subnormals = false;  // of floats, which an Update flushes
 };
 
-/// Copies, or reduces element by element and atomically.
-void deliver(const std::optional<Reduction>& reduction, std::span<const u8> from, u8* to);
+/// Copies if `reduction` is null, and otherwise reduces element by element and atomically.
+void deliver(const Reduction* reduction, std::span<const u8> from, u8* to);
 
 /// The asynchronous work that one lane issues. Its functions throw Trap.
 class Copier {
@@ -33,7 +33,7 @@ class Copier {
 
   /// Puts them into a block's shared memory, holds them there, and counts them at its mbarrier.
   void land(std::span<const u8> bytes, u32 address, u32 mbarrier,
-            const std::optional<Reduction>& reduction = {}) const;
+            const Reduction* reduction = nullptr) const;
   /// The same at the same offsets of each block that has a bit in `blocks`.
   void land_in_each(std::span<const u8> bytes, u32 address, u32 mbarrier, u32 blocks) const;
 

@@ -190,13 +190,13 @@ Action store_box(Decoder& d) {
     const Box box(warp, copier, operands);
     if (box.starts_outside())
       trap(Cause::kIllegal, copier.lane(), "stores a box at a negative coordinate");
-    const auto reduction =
-        kind ? std::optional(reduction_of(*kind, box.map().type, copier.lane())) : std::nullopt;
+    const Reduction reduction =
+        kind ? reduction_of(*kind, box.map().type, copier.lane()) : Reduction();
     const std::span<const u8> source = copier.stored(box.shared(), box.size());
     std::vector<u8> bytes(source.begin(), source.end());
     box.swizzle(bytes);
     box.for_each_row(Use::kWrite, [&](std::span<u8> row, u32 offset) {
-      deliver(reduction, {&bytes[offset], row.size()}, row.data());
+      deliver(kind ? &reduction : nullptr, {&bytes[offset], row.size()}, row.data());
     });
   });
 }

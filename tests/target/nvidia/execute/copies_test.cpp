@@ -155,6 +155,21 @@ TEST(BulkCopies, ReachOtherBlocks) {
             words_by(64, [](unsigned i) { return i ^ 32; }));
 }
 
+TEST(BulkCopies, SendAndReduceWithinACluster) {
+  const std::string before =
+      concat(start(1), "STS [R5+UR8], R4\nSTS [R5+UR8+0x80], R0\n", expect_bytes(128), kMeet);
+  const std::string after = concat(kWait, kRead, kMeet);
+  const std::string by_lane =
+      "MOV R7, UR9\nLOP3.LUT R7, R7, 0x1000000, RZ, 0x3c, !PT\nIADD3 R6, R7, 0x400, R5\nREDAS.ADD "
+      "[R6.64], R0\n";
+  const std::string whole =
+      "ULOP3.LUT UR11, UR9, 0x1000000, URZ, 0x3c, !UPT\nUIADD3 UR10, UR11, 0x400, URZ\n"
+      "UIADD3 UR13, UR8, 0x80, URZ\nUMOV UR12, 0x8\nUBLKRED.S.S.ADD [UR10], [UR13], UR12\n";
+  for (const std::string& middle : {by_lane, whole})
+    EXPECT_EQ(first(in_cluster(concat(before, middle, after))(), 64),
+              words_by(64, [](unsigned i) { return i + i % 32; }));
+}
+
 /// 6 rows of 10 words, 16 words apart, from word 256 on. The map is at word 64.
 struct Tensor {
   TensorMap map{.type = TensorMap::Type::kU32,
