@@ -99,9 +99,7 @@ Action atomic(Decoder& d) {
   const auto [update, elements] = take_update(d, kind);
   const unsigned rows = update.size() / 4;
   const PredicateOut done = has_result ? d.optional_predicate_out() : PredicateOut();
-  const Out out = has_result && d.next_is(OperandKind::kRegister)
-                      ? d.out(tells_success ? 1 : rows * elements)
-                      : Out();
+  const Out out = has_result && d.next_is(OperandKind::kRegister) ? d.out(rows * elements) : Out();
   d.require(!counts || out.is_discarded());
   const bool predicate_tells = tells_success && space == Space::kShared;
   const Address address = d.address(has_wide_addresses(space));
@@ -129,9 +127,8 @@ Action atomic(Decoder& d) {
       });
       const Mask same = where(std::equal_to(), olds, operands);
       warp.set(done, mask, predicate_tells ? same : kAllLanes);
-      if (tells_success) {
-        warp.set(out, mask, each([](u32 flag) { return flag & 1; }, Flags{same}));
-      } else if (rows == 2) {
+      if (tells_success) olds = each([](u32 flag) -> u64 { return flag & 1; }, Flags{same});
+      if (rows == 2) {
         warp.set(out, mask, olds);
       } else {
         warp.set(out + i, mask, each([](u64 old) { return static_cast<u32>(old); }, olds));

@@ -72,6 +72,12 @@ TEST(Barriers, OrderSharedMemoryAndCountVotes) {
               Each(35));
 }
 
+TEST(Atomics, TellTheirSuccessInAllTheirBits) {
+  EXPECT_THAT(Trial{"CS2R R8, SRZ\nMOV R6, 0x5\nMOV R7, 0x7\n"
+                    "ATOMS.CAST.SPIN.64 R6, [0x400], R8, R6\nIADD3 R4, R6, R7, RZ"}(),
+              words_by(32, [](unsigned i) { return i == 0 ? 1 : 0; }));
+}
+
 TEST(Blocks, MayWaitForLaterOnesOnAnyNumberOfThreads) {
   for (const unsigned threads : {1, 3}) {
     Trial trial{
