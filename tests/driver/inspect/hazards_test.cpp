@@ -106,6 +106,13 @@ TEST(Check, KnowsWhatSingleGenerationsAskFor) {
     EXPECT_THAT(findings_in(arch, lines), ElementsAre(HasSubstr(std::string(message)))) << lines;
 }
 
+TEST(Check, LetsAProductPauseForItsResult) {
+  EXPECT_THAT(findings_in("sm_120",
+                          "[B------:R-:W-:Y:S00] HMMA.16816.F16 R8, R8, R48, R56\n"
+                          "[B------:R-:W-:Y:S15] MOV R0, R8\n"),
+              IsEmpty());
+}
+
 TEST(Check, FindsNothingInCompiledCodeOrAfterRescheduling) {
   for (const char* name :
        {"kernels.fatbin", "moving.fatbin", "moving.debug.fatbin", "../older/sm_50.cubin",

@@ -151,7 +151,11 @@ class Inspector {
                  " more before this"),
           missing};
     };
-    if (dependence.distance < needed)
+    // For a debugger, the compiler gives a product a stall of 0 and uses its result at once.
+    const ir::Instruction& producer = function_.instructions[dependence.producer];
+    const bool pauses = latencies_.operation(producer.opcode->timing).is_product &&
+                        Control::of(word_of(producer)).stall == 0;
+    if (dependence.distance < needed && !pauses)
       return add(finding("short-stall", ", which takes ", needed, " to write it"));
     const unsigned safe = cycles_for_result(latencies_, function_, dependence);
     if (dependence.distance >= safe) return;
