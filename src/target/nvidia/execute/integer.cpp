@@ -183,15 +183,19 @@ u32 by_element(const Meaning& meaning, Words... words) {
   return result;
 }
 
-// A true predicate asks for the least. Before that, VIADDMNMX adds its first two operands.
+// A true predicate asks for the least. Before that, VIADDMNMX adds its first two operands. With
+// pairs, a predicate for each half, the lower first, says that the first operand's was taken.
 template <typename T>
 Action extreme_as(Decoder& d) {
   const bool adds = d.mnemonic().ends_with("ADDMNMX");
   const bool has_three = adds || d.mnemonic().ends_with('3');
-  const T floor = d.has("RELU") ? 0 : std::numeric_limits<T>::min();
+  const bool rectifies = d.has("RELU");
+  const T floor = rectifies ? 0 : std::numeric_limits<T>::min();
   skip_idle_predicates(d);
   const Out out = d.out();
-  skip_idle_predicates(d);
+  const std::array took_first = {d.optional_predicate_out(), d.optional_predicate_out()};
+  const bool tells = !std::ranges::all_of(took_first, &PredicateOut::is_discarded);
+  d.require(!tells || (sizeof(T) == 2 && !has_three && !rectifies));
   const In<> a = d.in();
   u32 ones = 0;
   const Signed<u32> b = adds ? d.addend<u32>(ones) : Signed<u32>{d.in()};
@@ -205,9 +209,14 @@ Action extreme_as(Decoder& d) {
       const T most = std::max(adds ? sum : std::max(x, y), z);
       return std::max(is_least != 0 ? least : most, floor);
     };
-    warp.set(out, mask,
-             each([&](auto... words) { return by_element<T>(element, words...); }, warp[a], warp[b],
-                  warp[c], Flags{warp[wants_least]}));
+    const Row result = each([&](auto... words) { return by_element<T>(element, words...); },
+                            warp[a], warp[b], warp[c], Flags{warp[wants_least]});
+    for (unsigned half = 0; half < 2 && tells; ++half) {
+      warp.set(took_first[half], mask,
+               where([&](u32 x, u32 y) { return ((x ^ y) >> 16 * half & 0xffff) == 0; }, result,
+                     warp[a]));
+    }
+    warp.set(out, mask, result);
   };
 }
 
@@ -230,15 +239,16 @@ Action wide_extreme(Decoder& d, u64 bias) {
 Action extreme(Decoder& d) {
   if (const auto type = d.one_of("U64 S64")) return wide_extreme(d, u64{*type} << 63);
   constexpr std::array kByType = {extreme_as<s32>, extreme_as<u32>, extreme_as<s16>,
-                                  extreme_as<u16>};
-  return kByType[d.one_of("S32 U32 S16x2 U16x2").value_or(0)](d);
+                                  extreme_as<u16>, extreme_as<s8>,  extreme_as<u8>};
+  return kByType[d.one_of("S32 U32 S16x2 U16x2 S8x4 U8x4").value_or(0)](d);
 }
 
 Action add_elements(Decoder& d) {
   const bool has_pairs = d.has("16x2");
+  const bool has_bytes = d.has("U8x4");
   const bool saturates = d.has("ISAT");
   d.require(!saturates || d.has("S32"));
-  if (!has_pairs && !saturates) return add_as<u32>(d);
+  if (!has_pairs && !has_bytes && !saturates) return add_as<u32>(d);
   const Out out = d.out();
   u32 ones = 0;
   const Signed<u32> a = d.addend<u32>(ones);
@@ -247,8 +257,9 @@ Action add_elements(Decoder& d) {
     warp.set(out, mask,
              each(
                  [&](u32 x, u32 y) -> u32 {
-                   if (has_pairs)
-                     return by_element<u16>([&](u32 p, u32 q) { return p + q + ones; }, x, y);
+                   const auto sum = [&](u32 p, u32 q) { return p + q + ones; };
+                   if (has_pairs) return by_element<u16>(sum, x, y);
+                   if (has_bytes) return by_element<u8>(sum, x, y);
                    return std::clamp<s64>(s64{static_cast<s32>(x)} + static_cast<s32>(y) + ones,
                                           INT32_MIN, INT32_MAX);
                  },

@@ -40,6 +40,7 @@ TEST(Integers, HaveTheirKnownAnswers) {
       {"BMSK R4, R5, R6", {28, 8}, 0xf0000000},
       {"BREV R4, R5", {6}, 0x60000000},
       {"IDP.4A.S8.U8 R4, R5, R6, R7", {0x01ff0002, 0xff020003, 1}, 260},
+      {"VIMNMX.S16x2 R8, P0, P1, R5, R6, !PT\nP2R R4, PR, RZ, 0x3", {0xffff0007, 0x00010007}, 1},
       {"VIADDMNMX R4, R5, -R6, R7, !PT", {5, 9, 0xfffffff0}, 0xfffffffc},
       {"ISETP.LT.U32.AND P0, PT, R5, R6, PT\nISETP.LT.AND.EX P0, PT, R7, R7, PT, P0\nP2R R4, PR, "
        "RZ, 0x1",
