@@ -8,6 +8,11 @@ namespace {
 constexpr unsigned kSectorSize = 32;
 constexpr unsigned kBanks = 32;
 
+std::string shared_bounds(const Launch& launch) {
+  return concat(", and the block has ", launch.shared_size - launch.shared_start, " bytes from ",
+                Hex{launch.shared_start});
+}
+
 /// One lane's access, on its way to the bytes.
 class Locator {
  public:
@@ -63,8 +68,12 @@ class Locator {
   u8* in_shared() const {
     Cluster& cluster = warp_.block.cluster;
     const u32 offset = address_ & ((1 << kRankShift) - 1);
+    if (u8* bytes = warp_.block.shared.in_scratch(offset)) {
+      if (cluster.races) cluster.races->synchronise_by_atomic(warp_.rank);
+      return bytes;
+    }
     if (address_ >> kRankShift >= cluster.blocks.size() || offset >= warp_.launch.shared_size)
-      stop(Cause::kOutOfBounds, ", and the block has ", warp_.launch.shared_size, " bytes");
+      stop(Cause::kOutOfBounds, shared_bounds(warp_.launch));
     Block& block = cluster.blocks[address_ >> kRankShift];
     if (block.live_warps == 0) stop(Cause::kIllegal, ", in a block that has ended");
     if (!access_.is_copy && block.shared.is_held(offset, access_.size, SharedMemory::kIncoming))
@@ -214,7 +223,7 @@ std::pair<Block&, u32> find_shared(Warp& warp, u32 address, u32 size, unsigned l
   const u32 offset = address & ((1 << kRankShift) - 1);
   if (address >> kRankShift >= blocks.size() || u64{offset} + size > warp.launch.shared_size) {
     trap(Cause::kOutOfBounds, lane, "uses ", size, " bytes of shared memory at ", Hex{address},
-         ", and the block has ", warp.launch.shared_size, " bytes");
+         shared_bounds(warp.launch));
   }
   return {blocks[address >> kRankShift], offset};
 }

@@ -61,6 +61,7 @@ constexpr Field kFields[] = {
     {{0x10c, 0x10c, 0x2d0}, 1, [](L l) { return Words{l.limits.processors}; }},
     {{0x114, 0x114, 0x16c}, 1, [](L l) { return Words{l.limits.shared_reserved}; }},
     {{kAbsent, 0x68, 0x278}, 1, [](L l) { return Words{l.limits.shared_reserved}; }},
+    {{0x124, 0x6c, 0x27c}, 1, [](L) { return Words{kScratchOffset}; }},
     {{kAbsent, 0x13c, 0x2bc}, 1, [](L l) { return Words{l.shared_size}; }},
     // The descriptor that advises the caches.
     {{0x118, 0x208, 0x358}, 2, [](L) { return Words{}; }},

@@ -1,7 +1,10 @@
 // Loads, stores and asynchronous copies of up to 16 bytes a lane.
 
 #include <cstring>
+#include <utility>
 
+#include "target/nvidia/cubin/parameters.h"
+#include "target/nvidia/execute/driver_bank.h"
 #include "target/nvidia/execute/loads.h"
 #include "target/nvidia/execute/meanings.h"
 
@@ -187,6 +190,15 @@ Action store(Decoder& d) {
   });
 }
 
+// Debug builds, and code from sm_100 on, reach the driver's words through a register.
+void check_driver_word(const Warp& warp, const Row& offsets, Mask mask) {
+  const u32 offset = offsets[first_lane(mask)];
+  if ((mask & where([&](u32 one) { return one != offset; }, offsets)) == 0 &&
+      !is_known_word(warp.launch.program.sm, offset))
+    trap(Cause::kNotImplemented, first_lane(mask), "reads the driver's constant at ", Hex{offset},
+         ", which is not implemented");
+}
+
 // The compiler may load before it knows that an index is in range; past a bank's end it gets zero.
 Action load_constant(Decoder& d) {
   const bool is_direct = std::ranges::none_of(
@@ -199,10 +211,16 @@ Action load_constant(Decoder& d) {
       };
     }
     const std::pair<unsigned, Address> place = d.constant_address();
+    // An index into a parameter may have had a little taken off, and be out of range.
+    constexpr s32 kSlack = 128;
+    const bool may_be_drivers =
+        place.first == 0 &&
+        std::cmp_less_equal(place.second.offset + kSlack, nvidia::parameter_base(d.program.sm));
     return [=, number = place.first, address = place.second](Warp& warp, Mask mask) {
       alignas(16) static constexpr std::array<u8, 16> kZeros{};
       const Region& bank = warp.launch.banks[number];
       const Row offsets = narrow_addresses(warp, address);
+      if (may_be_drivers) check_driver_word(warp, offsets, mask);
       if (const Mask wrong = mask & where([](u32 one) { return one % sizeof(T) != 0; }, offsets))
         trap(Cause::kMisaligned, first_lane(wrong), "reads ", sizeof(T), " bytes of constant bank ",
              number, " at ", Hex{offsets[first_lane(wrong)]});

@@ -16,6 +16,10 @@ namespace unkern::execute {
 /// From sm_90, the top byte of a shared address is the rank of its block in the cluster.
 inline constexpr unsigned kRankShift = 24;
 
+/// Where `%reserved_smem_offset_1` leads: the driver's bytes in which cooperative groups of several
+/// warps meet. They lie far behind the kernel's own, so that no overrun lands in them.
+inline constexpr u32 kScratchOffset = 0xfff000;
+
 class SharedMemory {
  public:
   enum Direction : u8 { kIncoming, kOutgoing };
@@ -33,10 +37,15 @@ class SharedMemory {
       for (std::vector<u8>& counts : counts_) counts.assign(rows_.size() * kLanes, 0);
     }
     holds_ = 0;
+    scratch_ = {};
   }
 
   u8* bytes() { return reinterpret_cast<u8*>(rows_.data()); }
   u32 size() const { return size_; }
+  /// Null if the offset lies elsewhere.
+  u8* in_scratch(u32 offset) {
+    return offset - kScratchOffset < scratch_.size() ? &scratch_[offset - kScratchOffset] : nullptr;
+  }
 
   void hold(const Hold& hold) { count(hold, 1); }
   void release(const Hold& hold) { count(hold, -1); }
@@ -59,6 +68,7 @@ class SharedMemory {
   u32 size_ = 0;
   std::array<std::vector<u8>, 2> counts_;
   u64 holds_ = 0;
+  alignas(16) std::array<u8, 288> scratch_{};
 };
 
 }  // namespace unkern::execute

@@ -78,6 +78,16 @@ TEST(Atomics, TellTheirSuccessInAllTheirBits) {
               words_by(32, [](unsigned i) { return i == 0 ? 1 : 0; }));
 }
 
+TEST(Blocks, EachHaveScratchForCooperativeGroups) {
+  Trial trial{
+      "LDC R5, c[0x0][0x6c]\nMOV R6, 0x1\nATOMS.ADD RZ, [R5+0x11c], R6\nBAR.SYNC 0x0\n"
+      "LDS R4, [R5+0x11c]",
+      Words(128),
+      {.grid = {2}, .block = {64}},
+      {.threads = 1, .races = true}};
+  EXPECT_THAT(trial(), Each(64));
+}
+
 TEST(Blocks, MayWaitForLaterOnesOnAnyNumberOfThreads) {
   for (const unsigned threads : {1, 3}) {
     Trial trial{
@@ -98,11 +108,14 @@ TEST(Faults, NameTheInstructionTheThreadAndTheAddress) {
                 "k: `LDG.E R4, desc[UR4][R2.64+0x4]` at 0x90: thread (31,0,0) of block (0,0,0)"),
             HasSubstr("at offset 128 of the 128 bytes")));
   EXPECT_THAT(Trial{"LDS.64 R4, [0x404]"}.fault(Kind::kMisaligned), HasSubstr("no multiple of 8"));
-  EXPECT_THAT(Trial{"STS [0x1400], R4"}.fault(Kind::kOutOfBounds), HasSubstr("has 5120 bytes"));
+  EXPECT_THAT(Trial{"STS [0x1400], R4"}.fault(Kind::kOutOfBounds),
+              HasSubstr("has 4096 bytes from 0x400"));
   EXPECT_THAT(Trial{"STL [R1], R4"}.fault(Kind::kOutOfBounds), HasSubstr("outside its stack"));
   EXPECT_THAT(Trial{"BPT.TRAP 0x1"}.fault(Kind::kTrap), HasSubstr("traps"));
   EXPECT_THAT(Trial{"S2R R4, SR_PM0"}.fault(Kind::kNotImplemented), HasSubstr("S2R"));
   EXPECT_THAT(Trial{"LDC R4, c[0x0][0x1f0]"}.fault(Kind::kNotImplemented), HasSubstr("LDC"));
+  EXPECT_THAT(Trial{"MOV R5, 0x1f0\nLDC R4, c[0x0][R5]"}.fault(Kind::kNotImplemented),
+              HasSubstr("constant at 0x1f0"));
 }
 
 TEST(Faults, AreThoseOfTheFirstBlockThatHasOne) {
