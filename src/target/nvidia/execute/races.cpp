@@ -36,6 +36,8 @@ void Races::synchronise_by_atomic(unsigned warp) {
 // The compiler reads a word plainly before it updates it with a loop of compare and swap.
 std::optional<Races::Access> Races::access(Access now, unsigned block, u32 offset, u32 size,
                                            bool changes) {
+  if (now.use == Use::kRead && shadows_[block][offset].write.use == Use::kAtomic)
+    acquire(now.warp, atomics_);
   now.time = clocks_[now.warp][now.warp];
   for (Shadow& shadow : std::span(shadows_[block]).subspan(offset, size)) {
     const bool may_clash = now.use == Use::kWrite ? changes : shadow.write.use == Use::kWrite;

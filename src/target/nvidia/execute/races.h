@@ -38,7 +38,7 @@ class Races {
   void synchronise_by_atomic(unsigned warp);
 
   /// Notes the access, and returns an earlier one that it races with. A write that changes nothing
-  /// races with no other write.
+  /// races with no other write. A read of what an atomic has left comes after that atomic.
   std::optional<Access> access(Access now, unsigned block, u32 offset, u32 size,
                                bool changes = true);
   bool has_any_written(unsigned block, u32 offset, u32 size) const;

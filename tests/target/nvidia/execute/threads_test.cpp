@@ -72,6 +72,17 @@ TEST(Barriers, OrderSharedMemoryAndCountVotes) {
               Each(35));
 }
 
+TEST(Atomics, OrderAWarpThatPollsThemWithLoads) {
+  Trial trial{concat(kOwnWord,
+                     "STS [0x800], RZ\nBAR.SYNC 0x0\nSTS [R5], R0\nMOV R6, 0x1\n"
+                     "ATOMS.ADD RZ, [0x800], R6\n.spin:\nYIELD\nLDS R6, [0x800]\n"
+                     "ISETP.NE.AND P0, PT, R6, 0x40, PT\n@P0 BRA .spin\n"
+                     "LOP3.LUT R5, R5, 0x80, RZ, 0x3c, !PT\nLDS R4, [R5]"),
+              Words(64)};
+  trial.options.races = true;
+  EXPECT_EQ(trial(), words_by(64, [](unsigned i) { return i ^ 32; }));
+}
+
 TEST(Atomics, TellTheirSuccessInAllTheirBits) {
   EXPECT_THAT(Trial{"CS2R R8, SRZ\nMOV R6, 0x5\nMOV R7, 0x7\n"
                     "ATOMS.CAST.SPIN.64 R6, [0x400], R8, R6\nIADD3 R4, R6, R7, RZ"}(),
