@@ -67,6 +67,9 @@ struct DeviceOptions {
   TextSink output;       ///< takes what kernels print; by default standard output
   /// The launching thread calls it every few milliseconds. What it throws ends the launch.
   std::function<void()> poll;
+  bool allow_unwritten = false;  ///< with `races`, go on after a read of unwritten memory
+
+  bool finds_unwritten() const { return races && !allow_unwritten; }
 };
 
 /// What a device offers, as the CUDA programming guide has it for the architecture.

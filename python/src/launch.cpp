@@ -147,11 +147,12 @@ LaunchResult launch_kernel(const EditableKernel& kernel, const Sizes& grid, cons
                            const std::vector<nb::object>& objects, std::uint32_t shared,
                            const std::optional<Sizes>& cluster, bool cooperative,
                            const std::optional<std::map<std::string, nb::object>>& variables,
-                           bool gpu, bool races, bool profile, unsigned threads, bool allow_hazards,
-                           bool reschedule) {
+                           bool gpu, bool races, bool allow_unwritten, bool profile,
+                           unsigned threads, bool allow_hazards, bool reschedule) {
   Geometry geometry{extent_of(grid, "grid"), extent_of(block, "block"), shared, {}, cooperative};
   if (cluster) geometry.cluster = extent_of(*cluster, "cluster");
-  LaunchOptions options{{threads, races, profile, print_output, check_signals}, {}, gpu};
+  LaunchOptions options{
+      {threads, races, profile, print_output, check_signals, allow_unwritten}, {}, gpu};
 
   Converter converter;
   std::vector<Argument> arguments;
@@ -224,8 +225,8 @@ void define_launch(nb::module_& module, nb::class_<EditableKernel>& kernel) {
   kernel.def("launch", launch_kernel, arg("grid"), arg("block"), arg("arguments") = nb::tuple(),
              arg("shared") = 0, nb::kw_only(), arg("cluster") = nb::none(),
              arg("cooperative") = false, arg("variables") = nb::none(), arg("gpu") = false,
-             arg("races") = false, arg("profile") = false, arg("threads") = 0,
-             arg("allow_hazards") = false, arg("reschedule") = false,
+             arg("races") = false, arg("allow_unwritten") = false, arg("profile") = false,
+             arg("threads") = 0, arg("allow_hazards") = false, arg("reschedule") = false,
              R"(Runs an NVIDIA kernel, with all edits so far, on the CPU or with `gpu` on a GPU.
 
 A buffer, such as a NumPy array, is a pointer, and is changed in place. A number takes its

@@ -386,7 +386,7 @@ class Kernel:
 
     def __repr__(self) -> str: ...
 
-    def launch(self, grid: int | Sequence[int], block: int | Sequence[int], arguments: Sequence[object] = (), shared: int = 0, *, cluster: int | Sequence[int] | None = None, cooperative: bool = False, variables: Mapping[str, object] | None = None, gpu: bool = False, races: bool = False, profile: bool = False, threads: int = 0, allow_hazards: bool = False, reschedule: bool = False) -> Launch:
+    def launch(self, grid: int | Sequence[int], block: int | Sequence[int], arguments: Sequence[object] = (), shared: int = 0, *, cluster: int | Sequence[int] | None = None, cooperative: bool = False, variables: Mapping[str, object] | None = None, gpu: bool = False, races: bool = False, allow_unwritten: bool = False, profile: bool = False, threads: int = 0, allow_hazards: bool = False, reschedule: bool = False) -> Launch:
         """
         Runs an NVIDIA kernel, with all edits so far, on the CPU or with `gpu` on a GPU.
 

@@ -49,10 +49,14 @@ class Launch : public Command {
                   "Start a variable of the module as an array, and copy it back afterwards");
     const Option gpu =
         arguments.flag("--gpu", options_.on_gpu, "Use the first GPU, and time the kernel");
+    const Option races =
+        arguments
+            .flag("--races", options_.races,
+                  "Also look for races in shared memory, and reads of what was never written")
+            .excludes(gpu);
     arguments
-        .flag("--races", options_.races,
-              "Also look for races in shared memory, and reads of what was never written")
-        .excludes(gpu);
+        .flag("--allow-unwritten", options_.allow_unwritten, "With --races, look for races alone")
+        .needs(races);
     arguments.add("--profile", "OUT.json", profile_, "Write each instruction's counts")
         .writes()
         .excludes(gpu);

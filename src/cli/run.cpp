@@ -36,8 +36,12 @@ class Run : public Command {
     arguments.add("--arch", "A", settings_.arch,
                   "The GPU to be (default: the newest that the program has code for)");
     arguments.add("-j,--jobs", "N", settings_.threads, "Threads (default: all)");
-    arguments.flag("--races", settings_.races,
-                   "Also look for races in shared memory, and reads of unwritten memory");
+    const Option races =
+        arguments.flag("--races", settings_.races,
+                       "Also look for races in shared memory, and reads of unwritten memory");
+    arguments
+        .flag("--allow-unwritten", settings_.allow_unwritten, "With --races, look for races alone")
+        .needs(races);
     arguments.add("--profile", "OUT", profile_, "Write each instruction's counts, as JSON")
         .writes();
   }

@@ -16,6 +16,7 @@ std::vector<std::string> Settings::to_environment() const {
           concat("UNKERN_RUN_LIKELY_ARCH=", likely_arch),
           concat("UNKERN_RUN_THREADS=", threads),
           concat("UNKERN_RUN_RACES=", races ? "1" : ""),
+          concat("UNKERN_RUN_ALLOW_UNWRITTEN=", allow_unwritten ? "1" : ""),
           concat("UNKERN_RUN_PROFILE=", profile ? "1" : ""),
           concat("UNKERN_RUN_JOURNAL=", journal)};
 }
@@ -25,6 +26,7 @@ Settings Settings::from_environment() {
           .likely_arch = environment("UNKERN_RUN_LIKELY_ARCH"),
           .threads = parse_number<unsigned>(environment("UNKERN_RUN_THREADS")).value_or(0),
           .races = !environment("UNKERN_RUN_RACES").empty(),
+          .allow_unwritten = !environment("UNKERN_RUN_ALLOW_UNWRITTEN").empty(),
           .profile = !environment("UNKERN_RUN_PROFILE").empty(),
           .journal = environment("UNKERN_RUN_JOURNAL")};
 }

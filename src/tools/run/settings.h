@@ -11,6 +11,7 @@ struct Settings {
   std::string likely_arch;  // of the code that lies in the program's file, if any does
   unsigned threads = 0;
   bool races = false;
+  bool allow_unwritten = false;
   bool profile = false;
   std::string journal;  // its path; see journal.h
 

@@ -86,7 +86,8 @@ const Device& Gpu::device() {
                                   .races = settings_.races,
                                   .profile = settings_.profile,
                                   .output = [this](std::string_view text) { keep_output(text); },
-                                  .poll = InterruptWatch::poll});
+                                  .poll = InterruptWatch::poll,
+                                  .allow_unwritten = settings_.allow_unwritten});
     owner_ = ::getpid();
   }
   return *device_;

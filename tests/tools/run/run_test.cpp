@@ -121,6 +121,7 @@ TEST(Run, LooksForUnwrittenMemoryOnlyWithRaces) {
   EXPECT_EQ(run({"--", STATIC_PROGRAM, "unwritten"}).status, 0);
   EXPECT_EQ(run({"--races", "--", STATIC_PROGRAM, "scale"}).status, 0);
   EXPECT_EQ(run({"--races", "--", STATIC_PROGRAM, "unwritten"}).status, 1);
+  EXPECT_EQ(run({"--races", "--allow-unwritten", "--", STATIC_PROGRAM, "unwritten"}).status, 0);
 }
 
 TEST(Run, ACallThatItLacksFailsByName) {

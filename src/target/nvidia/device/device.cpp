@@ -122,7 +122,7 @@ bool Device::runs(std::string_view arch) const { return device::runs_on(arch, li
 
 Allocation Device::allocate(std::size_t size) const {
   const std::scoped_lock lock(impl_->mutex);
-  const Region& region = impl_->memory.allocate(size, impl_->options.races);
+  const Region& region = impl_->memory.allocate(size, impl_->options.finds_unwritten());
   impl_->given.insert(region.address);
   return allocation_of(region);
 }

@@ -94,7 +94,8 @@ class Locator {
   }
 
   void check_races(Races& races, Block& block, u32 offset) const {
-    if (access_.use != Use::kWrite && offset >= warp_.launch.shared_start &&
+    if (warp_.launch.options.finds_unwritten() && access_.use != Use::kWrite &&
+        offset >= warp_.launch.shared_start &&
         !races.has_any_written(block.rank, offset, access_.size))
       stop(Cause::kNeverWritten, ", which nothing has written");
     if (access_.use == Use::kAtomic) races.synchronise_by_atomic(warp_.rank);

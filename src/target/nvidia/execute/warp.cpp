@@ -47,7 +47,7 @@ void Warp::start() {
   for (unsigned lane = 0; lane < kLanes && local.clean != local.size; ++lane)
     std::fill_n(&local.bytes[lane * local.size + local.clean], local.size - local.clean, 0);
   local.clean = local.size;
-  if (launch.options.races) local.written.assign(local.bytes.size(), 0);
+  if (launch.options.finds_unwritten()) local.written.assign(local.bytes.size(), 0);
   const u64 threads = launch.geometry.block.count() - index * kLanes;
   paths.start(program.operations.data(), threads >= kLanes ? kAllLanes : (1U << threads) - 1,
               {rows + kBarrierRows, rows + kCounterRows});

@@ -68,6 +68,10 @@ TEST(Barriers, OrderSharedMemoryAndCountVotes) {
   EXPECT_THAT(trial.fault(Kind::kRace), AllOf(HasSubstr("thread ("), HasSubstr("no barrier")));
   trial.lines = "LDS R4, [0x400]";
   EXPECT_THAT(trial.fault(Kind::kNeverWritten), HasSubstr("at 0x400"));
+  trial.options.allow_unwritten = true;
+  EXPECT_THAT(trial(), Each(0));
+  trial.lines = exchange + "LDS R4, [R5]";
+  EXPECT_THAT(trial.fault(Kind::kRace), HasSubstr("no barrier"));
   EXPECT_THAT((Trial{concat(kIsOdd, "BAR.RED.POPC 0x0, P0\nB2R.RESULT R4"), Words(70)}()),
               Each(35));
 }
