@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstring>
+#include <mutex>
 
 #include "target/nvidia/execute/atomics.h"
 #include "target/nvidia/execute/loads.h"
@@ -83,11 +84,43 @@ u64 apply_as(const Update& update, u8* bytes, u64 operand, u64 swapped, bool& ha
   }
 }
 
+// The host may have no atomics of 16 bytes, so these take turns.
+Action exchange_wide(Decoder& d, Space space) {
+  using Words = std::array<u32, 4>;
+  static std::mutex turn;
+  const bool compares = d.exactly_one_of("EXCH CAS") == 1;
+  const PredicateOut done = d.optional_predicate_out();
+  const Out out = d.out(4);
+  const Address address = d.address(has_wide_addresses(space));
+  const In<> expected = d.in(4);
+  const In<> fresh = compares ? d.in(4) : expected;
+  return Action::scalar([=](Warp& warp, Mask mask) {
+    const Pointers places = locate(warp, space, address, mask, {sizeof(Words), Use::kAtomic});
+    note_poll(warp, space, address, mask);
+    const std::scoped_lock lock(turn);
+    for_each_lane(mask, [&](unsigned lane) {
+      const auto words_of = [&](In<> in) {
+        return Words{warp[in][lane], warp[in + 1][lane], warp[in + 2][lane], warp[in + 3][lane]};
+      };
+      Words old;
+      std::memcpy(&old, places[lane], sizeof old);
+      if (const Words own = words_of(fresh);
+          own != old && (!compares || old == words_of(expected))) {
+        std::memcpy(places[lane], &own, sizeof own);
+        warp.block.cluster.has_changed = true;
+      }
+      for (unsigned i = 0; i < old.size(); ++i) warp.rows[out.row + i][lane] = old[i];
+    });
+    warp.set(done, mask, kAllLanes);
+  });
+}
+
 // A generic one has a predicate that is false where the GPU leaves the work to a loop. Here it
 // never does.
 Action atomic(Decoder& d) {
   if (d.has("ARRIVE")) return arrive_atomically(d);
   const Space space = take_space(d).space;
+  if (d.has("128")) return exchange_wide(d, space);
   const bool has_result = !d.mnemonic().starts_with("RED");
   const bool counts = d.has("POPC") && d.has("INC") && d.has("32");
   const bool tells_success = d.has("CAST");
@@ -113,10 +146,7 @@ Action atomic(Decoder& d) {
                   warp[in + (rows - 1)]);
     };
     Cluster& cluster = warp.block.cluster;
-    cluster.has_polled = true;
-    cluster.has_polled_host |=
-        has_wide_addresses(space) &&
-        warp.worker.region_at(wide_addresses(warp, address)[first_lane(mask)]).is_the_hosts;
+    note_poll(warp, space, address, mask);
     for (unsigned i = 0; i < elements; ++i) {
       const Lanes<u64> operands = values(operand + i);
       const Lanes<u64> fresh = values(swapped);

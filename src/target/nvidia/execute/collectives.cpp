@@ -102,15 +102,19 @@ Action reduce(Decoder& d) {
   });
 }
 
-// The predicate says which lanes have another value than the one that was taken.
+// The predicate says which lanes have another value than the one that was taken. With OR it also
+// keeps those that it had, so that a loop can serve the lanes that agree in several registers.
 Action to_uniform(Decoder& d) {
   d.ignore("BROADCAST");
+  const Mask kept = all_if(d.has("OR"));
   const PredicateOut differs = d.optional_predicate_out();
   const Out out = d.out();
   return [=, in = d.in()](Warp& warp, Mask mask) {
     const u32 taken = warp[in][first_lane(mask)];
     if (!differs.is_discarded())
-      warp.set(differs, mask, where([&](u32 own) { return own != taken; }, warp[in]));
+      warp.set(differs, mask,
+               (warp.predicates[differs.index] & kept) |
+                   where([&](u32 own) { return own != taken; }, warp[in]));
     warp.fill(out, mask, taken);
   };
 }

@@ -203,7 +203,8 @@ Action stop(Decoder& d) {
 // Launches run one after another, there are no caches, and every warp has all its registers.
 Action no_effect(Decoder& d) {
   if (d.mnemonic() != "NOP" && d.mnemonic() != "DEPBAR")
-    d.ignore("IVALL IV IVALLP WBALL WB PF1 PF2 E U C I D VIEW ASYNC S G LML2 DML2 RML2 LDCU DEEP");
+    d.ignore(
+        "IVALL IV IVALLP WBALL WB PF1 PF2 PML2 E U C I D VIEW ASYNC S G LML2 DML2 RML2 LDCU DEEP");
   d.ignore("LE");
   while (d.left() != 0) d.take();
   return Action::scalar([](Warp&, Mask) {});

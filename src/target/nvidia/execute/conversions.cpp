@@ -227,15 +227,20 @@ u32 packed(u32 first, u32 second, u32 rest, unsigned bits) {
   return (second & one) | (first & one) << bits | rest << bits << bits;
 }
 
+// For narrow types, the third source says how many of its bits are kept.
 Action pack_integers(Decoder& d) {
-  const IntegerType to(d.exactly_one_of("U8 S8 U16 S16"));
+  const unsigned type = d.exactly_one_of("U2 S2 U4 S4 U8 S8 U16 S16");
+  IntegerType to(type);
+  to.bits /= 4;
   d.require(d.has("S32") && d.has("SAT"));
   const Out out = d.out();
-  return [=, in = std::array{d.in<s32>(), d.in<s32>(), d.in<s32>()}](Warp& warp, Mask mask) {
+  const std::array in = {d.in<s32>(), d.in<s32>()};
+  d.suffix_of(concat(32 - 2 * to.bits));
+  return [=, rest = d.in<s32>()](Warp& warp, Mask mask) {
     warp.set(out, mask,
              each([&](s32 a, s32 b,
                       s32 c) { return packed(clamped(a, to), clamped(b, to), c, to.bits); },
-                  warp[in[0]], warp[in[1]], warp[in[2]]));
+                  warp[in[0]], warp[in[1]], warp[rest]));
   };
 }
 
@@ -267,8 +272,51 @@ constexpr PackedType kPackedTypes[] = {{kHalf, 16}, {kBfloat, 16}, {kTf32, 32},
                                        {kE4m3, 8},  {kE5m2, 8},    {kE2m3, 8},
                                        {kE3m2, 8},  {kE2m1, 4},    {kSingle, 32}};
 
+Action unpack_scales(Decoder& d) {
+  d.require(d.has("BF16"));
+  const Out out = d.out();
+  const unsigned shift = 16 * d.suffix_of("H0 H1").value_or(0);
+  return Action::scalar([=, in = d.in()](Warp& warp, Mask mask) {
+    const auto bfloat = [](u8 scale) -> u32 {
+      return scale == 0xff ? 0x7fff : scale == 0 ? 0x40 : scale << 7;
+    };
+    warp.set(
+        out, mask,
+        each([&](u32 word) { return bfloat(word >> shift >> 8) << 16 | bfloat(word >> shift); },
+             warp[in]));
+  });
+}
+
+// A scale is an exponent alone, with no sign, zero or infinity. It rounds as in cuda_fp8.h.
+Action pack_scales(Decoder& d) {
+  if (d.has("UNPACK_B")) return unpack_scales(d);
+  const bool is_pair = d.exactly_one_of("PACK_AB_MERGE_C UNPACK_B_MERGE_C") == 1;
+  d.require(d.has(is_pair ? "BF16" : "F32"));
+  const u32 most = d.has("SATFINITE") ? 0xfe : 0xff;
+  const bool goes_up = d.exactly_one_of("RZ RP") == 1;
+  const Out out = d.out();
+  const Signed<float> a = is_pair ? Signed<float>{d.in<float>()} : d.signed_in<float>();
+  const Signed<float> b = is_pair ? a : d.signed_in<float>();
+  return Action::scalar([=, rest = d.in()](Warp& warp, Mask mask) {
+    const auto scale = [&](u32 word) -> u32 {
+      word &= ~0U >> 1;
+      if (word > 0x7f800000) return 0xff;
+      return std::min((goes_up && word > 0x400000 ? word + 0x7fffff : word) >> 23, most);
+    };
+    warp.set(out, mask,
+             each(
+                 [&](float first, float second, u32 c) {
+                   const u32 x = std::bit_cast<u32>(first), y = std::bit_cast<u32>(second);
+                   return packed(scale(is_pair ? x >> 16 << 16 : x), scale(is_pair ? y << 16 : y),
+                                 c, 8);
+                 },
+                 warp[a], warp[b], warp[rest]));
+  });
+}
+
 // PACK takes floats, and UNPACK a pair of narrower ones from one register.
 Action pack_floats(Decoder& d) {
+  if (d.has("E8")) return pack_scales(d);
   enum { kPackTwo, kPackTwoAndMerge, kPackOne, kUnpack, kUnpackAndMerge };
   const unsigned form =
       d.exactly_one_of("PACK_AB PACK_AB_MERGE_C PACK_B UNPACK_B UNPACK_B_MERGE_C");

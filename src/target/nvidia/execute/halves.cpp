@@ -4,7 +4,6 @@
 #include "target/nvidia/execute/meanings.h"
 #include "target/nvidia/execute/program.h"
 #include "target/nvidia/execute/rounding.h"
-#include "target/nvidia/execute/trap.h"
 
 namespace unkern::execute {
 namespace {
@@ -51,16 +50,13 @@ class HalfUnit {
   bool zero_wins;
 
  private:
-  // The compiler gives constants so, and only such as need no rounding.
+  // The float is cut off: on sm_75, the compiler makes this of `cvt.rz.f16.f32`.
   [[gnu::noinline]] Lanes<double> read_float(const Warp& warp, const Halves& in) const {
     return each(
         [&](u32 word) {
-          const double value = std::bit_cast<float>(word);
-          if (decode_float(format, encode_float(format, value, Rounding::kNearest, false)) !=
-                  value &&
-              value == value)
-            trap(Cause::kNotImplemented, 0, "rounds a source of .F32, and it is not known how");
-          return flushed(value);
+          const u32 half =
+              encode_float(format, std::bit_cast<float>(word), Rounding::kTowardZero, false);
+          return flushed(decode_float(format, half));
         },
         warp[in.word]);
   }

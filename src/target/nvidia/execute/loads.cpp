@@ -1,4 +1,4 @@
-// Loads, stores and asynchronous copies of up to 16 bytes a lane.
+// Loads, stores and asynchronous copies of up to 32 bytes a lane.
 
 #include <cstring>
 #include <utility>
@@ -141,16 +141,74 @@ Action by_size(Decoder& d, const Make& make) {
   }
 }
 
-void note_poll(Warp& warp, const Address& address, Mask mask) {
-  Cluster& cluster = warp.block.cluster;
-  cluster.has_polled = true;
-  cluster.has_polled_host |=
-      warp.worker.region_at(wide_addresses(warp, address)[first_lane(mask)]).is_the_hosts;
+/// The registers of an access of 32 bytes. It has one operand for each half, which holds only the
+/// words that a last number chooses.
+template <typename Operand>
+struct WideData {
+  template <typename Take>
+  WideData(Decoder& d, const Take& take) {
+    const ir::Operand& last = d.peek_after(d.left() - 1);
+    const s64* number = std::get_if<s64>(&last.value);
+    if (last.kind == OperandKind::kInteger && number != nullptr) chosen = *number;
+    take(halves, std::max(std::popcount(chosen & 15U), 1),
+         std::max(std::popcount(chosen >> 4U), 1));
+    if (d.left() != 0) d.number();
+  }
+
+  template <typename Visit>
+  void for_each_word(const Visit& visit) const {
+    std::array next = halves;
+    for_each_lane(chosen, [&](unsigned word) {
+      visit(word, std::exchange(next[word / 4], next[word / 4] + 1));
+    });
+  }
+
+  std::array<Operand, 2> halves;
+  unsigned chosen = 0xff;
+};
+
+// The upper half comes first.
+Action load_wide(Decoder& d) {
+  Address address;
+  const WideData<Out> data(d, [&](auto& halves, unsigned lower, unsigned upper) {
+    halves[1] = d.out(upper);
+    halves[0] = d.out(lower);
+    address = d.address(true);
+  });
+  return Action::scalar([=](Warp& warp, Mask mask) {
+    const Pointers places = locate(warp, Space::kGlobal, address, mask, {32, Use::kRead});
+    data.for_each_word([&](unsigned word, Out out) {
+      warp.set(out, mask,
+               each([&](const u8* bytes) { return fetch<u32>(bytes + 4 * word); }, places));
+    });
+  });
+}
+
+Action store_wide(Decoder& d) {
+  const Address address = d.address(true);
+  const WideData<In<>> data(d, [&](auto& halves, unsigned lower, unsigned upper) {
+    halves = {d.in(lower), d.in(upper)};
+  });
+  return Action::scalar([=](Warp& warp, Mask mask) {
+    const Pointers places = locate(warp, Space::kGlobal, address, mask, {32, Use::kWrite});
+    data.for_each_word([&](unsigned word, In<> in) {
+      for_each_lane(mask, [&](unsigned lane) {
+        put_lane<u32>(warp[in].rows, lane, places[lane] + 4 * word);
+      });
+    });
+  });
+}
+
+bool take_wide(Decoder& d, Space space) {
+  if (space != Space::kGlobal || !d.has("256")) return false;
+  d.ignore("ENL2 EFL2 ELL2");
+  return true;
 }
 
 // A lane whose last predicate is false reads nothing, and gets zero.
 Action load(Decoder& d) {
   const auto [space, is_strong] = take_space(d);
+  if (take_wide(d, space)) return load_wide(d);
   return by_size(d, [&, space = space, is_strong = is_strong]<typename T>(T) -> Action {
     d.require(d.optional_predicate_out().is_discarded());
     const Out out = d.out(kRowsOf<T>);
@@ -159,7 +217,7 @@ Action load(Decoder& d) {
     return [=](Warp& warp, Mask mask) {
       const Mask reading = mask & warp[reads];
       if (reading != 0) {
-        if (is_strong) note_poll(warp, address, reading);
+        if (is_strong) note_poll(warp, space, address, reading);
         const Access access{sizeof(T), Use::kRead};
         if (const Window window = find_window(warp, space, address, reading, access);
             window.first != nullptr) {
@@ -176,6 +234,7 @@ Action load(Decoder& d) {
 
 Action store(Decoder& d) {
   const Space space = take_space(d).space;
+  if (take_wide(d, space)) return store_wide(d);
   return by_size(d, [&]<typename T>(T) -> Action {
     const Address address = d.address(has_wide_addresses(space));
     return [=, in = d.in(kRowsOf<T>)](Warp& warp, Mask mask) {
@@ -321,6 +380,14 @@ Reach take_space(Decoder& d) {
   d.program.has_stack |= space == Space::kLocal || space == Space::kGeneric;
   d.ignore("U EF EL LU EU NA LTC64B LTC128B LTC256B CONSTANT PRIVATE CTA SM GPU SYS");
   return {space, d.one_of("STRONG MMIO").has_value()};
+}
+
+void note_poll(Warp& warp, Space space, const Address& address, Mask mask) {
+  Cluster& cluster = warp.block.cluster;
+  cluster.has_polled = true;
+  cluster.has_polled_host |=
+      has_wide_addresses(space) &&
+      warp.worker.region_at(wide_addresses(warp, address)[first_lane(mask)]).is_the_hosts;
 }
 
 Meanings load_meanings() { return kMeanings; }

@@ -17,4 +17,7 @@ constexpr bool has_wide_addresses(Space space) {
   return space == Space::kGlobal || space == Space::kGeneric;
 }
 
+/// For an access by which the warp may be waiting for another, or for the host.
+void note_poll(Warp& warp, Space space, const Address& address, Mask mask);
+
 }  // namespace unkern::execute

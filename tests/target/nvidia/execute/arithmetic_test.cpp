@@ -12,10 +12,11 @@ struct Case {
   std::uint32_t result;
 };
 
-void expect_all(std::span<const Case> cases) {
+void expect_all(std::span<const Case> cases, const char* arch = "sm_90a") {
   for (const auto& [lines, given, result] : cases) {
     Trial trial{concat("MOV R5, ", Hex{given[0]}, "\nMOV R6, ", Hex{given[1]}, "\nMOV R7, ",
                        Hex{given[2]}, "\n", lines)};
+    trial.arch = arch;
     EXPECT_THAT(trial(), testing::Each(result)) << lines;
   }
 }
@@ -46,6 +47,8 @@ TEST(Integers, HaveTheirKnownAnswers) {
        "RZ, 0x1",
        {1, ~0U},
        1},
+      {"R2P PR, R6, 0x1\nR2UR.OR P0, UR6, R5\nP2R R4, PR, RZ, 0x1", {41, 1}, 1},
+      {"I2IP.S4.S32.SAT R4, R5, R6, R7.24", {9, 0xfffffff0, 0xabcdef12}, 0xcdef1278},
       {"R2UR UR6, R5\nUIADD3 UR6, UR6, 0x1, URZ\nMOV R4, UR6", {41}, 42},
   };
   expect_all(cases);
@@ -65,6 +68,7 @@ TEST(Floats, RoundAsTheyAreTold) {
       {"FMNMX R4, R5, R6, PT", {0, 0x80000000}, 0x80000000},
       {"FMNMX R4, R5, R6, !PT", {kNan, kOne}, kOne},
       {"HFMA2 R4, R5, R6.H0_H0, R7", {0x40003c00, 0x4200, 0x3c00bc00}, 0x47004000},
+      {"HADD2 R4, R5.F32, -RZ.H0_H0", {0x3f803fff}, 0x3c013c01},
       {"HADD2.F32 R4, -RZ, R5.H1_H1", {0x00010000}, 0x33800000},
       {"F2FP.F16.F32.PACK_AB R4, R5, R6", {0x477ff000, 0x33000001}, 0x7c000001},
       {"F2FP.SATFINITE.E4M3.F32.PACK_AB_MERGE_C R4, R5, R6, R7",
@@ -81,6 +85,26 @@ TEST(Floats, RoundAsTheyAreTold) {
       {"FRND.FLOOR R4, R5", {0x80000001}, 0xbf800000},
   };
   expect_all(cases);
+}
+
+TEST(Blackwell, HasBytesAndScales) {
+  const Case cases[] = {
+      {"VIMNMX.U8x4 R4, R5, R6, PT", {0x01ff8000, 0x02017f01}, 0x01017f00},
+      {"VIADD.U8x4 R4, R5, -R6", {0x05000909, 0x01010203}, 0x04ff0706},
+      {"F2FP.SATFINITE.E8.F32.PACK_AB_MERGE_C.RP R4, R5, R6, RZ", {0x7f800000, 0xbf800001}, 0xfe80},
+      {"F2FP.BF16.E8.UNPACK_B R4, R5", {0x7f00}, 0x3f800040},
+  };
+  expect_all(cases, "sm_120a");
+}
+
+TEST(Blackwell, MovesTheChosenWordsOfThirtyTwoBytes) {
+  const Trial trial{.lines =
+                        "LDG.E.ENL2.256 R12, R8, desc[UR4][R2.64], 0xc2\n"
+                        "STG.E.ENL2.256 desc[UR4][R2.64], R12, R8, 0x1c",
+                    .words = {0, 1, 2, 3, 4, 5, 6, 7},
+                    .geometry = {},
+                    .arch = "sm_120a"};
+  EXPECT_THAT(Trial(trial)(), testing::ElementsAre(0, 1, 6, 7, 1, 5, 6, 7));
 }
 
 TEST(SmallFloats, ComeBackFromDoublesAndTieToEven) {

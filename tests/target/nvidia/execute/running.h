@@ -11,23 +11,28 @@ namespace unkern::test {
 
 using Words = std::vector<std::uint32_t>;
 
-/// On sm_90a. The lines start with the thread's number in R0, the address of its word in R2 and R3,
-/// and that word in R4. What they leave in R4 is stored there.
+/// The lines start with the thread's number in R0, the address of its word in R2 and R3, and that
+/// word in R4. What they leave in R4 is stored there.
 struct Trial {
   std::string lines;
   Words words = Words(32);
   Geometry geometry{.block = {static_cast<std::uint32_t>(words.size())}, .shared = 4096};
   DeviceOptions options;
   Usage usage;
+  std::string arch = "sm_90a";  // or a later one
 
   Words operator()() {
+    const bool is_hopper = arch == "sm_90a";
+    const auto word = [&](unsigned early, unsigned late) {
+      return concat("c[0x0][", Hex{is_hopper ? early : late}, "]\n");
+    };
     const std::string listing = concat(
-        ".target sm_90a\n.kernel k\n.param 8\n"
-        "S2R R0, SR_TID.X\nS2R R1, SR_CTAID.X\nLDC R2, c[0x0][0x0]\nIMAD R1, R1, R2, R0\n"
-        "LDC.64 R2, c[0x0][0x210]\nIMAD.WIDE R2, R1, 0x4, R2\nLDC R1, c[0x0][0x28]\n"
-        "ULDC.64 UR4, c[0x0][0x208]\nLDG.E R4, desc[UR4][R2.64]\n",
-        lines, "\nSTG.E desc[UR4][R2.64], R4\nEXIT\n");
-    const Device device("sm_90a", options);
+        ".target ", arch, "\n.kernel k\n.param 8\nS2R R0, SR_TID.X\nS2R R1, SR_CTAID.X\nLDC R2, ",
+        word(0, 0x360), "IMAD R1, R1, R2, R0\nLDC.64 R2, ", word(0x210, 0x380),
+        "IMAD.WIDE R2, R1, 0x4, R2\nLDC R1, ", word(0x28, 0x37c), is_hopper ? "ULDC" : "LDCU",
+        ".64 UR4, ", word(0x208, 0x358), "LDG.E R4, desc[UR4][R2.64]\n", lines,
+        "\nSTG.E desc[UR4][R2.64], R4\nEXIT\n");
+    const Device device(arch, options);
     const Binary binary =
         Binary::from_bytes(assemble(listing, {.scheduling = {.allow_hazards = true}}).bytes);
     const LoadedModule module = device.load(binary.open(0));

@@ -87,6 +87,13 @@ TEST(Atomics, OrderAWarpThatPollsThemWithLoads) {
   EXPECT_EQ(trial(), words_by(64, [](unsigned i) { return i ^ 32; }));
 }
 
+TEST(Atomics, CompareSixteenBytesAtOnce) {
+  EXPECT_THAT(
+      Trial{"CS2R R8, SRZ\nCS2R R10, SRZ\nCS2R R12, SRZ\nMOV R14, RZ\nIADD3 R15, R0, 0x7, RZ\n"
+            "ATOMS.CAS.128 R12, [0x400], R8, R12\nMOV R4, R15"}(),
+      words_by(32, [](unsigned i) { return i == 0 ? 0 : 7; }));
+}
+
 TEST(Atomics, TellTheirSuccessInAllTheirBits) {
   EXPECT_THAT(Trial{"CS2R R8, SRZ\nMOV R6, 0x5\nMOV R7, 0x7\n"
                     "ATOMS.CAST.SPIN.64 R6, [0x400], R8, R6\nIADD3 R4, R6, R7, RZ"}(),
