@@ -21,6 +21,17 @@ u64 next_address(const Decoder& d) {
   return d.function_address() + d.instruction.offset + kWordSize;
 }
 
+// A volatile load of shared memory looks like any other, so a wait shows only by its tight loop.
+bool closes_wait(const Decoder& d, const Operation* target) {
+  constexpr unsigned kLongestWait = 5;
+  const auto loop = std::span(d.program.origins).subspan(d.program.index_of(target));
+  const u32 length = (d.instruction.offset - loop[0].offset) / kWordSize;
+  return length <= std::min<std::size_t>(kLongestWait, loop.size()) &&
+         std::ranges::any_of(loop.first(length), [](const Program::Origin& origin) {
+           return origin.text.starts_with("LDS");
+         });
+}
+
 Action branch(Decoder& d) {
   enum { kPlain, kAll, kAny, kDiverged, kConverged } kind = kPlain;
   if (d.has("U")) kind = d.has("ANY") ? kAny : kAll;
@@ -31,6 +42,12 @@ Action branch(Decoder& d) {
                                    ? d.signed_in<u32>()
                                    : Signed<u32>{d.constant(std::array{kAllLanes})};
   const Operation* target = known_target(d);
+  if (kind == kPlain && closes_wait(d, target)) {
+    return Action::scalar([=](Warp& warp, Mask mask) {
+      warp.block.cluster.has_polled = true;
+      if ((mask &= warp[condition]) != 0) warp.jump(mask, target);
+    });
+  }
   if (kind == kPlain) {
     return Action::scalar([=](Warp& warp, Mask mask) {
       if ((mask &= warp[condition]) != 0) warp.jump(mask, target);

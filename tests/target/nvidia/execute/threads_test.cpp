@@ -156,6 +156,10 @@ TEST(Deadlocks, AreFoundAtBarriersAndInLoops) {
       Trial{".spin:\nYIELD\nLDS R5, [0x400]\nISETP.EQ.AND P0, PT, R5, RZ, PT\n@P0 BRA .spin"}.fault(
           Kind::kDeadlock),
       HasSubstr("in a loop"));
+  EXPECT_THAT(
+      Trial{".spin:\nLDS R5, [0x400]\nISETP.EQ.AND P0, PT, R5, RZ, PT\n@P0 BRA .spin"}.fault(
+          Kind::kDeadlock),
+      HasSubstr("in a loop"));
 }
 
 TEST(EndlessKernels, EndWhenPollThrows) {
