@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "driver/launch/parameters.h"
 #include "module.h"
 #include "support/fail.h"
 
@@ -131,6 +132,13 @@ class Converter {
   std::deque<View> views_;
 };
 
+/// Empty for all but NumPy's arrays, since its scalars are converted.
+std::string numpy_type(nb::handle object) {
+  const nb::object type = nb::getattr(nb::getattr(object, "dtype", nb::none()), "str", nb::none());
+  const bool is_array = nb::isinstance<nb::str>(type) && nb::cast<int>(object.attr("ndim")) != 0;
+  return is_array ? nb::cast<std::string>(type) : "";
+}
+
 void check_signals() {
   const GilHeld held;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
@@ -156,10 +164,13 @@ LaunchResult launch_kernel(const EditableKernel& kernel, const Sizes& grid, cons
 
   Converter converter;
   std::vector<Argument> arguments;
+  std::vector<std::string> types;
   for (const nb::object& object : objects) {
     arguments.push_back(within([&] { return concat("argument ", arguments.size() + 1); },
                                [&] { return converter.argument(object); }));
+    types.push_back(numpy_type(object));
   }
+  log(launching::doubts_about_types(kernel.original(), types));
   for (const auto& variable : variables.value_or(std::map<std::string, nb::object>())) {
     options.variables.emplace(variable.first,
                               within([&] { return "variable " + printable(variable.first); },

@@ -8,6 +8,7 @@
 #include "cli/shared_options.h"
 #include "driver/launch/argument_text.h"
 #include "driver/launch/choice.h"
+#include "driver/launch/parameters.h"
 #include "support/fail.h"
 #include "support/output_file.h"
 
@@ -73,6 +74,7 @@ class Launch : public Command {
     const auto [module, kernel] =
         launching::choose_kernel(binary, scope_, options_.on_gpu ? gpu_architecture() : "");
     open_outputs();
+    note_doubts(*kernel);
     try {
       write_results(launch(module, *kernel, geometry_, arguments, options_));
     } catch (const KernelFault& fault) {
@@ -97,6 +99,13 @@ class Launch : public Command {
         fail("--variable: ", printable(name), " is given twice");
     }
     return arguments;
+  }
+
+  void note_doubts(const Kernel& kernel) const {
+    std::vector<std::string> types;
+    for (std::size_t i = 0; i < arguments_.size(); ++i)
+      types.emplace_back(given_[i].written.type());
+    for (const std::string& note : launching::doubts_about_types(kernel, types)) print_note(note);
   }
 
   // An array may replace the file that it came from, and no other input.

@@ -105,6 +105,8 @@ WrittenArgument::WrittenArgument(std::string_view text) {
   } else if (!(scalar_ = within(place, [&] { return parse_scalar(text); }))) {
     fail("`", place(), "` is no argument; write one like 5, f32:2.5, 3xi32:1,2,3, in.npy or ",
          "in.npy:out.npy");
+  } else if (const ElementType* named = find_type(text.substr(0, text.find(':')))) {
+    scalar_type_ = named->in_numpy;
   }
   if (!output_.empty() && !output_.ends_with(kNpy))
     fail(place(), ": the name of the output must end in ", kNpy);

@@ -17,6 +17,9 @@ class WrittenArgument {
   /// An array is this object's own.
   Argument argument();
 
+  /// NumPy's name for the type of its numbers; empty if it has none.
+  std::string_view type() const { return scalar_ ? scalar_type_ : npy_type(array_); }
+
   /// The .npy files that the array comes from and goes to. Either may be empty.
   const std::string& input() const { return input_; }
   const std::string& output() const { return output_; }
@@ -31,6 +34,7 @@ class WrittenArgument {
   void fill(std::string_view count, std::string_view values);
 
   std::optional<Argument> scalar_;
+  std::string_view scalar_type_;
   Npy array_;
   std::string input_;
   std::string output_;

@@ -59,6 +59,10 @@ Npy read_npy(Bytes file) {
   return {std::string(as_text(file.first(start + length))), to_buffer(data)};
 }
 
+std::string_view npy_type(const Npy& array) {
+  return value_of(array.header, "descr", '\'', '\'').value_or("");
+}
+
 std::string npy_header(std::string_view type, std::size_t count) {
   constexpr std::size_t kStart = kLengthOffset + 2;
   constexpr std::size_t kAlignment = 64;

@@ -24,6 +24,19 @@ std::vector<std::string_view> parameter_types(std::string_view demangled) {
   return types;
 }
 
+/// As NumPy spells it, such as "f4". Integers with and without a sign are one type here.
+std::string_view element_of(std::string_view type) {
+  constexpr std::pair<std::string_view, std::string_view> kElements[] = {
+      {"__half", "f2"}, {"float", "f4"}, {"double", "f8"},   {"short", "i2"},
+      {"int", "i4"},    {"long", "i8"},  {"long long", "i8"}};
+  for (const std::string_view end : {"*", " const", " volatile"}) {
+    if (type.ends_with(end)) type.remove_suffix(end.size());
+  }
+  if (type.starts_with("unsigned ")) take_until(type, ' ');
+  const auto* found = std::ranges::find(kElements, type, [](auto row) { return row.first; });
+  return found == std::end(kElements) ? "" : found->second;
+}
+
 /// One parameter, and what it takes.
 class Slot {
  public:
@@ -117,6 +130,25 @@ std::vector<Argument> fit_arguments(const Kernel& kernel, std::span<const Argume
                             [&] { return std::visit(slot, arguments[i]); }));
   }
   return fitted;
+}
+
+std::vector<std::string> doubts_about_types(const Kernel& kernel,
+                                            std::span<const std::string> types) {
+  const std::string demangled = kernel.demangled();
+  const std::vector<std::string_view> declared = parameter_types(demangled);
+  std::vector<std::string> notes;
+  for (std::size_t i = 0; i < types.size() && types.size() == declared.size(); ++i) {
+    // Single bytes, which start with "|", may stand for anything.
+    if (types[i].size() != 3 || types[i][0] != '<') continue;
+    const char kind = types[i][1] == 'u' ? 'i' : types[i][1];
+    const std::string_view wanted = element_of(declared[i]);
+    if ((kind != 'i' && kind != 'f') || wanted.empty() || wanted == std::string{kind, types[i][2]})
+      continue;
+    notes.push_back(concat("argument ", i + 1, " has ", 8 * (types[i][2] - '0'), "-bit ",
+                           kind == 'f' ? "floats" : "integers", ", and its parameter is `",
+                           printable(declared[i]), "`; the bits are passed as they are"));
+  }
+  return notes;
 }
 
 }  // namespace unkern::launching

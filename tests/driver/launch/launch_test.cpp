@@ -174,6 +174,19 @@ TEST_F(LaunchCommand, NamesApproximations) {
   EXPECT_THAT(run("-k sine --grid 1 --block 1 1xf32:1").err, HasSubstr("MUFU.SIN"));
 }
 
+TEST_F(LaunchCommand, NotesAnArgumentOfAnotherType) {
+  const auto notes = [&](std::string_view out, std::string_view number) {
+    return run(concat("-k typed --grid 1 --block 1 ", out, " 0 0 u32:0 0 ", number,
+                      " 0 bytes:", std::string(32, '0')))
+        .err;
+  };
+  EXPECT_EQ(notes("8xf64", "f32:1"), "");
+  EXPECT_EQ(notes("64xu8", "1"), "");
+  EXPECT_THAT(notes("16xf32", "1"),
+              HasSubstr("1 has 32-bit floats, and its parameter is `double*`"));
+  EXPECT_THAT(notes("8xf64", "i32:1"), HasSubstr("argument 6 has 32-bit integers"));
+}
+
 TEST_F(LaunchCommand, RefusesBadInput) {
   const std::pair<const char*, const char*> cases[] = {
       {"--grid 1 --block 1", "kernels are selected; choose one with -k or --id"},
