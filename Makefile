@@ -71,7 +71,8 @@ fuzz: all
 
 # These two need a CUDA toolkit. Options go in ARGS: make conformance ARGS='--arch sm_90a'
 # AITER names the hsa folder of github.com/ROCm/aiter, TENSILE the folder of rocBLAS's
-# TensileLibrary_*.co, and SGL_KERNEL that of the Python package sgl_kernel.
+# TensileLibrary_*.co, SGL_KERNEL that of the Python package sgl_kernel, and VECTORS the folder
+# model_validation of github.com/north-numerical-computing/MATLAB-tensor-core.
 # Each is skipped without it.
 conformance: all python
 	@scripts/need python3=python3
@@ -97,6 +98,7 @@ conformance: all python
 	@scripts/reference-tools numpy
 	@PYTHONPATH=build/python:build/reference/triton:build/reference/numpy python3 -m conformance.execute.triton
 	@PYTHONPATH=build/python python3 -m conformance.execute.random_kernels
+	@$(if $(VECTORS),PYTHONPATH=build/python:build/reference/numpy python3 -m conformance.execute.products '$(VECTORS)')
 	@python3 -m conformance.analysis.graphs
 	@python3 -m conformance.analysis.hazards
 	@python3 -m conformance.analysis.libraries $(if $(SGL_KERNEL),'$(SGL_KERNEL)')

@@ -1,4 +1,4 @@
-"""The executor in warp instructions a second, beside scalar C++ and Oclgrind on the same arithmetic.
+"""The executor in warp instructions a second, beside scalar C++ and Oclgrind.
 
 Needs nvcc, and Debian's oclgrind.
 """

@@ -65,7 +65,7 @@ def reschedule(image: Path, log: TextIO) -> Counter[str]:
 
 def unpack(files: list[Path], half: str | None, folder: Path) -> dict[str, list[Path]]:
     """The images of machine code, in a folder for each architecture."""
-    piles = defaultdict(list)
+    piles = defaultdict[str, list[Path]](list)
     for file in files:
         run(UNKERN, "extract", file, "-o", folder / "all")
         for image in sorted((folder / "all").iterdir()):

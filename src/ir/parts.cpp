@@ -79,7 +79,7 @@ void Operand::set_value(const OperandValue& fresh) {
   if (is_number && (real != nullptr || (integer != nullptr && kind == OperandKind::kFloat))) {
     spelling = spell_float(real != nullptr ? *real : static_cast<double>(*integer));
   } else if ((is_number || is_address) && integer != nullptr) {
-    spelling = (value_span.size == 0 ? "+" : "") + spell_integer(*integer);
+    spelling = concat(value_span.size == 0 ? "+" : "", spell_integer(*integer));
   } else if (kind == OperandKind::kLabel && label != nullptr) {
     spelling = *label;
   } else {

@@ -47,7 +47,7 @@ template <typename T>
 requires std::is_trivially_copyable_v<T> T read_at(Bytes bytes, std::uint64_t offset,
                                                    std::string_view what) {
   T value;
-  std::memcpy(&value, slice(bytes, offset, sizeof(T), what).data(), sizeof(T));
+  std::memcpy(static_cast<void*>(&value), slice(bytes, offset, sizeof(T), what).data(), sizeof(T));
   return value;
 }
 

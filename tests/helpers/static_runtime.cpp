@@ -17,8 +17,12 @@ int ask_driver() {
 
 }  // namespace
 
-#define RUNTIME_FUNCTION(name) \
-  extern "C" [[gnu::aligned(16)]] int name() { return ask_driver(); }
+// Each is long enough to hold a jump, since the last has no padding behind it.
+#define RUNTIME_FUNCTION(name)                \
+  extern "C" int name() {                     \
+    const volatile int status = ask_driver(); \
+    return status;                            \
+  }
 
 RUNTIME_FUNCTION(__cudaRegisterFatBinary)
 RUNTIME_FUNCTION(__cudaRegisterFunction)

@@ -71,19 +71,26 @@ void overwrite_code(Address address, Bytes code) {
   protect(PROT_READ | PROT_EXEC);
 }
 
+// The size of each includes the padding behind it, which some of NVIDIA's need to hold a jump.
 std::vector<elf::Symbol> runtime_functions(Bytes file) {
   std::vector<elf::Symbol> symbols;
   try {
     const elf::File object(file);
     symbols = object.symbols();
     if (symbols.empty()) symbols = object.symbols(SHT_DYNSYM);
+    std::erase_if(symbols, [](const elf::Symbol& symbol) {
+      return symbol.type != STT_FUNC || symbol.section == SHN_UNDEF ||
+             !(symbol.name.starts_with("cuda") || symbol.name.starts_with("__cuda"));
+    });
+    for (elf::Symbol& symbol : symbols) {
+      const Elf64_Shdr section = object.section_table().at(symbol.section);
+      symbol.size = std::min(align_up(symbol.value + symbol.size, kFunctionAlignment),
+                             section.sh_addr + section.sh_size) -
+                    symbol.value;
+    }
   } catch (const Error&) {
     return {};  // it is as good as stripped
   }
-  std::erase_if(symbols, [](const elf::Symbol& symbol) {
-    return symbol.type != STT_FUNC || symbol.section == SHN_UNDEF ||
-           !(symbol.name.starts_with("cuda") || symbol.name.starts_with("__cuda"));
-  });
   const auto is_there = [&](std::string_view name) {
     return std::ranges::count(symbols, name, &elf::Symbol::name) != 0;
   };
@@ -97,10 +104,7 @@ void redirect(const link_map& object, const MappedFile& file) {
     const void* stand_in = own_function(std::string(symbol.name));
     if (stand_in == nullptr) continue;
     const Buffer jump = jump_to(stand_in);
-    // A short function has the padding up to the next.
-    const std::size_t room =
-        align_up(symbol.value + symbol.size, kFunctionAlignment) - symbol.value;
-    if (room < jump.size()) fail(symbol.name, " is too short to be replaced");
+    if (symbol.size < jump.size()) fail(symbol.name, " is too short to be replaced");
     overwrite_code(object.l_addr + symbol.value, jump);
   }
 }

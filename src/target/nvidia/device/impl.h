@@ -12,7 +12,7 @@
 namespace unkern {
 
 struct Device::Impl {
-  Impl(DeviceLimits of, DeviceOptions given) : limits(of), options(std::move(given)) {}
+  Impl(DeviceLimits of, DeviceOptions with) : limits(of), options(std::move(with)) {}
 
   const DeviceLimits limits;
   const DeviceOptions options;

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <new>
 #include <type_traits>
@@ -24,9 +25,8 @@ class Action {
   }
 
   /// The same, compiled a second time for the CPU's wider vectors.
-  template <typename Body>
-  requires std::is_invocable_v<const Body&, Warp&, Mask> Action(const Body& body)
-      : Action(best<Body>(), body) {}  // NOLINT(google-explicit-constructor)
+  template <std::invocable<Warp&, Mask> Body>
+  Action(const Body& body) : Action(best<Body>(), body) {}  // NOLINT(google-explicit-constructor)
 
   void operator()(Warp& warp, Mask mask) const { run_(captures_, warp, mask); }
 

@@ -29,7 +29,7 @@ Predicate predicate_of(const ir::Operand& operand) {
   Decoder::require(operand.kind == OperandKind::kPredicate);
   const ir::RegisterRange& name = operand.registers[0];
   const unsigned file = name.file.starts_with('U') ? kUniformPredicates : 0;
-  return {static_cast<u8>(name.first ? file + *name.first : kTrue), operand.text.starts_with('!')};
+  return {static_cast<u8>(name.first ? file + *name.first : +kTrue), operand.text.starts_with('!')};
 }
 
 std::optional<u32> row_of(const ir::RegisterRange& name) {

@@ -120,7 +120,7 @@ Float saturated(Float value) {
 template <typename Float>
 Float least_or_most(Float a, Float b, bool wants_least) {
   const bool is_less = a < b || (a == b && std::copysign(Float{1}, a) < 0);
-  return b != b ? a : a != a ? b : is_less == wants_least ? a : b;
+  return std::isnan(b) ? a : std::isnan(a) ? b : is_less == wants_least ? a : b;
 }
 
 }  // namespace unkern::execute

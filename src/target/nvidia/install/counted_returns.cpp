@@ -53,9 +53,10 @@ std::optional<std::vector<isa::Word>> rejoin_calls(const ir::Function& listed, s
     if (!is_parted_by_nops(listed, stray)) continue;
     if (!words) {
       words = info.words;
-      notes.push_back({info.lines[stray.read + 1],
+      const Fault note{info.lines[stray.read + 1],
                        "a NOP between an LEPC and its call goes before both, since the callee "
-                       "returns a fixed distance behind the LEPC"});
+                       "returns a fixed distance behind the LEPC"};
+      notes.push_back(note);
     }
     const auto read = info.words.begin() + stray.read;
     std::rotate_copy(read, read + 1, info.words.begin() + stray.call, words->begin() + stray.read);
