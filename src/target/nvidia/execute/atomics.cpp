@@ -190,6 +190,36 @@ std::pair<Update, unsigned> take_update(Decoder& d, Update::Kind kind) {
   return {{kind, type}, elements};
 }
 
+Action allow_last_half(Decoder& d, const Action& whole) {
+  const bool swaps = d.has("CAS");
+  if (!swaps && !d.mnemonic().starts_with("LD")) return whole;
+  const Space space = take_space(d).space;
+  if (!has_wide_addresses(space)) return whole;
+  const PredicateOut done = d.optional_predicate_out();
+  const Out out = d.out();
+  const Address address = d.address(true);
+  const In<> expected = swaps ? d.in() : d.constant(std::array{0U});
+  const In<> fresh = swaps ? d.in() : expected;
+  return Action::scalar([=, others = d.keep(whole)](Warp& warp, Mask mask) {
+    const Lanes<u64> addresses = wide_addresses(warp, address);
+    for_each_lane(mask, [&](unsigned lane) {
+      const u64 at = addresses[lane];
+      const Region& region = warp.worker.region_at(at);
+      const bool keeps_upper_half = (warp[expected][lane] ^ warp[fresh][lane]) >> 16 == 0;
+      if (region.holds(at, 4) || !region.holds(at, 2) || !keeps_upper_half) return;
+      u8* bytes = locate_one(warp, space, at, lane, {2, swaps ? Use::kAtomic : Use::kRead});
+      const std::atomic_ref half(*reinterpret_cast<u16*>(bytes));
+      u16 old = swaps ? warp[expected][lane] : half.load();
+      if (swaps)
+        warp.block.cluster.has_changed |= half.compare_exchange_strong(old, warp[fresh][lane]);
+      warp.rows[out.row][lane] = old;
+      warp.set(done, 1U << lane, kAllLanes);
+      mask &= ~(1U << lane);
+    });
+    if (mask != 0) (*others)(warp, mask);
+  });
+}
+
 Meanings atomic_meanings() { return kMeanings; }
 
 }  // namespace unkern::execute

@@ -23,4 +23,9 @@ struct Update {
 /// From the modifiers, with how many elements each lane has.
 std::pair<Update, unsigned> take_update(Decoder& d, Update::Kind kind);
 
+/// The compiler updates 16 bits by a load and a compare and swap of their whole word, and lists
+/// those instructions in the cubin. This lets one of them have a word whose upper half lies behind
+/// its allocation. `whole` is its usual action.
+Action allow_last_half(Decoder& d, const Action& whole);
+
 }  // namespace unkern::execute

@@ -5,6 +5,7 @@
 #include "ir/target.h"
 #include "support/fail.h"
 #include "target/nvidia/cubin/parameters.h"
+#include "target/nvidia/execute/atomics.h"
 #include "target/nvidia/execute/driver_bank.h"
 #include "target/nvidia/execute/meanings.h"
 #include "target/nvidia/execute/warp.h"
@@ -43,6 +44,17 @@ u64 relocated_value(const LinkedModule& linked, const elf::Relocation& relocatio
 }
 
 std::string form_of(std::string_view text) { return std::string(take_operation(text)); }
+
+/// The offsets of the instructions that stand for atomics of 16 bits.
+std::set<u32> half_atomics_of(const nvidia::EditableCubin& cubin, std::size_t function) {
+  constexpr u8 kHalfAtomics = 0x2e;  // pairs of an offset and a register
+  std::set<u32> offsets;
+  cubin.for_each_attribute_of(function, [&](const nvidia::Attribute& attribute) {
+    for (std::size_t at = 0; attribute.id == kHalfAtomics && at < attribute.value.size(); at += 8)
+      offsets.insert(read_at<u32>(attribute.value, at, "offset"));
+  });
+  return offsets;
+}
 
 }  // namespace
 
@@ -110,6 +122,7 @@ void Program::decode_function(std::size_t function, ir::Target& target) {
   std::map<u64, elf::Relocation> relocations;
   for (const elf::Relocation& one : relocations_of(linked.cubin, function))
     relocations[one.offset] = one;
+  const std::set<u32> half_atomics = half_atomics_of(linked.cubin, function);
 
   for (ir::Index i = 0; i < std::min(lifted.instructions.size(), extent.count); ++i) {
     ir::Instruction& instruction = lifted.instructions[i];
@@ -127,7 +140,10 @@ void Program::decode_function(std::size_t function, ir::Target& target) {
                           ? std::optional(relocated_value(linked, relocation->second))
                           : std::nullopt);
       guard = decoder.guard();
-      operations[extent.first + i] = decode(decoder);
+      std::optional<Decoder> again;
+      if (half_atomics.contains(instruction.offset)) again.emplace(decoder);
+      Operation& operation = operations[extent.first + i] = decode(decoder);
+      if (again) operation.action = allow_last_half(*again, operation.action);
     } catch (const NotImplemented&) {
       operations[extent.first + i] = {guard, stopping_at(form_of(origin.text)).action};
     }

@@ -68,7 +68,7 @@ TEST(Floats, RoundAsTheyAreTold) {
       {"FMNMX R4, R5, R6, PT", {0, 0x80000000}, 0x80000000},
       {"FMNMX R4, R5, R6, !PT", {kNan, kOne}, kOne},
       {"HFMA2 R4, R5, R6.H0_H0, R7", {0x40003c00, 0x4200, 0x3c00bc00}, 0x47004000},
-      {"HADD2 R4, R5.F32, -RZ.H0_H0", {0x3f803fff}, 0x3c013c01},
+      {"HFMA2 R4, R5, R6.F32, R7", {0x3c003c00, 0x3f803fff, 0}, 0x3c013c01},
       {"HADD2.F32 R4, -RZ, R5.H1_H1", {0x00010000}, 0x33800000},
       {"F2FP.F16.F32.PACK_AB R4, R5, R6", {0x477ff000, 0x33000001}, 0x7c000001},
       {"F2FP.SATFINITE.E4M3.F32.PACK_AB_MERGE_C R4, R5, R6, R7",

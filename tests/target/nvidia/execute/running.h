@@ -20,6 +20,7 @@ struct Trial {
   DeviceOptions options;
   Usage usage;
   std::string arch = "sm_90a";  // or a later one
+  std::size_t missing = 0;      // bytes at the end of the words, which the kernel does not get
 
   Words operator()() {
     const bool is_hopper = arch == "sm_90a";
@@ -38,7 +39,8 @@ struct Trial {
     const LoadedModule module = device.load(binary.open(0));
     Words result = words;
     const std::uint64_t address =
-        device.map({reinterpret_cast<std::uint8_t*>(result.data()), 4 * result.size()}).address;
+        device.map({reinterpret_cast<std::uint8_t*>(result.data()), 4 * result.size() - missing})
+            .address;
     device.launch(module.kernel(module.module().kernels()[0]), geometry,
                   std::bit_cast<std::array<std::uint8_t, 8>>(address));
     usage = device.usage();

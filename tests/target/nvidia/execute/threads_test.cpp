@@ -94,6 +94,20 @@ TEST(Atomics, CompareSixteenBytesAtOnce) {
       words_by(32, [](unsigned i) { return i == 0 ? 0 : 7; }));
 }
 
+TEST(Atomics, OfAHalfMayEndAnArray) {
+  const auto adding = [](const char* number) {
+    return Trial{
+        .lines = concat(".load:\nLDG.E R5, desc[UR4][R2.64+0x4]\nIADD3 R6, R5, ", number,
+                        ", RZ\n.swap:\nATOMG.E.CAS.STRONG.GPU PT, R4, [R2+0x4], R5, R6\n"
+                        ".attribute ATOM16_EMUL_INSTR_REG_MAP LDG(.load), 2, ATOMG(.swap), 2"),
+        .words = {0, 0x70005},
+        .geometry = {},
+        .missing = 2};
+  };
+  EXPECT_EQ(adding("0x1")(), (Words{5, 0x70006}));
+  EXPECT_THAT(adding("0x10000").fault(Kind::kOutOfBounds), HasSubstr("ATOMG"));
+}
+
 TEST(Atomics, TellTheirSuccessInAllTheirBits) {
   EXPECT_THAT(Trial{"CS2R R8, SRZ\nMOV R6, 0x5\nMOV R7, 0x7\n"
                     "ATOMS.CAST.SPIN.64 R6, [0x400], R8, R6\nIADD3 R4, R6, R7, RZ"}(),
