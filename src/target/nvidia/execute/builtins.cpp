@@ -116,8 +116,14 @@ class Formatter {
 
 u64 print(const Call& call) {
   if (call.argument(0) == 0) return ~u64{0};
-  std::string& out = call.warp.worker.output[call.warp.block.cluster.number];
-  return Formatter(call, out).print(call.text_at(call.argument(0)));
+  constexpr u64 kMostOutput = 256 << 20;
+  Worker& worker = call.warp.worker;
+  std::string& out = worker.output[call.warp.block.cluster.number];
+  const std::size_t had = out.size();
+  const u64 result = Formatter(call, out).print(call.text_at(call.argument(0)));
+  if ((worker.output_size += out.size() - had) > kMostOutput)
+    trap(Cause::kIllegal, call.lane, "prints beyond the 256 MB that a launch may hold back");
+  return result;
 }
 
 u64 fail_assertion(const Call& call) {

@@ -21,6 +21,8 @@ using Clock = std::chrono::steady_clock;
 constexpr u64 kNone = ~u64{0};
 constexpr auto kPollInterval = std::chrono::milliseconds(5);
 constexpr u64 kInstructionsBetweenLooks = 20'000;
+constexpr u64 kInstructionsOfARun = 20'000;
+constexpr u64 kLongestRun = 256;
 constexpr u64 kIdleRoundsForMore = 16;
 constexpr u64 kIdleRoundsForSuspicion = 256;
 
@@ -114,11 +116,25 @@ class Runner {
  private:
   const Launch& launch() const { return grid_.launch; }
 
+  // Short clusters are taken in runs, or the threads would spend their time passing lines of the
+  // cache to and fro. Clusters that wait for each other would not run side by side that way.
+  void take_run() {
+    const bool were_short =
+        worker_.instructions - std::exchange(run_started_at_, worker_.instructions) <
+        kInstructionsOfARun;
+    const u64 count = launch().clusters.count();
+    const u64 fair_share = (count - std::min<u64>(count, grid_.next)) / (4 * grid_.reports.size());
+    run_size_ = were_short && !has_waited_ ? 2 * run_size_ : run_size_ / 2;
+    run_size_ = std::clamp<u64>(std::min(run_size_, fair_share), 1, kLongestRun);
+    next_ = grid_.next.fetch_add(run_size_);
+    run_end_ = next_ + run_size_;
+  }
+
   bool admit() {
-    if (grid_.next >= grid_.end || (!resident_.empty() && grid_.resident >= launch().most_resident))
-      return false;
-    const u64 number = grid_.next++;
-    if (number >= grid_.end) return false;
+    if (!resident_.empty() && grid_.resident >= launch().most_resident) return false;
+    if (next_ == run_end_ && grid_.next < grid_.end) take_run();
+    if (next_ == run_end_ || next_ >= grid_.end) return false;
+    const u64 number = next_++;
     if (spare_.empty()) spare_.emplace_back(worker_);
     spare_.front().start(number);
     if (!resident_.empty()) ++grid_.resident;
@@ -172,6 +188,7 @@ class Runner {
   }
 
   void be_idle() {
+    has_waited_ = true;
     ++idle_rounds_;
     if ((launch().geometry.is_cooperative || idle_rounds_ >= kIdleRoundsForMore) && admit()) {
       idle_rounds_ = 0;
@@ -207,6 +224,11 @@ class Runner {
   bool polls_;
   std::list<Cluster> resident_;
   std::list<Cluster> spare_;
+  u64 next_ = 0;  // of the run of clusters that it has taken
+  u64 run_end_ = 0;
+  u64 run_size_ = 0;
+  u64 run_started_at_ = 0;
+  bool has_waited_ = false;
   u64 idle_rounds_ = 0;
   std::pair<u64, u64> remembered_{0, kNone};
   u64 next_look_ = 0;

@@ -51,9 +51,10 @@ struct alignas(64) Worker {
 
   const Launch& launch;
   u64 instructions = 0;
-  std::vector<u8> approximations;            // whether each has run
-  std::vector<Counts> counts;                // for each operation, with `profile`
-  std::map<u64, std::string> output;         // by cluster
+  std::vector<u8> approximations;     // whether each has run
+  std::vector<Counts> counts;         // for each operation, with `profile`
+  std::map<u64, std::string> output;  // by cluster
+  u64 output_size = 0;
   alignas(32) std::array<u8, 64> nowhere{};  // what lanes that do not execute point at
 
  private:
