@@ -42,7 +42,7 @@ def encode(values: Floats, kind: str) -> NDArray[np.uint64]:
         return bits.astype(np.uint64)
     halves = (values / 256 if kind == "e4m3" else values).astype(np.float16).view(np.uint16)
     if kind == "e4m3":
-        halves = halves & 0x8000 | (halves & 0x3FFF) << 1
+        halves = (halves & 0x8000 | (halves & 0x3FFF) << 1).astype(np.uint16)
     return (halves >> (16 - BITS[kind])).astype(np.uint64)
 
 
@@ -192,7 +192,8 @@ def is_scaled_rightly(kind: str, count: int, scale: str) -> bool:
         powers = random.integers(-1, 3, (4, rows, count))
         sizes = np.concatenate([values, -values])[codes]
         exact.append(sizes * (2.0**powers).repeat(depth // count, axis=2))
-        factors.append(fragments(codes * 4.0, "s8") if count == 1 else fragments(codes * 1.0, "s4"))
+        numbers = codes.astype(np.float64)
+        factors.append(fragments(4 * numbers, "s8") if count == 1 else fragments(numbers, "s4"))
         lanes = np.zeros((4, 8, 4, 4))
         own = powers + 127 if scale == "ue8m0" else (powers + 7) * 8
         lanes[:, :, -rows // 8 :, -count:] = own.reshape(4, -1, 8, count).transpose(0, 2, 1, 3)
