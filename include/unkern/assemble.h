@@ -19,6 +19,7 @@ struct SchedulingOptions {
   /// Takes edited kernels with hazards, or with resources that do not seem to fit their code.
   bool allow_hazards = false;
   bool reschedule = false;  ///< works out every control code afresh; on AMD, inserts the waits
+  bool same = false;        ///< patching refuses a kernel that is not proved to compute what it did
 };
 
 /// For assemble(), assemble_raw() and load_listing().

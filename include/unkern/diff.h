@@ -27,6 +27,7 @@ struct Differences {
   std::size_t removed = 0;
   std::size_t data = 0;  ///< and of the modules' variables that are changed, added or removed
   Problems problems;
+  std::size_t proved = 0;  ///< of the changed kernels, those that compute the same
 };
 
 /// Pairs the selected kernels by name and architecture, or by name alone if each file has one

@@ -12,6 +12,7 @@
 #include <unkern/assemble.h>
 #include <unkern/launch.h>
 #include <unkern/operand.h>
+#include <unkern/prove.h>
 
 namespace unkern {
 
@@ -89,6 +90,10 @@ class EditableInstruction {
   /// Those that may read what the register holds after it. In the order of the code.
   std::vector<EditableInstruction> consumers(std::string_view name) const;
 
+  /// Whether moving it before that instruction is proved to leave what the kernel computes. Within
+  /// a block that is read off the dependences; for another block it takes a whole proof.
+  bool can_move(const EditableInstruction& before) const;
+
   bool is_removed() const;
   std::size_t index() const;
   /// In the code as it is now.
@@ -118,6 +123,16 @@ class EditableInstruction {
 
   std::shared_ptr<const passes::Hold> hold_;
   std::uint32_t line_;
+};
+
+/// That two instructions of a block must keep their order.
+struct Dependence {
+  EditableInstruction earlier;
+  EditableInstruction later;
+  /// "read-after-write", "write-after-read" or "write-after-write", of a register; "memory"; or
+  /// "order", for barriers, fences, branches and their like.
+  std::string_view kind;
+  std::string register_name;  ///< one of those that it is about; empty for the last two kinds
 };
 
 /// All handles to one kernel see the same edits.
@@ -159,6 +174,14 @@ class EditableKernel {
   std::string listing() const;
   std::vector<BasicBlock> blocks() const;
   std::vector<Finding> findings() const;
+  /// Any order of the block's instructions that keeps these computes the same, after reschedule().
+  /// Those that follow from others may be left out.
+  std::vector<Dependence> dependences(const BasicBlock& block) const;
+
+  /// Whether, with all edits to its image so far, it computes what it did when it was loaded.
+  Proof prove() const;
+  /// The same against another kernel, with that one's edits.
+  Proof prove(const EditableKernel& before) const;
 
   /// As unkern::launch, with all edits to its image so far. It refuses what saving would.
   LaunchResult launch(const Geometry& geometry, const std::vector<Argument>& arguments,
@@ -173,6 +196,7 @@ class EditableKernel {
       : session_(std::move(session)), module_(std::move(module)), kernel_(&kernel) {}
   template <typename Edit>
   void edit(const Edit& action) const;
+  Proof prove(const Module& module, const Kernel& kernel) const;
 
   std::shared_ptr<passes::Session> session_;
   Module module_;

@@ -40,13 +40,15 @@ auto select(const EditableBinary& binary, const Choice<std::string>& name,
   return (binary.*kSelect)(selection_of(name, arch, image, id));
 }
 
-void save_file(const EditableBinary& binary, const Path& path, bool allow_hazards,
-               bool reschedule) {
-  log(without_gil([&] { return binary.save(path, {allow_hazards, reschedule}); }));
+void save_file(const EditableBinary& binary, const Path& path, bool allow_hazards, bool reschedule,
+               bool same) {
+  log(without_gil([&] { return binary.save(path, {allow_hazards, reschedule, same}); }));
 }
 
-nb::bytes to_bytes(const EditableBinary& binary, bool allow_hazards, bool reschedule) {
-  return take_bytes(without_gil([&] { return binary.assemble({allow_hazards, reschedule}); }));
+nb::bytes to_bytes(const EditableBinary& binary, bool allow_hazards, bool reschedule, bool same) {
+  return take_bytes(without_gil([&] {
+    return binary.assemble({allow_hazards, reschedule, same});
+  }));
 }
 
 void define_image(nb::module_& module) {
@@ -91,13 +93,14 @@ A name is mangled, demangled or a glob. Each keyword takes one value or a list.)
            arg("arch") = nb::none(), arg("image") = nb::none(), arg("id") = nb::none(),
            ReleasesGil(), "The one kernel that is selected. Several, or none, are an Error.")
       .def("save", save_file, arg("path"), nb::kw_only(), arg("allow_hazards") = false,
-           arg("reschedule") = false,
+           arg("reschedule") = false, arg("same") = false,
            R"(Writes the file with all edits so far, whole or not at all, as `unkern patch` does.
 
 A hazard in an edited kernel is an Error, unless `allow_hazards`. `reschedule` works out the
-control codes of edited kernels afresh, and on AMD inserts their missing waits.)")
+control codes of edited kernels afresh, and on AMD inserts their missing waits. With `same`, an
+edit that is not proved to compute the same is an Error too.)")
       .def("to_bytes", to_bytes, nb::kw_only(), arg("allow_hazards") = false,
-           arg("reschedule") = false, "What `save` would write.")
+           arg("reschedule") = false, arg("same") = false, "What `save` would write.")
       .def("__repr__", [](const EditableBinary& binary) {
         return concat("<Binary ", binary.original().name(), ": ",
                       counted(binary.original().images().size(), "image"), ">");

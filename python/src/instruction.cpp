@@ -178,6 +178,8 @@ that can be asked for.)")
            "The instructions whose write to the register may reach it, in order.")
       .def("consumers", &Handle::consumers, nb::arg("register"), ReleasesGil(),
            "The instructions that may read what the register holds after it, in order.")
+      .def("can_move", &Handle::can_move, nb::arg("before"), ReleasesGil(),
+           "Whether `Kernel.move` to that place is proved to leave what the kernel computes.")
       .def_prop_ro("index", &Handle::index, "Its place among the kernel's instructions now.")
       .def_prop_ro("offset", &Handle::offset, "Bytes from the kernel's start, as the code is now.")
       .def_prop_ro("is_removed", &Handle::is_removed, "Whether it was removed or replaced.")

@@ -116,6 +116,19 @@ void define_finding(nb::module_& module) {
       });
 }
 
+void define_dependence(nb::module_& module) {
+  nb::class_<Dependence>(module, "Dependence", "That two instructions must keep their order.")
+      .def_ro("earlier", &Dependence::earlier, "The one that comes first.")
+      .def_ro("later", &Dependence::later, "The one that must stay behind it.")
+      .def_ro("kind", &Dependence::kind,
+              "'read-after-write', 'write-after-read', 'write-after-write', 'memory' or 'order'.")
+      .def_ro("register", &Dependence::register_name, "Empty for the last two kinds.")
+      .def("__repr__", [](const Dependence& one) {
+        return concat("<Dependence, ", one.kind, ": ", one.earlier.text(), " -> ", one.later.text(),
+                      ">");
+      });
+}
+
 template <auto kMember>
 auto as_loaded(const EditableKernel& kernel) {
   return std::invoke(kMember, kernel.original());
@@ -158,6 +171,7 @@ void define_kernel(nb::module_& module) {
   define_instructions(module);
   define_block(module);
   define_finding(module);
+  define_dependence(module);
   nb::class_<EditableKernel> type(module, "Kernel", R"(A function of an image.
 
 `str()` is its listing, with all edits; messages count the lines of that.)");
@@ -178,6 +192,8 @@ void define_kernel(nb::module_& module) {
                    "The control-flow graph of the code as it is now.")
       .def_prop_ro("findings", &EditableKernel::findings, ReleasesGil(),
                    "The hazards in the code as it is now.")
+      .def("dependences", &EditableKernel::dependences, arg("block"), ReleasesGil(),
+           "Any order of the block that keeps these computes the same, after `reschedule`.")
       .def("insert", insert, arg("before"), arg("lines"),
            R"(Puts lines of instructions and labels before an instruction or an index.
 
@@ -199,6 +215,7 @@ If it raises, nothing has changed.)")
       .def("__str__", &EditableKernel::listing, ReleasesGil())
       .def("__repr__", describe_kernel);
   define_launch(module, type);
+  define_proofs(module, type);
 }
 
 }  // namespace unkern::python

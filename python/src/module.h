@@ -19,6 +19,9 @@ void define_kernel(nb::module_& module);
 /// `Kernel.launch`, and what it takes and returns.
 void define_launch(nb::module_& module, nb::class_<EditableKernel>& kernel);
 
+/// `prove` and `Kernel.prove`, and what they return.
+void define_proofs(nb::module_& module, nb::class_<EditableKernel>& kernel);
+
 /// `load` and `Binary`.
 void define_binary(nb::module_& module);
 

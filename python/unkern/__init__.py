@@ -1,8 +1,9 @@
 """Takes GPU binaries apart into editable text, and puts them back.
 
-`load` opens a file for passes over its instructions, and `Kernel.launch` runs one of its kernels;
-`disassemble` and `assemble` work on whole listings. Bad input raises `Error`. What the command
-prints as notes and warnings goes to the logger "unkern".
+`load` opens a file for passes over its instructions, `prove` tells whether they have changed what
+it computes, and `Kernel.launch` runs one of its kernels; `disassemble` and `assemble` work on whole
+listings. Bad input raises `Error`. What the command prints as notes and warnings goes to the logger
+"unkern".
 """
 
 from . import _native
@@ -11,6 +12,7 @@ from ._native import (
     Binary,
     Block,
     Control,
+    Dependence,
     Error,
     Finding,
     Image,
@@ -20,6 +22,8 @@ from ._native import (
     KernelFault,
     Launch,
     Memory,
+    Proof,
+    Proofs,
     TensorMap,
     assemble,
     assemble_raw,
@@ -28,6 +32,7 @@ from ._native import (
     gpu_architecture,
     load,
     load_all,
+    prove,
 )
 from ._parts import Modifiers, Operand, Operands, Register
 
@@ -36,6 +41,7 @@ __all__ = [
     "Binary",
     "Block",
     "Control",
+    "Dependence",
     "Error",
     "Finding",
     "Image",
@@ -48,6 +54,8 @@ __all__ = [
     "Modifiers",
     "Operand",
     "Operands",
+    "Proof",
+    "Proofs",
     "Register",
     "TensorMap",
     "assemble",
@@ -57,5 +65,6 @@ __all__ = [
     "gpu_architecture",
     "load",
     "load_all",
+    "prove",
 ]
 __version__ = _native.version()

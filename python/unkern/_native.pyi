@@ -164,6 +164,11 @@ class Instruction:
         The instructions that may read what the register holds after it, in order.
         """
 
+    def can_move(self, before: Instruction) -> bool:
+        """
+        Whether `Kernel.move` to that place is proved to leave what the kernel computes.
+        """
+
     @property
     def index(self) -> int:
         """Its place among the kernel's instructions now."""
@@ -287,6 +292,29 @@ class Finding:
 
     def __repr__(self) -> str: ...
 
+class Dependence:
+    """That two instructions must keep their order."""
+
+    @property
+    def earlier(self) -> Instruction:
+        """The one that comes first."""
+
+    @property
+    def later(self) -> Instruction:
+        """The one that must stay behind it."""
+
+    @property
+    def kind(self) -> str:
+        """
+        'read-after-write', 'write-after-read', 'write-after-write', 'memory' or 'order'.
+        """
+
+    @property
+    def register(self) -> str:
+        """Empty for the last two kinds."""
+
+    def __repr__(self) -> str: ...
+
 class Kernel:
     """
     A function of an image.
@@ -344,6 +372,11 @@ class Kernel:
     def findings(self) -> list[Finding]:
         """The hazards in the code as it is now."""
 
+    def dependences(self, block: Block) -> list[Dependence]:
+        """
+        Any order of the block that keeps these computes the same, after `reschedule`.
+        """
+
     def insert(self, before: int | Instruction, lines: str) -> None:
         """
         Puts lines of instructions and labels before an instruction or an index.
@@ -396,6 +429,11 @@ class Kernel:
         `KernelFault`.
         """
 
+    def prove(self) -> Proof:
+        """
+        Whether, with all edits so far, it computes what it did when it was loaded.
+        """
+
 class TensorMap:
     """
     An argument for a CUtensorMap parameter, or for a pointer to one.
@@ -438,6 +476,72 @@ class Launch:
 def gpu_architecture() -> str:
     """
     That of the first GPU, such as 'sm_90'. With no GPU or no driver, it raises `Error`.
+    """
+
+class Proof:
+    """The answer for one kernel. It is true if that is proved."""
+
+    @property
+    def name(self) -> str:
+        """As the file has it."""
+
+    @property
+    def id(self) -> str:
+        """'IMAGE.N'"""
+
+    @property
+    def arch(self) -> str:
+        """Such as 'sm_90a'."""
+
+    @property
+    def proved(self) -> bool:
+        """If not, it may still compute the same."""
+
+    @property
+    def offset(self) -> int | None:
+        """Of the instruction to blame, in the new code."""
+
+    @property
+    def message(self) -> str:
+        """That it computes the same, or else why that is not known."""
+
+    def __bool__(self) -> bool: ...
+
+    def __repr__(self) -> str: ...
+
+class Proofs:
+    """What `prove` returns. It is true if all kernels are proved."""
+
+    @property
+    def kernels(self) -> list[Proof]:
+        """An answer for each, in file order."""
+
+    @property
+    def proved(self) -> bool:
+        """Whether all are."""
+
+    @property
+    def message(self) -> str:
+        """That of the first kernel that is not proved."""
+
+    def __bool__(self) -> bool: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, arg: int, /) -> Proof: ...
+
+    def __repr__(self) -> str: ...
+
+@overload
+def prove(before: Kernel, after: Kernel) -> Proofs:
+    """Whether one kernel computes what another does, each with its edits."""
+
+@overload
+def prove(before: Binary | bytes | bytearray | memoryview | str | os.PathLike[str], after: Binary | bytes | bytearray | memoryview | str | os.PathLike[str], name: str | Sequence[str] | None = None, *, arch: str | Sequence[str] | None = None, image: int | Sequence[int] | None = None, id: str | Sequence[str] | None = None, table: str | os.PathLike[str] | None = None) -> Proofs:
+    """
+    Whether each selected kernel of `after` computes what its namesake in `before` does.
+
+    Each is a `Binary` with its edits, or a binary or a listing by its path or its bytes.
     """
 
 class Image:
@@ -486,15 +590,16 @@ class Binary:
     def kernel(self, name: str | Sequence[str] | None = None, *, arch: str | Sequence[str] | None = None, image: int | Sequence[int] | None = None, id: str | Sequence[str] | None = None) -> Kernel:
         """The one kernel that is selected. Several, or none, are an Error."""
 
-    def save(self, path: str | os.PathLike[str], *, allow_hazards: bool = False, reschedule: bool = False) -> None:
+    def save(self, path: str | os.PathLike[str], *, allow_hazards: bool = False, reschedule: bool = False, same: bool = False) -> None:
         """
         Writes the file with all edits so far, whole or not at all, as `unkern patch` does.
 
         A hazard in an edited kernel is an Error, unless `allow_hazards`. `reschedule` works out the
-        control codes of edited kernels afresh, and on AMD inserts their missing waits.
+        control codes of edited kernels afresh, and on AMD inserts their missing waits. With `same`, an
+        edit that is not proved to compute the same is an Error too.
         """
 
-    def to_bytes(self, *, allow_hazards: bool = False, reschedule: bool = False) -> bytes:
+    def to_bytes(self, *, allow_hazards: bool = False, reschedule: bool = False, same: bool = False) -> bytes:
         """What `save` would write."""
 
     def __repr__(self) -> str: ...

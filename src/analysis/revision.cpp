@@ -31,6 +31,14 @@ std::vector<std::uint64_t> keys_of(const Function& function) {
 
 }  // namespace
 
+std::vector<ir::Finding> find_doubtful(const Function& function, const ir::Namer& name) {
+  ir::Verdict verdict = function.target->find_hazards(function, {name, /*lists_unchecked=*/true});
+  for (ir::Finding& doubt : verdict.unchecked) {
+    if (doubt.kind == ir::kUnprovenDistance) verdict.findings.push_back(std::move(doubt));
+  }
+  return std::move(verdict.findings);
+}
+
 Revision::Revision(const Function& old, const Function& fresh)
     : old_(old),
       fresh_(fresh),

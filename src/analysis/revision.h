@@ -7,6 +7,9 @@
 
 namespace unkern::analysis {
 
+/// Its hazards, with the pairs that are closer than the evidence covers.
+std::vector<ir::Finding> find_doubtful(const Function& function, const ir::Namer& name);
+
 class Revision {
  public:
   /// Both must be lifted, and outlive it.

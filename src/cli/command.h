@@ -40,6 +40,7 @@ std::unique_ptr<Command> make_patch();
 std::unique_ptr<Command> make_verify();
 std::unique_ptr<Command> make_cfg();
 std::unique_ptr<Command> make_check();
+std::unique_ptr<Command> make_prove();
 std::unique_ptr<Command> make_diff();
 std::unique_ptr<Command> make_report();
 std::unique_ptr<Command> make_run();

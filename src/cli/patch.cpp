@@ -24,6 +24,8 @@ class Patch : public Command {
         .required()
         .reads();
     add_scheduling(arguments, scheduling_);
+    arguments.flag("--same", scheduling_.same,
+                   "Refuse an edit that is not proved to compute the same");
     table_.declare(arguments);
     arguments.add("-o,--output", "OUT", output_, "Where to write; it may be FILE")
         .required()

@@ -4,6 +4,8 @@
 #include <set>
 #include <variant>
 
+#include <unkern/assemble.h>
+
 #include "ir/module.h"
 #include "object/container/contents.h"
 #include "support/input_file.h"
@@ -35,8 +37,17 @@ struct Binary::Impl {
   InputFile file;
   std::filesystem::path path;  // empty unless it was loaded from a named file
   container::Contents contents;
-  mutable bool lacks_module =
-      false;  // load_listing made it from kernels alone, and says so at once
+
+  /// What load_listing made it from. These two are set at once, before anyone else has it.
+  struct Listing {
+    std::string text;
+    AssembleOptions options;
+    bool is_converted = false;               // from another tool's, whose lines it does not have
+    std::vector<std::size_t> first_kernels;  // by image, the place of its first among the text's
+    std::set<std::string, std::less<>> detached;  // kernels whose symbols it has lost
+  };
+  mutable std::optional<Listing> listing;
+  mutable bool lacks_module = false;  // the listing had kernels alone
 
   // The images of a compressed bundle are opened one after another, and it is unpacked once.
   struct LastBundle {

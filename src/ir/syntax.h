@@ -42,6 +42,7 @@ struct Syntax {
   std::vector<std::string_view> register_files;
   std::vector<std::string_view> predicate_files;
   std::vector<std::pair<std::string_view, unsigned>> named_registers;  // with how many each is
+  std::string_view hint;  // behind an operand, and the scheduler's to take away
 };
 
 }  // namespace unkern::ir

@@ -11,6 +11,7 @@
 #include "ir/installer.h"
 #include "ir/parts.h"
 #include "ir/restrictions.h"
+#include "ir/semantics.h"
 #include "ir/syntax.h"
 #include "support/text_buffer.h"
 
@@ -159,6 +160,15 @@ class Target : public std::enable_shared_from_this<Target> {
   virtual bool leads_to_a_number(std::string_view text) const = 0;
   /// Whether it may change which registers the instructions after it mean.
   virtual bool sets_mode(std::string_view /*text*/) const { return false; }
+
+  // Meaning.
+
+  /// Of a function that was lifted from `placed`. Without that, as for a kernel under edit, all
+  /// that it names outside itself is unknown. The result is void once the target is gone.
+  virtual Semantics semantics_of(const Function& function, std::optional<Placed> placed) = 0;
+  /// Besides its parameters and its shared memory. `listed` is what it was assembled from, if its
+  /// image has only stand-ins for the rest of its module.
+  virtual Contract contract_of(Placed placed, const Function* listed) = 0;
 
   // Scheduling rules.
 

@@ -37,12 +37,13 @@ std::size_t count_fellows(std::span<const ir::Function> kernels) {
   return names.size();
 }
 
-Buffer images_of(const Source& source, std::span<ir::Function> kernels) {
-  for (ir::Function& kernel : kernels) kernel.name = kernel.name.value_or("kernel");
+Buffer images_of(const Source& source, std::span<ir::Function> kernels,
+                 std::vector<std::size_t>& firsts) {
   std::vector<target::BuiltImage> images;
   while (!kernels.empty()) {
     const std::span fellows = kernels.first(count_fellows(kernels));
     kernels = kernels.subspan(fellows.size());
+    firsts.push_back(firsts.back() + fellows.size());
     images.push_back({fellows[0].arch, image_of(source, fellows)});
   }
   return target::gather(std::move(images));
@@ -57,14 +58,23 @@ Binary load_listing(std::string_view text, const AssembleOptions& options, Purpo
   const std::string words = compat::shown_code_as_source(shown);
   const listing::Text input(shown.empty() ? text : words, options);
   listing::Listing parsed = listing::Parser().parse(input.source, options);
+  Binary::Impl::Listing kept{
+      std::string(shown.empty() ? text : words), options, !shown.empty(), {0}};
   for (ir::Function& kernel : parsed.kernels) {
-    if (purpose == Purpose::kAnalysis && !parsed.skeleton) kernel.target->detach(kernel);
+    if (parsed.skeleton) break;
+    kernel.name = kernel.name.value_or("kernel");
+    const std::size_t named = kernel.relocations.size() + kernel.unresolved.size();
+    if (purpose == Purpose::kAnalysis) kernel.target->detach(kernel);
+    if (kernel.relocations.size() + kernel.unresolved.size() != named)
+      kept.detached.insert(*kernel.name);
   }
   const bool is_one_image = parsed.skeleton || parsed.kernels.empty();
-  Binary binary = Binary::from_bytes(is_one_image ? edit::build_image(input.source, parsed).bytes
-                                                  : images_of(input.source, parsed.kernels),
-                                     options.name);
+  Binary binary =
+      Binary::from_bytes(is_one_image ? edit::build_image(input.source, parsed).bytes
+                                      : images_of(input.source, parsed.kernels, kept.first_kernels),
+                         options.name);
   binary.impl().lacks_module = !parsed.skeleton;
+  binary.impl().listing = std::move(kept);
   return binary;
 }
 

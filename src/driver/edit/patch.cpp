@@ -11,6 +11,7 @@
 #include "driver/edit/patch_in_batches.h"
 #include "driver/edit/patched.h"
 #include "driver/listing/parser.h"
+#include "driver/prove/kernel_prover.h"
 #include "input/impl.h"
 #include "input/selector.h"
 #include "object/container/legacy.h"
@@ -57,6 +58,10 @@ class Patcher {
     return std::make_shared<Patched::Impl>(
         Patched::Impl{binary_, std::move(bytes), std::move(notes_)});
   }
+
+  /// From now on it only proves kernels, unedited ones too, and gives each proof to `take`.
+  void only_prove(std::function<void(Proof)> take) { take_proof_ = std::move(take); }
+  bool has_errors() const { return !errors_.empty(); }
 
  private:
   struct Input {
@@ -205,6 +210,10 @@ class Patcher {
     if (old) {
       if (std::ranges::equal(old->bytes(), bytes)) return fresh;
       edit::check_replacement(*old, fresh, is_meant);
+      prove_image(*old, fresh, name);
+    } else if (scheduling_.same) {
+      fail(name, ": ", input::place_of(binary_, image),
+           " cannot be read, so nothing is proved of it");
     }
     for (const Kernel& kernel : fresh.kernels()) changed_[image.index].emplace(kernel.name);
     images_[image.index] = {std::move(bytes), target::has_companions(fresh)};
@@ -274,9 +283,13 @@ class Patcher {
     }
     if (!sound) return;
     ir::Installed image = std::move(*installer).finish(digest_of(module.bytes()));
-    if (image.bytes.empty() || std::ranges::equal(image.bytes, module.bytes())) return;
+    if (image.bytes.empty() || (!take_proof_ && std::ranges::equal(image.bytes, module.bytes())))
+      return;
 
-    check_image(module, image.bytes, jobs);
+    const Module fresh = Binary::from_bytes(image.bytes, "the new image").open(0);
+    check_image(module, fresh, jobs);
+    prove_kernels(module, fresh, jobs);
+    if (take_proof_) return;
 
     const std::size_t number = module.image().index;
     for (const std::string& note : image.notes)
@@ -297,8 +310,7 @@ class Patcher {
 
   // A fault of a kernel that has no function, such as a caller, is blamed on the first one that
   // has.
-  void check_image(const Module& old, const Buffer& bytes, const std::map<std::size_t, Job>& jobs) {
-    const Module fresh = Binary::from_bytes(bytes, "the new image").open(0);
+  void check_image(const Module& old, const Module& fresh, const std::map<std::size_t, Job>& jobs) {
     for (const auto& entry : jobs) {
       const Job& job = entry.second;
       const Kernel& kernel = old.kernels()[entry.first];
@@ -323,10 +335,58 @@ class Patcher {
     }
   }
 
+  static std::string verdict_of(const Proof& proof, const Kernel& kernel) {
+    return concat("kernel ", kernel.id(),
+                  proof.proved ? " computes the same"
+                               : " is not proved to compute the same: " + proof.message);
+  }
+
+  void prove_kernels(const Module& old, const Module& fresh,
+                     const std::map<std::size_t, Job>& jobs) {
+    for (const auto& [index, job] : jobs) {
+      Input& input = *job.input;
+      const Kernel& kernel = old.kernels()[index];
+      if (!input.faults.list.empty() || (job.is_twin && !scheduling_.same)) continue;
+      const auto listed = [&, function = job.function] {
+        return std::pair<const ir::Function*, std::string_view>(
+            function, input.text.is_rewritten ? std::string_view() : input.source.code());
+      };
+      Proof proof = prover_.prove({old, kernel}, {fresh, fresh.kernels()[index], listed});
+      proof.id = kernel.id();
+      const bool is_edited = !job.is_twin && !std::ranges::equal(kernel.code, job.function->code);
+      if (take_proof_) {
+        take_proof_(std::move(proof));
+      } else if (scheduling_.same && !proof.proved) {
+        input.faults.list.push_back({job.function->at,
+                                     verdict_of(proof, kernel),
+                                     {"without --same, it is taken all the same"}});
+      } else if (is_edited || !proof.proved) {
+        input.notes.push_back({job.function->at, verdict_of(proof, kernel)});
+      }
+    }
+  }
+
+  // In a whole image, those kernels count as edited whose code has changed or that have no proof.
+  void prove_image(const Module& old, const Module& fresh, const std::string& name) {
+    std::multimap<std::string_view, const Kernel*> had;
+    for (const Kernel& kernel : old.kernels()) had.emplace(kernel.name, &kernel);
+    for (const Kernel& kernel : fresh.kernels()) {
+      const auto same = had.lower_bound(kernel.name);
+      if (same == had.end() || same->first != kernel.name) continue;
+      const Kernel& original = *had.extract(same).mapped();
+      const Proof proof = prover_.prove({old, original}, {fresh, kernel});
+      if (scheduling_.same && !proof.proved) fail(name, ": ", verdict_of(proof, original));
+      if (!proof.proved || !std::ranges::equal(original.code, kernel.code))
+        notes_.push_back(concat(name, ": ", verdict_of(proof, original)));
+    }
+  }
+
   const Binary& binary_;
   DecodeOptions options_;
   SchedulingOptions scheduling_;
   edit::Reviewer reviewer_{options_.table, scheduling_.allow_hazards};
+  proving::KernelProver prover_{options_.table};
+  std::function<void(Proof)> take_proof_;
   listing::Parser parser_;
   std::deque<std::string> merged_;
   std::deque<Input> inputs_;
@@ -347,6 +407,17 @@ Patched edit::patch_in_batches(const Binary& binary,
   Patcher patcher(binary, options, scheduling);
   give(std::bind_front(&Patcher::add, &patcher));
   return Patched(std::move(patcher).finish());
+}
+
+std::optional<std::vector<Proof>> edit::prove_in_place(const Binary& binary,
+                                                       const Replacement& listing,
+                                                       const DecodeOptions& options) {
+  if (!binary.damage().empty()) return {};
+  Patcher patcher(binary, options, {.allow_hazards = true});
+  std::vector<Proof> proofs;
+  patcher.only_prove([&](Proof proof) { proofs.push_back(std::move(proof)); });
+  patcher.add({&listing, 1}, options.selection);
+  return patcher.has_errors() ? std::nullopt : std::optional(std::move(proofs));
 }
 
 Patched patch(const Binary& binary, std::span<const Replacement> replacements,

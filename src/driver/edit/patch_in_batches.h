@@ -3,6 +3,7 @@
 #include <functional>
 
 #include <unkern/patch.h>
+#include <unkern/prove.h>
 
 namespace unkern::edit {
 
@@ -13,5 +14,10 @@ using BatchTaker = std::function<void(std::span<const Replacement>, const Select
 /// each batch, and no two batches may change the same image.
 Patched patch_in_batches(const Binary& binary, const std::function<void(const BatchTaker&)>& give,
                          const DecodeOptions& options, SchedulingOptions scheduling);
+
+/// The proofs for a listing's kernels, were they put into the file just as they are. Empty if they
+/// cannot be.
+std::optional<std::vector<Proof>> prove_in_place(const Binary& binary, const Replacement& listing,
+                                                 const DecodeOptions& options);
 
 }  // namespace unkern::edit

@@ -11,7 +11,7 @@
 namespace unkern::edit {
 namespace {
 
-using analysis::OpenEnd;
+using analysis::find_doubtful, analysis::OpenEnd;
 
 // Whether the instruction's target is a symbol's address, which is yet to be filled in.
 bool is_linked(const ir::Function& function, std::uint64_t offset) {
@@ -45,15 +45,6 @@ class Original {
 };
 
 std::string unnamed(ir::Index /*index*/) { return {}; }
-
-// With the pairs that are closer than the evidence covers.
-std::vector<ir::Finding> find_doubtful(const ir::Function& function, const ir::Namer& name) {
-  ir::Verdict verdict = function.target->find_hazards(function, {name, /*lists_unchecked=*/true});
-  for (ir::Finding& doubt : verdict.unchecked) {
-    if (doubt.kind == ir::kUnprovenDistance) verdict.findings.push_back(std::move(doubt));
-  }
-  return std::move(verdict.findings);
-}
 
 std::vector<ir::Finding> find_new_hazards(const ir::Function& function, Original& old,
                                           const ir::Namer& name) {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "driver/inspect/alignment.h"
-#include "input/impl.h"
+#include "driver/inspect/listed.h"
 #include "input/selector.h"
 #include "input/walk.h"
 #include "support/digest.h"
@@ -43,7 +43,7 @@ bool selects_kernels(const Scope& scope) {
 class Build {
  public:
   Build(const Binary& binary, const DecodeOptions& options, Problems& problems)
-      : binary_(binary), targets_(options.table) {
+      : listed(binary), binary_(binary), targets_(options.table) {
     // A name may well be in one build alone, so a file's kernels are selected here.
     Scope scope = options;
     scope.selection.names.clear();
@@ -70,7 +70,7 @@ class Build {
   }
 
   /// Both hold until the next call.
-  std::pair<const Kernel&, std::vector<TextLine>> read(const Entry& entry) {
+  std::pair<proving::Version, std::vector<TextLine>> read(const Entry& entry) {
     constexpr std::size_t kMostOpen = 16;
     auto module =
         std::ranges::find(open_, entry.image, [](const Module& own) { return own.image().index; });
@@ -89,7 +89,7 @@ class Build {
     const auto first = std::ranges::find_if(lines, is_attribute);
     std::ranges::sort(first, std::find_if_not(first, lines.end(), is_attribute), {},
                       &TextLine::text);
-    return {kernel, std::move(lines)};
+    return {listed.version_of(*module, kernel), std::move(lines)};
   }
 
   /// Of the images that `other` does not have as well. A listing of kernels has no data.
@@ -108,6 +108,7 @@ class Build {
     return data;
   }
 
+  inspect::Listed listed;
   std::vector<Entry> entries;
   std::map<std::size_t, std::uint64_t> images;  // their digests
   std::set<std::string> archs;
@@ -126,6 +127,7 @@ struct Change {
   Counts resources;
   Counts mix;
   std::vector<AlignedLine> lines;
+  Proof proof;
 
   void count(int side, const Kernel& kernel, std::span<const TextLine> own) {
     resources["code_size"][side] = kernel.code.size();
@@ -168,8 +170,9 @@ class Differ {
     if (options_.json) {
       json_.line().end_array().end_document();
     } else {
-      put(pending_, result_.same, " same, ", result_.changed, " changed, ", result_.added,
-          " added, ", result_.removed, " removed",
+      put(pending_, result_.same, " same, ", result_.changed, " changed",
+          result_.proved != 0 ? concat(" (", result_.proved, " proved to compute the same)") : "",
+          ", ", result_.added, " added, ", result_.removed, " removed",
           result_.data != 0 ? "; " + counted(result_.data, "difference") + " in data" : "", "\n");
     }
     flush();
@@ -226,13 +229,15 @@ class Differ {
   void compare(const Entry& before, const Entry& after) {
     if (before.image_digest == after.image_digest && before.number == after.number)
       return report(after, "same", result_.same);
-    const auto [old_kernel, old_lines] = a_.read(before);
-    const auto [new_kernel, new_lines] = b_.read(after);
+    const auto [old, old_lines] = a_.read(before);
+    const auto [fresh, new_lines] = b_.read(after);
     Change change{.lines = inspect::align(old_lines, new_lines, options_.ignored)};
     if (std::ranges::all_of(change.lines, [](const AlignedLine& line) { return line.mark == ' '; }))
       return report(after, "same", result_.same);
-    change.count(0, old_kernel, old_lines);
-    change.count(1, new_kernel, new_lines);
+    change.count(0, old.kernel, old_lines);
+    change.count(1, fresh.kernel, new_lines);
+    change.proof = prover_.prove(old, fresh);
+    result_.proved += change.proof.proved ? 1 : 0;
     for (Counts* counts : {&change.resources, &change.mix})
       std::erase_if(*counts, [](const auto& count) { return count.second[0] == count.second[1]; });
     report(after, "changed", result_.changed, &change);
@@ -268,6 +273,10 @@ class Differ {
   }
 
   void put_text(const Change& change, TextBuffer& text) const {
+    put(text,
+        change.proof.proved ? "  computes the same"
+                            : "  may compute something else: " + change.proof.message,
+        "\n");
     for (const Counts* counts : {&change.resources, &change.mix}) {
       std::string_view separator = "  ";
       for (const auto& [name, values] : *counts)
@@ -278,6 +287,7 @@ class Differ {
   }
 
   void put_json(const Change& change) {
+    json_.member("proved", change.proof.proved).member("message", change.proof.message);
     for (const auto& [key, counts] :
          {std::pair("resources", &change.resources), std::pair("mix", &change.mix)}) {
       json_.key(key).begin_object();
@@ -290,6 +300,7 @@ class Differ {
   const DiffOptions& options_;
   const TextSink& sink_;
   Differences result_;
+  proving::KernelProver prover_{options_.table};
   Build a_;
   Build b_;
   TextBuffer pending_;

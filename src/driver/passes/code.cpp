@@ -251,6 +251,11 @@ const analysis::DefUse& Code::def_use() {
   return def_use_ ? *def_use_ : def_use_.emplace(function());
 }
 
+const analysis::BlockDependences& Code::dependences() {
+  if (!dependences_) dependences_.emplace(function(), target_.semantics_of(function(), {}));
+  return *dependences_;
+}
+
 ir::Index Code::find_lifted(std::size_t index) {
   const ir::Function& lifted = function();
   const std::uint32_t offset =

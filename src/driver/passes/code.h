@@ -7,6 +7,7 @@
 #include <deque>
 #include <unordered_set>
 
+#include "analysis/block_dependences.h"
 #include "analysis/def_use.h"
 #include "driver/passes/lines.h"
 #include "driver/passes/live_registers.h"
@@ -27,6 +28,7 @@ class Code {
   Code(ir::Target& target, Module module, const Kernel& kernel, std::string_view listing = {});
   Code(const Code&) = delete;
 
+  const Module& module() const { return module_; }
   const Kernel& kernel() const { return kernel_; }
   const ir::Target& target() const { return target_; }
   const ir::Syntax& syntax() const { return target_.vendor.syntax(); }
@@ -62,6 +64,7 @@ class Code {
   const ir::Function& function() { return *shared_function(); }
   const analysis::Liveness& liveness();
   const analysis::DefUse& def_use();
+  const analysis::BlockDependences& dependences();
   /// Between a line and its instruction there. Data and padding have no line.
   ir::Index lifted_index(Lines::Id id);
   std::optional<Lines::Id> line_at(ir::Index lifted);
@@ -108,6 +111,7 @@ class Code {
   bool has_control(const Line& line) const;
   void insert_waits(bool opens_all);
   void adopt_schedule();
+  void drop_lost_hints(Line& line, std::string_view scheduled);
 
   std::optional<ir::Function> assemble_alone(const Fragment& fragment);
   ir::Function assemble();
@@ -142,6 +146,7 @@ class Code {
   std::optional<ir::Function> lone_line_;  // that effects_of was last asked about
   std::optional<LiveRegisters> live_;
   std::optional<analysis::DefUse> def_use_;
+  std::optional<analysis::BlockDependences> dependences_;
 };
 
 }  // namespace unkern::passes

@@ -85,6 +85,7 @@ void Code::edit_and_assemble(const Edit& edit) {
 void Code::note_edit() {
   is_edited_ = true;
   def_use_.reset();
+  dependences_.reset();
   edited_.reset();
 }
 
@@ -358,7 +359,22 @@ void Code::adopt_schedule() {
     Line& line = lines_[lines_.at(index)];
     const ir::Instruction& scheduled = function().instructions[find_lifted(index)];
     if (has_control(line)) set_prefix(line, codes->prefix_for(codes->read(scheduled).value()));
+    if (line.text().find(syntax().hint) != std::string_view::npos)
+      drop_lost_hints(line, target_.text_of(function(), find_lifted(index)));
   }
+}
+
+void Code::drop_lost_hints(Line& line, std::string_view scheduled) {
+  std::string text(line.instruction.text);
+  const std::vector<std::string_view> own = syntax().split(line.text()).operands;
+  const std::vector<std::string_view> kept = syntax().split(scheduled).operands;
+  for (std::size_t i = std::min(own.size(), kept.size()); i-- > 0;) {
+    const std::size_t at = own[i].find(syntax().hint);
+    if (at != std::string_view::npos && kept[i].find(syntax().hint) == std::string_view::npos)
+      text.erase(&own[i][at] - line.instruction.text.data(), syntax().hint.size());
+  }
+  if (text != line.instruction.text)
+    line.instruction = ir::Instruction::written(line.instruction.prefix, keep(std::move(text)));
 }
 
 }  // namespace unkern::passes

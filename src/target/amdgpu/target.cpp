@@ -15,6 +15,7 @@
 #include "target/amdgpu/listing/syntax.h"
 #include "target/amdgpu/listing/writer.h"
 #include "target/amdgpu/module.h"
+#include "target/amdgpu/semantics.h"
 #include "text/operands.h"
 
 namespace unkern::amdgpu {
@@ -152,6 +153,17 @@ class Target : public ir::Target {
     return properties == nullptr || properties->has("indexing");
   }
 
+  ir::Semantics semantics_of(const ir::Function& function,
+                             std::optional<ir::Placed> placed) override {
+    const gcn::Decoder& decoder = lifter(function.wave_size).printer().decoder();
+    return amdgpu::semantics_of(describers_.try_emplace(decoder.wave(), decoder).first->second,
+                                function, placed);
+  }
+
+  ir::Contract contract_of(ir::Placed placed, const ir::Function* /*listed*/) override {
+    return amdgpu::contract_of(symbol_of(placed), forms().processor());
+  }
+
   ir::Verdict find_hazards(const ir::Function& function, const ir::Inquiry& inquiry) override {
     return gcn::find_hazards(lifter(function.wave_size), function, inquiry);
   }
@@ -250,6 +262,7 @@ class Target : public ir::Target {
 
   std::map<gcn::Wave, LinePrinter> printers_;
   std::map<gcn::Wave, gcn::Lifter> lifters_;
+  std::map<gcn::Wave, gcn::Describer> describers_;
   std::optional<Assemblers> assemblers_;
   std::unordered_set<std::string> waits_;  // the texts of those that were inserted
 };

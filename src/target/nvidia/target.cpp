@@ -25,6 +25,7 @@
 #include "target/nvidia/sass/hazards.h"
 #include "target/nvidia/sass/schedule.h"
 #include "target/nvidia/sass/warpgroups.h"
+#include "target/nvidia/semantics.h"
 #include "target/nvidia/surroundings.h"
 
 namespace unkern::nvidia {
@@ -143,6 +144,16 @@ class Target : public ir::Target {
     return numbered_target(forms_, text).has_value();
   }
 
+  ir::Semantics semantics_of(const ir::Function& function,
+                             std::optional<ir::Placed> placed) override {
+    if (!describer_) describer_.emplace(forms_);
+    return nvidia::semantics_of(*describer_, printer(), function, placed);
+  }
+
+  ir::Contract contract_of(ir::Placed placed, const ir::Function* listed) override {
+    return nvidia::contract_of(printer(), placed, listed);
+  }
+
   ir::Verdict find_hazards(const ir::Function& function, const ir::Inquiry& inquiry) override {
     return sass::find_hazards(lifter(), function, inquiry);
   }
@@ -239,6 +250,7 @@ class Target : public ir::Target {
   std::optional<sass::Printer> printer_;
   std::optional<sass::Assembler> assembler_;
   std::optional<sass::Lifter> lifter_;
+  std::optional<sass::Describer> describer_;
 };
 
 }  // namespace

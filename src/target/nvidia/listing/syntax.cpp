@@ -29,17 +29,17 @@ ir::Words split_words(std::string_view text) {
 }  // namespace
 
 const ir::Syntax& syntax() {
-  static const ir::Syntax kSyntax{
-      .lines = kLineSyntax,
-      .split = split_words,
-      .stem = [](std::string_view mnemonic) { return mnemonic; },
-      .has_guards = true,
-      .has_capitals = true,
-      .has_dotted_modifiers = true,
-      .hides_widths = true,
-      .register_files = {"R", "UR", "B", "SB"},
-      .predicate_files = {"P", "UP"},
-      .named_registers = {{"RZ", 0}, {"URZ", 0}, {"PT", 0}, {"UPT", 0}}};
+  static const ir::Syntax kSyntax{.lines = kLineSyntax,
+                                  .split = split_words,
+                                  .stem = [](std::string_view mnemonic) { return mnemonic; },
+                                  .has_guards = true,
+                                  .has_capitals = true,
+                                  .has_dotted_modifiers = true,
+                                  .hides_widths = true,
+                                  .register_files = {"R", "UR", "B", "SB"},
+                                  .predicate_files = {"P", "UP"},
+                                  .named_registers = {{"RZ", 0}, {"URZ", 0}, {"PT", 0}, {"UPT", 0}},
+                                  .hint = ".reuse"};
   return kSyntax;
 }
 

@@ -36,6 +36,11 @@ char* write_prefix(char* out, Word word) {
 
 bool issues_with_next(Word word) { return byte_of(word) == kWithNext; }
 
+std::optional<std::uint8_t> incautious_byte(Word word) {
+  const std::uint8_t byte = byte_of(word);
+  return byte != kLongestStall && byte != kUsualTextureWait ? std::optional(byte) : std::nullopt;
+}
+
 void schedule_cautiously(ir::Function& function) {
   std::vector<ir::Instruction>& instructions = function.instructions;
   for (const ir::Block& block : function.blocks) {

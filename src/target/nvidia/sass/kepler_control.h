@@ -20,6 +20,8 @@ std::optional<Word> parse_prefix(std::string_view text);
 char* write_prefix(char* out, Word word);
 
 bool issues_with_next(Word word);
+/// None if it is the longest stall.
+std::optional<std::uint8_t> incautious_byte(Word word);
 
 /// Gives the open words, and those that may run just before them, the longest stall.
 void schedule_cautiously(ir::Function& function);

@@ -18,14 +18,15 @@ using ir::Flow;
 using ir::Register;
 using ir::RegisterFile;
 
-constexpr RegisterFile kFiles[] = {
-    {"R", 0, 256, true},          {"UR", 256, 256}, {"P", 512, 8}, {"UP", 520, 8},
-    {"B", 528, 64, false, false}, {"CC", 592, 1}};
-constexpr Register kUniform = kFiles[1].first;
-constexpr Register kPredicates = kFiles[2].first;
-constexpr Register kUniformPredicates = kFiles[3].first;
-constexpr Register kMeetingPoints = kFiles[4].first;
-constexpr Register kConditionCode = kFiles[5].first;
+using ids::kUniform, ids::kPredicates, ids::kUniformPredicates, ids::kMeetingPoints,
+    ids::kConditionCode;
+
+constexpr RegisterFile kFiles[] = {{"R", 0, 256, true},
+                                   {"UR", kUniform, 256},
+                                   {"P", kPredicates, 8},
+                                   {"UP", kUniformPredicates, 8},
+                                   {"B", kMeetingPoints, 64, false, false},
+                                   {"CC", kConditionCode, 1}};
 constexpr Register kStackPointer = 1;
 constexpr unsigned kPredicateCount = 7;
 
@@ -304,15 +305,16 @@ void Lifter::take_control(const Kind& kind, Word word, ir::Instruction& instruct
   };
   instruction.result_signals = signal(control.write_scoreboard);
   instruction.source_signals = signal(control.read_scoreboard);
-  if (kind.mnemonic != "DEPBAR") return;
+  if (kind.mnemonic == "DEPBAR") add_named_waits(table_, word, instruction.waits);
+}
 
-  // "DEPBAR.LE SB5, 0x2, {3,0}"
-  const std::string text = isa::vendor_text(table_, word, 0).value_or("");
+// "DEPBAR.LE SB5, 0x2, {3,0}"
+void add_named_waits(const isa::Table& table, Word word, ir::Waits& waits) {
+  const std::string text = isa::vendor_text(table, word, 0).value_or("");
   if (const std::size_t at = text.find(" SB"); at != std::string::npos && text.find(".LE") < at)
-    instruction.waits.add((text[at + 3] - '0') % ir::kCounters,
-                          std::stoul(text.substr(at + 5), nullptr, 16));
+    waits.add((text[at + 3] - '0') % ir::kCounters, std::stoul(text.substr(at + 5), nullptr, 16));
   for (std::size_t at = text.find('{'); at < text.size(); ++at) {
-    if (is_digit(text[at])) instruction.waits.add((text[at] - '0') % ir::kCounters);
+    if (is_digit(text[at])) waits.add((text[at] - '0') % ir::kCounters);
   }
 }
 

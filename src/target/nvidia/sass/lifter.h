@@ -15,6 +15,16 @@
 
 namespace unkern::sass {
 
+/// The first register of each file but the general one.
+namespace ids {
+inline constexpr ir::Register kUniform = 256, kPredicates = 512, kUniformPredicates = 520,
+                              kMeetingPoints = 528, kConditionCode = 592;
+
+constexpr bool is_per_warp(ir::Register id) {
+  return (id >= kUniform && id < kPredicates) || (id >= kUniformPredicates && id < kConditionCode);
+}
+}  // namespace ids
+
 /// What a kernel's words do not say themselves.
 struct Surroundings {
   std::vector<std::pair<std::uint64_t, std::string_view>> functions;  // inside it, by offset
@@ -23,6 +33,9 @@ struct Surroundings {
   std::string_view name;
   std::optional<unsigned> registers;
 };
+
+/// Those of a DEPBAR's operands, as opposed to those of its control code.
+void add_named_waits(const isa::Table& table, Word word, ir::Waits& waits);
 
 /// It learns as it goes, so keep one for each thread.
 class Lifter {

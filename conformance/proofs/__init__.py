@@ -1,0 +1,1 @@
+"""`prove` on library kernels after harmless edits, and on mutants that an executor judges."""

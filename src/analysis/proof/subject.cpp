@@ -1,0 +1,23 @@
+#include "analysis/proof/subject.h"
+
+#include "support/text.h"
+
+namespace unkern::proof {
+
+std::string Subject::place(Index index) const {
+  const std::size_t line = line_of ? line_of(index) : 0;
+  return line != 0 ? concat("line ", line) : name(index);
+}
+
+std::string Subject::name(Index index) const {
+  const ir::Instruction& instruction = function.instructions[index];
+  const std::size_t line = line_of ? line_of(index) : 0;
+  return concat("the ", instruction.opcode->mnemonic,
+                line != 0 ? concat(" of line ", line) : concat(" at ", Hex{instruction.offset}));
+}
+
+std::string Subject::name_as_original(Index index) const {
+  return "the original's" + name(index).substr(std::string_view("the").size());
+}
+
+}  // namespace unkern::proof

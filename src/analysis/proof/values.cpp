@@ -1,0 +1,108 @@
+#include "analysis/proof/values.h"
+
+#include <numeric>
+
+namespace unkern::proof {
+
+Values::Values(std::size_t expected) {
+  terms_.reserve(expected);
+  arguments_.reserve(3 * expected);
+  constant({});
+}
+
+std::uint32_t Values::birth_of_lanes(const Term& term) const {
+  const bool depends = term.operation == nullptr || term.operation->is_across_lanes;
+  return depends ? std::max(terms_[term.lanes.first].birth, terms_[term.lanes.second].birth) : 0;
+}
+
+Value Values::add(Term term, std::span<const Value> arguments) {
+  term.first = arguments_.size();
+  term.count = arguments.size();
+  term.birth = std::max(term.birth, birth_of_lanes(term));
+  for (const Value argument : arguments) {
+    term.birth = std::max(term.birth, terms_[argument].birth);
+    arguments_.push_back(argument);
+  }
+  terms_.push_back(term);
+  return terms_.size() - 1;
+}
+
+Value Values::once(std::uint64_t key, const Term& term) {
+  const auto [known, is_new] = constants_.try_emplace(key, terms_.size());
+  if (is_new) terms_.push_back(term);
+  return known->second;
+}
+
+Value Values::constant(ir::Input input, Side side) {
+  using enum ir::Input::Kind;
+  const Term term{
+      .kind = Term::Kind::kConstant,
+      .constant = input.kind(),
+      .side = input.kind() == kCodeAddress || input.kind() == kMeetingPlace ? side : kOld,
+      .number = input.value()};
+  if (input.kind() == kUnknown) return add(term);
+  const std::uint64_t tag = 2 * static_cast<unsigned>(input.kind()) + term.side;
+  return once(tag << 32 | input.value(), term);
+}
+
+Value Values::frame(std::uint32_t offset) {
+  return once(~std::uint64_t{offset}, {.kind = Term::Kind::kFrame, .number = offset});
+}
+
+void Values::set_arguments(Value phi, std::span<const Value> arguments) {
+  terms_[phi].first = arguments_.size();
+  terms_[phi].count = arguments.size();
+  arguments_.insert(arguments_.end(), arguments.begin(), arguments.end());
+}
+
+// Each round takes at least one level of nested loops. A phi that is left only costs time.
+void Values::drop_idle_phis() {
+  constexpr int kMostRounds = 4;
+  replacements_.resize(terms_.size());
+  std::iota(replacements_.begin(), replacements_.end(), 0);
+  std::vector<Value> phis;
+  for (Value value = 0; value < terms_.size(); ++value) {
+    if (terms_[value].kind == Term::Kind::kPhi && terms_[value].index == kNowhere)
+      phis.push_back(value);
+  }
+  bool has_changed = false;
+  for (int round = 0; round < kMostRounds; ++round) {
+    const auto is_idle = [&](Value phi) {
+      Value only = phi;
+      for (Value argument : arguments_of(phi)) {
+        argument = resolve(argument);
+        if (argument != phi && only != phi && argument != only) return false;
+        if (argument != phi) only = argument;
+      }
+      replacements_[phi] = only;
+      return true;
+    };
+    if (std::erase_if(phis, is_idle) == 0) break;
+    has_changed = true;
+  }
+  if (!has_changed) return replacements_.clear();
+
+  for (Value& argument : arguments_) argument = resolve(argument);
+  for (Value value = 0; value < terms_.size(); ++value) {
+    Term& term = terms_[value];
+    term.lanes = {resolve(term.lanes.first), resolve(term.lanes.second)};
+    const bool is_derived = term.kind == Term::Kind::kPart || term.kind == Term::Kind::kSelect ||
+                            (term.kind == Term::Kind::kOperation && term.event == kNowhere);
+    if (!is_derived) continue;
+    term.birth = birth_of_lanes(term);
+    for (const Value argument : arguments_of(value))
+      term.birth = std::max(term.birth, terms_[argument].birth);
+  }
+}
+
+Values::Mask Values::as_mask(Value value) const {
+  const bool is_part = terms_[value].kind == Term::Kind::kPart;
+  const Value whole = is_part ? arguments_of(value)[0] : value;
+  const Operation* operation = terms_[whole].operation;
+  if (operation == nullptr || operation->results.empty()) return {};
+  const Operation::Result& result = operation->results[is_part ? terms_[value].number : 0];
+  if (result.rule == Operation::Result::Rule::kUnknown) return {};
+  return {result.rule, arguments_of(whole)[result.a], arguments_of(whole)[result.b]};
+}
+
+}  // namespace unkern::proof

@@ -1,0 +1,58 @@
+// Turning a lifted function's instructions into statements.
+//
+// An operation is named by its mnemonic, and by what its operands and modifiers say besides their
+// registers and numbers. With no modifier, the encoding is no part of the name.
+#pragma once
+
+#include "ir/semantics.h"
+#include "target/amdgpu/gcn/lifter.h"
+
+namespace unkern::gcn {
+
+/// What a function's instructions do not say themselves.
+struct Remarks {
+  /// By offset, what stands for an instruction's literal or its distance.
+  std::map<std::uint64_t, std::vector<ir::Input>> addresses;
+  /// Where the code lies, if some use of the program counter is not understood.
+  std::optional<std::uint64_t> doubtful_address;
+};
+
+/// It learns as it goes, so keep one for each thread.
+class Describer {
+ public:
+  explicit Describer(Decoder decoder) : decoder_(decoder) {}
+
+  ir::Semantics describe(const ir::Function& function, const Remarks& remarks);
+  ir::Input symbol(const std::string& name) { return {ir::Input::Kind::kSymbol, names_(name)}; }
+  const Decoder& decoder() const { return decoder_; }
+
+  /// What all instructions of one operation have in common.
+  struct Shape {
+    ir::Operation operation;
+    std::int32_t offset = 0;
+    bool is_guarded = false;
+    bool is_inverted = false;
+    bool reads_mode = false;
+    std::string_view obstacle;
+  };
+
+ private:
+  /// An instruction that was met before.
+  struct Memo {
+    std::uint64_t bits = 0;
+    const Shape* shape = nullptr;
+    std::vector<ir::Input> inputs;
+    std::vector<ir::Register> results;
+  };
+
+  void look_into(const ir::Function& function, ir::Index index, const Remarks& remarks, Memo& memo);
+
+  Decoder decoder_;
+  ir::Names names_;
+  std::unordered_map<std::string, Shape> shapes_;
+  std::vector<Memo> memos_;
+  Memo passing_;
+  std::string key_;
+};
+
+}  // namespace unkern::gcn

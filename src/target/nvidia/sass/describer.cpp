@@ -1,0 +1,234 @@
+#include "target/nvidia/sass/describer.h"
+
+#include "target/nvidia/sass/hazards.h"
+#include "target/nvidia/sass/kepler_control.h"
+
+namespace unkern::sass {
+namespace {
+
+using ir::Index, ir::Input, ir::Operation;
+using Part = Recipe::Part;
+
+// Where bank 0 has the top of a thread's stack, from each architecture on.
+constexpr std::pair<unsigned, std::uint32_t> kStackTops[] = {
+    {100, 0x37c}, {70, 0x28}, {50, 0x20}, {30, 0x44}};
+
+// Shapes have no control code, so these bits are free to tell more of them apart.
+constexpr Word kIsRelocated = isa::bit(kControlShift);
+constexpr Word kIsOpaque = isa::bit(kControlShift + 1);
+constexpr Word kHasTarget = isa::bit(kControlShift + 2);
+
+const Recipe kNothing{{.kind = Operation::Kind::kNothing}};
+
+bool is_misaligned(const ir::Access& access) {
+  return access.count > 1 &&
+         access.first % (access.first < ids::kUniform && access.count > 2 ? 4 : 2) != 0;
+}
+
+std::uint8_t scoreboards_named(const isa::Table& table, const ir::Instruction& instruction) {
+  ir::Waits waits;
+  if (instruction.waits.counters() != 0 && instruction.opcode->mnemonic == "DEPBAR")
+    add_named_waits(table, word_of(instruction), waits);
+  return waits.counters();
+}
+
+// The scoreboards that a commit adds a group to. One that is waited for at once is only a fence.
+std::uint8_t groups_closed_by(const ir::Function& function, Index index) {
+  const ir::Instruction& instruction = function.instructions[index];
+  return Lifter::kind_of(instruction).event == Lifter::Kind::Event::kCommit &&
+                 !is_awaited_at_once(function, index)
+             ? instruction.result_signals | instruction.source_signals
+             : 0;
+}
+
+// Those on which a DEPBAR counts groups of copies.
+std::uint8_t find_counted(const isa::Table& table, const ir::Function& function) {
+  std::uint8_t committed = 0;
+  std::uint8_t named = 0;
+  for (Index i = 0; i < function.instructions.size(); ++i) {
+    committed |= groups_closed_by(function, i);
+    named |= scoreboards_named(table, function.instructions[i]);
+  }
+  return committed & named;
+}
+
+// A scoreboard of an instruction that has registers may be there for them alone.
+std::uint8_t signals_of_fence(const ir::Instruction& instruction) {
+  const Lifter::Kind& kind = Lifter::kind_of(instruction);
+  if (instruction.access_count == 0) return instruction.result_signals | instruction.source_signals;
+  const auto is_result = [](const Lifter::Kind::Operand& operand) {
+    return operand.use.written != 0;
+  };
+  return std::ranges::any_of(kind.operands, is_result) ? 0 : instruction.result_signals;
+}
+
+// A fence may go on after it is issued, and then only a scoreboard holds up what follows.
+void find_overtaking(const ir::Function& function, Index fence, ir::Semantics& semantics) {
+  constexpr Index kReach = 128;
+  const unsigned scoreboard = std::countr_zero(signals_of_fence(function.instructions[fence]));
+  const Index end = std::min(fence + kReach, function.blocks[function.block_of(fence)].end);
+  std::uint8_t& count = semantics.statements[fence].overtaken_by = 0;
+  for (Index i = fence + 1; i < end; ++i) {
+    if (function.instructions[i].waits.limit(scoreboard) == 0) return;
+    const Operation::Kind kind = semantics.statements[i].operation->kind;
+    count += kind != Operation::Kind::kPure && kind != Operation::Kind::kNothing ? 1 : 0;
+  }
+  if (count != 0) count = kReach;
+}
+
+}  // namespace
+
+const Recipe& Describer::recipe_of(const ir::Function& function, const ir::Instruction& instruction,
+                                   bool is_relocated) {
+  const Lifter::Kind& kind = Lifter::kind_of(instruction);
+  Word word = word_of(instruction) & ~generation_.reuse_bits &
+              (generation_.layout.is_wide() ? ~kControlBits : isa::bit_range(0, 64));
+  word |= kStayBit;
+  if (!kind.form->pattern.matches(word)) word |= kShowDescriptor;
+  const auto [found, is_new] = blanks_.try_emplace(&kind);
+  Blanks& blanks = found->second;
+  if (is_new) {
+    blanks.numbers = find_numbers(table_, kind, word);
+    for (const isa::Field* field : blanks.numbers) blanks.number_bits |= field->mask;
+  }
+
+  Word shape = word & ~blanks.number_bits;
+  // What is opaque may count from the registers that it names.
+  const bool is_opaque = instruction.is_unknown || kind.properties == nullptr;
+  for (const Lifter::Kind::Operand& operand : kind.operands) {
+    if (!is_opaque && !operand.field->is_top(word))
+      shape = isa::blend(shape, operand.field->mask, operand.field->bits(0));
+  }
+  const Word key = shape | (is_relocated ? kIsRelocated : 0) | (is_opaque ? kIsOpaque : 0) |
+                   (instruction.target != ir::kNowhere ? kHasTarget : 0);
+  if (const auto known = recipes_.find(key); known != recipes_.end()) return known->second;
+  const Sample sample{table_,         instruction, function.accesses_of(instruction), word, shape,
+                      blanks.numbers, is_relocated};
+  return recipes_.emplace(key, make_recipe(sample, codec_, names_)).first->second;
+}
+
+void Describer::add_number(const ir::Function& function, Index index, const isa::Field& field,
+                           const Remarks& remarks, ir::Semantics& semantics) {
+  const ir::Instruction& instruction = function.instructions[index];
+  const bool is_relocated = !remarks.relocations.empty() && remarks.relocations.contains(index);
+  std::uint64_t number = field.value(word_of(instruction), is_relocated ? 0 : instruction.offset);
+  const auto remark = remarks.addresses.find(index);
+  const Spelled spelled = remark != remarks.addresses.end() ? remark->second : Spelled::kAsUsual;
+  const bool is_marked = field.relative && instruction.flow == ir::Flow::kMark && !is_relocated;
+  if (spelled == Spelled::kDistanceToStart) number = 0;
+  Input low = Input::number(number);
+  if (spelled == Spelled::kLabelOfLepc) low = symbol("pc");
+  if (spelled == Spelled::kLabel || is_marked) {
+    const Layout layout = generation_.layout.for_code(function.code);
+    const bool is_line =
+        layout.is_aligned(number) && layout.index(number) < function.instructions.size();
+    const bool is_address = !is_marked || instruction.opcode->properties->has("reads");
+    low = {!is_line     ? Input::Kind::kUnknown
+           : is_address ? Input::Kind::kCodeAddress
+                        : Input::Kind::kMeetingPlace,
+           static_cast<Index>(layout.index(number))};
+  }
+  semantics.inputs.push_back(low);
+  if (field.places >> 32 != 0) semantics.inputs.push_back(Input::number(number >> 32));
+}
+
+void Describer::add_statement(const ir::Function& function, Index index, const Recipe& recipe,
+                              const Remarks& remarks, ir::Semantics& semantics) {
+  const ir::Instruction& instruction = function.instructions[index];
+  const Word word = word_of(instruction);
+  ir::Statement& statement = semantics.open(recipe.operation);
+  if (instruction.guard.predicate != ir::Guard::kNone)
+    statement.guard = {Input::of(instruction.guard.predicate),
+                       instruction.guard.is_negated ? ir::kIfFalse : ir::kIfTrue};
+  if (recipe.offset != nullptr)
+    statement.offset = static_cast<std::int32_t>(recipe.offset->value(word, 0));
+  const auto first_of = [&](const Part& part) {
+    const std::uint64_t number = part.field != nullptr ? part.field->value(word, 0) : 0;
+    const bool fits =
+        part.field == nullptr ||
+        number + part.count <= part.field->places + (part.base == ids::kMeetingPoints);
+    const ir::Access access{static_cast<ir::Register>(part.base + (fits ? number : 0)), part.count};
+    if (!fits || is_misaligned(access))
+      semantics.give_up(index, "names registers that are out of line");
+    return access.first;
+  };
+  for (const Part& part : recipe.inputs) {
+    if (part.kind == Part::Kind::kRegisters) {
+      semantics.add_inputs(first_of(part), part.count);
+    } else if (part.kind == Part::Kind::kNumber) {
+      add_number(function, index, *part.field, remarks, semantics);
+    } else if (part.kind == Part::Kind::kFixedNumber) {
+      semantics.inputs.insert(semantics.inputs.end(), part.count, Input::number(part.base));
+    } else {
+      const std::uint32_t offset = part.field->value(word, 0) & 0xfffff;
+      if (offset % (4 * part.count) != 0)
+        semantics.give_up(index, "reads a constant that is out of line");
+      for (unsigned i = 0; i < part.count; ++i)
+        semantics.inputs.push_back(Input::constant(part.base, offset + 4 * i));
+    }
+  }
+  for (const Part& part : recipe.results) semantics.add_results(first_of(part), part.count);
+  if (!recipe.obstacle.empty()) semantics.give_up(index, std::string(recipe.obstacle));
+  semantics.uses_module |= recipe.reads_module;
+}
+
+void Describer::describe_launch(const ir::Function& function, ir::Semantics& semantics) const {
+  semantics.threads_part = true;
+  for (ir::Register id = 0; id <= ids::kConditionCode; ++id) {
+    if (ids::is_per_warp(id)) semantics.per_warp.insert(id);
+  }
+  if (!function.is_entry) semantics.arguments.insert(0, ir::RegisterSet::kSize);
+  const auto* top = std::ranges::find_if(
+      kStackTops, [&](auto one) { return sm_number(table_.arch()) >= one.first; });
+  semantics.has_own_frame = top != std::end(kStackTops);
+  if (semantics.has_own_frame) semantics.stack_top = Input::constant(0, top->second);
+  if (generation_.layout.for_code(function.code).scheduling != Scheduling::kByte) return;
+  for (const ir::Instruction& instruction : function.instructions)
+    semantics.unchecked_stalls.push_back(kepler::incautious_byte(word_of(instruction)));
+}
+
+ir::Semantics Describer::describe(const ir::Function& function, const Remarks& remarks) {
+  ir::Semantics semantics;
+  semantics.statements.reserve(function.instructions.size());
+  semantics.inputs.reserve(4 * function.instructions.size());
+  semantics.results.reserve(2 * function.instructions.size());
+  describe_launch(function, semantics);
+  const std::uint8_t counted = find_counted(table_, function);
+  std::vector<Index> fences;
+  for (Index i = 0; i < function.instructions.size(); ++i) {
+    const ir::Instruction& instruction = function.instructions[i];
+    const Lifter::Kind& kind = Lifter::kind_of(instruction);
+    if (kind.form == nullptr) semantics.give_up(i, "is a raw word");
+    const auto relocation = remarks.relocations.find(i);
+    const Recipe* recipe =
+        kind.form != nullptr
+            ? &recipe_of(function, instruction, relocation != remarks.relocations.end())
+            : &kNothing;
+    const bool is_fence = recipe->operation.writes == ir::resources::kEverything;
+    // `check` answers for a wait that is only for registers.
+    if (is_fence && kind.properties != nullptr && kind.properties->value_of("computes") == "wait" &&
+        (scoreboards_named(table_, instruction) & counted) == 0)
+      recipe = &kNothing;
+    add_statement(function, i, *recipe, remarks, semantics);
+
+    if (relocation != remarks.relocations.end())
+      std::ranges::copy(relocation->second, std::back_inserter(semantics.inputs));
+    if (kind.mnemonic.ends_with("LEPC") && !kind.form->has_code_address)
+      semantics.inputs.push_back(remarks.has_doubts ? Input::number(instruction.offset)
+                                                    : symbol("pc"));
+    for (const ir::Access& access : function.accesses_of(instruction)) {
+      if (kind.is_warpgroup_product() && access.first < ids::kUniform)
+        semantics.held.insert(access.first, access.count);
+    }
+    if (const std::uint8_t groups = groups_closed_by(function, i) & counted) {
+      semantics.inputs.push_back(Input::number(groups));
+    } else if (is_fence && signals_of_fence(instruction) != 0) {
+      fences.push_back(i);
+    }
+    semantics.close();
+  }
+  for (const Index fence : fences) find_overtaking(function, fence, semantics);
+  return semantics;
+}
+
+}  // namespace unkern::sass
