@@ -32,13 +32,11 @@ std::uint8_t scoreboards_named(const isa::Table& table, const ir::Instruction& i
   return waits.counters();
 }
 
-// The scoreboards that a commit adds a group to. One that is waited for at once is only a fence.
+// The scoreboards that a commit adds a group to. One that flushes a command is only a fence.
 std::uint8_t groups_closed_by(const ir::Function& function, Index index) {
   const ir::Instruction& instruction = function.instructions[index];
-  return Lifter::kind_of(instruction).event == Lifter::Kind::Event::kCommit &&
-                 !is_awaited_at_once(function, index)
-             ? instruction.result_signals | instruction.source_signals
-             : 0;
+  return closes_a_group(function, index) ? instruction.result_signals | instruction.source_signals
+                                         : 0;
 }
 
 // Those on which a DEPBAR counts groups of copies.

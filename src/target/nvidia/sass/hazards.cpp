@@ -226,6 +226,18 @@ std::vector<StaleReuse> find_stale_reuse(const Lifter& lifter, const ir::Functio
   return found;
 }
 
+bool closes_a_group(const ir::Function& function, Index index) {
+  const Lifter::Kind& commit = Lifter::kind_of(function.instructions[index]);
+  if (commit.event != Lifter::Kind::Event::kCommit) return false;
+  for (Index i = index; i-- > function.blocks[function.block_of(index)].first;) {
+    const ir::Instruction& earlier = function.instructions[i];
+    if (earlier.queue != commit.effects.queue) continue;
+    const Lifter::Kind& kind = Lifter::kind_of(earlier);
+    return !kind.has("fence") || !kind.properties->memory.empty() || kind.has("commits");
+  }
+  return true;
+}
+
 bool is_awaited_at_once(const ir::Function& function, Index index) {
   const ir::Instruction& instruction = function.instructions[index];
   return index + 1 < function.instructions.size() &&

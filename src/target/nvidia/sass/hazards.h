@@ -29,4 +29,8 @@ bool is_awaited_at_once(const ir::Function& function, ir::Index index);
 ir::Verdict find_hazards(const Lifter& lifter, const ir::Function& function,
                          const ir::Inquiry& inquiry);
 
+/// Whether it is a commit, and of copies. One behind another command, such as that to forget a
+/// tensor map, is waited for at once.
+bool closes_a_group(const ir::Function& function, ir::Index index);
+
 }  // namespace unkern::sass

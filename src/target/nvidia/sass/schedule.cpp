@@ -254,25 +254,13 @@ class Scheduler {
         lifter_.rules().signals_write(kind.form->traits) && own.may_signal_write;
     const bool can_signal_read =
         lifter_.rules().signals_read(kind.form->traits) && own.may_signal_read;
-    if (kind.has("commits") && !flushes_a_command(index))
+    if (closes_a_group(function_, index))
       return signal(index, can_signal_end, scoreboard_for_groups());
-    const bool for_result =
-        can_signal_end && (has_result || accesses.empty() || own.always_signals_write);
+    const bool for_result = can_signal_end && (has_result || accesses.empty() ||
+                                               own.always_signals_write || kind.has("fence"));
     if (!instruction.is_fence || (!for_result && !can_signal_read)) return;
     signal(index, for_result, spare_[index]);
     if (index + 1 != size()) wait(index + 1, spare_[index], index);
-  }
-
-  // Behind a command that is no copy, such as one to forget a tensor map, a commit is waited for at
-  // once.
-  bool flushes_a_command(Index index) const {
-    const auto queue = kind_of(index).properties->value_of("queue");
-    for (Index i = index; i-- > function_.blocks[function_.block_of(index)].first;) {
-      const Lifter::Kind& kind = kind_of(i);
-      if (kind.properties != nullptr && kind.properties->value_of("queue") == queue)
-        return kind.has("fence") && kind.properties->memory.empty() && !kind.has("commits");
-    }
-    return false;
   }
 
   // These end a group of copies, and DEPBAR.LE waits for all but so many groups. The compiler
