@@ -35,6 +35,12 @@ class Equality {
   /// Whether the new load was shown to be one that the old function makes too.
   bool is_covered(std::uint32_t load) const { return is_covered_[load]; }
 
+  /// Whether the first, which is undefined, has been taken to be the second.
+  bool has_chosen(Both<Value> values) const {
+    const auto choice = choices_.find(values[kOld]);
+    return choice != choices_.end() && choice->second == values[kNew];
+  }
+
   /// Those of the last question. The first is the question itself.
   std::vector<Goal> goals;
   std::vector<Failure> failures;

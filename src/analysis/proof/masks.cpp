@@ -24,7 +24,7 @@ bool Masks::is_within(Lanes inner, Lanes outer, bool complete) {
 
 bool Masks::contains(Value outer, Value inner, bool complete) {
   constexpr int kMostSteps = 128;
-  if (outer == inner) return true;
+  if (inner <= outer) return search(outer, inner, complete);
   const std::uint64_t key = std::uint64_t{outer} << 33 | inner << 1 | (complete ? 1 : 0);
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
   steps_left_ = kMostSteps;
@@ -36,9 +36,10 @@ bool Masks::search(Value outer, Value inner, bool complete) {
   if (outer == inner || (term.is_number() && term.number == 0) ||
       (values_[outer].is_number() && values_[outer].number == ~0U))
     return true;
-  if (--steps_left_ < 0) return false;
+  // A mask is made from those that contain it, so it comes after them.
+  if (inner < outer || --steps_left_ < 0) return false;
   const auto found = known_.find(std::uint64_t{outer} << 33 | inner << 1 | (complete ? 1 : 0));
-  if (found != known_.end() && found->second) return true;
+  if (found != known_.end()) return found->second;
 
   const auto is_within = [&](Value part) { return search(outer, part, complete); };
   const auto [rule, a, b] = values_.as_mask(inner);

@@ -40,7 +40,8 @@ class Prover {
       if (!equality_.show(values)) blame({Question::Kind::kOutput, at, id});
     }
     show_pointers();
-    for (const auto& [values, at, id] : find_twin_values(subjects_, graph_, trace_, colours_)) {
+    for (const auto& [values, at, id] :
+         find_twin_values(subjects_, graph_, trace_, colours_, equality_)) {
       if (!equality_.show(values)) blame_warp_register(subjects_[kNew], at, id);
     }
     for_each_edge([&](EdgeIndex edge) { cover_loads(edge); });

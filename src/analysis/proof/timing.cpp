@@ -32,6 +32,9 @@ std::optional<Difference> find_unchecked_stall(const Subjects& subjects) {
 
 std::optional<Difference> find_new_hazard(const Subjects& subjects) {
   const auto& [old, fresh] = subjects;
+  if (std::ranges::equal(old.function.code, fresh.function.code) &&
+      old.function.launch_registers == fresh.function.launch_registers)
+    return {};
   if (auto difference = find_unchecked_stall(subjects)) return difference;
   const auto unnamed = [](Index /*index*/) { return std::string(); };
   std::vector<ir::Finding> found = analysis::find_doubtful(fresh.function, unnamed);

@@ -397,8 +397,10 @@ class Stepper {
     end_stretch();
   }
   void end_stretch() {
-    for (const ir::Register id : trace_.warp_registers)
-      trace_.warp_values.push_back(location_of(id));
+    const std::size_t count = trace_.warp_registers.size();
+    trace_.warp_values.resize(trace_.warp_values.size() + count);
+    std::ranges::transform(trace_.warp_registers, trace_.warp_values.end() - count,
+                           [&](ir::Register id) { return location_of(id); });
   }
 
   const Subject& subject_;

@@ -14,8 +14,13 @@ using Twin = Both<std::uint32_t>;
 class Finder {
  public:
   Finder(const Subjects& subjects, const PairedGraph& graph, const Trace& trace,
-         const Colours& colours)
-      : subjects_(subjects), graph_(graph), trace_(trace), colours_(colours) {}
+         const Colours& colours, const Equality& equality)
+      : subjects_(subjects),
+        graph_(graph),
+        trace_(trace),
+        colours_(colours),
+        equality_(equality),
+        first_{trace.paths[kOld][0].stretches.first, trace.paths[kNew][0].stretches.first} {}
 
   std::vector<TwinValues> run() && {
     std::vector<Twin> all;
@@ -26,12 +31,11 @@ class Finder {
     }
     for (const Side side : kSides) find_live(side);
     // Most edits leave these registers alone, and then it does not matter where threads part.
-    for (const Side side : kSides) {
-      const std::size_t had = found_.size();
-      if (!find_lonely(side, all)) continue;
-      found_.resize(had);
+    if (!find_lonely(kSides, all)) return std::move(found_);
+    found_.clear();
+    for (const Side& side : kSides) {
       for (const auto& [number, region] : divergent_regions(side, all)) {
-        if (const auto place = find_lonely(side, region)) blame(side, region, *place);
+        if (const auto place = find_lonely({&side, 1}, region)) blame(side, region, *place);
       }
     }
     return std::move(found_);
@@ -108,38 +112,58 @@ class Finder {
     return hashes;
   }
 
-  // Returns a register of that side which has no twin there. Adds the values of those that have.
-  std::optional<ir::Register> find_lonely(Side side, std::span<const Twin> region) {
-    const Side other = side == kOld ? kNew : kOld;
-    RegisterSet contested;
-    RegisterSet needed;
-    for (const Twin& twin : region) {
-      contested |= trace_.stretches[side][twin[side]].written;
-      needed |= live_[side][twin[side]];
+  // Among registers that look alike, the twin is the one that its start has been paired with.
+  std::optional<Both<ir::Register>> find_twin(
+      Side side, ir::Register place, const Both<std::vector<std::uint64_t>>& hashes) const {
+    std::optional<Both<ir::Register>> found;
+    for (ir::Register other = 0; other < hashes[side].size(); ++other) {
+      if (hashes[1 - side][other] != hashes[side][place]) continue;
+      const Both<ir::Register> places =
+          side == kOld ? Both<ir::Register>{place, other} : Both<ir::Register>{other, place};
+      if (equality_.has_chosen({value_at(kOld, first_, places[kOld], false),
+                                value_at(kNew, first_, places[kNew], false)}))
+        return places;
+      if (!found || other == place) found = places;
     }
-    if ((contested &= needed) == RegisterSet()) return {};
+    return found;
+  }
+
+  // Returns a register of those sides that has no twin there. Adds the values of those that have.
+  std::optional<ir::Register> find_lonely(std::span<const Side> sides,
+                                          std::span<const Twin> region) {
     const Both<std::vector<std::uint64_t>> hashes = {describe(kOld, region),
                                                      describe(kNew, region)};
-    for (ir::Register place = 0; place < hashes[side].size(); ++place) {
-      if (!contested.contains(place)) continue;
-      Both<ir::Register> places = {place, place};
-      if (hashes[other][place] != hashes[side][place])
-        places[other] =
-            std::ranges::find(hashes[other], hashes[side][place]) - hashes[other].begin();
-      if (places[other] == hashes[other].size() || !add_values(side, region, places)) return place;
+    Both<RegisterSet> done;
+    for (const Side side : sides) {
+      RegisterSet contested;
+      RegisterSet needed;
+      for (const Twin& twin : region) {
+        contested |= trace_.stretches[side][twin[side]].written;
+        needed |= live_[side][twin[side]];
+      }
+      (contested &= needed) -= done[side];
+      for (ir::Register place = 0; place < hashes[side].size(); ++place) {
+        if (!contested.contains(place)) continue;
+        const auto places = find_twin(side, place, hashes);
+        if (!places || !add_values(region, *places)) return place;
+        for (const Side own : kSides) done[own].insert((*places)[own]);
+      }
     }
     return {};
   }
 
-  bool add_values(Side side, std::span<const Twin> region, Both<ir::Register> places) {
+  bool add_values(std::span<const Twin> region, Both<ir::Register> places) {
     Both<Value> last{};
     for (const Twin& twin : region) {
-      const auto is_written = [&](Side own) {
-        return trace_.stretches[own][twin[own]].written.contains(places[own]);
+      const auto is_written = [&](Side side) {
+        return trace_.stretches[side][twin[side]].written.contains(places[side]);
+      };
+      const auto is_live = [&](Side side) {
+        return live_[side][twin[side]].contains(places[side]);
       };
       if (is_written(kOld) != is_written(kNew)) return false;
       for (const bool at_end : {false, true}) {
-        if (at_end ? !is_written(side) : !live_[side][twin[side]].contains(places[side])) continue;
+        if (at_end ? !is_written(kOld) : !is_live(kOld) && !is_live(kNew)) continue;
         const Both<Value> values = {value_at(kOld, twin, places[kOld], at_end),
                                     value_at(kNew, twin, places[kNew], at_end)};
         const auto is_undefined = [&](Value value) {
@@ -170,6 +194,8 @@ class Finder {
   const PairedGraph& graph_;
   const Trace& trace_;
   const Colours& colours_;
+  const Equality& equality_;
+  const Twin first_;
   Both<std::vector<RegisterSet>> live_;  // where each stretch starts
   Both<std::optional<RegisterSet>> exposed_;
   std::vector<TwinValues> found_;
@@ -178,9 +204,10 @@ class Finder {
 }  // namespace
 
 std::vector<TwinValues> find_twin_values(const Subjects& subjects, const PairedGraph& graph,
-                                         const Trace& trace, const Colours& colours) {
+                                         const Trace& trace, const Colours& colours,
+                                         const Equality& equality) {
   if (trace.warp_registers.empty()) return {};
-  return Finder(subjects, graph, trace, colours).run();
+  return Finder(subjects, graph, trace, colours, equality).run();
 }
 
 void blame_warp_register(const Subject& fresh, Index at, ir::Register id) {

@@ -5,8 +5,7 @@
 // twin in the other function: one that is written in the same stretches, and holds the same.
 #pragma once
 
-#include "analysis/proof/colours.h"
-#include "analysis/proof/trace.h"
+#include "analysis/proof/equality.h"
 
 namespace unkern::proof {
 
@@ -19,7 +18,8 @@ struct TwinValues {
 
 /// Throws Difference for a register that has no twin.
 std::vector<TwinValues> find_twin_values(const Subjects& subjects, const PairedGraph& graph,
-                                         const Trace& trace, const Colours& colours);
+                                         const Trace& trace, const Colours& colours,
+                                         const Equality& equality);
 
 [[noreturn]] void blame_warp_register(const Subject& fresh, Index at, ir::Register id);
 

@@ -76,6 +76,23 @@ void find_overtaking(const ir::Function& function, Index fence, ir::Semantics& s
 
 }  // namespace
 
+Describer::Shapes& Describer::shapes_of(const Lifter::Kind& kind, Word word) {
+  auto& [known, recent] =
+      recent_kinds_[isa::WordHash()(reinterpret_cast<std::uintptr_t>(&kind)) % kCached];
+  if (known == &kind) return *recent;
+  const auto [found, is_new] = shapes_.try_emplace(&kind);
+  known = &kind;
+  Shapes& shapes = *(recent = &found->second);
+  if (!is_new) return shapes;
+  shapes.numbers = find_numbers(table_, kind, word);
+  for (const isa::Field* field : shapes.numbers) shapes.number_bits |= field->mask;
+  for (const auto& [field, use, file, slot] : kind.operands) {
+    const Word top = field->bits(field->places);
+    shapes.registers.push_back({field->mask, field->is_top(top) ? top : ~Word{0}, field->bits(0)});
+  }
+  return shapes;
+}
+
 const Recipe& Describer::recipe_of(const ir::Function& function, const ir::Instruction& instruction,
                                    bool is_relocated) {
   const Lifter::Kind& kind = Lifter::kind_of(instruction);
@@ -83,26 +100,26 @@ const Recipe& Describer::recipe_of(const ir::Function& function, const ir::Instr
               (generation_.layout.is_wide() ? ~kControlBits : isa::bit_range(0, 64));
   word |= kStayBit;
   if (!kind.form->pattern.matches(word)) word |= kShowDescriptor;
-  const auto [found, is_new] = blanks_.try_emplace(&kind);
-  Blanks& blanks = found->second;
-  if (is_new) {
-    blanks.numbers = find_numbers(table_, kind, word);
-    for (const isa::Field* field : blanks.numbers) blanks.number_bits |= field->mask;
-  }
+  Shapes& shapes = shapes_of(kind, word);
 
-  Word shape = word & ~blanks.number_bits;
+  Word shape = word & ~shapes.number_bits;
   // What is opaque may count from the registers that it names.
   const bool is_opaque = instruction.is_unknown || kind.properties == nullptr;
-  for (const Lifter::Kind::Operand& operand : kind.operands) {
-    if (!is_opaque && !operand.field->is_top(word))
-      shape = isa::blend(shape, operand.field->mask, operand.field->bits(0));
+  for (const auto& [mask, top, first] : shapes.registers) {
+    if (!is_opaque && (word & mask) != top) shape = isa::blend(shape, mask, first);
   }
   const Word key = shape | (is_relocated ? kIsRelocated : 0) | (is_opaque ? kIsOpaque : 0) |
                    (instruction.target != ir::kNowhere ? kHasTarget : 0);
-  if (const auto known = recipes_.find(key); known != recipes_.end()) return known->second;
-  const Sample sample{table_,         instruction, function.accesses_of(instruction), word, shape,
-                      blanks.numbers, is_relocated};
-  return recipes_.emplace(key, make_recipe(sample, codec_, names_)).first->second;
+  auto& [known, recent] = recent_shapes_[isa::WordHash()(key) % kCached];
+  if (known.first == key && known.second == &shapes) return *recent;
+  auto found = shapes.recipes.find(key);
+  if (found == shapes.recipes.end()) {
+    const Sample sample{table_,         instruction, function.accesses_of(instruction), word, shape,
+                        shapes.numbers, is_relocated};
+    found = shapes.recipes.emplace(key, make_recipe(sample, codec_, names_)).first;
+  }
+  known = {key, &shapes};
+  return *(recent = &found->second);
 }
 
 void Describer::add_number(const ir::Function& function, Index index, const isa::Field& field,

@@ -24,13 +24,26 @@ class Describer {
   ir::Input symbol(const std::string& name) { return {ir::Input::Kind::kSymbol, names_(name)}; }
 
  private:
-  /// What the shapes of one kind of instruction leave out.
-  struct Blanks {
+  /// The shapes of one kind of instruction, and what they leave out.
+  struct Shapes {
+    struct RegisterField {
+      Word mask;
+      Word top;  // the bits of RZ or PT, which stay in a shape
+      Word first;
+    };
+
+    std::vector<RegisterField> registers;
     std::vector<const isa::Field*> numbers;
     Word number_bits = 0;
-    bool shows_descriptor = false;
+    std::map<Word, Recipe> recipes;
   };
 
+  /// In front of the maps, since most instructions are of a few shapes.
+  template <typename Key, typename Found>
+  using Cache = std::vector<std::pair<Key, Found*>>;
+  static constexpr std::size_t kCached = 1 << 11;
+
+  Shapes& shapes_of(const Lifter::Kind& kind, Word word);
   const Recipe& recipe_of(const ir::Function& function, const ir::Instruction& instruction,
                           bool is_relocated);
   void add_number(const ir::Function& function, ir::Index index, const isa::Field& field,
@@ -43,8 +56,9 @@ class Describer {
   const Generation& generation_;
   Codec codec_;
   ir::Names names_;
-  std::unordered_map<const Lifter::Kind*, Blanks> blanks_;
-  std::unordered_map<Word, Recipe, isa::WordHash> recipes_;  // by shape
+  std::unordered_map<const Lifter::Kind*, Shapes> shapes_;
+  Cache<const Lifter::Kind*, Shapes> recent_kinds_{kCached};
+  Cache<std::pair<Word, const Shapes*>, const Recipe> recent_shapes_{kCached};
 };
 
 }  // namespace unkern::sass
