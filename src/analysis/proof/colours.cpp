@@ -47,6 +47,7 @@ Colours find_colours(const Values& values, unsigned rounds) {
   for (unsigned round = 0; round < rounds; ++round) {
     for (Value value = first; value < values.size(); ++value)
       colours[value] = colour_of(values, value, colours);
+    if (round + 1 == rounds) break;
     const auto looks_ahead = [&] {
       return values[first].kind == Term::Kind::kPhi &&
              std::ranges::any_of(values.arguments_of(first),

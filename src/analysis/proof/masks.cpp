@@ -3,6 +3,10 @@
 namespace unkern::proof {
 namespace {
 
+std::uint64_t key_of(Value outer, Value inner, bool complete) {
+  return std::uint64_t{outer} << 33 | inner << 1 | (complete ? 1 : 0);
+}
+
 bool is_sense(const Values& values, Value value) {
   return values[value].constant == ir::Input::Kind::kSymbol &&
          values[value].number >= ir::kIfFalse.value();
@@ -25,7 +29,7 @@ bool Masks::is_within(Lanes inner, Lanes outer, bool complete) {
 bool Masks::contains(Value outer, Value inner, bool complete) {
   constexpr int kMostSteps = 128;
   if (inner <= outer) return search(outer, inner, complete);
-  const std::uint64_t key = std::uint64_t{outer} << 33 | inner << 1 | (complete ? 1 : 0);
+  const std::uint64_t key = key_of(outer, inner, complete);
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
   steps_left_ = kMostSteps;
   return known_[key] = search(outer, inner, complete);
@@ -38,7 +42,8 @@ bool Masks::search(Value outer, Value inner, bool complete) {
     return true;
   // A mask is made from those that contain it, so it comes after them.
   if (inner < outer || --steps_left_ < 0) return false;
-  const auto found = known_.find(std::uint64_t{outer} << 33 | inner << 1 | (complete ? 1 : 0));
+  const std::uint64_t key = key_of(outer, inner, complete);
+  const auto found = known_.find(key);
   if (found != known_.end()) return found->second;
 
   const auto is_within = [&](Value part) { return search(outer, part, complete); };
@@ -56,6 +61,8 @@ bool Masks::search(Value outer, Value inner, bool complete) {
   assumed_.push_back(inner);
   const bool are_all_within = std::ranges::all_of(values_.arguments_of(inner), is_within);
   assumed_.pop_back();
+  // What rests on an assumption may yet fall.
+  if (are_all_within ? assumed_.empty() : steps_left_ >= 0) known_[key] = are_all_within;
   return are_all_within;
 }
 

@@ -64,10 +64,9 @@ class Walker {
   }
 
   /// The ways on from a node, in an order that does not depend on the layout.
-  std::vector<Start> outcomes(Stop stop) const {
-    if (stop.kind == Kind::kJoin) return {{stop.at}};
-    if (stop.kind == Kind::kCall) return {{stop.at + 1}};
-    std::vector<Start> starts;
+  void add_outcomes(Stop stop, std::vector<Start>& starts) const {
+    if (stop.kind == Kind::kJoin || stop.kind == Kind::kEntry) starts.push_back({stop.at});
+    if (stop.kind == Kind::kCall) starts.push_back({stop.at + 1});
     if (stop.kind == Kind::kBranch) {
       const ir::Statement& statement = subject_.statement(stop.at);
       starts = {{stop.at, true}, {stop.at + 1}};
@@ -81,7 +80,6 @@ class Walker {
         refuse(stop.at);
       for (const Index target : table->second) starts.push_back({target});
     }
-    return starts;
   }
 
  private:
@@ -218,16 +216,18 @@ class Pairer {
     }
   }
 
-  std::vector<Start> outcomes(const Node& node, Side side) const {
-    if (node.kind != Kind::kEntry) return walkers_[side].outcomes({node.kind, node.at[side]});
+  void find_outcomes(const Node& node, Side side) {
     const ir::Function& function = subjects_[side].function;
-    if (node.routine != 0 || function.second_entry == kNowhere) return {{node.at[side]}};
-    return {{0}, {function.blocks[function.second_entry].first}};
+    starts_[side].clear();
+    walkers_[side].add_outcomes({node.kind, node.at[side]}, starts_[side]);
+    if (node.kind == Kind::kEntry && node.routine == 0 && function.second_entry != kNowhere)
+      starts_[side].push_back({function.blocks[function.second_entry].first});
   }
 
   void add_edges(NodeIndex from) {
     const Node node = graph_.nodes[from];
-    const Both<std::vector<Start>> starts = {outcomes(node, kOld), outcomes(node, kNew)};
+    for (const Side side : kSides) find_outcomes(node, side);
+    const Both<std::vector<Start>>& starts = starts_;
     if (starts[kOld].size() != starts[kNew].size())
       throw Difference{node.at[kNew], concat(subjects_[kNew].name(node.at[kNew]),
                                              " has other ways to go than the original")};
@@ -330,6 +330,7 @@ class Pairer {
   PairedGraph& graph_;
   std::map<Both<Index>, std::uint32_t> callees_;
   std::unordered_map<std::uint64_t, NodeIndex> known_;  // the nodes of the routine at hand
+  Both<std::vector<Start>> starts_;
   Both<std::vector<PairedGraph::Run>> runs_;
 };
 

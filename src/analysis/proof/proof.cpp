@@ -7,7 +7,8 @@
 namespace unkern::proof {
 namespace {
 
-constexpr unsigned kColourRounds = 3;
+// One round tells nearly all terms apart that need it.
+constexpr unsigned kColourRounds[] = {1, 4};
 
 Budget budget_for(const Subjects& subjects) {
   constexpr std::size_t kLeast = 1 << 16;
@@ -19,12 +20,12 @@ Budget budget_for(const Subjects& subjects) {
 class Prover {
  public:
   Prover(const Subjects& subjects, const PairedGraph& graph, const analysis::Ordering& ordering,
-         Slots slots)
+         Slots slots, unsigned rounds)
       : subjects_(subjects),
         graph_(graph),
         budget_(budget_for(subjects)),
         trace_(subjects, graph, ordering, slots, budget_),
-        colours_(find_colours(trace_.values, kColourRounds)),
+        colours_(find_colours(trace_.values, rounds)),
         events_(subjects, graph, trace_, ordering, colours_, budget_),
         equality_(subjects, graph, trace_, colours_, events_, budget_) {}
 
@@ -185,14 +186,18 @@ std::optional<Difference> find_difference(const Subjects& subjects) try {
   const analysis::Ordering ordering(subjects[kOld].function, subjects[kOld].semantics);
   std::optional<Difference> first;
   for (const Slots slots : plans_for(subjects)) {
-    try {
-      Prover(subjects, graph, ordering, slots).run();
-      return {};
-    } catch (const Difference& difference) {
-      if (!first) first = difference;
-    } catch (const FrameIsIndexed&) {
-      continue;
+    std::optional<Difference> last;
+    for (const unsigned rounds : kColourRounds) {
+      try {
+        Prover(subjects, graph, ordering, slots, rounds).run();
+        return {};
+      } catch (const Difference& difference) {
+        last = difference;
+      } catch (const FrameIsIndexed&) {
+        break;
+      }
     }
+    if (!first) first = last;
   }
   return first.value_or(
       Difference{kNowhere, "its frame is smaller, and not all that lies there is known"});

@@ -18,26 +18,27 @@ constexpr Location kNoLocation = 0xffff;
 /// What the tracers of both functions agree on.
 struct Layout {
   Layout(const Subjects& subjects, Slots plan, Trace& trace) : slots(plan) {
-    ir::RegisterSet used;
+    // The last stands for all that is no register, which spares a branch.
+    std::array<bool, ir::RegisterSet::kSize + 1> is_used{};
+    const auto note = [&](Input input) {
+      is_used[input.is_register() ? input.value() : ir::RegisterSet::kSize] = true;
+    };
     for (const Subject& subject : subjects) {
-      for (const Input input : subject.semantics.inputs) {
-        if (input.is_register()) used.insert(input.value());
-      }
-      for (const ir::Register id : subject.semantics.results) used.insert(id);
-      for (const ir::Statement& statement : subject.semantics.statements) {
-        if (statement.guard[0].is_register()) used.insert(statement.guard[0].value());
-      }
-      used |= subject.function.reserved;
+      std::ranges::for_each(subject.semantics.inputs, note);
+      for (const ir::Register id : subject.semantics.results) is_used[id] = true;
+      for (const ir::Statement& statement : subject.semantics.statements) note(statement.guard[0]);
+      subject.function.reserved.for_each([&](ir::Register id) { is_used[id] = true; });
     }
     warp_places.fill(kNoLocation);
-    used.for_each([&](ir::Register id) {
+    for (ir::Register id = 0; id < ir::RegisterSet::kSize; ++id) {
+      if (!is_used[id]) continue;
       locations[id] = trace.registers.size();
       trace.registers.push_back(id);
       const ir::Semantics& semantics = subjects[kOld].semantics;
-      if (!semantics.threads_part || !semantics.per_warp.contains(id)) return;
+      if (!semantics.threads_part || !semantics.per_warp.contains(id)) continue;
       warp_places[id] = trace.warp_registers.size();
       trace.warp_registers.push_back(id);
-    });
+    }
     first_slot = trace.registers.size();
     const auto& [old, fresh] = subjects;
     frame_start = slots == Slots::kAll ? 0 : align_up(old.frame_size, kWord);
@@ -90,7 +91,11 @@ class Stepper {
       for (Index i = first; i < end; ++i) step(i, std::exchange(is_taken, false));
     }
     const Node& to = graph.nodes[edge.to];
-    if (to.kind == Node::Kind::kBranch) note_reads(subject_.statement(to.at[side_]));
+    if (to.kind == Node::Kind::kBranch) {
+      const ir::Statement& branch = subject_.statement(to.at[side_]);
+      note_guard(branch);
+      for (const Input input : semantics_.inputs_of(branch)) note_read(input);
+    }
     end_stretch();
     path_.effects.end = size_of(trace_.effects);
     path_.loads.end = size_of(trace_.loads);
@@ -104,7 +109,8 @@ class Stepper {
     const ir::Statement& statement = subject_.statement(index);
     const Lanes lanes = guard_of(statement);
     if (!statement.operation->decides) return lanes.first;
-    fetch_inputs(statement, {});
+    arguments_.clear();
+    for (const Input input : semantics_.inputs_of(statement)) arguments_.push_back(value_of(input));
     arguments_.insert(arguments_.end(), {lanes.first, lanes.second});
     return values_.add({.kind = Term::Kind::kOperation,
                         .side = side_,
@@ -152,8 +158,10 @@ class Stepper {
 
   void fetch_inputs(const ir::Statement& statement, Lanes lanes) {
     arguments_.clear();
-    for (const Input input : semantics_.inputs_of(statement))
+    for (const Input input : semantics_.inputs_of(statement)) {
       arguments_.push_back(narrow(value_of(input), lanes));
+      note_read(input);
+    }
   }
 
   void step(Index index, bool is_taken) {
@@ -161,7 +169,7 @@ class Stepper {
     const Operation& operation = *statement.operation;
     if (operation.kind == Operation::Kind::kNothing) return;
     if (operation.kind == Operation::Kind::kWait) return wait(index);
-    note_reads(statement);
+    note_guard(statement);
     const Lanes lanes = is_taken && !operation.decides ? Lanes() : guard_of(statement);
     fetch_inputs(statement, operation.is_across_lanes ? Lanes() : lanes);
     if (operation.kind == Operation::Kind::kPure) {
@@ -169,6 +177,7 @@ class Stepper {
     } else if (!access_slots(statement, lanes)) {
       act(index, statement, lanes);
     }
+    if (ordering_.awaited() == 0) return;
     for (unsigned rest = subject_.function.instructions[index].result_signals & ordering_.awaited();
          rest != 0; rest &= rest - 1)
       ++path_.issued[std::countr_zero(rest)];
@@ -376,18 +385,18 @@ class Stepper {
     }
   }
 
-  void note_reads(const ir::Statement& statement) {
-    if (trace_.warp_registers.empty()) return;
+  void note_read(Input input) {
+    const Location place = input.is_register() ? layout_.warp_places[input.value()] : kNoLocation;
+    if (place == kNoLocation) return;
     Stretch& stretch = trace_.stretches[side_].back();
-    const auto note = [&](Input input) {
-      const Location place = input.is_register() ? layout_.warp_places[input.value()] : kNoLocation;
-      if (place != kNoLocation && !stretch.written.contains(place)) stretch.exposed.insert(place);
-    };
-    std::ranges::for_each(semantics_.inputs_of(statement), note);
-    // A guarded write may leave the old value for whoever reads next.
-    if (statement.guard[0] == Input()) return;
-    note(statement.guard[0]);
-    for (const ir::Register id : semantics_.results_of(statement)) note(Input::of(id));
+    if (!stretch.written.contains(place)) stretch.exposed.insert(place);
+  }
+
+  // A guarded write may leave the old value for whoever reads next.
+  void note_guard(const ir::Statement& statement) {
+    if (statement.guard[0] == Input() || trace_.warp_registers.empty()) return;
+    note_read(statement.guard[0]);
+    for (const ir::Register id : semantics_.results_of(statement)) note_read(Input::of(id));
   }
 
   void begin_stretch(Index start) {
@@ -438,7 +447,8 @@ class Tracer {
         steppers_{Stepper(subjects, kOld, ordering, layout_, trace),
                   Stepper(subjects, kNew, ordering, layout_, trace)},
         summaries_(graph.routines.size()),
-        arrivals_(graph.edges.size()) {}
+        arrivals_(graph.edges.size()),
+        changed_(graph.nodes.size()) {}
 
   void run() {
     for (std::uint32_t routine = 0; routine < graph_.routines.size(); ++routine) visit(routine);
@@ -449,6 +459,7 @@ class Tracer {
 
  private:
   using States = Both<State>;
+  using Changes = std::vector<std::uint8_t>;  // for each location, whether a loop may change it
 
   struct Summary {
     enum class Stage : std::uint8_t { kUnseen, kOpen, kDone };
@@ -577,43 +588,46 @@ class Tracer {
     return callee.stage == Summary::Stage::kDone ? callee.sources[side][location] : kNoLocation;
   }
 
-  void note_changes(const Edge& edge, Side side, std::vector<bool>& changed) const {
-    const Subject& subject = subjects_[side];
-    bool changes_slots = false;
+  void note_changes(const Edge& edge, Side side, Changes& changed) const {
+    const ir::Semantics& semantics = subjects_[side].semantics;
     for (const auto [first, end] : graph_.runs_of(edge, side)) {
-      for (Index i = first; i < end; ++i) {
-        const Operation& operation = subject.operation(i);
-        if (operation.kind == Operation::Kind::kOpaque) changed.assign(layout_.size, true);
-        changes_slots |= operation.writes == ir::resources::kLocal;
-        for (const ir::Register id : subject.semantics.results_of(subject.statement(i)))
-          changed[layout_.locations[id]] = true;
-      }
+      if (first == end) continue;
+      const auto last = semantics.results_of(semantics.statements[end - 1]);
+      for (const ir::Register id :
+           std::span(semantics.results.data() + semantics.statements[first].first_result,
+                     last.data() + last.size()))
+        changed[layout_.locations[id]] = 1;
     }
-    if (changes_slots) std::fill(changed.begin() + layout_.first_slot, changed.end(), true);
     const std::uint32_t callee = graph_.nodes[edge.from].callee;
     for (Location i = 0; callee != kNowhere && i < layout_.size; ++i)
-      changed[i] = changed[i] || source_of(summaries_[callee], side, i) != i;
+      changed[i] |= source_of(summaries_[callee], side, i) != i ? 1 : 0;
+
+    for (const auto [first, end] : graph_.runs_of(edge, side)) {
+      for (const ir::Statement& statement :
+           std::span(semantics.statements).subspan(first, end - first)) {
+        const Operation& operation = *statement.operation;
+        if (operation.kind == Operation::Kind::kOpaque) std::ranges::fill(changed, 1);
+        if (operation.writes == ir::resources::kLocal)
+          std::fill(changed.begin() + layout_.first_slot, changed.end(), 1);
+      }
+    }
   }
 
   void find_changes_in_loops(const Routine& routine) {
-    changed_.clear();
     for (NodeIndex index = routine.entry; index < routine.end; ++index) {
       const Node& node = graph_.nodes[index];
-      if (node.is_header)
-        changed_[index].fill(std::vector<bool>(layout_.size, node.is_irreducible));
+      if (node.is_header) changed_[index].fill(Changes(layout_.size, node.is_irreducible ? 1 : 0));
     }
     for (NodeIndex index = routine.end; index-- > routine.entry;) {
       const Node& node = graph_.nodes[index];
-      for (EdgeIndex out = node.first_out; out < node.end_out && node.loop != kNowhere; ++out) {
-        const NodeIndex loop = graph_.loop_of(graph_.edges[out]);
-        for (const Side side : kSides) {
+      for (const Side side : kSides) {
+        for (EdgeIndex out = node.first_out; out < node.end_out && node.loop != kNowhere; ++out) {
+          const NodeIndex loop = graph_.loop_of(graph_.edges[out]);
           if (loop != kNowhere) note_changes(graph_.edges[out], side, changed_[loop][side]);
         }
-      }
-      for (const Side side : kSides) {
-        for (Location i = 0; node.outer_loop != kNowhere && i < layout_.size; ++i) {
-          if (changed_[index][side][i]) changed_[node.outer_loop][side][i] = true;
-        }
+        if (node.outer_loop == kNowhere) continue;
+        Changes& outer = changed_[node.outer_loop][side];
+        std::ranges::transform(outer, changed_[index][side], outer.begin(), std::bit_or());
       }
     }
   }
@@ -628,7 +642,7 @@ class Tracer {
     const Node& node = graph_.nodes[index];
     if (node.in.size() == 1) return std::move(arrivals_[node.in[0]]);
     const auto leads_on = [&](EdgeIndex in) { return !graph_.edges[in].leads_back(); };
-    States states = arrivals_[*std::ranges::find_if(node.in, leads_on)];
+    States states = copy_of(arrivals_[*std::ranges::find_if(node.in, leads_on)]);
     for (const Side side : kSides) {
       differences_.assign(layout_.size, 0);
       for (const EdgeIndex in : node.in) {
@@ -636,20 +650,27 @@ class Tracer {
         for (std::size_t i = 0; i < other.size(); ++i)
           differences_[i] |= other[i] ^ states[side][i];
       }
-      const std::vector<bool>* changed = node.is_header ? &changed_[index][side] : nullptr;
+      for (std::size_t i = 0; i < changed_[index][side].size(); ++i)
+        differences_[i] |= changed_[index][side][i];
       for (Location i = 0; i < layout_.size; ++i) {
-        if (differences_[i] == 0 && (changed == nullptr || !(*changed)[i])) continue;
-        if (!node.is_header) {
-          states[side][i] = add_phi(side, index, gather(node, side, i));
-          continue;
-        }
-        loop_phis_.push_back({index, side, i, states[side][i] = add_phi(side, index)});
+        if (differences_[i] == 0) continue;
+        states[side][i] =
+            node.is_header ? add_phi(side, index) : add_phi(side, index, gather(node, side, i));
+        if (node.is_header) loop_phis_.push_back({index, side, i, states[side][i]});
       }
     }
     for (const EdgeIndex in : node.in) {
-      if (!node.is_header) arrivals_[in] = {};
+      if (!node.is_header) spare_.push_back(std::move(arrivals_[in]));
     }
     return states;
+  }
+
+  States copy_of(const States& states) {
+    if (spare_.empty()) return states;
+    States copy = std::move(spare_.back());
+    spare_.pop_back();
+    copy = states;
+    return copy;
   }
 
   void leave(NodeIndex index, States states) {
@@ -662,7 +683,8 @@ class Tracer {
             steppers_[side].condition(node.at[side], index, states[side]);
     }
     if (node.first_out == node.end_out) return;
-    for (EdgeIndex out = node.first_out; out + 1 < node.end_out; ++out) follow(out, states);
+    for (EdgeIndex out = node.first_out; out + 1 < node.end_out; ++out)
+      follow(out, copy_of(states));
     follow(node.end_out - 1, std::move(states));
   }
 
@@ -672,7 +694,8 @@ class Tracer {
     const Value together =
         values_.add({.kind = Term::Kind::kPlace, .birth = birth_behind(edge.from), .number = out});
     for (const Side side : kSides) steppers_[side].run(graph_, out, together, states[side]);
-    if (graph_.nodes[edge.to].kind != Node::Kind::kEnd) arrivals_[out] = std::move(states);
+    (graph_.nodes[edge.to].kind != Node::Kind::kEnd ? arrivals_[out] : spare_.emplace_back()) =
+        std::move(states);
   }
 
   void note_return(const Node& node, const States& states) {
@@ -713,7 +736,8 @@ class Tracer {
   Both<Stepper> steppers_;
   std::vector<Summary> summaries_;
   std::vector<States> arrivals_;  // by edge, until its node has used it
-  std::unordered_map<NodeIndex, Both<std::vector<bool>>> changed_;  // by each loop
+  std::vector<States> spare_;
+  std::vector<Both<Changes>> changed_;  // by a loop's header
   std::vector<LoopPhi> loop_phis_;
   std::vector<Value> gathered_;
   std::vector<Value> differences_;

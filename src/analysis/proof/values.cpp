@@ -10,23 +10,6 @@ Values::Values(std::size_t expected) {
   constant({});
 }
 
-std::uint32_t Values::birth_of_lanes(const Term& term) const {
-  const bool depends = term.operation == nullptr || term.operation->is_across_lanes;
-  return depends ? std::max(terms_[term.lanes.first].birth, terms_[term.lanes.second].birth) : 0;
-}
-
-Value Values::add(Term term, std::span<const Value> arguments) {
-  term.first = arguments_.size();
-  term.count = arguments.size();
-  term.birth = std::max(term.birth, birth_of_lanes(term));
-  for (const Value argument : arguments) {
-    term.birth = std::max(term.birth, terms_[argument].birth);
-    arguments_.push_back(argument);
-  }
-  terms_.push_back(term);
-  return terms_.size() - 1;
-}
-
 Value Values::once(std::uint64_t key, const Term& term) {
   const auto [known, is_new] = constants_.try_emplace(key, terms_.size());
   if (is_new) terms_.push_back(term);
@@ -65,7 +48,7 @@ void Values::drop_idle_phis() {
     if (terms_[value].kind == Term::Kind::kPhi && terms_[value].index == kNowhere)
       phis.push_back(value);
   }
-  bool has_changed = false;
+  Value first = terms_.size();  // that is replaced
   for (int round = 0; round < kMostRounds; ++round) {
     const auto is_idle = [&](Value phi) {
       Value only = phi;
@@ -75,17 +58,18 @@ void Values::drop_idle_phis() {
         if (argument != phi) only = argument;
       }
       replacements_[phi] = only;
+      first = std::min(first, phi);
       return true;
     };
     if (std::erase_if(phis, is_idle) == 0) break;
-    has_changed = true;
   }
-  if (!has_changed) return replacements_.clear();
+  if (first == terms_.size()) return replacements_.clear();
 
-  for (Value& argument : arguments_) argument = resolve(argument);
-  for (Value value = 0; value < terms_.size(); ++value) {
+  for (Value value = first; value < terms_.size(); ++value) replacements_[value] = resolve(value);
+  for (Value& argument : arguments_) argument = replacements_[argument];
+  for (Value value = first; value < terms_.size(); ++value) {
     Term& term = terms_[value];
-    term.lanes = {resolve(term.lanes.first), resolve(term.lanes.second)};
+    term.lanes = {replacements_[term.lanes.first], replacements_[term.lanes.second]};
     const bool is_derived = term.kind == Term::Kind::kPart || term.kind == Term::Kind::kSelect ||
                             (term.kind == Term::Kind::kOperation && term.event == kNowhere);
     if (!is_derived) continue;

@@ -69,7 +69,19 @@ class Values {
   }
 
   /// Its birth is raised to that of its arguments.
-  Value add(Term term, std::span<const Value> arguments = {});
+  [[gnu::always_inline]] Value add(const Term& fields, std::span<const Value> arguments = {}) {
+    std::uint32_t birth = std::max(fields.birth, birth_of_lanes(fields));
+    const std::uint32_t first = arguments_.size();
+    for (const Value argument : arguments) {
+      birth = std::max(birth, terms_[argument].birth);
+      arguments_.push_back(argument);
+    }
+    Term& term = terms_.emplace_back() = fields;
+    term.first = first;
+    term.count = arguments.size();
+    term.birth = birth;
+    return terms_.size() - 1;
+  }
   /// Each of these is made once. Code addresses are made once for each side.
   Value constant(ir::Input input, Side side = kOld);
   Value frame(std::uint32_t offset);
@@ -95,7 +107,10 @@ class Values {
   }
 
  private:
-  std::uint32_t birth_of_lanes(const Term& term) const;
+  std::uint32_t birth_of_lanes(const Term& term) const {
+    const bool depends = term.operation == nullptr || term.operation->is_across_lanes;
+    return depends ? std::max(terms_[term.lanes.first].birth, terms_[term.lanes.second].birth) : 0;
+  }
   Value once(std::uint64_t key, const Term& term);
 
   std::vector<Term> terms_;  // the first stands for no value

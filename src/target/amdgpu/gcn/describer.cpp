@@ -17,7 +17,7 @@ using Shape = Describer::Shape;
 using Unit = Lifter::Unit;
 
 constexpr ir::Register kMode = ids::kHardware + 1;
-constexpr unsigned kRememberedBits = 12;
+constexpr unsigned kRememberedBits = 14;
 
 // The lifter has no registers for these, so an instruction that names one stays in its place.
 constexpr std::string_view kUntracked[] = {"flat_scratch", "xnack_mask",     "tba",     "tma",
@@ -76,20 +76,23 @@ class Reader {
       for (unsigned i = 0; i < access.count; ++i) inputs.push_back(Input::of(access.first + i));
     };
     const std::vector<Operand> operands = decoder_.operands(decoded);
+    taken.operands.reserve(operands.size());
     for (std::size_t i = 0; i < operands.size(); ++i) {
       const Operand& operand = operands[i];
       Taken::Piece piece{.first = static_cast<unsigned>(inputs.size())};
       for (const ir::Access& access : accesses_) {
         if (access.slot != static_cast<char>('0' + i)) continue;
-        put(piece.text, access.writes ? "=" : "#", unsigned{access.count});
+        piece.text += access.writes ? '=' : '#';
+        piece.text += std::to_string(access.count);
         piece.is_result |= access.writes;
         if (!access.writes) add(access);
       }
       if (piece.text.empty()) piece.text = read_other(operand, !address.empty(), inputs);
       if (operand.text.ends_with(".l") || operand.text.ends_with(".h"))
         piece.text += operand.text.back();
-      put(piece.text, operand.negated ? "-" : "", operand.absolute ? "|" : "",
-          operand.sign_extended ? "s" : "");
+      if (operand.negated) piece.text += '-';
+      if (operand.absolute) piece.text += '|';
+      if (operand.sign_extended) piece.text += 's';
       piece.count = inputs.size() - piece.first;
       taken.operands.push_back(std::move(piece));
     }
@@ -498,18 +501,16 @@ ir::Semantics Describer::describe(const ir::Function& function, const Remarks& r
     const bool has_address =
         remark != remarks.addresses.end() && remark->first == instruction.offset;
     const unsigned size = instruction.encoding.size;
-    std::uint64_t bits = 0;
-    std::memcpy(&bits, instruction.encoding.data.data(), std::min<std::size_t>(size, sizeof bits));
+    auto bits = read_at<std::uint64_t>(instruction.encoding.data, 0, "an instruction");
+    if (size == 4) bits &= ~std::uint32_t{0};
     const bool is_near_branch = instruction.flow == Flow::kBranch && instruction.access_count < 2 &&
                                 instruction.target != ir::kNowhere &&
                                 instruction.opcode->properties->flow == Flow::kBranch && size == 4;
     if (is_near_branch) bits &= ~std::uint64_t{0xffff};
-    const bool is_usual = size != 0 && size <= sizeof bits && !has_address &&
-                          !instruction.is_unknown &&
-                          (instruction.flow == Flow::kNext || is_near_branch) &&
-                          !instruction.opcode->mnemonic.starts_with("s_get");
+    const bool is_usual = (size == 4 || size == 8) && !has_address && !instruction.is_unknown &&
+                          (instruction.flow == Flow::kNext || is_near_branch);
     Memo& memo = is_usual ? memos_[bits * 0x9e3779b97f4a7c15 >> (64 - kRememberedBits)] : passing_;
-    if (!is_usual || memo.shape == nullptr || memo.bits != bits)
+    if (!is_usual || memo.shape == nullptr || memo.bits != bits || memo.shape->operation.is_fixed)
       look_into(function, i, remarks, memo);
     memo.bits = bits;
 
@@ -518,10 +519,10 @@ ir::Semantics Describer::describe(const ir::Function& function, const Remarks& r
     statement.offset = shape.offset;
     statement.is_inverted = shape.is_inverted;
     if (shape.is_guarded) statement.guard = exec;
-    semantics.inputs.insert(semantics.inputs.end(), memo.inputs.begin(), memo.inputs.end());
+    for (const Input input : memo.inputs) semantics.inputs.push_back(input);
     if (shape.reads_mode) semantics.inputs.push_back(Input::of(kMode));
-    if (!shape.operation.results.empty())
-      semantics.results.insert(semantics.results.end(), memo.results.begin(), memo.results.end());
+    for (std::size_t k = 0; k < shape.operation.results.size(); ++k)
+      semantics.results.push_back(memo.results[k]);
     semantics.close();
     if (!shape.obstacle.empty()) semantics.give_up(i, std::string(shape.obstacle));
   }

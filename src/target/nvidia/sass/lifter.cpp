@@ -154,9 +154,11 @@ const Lifter::Kind& Lifter::kind_of(Word word) {
     for (const isa::RegisterUse& use : table_.get(form->uses)) telling |= use.bits;
     telling &= ~(generation_.reuse_bits | kControlBits);
   }
-  const auto [known, is_new] = kinds_.try_emplace(word & telling);
+  auto& [key, recent] = recent_[isa::WordHash()(word & telling) % recent_.size()];
+  if (key == (word & telling) && recent != nullptr) return *recent;
+  const auto [known, is_new] = kinds_.try_emplace(key = word & telling);
   if (is_new) (known->second = examine(*form, word)).effects.opcode = &known->second;
-  return known->second;
+  return *(recent = &known->second);
 }
 
 Lifter::Kind Lifter::examine(const isa::Form& form, Word word) {
@@ -328,11 +330,12 @@ void Lifter::add_accesses(const Kind& kind, Word word, ir::Instruction& instruct
       kind.has_late_sources && (instruction.source_signals != 0 || !is_left_to_time);
   const bool has_one_channel = kind.has_channels && names_one_channel(table_, word);
   for (const auto& [field, use, file, slot] : kind.operands) {
-    if (field->is_top(word)) {
+    const std::uint64_t raw = field->raw(word);
+    if (raw == field->places && field->registers.top.size != 0) {
       instruction.is_conditional |= slot == 'g' && instruction.guard.is_negated;
       continue;
     }
-    const auto first = static_cast<Register>(file + field->value(word, 0));
+    const auto first = static_cast<Register>(file + raw + field->bias);
     const auto fit = [&, own = file, end = file + field->places](unsigned count) {
       return static_cast<std::uint8_t>(
           own == kMeetingPoints ? 1 : std::min<std::uint64_t>(count, end - first));

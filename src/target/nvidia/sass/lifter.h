@@ -124,6 +124,7 @@ class Lifter {
   Latencies latencies_;
   Kind unknown_;
   std::unordered_map<Word, Kind, isa::WordHash> kinds_;
+  std::array<std::pair<Word, const Kind*>, 512> recent_{};  // in front of those
   std::vector<Word>
       telling_;  // by the form's index, the bits that a kind depends on; 0 until needed
 };
