@@ -22,7 +22,7 @@ void BlockDependences::for_each_thing(Index index, const Visitor& visit) const {
   const ir::Statement& statement = semantics_.statements[index];
   const Operation& operation = *statement.operation;
   Claim claim = operation.kind == Operation::Kind::kWait
-                    ? ordering_.claim_of_wait(ordering_.awaited_at(index))
+                    ? ordering_.claim_of_wait(index, ordering_.awaited_at(index))
                     : ordering_.claim_of(instruction, operation);
   const Flow flow = instruction.flow;
   const bool is_fixed = operation.is_fixed || instruction.is_unknown ||

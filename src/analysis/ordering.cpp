@@ -15,39 +15,98 @@ std::uint8_t drained_by(const Instruction& instruction) {
   return drained;
 }
 
-/// The counters that may have accesses under way.
-struct UnderWay {
-  std::uint8_t any = 0;
-  std::uint8_t telling = 0;  // writes, and reads of shared memory
+// Why a wait may matter: what it waits for, and what can tell behind it. Each reason has a byte of
+// counters in a Reasons.
+enum Reason : unsigned {
+  kBeforeOrder,   // any access, before a barrier, a fence or an atomic
+  kCountedOrder,  // the same for a write or a read of shared memory, where a partial wait counts
+                  // too
+  kBeforeAccess,  // a copy, a fence or an ordered load, before any access
+  kBeforeStore,   // a scalar load, before a store of the lanes
+  kBeforeScalar,  // a store of the lanes, before a scalar load
+};
+using Reasons = std::uint64_t;
 
-  bool absorb(UnderWay other) {
-    const bool grows = ((other.any & ~any) | (other.telling & ~telling)) != 0;
-    any |= other.any;
-    telling |= other.telling;
-    return grows;
+constexpr Reasons kEachReason = 0x0101010101;
+constexpr Reasons byte_of(Reason reason, bool holds) {
+  return holds ? Reasons{0xff} << 8 * reason : 0;
+}
+constexpr std::uint8_t counters_in(Reasons reasons) {
+  return reasons | reasons >> 8 | reasons >> 16 | reasons >> 24 | reasons >> 32;
+}
+
+struct Roles {
+  Reasons starts = 0;    // for which it is under way, if it has the counter
+  Reasons observes = 0;  // for which it can tell
+};
+
+Roles roles_of(const Operation& operation) {
+  const ir::Resources spaces = (operation.reads | operation.writes) & kMemory;
+  const bool is_ordered = (operation.writes & kOrder) != 0;
+  const bool is_fence = operation.writes == kEverything;
+  const bool is_copy = operation.reads != 0 && operation.writes != 0;
+  const bool lanes_store = !operation.is_scalar && (operation.writes & kGlobal) != 0;
+  const bool is_early = is_copy || is_fence || (is_ordered && !operation.results.empty()) ||
+                        (operation.is_scalar && operation.writes != 0);
+  return {byte_of(kBeforeOrder, spaces != 0) |
+              byte_of(kCountedOrder, operation.writes != 0 || (spaces & kShared) != 0) |
+              byte_of(kBeforeAccess, is_early) | byte_of(kBeforeStore, operation.is_scalar) |
+              byte_of(kBeforeScalar, lanes_store),
+          byte_of(kBeforeOrder, is_ordered) | byte_of(kCountedOrder, is_ordered) |
+              byte_of(kBeforeAccess, spaces != 0) | byte_of(kBeforeStore, lanes_store) |
+              byte_of(kBeforeScalar, operation.is_scalar)};
+}
+
+// A kernel's first block reads its arguments, which nothing writes.
+std::vector<Roles> find_roles(const Function& function, const ir::Semantics& semantics) {
+  std::vector<Roles> roles(function.instructions.size());
+  RegisterSet pointers =
+      function.blocks[0].predecessors.empty() ? semantics.constant_pointers : RegisterSet();
+  for (Index i = 0; i < roles.size(); ++i) {
+    const ir::Statement& statement = semantics.statements[i];
+    const Operation& operation = *statement.operation;
+    const bool is_first = i < function.blocks[0].end;
+    const auto is_pointer = [&](ir::Input input) {
+      return input.is_register() && pointers.contains(input.value());
+    };
+    const bool reads_arguments =
+        is_first && operation.takes_pointer && operation.writes == 0 &&
+        std::ranges::all_of(semantics.inputs_of(statement).first(2), is_pointer);
+    if ((operation.reads | operation.writes) != 0 && !reads_arguments)
+      roles[i] = roles_of(operation);
+    if (operation.kind != Operation::Kind::kOpaque)
+      roles[i].starts &= kEachReason * function.instructions[i].result_signals;
+    if (!is_first) continue;
+    for (const Register id : semantics.results_of(statement)) pointers.erase(id);
+    if (operation.kind == Operation::Kind::kOpaque) pointers = {};
   }
+  return roles;
+}
+
+struct UnderWay {
+  Reasons reasons = 0;
+
+  bool absorb(UnderWay other) { return std::exchange(reasons, reasons | other.reasons) != reasons; }
   void resume(UnderWay /*at_call*/) {}
 };
 
-// For each instruction, the counters whose state something behind it may show before they are
-// waited for in full.
-std::vector<std::uint8_t> find_observed(const Function& function, const ir::Semantics& semantics,
-                                        std::uint8_t copying) {
-  std::vector<std::uint8_t> behind(function.instructions.size());
-  std::vector<std::uint8_t> at_starts(function.blocks.size());
+// For each instruction, what may be told behind it before its counter is waited for in full.
+std::vector<Reasons> find_observed(const Function& function, std::span<const Roles> roles) {
+  std::vector<Reasons> behind(function.instructions.size());
+  std::vector<Reasons> at_starts(function.blocks.size());
   for (bool has_changed = true; std::exchange(has_changed, false);) {
     for (BlockIndex index = function.blocks.size(); index-- > 0;) {
       const Block& block = function.blocks[index];
-      std::uint8_t observed = 0;
+      Reasons observed = 0;
       for (const BlockIndex next : block.successors) observed |= at_starts[next];
       for (Index i = block.end; i-- > block.first;) {
         behind[i] = observed;
-        const Operation& operation = *semantics.statements[i].operation;
-        observed &= ~drained_by(function.instructions[i]);
-        if (((operation.reads | operation.writes) & kMemory) != 0) observed |= copying;
-        if ((operation.writes & kOrder) != 0) observed = 0xff;
+        observed =
+            (observed & ~(kEachReason * drained_by(function.instructions[i]))) | roles[i].observes;
       }
-      has_changed |= std::exchange(at_starts[index], observed) != observed;
+      const bool is_entered_from_below =
+          !block.predecessors.empty() && block.predecessors.back() >= index;
+      has_changed |= std::exchange(at_starts[index], observed) != observed && is_entered_from_below;
     }
   }
   return behind;
@@ -56,42 +115,32 @@ std::vector<std::uint8_t> find_observed(const Function& function, const ir::Sema
 }  // namespace
 
 Ordering::Ordering(const Function& function, const ir::Semantics& semantics) {
-  bool has_waits = false;
-  bool has_observers = false;
-  for (Index i = 0; i < function.instructions.size(); ++i) {
-    const Operation& operation = *semantics.statements[i].operation;
-    has_waits |= operation.kind == Operation::Kind::kWait;
-    has_observers |= (operation.writes & kOrder) != 0;
-    if (operation.reads != 0 && operation.writes != 0)
-      copying_ |= function.instructions[i].result_signals;
-  }
-  if (!has_waits || (!has_observers && copying_ == 0)) return;
-
-  const std::vector<std::uint8_t> observed = find_observed(function, semantics, copying_);
-  awaited_.resize(function.instructions.size());
-  const auto step = [&](Index index, UnderWay& pending) {
-    const Instruction& instruction = function.instructions[index];
-    const Operation& operation = *semantics.statements[index].operation;
-    const std::uint8_t left = ~drained_by(instruction);
-    const ir::Resources spaces = (operation.reads | operation.writes) & kMemory;
-    const std::uint8_t signals = operation.kind == Operation::Kind::kOpaque ? 0xff
-                                 : spaces != 0 ? instruction.result_signals
-                                               : 0;
-    pending.any = (pending.any & left) | signals;
-    pending.telling &= left;
-    if (operation.writes != 0 || (spaces & kShared) != 0) pending.telling |= signals;
+  const auto is_wait = [](const ir::Statement& statement) {
+    return statement.operation->kind == Operation::Kind::kWait;
   };
-  const std::uint8_t inherited = function.is_entry ? 0 : 0xff;
-  const auto visit = [&](Index index, UnderWay pending) {
+  if (semantics.threads_part || std::ranges::none_of(semantics.statements, is_wait)) return;
+  const std::vector<Roles> roles = find_roles(function, semantics);
+  const std::vector<Reasons> observed = find_observed(function, roles);
+  waits_.resize(function.instructions.size());
+  const auto step = [&](Index index, UnderWay& state) {
+    state.reasons = (state.reasons & ~(kEachReason * drained_by(function.instructions[index]))) |
+                    roles[index].starts;
+  };
+  const auto visit = [&](Index index, UnderWay state) {
+    if (!is_wait(semantics.statements[index])) return;
     const Instruction& instruction = function.instructions[index];
-    if (semantics.statements[index].operation->kind != Operation::Kind::kWait) return;
     const std::uint8_t drained = drained_by(instruction);
-    const std::uint8_t partial = instruction.waits.counters() & ~drained & pending.telling;
-    awaited_[index] = ((drained & pending.any) | partial) & observed[index];
-    all_awaited_ |= awaited_[index];
-    counted_ |= awaited_[index] & partial;
+    const std::uint8_t partial = instruction.waits.counters() & ~drained;
+    // Scalar loads finish in any order, so only a full wait says anything of them.
+    const Reasons reasons =
+        state.reasons & observed[index] &
+        (kEachReason * drained |
+         (kEachReason * partial & ~byte_of(kBeforeOrder, true) & ~byte_of(kBeforeStore, true)));
+    waits_[index] = {counters_in(reasons), counters_in(reasons >> 8 * kBeforeAccess)};
+    all_awaited_ |= waits_[index].counters;
+    counted_ |= waits_[index].counters & partial;
   };
-  for_each_state(function, UnderWay{inherited, inherited}, step, visit);
+  for_each_state(function, UnderWay{function.is_entry ? 0 : ~Reasons{0}}, step, visit);
 }
 
 Claim Ordering::claim_of(const Instruction& instruction, const Operation& operation) const {
@@ -100,9 +149,10 @@ Claim Ordering::claim_of(const Instruction& instruction, const Operation& operat
           operation.writes | (operation.writes != 0 ? counters(signals & counted_) : 0)};
 }
 
-Claim Ordering::claim_of_wait(std::uint8_t mask) const {
+Claim Ordering::claim_of_wait(Index index, std::uint8_t mask) const {
   if (mask == 0) return {};
-  return {kOrder, counters(mask) | ((mask & copying_) != 0 ? kGlobal | kShared : 0)};
+  return {kOrder,
+          counters(mask) | ((mask & waits_[index].before_accesses) != 0 ? kGlobal | kShared : 0)};
 }
 
 }  // namespace unkern::analysis

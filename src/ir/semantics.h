@@ -129,11 +129,12 @@ struct Operation {
   Address address;
   Lane lane = Lane::kNone;  // it reads (vector, lane), or writes (value, lane, vector)
   bool is_across_lanes = false;
-  bool is_per_thread = false;    // threads get other results from the same inputs
-  bool is_scalar = false;        // a load for the whole wave
-  bool may_poll = false;         // a load that would look the same if it were volatile
-  bool discards = false;         // a load after which the bytes are lost
-  bool decides = false;          // a branch that tests more than its guard
+  bool is_per_thread = false;  // threads get other results from the same inputs
+  bool is_scalar = false;      // an access for the whole wave, in no order with those of its lanes
+  bool takes_pointer = false;  // a load whose first two inputs are an address
+  bool may_poll = false;       // a load that would look the same if it were volatile
+  bool discards = false;       // a load after which the bytes are lost
+  bool decides = false;        // a branch that tests more than its guard
   bool holds_registers = false;  // it begins or ends the time in which Semantics::held are in use
   bool is_fixed = false;         // nothing is to be moved past it
   bool converges = false;        // a warp's threads may wait for each other here
@@ -165,8 +166,9 @@ struct Statement {
   /// A branch that decides is taken where its operation gives false.
   bool is_inverted = false;
   std::int32_t offset = 0;  // of an address
-  /// For an effect that goes on until it is waited for, how many accesses and effects start before.
-  std::uint8_t overtaken_by = 0xff;
+  /// What may not have finished where it starts, as bits of the target's own, if waits are no
+  /// instructions. An edited statement must not have more.
+  std::uint8_t unfinished = 0;
   /// Together they say which lanes execute: a predicate and its sense, or the halves of a mask.
   std::array<Input, 2> guard{};
 };
@@ -188,6 +190,8 @@ struct Semantics {
   /// The instructions whose addresses its constants hold.
   std::vector<Index> pointers;
   bool uses_module = false;  // its variables, its constants or its functions
+  std::uint32_t banks =
+      0;  // a bit for each constant bank that it reads, but that of the parameters
   /// Where stalls cannot be checked, each instruction's; none for one that is safe before any
   /// other.
   std::vector<std::optional<std::uint8_t>> unchecked_stalls;

@@ -189,6 +189,66 @@ void Events::check_order(EdgeIndex edge) {
   }
 }
 
+// Only the old function says what a wait is for.
+template <typename Test>
+const Event* Events::find_conflict(Side side, const Event& load, std::span<const Event> effects,
+                                   const Test& is_passed) {
+  budget_.spend(1 + effects.size() / 4, side == kNew ? load.index : 0);
+  for (const Event& effect : effects) {
+    const std::uint32_t partner = partners_[side][&effect - trace_.effects[side].data()];
+    if (partner == kNowhere || !is_passed(effect)) continue;
+    if (overlaps_.conflict(
+            side, load, effect.term == 0 && side == kNew ? trace_.effects[kOld][partner] : effect))
+      return &effect;
+  }
+  return nullptr;
+}
+
+// Threads that take another way at a branch may run first, until they must wait for the rest.
+const Event* Events::find_beside(Side side, const Event& early, const Event& late,
+                                 std::span<const NodeIndex> passed) {
+  if (!subjects_[side].semantics.threads_part || early.claim.reads == ir::resources::kLocal)
+    return nullptr;
+  std::vector<std::pair<EdgeIndex, NodeIndex>> open;  // with the branch that it has parted at
+  for (const NodeIndex index : passed) {
+    const Node& node = graph_.nodes[index];
+    if (node.end_out - node.first_out < 2 ||
+        (node.kind == Node::Kind::kBranch &&
+         overlaps_.is_uniform(trace_.values.resolve(trace_.conditions[index][side]))))
+      continue;
+    for (EdgeIndex out = node.first_out; out < node.end_out; ++out) {
+      if (out != late.edge) open.emplace_back(out, index);
+    }
+  }
+  std::ranges::sort(open, std::greater(), &std::pair<EdgeIndex, NodeIndex>::second);
+  for (++search_; !open.empty();) {
+    const auto [edge, branch] = open.back();
+    open.pop_back();
+    const auto is_older = [&, at = branch](Value value) {
+      const Term& term = trace_.values[value];
+      return term.kind == Term::Kind::kPlace || term.birth <= birth_at(at) ||
+             (term.operation != nullptr && term.operation->converges);
+    };
+    const auto holds_them = [&](const Event& effect) {
+      return trace_.values[effect.term].operation->converges &&
+             trace_.values[effect.term].lanes.is_all() &&
+             std::ranges::all_of(trace_.values.arguments_of(effect.term), is_older);
+    };
+    const auto effects = effects_on(edge, side);
+    const auto end = std::ranges::find_if(effects, holds_them);
+    const auto stores = [&](const Event& effect) {
+      return !trace_.values[effect.term].operation->converges;
+    };
+    if (const Event* found = find_conflict(side, early, {effects.begin(), end}, stores))
+      return found;
+    const NodeIndex to = graph_.edges[edge].to;
+    if (end != effects.end() || std::exchange(visits_[to], search_) == search_) continue;
+    for (EdgeIndex out = graph_.nodes[to].first_out; out < graph_.nodes[to].end_out; ++out)
+      open.emplace_back(out, branch);
+  }
+  return nullptr;
+}
+
 // The effects are those of the side whose load is on the earlier edge, since its address is known
 // all the way. Returns one that the load may not pass.
 const Event* Events::find_between(Side side, const Event& early, const Event& late,
@@ -197,13 +257,8 @@ const Event* Events::find_between(Side side, const Event& early, const Event& la
     const std::uint32_t partner = partners_[side][&effect - trace_.effects[side].data()];
     return trace_.effects[1 - side][partner].position < late.position;
   };
-  const auto find = [&](std::span<const Event> effects, const auto& is_passed) -> const Event* {
-    budget_.spend(1 + effects.size() / 4, side == kNew ? early.index : late.index);
-    for (const Event& effect : effects) {
-      const bool is_added = partners_[side][&effect - trace_.effects[side].data()] == kNowhere;
-      if (!is_added && is_passed(effect) && overlaps_.conflict(side, early, effect)) return &effect;
-    }
-    return nullptr;
+  const auto find = [&](std::span<const Event> effects, const auto& is_passed) {
+    return find_conflict(side, early, effects, is_passed);
   };
   const auto own = effects_on(early.edge, side);
   if (early.edge == late.edge) {
@@ -220,10 +275,12 @@ const Event* Events::find_between(Side side, const Event& early, const Event& la
   if (const Event* found = find(own.subspan(early.position), all)) return found;
   if (const Event* found = find(effects_on(late.edge, side), is_before_late)) return found;
   std::vector<NodeIndex> open = {graph_.edges[late.edge].from};
+  std::vector<NodeIndex> passed;
   for (++search_; !open.empty();) {
     const NodeIndex node = open.back();
     open.pop_back();
     if (std::exchange(visits_[node], search_) == search_) continue;
+    passed.push_back(node);
     // Then the early one does not lie on all paths to the late one.
     if (graph_.nodes[node].in.empty()) return &early;
     for (const EdgeIndex in : graph_.nodes[node].in) {
@@ -233,10 +290,19 @@ const Event* Events::find_between(Side side, const Event& early, const Event& la
       open.push_back(graph_.edges[in].from);
     }
   }
-  return nullptr;
+  return find_beside(side, early, late, passed);
+}
+
+std::string Events::find_lost_wait(const Event& old, const Event& fresh) const {
+  if ((subjects_[kNew].statement(fresh.index).unfinished &
+       ~subjects_[kOld].statement(old.index).unfinished) == 0)
+    return "";
+  return concat("at ", subjects_[kNew].name(fresh.index),
+                ", a wait is missing that orders memory in the original");
 }
 
 std::string Events::find_obstacle(const Event& old, const Event& fresh) {
+  if (std::string lapse = find_lost_wait(old, fresh); !lapse.empty()) return lapse;
   if (old.edge == fresh.edge && old.position == fresh.position && reaches_[old.edge] == 0)
     return "";
   if ((old.claim.reads | fresh.claim.reads) == 0) return "";

@@ -22,6 +22,8 @@ class Events {
   /// Why the new load may read other bytes than the old one from the same address; empty if it
   /// cannot. Both must lie on all paths to some place, and all edges must have been paired.
   std::string find_obstacle(const Event& old, const Event& fresh);
+  /// Why the new event may overtake what the old one waits for; empty if it cannot.
+  std::string find_lost_wait(const Event& old, const Event& fresh) const;
   /// Whether the old load is executed whenever the new one is, which then cannot fault anew.
   bool covers(const Event& old, const Event& fresh);
 
@@ -35,6 +37,12 @@ class Events {
   void check_order(EdgeIndex edge);
   void check_counts(const Event::Counts& old, const Event::Counts& fresh, Index at) const;
   const Event* find_between(Side side, const Event& early, const Event& late, bool& passes_loop);
+  const Event* find_beside(Side side, const Event& early, const Event& late,
+                           std::span<const NodeIndex> passed);
+  /// The first among the effects that `is_passed`, and that the load may not pass.
+  template <typename Test>
+  const Event* find_conflict(Side side, const Event& load, std::span<const Event> effects,
+                             const Test& is_passed);
   /// The place in the new function of an instruction that the old one has.
   Index new_place_of(Index old) const;
 

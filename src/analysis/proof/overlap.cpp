@@ -20,7 +20,9 @@ bool Overlaps::are_apart(Side side, const Event& a, const Event& b, bool is_priv
   const Values& values = trace_.values;
   const Operation::Address& first = values[a.term].operation->address;
   const Operation::Address& second = values[b.term].operation->address;
-  if (first.mode == 0 || first.mode != second.mode) return false;
+  if (first.mode == 0 || first.mode != second.mode ||
+      std::popcount(first.inputs) != std::popcount(second.inputs))
+    return false;
   unsigned bits = kAllBits;
   for (unsigned own = first.inputs, other = second.inputs; own != 0;
        own &= own - 1, other &= other - 1) {
@@ -35,6 +37,8 @@ bool Overlaps::are_apart(Side side, const Event& a, const Event& b, bool is_priv
                                  (period - 1);
   return distance >= first.size && period - distance >= second.size;
 }
+
+bool Overlaps::is_uniform(Value value) { return common_bits(value, 0) == kAllBits; }
 
 unsigned Overlaps::common_bits(Value value, unsigned depth) {
   const Term& term = trace_.values[value];

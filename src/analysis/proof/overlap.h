@@ -17,6 +17,9 @@ class Overlaps {
   /// their order.
   bool conflict(Side side, const Event& a, const Event& b);
 
+  /// Whether all threads of a block have the same there, at all times.
+  bool is_uniform(Value value);
+
  private:
   bool are_apart(Side side, const Event& a, const Event& b, bool is_private);
   /// How many low bits of a value are the same in all threads of a block, at all times.

@@ -69,11 +69,8 @@ class Prover {
       const Event& old = trace_.effects[kOld][events_.partner_of(kNew, i)];
       if (!equality_.show_effects({old.term, fresh.term}))
         blame({Question::Kind::kEffect, fresh.index});
-      if (subjects_[kNew].statement(fresh.index).overtaken_by >
-          subjects_[kOld].statement(old.index).overtaken_by) {
-        throw Difference{fresh.index, concat(subjects_[kNew].name(fresh.index),
-                                             " is waited for later than in the original")};
-      }
+      if (std::string lapse = events_.find_lost_wait(old, fresh); !lapse.empty())
+        throw Difference{fresh.index, std::move(lapse)};
     }
   }
 
@@ -148,6 +145,20 @@ void check_layout(const Subjects& subjects, const PairedGraph& graph) {
   }
 }
 
+// By how much a frame that hangs from the top of the stack may move.
+std::uint32_t alignment_of_frame(const Subject& subject) {
+  constexpr std::uint32_t kWidest = 16;
+  std::uint32_t widest = 1;
+  if (subject.frame_size == 0 || subject.semantics.stack_top == ir::Input()) return widest;
+  for (const ir::Statement& statement : subject.semantics.statements) {
+    const Operation& operation = *statement.operation;
+    if (((operation.reads | operation.writes) & ir::resources::kLocal) != 0 &&
+        operation.writes != ir::resources::kEverything)
+      widest = std::max(widest, operation.address.size != 0 ? operation.address.size : kWidest);
+  }
+  return widest;
+}
+
 // The ways to look at the frame, of which the first that proves it counts.
 std::vector<Slots> plans_for(const Subjects& subjects) {
   const auto& [old, fresh] = subjects;
@@ -162,7 +173,9 @@ std::vector<Slots> plans_for(const Subjects& subjects) {
   std::vector<Slots> plans;
   if ((old.frame_size != 0 || fresh.frame_size != 0) && owns_frame(old) && owns_frame(fresh)) {
     if (old.frame_size != 0) plans.push_back(Slots::kAll);
-    if (fresh.frame_size > old.frame_size) plans.push_back(Slots::kAdded);
+    if (fresh.frame_size > old.frame_size &&
+        (fresh.frame_size - old.frame_size) % alignment_of_frame(old) == 0)
+      plans.push_back(Slots::kAdded);
   }
   if (fresh.frame_size >= old.frame_size) plans.push_back(Slots::kNone);
   return plans;

@@ -80,7 +80,7 @@ class Stepper {
     edge_ = index;
     birth_ = birth_behind(edge.from);
     together_ = together;
-    meetings_ = 0;
+    meetings_ = run_ = 0;
     path_ = {{size_of(trace_.effects)}, {size_of(trace_.loads)}, {size_of(trace_.stretches)}};
     const auto runs = graph.runs_of(edge, side_);
     begin_stretch(runs.empty() ? graph.nodes[edge.from].at[side_] : runs[0].first);
@@ -89,6 +89,7 @@ class Stepper {
       if (first < is_named_.size() && is_named_[first])
         trace_.meeting_places[side_].try_emplace(first, index, meetings_);
       for (Index i = first; i < end; ++i) step(i, std::exchange(is_taken, false));
+      ++run_;
     }
     const Node& to = graph.nodes[edge.to];
     if (to.kind == Node::Kind::kBranch) {
@@ -303,7 +304,9 @@ class Stepper {
       bases += term.is_number() ? 0 : 1;
       offset += term.number;
     }
-    const bool is_whole = address.size % kWord == 0 && offset % address.size == 0;
+    // What is aligned is the top of a stack that grows down.
+    const std::uint32_t distance = semantics_.stack_top != Input() ? stack_top_ - offset : offset;
+    const bool is_whole = address.size % kWord == 0 && distance % address.size == 0;
     return bases == 1 && is_whole ? std::optional(offset) : std::nullopt;
   }
 
@@ -348,7 +351,7 @@ class Stepper {
       return term.constant == Input::Kind::kRegister &&
              semantics_.constant_pointers.contains(term.number);
     };
-    return operation.is_scalar && operation.kind == Operation::Kind::kLoad &&
+    return operation.takes_pointer && operation.kind == Operation::Kind::kLoad &&
            is_pointer(arguments_[0]) && is_pointer(arguments_[1]);
   }
 
@@ -378,7 +381,8 @@ class Stepper {
     for (unsigned rest = side_ == kOld ? ordering_.awaited_at(index)
                                        : ordering_.awaited() & waits.counters();
          rest != 0; rest &= rest - 1) {
-      Event event = event_for(index, ordering_.claim_of_wait(rest & -rest));
+      Event event = event_for(
+          index, side_ == kOld ? ordering_.claim_of_wait(index, rest & -rest) : analysis::Claim());
       event.counter = std::countr_zero(rest);
       event.limit = waits.limit(event.counter);
       trace_.effects[side_].push_back(event);
@@ -402,10 +406,15 @@ class Stepper {
   void begin_stretch(Index start) {
     if (trace_.warp_registers.empty()) return;
     trace_.stretches[side_].push_back(
-        {.start = start, .values = static_cast<std::uint32_t>(trace_.warp_values.size())});
+        {.start = start,
+         .edge = edge_,
+         .first_run = run_,
+         .values = static_cast<std::uint32_t>(trace_.warp_values.size())});
     end_stretch();
   }
   void end_stretch() {
+    if (trace_.warp_registers.empty()) return;
+    trace_.stretches[side_].back().last_run = run_;
     const std::size_t count = trace_.warp_registers.size();
     trace_.warp_values.resize(trace_.warp_values.size() + count);
     std::ranges::transform(trace_.warp_registers, trace_.warp_values.end() - count,
@@ -430,6 +439,7 @@ class Stepper {
   std::uint32_t birth_ = 0;
   Value together_ = 0;  // since when the same threads have run together
   std::uint32_t meetings_ = 0;
+  std::uint32_t run_ = 0;
   Trace::Path path_;
 };
 

@@ -24,6 +24,9 @@ struct Event {
 /// the registers that belong to the whole warp, by their place in Trace::warp_registers.
 struct Stretch {
   Index start;
+  EdgeIndex edge;
+  std::uint32_t first_run;  // among those of its edge
+  std::uint32_t last_run;
   ir::RegisterSet exposed;  // read before they are written
   ir::RegisterSet written;
   std::uint32_t values;  // in Trace::warp_values: those at its start, and then those at its end

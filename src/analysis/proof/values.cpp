@@ -83,8 +83,9 @@ Values::Mask Values::as_mask(Value value) const {
   const bool is_part = terms_[value].kind == Term::Kind::kPart;
   const Value whole = is_part ? arguments_of(value)[0] : value;
   const Operation* operation = terms_[whole].operation;
-  if (operation == nullptr || operation->results.empty()) return {};
-  const Operation::Result& result = operation->results[is_part ? terms_[value].number : 0];
+  const std::uint32_t number = is_part ? terms_[value].number : 0;
+  if (operation == nullptr || number >= operation->results.size()) return {};
+  const Operation::Result& result = operation->results[number];
   if (result.rule == Operation::Result::Rule::kUnknown) return {};
   return {result.rule, arguments_of(whole)[result.a], arguments_of(whole)[result.b]};
 }

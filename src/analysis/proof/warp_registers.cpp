@@ -82,10 +82,15 @@ class Finder {
             .divergent_regions;
     std::map<std::uint32_t, std::vector<Twin>> regions;
     for (const Twin& twin : all) {
-      const Index start = trace_.stretches[side][twin[side]].start;
-      if (start >= function.instructions.size()) continue;
-      const std::uint32_t region = by_block.empty() ? 0 : by_block[function.block_of(start)];
-      if (region != kNowhere) regions[region].push_back(twin);
+      const Stretch& stretch = trace_.stretches[side][twin[side]];
+      const auto runs = graph_.runs_of(graph_.edges[stretch.edge], side);
+      for (std::uint32_t run = stretch.first_run; run <= stretch.last_run && run < runs.size();
+           ++run) {
+        const std::uint32_t region =
+            by_block.empty() ? 0 : by_block[function.block_of(runs[run].first)];
+        if (region != kNowhere && (regions[region].empty() || regions[region].back() != twin))
+          regions[region].push_back(twin);
+      }
     }
     return regions;
   }

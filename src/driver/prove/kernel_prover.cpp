@@ -44,7 +44,12 @@ std::string compare_contracts(ir::Target& target, const Version& old, const Vers
   const Kernel& a = old.kernel;
   const Kernel& b = fresh.kernel;
   if (a.is_entry != b.is_entry) return "only one of the two is a kernel that the host launches";
-  if (!ir::have_same_parameters(a, b)) return "it has other parameters";
+  const auto is_alike = [](const Parameter& one, const Parameter& other) {
+    return one.offset == other.offset && one.size == other.size && one.kind == other.kind;
+  };
+  if (!std::ranges::equal(a.parameters, b.parameters, is_alike)) return "it has other parameters";
+  if (target.declared_threads({old.module, a}) != target.declared_threads({fresh.module, b}))
+    return "it declares another size of block";
   if (a.shared != b.shared)
     return concat("it has ", b.shared, " bytes of shared memory, and the original ", a.shared);
   const ir::Contract before = target.contract_of({old.module, a}, listed_without_module(old));
@@ -101,6 +106,10 @@ KernelProver::Outcome KernelProver::prove_alone(const Version& old, const Versio
   outcome.may_call =
       outcome.uses_module || std::ranges::any_of(after.instructions, &ir::Instruction::is_unknown);
   outcome.objection = compare_contracts(target, old, fresh, outcome.uses_module);
+  if (const std::uint32_t added = new_semantics.banks & ~old_semantics.banks;
+      added != 0 && outcome.objection.empty())
+    outcome.objection =
+        concat("it reads constant bank ", std::countr_zero(added), ", and the original does not");
   if (!outcome.objection.empty()) return outcome;
 
   Lines old_lines(old, before);

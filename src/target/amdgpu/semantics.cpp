@@ -63,6 +63,33 @@ void add_relocations(gcn::Describer& describer, const ir::Function& function,
   }
 }
 
+// A code object that unkern did not make may have too few. On CDNA, AGPRs lie behind the VGPRs.
+void check_registers(const ir::Function& function, const FunctionSymbol& symbol,
+                     const gcn::Processor& processor, ir::Semantics& semantics) {
+  const Bytes descriptor = symbol.descriptor;
+  if (descriptor.size() != kDescriptorSize) return;
+  const bool is_unified = processor.agprs == gcn::Agprs::kUnified;
+  const unsigned all = (kVgprBlocks.get(descriptor) + 1) * processor.vgpr_granule(symbol.wave);
+  const unsigned vgprs =
+      is_unified ? std::min<unsigned>(all, (kAccumBlocks.get(descriptor) + 1) * kAccumGranule)
+                 : all;
+  const unsigned sgprs = (kSgprBlocks.get(descriptor) + 1) * processor.sgpr_granule();
+  ir::RegisterSet beyond;
+  const auto exclude = [&](ir::Register first, unsigned count, ir::Register end) {
+    if (first + count < end) beyond.insert(first + count, end - first - count);
+  };
+  exclude(ids::kVgprs, vgprs, ids::kAgprs);
+  exclude(ids::kAgprs, is_unified ? all - vgprs : all, ids::kSgprs);
+  if (sgprs != 0) exclude(ids::kSgprs, sgprs, ids::kVcc);
+  if ((beyond &= function.everything) == ir::RegisterSet()) return;
+  for (ir::Index i = 0; i < function.instructions.size(); ++i) {
+    for (const ir::Access& access : function.accesses_of(function.instructions[i])) {
+      if (access.slot != ir::kAssumed && beyond.meets(access.first, access.count))
+        return semantics.give_up(i, "uses a register that the descriptor does not ask for");
+    }
+  }
+}
+
 void describe_launch(const ir::Function& function, const FunctionSymbol& symbol,
                      const gcn::Processor& processor, ir::Semantics& semantics) {
   const bool is_described = symbol.descriptor.size() == kDescriptorSize;
@@ -77,7 +104,8 @@ void describe_launch(const ir::Function& function, const FunctionSymbol& symbol,
   const std::uint64_t preloaded = is_described ? kPreloadLength.get(symbol.descriptor) : 0;
   semantics.constant_pointers.insert(ids::kSgprs, users - std::min(users, preloaded));
   semantics.has_own_frame = is_described && has_architected_scratch(processor) &&
-                            kPrivateSegment.get(symbol.descriptor) != 0;
+                            kPrivateSegment.get(symbol.descriptor) != 0 &&
+                            kDynamicStack.get(symbol.descriptor) == 0;
 }
 
 }  // namespace
@@ -102,6 +130,7 @@ ir::Semantics semantics_of(gcn::Describer& describer, const ir::Function& functi
   semantics.uses_module = uses_module || !doubt.empty();
   semantics.doubt = std::move(doubt);
   describe_launch(function, symbol, object.processor(), semantics);
+  check_registers(function, symbol, object.processor(), semantics);
   return semantics;
 }
 

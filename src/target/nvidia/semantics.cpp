@@ -63,7 +63,7 @@ ir::Semantics semantics_of(sass::Describer& describer, sass::Printer& printer,
 
   ir::Semantics semantics = describer.describe(function, remarks);
   if (!fixed.empty()) semantics.doubt = fixed.rbegin()->second;
-  semantics.uses_module |= !remarks.relocations.empty();
+  semantics.uses_module = !remarks.relocations.empty() || semantics.banks != 0;
   for (const auto& [offset, target] : addresses.bank.targets)
     semantics.pointers.push_back(addresses.code.layout.index(target));
   for (const auto& [offset, entries] : addresses.bank.linked_tables) {

@@ -23,11 +23,25 @@ constexpr unsigned kRememberedBits = 14;
 constexpr std::string_view kUntracked[] = {"flat_scratch", "xnack_mask",     "tba",     "tma",
                                            "lds_direct",   "src_lds_direct", "src_pops"};
 constexpr std::string_view kCoherent[] = {"glc", "dlc", "sc0", "sc1", "scc", "scope:"};
+constexpr std::string_view kReadersOfMasks[] = {"cndmask", "addc", "subb", "_ci_", "div_fmas"};
 /// Each with the branch that tests the opposite.
 constexpr std::pair<std::string_view, std::string_view> kInverted[] = {
     {"s_cbranch_scc0", "s_cbranch_scc1"},
     {"s_cbranch_vccz", "s_cbranch_vccnz"},
     {"s_cbranch_execz", "s_cbranch_execnz"}};
+
+constexpr std::string_view kHiddenState = "deals in state of the wave that a proof does not follow";
+
+// Some hardware registers show the flags and the exceptions of all that has run. Before gfx10, the
+// top of the mode makes the wave skip instructions, or index its registers.
+bool touches_hidden_state(const ir::Instruction& instruction, unsigned major) {
+  constexpr unsigned kFirstHiddenModeBit = 27;
+  const auto bits = read_at<std::uint16_t>(instruction.encoding.data, 0, "an instruction");
+  const unsigned id = bits & 63;
+  if (instruction.opcode->has("writes") && id == kMode - ids::kHardware)
+    return major < 10 && (bits >> 6 & 31) + (bits >> 11) >= kFirstHiddenModeBit;
+  return id == 2 || (major < 12 ? id == 3 : id == 4 || id == 17 || id == 18);
+}
 
 bool has_floats(std::string_view mnemonic) {
   return std::ranges::any_of(
@@ -40,6 +54,7 @@ bool takes_words(std::string_view stem) {
   const std::size_t digits = stem.find("32");
   return digits + 2 == stem.size() && stem.find("16") == std::string_view::npos &&
          stem.find("64") == std::string_view::npos && stem.find("_pk") == std::string_view::npos &&
+         stem.find("_mix") == std::string_view::npos &&
          stem.find_first_of("48") == std::string_view::npos;
 }
 
@@ -252,9 +267,12 @@ class Shaper {
     const std::string_view computes = reader_.computes;
     const ir::Instruction& instruction = reader_.instruction;
     operation_.is_across_lanes = kind_.has("lanes") || (kind_.traits & hazards::kDpp) != 0;
-    operation_.is_per_thread = computes == "lane-number" ||
-                               kind_.mnemonic.find("cndmask") != std::string_view::npos ||
-                               (kind_.traits & hazards::kMask) != 0;
+    const auto names_it = [&](std::string_view part) {
+      return kind_.mnemonic.find(part) != std::string_view::npos;
+    };
+    operation_.is_per_thread =
+        computes == "lane-number" || kind_.second_half != 0 ||
+        (kind_.unit == Unit::kVector && std::ranges::any_of(kReadersOfMasks, names_it));
     operation_.lane = computes == "read-lane"    ? Operation::Lane::kRead
                       : computes == "write-lane" ? Operation::Lane::kWrite
                                                  : Operation::Lane::kNone;
@@ -266,7 +284,7 @@ class Shaper {
     if (kind_.unit == Unit::kScalar && !kind_.waits.empty())
       operation_ = {.kind = Operation::Kind::kWait};
     if (computes == "nothing") operation_ = {.kind = Operation::Kind::kNothing};
-    if (computes == "skip") shape_.obstacle = "makes the wave skip instructions";
+    if (computes == "state") shape_.obstacle = kHiddenState;
     if (instruction.flow != Flow::kNext) classify_flow();
     if (instruction.is_unknown ||
         (instruction.flow == Flow::kBranch && instruction.target == ir::kNowhere)) {
@@ -297,7 +315,8 @@ class Shaper {
   // A scalar load may read what the kernel has stored.
   void classify_access() {
     std::vector<ir::Memory> memory = memory_of(kind_.mnemonic, modifiers_);
-    operation_.is_scalar = kind_.mnemonic.starts_with("s_load");
+    operation_.is_scalar = kind_.unit == Unit::kScalarMemory;
+    operation_.takes_pointer = kind_.mnemonic.starts_with("s_load");
     for (ir::Memory& access : memory) {
       if (access.space == "constant") access.space = "global";
     }
@@ -525,6 +544,9 @@ ir::Semantics Describer::describe(const ir::Function& function, const Remarks& r
       semantics.results.push_back(memo.results[k]);
     semantics.close();
     if (!shape.obstacle.empty()) semantics.give_up(i, std::string(shape.obstacle));
+    if ((Lifter::kind_of(instruction).traits & hazards::kHwreg) != 0 &&
+        touches_hidden_state(instruction, decoder_.table().processor().major))
+      semantics.give_up(i, std::string(kHiddenState));
   }
   check_indexing(function, semantics);
   return semantics;

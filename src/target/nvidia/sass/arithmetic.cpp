@@ -246,7 +246,11 @@ class Namer {
                           kind_.properties->value_of("pipe") != "fp64";
     const bool is_bare_sum = computes_ == "sum" && modifiers_.empty() && results_.size() == 1;
     if (sources == 3 && (is_bare_sum || (computes_ == "table" && has_only({".LUT"})))) return 3;
-    return sources >= 2 && (commutes || computes_ == "comparison") ? 2 : 0;
+    const bool mirrors = computes_ == "comparison" &&
+                         has_only({".EQ",  ".NE",  ".LT",  ".LE",  ".GT",  ".GE",  ".EQU", ".NEU",
+                                   ".LTU", ".LEU", ".GTU", ".GEU", ".NUM", ".NAN", ".AND", ".OR",
+                                   ".XOR", ".U32", ".U64", ".S64", ".EX",  ".FTZ", ".BF"});
+    return sources >= 2 && (commutes || mirrors) ? 2 : 0;
   }
 
   void find_variants(Operation& operation) const {
@@ -297,7 +301,7 @@ class Namer {
 bool name_by_text(const Sample& sample, Codec& codec, ir::Names& names, Recipe& recipe) {
   const Lifter::Kind& kind = Lifter::kind_of(sample.instruction);
   if (!(kind.has("plain") || kind.has("commutes") || kind.has("computes")) ||
-      !kind.implicit.empty() || kind.masked)
+      !kind.implicit.empty() || kind.masked || kind.merges)
     return false;
   const auto spelling = codec.spell(sample.word, 0);
   return spelling && spelling->hidden_bits.empty() && Namer(sample, names).run(recipe);

@@ -2,6 +2,7 @@
 
 #include "target/nvidia/sass/hazards.h"
 #include "target/nvidia/sass/kepler_control.h"
+#include "target/nvidia/sass/unfinished.h"
 
 namespace unkern::sass {
 namespace {
@@ -48,30 +49,6 @@ std::uint8_t find_counted(const isa::Table& table, const ir::Function& function)
     named |= scoreboards_named(table, function.instructions[i]);
   }
   return committed & named;
-}
-
-// A scoreboard of an instruction that has registers may be there for them alone.
-std::uint8_t signals_of_fence(const ir::Instruction& instruction) {
-  const Lifter::Kind& kind = Lifter::kind_of(instruction);
-  if (instruction.access_count == 0) return instruction.result_signals | instruction.source_signals;
-  const auto is_result = [](const Lifter::Kind::Operand& operand) {
-    return operand.use.written != 0;
-  };
-  return std::ranges::any_of(kind.operands, is_result) ? 0 : instruction.result_signals;
-}
-
-// A fence may go on after it is issued, and then only a scoreboard holds up what follows.
-void find_overtaking(const ir::Function& function, Index fence, ir::Semantics& semantics) {
-  constexpr Index kReach = 128;
-  const unsigned scoreboard = std::countr_zero(signals_of_fence(function.instructions[fence]));
-  const Index end = std::min(fence + kReach, function.blocks[function.block_of(fence)].end);
-  std::uint8_t& count = semantics.statements[fence].overtaken_by = 0;
-  for (Index i = fence + 1; i < end; ++i) {
-    if (function.instructions[i].waits.limit(scoreboard) == 0) return;
-    const Operation::Kind kind = semantics.statements[i].operation->kind;
-    count += kind != Operation::Kind::kPure && kind != Operation::Kind::kNothing ? 1 : 0;
-  }
-  if (count != 0) count = kReach;
 }
 
 }  // namespace
@@ -184,7 +161,7 @@ void Describer::add_statement(const ir::Function& function, Index index, const R
   }
   for (const Part& part : recipe.results) semantics.add_results(first_of(part), part.count);
   if (!recipe.obstacle.empty()) semantics.give_up(index, std::string(recipe.obstacle));
-  semantics.uses_module |= recipe.reads_module;
+  semantics.banks |= recipe.banks;
 }
 
 void Describer::describe_launch(const ir::Function& function, ir::Semantics& semantics) const {
@@ -209,7 +186,6 @@ ir::Semantics Describer::describe(const ir::Function& function, const Remarks& r
   semantics.results.reserve(2 * function.instructions.size());
   describe_launch(function, semantics);
   const std::uint8_t counted = find_counted(table_, function);
-  std::vector<Index> fences;
   for (Index i = 0; i < function.instructions.size(); ++i) {
     const ir::Instruction& instruction = function.instructions[i];
     const Lifter::Kind& kind = Lifter::kind_of(instruction);
@@ -235,14 +211,11 @@ ir::Semantics Describer::describe(const ir::Function& function, const Remarks& r
       if (kind.is_warpgroup_product() && access.first < ids::kUniform)
         semantics.held.insert(access.first, access.count);
     }
-    if (const std::uint8_t groups = groups_closed_by(function, i) & counted) {
+    if (const std::uint8_t groups = groups_closed_by(function, i) & counted)
       semantics.inputs.push_back(Input::number(groups));
-    } else if (is_fence && signals_of_fence(instruction) != 0) {
-      fences.push_back(i);
-    }
     semantics.close();
   }
-  for (const Index fence : fences) find_overtaking(function, fence, semantics);
+  find_unfinished(function, semantics);
   return semantics;
 }
 

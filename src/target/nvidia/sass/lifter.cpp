@@ -224,6 +224,7 @@ Lifter::Kind Lifter::examine(const isa::Form& form, Word word) {
   }
 
   kind.has_channels = properties.has("channels");
+  kind.merges = decoded.has(".MRG_H0") || decoded.has(".MRG_H1");
   kind.is_uniform_branch = effects.flow == Flow::kBranch && decoded.has(".U");
   kind.event = event_of(decoded, properties);
   find_timing(decoded, properties, kind);
@@ -349,8 +350,9 @@ void Lifter::add_accesses(const Kind& kind, Word word, ir::Instruction& instruct
       function.add(instruction, {first, fit(use.read), slot, false, false, is_read_late,
                                  !is_read_late || kind.may_be_timed});
     if (use.written != 0)
-      function.add(instruction, {first, fit(has_one_channel ? 1 : use.written), slot, true, false,
-                                 has_late_results, !has_late_results || kind.may_be_timed});
+      function.add(instruction,
+                   {first, fit(has_one_channel ? 1 : use.written), slot, true, kind.merges,
+                    has_late_results, !has_late_results || kind.may_be_timed});
   }
   if (instruction.guard.predicate == ir::Guard::kNone) instruction.guard = {};
   for (const Access& access : kind.implicit) function.add(instruction, access);

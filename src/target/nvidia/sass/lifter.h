@@ -76,6 +76,7 @@ class Lifter {
     bool needs_no_scoreboard = false;
     bool reads_uniform_late = false;
     bool has_channels = false;
+    bool merges = false;            // its result into one half of a register
     bool may_follow_fence = false;  // in a way that its registers do not show
     bool is_uniform_branch = false;
     Event event = Event::kNone;

@@ -37,7 +37,7 @@ class Maker {
         kind_.effects.guard.is_negated && instruction.guard.predicate == ir::Guard::kNone;
     if (const auto decoded = isa::decode(sample_.table, sample_.word)) {
       const isa::Field* bank = bank_field(sample_.table, *decoded);
-      recipe_.reads_module = bank != nullptr && bank->value(sample_.word, 0) != 0;
+      if (bank != nullptr) recipe_.banks = (1U << bank->value(sample_.word, 0) % 32) & ~1U;
     }
     classify();
     if (recipe_.is_never_executed && instruction.flow == Flow::kNext) return never_executed();
@@ -159,12 +159,17 @@ class Maker {
     }
   }
 
+  // No stall is needed behind a BSSY, so the lifter has it read its barrier.
+  bool starts_barrier(const ir::Access& access) const {
+    return kind_.event == Lifter::Kind::Event::kAnchor && access.first >= ids::kMeetingPoints;
+  }
+
   // Under a thread's own predicate, whether the warp's register changes is up to all its threads.
   bool writes_for_the_warp() const {
     const ir::Register guard = sample_.instruction.guard.predicate;
     return guard < ids::kUniformPredicates &&
-           std::ranges::any_of(sample_.accesses, [](const ir::Access& access) {
-             return access.writes && ids::is_per_warp(access.first);
+           std::ranges::any_of(sample_.accesses, [&](const ir::Access& access) {
+             return (access.writes || starts_barrier(access)) && ids::is_per_warp(access.first);
            });
   }
 
@@ -189,7 +194,10 @@ class Maker {
       depth += text == "[" ? 1 : 0;
       if (depth != 0)
         found.text += atom.is_field() ? sample_.table.field(atom).registers.prefix.view() : text;
-      if (depth != 0 && atom.is_field()) found.fields.push_back(&sample_.table.field(atom));
+      if (depth != 0 && atom.is_field()) {
+        found.fields.push_back(&sample_.table.field(atom));
+        if (found.fields.back()->is_top(sample_.word)) found.text += 'Z';
+      }
       depth -= text == "]" ? 1 : 0;
     });
     return found;
@@ -207,7 +215,13 @@ class Maker {
     const bool is_for_the_warp = writes_for_the_warp();
     operation_.is_across_lanes |= is_for_the_warp;
     std::vector<Part> kept;
-    const auto take = [&](const isa::Field* field, ir::Register base, const ir::Access& access) {
+    // A move that is no plain copy has a mask of the lanes of a quad.
+    const bool is_masked = properties_.value_of("computes") == "copy" &&
+                           properties_.memory.empty() && !sample_.is_relocated;
+    operation_.is_per_thread |= is_masked;
+    const auto take = [&](const isa::Field* field, ir::Register base, ir::Access access) {
+      access.writes |= starts_barrier(access);
+      access.is_partial |= is_masked;
       const Part part{Part::Kind::kRegisters, field, field != nullptr ? base : access.first,
                       access.count};
       if (access.slot == 'g' || access.slot == ir::kAssumed) return;

@@ -27,7 +27,7 @@ struct Recipe {
   std::vector<Part> results;
   const isa::Field* offset = nullptr;  // of its address
   bool is_never_executed = false;
-  bool reads_module = false;  // a constant bank other than that of the parameters
+  std::uint32_t banks = 0;  // as Semantics has them
   std::string_view obstacle;
 };
 
