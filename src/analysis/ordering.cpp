@@ -1,5 +1,7 @@
 #include "analysis/ordering.h"
 
+#include <numeric>
+
 #include "analysis/forward.h"
 
 namespace unkern::analysis {
@@ -19,8 +21,7 @@ std::uint8_t drained_by(const Instruction& instruction) {
 // counters in a Reasons.
 enum Reason : unsigned {
   kBeforeOrder,   // any access, before a barrier, a fence or an atomic
-  kCountedOrder,  // the same for a write or a read of shared memory, where a partial wait counts
-                  // too
+  kCountedOrder,  // the same for a write or a shared read, where a partial wait counts too
   kBeforeAccess,  // a copy, a fence or an ordered load, before any access
   kBeforeStore,   // a scalar load, before a store of the lanes
   kBeforeScalar,  // a store of the lanes, before a scalar load
@@ -94,20 +95,21 @@ struct UnderWay {
 std::vector<Reasons> find_observed(const Function& function, std::span<const Roles> roles) {
   std::vector<Reasons> behind(function.instructions.size());
   std::vector<Reasons> at_starts(function.blocks.size());
-  for (bool has_changed = true; std::exchange(has_changed, false);) {
-    for (BlockIndex index = function.blocks.size(); index-- > 0;) {
-      const Block& block = function.blocks[index];
-      Reasons observed = 0;
-      for (const BlockIndex next : block.successors) observed |= at_starts[next];
-      for (Index i = block.end; i-- > block.first;) {
-        behind[i] = observed;
-        observed =
-            (observed & ~(kEachReason * drained_by(function.instructions[i]))) | roles[i].observes;
-      }
-      const bool is_entered_from_below =
-          !block.predecessors.empty() && block.predecessors.back() >= index;
-      has_changed |= std::exchange(at_starts[index], observed) != observed && is_entered_from_below;
+  std::vector<BlockIndex> open(function.blocks.size());
+  std::iota(open.begin(), open.end(), 0);
+  while (!open.empty()) {
+    const BlockIndex index = open.back();
+    open.pop_back();
+    const Block& block = function.blocks[index];
+    Reasons observed = 0;
+    for (const BlockIndex next : block.successors) observed |= at_starts[next];
+    for (Index i = block.end; i-- > block.first;) {
+      behind[i] = observed;
+      observed =
+          (observed & ~(kEachReason * drained_by(function.instructions[i]))) | roles[i].observes;
     }
+    if (std::exchange(at_starts[index], observed) != observed)
+      open.insert(open.end(), block.predecessors.begin(), block.predecessors.end());
   }
   return behind;
 }
@@ -136,7 +138,10 @@ Ordering::Ordering(const Function& function, const ir::Semantics& semantics) {
         state.reasons & observed[index] &
         (kEachReason * drained |
          (kEachReason * partial & ~byte_of(kBeforeOrder, true) & ~byte_of(kBeforeStore, true)));
-    waits_[index] = {counters_in(reasons), counters_in(reasons >> 8 * kBeforeAccess)};
+    waits_[index] = {
+        counters_in(reasons),
+        counters_in(reasons & (byte_of(kBeforeAccess, true) | byte_of(kBeforeScalar, true))),
+        counters_in(reasons & byte_of(kBeforeStore, true))};
     all_awaited_ |= waits_[index].counters;
     counted_ |= waits_[index].counters & partial;
   };
@@ -151,7 +156,7 @@ Claim Ordering::claim_of(const Instruction& instruction, const Operation& operat
 
 Claim Ordering::claim_of_wait(Index index, std::uint8_t mask) const {
   if (mask == 0) return {};
-  return {kOrder,
+  return {kOrder | ((mask & waits_[index].before_stores) != 0 ? kGlobal : 0),
           counters(mask) | ((mask & waits_[index].before_accesses) != 0 ? kGlobal | kShared : 0)};
 }
 

@@ -39,6 +39,7 @@ class Ordering {
   struct Wait {
     std::uint8_t counters = 0;
     std::uint8_t before_accesses = 0;  // those that plain accesses behind it may count on
+    std::uint8_t before_stores = 0;    // those that only stores may
   };
 
   std::vector<Wait> waits_;  // by instruction

@@ -16,6 +16,9 @@ namespace {
 
 using ir::Input;
 
+/// Stands for which threads run together, which no instruction names.
+constexpr Input kCompany{Input::Kind::kMeetingPlace, kNowhere};
+
 /// An instruction of the new function, and which of its inputs is wrong.
 struct Slip {
   Index reader;
@@ -95,7 +98,7 @@ class Blamer {
     const std::size_t place = number - statement.input_count;
     const bool reads_all = statement.operation->kind == Operation::Kind::kOpaque;
     if (reads_all && place < trace_.registers.size()) return Input::of(trace_.registers[place]);
-    return statement.operation->decides ? statement.guard[0] : Input(Input::Kind::kMeetingPlace, 0);
+    return statement.operation->decides ? statement.guard[0] : kCompany;
   }
 
   // Whether the new function still has the old instruction, but this is not it.
@@ -134,16 +137,31 @@ class Blamer {
 
   std::string describe_cause(const Slip& slip) const {
     if (!slip.reason.empty()) return slip.reason;
+    if (are_operands_swapped(slip))
+      return contrast(slip) + ", and the order of these operands may matter";
     if (slip.input && slip.input->is_register() && is_unchanged_or_renamed(slip))
       return describe_read(slip);
-    if (slip.input && slip.input->kind() == Input::Kind::kMeetingPlace &&
-        fresh_.operation(slip.reader).is_across_lanes)
+    if (slip.input == kCompany && fresh_.operation(slip.reader).is_across_lanes)
       return concat(fresh_.place(slip.reader),
                     " involves other lanes, and has moved to where other threads may run with it");
-    if (slip.old_reader == kNowhere)
-      return concat(fresh_.place(slip.reader), " is ", text_of(fresh_, slip.reader));
-    return concat(fresh_.place(slip.reader), " is ", text_of(fresh_, slip.reader),
-                  ", where the original has ", text_of(old_, slip.old_reader));
+    return contrast(slip);
+  }
+
+  std::string contrast(const Slip& slip) const {
+    const std::string text = text_of(fresh_, slip.reader);
+    const std::string start = concat(fresh_.place(slip.reader), " is ", text);
+    if (slip.old_reader == kNowhere) return start;
+    const std::string old_text = text_of(old_, slip.old_reader);
+    return old_text != text
+               ? concat(start, ", where the original has ", old_text)
+               : concat(start, ", as in the original, but is not shown to give the same");
+  }
+
+  bool are_operands_swapped(const Slip& slip) const {
+    if (slip.old_reader == kNowhere || !slip.input) return false;
+    const auto old = old_.semantics.inputs_of(old_.statement(slip.old_reader));
+    const auto fresh = fresh_.semantics.inputs_of(fresh_.statement(slip.reader));
+    return !std::ranges::equal(old, fresh) && std::ranges::is_permutation(old, fresh);
   }
 
   // A guard that is new, or has the other sense, is a change of the instruction itself.
@@ -159,13 +177,22 @@ class Blamer {
     const ir::Function& function = fresh_.function;
     for (Index i = reader + 1;
          old != kNowhere && i < function.blocks[function.block_of(reader)].end; ++i) {
-      if ((revision_.is_added(i) || revision_.is_added(reader)) &&
-          function.instructions[i].opcode->mnemonic ==
-              old_.function.instructions[old].opcode->mnemonic &&
-          text_of(fresh_, i) == text_of(old_, old))
-        return i;
+      if ((revision_.is_added(i) || revision_.is_added(reader)) && is_like(old, i)) return i;
     }
     return kNowhere;
+  }
+
+  bool has_moved(Index old) const {
+    for (Index i = 0; i < fresh_.function.instructions.size(); ++i) {
+      if (revision_.is_added(i) && is_like(old, i)) return true;
+    }
+    return false;
+  }
+
+  bool is_like(Index old, Index fresh) const {
+    return fresh_.function.instructions[fresh].opcode->mnemonic ==
+               old_.function.instructions[old].opcode->mnemonic &&
+           text_of(fresh_, fresh) == text_of(old_, old);
   }
 
   // Copies that the edit has left alone are passed over.
@@ -192,9 +219,15 @@ class Blamer {
         concat(fresh_.place(reader), " reads ", fresh_.function.machine->name_of(id));
     const auto added =
         std::ranges::find_if(writers, [&](Index one) { return revision_.is_added(one); });
-    if (added != writers.end() && !revision_.is_added(reader))
-      return concat(start, ", which ", fresh_.place(*added), " now overwrites");
     const Index wanted = producer_of(slip.values[kOld]);
+    if (added != writers.end() && !revision_.is_added(reader)) {
+      if (wanted == kNowhere || revision_.is_kept(wanted) ||
+          std::ranges::count(old_.semantics.results_of(old_.statement(wanted)), id) == 0 ||
+          has_moved(wanted))
+        return concat(start, ", which ", fresh_.place(*added), " now overwrites");
+      return concat(start, " from ", fresh_.place(*added), ", ", text_of(fresh_, *added),
+                    ", where the original has ", text_of(old_, wanted));
+    }
     if (const Index late = find_later_copy(wanted, reader); late != kNowhere)
       return concat(start, " before ", fresh_.place(late), " has written it");
     const std::string instead =

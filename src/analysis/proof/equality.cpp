@@ -61,7 +61,10 @@ bool Equality::is_new(const Goal& goal) {
   const Shown own{goal.values[kOld],
                   has_lanes(kOld) || has_lanes(kNew) ? goal.lanes : Both<Lanes>{}};
   Shown& first = shown_[goal.values[kNew]];
-  if (first.old == 0) return first = own, true;
+  if (first.old == 0) {
+    first = own;
+    return true;
+  }
   if (first.old == own.old &&
       (first.lanes == own.lanes || first.lanes == Both<Lanes>{} || first.lanes == trace_.everyone))
     return false;
@@ -105,27 +108,29 @@ void Equality::examine(Goal goal) {
   if (failures.size() == had && old.event != kNowhere) compare_loads(goal.values);
 }
 
-// Null stands for the order as it is.
-const std::vector<std::uint8_t>* Equality::find_order(Both<Value> values, bool& is_found) const {
+// For the first inputs of the new operation, which of the old one's they are. None if it is
+// another.
+std::optional<std::span<const std::uint8_t>> Equality::find_order(Both<Value> values) const {
   const Operation& old = *values_[values[kOld]].operation;
   const std::uint32_t name = values_[values[kNew]].operation->name;
   const auto from = values_.arguments_of(values[kOld]);
   const auto to = values_.arguments_of(values[kNew]);
-  is_found = old.name == name && from.size() == to.size();
-  if (old.variants.empty() || from.size() != to.size()) return nullptr;
-  const auto count_alike = [&](const std::vector<std::uint8_t>* order) {
+  std::optional<std::span<const std::uint8_t>> best;
+  if (from.size() != to.size()) return best;
+  if (old.name == name) best.emplace();
+  if (old.variants.empty()) return best;
+  const auto count_alike = [&](std::span<const std::uint8_t> order) {
     int count = 0;
     for (std::size_t i = 0; i < to.size(); ++i)
-      count += colours_[from[order != nullptr && i < order->size() ? (*order)[i] : i]] ==
-               colours_[to[i]];
+      count += colours_[from[i < order.size() ? order[i] : i]] == colours_[to[i]];
     return count;
   };
-  const std::vector<std::uint8_t>* best = nullptr;
-  int most = is_found ? count_alike(nullptr) : -1;
+  int most = best ? count_alike({}) : -1;
   for (const Operation::Variant& variant : old.variants) {
     if (variant.name != name || std::cmp_equal(most, to.size())) continue;
-    if (const int count = count_alike(&variant.order); count > most)
-      best = &variant.order, most = count, is_found = true;
+    const int count = count_alike(variant.order);
+    if (count > most) best = variant.order;
+    most = std::max(most, count);
   }
   return best;
 }
@@ -133,9 +138,8 @@ const std::vector<std::uint8_t>* Equality::find_order(Both<Value> values, bool& 
 void Equality::compare_operations(Both<Value> values) {
   const Term& old = values_[values[kOld]];
   const Term& fresh = values_[values[kNew]];
-  bool is_found = false;
-  const std::vector<std::uint8_t>* order = find_order(values, is_found);
-  if (!is_found) return fail();
+  const auto order = find_order(values);
+  if (!order) return fail();
   if (old.event != kNowhere || old.operation->is_across_lanes) {
     add({old.lanes.first, fresh.lanes.first}, {});
     add({old.lanes.second, fresh.lanes.second}, {});
@@ -145,7 +149,7 @@ void Equality::compare_operations(Both<Value> values) {
   const auto from = values_.arguments_of(values[kOld]);
   const auto to = values_.arguments_of(values[kNew]);
   for (std::uint32_t i = 0; i < to.size(); ++i)
-    add({from[order != nullptr && i < order->size() ? (*order)[i] : i], to[i]}, lanes, i);
+    add({from[i < order->size() ? (*order)[i] : i], to[i]}, lanes, i);
 }
 
 void Equality::compare_loads(Both<Value> values) {
@@ -166,7 +170,7 @@ void Equality::compare_choices(const Goal& goal) {
   const Term& choice = own == kOld ? old : fresh;
   const Term& other = own == kOld ? fresh : old;
   // A callee's terms and its caller's have only constants in common.
-  const bool crosses_call = choice.kind == Term::Kind::kReturned || choice.index != kNowhere;
+  const bool crosses_call = choice.kind == Term::Kind::kReturned || choice.is_passed_to_routine();
   if (!are_twins && (other.birth >= choice.birth || (crosses_call && other.birth != 0)))
     return fail();
   for (std::uint32_t i = 0; i < choice.count; ++i) {

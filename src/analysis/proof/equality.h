@@ -66,7 +66,7 @@ class Equality {
   void compare_choices(const Goal& goal);
   void compare_selects(const Goal& goal);
   void compare_leaves(const Term& old, const Term& fresh, Both<Value> values);
-  const std::vector<std::uint8_t>* find_order(Both<Value> values, bool& is_found) const;
+  std::optional<std::span<const std::uint8_t>> find_order(Both<Value> values) const;
   bool are_one_place(Both<Index> places) const;
   Lanes worth_keeping(Side side, Value value, Lanes lanes);
 

@@ -154,11 +154,11 @@ void Events::check_all_are_paired(EdgeIndex edge) const {
   };
   const Event* lost = first_alone(kOld);
   if (const Event* added = first_alone(kNew)) {
-    throw Difference{
-        added->index,
-        concat(fresh.name(added->index),
-               lost != nullptr ? " stands in the place of " + old.name_as_original(lost->index)
-                               : " has an effect that the original does not have there")};
+    throw Difference{added->index,
+                     concat(fresh.name(added->index),
+                            lost != nullptr && lost->term != 0
+                                ? " stands in the place of " + old.name_as_original(lost->index)
+                                : " has an effect that the original does not have there")};
   }
   if (lost == nullptr) return;
   const Index place = new_place_of(lost->index);
@@ -181,9 +181,14 @@ void Events::check_order(EdgeIndex edge) {
       if (!overlaps_.conflict(kOld, trace_.effects[kOld][own], trace_.effects[kOld][place[-1]]))
         continue;
       const Index early = trace_.effects[kNew][partners_[kOld][place[-1]]].index;
-      throw Difference{early, concat(subjects_[kNew].name(early), " now comes before ",
-                                     subjects_[kNew].name(trace_.effects[kNew][i].index),
-                                     ", and their order may matter")};
+      throw Difference{early,
+                       concat(subjects_[kNew].name(early), " now comes before ",
+                              subjects_[kNew].name(trace_.effects[kNew][i].index),
+                              ((trace_.effects[kOld][own].claim.writes |
+                                trace_.effects[kOld][place[-1]].claim.writes) &
+                               ~ir::resources::kMemory) == 0
+                                  ? ", which may write the same bytes, if only in another thread"
+                                  : ", and their order may matter")};
     }
     sorted.insert(place, own);
   }

@@ -55,7 +55,7 @@ bool Masks::search(Value outer, Value inner, bool complete) {
   if (rule == Rule::kUnion || rule == Rule::kEitherAlone) return is_within(a) && is_within(b);
   // A phi holds in each round of its loop what it may be taken to hold in the round before.
   if (term.kind != Term::Kind::kPhi || !complete || values_[outer].birth >= term.birth ||
-      term.index != kNowhere)
+      term.is_passed_to_routine())
     return false;
   if (std::ranges::count(assumed_, inner) != 0) return true;
   assumed_.push_back(inner);

@@ -10,11 +10,21 @@ namespace {
 // One round tells nearly all terms apart that need it.
 constexpr unsigned kColourRounds[] = {1, 4};
 
+bool is_opaque(const ir::Statement& statement) {
+  return statement.operation->kind == Operation::Kind::kOpaque;
+}
+
 Budget budget_for(const Subjects& subjects) {
   constexpr std::size_t kLeast = 1 << 16;
   constexpr std::size_t kPerInstruction = 64;
-  return Budget(kLeast + kPerInstruction * (subjects[kOld].function.instructions.size() +
-                                            subjects[kNew].function.instructions.size()));
+  std::size_t units = kLeast;
+  for (const Subject& subject : subjects) {
+    // What is opaque reads and writes every register.
+    units +=
+        kPerInstruction * subject.function.instructions.size() +
+        ir::RegisterSet::kSize * std::ranges::count_if(subject.semantics.statements, is_opaque);
+  }
+  return Budget(units);
 }
 
 class Prover {
@@ -88,6 +98,24 @@ class Prover {
       throw Difference{0, "its constants hold other code addresses"};
   }
 
+  // The nearest that looks like it.
+  const Event* find_twin_load(std::span<const Event> old, std::size_t place, const Event& fresh) {
+    const auto colours_of = [&](const Event& load) {
+      const Term& term = trace_.values[load.term];
+      return std::tuple(colours_[load.term], colours_[term.lanes.first],
+                        colours_[term.lanes.second]);
+    };
+    const auto unlikeness = [&](const Event& one) {
+      return std::pair(colours_of(one) != colours_of(fresh),
+                       std::abs(std::int64_t{one.position} - fresh.position));
+    };
+    if (place < old.size() && unlikeness(old[place]) == decltype(unlikeness(fresh))())
+      return &old[place];
+    budget_.spend(old.size() / 16, fresh.index);
+    const auto twin = std::ranges::min_element(old, {}, unlikeness);
+    return twin != old.end() && !unlikeness(*twin).first ? &*twin : nullptr;
+  }
+
   // A load whose result nothing needs can still fault.
   void cover_loads(EdgeIndex edge) {
     const auto [first, end] = trace_.paths[kNew][edge].loads;
@@ -96,18 +124,8 @@ class Prover {
     for (std::uint32_t i = first; i < end; ++i) {
       if (equality_.is_covered(i)) continue;
       const Event& fresh = trace_.loads[kNew][i];
-      budget_.spend(old.size() / 16, fresh.index);
-      const auto unlikeness = [&](const Event& one) {
-        const auto colours_of = [&](const Event& load) {
-          const Term& term = trace_.values[load.term];
-          return std::tuple(colours_[load.term], colours_[term.lanes.first],
-                            colours_[term.lanes.second]);
-        };
-        return std::pair(colours_of(one) != colours_of(fresh),
-                         std::abs(std::int64_t{one.position} - fresh.position));
-      };
-      const auto twin = std::ranges::min_element(old, {}, unlikeness);
-      if (twin == old.end() || unlikeness(*twin).first) {
+      const Event* twin = find_twin_load(old, i - first, fresh);
+      if (twin == nullptr) {
         throw Difference{fresh.index,
                          concat(subjects_[kNew].name(fresh.index),
                                 " may load from where the original does not, and fault")};
@@ -159,25 +177,23 @@ std::uint32_t alignment_of_frame(const Subject& subject) {
   return widest;
 }
 
-// The ways to look at the frame, of which the first that proves it counts.
+// The ways to look at the frame. Later ones cost more, and tell better where a slip lies.
 std::vector<Slots> plans_for(const Subjects& subjects) {
   const auto& [old, fresh] = subjects;
-  const auto is_opaque = [](const ir::Statement& statement) {
-    return statement.operation->kind == Operation::Kind::kOpaque;
-  };
+
   const auto owns_frame = [&](const Subject& subject) {
     return subject.function.is_entry &&
            (subject.frame_size == 0 || subject.semantics.has_own_frame) &&
            std::ranges::none_of(subject.semantics.statements, is_opaque);
   };
   std::vector<Slots> plans;
+  if (fresh.frame_size >= old.frame_size) plans.push_back(Slots::kNone);
   if ((old.frame_size != 0 || fresh.frame_size != 0) && owns_frame(old) && owns_frame(fresh)) {
-    if (old.frame_size != 0) plans.push_back(Slots::kAll);
     if (fresh.frame_size > old.frame_size &&
         (fresh.frame_size - old.frame_size) % alignment_of_frame(old) == 0)
       plans.push_back(Slots::kAdded);
+    if (old.frame_size != 0) plans.push_back(Slots::kAll);
   }
-  if (fresh.frame_size >= old.frame_size) plans.push_back(Slots::kNone);
   return plans;
 }
 
@@ -197,9 +213,8 @@ std::optional<Difference> find_difference(const Subjects& subjects) try {
   const PairedGraph graph(subjects, budget);
   check_layout(subjects, graph);
   const analysis::Ordering ordering(subjects[kOld].function, subjects[kOld].semantics);
-  std::optional<Difference> first;
+  Difference last{kNowhere, "its frame is smaller, and not all that lies there is known"};
   for (const Slots slots : plans_for(subjects)) {
-    std::optional<Difference> last;
     for (const unsigned rounds : kColourRounds) {
       try {
         Prover(subjects, graph, ordering, slots, rounds).run();
@@ -210,10 +225,8 @@ std::optional<Difference> find_difference(const Subjects& subjects) try {
         break;
       }
     }
-    if (!first) first = last;
   }
-  return first.value_or(
-      Difference{kNowhere, "its frame is smaller, and not all that lies there is known"});
+  return last;
 } catch (const Difference& difference) {
   return difference;
 }

@@ -49,7 +49,7 @@ class Budget {
 
   /// Throws Difference.
   void spend(std::size_t units, Index at) {
-    if (units > left_) throw Difference{at, "the two differ in too many ways to be compared"};
+    if (units > left_) throw Difference{at, "a proof would take too long for code of this size"};
     left_ -= units;
   }
 

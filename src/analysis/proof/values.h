@@ -52,6 +52,7 @@ struct Term {
   Lanes lanes;
   const Operation* operation = nullptr;
 
+  bool is_passed_to_routine() const { return kind == Kind::kPhi && index != kNowhere; }
   bool is_number() const { return kind == Kind::kConstant && constant == ir::Input::Kind::kNumber; }
 };
 

@@ -1,5 +1,7 @@
 #include "analysis/proof/warp_registers.h"
 
+#include <set>
+
 #include "ir/target.h"
 #include "support/text.h"
 
@@ -47,23 +49,36 @@ class Finder {
     const std::vector<Stretch>& stretches = trace_.stretches[side];
     std::vector<RegisterSet>& live = live_[side];
     live.resize(stretches.size());
-    for (bool has_changed = true; std::exchange(has_changed, false);) {
-      for (NodeIndex from = graph_.nodes.size(); from-- > 0;) {
-        for (EdgeIndex edge = graph_.nodes[from].first_out; edge < graph_.nodes[from].end_out;
-             ++edge) {
-          const Node& to = graph_.nodes[graph_.edges[edge].to];
-          RegisterSet needed;
-          if (to.kind == Node::Kind::kCall || to.kind == Node::Kind::kReturn)
-            needed = exposed_anywhere(side);
-          for (EdgeIndex out = to.first_out; out < to.end_out; ++out)
-            needed |= live[trace_.paths[side][out].stretches.first];
-          const auto [first, end] = trace_.paths[side][edge].stretches;
-          for (std::uint32_t i = end; i-- > first;) {
-            (needed -= stretches[i].written) |= stretches[i].exposed;
-            has_changed |= std::exchange(live[i], needed) != needed && to.loop != kNowhere;
-          }
+    std::set<NodeIndex, std::greater<>> open;
+    const auto visit = [&](NodeIndex from) {
+      const Node& node = graph_.nodes[from];
+      bool has_changed = false;
+      for (EdgeIndex edge = node.first_out; edge < node.end_out; ++edge) {
+        const Node& to = graph_.nodes[graph_.edges[edge].to];
+        RegisterSet needed;
+        if (to.kind == Node::Kind::kCall || to.kind == Node::Kind::kReturn)
+          needed = exposed_anywhere(side);
+        for (EdgeIndex out = to.first_out; out < to.end_out; ++out)
+          needed |= live[trace_.paths[side][out].stretches.first];
+        const auto [first, end] = trace_.paths[side][edge].stretches;
+        for (std::uint32_t i = end; i-- > first;) {
+          (needed -= stretches[i].written) |= stretches[i].exposed;
+          has_changed |= std::exchange(live[i], needed) != needed;
         }
       }
+      return has_changed;
+    };
+    // One sweep settles all but what loops carry.
+    for (NodeIndex node = graph_.nodes.size(); node-- > 0;) {
+      if (!visit(node)) continue;
+      for (const EdgeIndex in : graph_.nodes[node].in) {
+        if (graph_.edges[in].leads_back()) open.insert(graph_.edges[in].from);
+      }
+    }
+    while (!open.empty()) {
+      const NodeIndex node = open.extract(open.begin()).value();
+      if (!visit(node)) continue;
+      for (const EdgeIndex in : graph_.nodes[node].in) open.insert(graph_.edges[in].from);
     }
   }
 

@@ -28,7 +28,7 @@ std::optional<Module> image_with(const passes::Session& session, const passes::C
 }
 
 bool is_proved_moved(const passes::Session& session, passes::Code& code, std::size_t from,
-                     std::size_t to) {
+                     std::size_t to) try {
   target::Targets targets(session.options.table);
   passes::Code moved(targets.of(code.module()), code.module(), code.kernel(), code.listing());
   moved.move(moved.at(from), to);
@@ -40,6 +40,8 @@ bool is_proved_moved(const passes::Session& session, passes::Code& code, std::si
          proving::KernelProver(session.options.table)
              .prove({*before, before->kernels()[index]}, {*after, after->kernels()[index]})
              .proved;
+} catch (const Error&) {
+  return false;
 }
 
 }  // namespace

@@ -80,7 +80,14 @@ void check_registers(const ir::Function& function, const FunctionSymbol& symbol,
   };
   exclude(ids::kVgprs, vgprs, ids::kAgprs);
   exclude(ids::kAgprs, is_unified ? all - vgprs : all, ids::kSgprs);
-  if (sgprs != 0) exclude(ids::kSgprs, sgprs, ids::kVcc);
+  // Where SGPRs are counted, vcc is the last two of them.
+  const auto is_vcc = [](const ir::Access& access) {
+    return access.slot != ir::kAssumed && access.first / 2 == ids::kVcc / 2;
+  };
+  const bool uses_vcc = std::ranges::any_of(function.instructions, [&](const ir::Instruction& one) {
+    return std::ranges::any_of(function.accesses_of(one), is_vcc);
+  });
+  if (sgprs != 0) exclude(ids::kSgprs, sgprs - (uses_vcc ? 2 : 0), ids::kVcc);
   if ((beyond &= function.everything) == ir::RegisterSet()) return;
   for (ir::Index i = 0; i < function.instructions.size(); ++i) {
     for (const ir::Access& access : function.accesses_of(function.instructions[i])) {
@@ -121,8 +128,10 @@ ir::Semantics semantics_of(gcn::Describer& describer, const ir::Function& functi
   if (may_hold_addresses(function)) {
     const References references = find_references(describer.decoder(), symbol.code, symbol.data);
     add_references(describer, function, object, symbol, references, remarks, uses_module);
-    if (references.doubt)
-      doubt = references.doubt->reason, remarks.doubtful_address = symbol.address;
+    if (references.doubt) {
+      doubt = references.doubt->reason;
+      remarks.doubtful_address = symbol.address;
+    }
   }
   add_relocations(describer, function, object, symbol, remarks);
 

@@ -4,8 +4,7 @@
 // registers and numbers. With no modifier, the encoding is no part of the name.
 #pragma once
 
-#include "ir/semantics.h"
-#include "target/amdgpu/gcn/lifter.h"
+#include "target/amdgpu/gcn/shape.h"
 
 namespace unkern::gcn {
 
@@ -25,16 +24,6 @@ class Describer {
   ir::Semantics describe(const ir::Function& function, const Remarks& remarks);
   ir::Input symbol(const std::string& name) { return {ir::Input::Kind::kSymbol, names_(name)}; }
   const Decoder& decoder() const { return decoder_; }
-
-  /// What all instructions of one operation have in common.
-  struct Shape {
-    ir::Operation operation;
-    std::int32_t offset = 0;
-    bool is_guarded = false;
-    bool is_inverted = false;
-    bool reads_mode = false;
-    std::string_view obstacle;
-  };
 
  private:
   /// An instruction that was met before.
