@@ -226,9 +226,11 @@ class Tracer {
       }
       for (std::size_t i = 0; i < changed_[index][side].size(); ++i)
         differences_[i] |= changed_[index][side][i];
+      budget_.spend((layout_.size - std::ranges::count(differences_, 0U)) / kPhisPerUnit,
+                    node.at[kNew]);
       for (Location i = 0; i < layout_.size; ++i) {
         if (differences_[i] == 0) continue;
-        budget_.spend(1, node.at[kNew]);
+
         states[side][i] =
             node.is_header ? add_phi(side, index) : add_phi(side, index, gather(node, side, i));
         if (node.is_header) loop_phis_.push_back({index, side, i, states[side][i]});
@@ -301,6 +303,7 @@ class Tracer {
 
   // So many are copied in the time that an instruction takes.
   static constexpr std::size_t kLocationsPerUnit = 64;
+  static constexpr std::size_t kPhisPerUnit = 4;
 
   const Subjects& subjects_;
   const PairedGraph& graph_;
