@@ -142,6 +142,7 @@ bench: all python
 	@python3 -m bench.prototypes
 	@python3 -m bench.python
 	@python3 -m bench.commands
+	@python3 -m bench.prove
 	@scripts/need oclgrind=oclgrind-kernel
 	@python3 -m bench.execute
 
