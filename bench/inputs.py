@@ -52,7 +52,7 @@ def kernels(library: Path, target: str, instructions: int) -> list[bytes]:
     found: dict[bytes, bytes] = {}
     for index in (index for index, arch, _ in rocm.images(library) if arch == target):
         listing = run(UNKERN, "dis", library, "--image", index, accept=(0, 2))
-        for kernel in listing.split(b"\n.kernel ")[1:]:
+        for kernel in listing.removesuffix(b".end\n").split(b"\n.kernel ")[1:]:
             name = kernel.split(None, 1)[0]
             is_entry = target.startswith("sm_") or b".amdhsa_kernel" in kernel
             if NEEDS_ITS_MODULE.search(kernel) or not is_entry or name in found:
