@@ -73,6 +73,7 @@ fuzz: all
 # AITER names the hsa folder of github.com/ROCm/aiter, TENSILE the folder of rocBLAS's
 # TensileLibrary_*.co, SGL_KERNEL that of the Python package sgl_kernel, and VECTORS the folder
 # model_validation of github.com/north-numerical-computing/MATLAB-tensor-core.
+# TINYGRAD names a checkout of github.com/tinygrad/tinygrad.
 # Each is skipped without it.
 conformance: all python
 	@scripts/need python3=python3
@@ -99,6 +100,8 @@ conformance: all python
 	@PYTHONPATH=build/python:build/reference/triton:build/reference/numpy python3 -m conformance.execute.triton
 	@PYTHONPATH=build/python python3 -m conformance.execute.random_kernels
 	@$(if $(VECTORS),PYTHONPATH=build/python:build/reference/numpy python3 -m conformance.execute.products '$(VECTORS)')
+	@PYTHONPATH=build/python python3 -m conformance.proofs.mutants
+	@$(if $(TINYGRAD),PYTHONPATH=build/python python3 -m conformance.proofs.amd_mutants '$(TINYGRAD)')
 	@python3 -m conformance.analysis.graphs
 	@python3 -m conformance.analysis.hazards
 	@python3 -m conformance.analysis.libraries $(if $(SGL_KERNEL),'$(SGL_KERNEL)')
