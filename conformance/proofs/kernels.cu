@@ -2,6 +2,7 @@
 // result depends on no order of threads. `out` and `other` may be one array. `n` is below 8.
 // kernels.hip compiles the first part for AMD.
 #ifndef __HIP__
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <cuda_pipeline.h>
 #define T threadIdx.x
@@ -15,6 +16,14 @@ using u8 = unsigned char;
 using u16 = unsigned short;
 using u32 = unsigned;
 using u64 = unsigned long long;
+
+// Each value gets a row of `out`.
+#define STORE_EACH(...)                                                       \
+  {                                                                           \
+    const u32 values[] = {__VA_ARGS__};                                       \
+    for (u32 i = 0; i < sizeof values / 4; ++i) out[T + 128 * i] = values[i]; \
+  }
+#define BITS(value) __builtin_bit_cast(u32, value)
 
 SUBJECT(loops) {
   u32 a = in[T], b = 1, c = n;
@@ -207,6 +216,33 @@ SUBJECT(lanes) {
   for (u32 i = 0; i < n; ++i) x += __shfl_xor_sync(~0u, x, i) ^ __shfl_up_sync(~0u, i + T, 1);
   out[T] = x + __match_any_sync(~0u, x & 3) + __all_sync(~0u, x != 0);
   out[T + 128] = __syncthreads_count(x & 4);
+}
+
+SUBJECT(assorted_integers) {
+  const u32 a = in[T], b = in[T + 128], c = in[T + 256];
+  const u64 wide = AS(u64, in)[T], next = AS(u64, in)[T + 1];
+  u32 mixed;
+  asm("dp4a.u32.s32 %0, %1, %2, %3;" : "=r"(mixed) : "r"(a), "r"(b), "r"(c));
+  STORE_EACH(mixed, __dp2a_lo(a, b, c), __usad(a, b, c), __byte_perm(a, b, c), __umulhi(a, b) + c,
+             __funnelshift_l(a, b, c), __vabsdiffu4(a, b), __viaddmax_u32(a, b, c),
+             __vimin3_u32(a, b, c), __vmaxs2(a, b), __vadd2(a, c), (a << 3) + b, a & ~b | c,
+             min(a, b), wide == next, wide < next, u32(max(wide, next)),
+             u32(u64(a) * b + wide >> 32), a == b != b < c, a - b - c)
+}
+
+SUBJECT(assorted_floats) {
+  const float a = AS(float, in)[T], b = AS(float, in)[T + 128], c = AS(float, in)[T + 256];
+  const half2 h = AS(half2, in)[T], g = AS(half2, in)[T + 128];
+  const nv_bfloat162 p = AS(nv_bfloat162, in)[T], q = AS(nv_bfloat162, in)[T + 128];
+  const half2 halves[] = {__hmax2(h, g),       __hmin2_nan(h, g),     __heq2(h, g),
+                          h * __high2half2(g), __hfma2_sat(h, g, -h), __floats2half2_rn(a, b)};
+  const nv_bfloat162 brains[] = {p + q, __hmax2(p, q), __floats2bfloat162_rn(a, b)};
+  STORE_EACH(BITS(fmaxf(fmaxf(a, b), c)), BITS(float(a != b)), BITS(__fadd_rd(a, -b)),
+             BITS(copysignf(a, c)), BITS(__saturatef(a * fabsf(b))), BITS(__fdividef(a, b)), a == c,
+             __hbgt2(h, g), __low2half(h) == __high2half(g),
+             AS(double, in)[T] == AS(double, in)[T + 1])
+  for (u32 i = 0; i < 6; ++i) AS(half2, out)[T + 128 * (i + 10)] = halves[i];
+  for (u32 i = 0; i < 3; ++i) AS(nv_bfloat162, out)[T + 128 * (i + 16)] = brains[i];
 }
 
 SUBJECT(volatiles) {

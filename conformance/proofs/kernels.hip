@@ -65,6 +65,18 @@ SUBJECT(neighbours) {
   out[T] = x, out[T + 128] = y;
 }
 
+SUBJECT(assorted) {
+  const u32 a = in[T], b = in[T + 128], c = in[T + 256];
+  const float x = AS(float, in)[T], y = AS(float, in)[T + 128], z = AS(float, in)[T + 256];
+  STORE_EACH(__builtin_amdgcn_perm(a, b, c), __builtin_amdgcn_alignbit(a, b, c),
+             (a << (b & 31)) + c, (a + b) << (c & 31), a & b | c, a & b | ~a & c, (a ^ b) + c,
+             (a >> 8) * (b >> 8) + c, u32(u64(a) * b >> 32), (a & 255) * (b >> 24),
+             (a >> 16) + (b & 65535), a < b ? a : b, a - b - (c < a), x != y,
+             BITS(__builtin_amdgcn_cvt_pkrtz(x, y)), BITS(__builtin_amdgcn_fmed3f(x, y, z)),
+             BITS(x * 3.5f + y), BITS(__builtin_copysignf(x, z)), BITS(fminf(fminf(x, y), z)),
+             BITS(fabsf(x) - y))
+}
+
 SUBJECT(scalars) {
   u64 sum = AS(u64, in)[n];
 #pragma unroll 1

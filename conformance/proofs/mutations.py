@@ -47,7 +47,12 @@ class Mutator:
         ]
 
     def pick(self, suits: Callable[[Instruction], object] = lambda _: True) -> Instruction:
-        return self.chance.choice([line for line in self.lines if suits(line)])
+        """Half of the time, a rare mnemonic is as likely as a common one."""
+        lines = [line for line in self.lines if suits(line)]
+        if self.chance.random() < 0.5:
+            mnemonic = self.chance.choice(sorted({line.mnemonic for line in lines}))
+            lines = [line for line in lines if line.mnemonic == mnemonic]
+        return self.chance.choice(lines)
 
     def near(self, line: Instruction) -> Instruction:
         place, reach = self.lines.index(line), self.chance.choice([2, 4, 12])

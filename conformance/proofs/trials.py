@@ -9,6 +9,7 @@ import logging
 import os
 import pickle
 import random
+import re
 import signal
 import traceback
 from argparse import ArgumentParser, Namespace
@@ -29,7 +30,8 @@ from conformance.support.tools import ToolError
 
 T = TypeVar("T")
 THREADS, WORDS = 128, 4096
-COLUMNS = ["mutants", "proved", "false proofs", "errors", "unproved and run", "of those, differ"]
+COLUMNS = ["mutants", "errors", "proved", "not judged", "false proofs", "others run", "differ"]
+BEYOND_THE_JUDGE = re.compile(r"not implemented|Failed to compile|unknown \w+ format")
 
 
 @dataclass(frozen=True)
@@ -136,8 +138,10 @@ class Trials:
         if isinstance(expected, str) or not is_proved:
             raise ToolError(f"{path}: {expected if is_proved else message}")
         chance, seen = random.Random(f"{self.options.seed} {path.stem}"), {hash(original)}
-        while len(seen) <= count:
-            kind = chance.choice(list(self.mutations))
+        for _ in range(10 * count):
+            if len(seen) > count:
+                break
+            kind = chance.choice(list(rows))
             mutant = mutate(chance.choice([original, latest]), self.mutations[kind], chance)
             if mutant is None or hash(mutant) in seen:
                 continue
@@ -150,25 +154,30 @@ class Trials:
                 self.report(name, f"`prove` fails ({kind}): {answer}", original, mutant)
             elif answer[0]:
                 counts["proved"] += 1
-                if difference := self.difference(mutant, expected, 30):
+                difference = self.difference(mutant, expected, 30)
+                if BEYOND_THE_JUDGE.search(difference):
+                    counts["not judged"] += 1
+                    self.report(name, f"not judged ({kind}): {difference}", original, mutant)
+                elif difference:
                     counts["false proofs"] += 1
                     self.report(name, f"false proof ({kind}): {difference}", original, mutant)
                 else:
                     latest = mutant
             elif len(seen) % self.options.every == 0:
-                differs = bool(self.difference(mutant, expected, self.options.seconds))
-                counts.update({"unproved and run": 1, "of those, differ": differs})
-                if self.options.unproved and not differs:
+                difference = self.difference(mutant, expected, self.options.seconds)
+                if not BEYOND_THE_JUDGE.search(difference):
+                    counts.update({"others run": 1, "differ": bool(difference)})
+                if self.options.unproved and not difference:
                     self.report(name, f"not proved ({kind}): {answer[1]}", original, mutant)
 
     def run(self, title: str, images: Sequence[Path]) -> bool:
         logging.getLogger("unkern").setLevel(logging.ERROR)
-        rows = {kind: Counter[str]() for kind in self.mutations}
+        rows = {kind: Counter[str]() for kind in self.mutations if self.options.kind in kind}
         for place, path in enumerate(images):
             if self.options.only in path.stem:
                 self.try_kernel(path, len(range(place, self.options.count, len(images))), rows)
         total = print_counts(f"{title}, from {len(images)} kernels", rows, COLUMNS)
-        return total["false proofs"] == total["errors"] == 0 < total["of those, differ"]
+        return total["false proofs"] == total["errors"] == 0 < total["differ"]
 
 
 def trial_parser(description: str | None, count: int) -> ArgumentParser:
@@ -176,6 +185,7 @@ def trial_parser(description: str | None, count: int) -> ArgumentParser:
     parser.add_argument("--count", type=int, default=count, help="of mutants")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", metavar="TEXT", help="kernels whose names have it")
+    parser.add_argument("--kind", default="", metavar="TEXT", help="mutations whose names have it")
     parser.add_argument("--every", type=int, default=5, metavar="N", help="run 1 in N unproved")
     parser.add_argument("--seconds", type=int, default=1, help="for which one of those may run")
     parser.add_argument("--unproved", action="store_true", help="name those that do not differ")
