@@ -102,6 +102,8 @@ conformance: all python
 	@$(if $(VECTORS),PYTHONPATH=build/python:build/reference/numpy python3 -m conformance.execute.products '$(VECTORS)')
 	@PYTHONPATH=build/python python3 -m conformance.proofs.mutants
 	@$(if $(TINYGRAD),PYTHONPATH=build/python python3 -m conformance.proofs.amd_mutants '$(TINYGRAD)')
+	@PYTHONPATH=build/python:build/reference/triton python3 -m conformance.proofs.libraries \
+	  $(if $(SGL_KERNEL),'$(SGL_KERNEL)') $(if $(TENSILE),'$(TENSILE)')
 	@python3 -m conformance.analysis.graphs
 	@python3 -m conformance.analysis.hazards
 	@python3 -m conformance.analysis.libraries $(if $(SGL_KERNEL),'$(SGL_KERNEL)')

@@ -29,7 +29,11 @@ def rename(kernel: unkern.Kernel, chance: random.Random) -> bool:
             registers = operand.registers
             named.update(registers)
             for low, high in zip(registers, registers[1:], strict=False):
-                if low.file == high.file and low.number is not None and high.number == low.number + 1:
+                if (
+                    low.file == high.file
+                    and low.number is not None
+                    and high.number == low.number + 1
+                ):
                     tied.add(high)
         touched = {*instruction.reads, *instruction.writes}
         used |= touched
