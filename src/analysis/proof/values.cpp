@@ -45,7 +45,7 @@ void Values::drop_idle_phis() {
   std::iota(replacements_.begin(), replacements_.end(), 0);
   std::vector<Value> phis;
   for (Value value = 0; value < terms_.size(); ++value) {
-    if (terms_[value].kind == Term::Kind::kPhi && terms_[value].index == kNowhere)
+    if (terms_[value].kind == Term::Kind::kPhi && !terms_[value].is_passed_to_routine())
       phis.push_back(value);
   }
   Value first = terms_.size();  // that is replaced

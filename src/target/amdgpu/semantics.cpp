@@ -45,13 +45,14 @@ void add_references(gcn::Describer& describer, const ir::Function& function,
 // Until it is linked, a literal holds only what is added to the symbol.
 void add_relocations(gcn::Describer& describer, const ir::Function& function,
                      const CodeObject& object, const FunctionSymbol& symbol,
-                     gcn::Remarks& remarks) {
+                     const References& references, gcn::Remarks& remarks) {
   for (const elf::Relocation& relocation : symbol.relocations) {
     const auto next = std::ranges::upper_bound(function.instructions, relocation.offset, {},
                                                &ir::Instruction::offset);
     if (next == function.instructions.begin()) continue;
     const ir::Instruction& instruction = next[-1];
-    const std::string text = relocation_text(object, relocation, nullptr);
+    const std::string text =
+        relocation_text(object, relocation, references.find(relocation.offset));
     const Bytes rest =
         function.code.subspan(std::min<std::size_t>(relocation.offset, function.code.size()));
     remarks.addresses[instruction.offset].push_back(
@@ -125,15 +126,16 @@ ir::Semantics semantics_of(gcn::Describer& describer, const ir::Function& functi
   gcn::Remarks remarks;
   bool uses_module = !symbol.relocations.empty();
   std::string doubt;
+  References references;
   if (may_hold_addresses(function)) {
-    const References references = find_references(describer.decoder(), symbol.code, symbol.data);
+    references = find_references(describer.decoder(), symbol.code, symbol.data);
     add_references(describer, function, object, symbol, references, remarks, uses_module);
     if (references.doubt) {
       doubt = references.doubt->reason;
       remarks.doubtful_address = symbol.address;
     }
   }
-  add_relocations(describer, function, object, symbol, remarks);
+  add_relocations(describer, function, object, symbol, references, remarks);
 
   ir::Semantics semantics = describer.describe(function, remarks);
   semantics.uses_module = uses_module || !doubt.empty();

@@ -250,7 +250,12 @@ class Namer {
                          has_only({".EQ",  ".NE",  ".LT",  ".LE",  ".GT",  ".GE",  ".EQU", ".NEU",
                                    ".LTU", ".LEU", ".GTU", ".GEU", ".NUM", ".NAN", ".AND", ".OR",
                                    ".XOR", ".U32", ".U64", ".S64", ".EX",  ".FTZ", ".BF"});
-    return sources >= 2 && (commutes || mirrors) ? 2 : 0;
+    // A predicate among the results may say which source was chosen.
+    const bool is_impartial =
+        results_.size() == 1 &&
+        ((computes_ == "extreme" && has_only({".U32", ".S32", ".U16x2", ".S16x2", ".RELU"})) ||
+         (computes_ == "bits" && has_only({".AND", ".OR", ".XOR"})));
+    return sources >= 2 && (commutes || mirrors || is_impartial) ? 2 : 0;
   }
 
   void find_variants(Operation& operation) const {
