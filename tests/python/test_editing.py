@@ -71,7 +71,7 @@ class Edits(Case):
         kernel.replace(first(kernel, "FFMA"), "FMUL R30, R2, UR6\nFADD R7, R30, R7")
         with self.assertLogs("unkern") as notes:
             saved = unkern.load(binary.to_bytes()).kernel(id=kernel.id)
-        self.assertIn("raised the register count from 10 to 33", notes.output[0])
+        self.assertIn("raised the register count from 10 to 33", "\n".join(notes.output))
         self.assertEqual(
             [ins.mnemonic for ins in saved.instructions[16:19]], ["FMUL", "FADD", "STG"]
         )
