@@ -36,6 +36,7 @@ foreach(folder support object/elf object/container transform text input compat/c
 endforeach()
 unkern_tests(tools/learn toy_disassembler)
 add_dependencies(prototypes_tests unkern_cli)
+add_dependencies(inspect_tests unkern_cli)
 add_dependencies(launch_tests unkern_cli)
 unkern_tests(cli)
 target_compile_definitions(cli_tests PRIVATE UNKERN_TOY_NVDISASM="$<TARGET_FILE:toy_nvdisasm>"

@@ -72,7 +72,7 @@ TEST(Main, HasHelpWithExamplesAndAVersion) {
   EXPECT_THAT(output_of({"--version"}), StartsWith("unkern 0."));
   EXPECT_THAT(output_of({"--help"}), HasSubstr("Examples:"));
   for (const std::string command :
-       {"ls", "extract", "dis", "asm", "patch", "verify", "forms", "archs", "learn"}) {
+       {"ls", "extract", "dis", "asm", "patch", "prove", "verify", "forms", "archs", "learn"}) {
     EXPECT_THAT(output_of({command, "--help"}), HasSubstr("Examples:\n  unkern " + command));
   }
 }

@@ -1,8 +1,8 @@
 """The kinds of edit that `prove` sees through. edits.py explains how they are written."""
 
 import unkern
-
 from edits import ProofCase
+
 from support import SAMPLES, nop
 
 

@@ -5,8 +5,8 @@ import re
 import subprocess
 
 import unkern
-
 from edits import ProofCase, listing, prove, versions, with_nop
+
 from support import BUILD, DEMO, FIXTURES, first
 
 GPU = FIXTURES / "built/gpu.fatbin"

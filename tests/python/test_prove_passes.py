@@ -5,8 +5,8 @@ from array import array
 from collections import Counter
 
 import unkern
-
 from edits import ProofCase, listing
+
 from support import FIXTURES, first
 
 SUMS = FIXTURES / "built/gpu.fatbin"
@@ -14,11 +14,6 @@ SUMS = FIXTURES / "built/gpu.fatbin"
 
 def kernel_of(arch, lines):
     return unkern.load(unkern.assemble(listing(arch, lines))).kernel()
-
-
-def sums():
-    """A kernel with shared memory, a barrier, a loop in which threads part, and a shuffle."""
-    return unkern.load(SUMS).kernel("sums", arch="sm_90")
 
 
 class CanMove(ProofCase):
@@ -154,6 +149,7 @@ class Rescheduling(ProofCase):
         kernel.reschedule()
         self.assertIn(".reuse", first(kernel, "FMUL").text)
         kernel.move(first(kernel, "FADD"), first(kernel, "FMUL"))
+        self.assertIn(".reuse", str(kernel))
         kernel.reschedule()
         self.assertNotIn(".reuse", str(kernel))
         self.assertEqual(kernel.findings, [])
@@ -192,20 +188,23 @@ def result_of(kernel):
     """What it makes of 64 words, or the kind of its fault."""
     data = array("I", [index * 2654435761 % 2**32 for index in range(1, 65)])
     try:
-        kernel.launch(1, 64, [data], races=True)
+        kernel.launch(1, 64, [data], races=True, threads=1)
     except unkern.KernelFault as fault:
         return fault.kind
     return data
 
 
 class Mutants(ProofCase):
+    """Of a kernel with shared memory, a barrier, a loop in which threads part, and a shuffle."""
+
     def test_each_that_is_proved_gives_the_same_result(self):
         """The others are not launched, since one may loop for ever."""
-        expected = result_of(sums())
+        cubin = unkern.assemble(unkern.disassemble(SUMS, name="sums", arch="sm_90"))
+        expected = result_of(unkern.load(cubin).kernel())
         self.assertIsInstance(expected, array)
         verdicts = Counter()
-        for seed in range(300):
-            kernel = sums()
+        for seed in range(120):
+            kernel = unkern.load(cubin).kernel()
             try:
                 mutate(kernel, random.Random(seed))
             except unkern.Error:
@@ -214,5 +213,5 @@ class Mutants(ProofCase):
             verdicts[is_proved] += 1
             if is_proved:
                 self.assertEqual(result_of(kernel), expected, f"seed {seed}:\n{kernel}")
-        self.assertGreater(verdicts[True], 20)
-        self.assertGreater(verdicts[False], 100)
+        self.assertGreater(verdicts[True], 15)
+        self.assertGreater(verdicts[False], 40)

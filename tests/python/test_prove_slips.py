@@ -1,7 +1,6 @@
 """Edits that look harmless and are not. edits.py explains how they are written."""
 
 import unkern
-
 from edits import ProofCase, listing, prove, versions, with_nop
 
 

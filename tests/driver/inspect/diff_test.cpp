@@ -17,7 +17,9 @@ constexpr const char* kBefore =
 
 TEST(Diff, MovedAddressesAndRenumberedLabelsAreNoChange) {
   const Binary after = kernel_of("gfx900", std::string(".L9:\ns_cbranch_execz .L9\n") + kBefore);
-  EXPECT_EQ(diff_of(kernel_of("gfx900", kBefore), after, {.context = 0}),
+  const std::string text = diff_of(kernel_of("gfx900", kBefore), after, {.context = 0});
+  EXPECT_THAT(text, HasSubstr("\n  may compute something else: "));
+  EXPECT_EQ(without("  may compute", text),
             "changed 0.1 gfx900 k\n  code_size 24 -> 28\n  s_cbranch_execz 0 -> 1\n+ "
             "s_cbranch_execz .L0\n\n0 same, 1 changed, 0 added, 0 removed\n");
 }

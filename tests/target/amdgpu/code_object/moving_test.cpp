@@ -63,7 +63,7 @@ TEST_P(Moving, ANopBehindEveryInstruction) {
   const Binary binary = load_amd(GetParam());
   const Assembly module = assemble(with_nop_behind_each(module_of(binary)));
   const Patched result = patch_with(binary, with_nop_behind_each(text_of(binary)));
-  EXPECT_THAT(result.notes(), IsEmpty());
+  EXPECT_THAT(result.notes(), testing::Each(HasSubstr(" the same")));
   for (const Buffer& image : {module.bytes, result.bytes()}) {
     const Binary moved = Binary::from_bytes(image);
     EXPECT_GT(moved.open(0).kernels()[0].code.size(), binary.open(0).kernels()[0].code.size());
@@ -115,7 +115,7 @@ TEST(Refusals, AProgramCounterThatIsNotFollowed) {
               HasSubstr("at _Z5twicef+0x4: what becomes of the program counter"));
   EXPECT_EQ(patch_refusal(odd, replaced(scale, "s_endpgm", "s_endpgm 1")), "no error");
   EXPECT_THAT(patch_with(odd, with_lines(scale, nops(3000)) + without(".fixed", twice)).notes(),
-              ElementsAre(HasSubstr("it is taken not to lead out")));
+              testing::Contains(HasSubstr("it is taken not to lead out")));
 }
 
 TEST(Refusals, APairThatIsTouchedOnItsWay) {
@@ -186,7 +186,8 @@ TEST(Registers, RiseInTheDescriptorAndTheMetadata) {
   const Binary binary = load_amd("gfx803.co");
   const Patched result = patch_with(
       binary, with_lines(for_one_wave(binary), "s_mov_b32 s90, 0\nv_mov_b32 v200, s90\n"));
-  EXPECT_THAT(result.notes(), ElementsAre(AllOf(HasSubstr("VGPRs from "), HasSubstr(" to 93"))));
+  EXPECT_THAT(result.notes(),
+              testing::Contains(AllOf(HasSubstr("VGPRs from "), HasSubstr(" to 93"))));
   EXPECT_THAT(listing_of(Binary::from_bytes(result.bytes()), "scale"),
               AllOf(HasSubstr("next_free_vgpr 201\n"), HasSubstr(".vgpr_count: 201\n"),
                     HasSubstr("next_free_sgpr 91\n"), HasSubstr(".sgpr_count: 93\n")));
