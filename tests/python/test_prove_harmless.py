@@ -119,6 +119,20 @@ class Nvidia(ProofCase):
             with self.subTest(arch):
                 self.assert_harmless(arch, edit)
 
+    def test_another_instruction_for_a_sum(self):
+        for other in ["IMAD.IADD R4, R5, 0x1, R6", "IMAD.IADD R4, R6, 0x1, R5"]:
+            with self.subTest(other):
+                self.assert_harmless("sm_90", f"- IADD3 R4, R5, R6, RZ\n+ {other}")
+        for other in ["IMAD R4, R5, 0x3, R6", "IMAD R4, R5, 0x1, -R6", "LEA R4, R5, R6, 0x1"]:
+            with self.subTest(other):
+                self.assert_slip("sm_90", f"- IADD3 R4, R5, R6, RZ\n+ {other}", "another value")
+
+    def test_commuted_operands_before_volta(self):
+        edit = "- {0} R4, R5, R6{1}\n+ {0} R4, R6, R5{1}"
+        self.assert_harmless("sm_50", edit.format("IMNMX", ", PT"))
+        self.assert_harmless("sm_50", edit.format("LOP.XOR", ""))
+        self.assert_slip("sm_50", edit.format("LOP.PASS_B", ""), "order of these operands")
+
     def test_copies(self):
         edit = """
           - FMUL R4, R5, R6
@@ -299,6 +313,29 @@ class Amd(ProofCase):
             with self.subTest(arch):
                 self.assert_harmless(arch, edit)
 
+    def test_a_mirrored_comparison_and_difference(self):
+        edit = """
+          - v_cmp_lt_u32 vcc, v5, v6
+          - v_sub_u32 v4, v5, v6
+          + {} vcc, v6, v5
+          + {} v4, v6, v5
+            v_cndmask_b32 v4, v4, v7, vcc
+        """
+        self.assert_harmless("gfx90a", edit.format("v_cmp_gt_u32", "v_subrev_u32"))
+        self.assert_slip("gfx90a", edit.format("v_cmp_lt_u32", "v_subrev_u32"), "another value")
+        self.assert_slip("gfx90a", edit.format("v_cmp_gt_u32", "v_sub_u32"), "another value")
+
+    def test_a_load_passes_a_wait_that_only_stores_need(self):
+        edit = """
+            s_load_dword s8, s[2:3], 0x0
+          - global_load_dword v8, v7, s[2:3]
+            s_waitcnt lgkmcnt(0)
+          + global_load_dword v8, v7, s[2:3]
+            s_waitcnt vmcnt(0)
+            v_add_u32 v4, s8, v8
+        """
+        self.assert_harmless("gfx90a", edit)
+
     def test_copies(self):
         edit = """
           - v_mul_f32 v4, v5, v6
@@ -398,7 +435,7 @@ class Amd(ProofCase):
 
 class Compiled(ProofCase):
     def test_each_kernel_is_proved_after_its_code_has_moved_and_is_rescheduled(self):
-        for file in (file for file in SAMPLES if file.suffix != ".o"):
+        for file in SAMPLES:
             binary = unkern.load(file)
             for kernel in binary.kernels():
                 kernel.insert(0, nop(kernel))

@@ -467,3 +467,17 @@ class Descriptors(ProofCase):
                 self.assertEqual(before.count(word), 1)
                 self.assert_proved(prove(before, before.replace(word, harmless)))
                 self.assert_unproved(prove(before, before.replace(word, slip)), "descriptor")
+
+    def test_vcc_is_the_last_of_the_sgprs_that_a_binary_asks_for(self):
+        lines = """
+            .amdhsa_reserve_vcc 0
+            .amdhsa_reserve_flat_scratch 0
+            s_mov_b32 s47, 1
+            s_mov_b32 s8, 2
+        """
+        before = unkern.assemble(listing("gfx90a", lines).replace("gfx90a", "gfx90a:xnack-"))
+        word, harmless, slip = (
+            unkern.assemble_raw(f"s_mov_b32 {name}, 2", "gfx90a") for name in ("s8", "s9", "vcc_lo")
+        )
+        self.assert_proved(prove(before, before.replace(word, harmless)))
+        self.assert_unproved(prove(before, before.replace(word, slip)), "descriptor")

@@ -132,19 +132,27 @@ class Finder {
     return hashes;
   }
 
-  // Among registers that look alike, the twin is the one that its start has been paired with.
-  std::optional<Both<ir::Register>> find_twin(
-      Side side, ir::Register place, const Both<std::vector<std::uint64_t>>& hashes) const {
+  // What a register of the original holds at the start can equal only one thing. So among those
+  // that look alike, the twin is one that it has been paired with, or else one that is still
+  // single.
+  std::optional<Both<ir::Register>> find_twin(Side side, ir::Register place,
+                                              const Both<std::vector<std::uint64_t>>& hashes) {
     std::optional<Both<ir::Register>> found;
+    std::array<bool, 4> best{};
     for (ir::Register other = 0; other < hashes[side].size(); ++other) {
       if (hashes[1 - side][other] != hashes[side][place]) continue;
       const Both<ir::Register> places =
           side == kOld ? Both<ir::Register>{place, other} : Both<ir::Register>{other, place};
-      if (equality_.has_chosen({value_at(kOld, first_, places[kOld], false),
-                                value_at(kNew, first_, places[kNew], false)}))
-        return places;
-      if (!found || other == place) found = places;
+      const std::array merits = {
+          equality_.has_chosen({value_at(kOld, first_, places[kOld], false),
+                                value_at(kNew, first_, places[kNew], false)}),
+          pairs_.contains(places), !paired_[1 - side].contains(other), other == place};
+      if (!found || merits > best) found = places;
+      best = std::max(best, merits);
     }
+    if (!found) return {};
+    pairs_.insert(*found);
+    for (const Side own : kSides) paired_[own].insert((*found)[own]);
     return found;
   }
 
@@ -218,6 +226,8 @@ class Finder {
   const Twin first_;
   Both<std::vector<RegisterSet>> live_;  // where each stretch starts
   Both<std::optional<RegisterSet>> exposed_;
+  std::set<Both<ir::Register>> pairs_;
+  Both<RegisterSet> paired_;
   std::vector<TwinValues> found_;
 };
 
