@@ -1,5 +1,7 @@
 #include "ir/semantics.h"
 
+#include "support/huge_pages.h"
+
 namespace unkern::ir {
 
 Resources resources::of_space(std::string_view space) {
@@ -30,6 +32,12 @@ void Operation::access(std::span<const Memory> memory, bool is_volatile) {
 void Operation::become_fence() {
   kind = Kind::kEffect;
   writes = resources::kEverything;
+}
+
+void Semantics::reserve(std::size_t instructions) {
+  reserve_in_huge_pages(statements, instructions);
+  reserve_in_huge_pages(inputs, 4 * instructions);
+  results.reserve(2 * instructions);
 }
 
 }  // namespace unkern::ir

@@ -213,6 +213,7 @@ struct Semantics {
     return std::span(results).subspan(statement.first_result, statement.operation->results.size());
   }
 
+  void reserve(std::size_t instructions);
   /// Starts the next statement, which gets all that is added until it is closed.
   Statement& open(const Operation& operation) {
     return statements.emplace_back(Statement{&operation, static_cast<std::uint32_t>(inputs.size()),

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <cstdint>
+#include <vector>
 
 namespace unkern {
 
@@ -15,6 +16,12 @@ inline void prefer_huge_pages(const void* start, std::size_t size) {
   if (size < skipped + kHugePage) return;
   ::madvise(const_cast<char*>(static_cast<const char*>(start)) + skipped,
             (size - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
+
+template <typename T>
+void reserve_in_huge_pages(std::vector<T>& items, std::size_t count) {
+  items.reserve(count);
+  prefer_huge_pages(items.data(), count * sizeof(T));
 }
 
 }  // namespace unkern

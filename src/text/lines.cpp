@@ -60,11 +60,8 @@ void cut_lines(std::string_view lines, const ir::LineSyntax& syntax, ir::Functio
                Faults& faults) {
   // The memory is touched only as far as it is used, and growing would copy it.
   constexpr std::size_t kShortLine = 24;
-  if (function.instructions.empty()) {
-    function.instructions.reserve(lines.size() / kShortLine);
-    prefer_huge_pages(function.instructions.data(),
-                      lines.size() / kShortLine * sizeof(ir::Instruction));
-  }
+  if (function.instructions.empty())
+    reserve_in_huge_pages(function.instructions, lines.size() / kShortLine);
   const bool has_semicolons = syntax.has_remarks && lines.find(';') != std::string_view::npos;
   while (!lines.empty()) {
     std::string_view line = take_line(lines);

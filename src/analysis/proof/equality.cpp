@@ -65,10 +65,18 @@ bool Equality::is_new(const Goal& goal) {
     first = own;
     return true;
   }
-  if (first.old == own.old &&
-      (first.lanes == own.lanes || first.lanes == Both<Lanes>{} || first.lanes == trace_.everyone))
-    return false;
-  return also_shown_.insert(own.key(goal.values[kNew])).second;
+  std::size_t steps = 0;
+  for (const Shown* shown = &first;; shown = &also_shown_[shown->next]) {
+    if (shown->old == own.old && (shown->lanes == own.lanes || shown->lanes == Both<Lanes>{} ||
+                                  shown->lanes == trace_.everyone))
+      return false;
+    if (shown->next == kNowhere) break;
+    ++steps;
+  }
+  budget_.spend(steps / 16, 0);
+  also_shown_.push_back({own.old, own.lanes, first.next});
+  first.next = also_shown_.size() - 1;
+  return true;
 }
 
 void Equality::examine(Goal goal) {

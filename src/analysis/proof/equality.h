@@ -49,11 +49,7 @@ class Equality {
   struct Shown {
     Value old = 0;
     Both<Lanes> lanes;
-
-    auto key(Value fresh) const {
-      return std::array{
-          old, fresh, lanes[kOld].first, lanes[kOld].second, lanes[kNew].first, lanes[kNew].second};
-    }
+    std::uint32_t next = kNowhere;  // in `also_shown_`
   };
 
   bool finish(std::uint32_t first);
@@ -79,7 +75,7 @@ class Equality {
   Budget& budget_;
   std::uint32_t current_ = 0;
   std::vector<Shown> shown_;  // by the new term, the first that it was compared with
-  std::set<std::array<Value, 6>> also_shown_;
+  std::vector<Shown> also_shown_;
   std::unordered_map<Value, Value> choices_;  // for what the old function leaves undefined
   std::vector<bool> is_covered_;
 };

@@ -22,12 +22,18 @@ class Masks {
   Lanes before(Lanes lanes, NodeIndex node, std::size_t in) const;
 
  private:
+  struct Answer {
+    std::uint64_t key = 0;
+    bool contains = false;
+  };
+
+  Answer& answer_for(std::uint64_t key);
   bool contains(Value outer, Value inner, bool complete);
   bool search(Value outer, Value inner, bool complete);
 
   const Values& values_;
-  std::unordered_map<std::uint64_t, bool> known_;
-  std::vector<Value> assumed_;  // the phis that the search has come through
+  std::vector<Answer> answers_;  // a cache, in which a later one may take the place of an earlier
+  std::vector<Value> assumed_;   // the phis that the search has come through
   int steps_left_ = 0;
 };
 

@@ -134,7 +134,7 @@ class Tracer {
       return std::span<const Value>(gathered_);
     };
     for (const Side side : kSides) {
-      for (Location i = 0; i < summary.entry[side].size(); ++i)
+      for (std::size_t i = 0; i < summary.entry[side].size(); ++i)
         values_.set_arguments(summary.entry[side][i], column(summary.calls, side, i));
       for (const auto& [value, location] : summary.results[side])
         values_.set_arguments(value, column(summary.returns, side, location));

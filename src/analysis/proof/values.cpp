@@ -2,11 +2,13 @@
 
 #include <numeric>
 
+#include "support/huge_pages.h"
+
 namespace unkern::proof {
 
 Values::Values(std::size_t expected) {
-  terms_.reserve(expected);
-  arguments_.reserve(3 * expected);
+  reserve_in_huge_pages(terms_, expected);
+  reserve_in_huge_pages(arguments_, 3 * expected);
   constant({});
 }
 

@@ -22,6 +22,7 @@ class Finder {
         trace_(trace),
         colours_(colours),
         equality_(equality),
+        count_(trace.warp_registers.size()),
         first_{trace.paths[kOld][0].stretches.first, trace.paths[kNew][0].stretches.first} {}
 
   std::vector<TwinValues> run() && {
@@ -139,7 +140,7 @@ class Finder {
                                               const Both<std::vector<std::uint64_t>>& hashes) {
     std::optional<Both<ir::Register>> found;
     std::array<bool, 4> best{};
-    for (ir::Register other = 0; other < hashes[side].size(); ++other) {
+    for (ir::Register other = 0; other < count_; ++other) {
       if (hashes[1 - side][other] != hashes[side][place]) continue;
       const Both<ir::Register> places =
           side == kOld ? Both<ir::Register>{place, other} : Both<ir::Register>{other, place};
@@ -170,7 +171,7 @@ class Finder {
         needed |= live_[side][twin[side]];
       }
       (contested &= needed) -= done[side];
-      for (ir::Register place = 0; place < hashes[side].size(); ++place) {
+      for (ir::Register place = 0; place < count_; ++place) {
         if (!contested.contains(place)) continue;
         const auto places = find_twin(side, place, hashes);
         if (!places || !add_values(region, *places)) return place;
@@ -223,6 +224,7 @@ class Finder {
   const Trace& trace_;
   const Colours& colours_;
   const Equality& equality_;
+  const ir::Register count_;  // of the registers that belong to the warp
   const Twin first_;
   Both<std::vector<RegisterSet>> live_;  // where each stretch starts
   Both<std::optional<RegisterSet>> exposed_;

@@ -75,9 +75,7 @@ void Describer::look_into(const ir::Function& function, Index index, const Remar
 
 ir::Semantics Describer::describe(const ir::Function& function, const Remarks& remarks) {
   ir::Semantics semantics;
-  semantics.statements.reserve(function.instructions.size());
-  semantics.inputs.reserve(4 * function.instructions.size());
-  semantics.results.reserve(2 * function.instructions.size());
+  semantics.reserve(function.instructions.size());
   semantics.per_warp.insert(ids::kSgprs, ir::RegisterSet::kSize - ids::kSgprs);
   const std::array<Input, 2> exec = {
       Input::of(ids::kExec), decoder_.wave() == Wave::k64 ? Input::of(ids::kExec + 1) : Input()};

@@ -5,6 +5,7 @@
 
 #include "analysis/blocks.h"
 #include "support/fail.h"
+#include "support/huge_pages.h"
 #include "support/strings.h"
 #include "support/text.h"
 #include "target/amdgpu/gcn/properties.h"
@@ -421,7 +422,7 @@ void Lifter::lift(std::span<const Placed> placed, const Edges& edges, ir::Functi
                          : processor_.major >= 12     ? kMachine12
                                                       : kMachine);
   function.instructions.clear();
-  function.instructions.reserve(placed.size());
+  reserve_in_huge_pages(function.instructions, placed.size());
   function.accesses.reserve(4 * placed.size());
   // While a mode adds to the numbers of VGPRs, the text does not say which are meant.
   bool is_indexed = false;

@@ -150,7 +150,7 @@ class Shaper {
     // A call within the function writes the address behind it, which the last inputs are.
     if (taken_.written.empty() || instruction.is_unknown) return;
     const std::uint8_t first = taken_.operands.back().first + taken_.operands.back().count;
-    for (std::uint8_t i = 0; i < operation_.results.size(); ++i)
+    for (std::size_t i = 0; i < operation_.results.size(); ++i)
       operation_.results[i] = {ResultRule::kCopy, static_cast<std::uint8_t>(first + i), 0, false};
   }
 

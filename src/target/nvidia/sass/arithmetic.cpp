@@ -192,8 +192,8 @@ class Namer {
     if (operands_.size() != 2 || !has_only({".64", ".128"}) ||
         operands_[0].text != concat("=", width) || operands_[1].text != concat("#", width))
       return false;
-    for (std::uint8_t i = 0; i < width; ++i)
-      operation.results[i] = {Operation::Result::Rule::kCopy, i};
+    for (unsigned i = 0; i < width; ++i)
+      operation.results[i] = {Operation::Result::Rule::kCopy, static_cast<std::uint8_t>(i)};
     return true;
   }
 

@@ -45,9 +45,10 @@ std::uint8_t find_counted(const isa::Table& table, const ir::Function& function)
   std::uint8_t committed = 0;
   std::uint8_t named = 0;
   for (Index i = 0; i < function.instructions.size(); ++i) {
-    committed |= groups_closed_by(function, i);
     named |= scoreboards_named(table, function.instructions[i]);
   }
+  for (Index i = 0; named != 0 && i < function.instructions.size(); ++i)
+    committed |= groups_closed_by(function, i);
   return committed & named;
 }
 
@@ -181,9 +182,7 @@ void Describer::describe_launch(const ir::Function& function, ir::Semantics& sem
 
 ir::Semantics Describer::describe(const ir::Function& function, const Remarks& remarks) {
   ir::Semantics semantics;
-  semantics.statements.reserve(function.instructions.size());
-  semantics.inputs.reserve(4 * function.instructions.size());
-  semantics.results.reserve(2 * function.instructions.size());
+  semantics.reserve(function.instructions.size());
   describe_launch(function, semantics);
   const std::uint8_t counted = find_counted(table_, function);
   for (Index i = 0; i < function.instructions.size(); ++i) {
@@ -207,11 +206,12 @@ ir::Semantics Describer::describe(const ir::Function& function, const Remarks& r
     if (kind.mnemonic.ends_with("LEPC") && !kind.form->has_code_address)
       semantics.inputs.push_back(remarks.has_doubts ? Input::number(instruction.offset)
                                                     : symbol("pc"));
-    for (const ir::Access& access : function.accesses_of(instruction)) {
-      if (kind.is_warpgroup_product() && access.first < ids::kUniform)
-        semantics.held.insert(access.first, access.count);
+    if (kind.is_warpgroup_product()) {
+      for (const ir::Access& access : function.accesses_of(instruction)) {
+        if (access.first < ids::kUniform) semantics.held.insert(access.first, access.count);
+      }
     }
-    if (const std::uint8_t groups = groups_closed_by(function, i) & counted)
+    if (const std::uint8_t groups = counted != 0 ? groups_closed_by(function, i) & counted : 0)
       semantics.inputs.push_back(Input::number(groups));
     semantics.close();
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/blocks.h"
+#include "support/huge_pages.h"
 #include "support/strings.h"
 #include "target/nvidia/isa/decoder.h"
 #include "target/nvidia/sass/instruction.h"
@@ -376,6 +377,7 @@ void Lifter::lift(const Code& code, const Surroundings& surroundings, ir::Functi
         code.is_line(offset) && offset != code.end() ? code.layout.index(offset) : ir::kNowhere);
   };
   ir::Index return_place = ir::kNowhere;
+  reserve_in_huge_pages(function.instructions, code.size());
   function.instructions.resize(code.size());
   function.accesses.reserve(4 * code.size());
   for (std::size_t i = 0; i < code.size(); ++i) {
