@@ -37,6 +37,10 @@ if(UNKERN_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   # Checks that are calls compile faster than those in line.
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>)
+  # These stand at every access, and take a third of the time to compile. The address
+  # sanitizer finds most of what they would, and clang keeps them for the fuzzers.
+  add_compile_options(
+    $<$<CXX_COMPILER_ID:GNU>:-fno-sanitize=null,alignment,vptr,pointer-overflow,object-size>)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 endif()

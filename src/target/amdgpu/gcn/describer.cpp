@@ -8,12 +8,13 @@ namespace {
 
 using ir::Flow, ir::Index, ir::Input, ir::Operation;
 
-constexpr unsigned kRememberedBits = 14;
+constexpr unsigned kRememberedBits = 15;
+constexpr std::size_t kMostRememberedWords = 1 << 19;
 
 // Some hardware registers show the flags and the exceptions of all that has run. Before gfx10, the
 // top of the mode makes the wave skip instructions, or index its registers.
 bool touches_hidden_state(const ir::Instruction& instruction, unsigned major) {
-  constexpr unsigned kFirstHiddenModeBit = 27;
+  constexpr int kFirstHiddenModeBit = 27;
   const auto bits = read_at<std::uint16_t>(instruction.encoding.data, 0, "an instruction");
   const unsigned id = bits & 63;
   if (instruction.opcode->has("writes") && id == kMode - ids::kHardware)
@@ -42,13 +43,10 @@ const Shape kRawWord{.operation = {.kind = Operation::Kind::kNothing}, .obstacle
 
 }  // namespace
 
-void Describer::look_into(const ir::Function& function, Index index, const Remarks& remarks,
-                          Memo& memo) {
+Describer::Memo Describer::look_into(const ir::Function& function, Index index,
+                                     const Remarks& remarks) {
   const ir::Instruction& instruction = function.instructions[index];
-  memo.inputs.clear();
-  memo.results.clear();
-  memo.shape = &kRawWord;
-  if ((Lifter::kind_of(instruction).traits & hazards::kRaw) != 0) return;
+  if ((Lifter::kind_of(instruction).traits & hazards::kRaw) != 0) return {.shape = &kRawWord};
   PartReader reader(decoder_, function, index);
   std::vector<Input> address;
   if (const auto remark = remarks.addresses.find(instruction.offset);
@@ -60,7 +58,12 @@ void Describer::look_into(const ir::Function& function, Index index, const Remar
                           : "pc")};
   if (reader.kind.properties->flow == Flow::kCall && !instruction.is_unknown)
     address = {{Input::Kind::kCodeAddress, index + 1}, symbol("pc")};
-  reader.read(address, memo.inputs, memo.results);
+  Memo memo{.first_input = static_cast<std::uint32_t>(inputs_.size()),
+            .first_result = static_cast<std::uint32_t>(results_.size())};
+  own_inputs_.clear();
+  reader.read(address, own_inputs_, results_);
+  inputs_.insert(inputs_.end(), own_inputs_.begin(), own_inputs_.end());
+  memo.input_count = own_inputs_.size();
 
   key_ = reader.kind.mnemonic;
   key_ += as_text(bytes_of(reader.other_bits()));
@@ -71,6 +74,7 @@ void Describer::look_into(const ir::Function& function, Index index, const Remar
   if (known == shapes_.end())
     known = shapes_.emplace(key_, shape_of(decoder_, reader, names_, key_)).first;
   memo.shape = &known->second;
+  return memo;
 }
 
 ir::Semantics Describer::describe(const ir::Function& function, const Remarks& remarks) {
@@ -80,7 +84,12 @@ ir::Semantics Describer::describe(const ir::Function& function, const Remarks& r
   const std::array<Input, 2> exec = {
       Input::of(ids::kExec), decoder_.wave() == Wave::k64 ? Input::of(ids::kExec + 1) : Input()};
   if (function.is_entry) semantics.launched = exec;
-  memos_.resize(1U << kRememberedBits);
+  if (memos_.empty() || inputs_.size() + results_.size() > kMostRememberedWords) {
+    memos_.assign(1U << kRememberedBits, {});
+    inputs_.clear();
+    results_.clear();
+  }
+  Memo passing;
 
   auto remark = remarks.addresses.begin();
   for (Index i = 0; i < function.instructions.size(); ++i) {
@@ -97,9 +106,9 @@ ir::Semantics Describer::describe(const ir::Function& function, const Remarks& r
     if (is_near_branch) bits &= ~std::uint64_t{0xffff};
     const bool is_usual = (size == 4 || size == 8) && !has_address && !instruction.is_unknown &&
                           (instruction.flow == Flow::kNext || is_near_branch);
-    Memo& memo = is_usual ? memos_[bits * 0x9e3779b97f4a7c15 >> (64 - kRememberedBits)] : passing_;
+    Memo& memo = is_usual ? memos_[bits * 0x9e3779b97f4a7c15 >> (64 - kRememberedBits)] : passing;
     if (!is_usual || memo.shape == nullptr || memo.bits != bits || memo.shape->operation.is_fixed)
-      look_into(function, i, remarks, memo);
+      memo = look_into(function, i, remarks);
     memo.bits = bits;
 
     const Shape& shape = *memo.shape;
@@ -107,10 +116,11 @@ ir::Semantics Describer::describe(const ir::Function& function, const Remarks& r
     statement.offset = shape.offset;
     statement.is_inverted = shape.is_inverted;
     if (shape.is_guarded) statement.guard = exec;
-    for (const Input input : memo.inputs) semantics.inputs.push_back(input);
+    for (std::size_t k = 0; k < memo.input_count; ++k)
+      semantics.inputs.push_back(inputs_[memo.first_input + k]);
     if (shape.reads_mode) semantics.inputs.push_back(Input::of(kMode));
     for (std::size_t k = 0; k < shape.operation.results.size(); ++k)
-      semantics.results.push_back(memo.results[k]);
+      semantics.results.push_back(results_[memo.first_result + k]);
     semantics.close();
     if (!shape.obstacle.empty()) semantics.give_up(i, std::string(shape.obstacle));
     if ((Lifter::kind_of(instruction).traits & hazards::kHwreg) != 0 &&

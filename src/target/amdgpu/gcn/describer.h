@@ -30,17 +30,20 @@ class Describer {
   struct Memo {
     std::uint64_t bits = 0;
     const Shape* shape = nullptr;
-    std::vector<ir::Input> inputs;
-    std::vector<ir::Register> results;
+    std::uint32_t first_input = 0;   // in `inputs_`
+    std::uint32_t first_result = 0;  // in `results_`
+    std::uint32_t input_count = 0;
   };
 
-  void look_into(const ir::Function& function, ir::Index index, const Remarks& remarks, Memo& memo);
+  Memo look_into(const ir::Function& function, ir::Index index, const Remarks& remarks);
 
   Decoder decoder_;
   ir::Names names_;
   std::unordered_map<std::string, Shape> shapes_;
   std::vector<Memo> memos_;
-  Memo passing_;
+  std::vector<ir::Input> inputs_;
+  std::vector<ir::Register> results_;
+  std::vector<ir::Input> own_inputs_;  // of the instruction at hand
   std::string key_;
 };
 
