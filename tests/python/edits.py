@@ -104,8 +104,8 @@ def versions(arch: str, edit: str) -> tuple[str, str]:
 
 def prove(before: str | bytes, after: str | bytes) -> unkern.Proof:
     """The answer for the one kernel of a listing or a binary."""
-    codes = (code.encode() if isinstance(code, str) else code for code in (before, after))
-    (proof,) = unkern.prove(*codes).kernels
+    old, new = (code.encode() if isinstance(code, str) else code for code in (before, after))
+    (proof,) = unkern.prove(old, new).kernels
     return proof
 
 
@@ -116,19 +116,19 @@ def with_nop(text: str) -> str:
 
 
 class ProofCase(Case):
-    def assert_proved(self, proof):
+    def assert_proved(self, proof: unkern.Proof) -> None:
         self.assertTrue(proof.proved, proof.message)
 
-    def assert_unproved(self, proof, pattern):
+    def assert_unproved(self, proof: unkern.Proof, pattern: str) -> None:
         self.assertFalse(proof.proved)
         self.assertRegex(proof.message, pattern)
 
-    def assert_harmless(self, arch, edit):
+    def assert_harmless(self, arch: str, edit: str) -> None:
         before, after = versions(arch, edit)
         self.assertNotEqual(before, after)
         self.assert_proved(prove(before, after))
 
-    def assert_slip(self, arch, edit, pattern):
+    def assert_slip(self, arch: str, edit: str, pattern: str) -> None:
         """That the edit is not proved, and that the edit alone is the cause."""
         before, after = versions(arch, edit)
         self.assert_proved(prove(before, with_nop(before)))
