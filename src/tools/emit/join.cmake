@@ -4,7 +4,11 @@ cmake_minimum_required(VERSION 3.22)
 # This one only gives the system advice, which the standard library cannot.
 set_property(GLOBAL PROPERTY seen src/support/huge_pages.h)
 set_property(GLOBAL PROPERTY text
-  "namespace unkern {\ninline void prefer_huge_pages(const void*, unsigned long) {}\n}\n")
+  "namespace unkern {
+inline void prefer_huge_pages(const void*, unsigned long) {}
+void reserve_in_huge_pages(auto& items, unsigned long count) { items.reserve(count); }
+}
+")
 
 function(add path)
   get_property(seen GLOBAL PROPERTY seen)
