@@ -41,6 +41,10 @@ def rename(kernel: unkern.Kernel, chance: random.Random) -> bool:
         if instruction.mnemonic == "USETMAXREG":
             budgets |= {instruction.operands[-1].value - 2, kernel.registers - 2}
 
+    # From gfx11, short encodings reach the halves of the first 128 VGPRs only.
+    if kernel.arch.startswith(("gfx11", "gfx12")):
+        budgets.add(128)
+
     runs: list[list[unkern.Register]] = []
     for register in sorted((r for r in used if r.file in FILES), key=lambda r: (r.file, r.number)):
         runs.append([*runs.pop(), register] if register in tied else [register])

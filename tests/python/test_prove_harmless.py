@@ -325,6 +325,16 @@ class Amd(ProofCase):
         self.assert_slip("gfx90a", edit.format("v_cmp_lt_u32", "v_subrev_u32"), "another value")
         self.assert_slip("gfx90a", edit.format("v_cmp_gt_u32", "v_sub_u32"), "another value")
 
+    def test_a_wait_for_a_flag_comes_earlier(self):
+        edit = """
+            global_load_dword v8, v7, s[2:3] glc
+          + s_waitcnt vmcnt(0)
+            ds_write_b32 v0, v5
+          - s_waitcnt vmcnt(0)
+            v_add_u32 v4, v4, v8
+        """
+        self.assert_harmless("gfx90a", edit)
+
     def test_a_load_passes_a_wait_that_only_stores_need(self):
         edit = """
             s_load_dword s8, s[2:3], 0x0

@@ -170,6 +170,11 @@ void Events::check_all_are_paired(EdgeIndex edge) const {
 
 // An insertion sort meets just the pairs that have changed places.
 void Events::check_order(EdgeIndex edge) {
+  // A wait may come earlier, as long as it stays behind what it waits for.
+  const auto is_awaited = [](const Event& event, const Event& wait) {
+    return event.term != 0 && ((event.claim.reads | event.claim.writes) &
+                               ir::resources::counters(1U << wait.counter)) != 0;
+  };
   const auto [first, end] = trace_.paths[kNew][edge].effects;
   std::vector<std::uint32_t> sorted;
   for (std::uint32_t i = first; i < end; ++i) {
@@ -178,16 +183,18 @@ void Events::check_order(EdgeIndex edge) {
     auto place = sorted.end();
     for (; place != sorted.begin() && place[-1] > own; --place) {
       budget_.spend(1, trace_.effects[kNew][i].index);
-      if (!overlaps_.conflict(kOld, trace_.effects[kOld][own], trace_.effects[kOld][place[-1]]))
+      const Event& passed = trace_.effects[kOld][own];
+      const Event& passing = trace_.effects[kOld][place[-1]];
+      if (passing.term == 0 ? !is_awaited(passed, passing)
+                            : !overlaps_.conflict(kOld, passed, passing))
         continue;
+      const bool are_plain =
+          ((passed.claim.writes | passing.claim.writes) & ~ir::resources::kMemory) == 0;
       const Index early = trace_.effects[kNew][partners_[kOld][place[-1]]].index;
-      throw Difference{early,
-                       concat(subjects_[kNew].name(early), " now comes before ",
-                              subjects_[kNew].name(trace_.effects[kNew][i].index),
-                              ((trace_.effects[kOld][own].claim.writes |
-                                trace_.effects[kOld][place[-1]].claim.writes) &
-                               ~ir::resources::kMemory) == 0
-                                  ? ", which may write the same bytes, if only in another thread"
+      throw Difference{
+          early, concat(subjects_[kNew].name(early), " now comes before ",
+                        subjects_[kNew].name(trace_.effects[kNew][i].index),
+                        are_plain ? ", which may write the same bytes, if only in another thread"
                                   : ", and their order may matter")};
     }
     sorted.insert(place, own);

@@ -26,20 +26,13 @@ bool Masks::is_within(Lanes inner, Lanes outer, bool complete) {
          contains(outer.second, inner.second, complete);
 }
 
-Masks::Answer& Masks::answer_for(std::uint64_t key) {
-  constexpr std::size_t kTermsPerAnswer = 8;
-  if (answers_.empty()) answers_.resize(std::bit_ceil(values_.expected() / kTermsPerAnswer + 256));
-  return answers_[key * 0x9e3779b97f4a7c15 >> 32 & (answers_.size() - 1)];
-}
-
 bool Masks::contains(Value outer, Value inner, bool complete) {
   constexpr int kMostSteps = 128;
   if (inner <= outer) return search(outer, inner, complete);
   const std::uint64_t key = key_of(outer, inner, complete);
-  Answer& answer = answer_for(key);
+  if (const auto found = known_.find(key); found != known_.end()) return found->second;
   steps_left_ = kMostSteps;
-  if (answer.key != key) answer = {key, search(outer, inner, complete)};
-  return answer.contains;
+  return known_[key] = search(outer, inner, complete);
 }
 
 bool Masks::search(Value outer, Value inner, bool complete) {
@@ -50,8 +43,8 @@ bool Masks::search(Value outer, Value inner, bool complete) {
   // A mask is made from those that contain it, so it comes after them.
   if (inner < outer || --steps_left_ < 0) return false;
   const std::uint64_t key = key_of(outer, inner, complete);
-  Answer& answer = answer_for(key);
-  if (answer.key == key) return answer.contains;
+  const auto found = known_.find(key);
+  if (found != known_.end()) return found->second;
 
   const auto is_within = [&](Value part) { return search(outer, part, complete); };
   const auto [rule, a, b] = values_.as_mask(inner);
@@ -69,7 +62,7 @@ bool Masks::search(Value outer, Value inner, bool complete) {
   const bool are_all_within = std::ranges::all_of(values_.arguments_of(inner), is_within);
   assumed_.pop_back();
   // What rests on an assumption may yet fall.
-  if (are_all_within ? assumed_.empty() : steps_left_ >= 0) answer = {key, are_all_within};
+  if (are_all_within ? assumed_.empty() : steps_left_ >= 0) known_[key] = are_all_within;
   return are_all_within;
 }
 

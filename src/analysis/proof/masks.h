@@ -2,6 +2,8 @@
 // and a register that was written under a wider mask holds nothing older in a narrower one.
 #pragma once
 
+#include <memory_resource>
+
 #include "analysis/proof/values.h"
 
 namespace unkern::proof {
@@ -22,18 +24,14 @@ class Masks {
   Lanes before(Lanes lanes, NodeIndex node, std::size_t in) const;
 
  private:
-  struct Answer {
-    std::uint64_t key = 0;
-    bool contains = false;
-  };
-
-  Answer& answer_for(std::uint64_t key);
   bool contains(Value outer, Value inner, bool complete);
   bool search(Value outer, Value inner, bool complete);
 
   const Values& values_;
-  std::vector<Answer> answers_;  // a cache, in which a later one may take the place of an earlier
-  std::vector<Value> assumed_;   // the phis that the search has come through
+  // None is forgotten, or one function's terms might be narrowed and the other's not.
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_map<std::uint64_t, bool> known_{&arena_};
+  std::vector<Value> assumed_;  // the phis that the search has come through
   int steps_left_ = 0;
 };
 

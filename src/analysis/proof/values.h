@@ -64,7 +64,7 @@ class Values {
   explicit Values(std::size_t expected);
 
   std::size_t size() const { return terms_.size(); }
-  std::size_t expected() const { return terms_.capacity(); }
+
   const Term& operator[](Value value) const { return terms_[value]; }
   std::span<const Value> arguments_of(Value value) const {
     return {arguments_.data() + terms_[value].first, terms_[value].count};
