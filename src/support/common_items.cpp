@@ -10,6 +10,40 @@ using IndexPair = std::pair<std::size_t, std::size_t>;
 
 constexpr std::size_t kLargestTable = 1 << 22;
 
+/// How many items the rests of two sequences have in common. It looks only at the paths that leave
+/// at most `slack` items of the shorter one unmatched, and may say too few of the others.
+class Lengths {
+ public:
+  Lengths(std::span<const std::uint64_t> a, std::span<const std::uint64_t> b, std::size_t slack)
+      : shorter_(std::min(a.size(), b.size())),
+        behind_(a.size() - shorter_ + slack),
+        width_(std::min(behind_ + b.size() - shorter_ + slack + 1, b.size())),
+        cells_((a.size() + 1) * width_) {
+    const Lengths& length = *this;
+    for (std::size_t i = a.size(); i-- > 0;) {
+      const std::size_t first = first_in_row(i);
+      for (std::size_t j = std::min(first + width_, b.size()); j-- > first;) {
+        cells_[i * width_ + j - first] =
+            a[i] == b[j] ? length(i + 1, j + 1) + 1 : std::max(length(i + 1, j), length(i, j + 1));
+      }
+    }
+  }
+
+  std::uint16_t operator()(std::size_t i, std::size_t j) const {
+    const std::size_t column = j - first_in_row(i);
+    return column < width_ ? cells_[i * width_ + column] : 0;
+  }
+  std::size_t unmatched() const { return shorter_ - (*this)(0, 0); }
+
+ private:
+  std::size_t first_in_row(std::size_t i) const { return i - std::min(i, behind_); }
+
+  std::size_t shorter_;
+  std::size_t behind_;  // how far j may lag behind i
+  std::size_t width_;
+  std::vector<std::uint16_t> cells_;
+};
+
 class Matcher {
  public:
   Matcher(std::span<const std::uint64_t> a, std::span<const std::uint64_t> b) : a_(a), b_(b) {}
@@ -47,15 +81,12 @@ class Matcher {
   void match_exactly(IndexPair from, IndexPair to) {
     const auto a = a_.subspan(from.first, to.first - from.first);
     const auto b = b_.subspan(from.second, to.second - from.second);
-    std::vector<std::uint16_t> table((a.size() + 1) * (b.size() + 1));
-    const auto length = [&](std::size_t i, std::size_t j) -> auto& {
-      return table[i * (b.size() + 1) + j];
-    };
-    for (std::size_t i = a.size(); i-- > 0;) {
-      for (std::size_t j = b.size(); j-- > 0;) {
-        length(i, j) =
-            a[i] == b[j] ? length(i + 1, j + 1) + 1 : std::max(length(i + 1, j), length(i, j + 1));
-      }
+    // Most edits are few, and then a narrow band holds every best path.
+    std::size_t slack = 8;
+    Lengths length(a, b, slack);
+    while (length.unmatched() > slack) {
+      slack = std::min(length.unmatched(), 8 * slack);
+      length = Lengths(a, b, slack);
     }
     for (std::size_t i = 0, j = 0; i < a.size() && j < b.size();) {
       if (a[i] == b[j]) {
