@@ -25,7 +25,7 @@ from conformance.amdgpu import rocm
 from conformance.amdgpu.raw_words import TRITON
 from conformance.nvidia import libraries
 from conformance.nvidia.shipped import TRITON_ARCHS
-from conformance.support.script import argument_parser, exit_with
+from conformance.support.script import exit_with, library_parser
 from conformance.support.table import print_table
 from conformance.support.tools import UNKERN, ToolError, run
 from conformance.triton_kernels import from_triton
@@ -121,11 +121,7 @@ def is_well_scheduled(c: Counter[str]) -> bool:
 
 
 def main() -> bool:
-    parser = argument_parser(__doc__)
-    parser.add_argument("paths", nargs="*", type=Path, help="libraries, or folders of them")
-    parser.add_argument(
-        "--half", choices=["even", "odd"], default="odd", help="by the first byte of the SHA-256"
-    )
+    parser = library_parser(__doc__)
     parser.add_argument("--megabytes", type=int, default=4, help="to reschedule, for each row")
     parser.add_argument("--only", default="", metavar="TEXT", help="libraries whose names have it")
     options = parser.parse_args()

@@ -25,7 +25,7 @@ from conformance.nvidia.command import Image, Unkern
 from conformance.nvidia.edits import BRANCHES, NUMBER, Mismatch, expect, vendor
 from conformance.nvidia.words import Layout
 from conformance.support import elf
-from conformance.support.script import argument_parser, exit_with
+from conformance.support.script import exit_with, library_parser
 from conformance.support.table import print_table
 from conformance.support.tools import UNKERN, ToolError, find_library, run, sm_number
 from conformance.triton_kernels import from_triton
@@ -242,11 +242,7 @@ def row_of(name: str, counts: Counter[str]) -> list[str]:
 
 
 def main() -> bool:
-    parser = argument_parser(__doc__)
-    parser.add_argument("paths", nargs="*", type=Path, help="libraries, or folders of them")
-    parser.add_argument(
-        "--half", choices=["even", "odd"], default="odd", help="by the first byte of the SHA-256"
-    )
+    parser = library_parser(__doc__)
     parser.add_argument("--megabytes", type=int, default=30, help="of images, for each row")
     parser.add_argument("--witnessed", type=int, default=5, help="kernels, for each row")
     parser.add_argument("--unkern", type=Path, default=UNKERN)

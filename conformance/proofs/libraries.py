@@ -17,7 +17,7 @@ import unkern
 
 from conformance.analysis.libraries import sources, unpack
 from conformance.proofs.harmless import rename, reorder
-from conformance.support.script import argument_parser, draw, exit_with
+from conformance.support.script import draw, exit_with, library_parser
 from conformance.support.table import print_counts
 
 COLUMNS = ["kernels", "instructions", "renamed", "moved", "proved"]
@@ -48,11 +48,7 @@ def measure(image: Path, options: Namespace) -> Counter[str]:
 
 
 def main() -> bool:
-    parser = argument_parser(__doc__)
-    parser.add_argument("paths", nargs="*", type=Path, help="libraries, or folders of them")
-    parser.add_argument(
-        "--half", choices=["even", "odd"], default="odd", help="by the first byte of the SHA-256"
-    )
+    parser = library_parser(__doc__)
     parser.add_argument("--images", type=int, default=8, help="of each library and architecture")
     parser.add_argument("--kernels", type=int, default=8, help="of each image")
     parser.add_argument("--seed", type=int, default=0)

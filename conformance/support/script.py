@@ -4,6 +4,7 @@ import argparse
 import random
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import NoReturn, TypeVar
 
 from conformance.support.tools import ToolError
@@ -19,6 +20,16 @@ def _program() -> str:
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:
     return argparse.ArgumentParser(prog=_program(), description=description)
+
+
+def library_parser(description: str | None) -> argparse.ArgumentParser:
+    """For a script that measures one half of the images of some libraries."""
+    parser = argument_parser(description)
+    parser.add_argument("paths", nargs="*", type=Path, help="libraries, or folders of them")
+    parser.add_argument(
+        "--half", choices=["even", "odd"], default="odd", help="by the first byte of the SHA-256"
+    )
+    return parser
 
 
 def draw(items: list[T], count: int | None, seed: int) -> list[T]:
