@@ -152,6 +152,8 @@ class LoadedModule {
   LoadedKernel kernel(const Kernel& kernel) const;
   /// A `__device__`, `__managed__` or `__constant__` variable, by its symbol.
   std::optional<Allocation> variable(std::string_view name) const;
+  /// The symbols of those that lie in global memory.
+  std::vector<std::string> globals() const;
 
   struct Impl;
   explicit LoadedModule(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}

@@ -170,6 +170,23 @@ class EditableKernel {
   /// Works out every control code afresh; on AMD, inserts the missing waits.
   void reschedule() const;
 
+  /// @name Growth
+  /// docs/growing.md shows how code reaches each of these.
+  /// @{
+  /// Gives its module a variable that starts with `data`, and zeros behind that. Kernels that
+  /// declare the same one share it.
+  void add_global(std::string_view name, std::uint64_t size,
+                  std::span<const std::uint8_t> data = {}) const;
+  /// The same in constant memory.
+  void add_constant(std::string_view name, std::span<const std::uint8_t> data) const;
+  /// Behind the others. Returns its offset: on NVIDIA in bank 0, on AMD among the arguments.
+  std::uint32_t add_parameter(std::uint32_t size) const;
+  /// Returns the address of the new bytes in shared memory.
+  std::uint32_t add_shared(std::uint32_t size, std::uint32_t alignment = 16) const;
+  /// Returns the offset of the new bytes in each thread's frame.
+  std::uint32_t add_frame(std::uint32_t size) const;
+  /// @}
+
   /// In the source style. Messages count its lines.
   std::string listing() const;
   std::vector<BasicBlock> blocks() const;
@@ -218,6 +235,12 @@ class EditableBinary {
   std::vector<EditableKernel> kernels(const Selection& selection = {}) const;
   /// Throws unless just one is selected.
   EditableKernel kernel(const Selection& selection) const;
+
+  /// Adds the one kernel or device function of a listing to an image. With no `image`, the file
+  /// must have just one for the listing's target.
+  EditableKernel add_kernel(std::string_view listing, std::optional<std::size_t> image = {}) const;
+  /// Saving throws if it is still called or pointed to.
+  void remove_kernel(const EditableKernel& kernel) const;
 
   /// The file with all edits so far, and the notes that `patch` would print.
   Assembly assemble(SchedulingOptions scheduling = {}) const;

@@ -70,6 +70,8 @@ struct LaunchResult {
   Usage usage;         ///< on the CPU
   std::string gpu;     ///< its name, if it was a GPU
   double seconds = 0;  ///< of the kernel alone
+  /// What the module's variables in global memory hold at the end, by their symbols.
+  std::map<std::string, std::vector<std::uint8_t>> globals;
 };
 
 /// Runs one of the module's kernels to its end, on a device of its own. Throws Error, before

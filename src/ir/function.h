@@ -44,6 +44,18 @@ struct Relocation {
   std::optional<std::int64_t> addend;
 };
 
+/// What a `.variable` line declares. It belongs to the module, whichever function has the line.
+struct Variable {
+  enum class Space : std::uint8_t { kGlobal, kConstant };
+
+  const char* at;
+  std::string name;
+  Space space;
+  std::uint64_t size;
+  std::uint32_t alignment;
+  Buffer data;  // its first bytes, up to the last that is not zero
+};
+
 /// The image and the code that a listing was printed from.
 struct Origin {
   std::size_t image;
@@ -116,7 +128,9 @@ struct Assembled {
   std::vector<Relocation> relocations;
   /// The offsets of the instructions whose operands name something outside, and are still zero.
   std::vector<Stated<std::uint64_t>> unresolved;
+  std::vector<Variable> variables;
   std::vector<Fault> notes;
+  bool is_new = false;  // `.new` says that it is added to an image, and replaces nothing
   bool is_entry = true;
   bool has_trailer = false;  // some of the directives that `dis` prints behind the code
   OpenEnds open_ends = OpenEnds::kRefused;

@@ -41,6 +41,18 @@ class Installer {
   virtual std::vector<std::string_view> names() const = 0;
   virtual std::string arch() const = 0;
 
+  // Growth comes before anything is installed, so that any function may name what is added.
+
+  /// Adds the function's variables, unless another has declared them. It must outlive the
+  /// installer.
+  void declare(const Function& listed, Faults& faults);
+  /// Makes a place for a function whose name the image lacks, and returns its index for install().
+  /// Throws Fault.
+  virtual std::size_t add_function(const Function& listed);
+  /// Indices hold until finish(), which leaves the function out. That throws Error if what stays
+  /// still calls it or points to it. A skeleton's function is then not installed.
+  virtual void remove_function(std::size_t index);
+
   /// Returns whether the code was edited. Adds what it has to say of it to `notes`, and what is
   /// wrong with it to `faults`. All three must outlive the installer.
   virtual bool install(std::size_t index, const Function& listed, std::vector<Fault>& notes,
@@ -49,6 +61,14 @@ class Installer {
   virtual Installed finish(std::uint64_t original) && = 0;
   /// Throws Error unless what `finish` gave can be read.
   virtual void read_back(Bytes image) const = 0;
+
+ protected:
+  /// Does nothing if the image has a variable of that name, space and size, which keeps its data.
+  /// Throws Fault if the name means anything else there.
+  virtual void add_variable(const Variable& variable);
+
+ private:
+  std::map<std::string_view, const Variable*> declared_;
 };
 
 /// Whether the function was printed from other code than `old`, and is not that code itself.

@@ -1,5 +1,7 @@
 #include "ir/target.h"
 
+#include "support/fail.h"
+
 namespace unkern::ir {
 
 bool Target::may_access(const Opcode& opcode, std::string_view space) const {
@@ -9,6 +11,10 @@ bool Target::may_access(const Opcode& opcode, std::string_view space) const {
 
 bool Target::may_call(Placed caller, const Kernel& /*callee*/) {
   return std::ranges::any_of(lift(caller).instructions, &Effects::is_call_into_the_unknown);
+}
+
+Enlargement Target::enlarge(const Function& /*listed*/, Placed /*old*/, const Room& /*room*/) {
+  fail("a pass cannot give a kernel of this architecture more room");
 }
 
 Buffer Target::link_in_place(const Function& listed, Placed /*placed*/) const {

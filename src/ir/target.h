@@ -61,6 +61,26 @@ struct Insertion {
   bool follows = false;   // the instruction, and comes before any label behind it
 };
 
+/// More room, which a pass asks for.
+struct Room {
+  enum class Kind : std::uint8_t { kParameter, kShared, kFrame };
+
+  Kind kind;
+  std::uint32_t size;
+  std::uint32_t alignment;  // a power of two
+};
+
+/// The changes to a function's listing that make some Room.
+struct Enlargement {
+  /// Of the new part: among the explicit parameters, in shared memory, or in the frame.
+  std::uint32_t offset = 0;
+  /// A directive's Mark::text, and the lines that take its place. With no text, they are added
+  /// behind the `.kernel` line.
+  std::vector<std::pair<std::string_view, std::string>> directives;
+  /// Lines to go before the labels of the instruction with that index. Rising.
+  std::vector<std::pair<Index, std::string>> instructions;
+};
+
 /// By the offset among a kernel's parameters, that of the first instruction which reads there.
 using ParameterReads = std::map<std::uint64_t, std::uint32_t>;
 
@@ -216,6 +236,9 @@ class Target : public std::enable_shared_from_this<Target> {
   virtual std::unique_ptr<Installer> blank_image(std::span<Function> functions, bool to_be_read,
                                                  Faults& faults) = 0;
   virtual std::unique_ptr<Installer> edit_image(const Module& module, std::string_view arch) = 0;
+  /// `listed` was assembled and keeps its instructions and marks. It is `old` with the edits so
+  /// far. Throws Error.
+  virtual Enlargement enlarge(const Function& listed, Placed old, const Room& room);
   /// The code as it would be in the place of a kernel, were nothing else to move.
   virtual Buffer link_in_place(const Function& listed, Placed placed) const;
   /// Blames slips in edited code that assemble, and then do not lead where they should. `old` is

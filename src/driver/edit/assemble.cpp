@@ -98,6 +98,7 @@ Assembly edit::build_image(const Source& source, listing::Listing& parsed, Revie
   });
   if (parsed.skeleton)
     faults.attempt([&] { check_module_kernels(parsed, installer->names(), installer->arch()); });
+  for (const ir::Function& kernel : kernels) installer->declare(kernel, faults);
   source.report(std::move(faults.list));
 
   std::vector<Fault> notes;

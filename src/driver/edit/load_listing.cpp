@@ -19,6 +19,7 @@ Buffer image_of(const Source& source, std::span<ir::Function> kernels) {
   Faults faults;
   std::vector<Fault> notes;
   const auto installer = kernels[0].target->blank_image(kernels, /*to_be_read=*/true, faults);
+  for (const ir::Function& kernel : kernels) installer->declare(kernel, faults);
   source.report(std::move(faults.list));
   for (std::size_t i = 0; i < kernels.size(); ++i) installer->install(i, kernels[i], notes, faults);
   Buffer image = faults.list.empty() ? std::move(*installer).finish(0).bytes : Buffer();

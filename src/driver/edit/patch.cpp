@@ -274,6 +274,7 @@ class Patcher {
     const ir::Function& first = *jobs.begin()->second.function;
     const std::unique_ptr<ir::Installer> installer = first.target->edit_image(module, first.arch);
     bool sound = true;
+    for (const auto& [index, job] : jobs) installer->declare(*job.function, job.input->faults);
     for (const auto& [index, job] : jobs) {
       const Kernel& old = module.kernels()[index];
       Input& input = *job.input;

@@ -8,6 +8,7 @@
 #include "target/nvidia/listing/attribute_lines.h"
 #include "target/nvidia/listing/directives.h"
 #include "text/data_reader.h"
+#include "text/growth.h"
 
 namespace unkern::nvidia {
 namespace {
@@ -81,7 +82,7 @@ class KernelReader {
       check_fixed(line, at, info_.fixed.back(), has_moved_);
     } else if (line.accept(".extern")) {
       take_extern(line);
-    } else {
+    } else if (!read_growth(line, listed_)) {
       return postponed_.push_back(mark.text);
     }
     line.expect_end();
