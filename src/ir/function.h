@@ -95,6 +95,11 @@ struct Loop {
   unsigned depth = 1;
 };
 
+/// What only one vendor's directives say.
+struct TargetInfo {
+  virtual ~TargetInfo() = default;
+};
+
 /// What the lines before a function's own say of it.
 struct Heading {
   const char* at = nullptr;
@@ -107,11 +112,8 @@ struct Heading {
   unsigned listing_version = 0;  // 0 if the listing names none
   bool may_be_cut = false;       // it is the last of a listing that no `.end` closes
   bool legacy_spellings = false;
-};
-
-/// What only one vendor's directives say.
-struct TargetInfo {
-  virtual ~TargetInfo() = default;
+  /// For a function of a whole source file, what the rest of that says of it.
+  std::shared_ptr<const TargetInfo> surroundings;
 };
 
 /// What assembling a function yields. Labels are offsets by now, and symbols are still names.
