@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,6 +23,12 @@ struct SchedulingOptions {
   bool same = false;        ///< patching refuses a kernel that is not proved to compute what it did
 };
 
+/// What a listing's macros and expressions start from.
+struct MacroOptions {
+  std::vector<std::string> include_directories;  ///< in which `.include` looks, as with `-I`
+  std::map<std::string, std::int64_t> symbols;   ///< as with `--defsym`
+};
+
 /// For assemble(), assemble_raw() and load_listing().
 struct AssembleOptions {
   std::uint64_t base = 0;        ///< for bare bytes: the address of each kernel's first instruction
@@ -32,6 +39,7 @@ struct AssembleOptions {
   unsigned threads = 0;            ///< 0 is all; results do not depend on it
   bool wave64 = false;             ///< for bare AMD code from gfx10 on, which is otherwise wave32
   SchedulingOptions scheduling;
+  MacroOptions macros;
 };
 
 /// The bytes of an image, or of a whole file.

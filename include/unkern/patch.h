@@ -19,6 +19,7 @@ namespace unkern {
 struct Replacement {
   std::string name;  ///< what messages call it
   std::string_view content;
+  MacroOptions macros{};
 };
 
 /// A changed copy of a file. It shares most of its bytes with the Binary, which it keeps alive.

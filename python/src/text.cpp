@@ -111,11 +111,22 @@ AssembleOptions options_for(const std::optional<std::string>& arch,
           .table = arch ? listing::named_table(*arch, table.value_or(Path())) : table_at(table)};
 }
 
+using Symbols = std::optional<std::map<std::string, std::int64_t>>;
+using Folders = std::optional<std::vector<Path>>;
+
+MacroOptions macros_of(const Symbols& symbols, const Folders& folders) {
+  MacroOptions options;
+  if (symbols) options.symbols = *symbols;
+  if (folders) options.include_directories.assign(folders->begin(), folders->end());
+  return options;
+}
+
 nb::bytes assemble_image(std::string_view text, const std::optional<std::string>& arch,
                          bool allow_hazards, bool reschedule, const std::optional<Path>& table,
-                         unsigned threads) {
+                         unsigned threads, const Symbols& defsym, const Folders& include_dirs) {
   return take_bytes(without_gil([&] {
     AssembleOptions options = options_for(arch, table);
+    options.macros = macros_of(defsym, include_dirs);
     options.threads = threads;
     options.scheduling = {allow_hazards, reschedule};
     return assemble(text, options);
@@ -123,9 +134,10 @@ nb::bytes assemble_image(std::string_view text, const std::optional<std::string>
 }
 
 nb::bytes assemble_code(std::string_view text, const std::optional<std::string>& arch,
-                        std::uint64_t base, bool wave64, const std::optional<Path>& table) {
+                        std::uint64_t base, bool wave64, const std::optional<Path>& table, const Symbols& defsym, const Folders& include_dirs) {
   return take_bytes(without_gil([&] {
     AssembleOptions options = options_for(arch, table);
+    options.macros = macros_of(defsym, include_dirs);
     options.base = base;
     options.wave64 = wave64;
     return Assembly{assemble_raw(text, options)};
@@ -146,16 +158,17 @@ void define_text(nb::module_& module) {
 keywords are the command's options; `threads=0` uses all.)");
   module.def("assemble", assemble_image, arg("text"), nb::kw_only(), arg("arch") = nb::none(),
              arg("allow_hazards") = false, arg("reschedule") = false, arg("table") = nb::none(),
-             arg("threads") = 0,
+             arg("threads") = 0, arg("defsym") = nb::none(), arg("include_dirs") = nb::none(),
              R"(What `unkern asm` writes for a listing: a cubin or a code object.
 
-`arch` is for a listing with no `.target` line.)");
+`arch` is for a listing with no `.target` line. `defsym` gives symbols their values, and
+`.include` looks in `include_dirs`.)");
   module.def("disassemble_raw", disassemble_code, arg("code"), arg("arch"), arg("style") = "source",
              nb::kw_only(), arg("base") = 0, arg("hex") = false, arg("wave64") = false,
              arg("table") = nb::none(),
              "What `unkern dis --raw` prints for bare instruction bytes, the first at `base`.");
   module.def("assemble_raw", assemble_code, arg("text"), arg("arch") = nb::none(), nb::kw_only(),
-             arg("base") = 0, arg("wave64") = false, arg("table") = nb::none(),
+             arg("base") = 0, arg("wave64") = false, arg("table") = nb::none(), arg("defsym") = nb::none(), arg("include_dirs") = nb::none(),
              "The bare bytes that `unkern asm --raw` writes for instruction lines.");
 }
 

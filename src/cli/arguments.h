@@ -63,6 +63,9 @@ class Arguments {
     };
     return add_option(names, value, store, help).repeatable();
   }
+  /// `store` takes each value as it is written.
+  Option add_option(const char* names, const char* value,
+                    const std::function<void(const std::string&)>& store, const char* help);
 
  private:
   template <typename T>
@@ -74,8 +77,6 @@ class Arguments {
     }
   }
   static std::uint64_t to_number(const char* names, std::string_view text, std::uint64_t most);
-  Option add_option(const char* names, const char* value,
-                    const std::function<void(const std::string&)>& store, const char* help);
 
   CLI::App& app_;
   FileRoles& roles_;

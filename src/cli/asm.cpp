@@ -26,6 +26,7 @@ class Asm : public Command {
     arguments.flag("--wave64", options_.wave64, "They are AMD code for wave64").needs(raw);
     arguments.add("-j,--jobs", "N", options_.threads, "Threads (default: all)");
     add_scheduling(arguments, options_.scheduling);
+    add_macros(arguments, options_.macros);
     table_.declare(arguments);
     arguments.add("-o,--output", "OUT", output_, "Where to write; - is standard output")
         .required()

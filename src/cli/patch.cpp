@@ -26,6 +26,7 @@ class Patch : public Command {
     add_scheduling(arguments, scheduling_);
     arguments.flag("--same", scheduling_.same,
                    "Refuse an edit that is not proved to compute the same");
+    add_macros(arguments, macros_);
     table_.declare(arguments);
     arguments.add("-o,--output", "OUT", output_, "Where to write; it may be FILE")
         .required()
@@ -39,7 +40,7 @@ class Patch : public Command {
     for (const std::string& path : sources_) inputs.push_back(InputFile::map(path));
     std::vector<Replacement> replacements;
     for (const InputFile& input : inputs)
-      replacements.push_back({input.name(), as_text(input.bytes())});
+      replacements.push_back({input.name(), as_text(input.bytes()), macros_});
     const Patched patched = binary.impl().file.use(
         [&](Bytes /*all*/) { return patch(binary, replacements, options_, scheduling_); });
     for (const InputFile& input : inputs) input.check_unchanged();
@@ -64,6 +65,7 @@ class Patch : public Command {
   TableOption table_;
   DecodeOptions options_;
   SchedulingOptions scheduling_;
+  MacroOptions macros_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "driver/listing/parser.h"
 #include "input/files.h"
 #include "input/impl.h"
+#include "text/expression.h"
 
 namespace unkern::cli {
 
@@ -39,6 +40,18 @@ void add_scheduling(Arguments& arguments, SchedulingOptions& options) {
                  "Take edited kernels with hazards, or with doubtful resources");
   arguments.flag("--reschedule", options.reschedule,
                  "Work out every control code afresh; on AMD, insert the waits");
+}
+
+void add_macros(Arguments& arguments, MacroOptions& options) {
+  arguments.add("-I", "DIR", options.include_directories, "A folder in which .include looks");
+  const auto define = [&options](std::string_view text) {
+    const std::string_view name = take_until(text, '=');
+    const auto value = evaluate(text);
+    if (!is_bare_name(name) || is_digit(name[0]) || !value)
+      fail("--defsym: expected NAME=VALUE, with an integer as the value");
+    options.symbols[std::string(name)] = *value;
+  };
+  arguments.add_option("--defsym", "NAME=VALUE", define, "Define a symbol, as .set does").repeatable();
 }
 
 Binary load_code(const std::string& file, const DecodeOptions& options, Purpose purpose) {

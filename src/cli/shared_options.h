@@ -26,6 +26,9 @@ void add_output(Arguments& arguments, std::string& path);
 /// --allow-hazards and --reschedule.
 void add_scheduling(Arguments& arguments, SchedulingOptions& options);
 
+/// -I and --defsym.
+void add_macros(Arguments& arguments, MacroOptions& options);
+
 /// A binary, or a listing in any style.
 Binary load_code(const std::string& file, const DecodeOptions& options,
                  Purpose purpose = Purpose::kPrinting);

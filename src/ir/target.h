@@ -144,7 +144,7 @@ class Target : public std::enable_shared_from_this<Target> {
   /// Encodes the instructions, lays them out, and reads the directives. It may be repeated.
   virtual void assemble(Function& function, Faults& faults) = 0;
   /// Empty unless code with no `.kernel` line has a syntax of its own. Throws Error.
-  virtual std::optional<Buffer> assemble_bare(std::string_view text,
+  virtual std::optional<Buffer> assemble_bare(const Source& source,
                                               const AssembleOptions& options) = 0;
 
   // Decoding.

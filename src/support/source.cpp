@@ -132,8 +132,11 @@ std::vector<std::size_t> Source::sort_and_locate(std::vector<Fault>& faults) con
 
 std::vector<std::string> Source::describe_notes(std::vector<Fault> notes) const {
   std::vector<std::string> texts;
-  for (const std::size_t line : sort_and_locate(notes)) {
-    texts.push_back(concat(name_, ":", line, ": ", printable(notes[texts.size()].problem)));
+  if (origins_ != nullptr) texts = origins_->notes();
+  const std::vector<std::size_t> lines = sort_and_locate(notes);
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    texts.push_back(concat(origins_ != nullptr ? origins_->locate(lines[i]) : concat(name_, ":", lines[i]),
+                           ": ", printable(notes[i].problem)));
   }
   texts.erase(std::unique(texts.begin(), texts.end()), texts.end());
   return texts;
@@ -183,16 +186,24 @@ void Source::report(std::vector<Fault> faults) const {
 std::string Source::describe(const Fault& fault, std::size_t line) const {
   const std::string_view before(code_.data(), fault.at);
   const std::size_t start = before.rfind('\n') + 1;
+  if (origins_ != nullptr) {
+    std::string_view rest = code().substr(start);
+    return origins_->describe(fault, take_until(rest, '\n'), line);
+  }
   const std::size_t column = before.size() - start;
+  std::string text = concat(name_, ":", line, ":", column + 1, ": ", printable(fault.problem), "\n",
+                            point_at(text_.substr(start), column));
+  for (const std::string& hint : fault.hints) put(text, "\n  ", printable(hint));
+  return text;
+}
+
+std::string point_at(std::string_view text, std::size_t column) {
   const std::size_t skipped = column - std::min(column, kLongestExcerpt / 2);
-  std::string excerpt(text_.substr(start + skipped, kLongestExcerpt));
+  std::string excerpt(text.substr(skipped, kLongestExcerpt));
   excerpt.resize(std::min(excerpt.find_first_of("\r\n"), excerpt.size()));
   std::ranges::replace(excerpt, '\t', ' ');
   const std::string indent(printable(excerpt.substr(0, column - skipped)).size(), ' ');
-  std::string text = concat(name_, ":", line, ":", column + 1, ": ", printable(fault.problem), "\n",
-                            printable(excerpt), "\n", indent, "^");
-  for (const std::string& hint : fault.hints) put(text, "\n  ", printable(hint));
-  return text;
+  return concat(printable(excerpt), "\n", indent, "^");
 }
 
 std::string unquote_name(std::string_view token) {

@@ -64,6 +64,25 @@ std::string_view take_any_line(std::string_view& rest);
 
 std::string_view without_byte_order_mark(std::string_view text);
 
+/// Where the lines of a text come from, if it was made by expanding macros. They count from 1.
+class Origins {
+ public:
+  virtual ~Origins() = default;
+
+  /// The whole message for a fault in that line, which reads `text`.
+  virtual std::string describe(const Fault& fault, std::string_view text,
+                               std::size_t line) const = 0;
+  /// "NAME:LINE"
+  virtual std::string locate(std::size_t line) const = 0;
+  /// Such as "line 3 of tiles.inc (from line 40)".
+  virtual std::string name_line(std::size_t line) const = 0;
+  /// What the text itself had to say, as with `.warning`.
+  virtual std::vector<std::string> notes() const = 0;
+};
+
+/// The part of the text's first line that is around a column, and a caret below it.
+std::string point_at(std::string_view text, std::size_t column);
+
 /// A listing as someone saved it. Its lines come out free of comments, and any piece of one can be
 /// blamed for an error.
 class Source {
@@ -71,13 +90,24 @@ class Source {
   /// `text` must outlive it. Throws Error for what is not text, has too long a line, or leaves a
   /// comment open.
   Source(std::string_view text, std::string name);
+  /// Of code that was made from other sources. `origins` must outlive it.
+  Source(std::string code, std::string name, const Origins& origins)
+      : name_(std::move(name)), code_(std::move(code)), origins_(&origins) {}
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
 
   /// The text with blanks for its comments and plain line ends.
   std::string_view code() const { return code_; }
 
+  /// The text with its comments, from a place in code() on. Not for code that was made.
+  std::string_view written_from(const char* at) const { return text_.substr(at - code_.data()); }
+
   const std::string& name() const { return name_; }
+
+  /// "line 12": what the user calls that line of code().
+  std::string name_line(std::size_t line) const {
+    return origins_ != nullptr ? origins_->name_line(line) : concat("line ", line);
+  }
 
   /// "NAME:LINE: problem" for each, in order.
   std::vector<std::string> describe_notes(std::vector<Fault> notes) const;
@@ -96,6 +126,7 @@ class Source {
   std::string_view text_;
   std::string name_;
   std::string code_;  // as long as the text, so that places in it are places in the text
+  const Origins* origins_ = nullptr;
 };
 
 /// The size of the name that starts `text`, bare or in quotes as quote_name writes it; 0 if none.

@@ -5,15 +5,15 @@
 namespace unkern::proof {
 
 std::string Subject::place(Index index) const {
-  const std::size_t line = line_of ? line_of(index) : 0;
-  return line != 0 ? concat("line ", line) : name(index);
+  const std::string line = line_of ? line_of(index) : "";
+  return !line.empty() ? line : name(index);
 }
 
 std::string Subject::name(Index index) const {
   const ir::Instruction& instruction = function.instructions[index];
-  const std::size_t line = line_of ? line_of(index) : 0;
+  const std::string line = line_of ? line_of(index) : "";
   return concat("the ", instruction.opcode->mnemonic,
-                line != 0 ? concat(" of line ", line) : concat(" at ", Hex{instruction.offset}));
+                !line.empty() ? concat(" of ", line) : concat(" at ", Hex{instruction.offset}));
 }
 
 std::string Subject::name_as_original(Index index) const {

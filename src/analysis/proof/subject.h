@@ -21,8 +21,8 @@ struct Subject {
   const ir::Function& function;
   const ir::Semantics& semantics;
   std::uint32_t frame_size = 0;
-  /// An instruction's line, counted from 1; 0 if it has none. It may be empty.
-  std::function<std::size_t(Index)> line_of;
+  /// "line 80", or nothing for an instruction that has none. It may be empty.
+  std::function<std::string(Index)> line_of;
 
   const ir::Statement& statement(Index index) const { return semantics.statements[index]; }
   const Operation& operation(Index index) const { return *statement(index).operation; }

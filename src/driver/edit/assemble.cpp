@@ -149,13 +149,15 @@ std::vector<std::uint8_t> assemble_raw(std::string_view text, const AssembleOpti
   const bool is_pasted = compat::is_pasted(text) && !compat::is_bin2asm(text);
   const std::string pasted = is_pasted ? compat::paste_as_source(text, options, table) : "";
   if (is_pasted) text = pasted;
-  if (table && (is_pasted || !has_kernels(text))) {
-    if (auto bytes = target::make_target(table)->assemble_bare(text, options))
+  AssembleOptions own = options;
+  if (table && own.default_arch.empty()) own.default_arch = table->arch();
+  const listing::Text input(text, own);
+  if (table && (is_pasted || !has_kernels(input.source.code()))) {
+    if (auto bytes = target::make_target(table)->assemble_bare(input.source, options))
       return std::move(*bytes);
   }
   if (options.wave64) fail("wave64 is for AMD code with no `.kernel` lines");
 
-  const listing::Text input(text, options);
   Buffer bytes;
   for (const ir::Function& kernel : listing::Parser().parse(input.source, options).kernels) {
     if (!kernel.unresolved.empty())

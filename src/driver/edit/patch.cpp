@@ -101,13 +101,13 @@ class Patcher {
     }
   }
 
-  Input& parse(std::string_view content, const std::string& name) {
+  Input& parse(std::string_view content, const std::string& name, const MacroOptions& macros = {}) {
     const auto& archs = options_.selection.archs;
     const AssembleOptions options{.name = name,
                                   .default_arch = archs.size() == 1 ? archs[0] : "",
                                   .table = options_.table,
                                   .threads = options_.threads,
-                                  .scheduling = scheduling_};
+                                  .scheduling = scheduling_, .macros = macros};
     Input& input = inputs_.emplace_back(content, options);
     input.listings = parser_.parse_each(input.source, options);
     if (input.text.is_rewritten)
@@ -124,7 +124,7 @@ class Patcher {
       return take_image(replacement.name, bytes);
     }
 
-    Input& input = parse(replacement.content, replacement.name);
+    Input& input = parse(replacement.content, replacement.name, replacement.macros);
     const auto is_empty = [](const listing::Listing& parsed) {
       return !parsed.skeleton && parsed.kernels.empty();
     };
@@ -349,8 +349,8 @@ class Patcher {
       const Kernel& kernel = old.kernels()[index];
       if (!input.faults.list.empty() || (job.is_twin && !scheduling_.same)) continue;
       const auto listed = [&, function = job.function] {
-        return std::pair<const ir::Function*, std::string_view>(
-            function, input.text.is_rewritten ? std::string_view() : input.source.code());
+        return std::pair<const ir::Function*, const Source*>(
+            function, input.text.is_rewritten ? nullptr : &input.source);
       };
       Proof proof = prover_.prove({old, kernel}, {fresh, fresh.kernels()[index], listed});
       proof.id = kernel.id();

@@ -24,7 +24,7 @@ proving::Version Listed::version_of(const Module& module, const Kernel& kernel) 
   version.listed = [this, &module, &kernel] {
     const ir::Function* function = function_of(module, kernel);
     const bool has_own_lines = !text_->is_rewritten && !file_.listing->is_converted;
-    return std::pair(function, has_own_lines ? text_->source.code() : std::string_view());
+    return std::pair(function, has_own_lines ? &text_->source : nullptr);
   };
   return version;
 }

@@ -8,6 +8,7 @@
 #include "support/parallel.h"
 #include "support/strings.h"
 #include "target/arch_names.h"
+#include "target/dialects.h"
 #include "target/skeleton_reader.h"
 #include "text/line_reader.h"
 #include "text/lines.h"
@@ -18,8 +19,8 @@ namespace unkern::listing {
 Text::Text(std::string_view text, const AssembleOptions& options)
     : is_rewritten(compat::is_bin2asm(text)),
       rewritten(is_rewritten ? compat::bin2asm_as_source(text, options) : ""),
-      source(is_rewritten ? rewritten : text, options.name) {
-  if (!is_rewritten) compat::refuse_pasted(source);
+      expansion(is_rewritten ? rewritten : text, options, target::dialect_of) {
+  if (!is_rewritten) compat::refuse_pasted(expansion.written());
 }
 
 bool is_listing(std::string_view content) {
@@ -33,7 +34,7 @@ bool is_listing(std::string_view content) {
 bool is_source(std::string_view text) {
   for (std::string_view rest = without_byte_order_mark(text); !rest.empty();) {
     LineReader line(trim(take_any_line(rest)));
-    if (line.accept(".kernel") || line.accept(".module") || line.accept('[')) return true;
+    if (line.accept(".kernel") || line.accept(".module") || line.accept(".include") || line.accept('[')) return true;
   }
   return false;
 }

@@ -7,17 +7,19 @@
 #include "ir/function.h"
 #include "ir/installer.h"
 #include "target/targets.h"
+#include "text/expansion.h"
 
 namespace unkern::listing {
 
-/// A listing in the source style, or in the bin2asm style and rewritten.
+/// A listing in the source style, or in the bin2asm style and rewritten, with its macros expanded.
 struct Text {
   /// `text` must outlive it. Throws Error.
   Text(std::string_view text, const AssembleOptions& options);
 
   const bool is_rewritten;
   const std::string rewritten;
-  const Source source;
+  const Expansion expansion;
+  const Source& source = expansion.source();
 };
 
 /// Whether it is text with some sign of instructions in it.

@@ -3,6 +3,8 @@
 #include "text/lines.h"
 #include "text/operands.h"
 #include "transform/schedule.h"
+#include "target/dialects.h"
+#include "text/expansion.h"
 
 namespace unkern::passes {
 namespace {
@@ -39,7 +41,9 @@ void prepend(std::vector<ir::Mark>& marks, const std::vector<ir::Mark>& more) {
 }  // namespace
 
 Code::Fragment Code::cut_fragment(std::string_view text, bool may_have_numbers) {
-  const Source source(text, "the new text");
+  const Expansion expansion(text, {.name = "the new text", .default_arch = std::string(target_.table ? target_.table->arch() : "")},
+                            target::dialect_of, Expansion::When::kAlways);
+  const Source& source = expansion.source();
   const std::string_view code = keep(std::string(source.code()));
   ir::Function function;
   Faults faults;

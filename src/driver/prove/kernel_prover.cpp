@@ -13,19 +13,20 @@ class Lines {
   Lines(const Version& version, const ir::Function& lifted) : version_(version), lifted_(lifted) {}
 
   // Installing may have moved an instruction, and then it has no line.
-  std::size_t operator()(ir::Index index) {
-    if (!version_.listed) return 0;
-    const auto [function, text] = version_.listed();
-    if (function == nullptr) return 0;
+  std::string operator()(ir::Index index) {
+    if (!version_.listed) return "";
+    const auto [function, source] = version_.listed();
+    if (function == nullptr || source == nullptr) return "";
     if (!listed_) listed_.emplace(*function).target->lift(*listed_);
     const ir::Instruction& own = lifted_.instructions[index];
     const ir::Index same = listed_->index_at(own.offset);
     if (same == ir::kNowhere ||
         listed_->instructions[same].opcode->mnemonic != own.opcode->mnemonic)
-      return 0;
+      return "";
     const char* line = listed_->instructions[same].line();
-    return line >= text.begin() && line <= text.end() ? 1 + std::count(text.begin(), line, '\n')
-                                                      : 0;
+    const std::string_view text = source->code();
+    if (line < text.begin() || line > text.end()) return "";
+    return source->name_line(1 + std::count(text.begin(), line, '\n'));
   }
 
  private:

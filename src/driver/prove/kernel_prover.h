@@ -14,7 +14,7 @@ struct Version {
   const Kernel& kernel;
   /// What it was assembled from, if it was: the function, and the text that that lies in. It is
   /// asked only when it is needed.
-  std::function<std::pair<const ir::Function*, std::string_view>()> listed;
+  std::function<std::pair<const ir::Function*, const Source*>()> listed;
   bool lacks_module = false;  // its image has only stand-ins for the rest
 };
 

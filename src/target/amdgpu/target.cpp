@@ -83,11 +83,11 @@ class Target : public ir::Target {
     read_function(*assemblers_, function, faults);
   }
 
-  std::optional<Buffer> assemble_bare(std::string_view text,
+  std::optional<Buffer> assemble_bare(const Source& source,
                                       const AssembleOptions& options) override {
     if (options.scheduling.reschedule) fail("to insert waits, AMD code needs a `.kernel` line");
     const gcn::Wave wave = gcn::choose_wave(forms().processor(), options.wave64);
-    return gcn::assemble_bare_code(Source(text, options.name), forms(), wave);
+    return gcn::assemble_bare_code(source, forms(), wave);
   }
 
   ir::Function lift(ir::Placed placed) override {

@@ -13,6 +13,8 @@
 #include "target/nvidia/install/check_origin.h"
 #include "target/nvidia/install/counted_returns.h"
 #include "target/nvidia/install/installer.h"
+#include "text/folder.h"
+#include "target/nvidia/listing/dialect.h"
 #include "target/nvidia/listing/branch_text.h"
 #include "target/nvidia/listing/kernel_reader.h"
 #include "target/nvidia/listing/kernel_writer.h"
@@ -59,11 +61,12 @@ class Target : public ir::Target {
   }
 
   void assemble(ir::Function& function, Faults& faults) override {
-    if (!assembler_) assembler_.emplace(table->shared_impl());
+    if (!assembler_) 
+      assembler_.emplace(table->shared_impl(), std::bind_front(fold_alone, dialect_of(sass::sm_number(table->arch()))));
     read_kernel(*assembler_, function, faults);
   }
 
-  std::optional<Buffer> assemble_bare(std::string_view /*text*/,
+  std::optional<Buffer> assemble_bare(const Source& /*source*/,
                                       const AssembleOptions& /*options*/) override {
     return {};
   }

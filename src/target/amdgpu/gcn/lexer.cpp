@@ -1,8 +1,6 @@
 #include "target/amdgpu/gcn/lexer.h"
 
-#include "support/hex_digits.h"
 #include "support/source.h"
-#include "target/amdgpu/gcn/expression.h"
 
 namespace unkern::gcn {
 namespace {
@@ -130,8 +128,7 @@ bool read_setting(Token& token) {
 bool read_number(Token& token) {
   if (const auto integer = integer_in(token.core)) {
     set_number(token, *integer);
-  } else if (const auto real = parse_number<double>(token.core);
-             real && token.core.find_first_of(".eE") != std::string_view::npos) {
+  } else if (const auto real = parse_real(token.core)) {
     set_number(token, *real);
   } else {
     return false;
@@ -238,25 +235,6 @@ bool is_register_name(std::string_view name) {
     name.remove_suffix(3);
   }
   return std::ranges::any_of(kStems, [&](std::string_view stem) { return is(stem, name); });
-}
-
-std::optional<std::int64_t> parse_integer(std::string_view text) {
-  const bool is_negative = text.starts_with('-');
-  if (is_negative || text.starts_with('+')) text = trim(text.substr(1));
-  unsigned radix = 10;
-  if (text.size() > 1 && text[0] == '0')
-    radix = take_prefix(text, "0x") ? 16 : take_prefix(text, "0b") ? 2 : 8;
-  if (text.empty()) return std::nullopt;
-  std::uint64_t value = 0;
-  for (const char c : text) {
-    const unsigned digit = hex_value(c);
-    if (digit >= radix || __builtin_mul_overflow(value, radix, &value) ||
-        __builtin_add_overflow(value, digit, &value)) {
-      return std::nullopt;
-    }
-  }
-  if (is_negative && value > std::uint64_t{1} << 63) return std::nullopt;
-  return static_cast<std::int64_t>(is_negative ? -value : value);
 }
 
 void set_number(Token& token, std::int64_t integer) {

@@ -6,6 +6,7 @@
 
 #include "support/strings.h"
 #include "target/amdgpu/gcn/constants.h"
+#include "text/expression.h"
 
 namespace unkern::gcn {
 
@@ -103,8 +104,5 @@ const char* lex(std::string_view text, std::vector<Token>& tokens, bool has_addr
 
 /// Whether it is one of those that have no number, such as `vcc_lo`, on some processor.
 bool is_register_name(std::string_view name);
-
-/// Decimal, hexadecimal, binary or octal, with or without a sign.
-std::optional<std::int64_t> parse_integer(std::string_view text);
 
 }  // namespace unkern::gcn

@@ -3,7 +3,6 @@
 #include <span>
 
 #include "support/text.h"
-#include "target/amdgpu/gcn/expression.h"
 #include "target/amdgpu/gcn/write.h"
 
 namespace unkern::gcn {

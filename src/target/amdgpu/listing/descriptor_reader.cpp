@@ -1,7 +1,7 @@
 #include "support/spelling.h"
 #include "support/strings.h"
 #include "target/amdgpu/code_object/yaml.h"
-#include "target/amdgpu/gcn/expression.h"
+#include "text/expression.h"
 #include "target/amdgpu/listing/reader.h"
 
 namespace unkern::amdgpu {
@@ -83,7 +83,7 @@ ListedDescriptor read_descriptor(Stated<std::string_view> lines, const TargetId&
       if (equal_ignoring_case(name, ".amdgcn.next_free_sgpr")) return used().sgprs;
       return {};
     };
-    const auto result = gcn::evaluate(line.take_rest(), count);
+    const auto result = evaluate(line.take_rest(), count);
     if (!result)
       blame(start,
             "expected an expression of numbers, .amdgcn.next_free_vgpr and .amdgcn.next_free_sgpr");

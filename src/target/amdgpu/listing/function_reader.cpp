@@ -7,7 +7,7 @@
 #include "target/amdgpu/code_object/relocation_types.h"
 #include "target/amdgpu/code_object/yaml.h"
 #include "target/amdgpu/gcn/bare_code.h"
-#include "target/amdgpu/gcn/expression.h"
+#include "text/expression.h"
 #include "target/amdgpu/listing/reader.h"
 #include "target/amdgpu/listing/syntax.h"
 #include "text/data_reader.h"
@@ -51,7 +51,7 @@ gcn::Wave find_wave(const ir::Function& listed, const gcn::Processor& processor)
       LineReader line(without_remark(text));
       if (line.accept(".amdhsa_wavefront_size32") ||
           (line.accept("enable_wavefront_size32") && line.accept('=')))
-        return gcn::evaluate(line.take_rest()) == 0 ? gcn::Wave::k64 : gcn::Wave::k32;
+        return evaluate(line.take_rest()) == 0 ? gcn::Wave::k64 : gcn::Wave::k32;
     }
   }
   return processor.default_wave();

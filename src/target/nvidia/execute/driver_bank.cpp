@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "target/nvidia/cubin/driver_words.h"
 #include "target/nvidia/cubin/parameters.h"
 #include "target/nvidia/execute/launch.h"
 
@@ -21,6 +22,13 @@ struct Field {
   u32 offset(unsigned sm) const { return offsets[sm >= 100 ? 2 : sm >= 90 ? 1 : 0]; }
 };
 
+// One that listings have a name for.
+constexpr Field named(std::string_view name, Words (*value)(const Launch&)) {
+  const nvidia::DriverField& field = *nvidia::find_driver_field(name);
+  const auto at = [&](unsigned sm) { return field.offset(sm).value_or(kAbsent); };
+  return {{at(80), at(90), at(100)}, field.words, value};
+}
+
 Words words_of(u64 value) { return {static_cast<u32>(value), static_cast<u32>(value >> 32)}; }
 Words words_of(Extent extent) { return {extent.x, extent.y, extent.z}; }
 
@@ -32,8 +40,8 @@ u32 reciprocal_of(u32 size) {
 
 using L = const Launch&;
 constexpr Field kFields[] = {
-    {{0x0, 0x0, 0x360}, 3, [](L l) { return words_of(l.geometry.block); }},
-    {{0xc, 0xc, 0x370}, 3, [](L l) { return words_of(l.geometry.grid); }},
+    named("blockDim", [](L l) { return words_of(l.geometry.block); }),
+    named("gridDim", [](L l) { return words_of(l.geometry.grid); }),
     {{0x18, kAbsent, kAbsent},
      2,
      [](L) {
@@ -44,9 +52,9 @@ constexpr Field kFields[] = {
      [](L) {
        return Words{0, kLocalWindow};
      }},
-    {{0x28, 0x28, 0x37c}, 1, [](L) { return Words{LocalMemory::kTop}; }},
-    {{0x2c, 0x2c, 0x2ac}, 1, [](L l) { return Words{l.geometry.shared}; }},
-    {{0x30, 0x30, 0x140}, 2, [](L l) { return words_of(l.number); }},
+    named("stackPointer", [](L) { return Words{LocalMemory::kTop}; }),
+    named("dynamicSharedSize", [](L l) { return Words{l.geometry.shared}; }),
+    named("gridId", [](L l) { return words_of(l.number); }),
     {{0x40, kAbsent, kAbsent}, 2, [](L l) { return words_of(l.banks[0].address); }},
     {{kAbsent, 0x198, 0x348},
      2,
@@ -58,23 +66,23 @@ constexpr Field kFields[] = {
      [](L l) {
        return Words{words_of(l.workspace)[1], words_of(l.workspace)[0]};
      }},
-    {{0x10c, 0x10c, 0x2d0}, 1, [](L l) { return Words{l.limits.processors}; }},
+    named("smCount", [](L l) { return Words{l.limits.processors}; }),
     {{0x114, 0x114, 0x16c}, 1, [](L l) { return Words{l.limits.shared_reserved}; }},
     {{kAbsent, 0x68, 0x278}, 1, [](L l) { return Words{l.limits.shared_reserved}; }},
     {{0x124, 0x6c, 0x27c}, 1, [](L) { return Words{kScratchOffset}; }},
     {{kAbsent, 0x13c, 0x2bc}, 1, [](L l) { return Words{l.shared_size}; }},
     // The descriptor that advises the caches.
-    {{0x118, 0x208, 0x358}, 2, [](L) { return Words{}; }},
+    named("globalDescriptor", [](L) { return Words{}; }),
     {{kAbsent, 0x140, 0x36c}, 1, [](L l) { return Words{l.geometry.cluster ? 1U : 0U}; }},
-    {{kAbsent, 0x144, 0x2a0}, 3, [](L l) { return words_of(l.cluster); }},
+    named("clusterDim", [](L l) { return words_of(l.cluster); }),
     {{kAbsent, 0x150, 0x2b0},
      3,
      [](L l) {
        return Words{reciprocal_of(l.cluster.x), reciprocal_of(l.cluster.y),
                     reciprocal_of(l.cluster.z)};
      }},
-    {{kAbsent, 0x15c, 0x2c0}, 3, [](L l) { return words_of(l.clusters); }},
-    {{kAbsent, 0x188, 0x2cc}, 1, [](L l) { return words_of(l.cluster.count()); }},
+    named("clusterCount", [](L l) { return words_of(l.clusters); }),
+    named("clusterSize", [](L l) { return words_of(l.cluster.count()); }),
 };
 
 }  // namespace

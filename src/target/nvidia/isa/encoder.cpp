@@ -355,7 +355,8 @@ EncodeFailure Encoder::explain(std::span<const Token> tokens, std::uint64_t addr
     const std::string wanted = misfit->field != nullptr ? misfit->field->describe_range(address)
                                                         : std::string(constant[-1].text);
     failure = {misfit->token, concat("`", tokens[misfit->token].text, "` does not fit: ", mnemonic,
-                                     " takes ", wanted, " here")};
+                                     " takes ", wanted, " here",
+ misfit->field != nullptr ? misfit->field->describe_nearest(tokens[misfit->token]) : "")};
   }
   return failure;
 }

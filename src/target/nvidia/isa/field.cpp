@@ -43,6 +43,11 @@ bool parse_option(std::string_view value, Field& field) {
   return true;
 }
 
+// Only such a field rounds. A narrower one would lose far more than its writer expects.
+bool is_whole_single(const Field& field) {
+  return field.notation == Notation::kF32 && field.places == 0xffffffff;
+}
+
 }  // namespace
 
 FloatFormat float_format(Notation notation) {
@@ -118,7 +123,8 @@ std::string Field::text(Word word, std::uint64_t address) const {
 std::optional<Word> Field::encode_number(const Token& token, std::uint64_t address) const {
   std::uint64_t number = token.value();
   if (is_float(notation)) {
-    const auto pattern = parse_float(token.text, float_format(notation));
+    auto pattern = parse_float(token.text, float_format(notation));
+    if (!pattern && is_whole_single(*this)) pattern = round_decimal(token.text, float_format(notation));
     if (!pattern) return {};
     number = *pattern;
   } else {
@@ -132,7 +138,18 @@ std::optional<Word> Field::encode_number(const Token& token, std::uint64_t addre
   return bits(raw_value);
 }
 
+std::string Field::describe_nearest(const Token& token) const {
+  if (!is_float(notation)) return "";
+  FloatFormat format = float_format(notation);
+  const unsigned lost = std::min<unsigned>(std::countr_zero(places), format.mantissa_bits - 1);
+  format.mantissa_bits -= lost;
+  const auto nearest = round_decimal(token.text, format);
+  if (!nearest || ((*nearest << lost) & ~places) != 0) return "";
+  return concat("; the nearest is ", trim(text(bits(*nearest << lost), 0)));
+}
+
 std::string Field::describe_range(std::uint64_t address) const {
+  if (is_whole_single(*this)) return "a decimal number within the range of an f32";
   if (is_float(notation)) {
     return concat("a decimal number that ", count_bits(mask), " bits of an ",
                   kNotationNames[static_cast<std::size_t>(notation)], " hold exactly");

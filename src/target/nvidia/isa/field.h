@@ -89,6 +89,8 @@ struct Field {
   std::optional<Word> encode_number(const Token& token, std::uint64_t address) const;
   // What it can hold, for messages: "R0 to R254 or RZ".
   std::string describe_range(std::uint64_t address) const;
+  // "; the nearest is 0.5", for a decimal that a float field does not hold; otherwise empty.
+  std::string describe_nearest(const Token& token) const;
 };
 
 // As table files and `forms` spell it: "R 24-31", "hex 16-23@2,34-81 signed bias=16 relative".

@@ -78,6 +78,24 @@ std::optional<std::uint32_t> parse_float_bits(std::string_view text) {
   return parse_number<std::uint32_t>(text.substr(2), 16);
 }
 
+std::optional<std::uint64_t> round_decimal(std::string_view text, FloatFormat format) {
+  const Layout layout{format};
+  const auto value = parse_number<double>(text);
+  if (!value || !std::isfinite(*value)) return {};
+  // A decimal just beside the middle of two singles may become that middle as a double.
+  const auto single = layout.sign == 1U << 31 ? parse_number<float>(text) : std::nullopt;
+  if (single) return std::bit_cast<std::uint32_t>(*single);
+  const double magnitude = std::abs(*value);
+  const int exponent = std::max(magnitude != 0 ? binary_exponent(magnitude) : 0, 1 - layout.bias);
+  const int unit = exponent - layout.mantissa_bits;
+  const double units = std::ldexp(magnitude, -unit);
+  std::int64_t whole = round_away(units);
+  if (static_cast<double>(whole) - units == 0.5) whole &= ~std::int64_t{1};
+  const double rounded = std::ldexp(static_cast<double>(whole), unit);
+  const auto bits = std::isfinite(rounded) ? layout.finite_bits(rounded) : std::nullopt;
+  return bits ? std::optional(*bits | (std::signbit(*value) ? layout.sign : 0)) : std::nullopt;
+}
+
 std::optional<std::uint64_t> parse_float(std::string_view text, FloatFormat format) {
   const Layout layout{format};
   if (const auto bits = parse_float_bits(text)) {

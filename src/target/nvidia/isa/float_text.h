@@ -1,4 +1,4 @@
-// Floating-point immediates as text, and back without rounding.
+// Floating-point immediates as text, and back.
 #pragma once
 
 #include <cstddef>
@@ -22,6 +22,9 @@ char* write_float(char* out, std::uint64_t bits, FloatFormat format, Fidelity fi
 
 // Empty unless the format holds exactly the value that `text` names.
 std::optional<std::uint64_t> parse_float(std::string_view text, FloatFormat format);
+
+// The bits of the value that is nearest to a decimal, with ties to even. Empty if that is infinite.
+std::optional<std::uint64_t> round_decimal(std::string_view text, FloatFormat format);
 
 // As PTX and CuAssembler write them: "0f3f800000".
 std::optional<std::uint32_t> parse_float_bits(std::string_view text);

@@ -93,13 +93,14 @@ void add_plus_before_offsets(std::vector<Token>& tokens) {
 
 }  // namespace
 
-Assembler::Assembler(std::shared_ptr<const isa::Table> table)
+Assembler::Assembler(std::shared_ptr<const isa::Table> table, Simplifier simplify)
     : owner_(std::move(table)),
       table_(*owner_),
       generation_(generation_of(table_.arch())),
       rules_(table_),
       roles_(table_),
-      codec_(table_) {}
+      codec_(table_),
+      simplify_(std::move(simplify)) {}
 
 void Assembler::assemble(ir::Function& function,
                          const std::function<void(const ir::Mark&)>& on_directive, Faults& faults) {
@@ -366,10 +367,27 @@ void Assembler::explain_failure(const Statement& statement) {
   throw fault;  // NOLINT(misc-throw-by-value-catch-by-reference)
 }
 
-void Assembler::encode_with_labels(const Statement& statement) {
+bool Assembler::try_simplified(const Statement& statement) {
+  const std::string text = simplify_ ? simplify_(statement.text) : std::string(statement.text);
+  if (text == statement.text) return false;
+  try {
+    encode_with_labels({statement.index, statement.control, text, statement.reuse}, false);
+  } catch (Fault& fault) {
+    if (fault.at >= text.data() && fault.at <= text.data() + text.size()) {
+      const auto same = std::ranges::mismatch(text, statement.text).in1 - text.begin();
+      fault.at = statement.text.data() + std::min(fault.at - text.data(), same);
+    }
+    fault.hints.insert(fault.hints.begin(), "which comes to: " + text);
+    throw;
+  }
+  return true;
+}
+
+void Assembler::encode_with_labels(const Statement& statement, bool may_simplify) {
   lex_with_labels(statement);
   add_plus_before_offsets(tokens_);
-  if (try_to_encode(statement) || try_newer_spellings(statement)) return;
+  if (try_to_encode(statement) || try_newer_spellings(statement) ||
+      (may_simplify && try_simplified(statement))) return;
   // Spelled-out bits may be legal only in an instruction that yields.
   if (!instruction_at(statement.index).prefix.empty() ||
       !try_to_encode({statement.index, statement.control & ~kStayBit, statement.text}))

@@ -29,7 +29,10 @@ class Assembler {
     std::string_view text;
   };
 
-  explicit Assembler(std::shared_ptr<const isa::Table> table);
+  /// Works out the arithmetic in an instruction. It is asked only of one that is wrong as it stands.
+  using Simplifier = std::function<std::string(std::string_view)>;
+
+  explicit Assembler(std::shared_ptr<const isa::Table> table, Simplifier simplify = {});
   Assembler(const Assembler&) = delete;
   Assembler& operator=(const Assembler&) = delete;
 
@@ -69,7 +72,8 @@ class Assembler {
   Word read_prefix(std::string_view prefix, std::optional<Word>& reuse) const;
   void take_raw_word(std::size_t index, std::string_view text, std::optional<Word> control);
   void set_word(std::size_t index, Word word);
-  void encode_with_labels(const Statement& statement);
+  void encode_with_labels(const Statement& statement, bool may_simplify = true);
+  bool try_simplified(const Statement& statement);
   ir::Instruction& instruction_at(std::size_t index) const {
     return function_->instructions[index];
   }
@@ -87,6 +91,7 @@ class Assembler {
   ControlRules rules_;
   Roles roles_;
   Codec codec_;
+  Simplifier simplify_;
 
   Layout layout_;
   ir::Function* function_ = nullptr;
