@@ -214,6 +214,7 @@ If it raises, nothing has changed.)")
       .def("__hash__", &EditableKernel::hash)
       .def("__str__", &EditableKernel::listing, ReleasesGil())
       .def("__repr__", describe_kernel);
+  define_growth(type);
   define_launch(module, type);
   define_proofs(module, type);
 }

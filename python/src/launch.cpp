@@ -220,6 +220,15 @@ void define_result(nb::module_& module) {
           },
           nb::sig("def profile(self) -> dict[str, typing.Any]"),
           "What `--profile` writes. It lists instructions only after `profile=True`.")
+      .def_prop_ro(
+          "globals",
+          [](const LaunchResult& self) {
+            std::map<std::string, nb::bytes> all;
+            for (const auto& [name, bytes] : self.globals)
+              all.emplace(name, nb::bytes(bytes.data(), bytes.size()));
+            return all;
+          },
+          "What the module's variables in global memory hold at the end, by their symbols.")
       .def("__repr__", [](const LaunchResult& self) {
         if (!self.gpu.empty()) return concat("<Launch on ", self.gpu, ">");
         return concat("<Launch of ", counted(self.usage.warp_instructions, "warp instruction"),

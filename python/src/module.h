@@ -16,6 +16,9 @@ nb::object as_registers(const std::vector<std::string>& names);
 /// `Kernel`, and what it has.
 void define_kernel(nb::module_& module);
 
+/// `Kernel.add_global` and its like.
+void define_growth(nb::class_<EditableKernel>& kernel);
+
 /// `Kernel.launch`, and what it takes and returns.
 void define_launch(nb::module_& module, nb::class_<EditableKernel>& kernel);
 

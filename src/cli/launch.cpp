@@ -11,6 +11,8 @@
 #include "driver/launch/parameters.h"
 #include "support/fail.h"
 #include "support/output_file.h"
+#include "support/spelling.h"
+#include "target/module_data.h"
 
 namespace unkern::cli {
 namespace {
@@ -23,6 +25,13 @@ struct Given {
 
   WrittenArgument written;
   std::string variable;
+  std::optional<OutputFile> output;
+};
+
+/// What `--global` asks for.
+struct SavedGlobal {
+  std::string name;
+  std::string path;
   std::optional<OutputFile> output;
 };
 
@@ -48,6 +57,8 @@ class Launch : public Command {
     arguments.flag("--cooperative", geometry_.is_cooperative, "Let the whole grid synchronise");
     arguments.add("--variable", "NAME=ARRAY", variables_,
                   "Start a variable of the module as an array, and copy it back afterwards");
+    arguments.add("--global", "NAME:OUT.npy", global_texts_,
+                  "Save the bytes of a global variable of the module afterwards");
     const Option gpu =
         arguments.flag("--gpu", options_.on_gpu, "Use the first GPU, and time the kernel");
     const Option races =
@@ -73,6 +84,7 @@ class Launch : public Command {
     const Binary binary = load_code(file_, scope_);
     const auto [module, kernel] =
         launching::choose_kernel(binary, scope_, options_.on_gpu ? gpu_architecture() : "");
+    read_globals(module);
     open_outputs();
     note_doubts(*kernel);
     try {
@@ -101,6 +113,19 @@ class Launch : public Command {
     return arguments;
   }
 
+  void read_globals(const Module& module) {
+    const std::vector<std::string> known = target::globals_of(module);
+    for (std::string_view text : global_texts_) {
+      const std::string name(take_until(text, ':'));
+      if (name.empty() || !text.ends_with(".npy")) fail("--global: write it like counts:out.npy");
+      if (std::ranges::count(known, name) == 0)
+        fail("--global: the kernel's module has no global `", printable(name), "`",
+             suggestion(name, std::vector<std::string_view>(known.begin(), known.end())));
+      globals_.emplace_back().name = name;
+      globals_.back().path = text;
+    }
+  }
+
   void note_doubts(const Kernel& kernel) const {
     std::vector<std::string> types;
     for (std::size_t i = 0; i < arguments_.size(); ++i)
@@ -113,11 +138,13 @@ class Launch : public Command {
     FileRoles all;
     all.add_input(file_, FileKind::kOther);
     if (options_.profile) all.add_output(profile_, FileKind::kOther);
+    for (const SavedGlobal& one : globals_) all.add_output(one.path, FileKind::kOther);
     for (const Given& one : given_) {
       const std::string& input = one.written.input();
       if (!one.written.output().empty()) all.add_output(one.written.output(), FileKind::kOther);
       if (input.empty()) continue;
       if (options_.profile) check_is_not_input(profile_, input);
+      for (const SavedGlobal& global : globals_) check_is_not_input(global.path, input);
       for (const Given& other : given_) {
         if (&other != &one && !other.written.output().empty())
           check_is_not_input(other.written.output(), input);
@@ -132,6 +159,7 @@ class Launch : public Command {
     for (Given& one : given_) {
       if (!one.written.output().empty()) one.output.emplace(one.written.output());
     }
+    for (SavedGlobal& one : globals_) one.output.emplace(one.path);
     if (options_.profile) profile_file_.emplace(profile_);
   }
 
@@ -141,10 +169,18 @@ class Launch : public Command {
       one.output->write(one.written.array().header);
       one.output->write(as_text(one.written.array().data));
     }
+    for (SavedGlobal& one : globals_) {
+      const auto found = result.globals.find(one.name);
+      if (found == result.globals.end())
+        fail("the driver does not find `", printable(one.name), "`");
+      one.output.value().write(launching::npy_header("|u1", found->second.size()));
+      one.output.value().write(as_text(found->second));
+    }
     if (profile_file_) profile_file_->write(profile_json(result.usage));
     for (Given& one : given_) {
       if (one.output) one.output->commit();
     }
+    for (SavedGlobal& one : globals_) one.output.value().commit();
     if (profile_file_) profile_file_->commit();
 
     write_file("-", summary(result));
@@ -168,6 +204,7 @@ class Launch : public Command {
   DecodeOptions scope_;
   std::vector<std::string> arguments_;
   std::vector<std::string> variables_;
+  std::vector<std::string> global_texts_;
   std::string grid_;
   std::string block_;
   std::string cluster_;
@@ -176,6 +213,7 @@ class Launch : public Command {
   LaunchOptions options_;
 
   std::deque<Given> given_;
+  std::deque<SavedGlobal> globals_;
   std::optional<OutputFile> profile_file_;
 };
 

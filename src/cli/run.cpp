@@ -5,9 +5,11 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "support/fail.h"
 #include "support/output_file.h"
 #include "support/text.h"
 #include "tools/run/child.h"
+#include "tools/run/globals.h"
 #include "tools/run/images.h"
 #include "tools/run/journal.h"
 
@@ -44,6 +46,8 @@ class Run : public Command {
         .needs(races);
     arguments.add("--profile", "OUT", profile_, "Write each instruction's counts, as JSON")
         .writes();
+    arguments.add("--globals", "DIR", globals_,
+                  "Save the global variables of the program's modules at its end, as NAME.npy");
   }
 
   std::vector<std::string>* program_arguments() override { return &arguments_; }
@@ -60,6 +64,10 @@ class Run : public Command {
       check_is_not_input(profile_, program);
       profile.emplace(profile_);
     }
+    std::error_code error;
+    if (!globals_.empty()) std::filesystem::create_directories(globals_, error);
+    if (error) fail(printable(globals_), ": cannot create: ", error.message());
+    settings_.globals = !globals_.empty();
     const run::Journal journal;
     settings_.journal = journal.path();
     settings_.profile = profile.has_value();
@@ -74,6 +82,7 @@ class Run : public Command {
       profile->write(profile_json(summary.usage));
       profile->commit();
     }
+    run::save_globals(summary.globals, globals_);
     if (ending.status != 0) return static_cast<Status>(ending.status);
     if (summary.has_fault) return Status::kFindings;
     return summary.could_not_run ? Status::kBadInput : Status::kSuccess;
@@ -83,6 +92,7 @@ class Run : public Command {
   std::string program_;
   std::vector<std::string> arguments_;
   std::string profile_;
+  std::string globals_;
   run::Settings settings_;
 };
 

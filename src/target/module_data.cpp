@@ -4,6 +4,7 @@
 
 #include "support/text.h"
 #include "target/amdgpu/module.h"
+#include "target/nvidia/cubin/variables.h"
 #include "target/nvidia/module.h"
 
 namespace unkern::target {
@@ -172,6 +173,11 @@ std::set<std::string_view> variables_of(const Module& module) {
       names.insert(name);
   }
   return names;
+}
+
+std::vector<std::string> globals_of(const Module& module) {
+  if (module.image().kind != ImageKind::kCubin) return {};
+  return nvidia::globals_of(nvidia::parts_of(module).cubin);
 }
 
 std::vector<std::string> describe_change(const Datum& before, const Datum& after) {

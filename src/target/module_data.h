@@ -24,6 +24,9 @@ std::vector<Datum> data_of(const Module& module);
 /// Those that a program can ask for by name. The compiler's own come and go with the code.
 std::set<std::string_view> variables_of(const Module& module);
 
+/// The symbols of a cubin's variables in global memory.
+std::vector<std::string> globals_of(const Module& module);
+
 /// The first lines that differ, each marked with - or +.
 std::vector<std::string> describe_change(const Datum& before, const Datum& after);
 

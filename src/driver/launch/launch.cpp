@@ -4,6 +4,7 @@
 
 #include "driver/launch/machine.h"
 #include "support/fail.h"
+#include "target/module_data.h"
 
 namespace unkern {
 namespace {
@@ -165,6 +166,10 @@ LaunchResult launch(const Module& module, const Kernel& kernel, const Geometry& 
   });
   LaunchResult result = machine->run(kernel, geometry, parameters);
   checked([&] { memory.read_back(); });
+  for (const std::string& name : target::globals_of(module)) {
+    const std::optional<Machine::Region> region = machine->variable(name);
+    if (region) machine->read(region->address, result.globals[name] = Buffer(region->size));
+  }
   return result;
 }
 

@@ -54,6 +54,10 @@ class Code {
   /// To the place before the instruction that now has the index `to`.
   void move(Lines::Id id, std::size_t to);
   void reschedule();
+  /// Puts them among those behind the `.kernel` line, unless they are there.
+  void add_directives(std::string lines);
+  /// Returns where the new room lies.
+  std::uint32_t enlarge(const ir::Room& room);
 
   std::optional<ControlCode> control_of(Lines::Id id);
   void set_stall(Lines::Id id, unsigned cycles);
@@ -105,6 +109,8 @@ class Code {
   void note_mode(const Line& line);
   void follow(std::size_t index, const ir::Function& added, Lines::Id neighbour,
               Placement placement);
+  Marks cut_directives(std::string lines);
+  void replace_directive(std::string_view old, std::string lines);
   Marks& lead_at(std::size_t index);
   void give_own_label(std::size_t index);
   void set_prefix(Line& line, std::string_view prefix);

@@ -51,9 +51,7 @@ std::size_t EditableKernel::index_of(const EditableInstruction& instruction) con
 
 template <typename Edit>
 void EditableKernel::edit(const Edit& action) const {
-  const Turn turn(session_, module_, *kernel_);
-  action(*turn.code);
-  session_->keep(turn.code);
+  session_->edit(module_, *kernel_, action);
 }
 
 void EditableKernel::insert(std::size_t index, std::string_view lines) const {

@@ -38,6 +38,20 @@ void Session::keep(const std::shared_ptr<Code>& code) {
   whole_size_ += code->kernel().code.size();
 }
 
+void Session::edit(const Module& module, const Kernel& kernel,
+                   const std::function<void(Code&)>& action) {
+  const std::scoped_lock lock(mutex);
+  const std::shared_ptr<Code> code = open(module, kernel);
+  action(*code);
+  keep(code);
+}
+
+std::uint32_t Session::enlarge(const Module& module, const Kernel& kernel, const ir::Room& room) {
+  std::uint32_t offset = 0;
+  edit(module, kernel, [&](Code& code) { offset = code.enlarge(room); });
+  return offset;
+}
+
 // A few are looked at each time, so that kernels whose handles are held cost little.
 void Session::pack_idle_kernels() {
   constexpr std::size_t kMostWhole = 2 << 20;

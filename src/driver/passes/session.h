@@ -20,6 +20,10 @@ struct Session {
   /// To be called after each edit.
   void keep(const std::shared_ptr<Code>& code);
 
+  // These take the mutex.
+  void edit(const Module& module, const Kernel& kernel, const std::function<void(Code&)>& action);
+  std::uint32_t enlarge(const Module& module, const Kernel& kernel, const ir::Room& room);
+
   Patched patch(SchedulingOptions scheduling);
   /// One image with its edits, at a cost that does not grow with the rest of the file.
   Module patch_image(const Module& module, SchedulingOptions scheduling);

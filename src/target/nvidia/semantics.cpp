@@ -1,5 +1,6 @@
 #include "target/nvidia/semantics.h"
 
+#include "support/digest.h"
 #include "target/nvidia/listing/kernel_addresses.h"
 #include "target/nvidia/listing/kernel_info.h"
 #include "target/nvidia/listing/kernel_writer.h"
@@ -29,6 +30,18 @@ void add_relocations(sass::Describer& describer, const KernelAddresses& addresse
     if (is_label)
       inputs.emplace_back(ir::Input::Kind::kCodeAddress, layout.index(relocation.addend));
   }
+}
+
+// A listing's image is not its module, so its constants lie elsewhere there.
+void add_variables(const ir::Function& listed, ir::Contract& contract) {
+  for (const ir::Variable& one : listed.variables)
+    contract[concat("module's ", quote_name(one.name))] = digest_of(one.data) + one.size;
+  std::string named;
+  for (const sass::SymbolUse& use : info_of(listed).symbol_uses) {
+    if (use.operand.kind == sass::SymbolOperand::Kind::kConstant)
+      put(named, use.index, " ", use.operand.name, " ", use.operand.addend, "\n");
+  }
+  if (!named.empty()) contract["module's use of named constants"] = digest_of(as_bytes(named));
 }
 
 // A cubin that unkern did not make may have too few.
@@ -97,6 +110,7 @@ ir::Contract contract_of(sass::Printer& printer, ir::Placed placed, const ir::Fu
   for (const ExternBank& bank : info_of(*listed).module_banks) {
     if (bank.bank != kOwnBank) contract[concat("module's constant bank ", bank.bank)] = bank.digest;
   }
+  add_variables(*listed, contract);
   return contract;
 }
 

@@ -8,6 +8,7 @@
 #include "target/nvidia/control_codes.h"
 #include "target/nvidia/cubin/parameters.h"
 #include "target/nvidia/cubin/resources.h"
+#include "target/nvidia/enlarge.h"
 #include "target/nvidia/install/check_branches.h"
 #include "target/nvidia/install/check_moves.h"
 #include "target/nvidia/install/check_origin.h"
@@ -214,14 +215,19 @@ class Target : public ir::Target {
   }
 
   std::unique_ptr<ir::Installer> blank_image(std::span<ir::Function> functions, bool to_be_read,
-                                             Faults& /*faults*/) override {
-    return std::make_unique<Installer>(blank_for_kernels(functions, to_be_read), ir::Base::kBlank);
+                                             Faults& faults) override {
+    return blank_installer(functions, to_be_read, faults);
   }
 
   std::unique_ptr<ir::Installer> edit_image(const Module& module,
                                             std::string_view /*arch*/) override {
     return std::make_unique<Installer>(
         EditableCubin(elf::Model(module.bytes()), arch_of(module).sm), ir::Base::kOldCode);
+  }
+
+  ir::Enlargement enlarge(const ir::Function& listed, ir::Placed old,
+                          const ir::Room& room) override {
+    return nvidia::enlarge(listed, old, room);
   }
 
   void check_addresses(const ir::Function& listed, std::optional<ir::Placed> old,
@@ -260,6 +266,7 @@ class Target : public ir::Target {
 
 const ir::Vendor kVendor{.syntax = syntax,
                          .image_noun = "cubin",
+                         .entry_directive = "kernel that lacks `.device`",
                          .block_size_setting = "MAX_THREADS attribute",
                          .frame_advice = "give it one with `.frame`, and subtract that from R1",
                          .fatal_trap = "BPT.TRAP",

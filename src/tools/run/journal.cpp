@@ -22,6 +22,11 @@ std::uint64_t take_number(std::string_view& line) {
   return parse_number(take_until(line, ' ')).value_or(0);
 }
 
+std::string take_bytes(std::string_view& rest, std::uint64_t size) {
+  if (size > rest.size()) fail("a global variable is too large to be saved");
+  return std::string(std::exchange(rest, rest.substr(size)).substr(0, size));
+}
+
 /// Adds up the profiles of functions that have the same name and the same instructions.
 class Profiles {
  public:
@@ -78,6 +83,16 @@ void record(const std::string& journal, const Usage& usage) {
   append_lines(journal, lines);
 }
 
+// A line gives the sizes of the name and of the bytes, which follow it as they are.
+void record_globals(const std::string& journal, const LoadedModule& module) {
+  for (const std::string& name : module.globals()) {
+    const std::optional<Allocation> found = module.variable(name);
+    if (found)
+      append_lines(journal, concat("global ", name.size(), " ", found->bytes.size(), "\n", name,
+                                   as_text(found->bytes)));
+  }
+}
+
 Journal::Journal() : file_(::memfd_create("unkern run", MFD_CLOEXEC)) {
   if (!file_) fail_errno("the journal of the run", "create it");
 }
@@ -89,13 +104,17 @@ Summary Journal::read() const {
   Summary summary;
   std::set<std::string_view> approximations;
   Profiles profiles;
-  for (std::string_view line : split(as_text(file.bytes()), '\n')) {
+  for (std::string_view rest = as_text(file.bytes()); !rest.empty();) {
+    std::string_view line = take_until(rest, '\n');
     const std::string_view kind = take_until(line, ' ');
     if (kind == "fault") summary.has_fault = true;
     if (kind == "cannot-run") summary.could_not_run = true;
     if (kind == "approximation") approximations.insert(line);
     if (kind == "function") profiles.begin_function(line);
     if (kind == "instruction") profiles.add_instruction(line);
+    if (kind == "global")
+      summary.globals.push_back(
+          {take_bytes(rest, take_number(line)), take_bytes(rest, take_number(line))});
     if (kind == "counts") {
       summary.usage.launches += take_number(line);
       summary.usage.warp_instructions += take_number(line);

@@ -15,14 +15,22 @@ enum class Mishap {
   kCannotRun,  // such as a kernel that has only PTX
 };
 
+/// A variable of a module, as it was when its process ended.
+struct Global {
+  std::string name;
+  std::string bytes;
+};
+
 /// These do nothing if the journal cannot be opened, as after the command has ended.
 void record(const std::string& journal, Mishap mishap);
 void record(const std::string& journal, const Usage& usage);
+void record_globals(const std::string& journal, const LoadedModule& module);
 
 struct Summary {
   bool has_fault = false;
   bool could_not_run = false;
   Usage usage;  // the sum of all that were recorded
+  std::vector<Global> globals;
 };
 
 class Journal {

@@ -18,6 +18,7 @@ std::vector<std::string> Settings::to_environment() const {
           concat("UNKERN_RUN_RACES=", races ? "1" : ""),
           concat("UNKERN_RUN_ALLOW_UNWRITTEN=", allow_unwritten ? "1" : ""),
           concat("UNKERN_RUN_PROFILE=", profile ? "1" : ""),
+          concat("UNKERN_RUN_GLOBALS=", globals ? "1" : ""),
           concat("UNKERN_RUN_JOURNAL=", journal)};
 }
 
@@ -28,6 +29,7 @@ Settings Settings::from_environment() {
           .races = !environment("UNKERN_RUN_RACES").empty(),
           .allow_unwritten = !environment("UNKERN_RUN_ALLOW_UNWRITTEN").empty(),
           .profile = !environment("UNKERN_RUN_PROFILE").empty(),
+          .globals = !environment("UNKERN_RUN_GLOBALS").empty(),
           .journal = environment("UNKERN_RUN_JOURNAL")};
 }
 

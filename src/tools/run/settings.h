@@ -13,6 +13,7 @@ struct Settings {
   bool races = false;
   bool allow_unwritten = false;
   bool profile = false;
+  bool globals = false;
   std::string journal;  // its path; see journal.h
 
   /// Each is NAME=VALUE.

@@ -145,6 +145,7 @@ void Gpu::finish() {
   if (owner_ != ::getpid()) return;
   flush_output();
   run::record(settings_.journal, device_->usage());
+  for (const LoadedModule& module : kept_) run::record_globals(settings_.journal, module);
 }
 
 }  // namespace unkern::runtime

@@ -34,6 +34,12 @@ class Gpu {
   /// Sees that the run does not end with status 0.
   void record(run::Mishap mishap) const { run::record(settings_.journal, mishap); }
 
+  /// For `--globals`, it then lasts to the end of the process, whatever the program does with it.
+  const LoadedModule& keep(const LoadedModule& module) {
+    if (settings_.globals) kept_.push_back(module);
+    return module;
+  }
+
   /// At the end of the process.
   void finish();
 
@@ -45,6 +51,7 @@ class Gpu {
 
   run::Settings settings_ = run::Settings::from_environment();
   std::optional<Device> device_;
+  std::vector<LoadedModule> kept_;
   pid_t owner_ = 0;  // a forked child has a copy of all this, and must not report it again
   Status fault_ = Status::kSuccess;
   std::string output_;

@@ -100,7 +100,7 @@ const LoadedModule& Code::loaded(std::string_view user) {
     const std::size_t index = run::choose_image(device, all).index;
     failure = Status::kInvalidImage;
     const Binary binary = binary_ ? *binary_ : Binary::from_bytes(to_buffer(bytes_), "its fatbin");
-    return loaded_.emplace(device.load(binary.open(index)));
+    return gpu().keep(loaded_.emplace(device.load(binary.open(index))));
   } catch (const Error& error) {
     gpu().record(run::Mishap::kCannotRun);
     refuse(failure, printable(user), ": ", error.what());

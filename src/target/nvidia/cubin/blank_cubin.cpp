@@ -9,7 +9,6 @@ namespace {
 
 constexpr std::uint8_t kOsAbi = 0x41;
 constexpr std::uint16_t kToolkitVersion = 130;
-constexpr std::uint32_t kCallGraphSection = SHT_LOPROC + 1;
 constexpr std::uint64_t kToolNoteFlag = 0x2000000;
 constexpr std::uint64_t kTargetNoteFlag = 0x1000000;
 constexpr std::uint64_t kCodeAlignment = 128;
@@ -36,28 +35,6 @@ Buffer tool_note() {
   Buffer description = buffer_of<std::uint32_t>({2, 0, 1, 0, 0, 0});
   append(description, bytes_of("\0unkern"));
   return elf::make_note(kToolNote, description);
-}
-
-// What ptxas gives every kernel. Most of it works around faults of the hardware.
-Buffer usual_attributes(unsigned sm) {
-  Buffer records;
-  const auto add = [&](Format format, std::uint8_t id, auto value) {
-    append_attribute(records, {format, id, bytes_of(value)});
-  };
-  const bool is_old = sm < kFirstSmWithNotes;
-  add(Format::kSized, 0x37, std::uint32_t{is_old ? kOldToolkitVersion : kToolkitVersion});
-  if (sm >= 50 && sm < 70) add(Format::kNoValue, 0x30, std::uint16_t{0});
-  if (sm >= 50 && sm < 70) add(Format::kNoValue, 0x2a, std::uint16_t{0});
-  if (sm >= 80 && sm < 89) add(Format::kNoValue, 0x35, std::uint16_t{0});
-  if (sm >= 90) add(Format::kHalf, 0x50, std::uint16_t{0});
-  add(Format::kHalf, kRegisterLimit,
-      static_cast<std::uint16_t>(sass::generation_of(sm).most_registers));
-  if (!is_old) add(Format::kHalf, 0x5f, static_cast<std::uint16_t>(sm >= 90 ? 0x101 : 0));
-  if (sm >= 100) add(Format::kByte, 0x4a, std::uint16_t{0});
-  if (sm >= 70 && sm <= 75) add(Format::kSized, 0x36, std::uint32_t{1});
-  if (sm == 87) add(Format::kSized, 0x36, std::uint32_t{2});
-  if (sm >= 90) add(Format::kSized, 0x36, std::uint32_t{sm < 120 ? 8U : 0U});
-  return records;
 }
 
 // What ptxas puts in .nv.compat for plain code.
@@ -170,6 +147,29 @@ void add_module_sections(Builder& file, std::string_view arch, const Elf64_Shdr&
 
 }  // namespace
 
+// Most of it works around faults of the hardware.
+Buffer usual_attributes(unsigned sm, bool is_entry) {
+  Buffer records;
+  const auto add = [&](Format format, std::uint8_t id, auto value) {
+    append_attribute(records, {format, id, bytes_of(value)});
+  };
+  const bool is_old = sm < kFirstSmWithNotes;
+  add(Format::kSized, 0x37, std::uint32_t{is_old ? kOldToolkitVersion : kToolkitVersion});
+  if (sm >= 50 && sm < 70) add(Format::kNoValue, 0x30, std::uint16_t{0});
+  if (sm >= 50 && sm < 70) add(Format::kNoValue, 0x2a, std::uint16_t{0});
+  if (sm >= 80 && sm < 89) add(Format::kNoValue, 0x35, std::uint16_t{0});
+  if (sm >= 90) add(Format::kHalf, 0x50, std::uint16_t{0});
+  if (is_entry)
+    add(Format::kHalf, kRegisterLimit,
+        static_cast<std::uint16_t>(sass::generation_of(sm).most_registers));
+  if (!is_old) add(Format::kHalf, 0x5f, static_cast<std::uint16_t>(sm >= 90 ? 0x101 : 0));
+  if (sm >= 100) add(Format::kByte, 0x4a, std::uint16_t{0});
+  if (sm >= 70 && sm <= 75) add(Format::kSized, 0x36, std::uint32_t{1});
+  if (sm == 87) add(Format::kSized, 0x36, std::uint32_t{2});
+  if (sm >= 90) add(Format::kSized, 0x36, std::uint32_t{sm < 120 ? 8U : 0U});
+  return records;
+}
+
 EditableCubin blank_cubin(std::string_view arch, std::span<const std::string> kernel_names) {
   const auto sm = static_cast<std::uint16_t>(sass::sm_number(arch));
   if (sm == 0 || sm > 255) fail("a cubin cannot be made for ", printable(arch));
@@ -199,7 +199,7 @@ EditableCubin blank_cubin(std::string_view arch, std::span<const std::string> ke
               .sh_link = symbols,
               .sh_info = first_text + i,
               .sh_addralign = 4},
-             usual_attributes(sm));
+             usual_attributes(sm, /*is_entry=*/true));
   }
   const std::uint64_t start = file.end();
   for (std::uint32_t i = 0; i < count; ++i) {

@@ -4,6 +4,11 @@
 
 namespace unkern::nvidia {
 
+inline constexpr std::uint32_t kCallGraphSection = SHT_LOPROC + 1;
+
+/// The records that ptxas gives every function.
+Buffer usual_attributes(unsigned sm, bool is_entry);
+
 /// A cubin for `arch`, such as "sm_90a", whose kernels have these names and as yet no code,
 /// parameters or resources. It is laid out as the ptxas of CUDA 13 lays one out.
 EditableCubin blank_cubin(std::string_view arch, std::span<const std::string> kernel_names);

@@ -39,6 +39,7 @@ void EditableCubin::add_kernel(std::size_t section) {
   const std::size_t symbol = elf.sections[section].header.sh_info & ((1U << kSymbolBits) - 1);
   const bool owned = symbol < elf.symbols.size() && elf.symbols[symbol].section() == section;
   kernels.push_back({.text = section, .symbol = owned ? symbol : 0});
+  numbers_.resize(elf.sections.size());
   numbers_[section] = kernels.size();
 }
 
@@ -48,6 +49,7 @@ void EditableCubin::sort_section(std::size_t index) {
   const auto bank = bank_number(section.name);
   const auto kernel = kernel_in(section.header.sh_info);
   if (!kernel) {
+    module_sections_.emplace(section.name, index);
     if (bank && *bank < banks_.size()) banks_[*bank] = index;
     if (section.header.sh_type == kInfoSection) sort_module_attributes(section);
     return;
@@ -230,9 +232,16 @@ std::uint32_t EditableCubin::section_symbol(std::size_t section) {
 
 void EditableCubin::add_bank(unsigned number) {
   if (has_bank(number) || number >= banks_.size()) return;
-  banks_[number] = elf.add_section(
-      concat(kBankPrefix, number),
-      {.sh_type = SHT_PROGBITS, .sh_flags = SHF_ALLOC, .sh_addralign = 4}, elf.symbol_section());
+  module_section(concat(kBankPrefix, number),
+                 {.sh_type = SHT_PROGBITS, .sh_flags = SHF_ALLOC, .sh_addralign = 4});
+}
+
+std::size_t EditableCubin::module_section(std::string_view name, const Elf64_Shdr& header) {
+  if (const auto found = module_sections_.find(name); found != module_sections_.end())
+    return found->second;
+  const std::size_t index = elf.add_section(std::string(name), header, elf.symbol_section());
+  sort_section(index);
+  return index;
 }
 
 std::size_t EditableCubin::add_section(std::size_t kernel, std::string_view prefix,

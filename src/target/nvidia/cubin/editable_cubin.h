@@ -67,6 +67,11 @@ class EditableCubin {
   /// Adds one if the section has none.
   std::uint32_t section_symbol(std::size_t section);
 
+  /// Takes note of a section of code.
+  void add_kernel(std::size_t section);
+  /// The one of that name that belongs to no kernel. If there is none, it is added.
+  std::size_t module_section(std::string_view name, const Elf64_Shdr& header);
+
   /// Adds a section that belongs to the kernel, named `prefix` and what follows ".text.".
   std::size_t add_section(std::size_t kernel, std::string_view prefix, Elf64_Shdr header,
                           std::size_t neighbour);
@@ -93,13 +98,13 @@ class EditableCubin {
   std::vector<KernelSections> kernels;  // in the order of Cubin::kernels
 
  private:
-  void add_kernel(std::size_t section);
   void sort_section(std::size_t index);
   void sort_relocations(std::size_t index);
   void sort_module_attributes(const elf::Model::Section& section);
 
   std::vector<std::size_t> numbers_;  // for each section, its kernel's index plus one
   std::unordered_map<std::string_view, std::uint32_t> symbols_;
+  std::unordered_map<std::string_view, std::size_t> module_sections_;
   std::array<std::size_t, 32> banks_{};
   bool has_linked_functions_ = false;
 };

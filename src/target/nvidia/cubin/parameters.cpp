@@ -20,8 +20,6 @@ struct ParameterBank {
 
 constexpr unsigned kSizeShift = 18;
 constexpr std::uint32_t kInConstantBank = 0x1f000;
-// Above this, ptxas turns to the large form and lays the bank out differently.
-constexpr std::uint64_t kMostSmallBytes = 4352;
 
 }  // namespace
 
@@ -53,8 +51,8 @@ void set_parameters(EditableCubin& cubin, std::size_t kernel,
   if (own.parameter_bank == 0 || own.info == 0) fail("a device function has no `.param`");
   const std::uint64_t end =
       parameters.empty() ? 0 : std::uint64_t{parameters.back().offset} + parameters.back().size;
-  if (end > kMostSmallBytes) {
-    fail("parameters of ", end, " bytes cannot be laid out; the most is ", kMostSmallBytes);
+  if (end > kMostSmallParameters) {
+    fail("parameters of ", end, " bytes cannot be laid out; the most is ", kMostSmallParameters);
   }
 
   Buffer records;

@@ -32,6 +32,9 @@ constexpr std::uint32_t parameter_base(unsigned sm) {
   return std::ranges::find_if(kParameterBases, [&](auto base) { return base.first <= sm; })->second;
 }
 
+/// In bytes. Above this, ptxas turns to the large form and lays the bank out differently.
+inline constexpr std::uint64_t kMostSmallParameters = 4352;
+
 /// Rewrites those attributes and resizes the bank, unless the kernel has these parameters already.
 void set_parameters(EditableCubin& cubin, std::size_t kernel,
                     std::span<const Parameter> parameters);

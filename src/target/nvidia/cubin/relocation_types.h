@@ -97,6 +97,11 @@ inline constexpr elf::RelocationTypes kRelocations{kRelocationTypes, "R_CUDA_ABS
 /// Whether it fills in the target of an absolute call or jump.
 constexpr bool is_call(std::uint32_t type) { return type == 0x3a || type == 0x4b || type == 0x72; }
 
+/// The type that fills in the number of a move, in a word of 128 or of 64 bits.
+constexpr std::uint32_t half_of_address(bool is_wide, bool is_high) {
+  return (is_wide ? 0x38 : 0x2b) + (is_high ? 1 : 0);
+}
+
 /// Whether it fills in a 32-bit or a 64-bit address in data; 0 if it does something else.
 constexpr std::size_t address_size(std::uint32_t type) {
   return type == 1 || type == 3 ? 4 : type == 2 || type == 4 ? 8 : 0;

@@ -4,6 +4,7 @@
 #include "support/fail.h"
 #include "target/nvidia/capacity.h"
 #include "target/nvidia/cubin/resources.h"
+#include "target/nvidia/cubin/variables.h"
 #include "target/nvidia/device/impl.h"
 
 namespace unkern {
@@ -45,6 +46,10 @@ std::optional<Allocation> LoadedModule::variable(std::string_view name) const {
   const auto region = impl_->linked->variable(name);
   return region ? std::optional(Allocation{region->address, {region->bytes, region->size}})
                 : std::nullopt;
+}
+
+std::vector<std::string> LoadedModule::globals() const {
+  return nvidia::globals_of(impl_->linked->cubin);
 }
 
 const execute::Program& LoadedKernel::Impl::program() const {

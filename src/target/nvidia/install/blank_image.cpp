@@ -5,16 +5,21 @@
 namespace unkern::nvidia {
 namespace {
 
-void add_stand_ins(EditableCubin& cubin, ir::Function& kernel) {
+void add_stand_ins(EditableCubin& cubin, ir::Function& kernel,
+                   const std::set<std::string_view>& defined) {
   KernelInfo& info = info_of(kernel);
   const auto define = [&](ir::SymbolName& symbol) {
     if (const auto* index = std::get_if<std::uint32_t>(&symbol.value))
       symbol.value = concat("#", *index);
     const auto& name = std::get<std::string>(symbol.value);
-    if (!cubin.find_symbol(name))
+    if (!cubin.find_symbol(name) && !defined.contains(name))
       cubin.add_symbol(cubin.elf.keep(name), ELF64_ST_INFO(STB_GLOBAL, STT_NOTYPE), SHN_UNDEF);
   };
   for (ir::Relocation& relocation : kernel.relocations) define(relocation.symbol);
+  for (const sass::SymbolUse& use : info.symbol_uses) {
+    ir::SymbolName name{unquote_name(use.operand.name)};
+    define(name);
+  }
   for (ListedAttribute& attribute : info.attributes) {
     for (auto& [offset, symbol] : attribute.symbols) define(symbol);
   }
@@ -36,14 +41,27 @@ void add_stand_ins(EditableCubin& cubin, ir::Function& kernel) {
 
 }  // namespace
 
-EditableCubin blank_for_kernels(std::span<ir::Function> kernels, bool to_be_read) {
+// The functions keep their order, so those from the first device function on are added one by one.
+std::unique_ptr<Installer> blank_installer(std::span<ir::Function> kernels, bool to_be_read,
+                                           Faults& faults) {
+  const auto others = std::ranges::find(kernels, false, &ir::Function::is_entry);
   std::vector<std::string> names;
-  for (const ir::Function& kernel : kernels) names.push_back(kernel.name.value());
+  for (const ir::Function& kernel : std::span(kernels.begin(), others))
+    names.push_back(kernel.name.value());
   EditableCubin cubin = blank_cubin(kernels[0].arch, names);
-  for (ir::Function& kernel : kernels) {
-    if (to_be_read) add_stand_ins(cubin, kernel);
+  if (to_be_read) {
+    std::set<std::string_view> defined;
+    for (const ir::Function& kernel : kernels) {
+      defined.insert(kernel.name.value());
+      for (const ir::Variable& variable : kernel.variables) defined.insert(variable.name);
+    }
+    for (ir::Function& kernel : kernels) add_stand_ins(cubin, kernel, defined);
   }
-  return cubin;
+  auto installer = std::make_unique<Installer>(std::move(cubin), ir::Base::kBlank);
+  for (const ir::Function& kernel : std::span(others, kernels.end())) {
+    faults.attempt([&] { installer->add_function(kernel); });
+  }
+  return installer;
 }
 
 }  // namespace unkern::nvidia

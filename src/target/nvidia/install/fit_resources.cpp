@@ -89,6 +89,24 @@ void raise_registers(EditableCubin& cubin, FunctionRecords& records, std::size_t
   notes.push_back(raised(cubin, kernel, "register count", old, count));
 }
 
+void raise_stack(EditableCubin& cubin, FunctionRecords& records, std::size_t kernel,
+                 std::uint32_t size, std::vector<std::string>& notes) {
+  const std::uint32_t old = records.get(kernel, kMinStackSize);
+  if (old >= size) return;
+  records.set(kernel, kMinStackSize, size);
+  notes.push_back(size == kUnboundedStack
+                      ? concat(quote_name(cubin.name_of(kernel)), ": its stack has no bound now")
+                      : raised(cubin, kernel, "stack size", old, size));
+}
+
+void raise_barriers(EditableCubin& cubin, std::size_t kernel, unsigned count,
+                    std::vector<std::string>& notes) {
+  const unsigned old = barrier_count(cubin, kernel);
+  if (old >= count) return;
+  set_barrier_count(cubin, kernel, count);
+  notes.push_back(raised(cubin, kernel, "barrier count", old, count));
+}
+
 void fit_callers(EditableCubin& cubin, FunctionRecords& records, const Growth& growth,
                  std::vector<std::string>& notes) {
   if (cubin.elf.header.e_type == ET_REL) return;  // the linker works that out
@@ -99,14 +117,9 @@ void fit_callers(EditableCubin& cubin, FunctionRecords& records, const Growth& g
     if (!makes_calls(cubin, entry, roles)) continue;
     raise_registers(cubin, records, entry, registers, notes);
     const std::uint32_t stack = records.get(entry, kMinStackSize);
-    if (growth.more_frame != 0 && stack != kUnboundedStack) {
-      records.set(entry, kMinStackSize, stack + growth.more_frame);
-      notes.push_back(raised(cubin, entry, "stack size", stack, stack + growth.more_frame));
-    }
-    if (const unsigned old = barrier_count(cubin, entry); old < barriers) {
-      set_barrier_count(cubin, entry, barriers);
-      notes.push_back(raised(cubin, entry, "barrier count", old, barriers));
-    }
+    if (stack != kUnboundedStack)
+      raise_stack(cubin, records, entry, stack + growth.more_frame, notes);
+    raise_barriers(cubin, entry, barriers, notes);
   }
 }
 

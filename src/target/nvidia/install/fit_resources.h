@@ -21,6 +21,10 @@ std::optional<Growth> fit_resources(EditableCubin& cubin, FunctionRecords& recor
 
 void raise_registers(EditableCubin& cubin, FunctionRecords& records, std::size_t kernel,
                      std::uint32_t count, std::vector<std::string>& notes);
+void raise_stack(EditableCubin& cubin, FunctionRecords& records, std::size_t kernel,
+                 std::uint32_t size, std::vector<std::string>& notes);
+void raise_barriers(EditableCubin& cubin, std::size_t kernel, unsigned count,
+                    std::vector<std::string>& notes);
 
 /// Gives the entry points that may reach a device function its registers, barriers and stack.
 void fit_callers(EditableCubin& cubin, FunctionRecords& records, const Growth& growth,

@@ -7,19 +7,27 @@
 
 #include "support/digest.h"
 #include "support/fail.h"
+#include "target/nvidia/cubin/arrange.h"
 #include "target/nvidia/cubin/attribute_kinds.h"
 #include "target/nvidia/cubin/cubin.h"
 #include "target/nvidia/cubin/debug_addresses.h"
+#include "target/nvidia/cubin/functions.h"
 #include "target/nvidia/cubin/parameters.h"
+#include "target/nvidia/cubin/variables.h"
 #include "target/nvidia/install/check_branches.h"
 #include "target/nvidia/install/check_origin.h"
 #include "target/nvidia/install/counted_returns.h"
+#include "target/nvidia/install/link_symbols.h"
 #include "target/nvidia/listing/attribute_lines.h"
 #include "target/nvidia/sass/kepler_control.h"
 #include "target/nvidia/sass/needs.h"
 #include "text/data_reader.h"
 
 namespace unkern::nvidia {
+
+constexpr std::string_view kWithoutCompanions =
+    "the .nv.capmerc and .nv.merc sections, from which a driver could make the old code again, are "
+    "removed";
 
 class Installer::Installation {
  public:
@@ -28,6 +36,7 @@ class Installer::Installation {
       : installer_(installer),
         cubin_(installer.cubin_),
         kernel_(kernel),
+        base_(kernel < installer.old_kernels_ ? installer.base_ : ir::Base::kBlank),
         own_(cubin_.kernels[kernel]),
         listed_(listed),
         info_(info_of(listed)),
@@ -35,10 +44,10 @@ class Installer::Installation {
         roles_(installer.roles_ ? *installer.roles_
                                 : installer.roles_.emplace(listed.table.value().impl())),
         old_extent_(cubin_.extent_of(kernel)),
-        resized_(installer.base_ != ir::Base::kBlank && old_extent_.size != listed.code.size()),
-        edited_(installer.base_ == ir::Base::kOldCode
+        resized_(base_ != ir::Base::kBlank && old_extent_.size != listed.code.size()),
+        edited_(base_ == ir::Base::kOldCode
                     ? !std::ranges::equal(section(own_.text).content.bytes(), listed.code)
-                    : installer.base_ == ir::Base::kBlank || !listed.origin ||
+                    : base_ == ir::Base::kBlank || !listed.origin ||
                           listed.origin->digest != digest_of(listed.code)),
         needs_(edited_ ? sass::needs_of(listed.table.value().impl(), roles_, info_.instructions())
                        : sass::Needs{}) {}
@@ -75,10 +84,10 @@ class Installer::Installation {
   // A kernel's attributes and its own bank come last, so they are what a cut takes first.
   void check_tail() {
     const auto stated_size = [&](std::size_t index) { return section(index).header.sh_size; };
-    if (installer_.base_ == ir::Base::kSkeleton && info_.attributes.empty() && own_.info != 0 &&
+    if (base_ == ir::Base::kSkeleton && info_.attributes.empty() && own_.info != 0 &&
         stated_size(own_.info) != 0)
       blame(listed_.at, "the listing lacks this kernel's attributes; it may have been cut off");
-    if (!listed_.may_be_cut || !listed_.origin || installer_.base_ == ir::Base::kBlank) return;
+    if (!listed_.may_be_cut || !listed_.origin || base_ == ir::Base::kBlank) return;
     if (info_.own_bank && own_.own_bank != 0 &&
         info_.own_bank->value.size() < stated_size(own_.own_bank))
       blame_cut(listed_, "the rest of its bank 2");
@@ -91,7 +100,7 @@ class Installer::Installation {
   bool lacks_last_attribute() {
     if (info_.attributes.empty() || own_.info == 0) return false;
     const elf::Model::Section& info = section(own_.info);
-    if (installer_.base_ == ir::Base::kSkeleton)
+    if (base_ == ir::Base::kSkeleton)
       return !edited_ && attribute_records().size() < info.header.sh_size;
     std::vector<std::uint8_t> ids;
     for_each_attribute(info.content.bytes(), info.name, [&](const Attribute& old) {
@@ -107,7 +116,7 @@ class Installer::Installation {
     if (!needs_.computes_barriers) return;
     const sass::Code old(cubin_.generation(), cubin_.code_of(kernel_));
     const bool is_counted =
-        installer_.base_ == ir::Base::kOldCode
+        base_ == ir::Base::kOldCode
             ? sass::needs_of(listed_.table.value().impl(), roles_, old).computes_barriers
             : std::ranges::count(info_.attributes, kBarrierCount, &ListedAttribute::id) != 0;
     if (!is_counted) needs_.barriers = kAllBarriers;
@@ -115,7 +124,9 @@ class Installer::Installation {
 
   void place_code() {
     allow_for_computed_barriers();
-    if (info_.words.empty() && (resized_ || installer_.base_ == ir::Base::kBlank))
+    if (!listed_.is_entry && cubin_.is_entry(kernel_))
+      blame(listed_.at, "a kernel cannot become a device function");
+    if (info_.words.empty() && (resized_ || base_ == ir::Base::kBlank))
       blame(listed_.at, "this kernel has no instructions");
     if (resized_ && info_.raw_branch != nullptr) {
       throw Fault{info_.raw_branch,
@@ -125,7 +136,7 @@ class Installer::Installation {
     const std::vector<std::uint64_t>& anchors = installer_.anchors_[kernel_];
     CodeMap map(cubin_, kernel_, anchors, listed_);
     section(own_.text).content = new_code();
-    if (installer_.base_ == ir::Base::kBlank) return add_symbols();
+    if (base_ == ir::Base::kBlank) return add_symbols();
     if (!map.moves_anything()) return;
     installer_.moves_.insert_or_assign(kernel_, std::move(map));
     if (listed_.anchors.size() != anchors.size() && cubin_.elf.find(".debug_line") != 0) {
@@ -219,7 +230,7 @@ class Installer::Installation {
       blame(listed_.at, "code has moved, and the listing lacks the kernel's jump tables");
     }
     for (const JumpTable& table : info_.linked_tables) {
-      if (installer_.base_ == ir::Base::kBlank)
+      if (base_ == ir::Base::kBlank)
         blame(table.at,
               "this table belongs in a bank of the kernel's module, which is not defined");
       LinkedTable& linked = installer_.tables_.emplace_back(LinkedTable{kernel_, &table});
@@ -231,7 +242,7 @@ class Installer::Installation {
   void place_pointers() {
     const std::size_t size = cubin_.elf.file_class().address_size();
     for (const auto& [variable, offset, function] : info_.pointers) {
-      if (installer_.base_ == ir::Base::kBlank)
+      if (base_ == ir::Base::kBlank)
         blame(variable.at, "this variable belongs to the kernel's module, which is not defined");
       const std::uint32_t symbol = resolve(cubin_, variable);
       const Bytes value = cubin_.initial_value(symbol);
@@ -293,8 +304,7 @@ class Installer::Installation {
           next != open.end()) {
         append(**next);
         open.erase(next);
-      } else if (describes_parameters(old.id) ? !states_parameters()
-                                              : installer_.base_ == ir::Base::kBlank) {
+      } else if (describes_parameters(old.id) ? !states_parameters() : base_ == ir::Base::kBlank) {
         append_attribute(records, old);
       } else if (info_.attributes.empty()) {
         has_exits |= old.id == kExitOffsets;
@@ -312,6 +322,8 @@ class Installer::Installation {
 
   void place_own_bank() {
     if (info_.own_bank && own_.own_bank == 0) {
+      if (!listed_.is_entry)
+        blame(info_.own_bank->at, "a new device function has no bank of its own");
       if (cubin_.has_bank(kOwnBank))
         blame(info_.own_bank->at, "the module has this bank for all its kernels");
       const bool is_linked = cubin_.elf.header.e_type != ET_REL;
@@ -328,8 +340,7 @@ class Installer::Installation {
       return;
     }
     const bool may_read_it = listed_.origin || needs_.banks.contains(kOwnBank);
-    if (own_.own_bank != 0 &&
-        ((resized_ && may_read_it) || installer_.base_ == ir::Base::kSkeleton)) {
+    if (own_.own_bank != 0 && ((resized_ && may_read_it) || base_ == ir::Base::kSkeleton)) {
       blame(listed_.at,
             "the listing lacks the kernel's own bank, which may hold code addresses; keep the "
             "`.constant 2` lines that `dis` prints");
@@ -338,10 +349,12 @@ class Installer::Installation {
 
   void check_banks() {
     const auto check = [&](unsigned bank, const char* at) {
-      if (bank < kOwnBank || cubin_.has_bank(bank) || (bank == kOwnBank && own_.own_bank != 0))
-        return;
+      // The linker has made a bank 2 only for the functions that it knew.
+      const bool is_shared =
+          cubin_.has_bank(bank) && (bank != kOwnBank || base_ != ir::Base::kBlank);
+      if (bank < kOwnBank || is_shared || (bank == kOwnBank && own_.own_bank != 0)) return;
       Fault fault{at, concat("constant bank ", bank, " is not defined")};
-      if (installer_.base_ == ir::Base::kBlank)
+      if (base_ == ir::Base::kBlank)
         fault.hints = {
             "it belongs to the kernel's module: use `patch`, or assemble what `dis --module` "
             "prints"};
@@ -367,8 +380,8 @@ class Installer::Installation {
   }
 
   void place_resources() {
-    if (auto growth = fit_resources(cubin_, installer_.records_, kernel_, listed_, needs_, notes_))
-      installer_.outgrown_.push_back(std::move(*growth));
+    auto growth = fit_resources(cubin_, installer_.records_, kernel_, listed_, needs_, notes_);
+    if (growth && base_ != ir::Base::kBlank) installer_.outgrown_.push_back(std::move(*growth));
     if (!edited_)
       installer_.unedited_.push_back(
           {kernel_, &listed_, installer_.records_.get(kernel_, kRegisterCount)});
@@ -376,7 +389,7 @@ class Installer::Installation {
 
   // Hand-written code does without some marks, and an edit leaves it so.
   void note_old_marks() {
-    if (edited_ && installer_.base_ == ir::Base::kOldCode)
+    if (edited_ && base_ == ir::Base::kOldCode)
       old_gaps_ = find_missing_marks(cubin_, kernel_, listed_.table.value().impl(),
                                      {cubin_.generation(), cubin_.code_of(kernel_)});
   }
@@ -387,7 +400,7 @@ class Installer::Installation {
     for (const KernelMark mark : find_missing_marks(cubin_, kernel_, table, info_.instructions())) {
       if (std::ranges::count(old_gaps_, mark) != 0) continue;
       const auto note = add_mark(cubin_, kernel_, table, mark);
-      if (note && installer_.base_ != ir::Base::kBlank) notes_.push_back({listed_.at, *note});
+      if (note && base_ != ir::Base::kBlank) notes_.push_back({listed_.at, *note});
       if (!cubin_.is_entry(kernel_) && cubin_.elf.header.e_type != ET_REL)
         installer_.marked_.push_back({kernel_, &table, mark});
     }
@@ -396,6 +409,7 @@ class Installer::Installation {
   Installer& installer_;
   EditableCubin& cubin_;
   std::size_t kernel_;
+  ir::Base base_;
   KernelSections& own_;
   const ir::Function& listed_;
   const KernelInfo& info_;
@@ -409,7 +423,30 @@ class Installer::Installation {
 };
 
 Installer::Installer(EditableCubin cubin, ir::Base base)
-    : cubin_(std::move(cubin)), base_(base), records_(cubin_), anchors_(find_anchors(cubin_)) {}
+    : cubin_(std::move(cubin)),
+      base_(base),
+      has_parameters_last_(has_parameters_last(cubin_.elf)),
+      old_calls_(find_calls(cubin_)),
+      records_(cubin_),
+      anchors_(find_anchors(cubin_)) {}
+
+void Installer::add_variable(const ir::Variable& variable) {
+  has_grown_ |= nvidia::add_variable(cubin_, variable);
+}
+
+std::size_t Installer::add_function(const ir::Function& listed) {
+  const std::string& name = listed.name.value();
+  if (cubin_.find_symbol(name))
+    blame(listed.at, "the module has a `", printable(name), "` already");
+  if (!old_banks_) old_banks_ = digest_banks(cubin_);
+  for (const auto& [at, bank, digest] : info_of(listed).module_banks) {
+    if (base_ != ir::Base::kBlank && digest && *digest != (*old_banks_)[bank])
+      blame(at, "this code was printed from a module with another bank ", bank);
+  }
+  has_grown_ = true;
+  anchors_.emplace_back();
+  return nvidia::add_function(cubin_, records_, name, listed.is_entry);
+}
 
 std::vector<std::string_view> Installer::names() const {
   std::vector<std::string_view> all;
@@ -420,6 +457,8 @@ std::vector<std::string_view> Installer::names() const {
 bool Installer::install(std::size_t kernel, const ir::Function& listed, std::vector<Fault>& notes,
                         Faults& faults) {
   notes.insert(notes.end(), listed.notes.begin(), listed.notes.end());
+  table_ = &listed.table.value().impl();
+  link_symbols(cubin_, listed, faults);
   Installation installation(*this, kernel, listed, notes);
   installation.run(faults);
   return installation.is_edited();
@@ -459,10 +498,34 @@ std::map<std::size_t, unsigned> Installer::find_shortages() const {
   return shortages;
 }
 
+// A skeleton has no relocations, so all calls among its own functions count as old.
+void Installer::fit_new_calls(std::vector<std::string>& notes) {
+  if (table_ == nullptr) return;
+  if (base_ == ir::Base::kSkeleton) {
+    old_calls_ = find_calls(cubin_);
+    std::erase_if(old_calls_,
+                  [&](auto call) { return std::max(call.first, call.second) >= old_kernels_; });
+  }
+  fit_callees(cubin_, records_, old_calls_, *table_, notes);
+}
+
+// The indices of sections and symbols change here, so this comes last.
+void Installer::write_reshaped(ir::Installed& image) {
+  for (const auto& [kernel, count] : find_shortages())
+    raise_registers(cubin_, records_, kernel, count, image.notes);
+  for (elf::Model::Section& section : cubin_.elf.sections) {
+    if (is_companion(section.name)) section = {};
+  }
+  if (std::exchange(image.has_companions, false)) image.notes.emplace_back(kWithoutCompanions);
+  remove_functions(cubin_, removed_);
+  image.bytes = write_arranged(std::move(cubin_.elf), old_sections_, has_parameters_last_);
+}
+
 ir::Installed Installer::finish(std::uint64_t original) && {
   ir::Installed image;
   for (const LinkedTable& table : tables_) write_table(table);
   for (const Growth& growth : outgrown_) fit_callers(cubin_, records_, growth, image.notes);
+  fit_new_calls(image.notes);
   // The linker passes a device function's marks on to the kernels that may call it.
   for (const auto& [function, table, mark] : marked_) {
     for (const std::size_t entry : cubin_.entries_that_reach(function)) {
@@ -489,6 +552,10 @@ ir::Installed Installer::finish(std::uint64_t original) && {
 
   image.has_companions =
       std::ranges::any_of(cubin_.elf.sections, is_companion, &elf::Model::Section::name);
+  if (has_grown_ || !removed_.empty()) {
+    write_reshaped(image);
+    return image;
+  }
   image.bytes = elf::write(std::move(cubin_.elf));
   if (digest_of(image.bytes) == original) return image;
 
@@ -501,9 +568,7 @@ ir::Installed Installer::finish(std::uint64_t original) && {
     raise_registers(changed, records, kernel, count, image.notes);
   if (std::exchange(image.has_companions, false)) {
     drop_companions(changed.elf);
-    image.notes.emplace_back(
-        "the .nv.capmerc and .nv.merc sections, from which a driver could make the old code again, "
-        "are removed");
+    image.notes.emplace_back(kWithoutCompanions);
   }
   image.bytes = elf::write(std::move(changed.elf));
   return image;

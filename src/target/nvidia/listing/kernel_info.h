@@ -58,6 +58,7 @@ struct KernelInfo : ir::TargetInfo {
   std::vector<const char*> lines;  // of each word
   std::vector<std::uint64_t> labelled;  // the addresses of all labels, rising
   std::vector<sass::LabelUse> label_uses;
+  std::vector<sass::SymbolUse> symbol_uses;
   std::vector<std::uint64_t> fixed;  // the offsets of the `.fixed` lines
   const char* raw_branch = nullptr;
 

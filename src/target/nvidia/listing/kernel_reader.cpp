@@ -5,6 +5,7 @@
 #include "support/strings.h"
 #include "target/nvidia/cubin/attribute_kinds.h"
 #include "target/nvidia/cubin/parameters.h"
+#include "target/nvidia/cubin/variables.h"
 #include "target/nvidia/listing/attribute_lines.h"
 #include "target/nvidia/listing/directives.h"
 #include "text/data_reader.h"
@@ -14,7 +15,6 @@ namespace unkern::nvidia {
 namespace {
 
 constexpr std::uint32_t kMostMemory = 16 << 20;
-constexpr std::uint32_t kBankSize = 64 << 10;
 constexpr std::uint32_t kGone = 0xdeadc0df;  // no offset: those are even, and far lower
 
 class KernelReader {
@@ -45,6 +45,8 @@ class KernelReader {
     sort_labels();
     for (const auto& [index, text] : assembler_.remarks())
       faults.attempt([&, i = index, t = text] { take_remarks(i, LineReader(t)); });
+    for (const sass::SymbolUse& use : assembler_.symbol_uses())
+      faults.attempt([&] { take_symbol_use(use); });
     for (const std::string_view line : postponed_)
       faults.attempt([&] { take_with_labels(LineReader(line)); });
     listed_.has_trailer = !info_.attributes.empty();
@@ -80,6 +82,8 @@ class KernelReader {
     } else if (line.accept(".fixed")) {
       info_.fixed.push_back(assembler_.layout().entry(mark.before));
       check_fixed(line, at, info_.fixed.back(), has_moved_);
+    } else if (line.accept(".device")) {
+      listed_.is_entry = false;
     } else if (line.accept(".extern")) {
       take_extern(line);
     } else if (!read_growth(line, listed_)) {
@@ -164,6 +168,20 @@ class KernelReader {
       line.expect(')');
     }
     line.expect_end();
+  }
+
+  // Before sm_90, the vendor's tools write an addend only where there is one.
+  void take_symbol_use(const sass::SymbolUse& use) {
+    const auto& [kind, text, name, addend] = info_.symbol_uses.emplace_back(use).operand;
+    const std::uint64_t offset = info_.layout.address(use.index);
+    if (kind == sass::SymbolOperand::Kind::kConstant)
+      return listed_.unresolved.push_back({offset, name.data()});
+    const bool has_addend = addend != 0 || sass::sm_number(listed_.arch) >= 90;
+    listed_.relocations.push_back(
+        {offset,
+         half_of_address(info_.layout.is_wide(), kind == sass::SymbolOperand::Kind::kHighHalf),
+         {unquote_name(name), name.data()},
+         has_addend ? std::optional(addend) : std::nullopt});
   }
 
   void take_pointer(LineReader& line) {

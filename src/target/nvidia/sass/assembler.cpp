@@ -111,6 +111,7 @@ void Assembler::assemble(ir::Function& function,
   labels_ = {{kStart, base_}};
   labelled_.clear();
   label_uses_.clear();
+  symbol_uses_.clear();
   remarks_.clear();
   raw_branch_ = nullptr;
   postponed_.clear();
@@ -166,7 +167,7 @@ void Assembler::take_instruction(std::size_t index) {
   lex_plainly(text);
   if (try_to_encode(statement)) return;
   instruction.depends_on_layout = true;
-  postponed_.push_back(statement);
+  if (!encode_with_symbol(statement)) postponed_.push_back(statement);
 }
 
 // Returns the text without them, and without its semicolon.

@@ -11,6 +11,7 @@
 #include "support/source.h"
 #include "target/nvidia/sass/codec.h"
 #include "target/nvidia/sass/roles.h"
+#include "target/nvidia/sass/symbol_operand.h"
 
 namespace unkern::sass {
 
@@ -45,6 +46,7 @@ class Assembler {
   const Layout& layout() const { return layout_; }
   std::span<const std::uint64_t> labelled() const { return labelled_; }
   std::span<const LabelUse> label_uses() const { return label_uses_; }
+  std::span<const SymbolUse> symbol_uses() const { return symbol_uses_; }
   std::span<const Word> words() const { return words_; }
   const std::unordered_map<std::string_view, std::uint64_t>& labels() const { return labels_; }
   std::span<const Remarks> remarks() const { return remarks_; }
@@ -78,6 +80,11 @@ class Assembler {
     return function_->instructions[index];
   }
 
+  using Prober = std::function<std::optional<Word>(std::uint64_t number)>;
+  bool encode_with_symbol(const Statement& statement);
+  void find_offset_field(const Statement& statement, const Prober& encode, SymbolUse& use);
+  void lex_with_number(std::string_view text, std::string_view part, std::uint64_t number);
+
   void lex_plainly(std::string_view text);
   void lex_with_labels(const Statement& statement);
   bool try_to_encode(const Statement& statement);
@@ -101,6 +108,7 @@ class Assembler {
   std::unordered_map<std::string_view, std::uint64_t> labels_;
   std::vector<std::uint64_t> labelled_;  // the addresses that have one, rising
   std::vector<LabelUse> label_uses_;
+  std::vector<SymbolUse> symbol_uses_;
   std::vector<Remarks> remarks_;
   const char* raw_branch_ = nullptr;
   std::vector<Statement> postponed_;  // until all labels are known
