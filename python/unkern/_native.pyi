@@ -419,6 +419,27 @@ class Kernel:
 
     def __repr__(self) -> str: ...
 
+    def add_global(self, name: str, size: int, data: bytes | bytearray | memoryview | None = None) -> None:
+        """
+        Gives the kernel's module a variable that starts with `data`, and zeros behind that.
+
+        Kernels of one module that declare the same variable share it.
+        """
+
+    def add_constant(self, name: str, data: bytes | bytearray | memoryview) -> None:
+        """Like `add_global`, but in constant memory."""
+
+    def add_parameter(self, size: int) -> int:
+        """
+        Adds a last parameter. Returns its offset in bank 0, or on AMD among the arguments.
+        """
+
+    def add_shared(self, size: int, alignment: int = 16) -> int:
+        """Adds static shared memory, and returns its address."""
+
+    def add_frame(self, size: int) -> int:
+        """Adds to each thread's frame, and returns the offset of the new bytes."""
+
     def launch(self, grid: int | Sequence[int], block: int | Sequence[int], arguments: Sequence[object] = (), shared: int = 0, *, cluster: int | Sequence[int] | None = None, cooperative: bool = False, variables: Mapping[str, object] | None = None, gpu: bool = False, races: bool = False, allow_unwritten: bool = False, profile: bool = False, threads: int = 0, allow_hazards: bool = False, reschedule: bool = False) -> Launch:
         """
         Runs an NVIDIA kernel, with all edits so far, on the CPU or with `gpu` on a GPU.
@@ -469,6 +490,12 @@ class Launch:
     def profile(self) -> dict[str, Any]:
         """
         What `--profile` writes. It lists instructions only after `profile=True`.
+        """
+
+    @property
+    def globals(self) -> dict[str, bytes]:
+        """
+        What the module's variables in global memory hold at the end, by their symbols.
         """
 
     def __repr__(self) -> str: ...

@@ -11,7 +11,6 @@ constexpr std::uint8_t kOsAbi = 0x41;
 constexpr std::uint16_t kToolkitVersion = 130;
 constexpr std::uint64_t kToolNoteFlag = 0x2000000;
 constexpr std::uint64_t kTargetNoteFlag = 0x1000000;
-constexpr std::uint64_t kCodeAlignment = 128;
 
 // CUDA 13 dropped what came before this, so those cubins are laid out as CUDA 11.8 has them.
 constexpr unsigned kFirstSmWithNotes = 75;

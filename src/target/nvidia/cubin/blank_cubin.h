@@ -5,6 +5,7 @@
 namespace unkern::nvidia {
 
 inline constexpr std::uint32_t kCallGraphSection = SHT_LOPROC + 1;
+inline constexpr std::uint64_t kCodeAlignment = 128;
 
 /// The records that ptxas gives every function.
 Buffer usual_attributes(unsigned sm, bool is_entry);

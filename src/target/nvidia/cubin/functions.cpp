@@ -159,7 +159,6 @@ class Remover {
 
 std::size_t add_function(EditableCubin& cubin, FunctionRecords& records, std::string_view name,
                          bool is_entry) {
-  constexpr std::uint64_t kCodeAlignment = 128;
   elf::Model& elf = cubin.elf;
   const auto symbols = static_cast<Elf64_Word>(elf.symbol_section());
   if (symbols == 0) fail("the cubin has no table of symbols");

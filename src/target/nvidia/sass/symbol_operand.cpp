@@ -32,7 +32,9 @@ std::optional<SymbolOperand> find_half(std::string_view text) {
     blame(line.at(), "expected `32@lo(NAME)` or `32@hi(NAME)`");
   }
   line.expect('(');
+  const bool is_nested = line.accept('(');  // as nvdisasm prints a sum
   read_sum(line, operand);
+  if (is_nested) line.expect(')');
   line.expect(')');
   operand.text = {&text[start], line.at()};
   return operand;
