@@ -3,6 +3,7 @@
 Checks:
     code_objects    the text and descriptors of compiled code
     edits           edited code objects
+    growth          added variables and functions, and far branches
     hand_written    no-ops in the kernels of Tensile, aiter and Triton
     hazards         the waits that llc inserts into random sequences
     words           random words

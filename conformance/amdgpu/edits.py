@@ -4,8 +4,8 @@ Where each old instruction has gone is read from llvm-objdump alone. Every branc
 that is made from the program counter, every symbol, relocation and entry offset, and every address
 in the debug information must then lead to the same thing as before, and neither llvm-readelf nor
 llvm-dwarfdump may have a new complaint. Each code object is edited twice: by `patch`, and as a
-module listing. unkern may refuse an edit that puts a branch's target out of its reach, but only if
-llvm-objdump shows such a branch. The exit status is 1 if anything is astray.
+module listing. An edit that puts a branch's target out of its reach gets hops, and is only counted;
+conformance.amdgpu.growth checks those. The exit status is 1 if anything is astray.
 Needs `scripts/reference-tools rocm`.
 """
 
@@ -25,7 +25,7 @@ from conformance.amdgpu.rocm import llvm
 from conformance.amdgpu.selection import Selection
 from conformance.support.script import exit_with
 from conformance.support.table import print_counts
-from conformance.support.tools import UNKERN, ToolError, run
+from conformance.support.tools import UNKERN, run
 
 NOP = "s_nop 13"  # which no compiler writes, unless a hazard happens to need it
 INSTRUCTION = re.compile(r"^    (?:[a-z]|\.inst ).*\n", re.M)
@@ -37,7 +37,7 @@ DEBUG_ADDRESS = re.compile(r"(?:0x(?=[0-9a-f]{16}\b)|pc=|\.\.\.)([0-9a-f]{8,16})
 BRANCH_REACH = range(-128 << 10, 128 << 10)  # in bytes, from the end of the branch
 PRELOAD_LENGTH = 0x7F << 464
 COLUMNS = ["instructions", "branches", "addresses", "symbols", "relocations", "debug"]
-COLUMNS += ["refused", "astray"]
+COLUMNS += ["with hops", "astray"]
 
 Place = tuple[str, int]
 
@@ -212,12 +212,9 @@ def measure(file: Path) -> Counter[str]:
         old, output = load(file, has_nops=False), scratch / "edited"
         for options, command in (([], ["patch", str(file)]), (["--module"], ["asm"])):
             listing = with_nops(run(UNKERN, "dis", file, *options).decode())
-            try:
-                run(UNKERN, *command, "-", "-o", output, stdin=listing.encode())
-            except ToolError as error:
-                if "branch no longer reaches" not in str(error) or not old.outgrows_a_branch():
-                    raise
-                counts["refused"] += 1
+            run(UNKERN, *command, "-", "-o", output, stdin=listing.encode())
+            if old.outgrows_a_branch():
+                counts["with hops"] += 1
             else:
                 counts.update(compare(old, load(output, has_nops=True)))
         return counts

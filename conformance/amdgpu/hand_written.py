@@ -6,7 +6,7 @@ read with llvm-objdump, and the scalar arithmetic behind each s_getpc_b64 is wor
 branch, long branch and second entry must lead to the same instruction as before, and all else must
 be unchanged, except that a no-op right behind an s_clause turns that into `s_nop 0`.
 The exit status is 1 if anything is astray, or if more than one edit in a thousand is
-refused. An edit that puts a branch's target out of its reach counts as refused.
+refused.
 Needs `scripts/reference-tools triton llvm`.
 """
 

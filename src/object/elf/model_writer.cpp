@@ -70,6 +70,20 @@ bool is_loaded(const Model& model, const Part& part) {
          (model.sections[part.index].header.sh_flags & SHF_ALLOC) != 0;
 }
 
+// The tables are made last, once all that they tell of has its place.
+std::uint64_t size_of(const Model& model, const Part& part) {
+  switch (part.kind) {
+    case Kind::kSection:
+      return model.sections[part.index].content.bytes().size();
+    case Kind::kGap:
+      return model.gaps[part.index].content.bytes().size();
+    case Kind::kSegmentTable:
+      return model.segments.size() * model.file_class().size_of<Elf64_Phdr>();
+    default:
+      return model.sections.size() * model.file_class().size_of<Elf64_Shdr>();
+  }
+}
+
 // A section first grows into the zeros behind it. What lies further on then moves by a multiple of
 // all its alignments, which for what is loaded include the page.
 std::vector<std::uint64_t> shifts_of(const Model& model, std::vector<Part>& parts) {
@@ -89,13 +103,14 @@ std::vector<std::uint64_t> shifts_of(const Model& model, std::vector<Part>& part
     const bool loaded = is_loaded(model, part);
     const Model::Section* section =
         part.kind == Kind::kSection ? &model.sections[part.index] : nullptr;
-    const std::uint64_t size = section != nullptr ? section->content.bytes().size() : part.size;
+    const std::uint64_t size = size_of(model, part);
     if (size != part.size && i + 1 < parts.size()) {
       std::uint64_t room = next_offset - part.offset;
       if (loaded) room = std::min(room, next_address - section->header.sh_addr);
       if (room < part.size || step > kLargestImage || !std::has_single_bit(step) ||
           (loaded && next_address < section->header.sh_addr))
-        fail(printable(section->name), ": what lies behind it cannot be moved");
+        fail(printable(section != nullptr ? section->name : "a table of headers"),
+             ": what lies behind it cannot be moved");
       shifts[i + 1] = size > part.size ? align_up(std::max(size, room) - room, step)
                                        : -((part.size - size) / step * step);
     }
@@ -111,7 +126,7 @@ class Layout {
   Layout(Model& model, Spacing spacing)
       : model_(model), class_(model.file_class()), paged_(spacing == Spacing::kPaged) {
     std::vector<Part> parts = parts_of(model);
-    for (const Part& part : parts) content_size_ += size_of(part);
+    for (const Part& part : parts) content_size_ += size_of(model, part);
     if (!paged_) {
       for (const Part& part : parts) place(part);
       return;
@@ -162,18 +177,6 @@ class Layout {
     }
   }
 
-  // The tables are made last, once all that they tell of has its place.
-  std::uint64_t size_of(const Part& part) const {
-    switch (part.kind) {
-      case Kind::kSectionTable:
-        return model_.sections.size() * class_.size_of<Elf64_Shdr>();
-      case Kind::kSegmentTable:
-        return model_.segments.size() * class_.size_of<Elf64_Phdr>();
-      default:
-        return content_of(part).size();
-    }
-  }
-
   // From sm_100, two sections often share their bytes.
   bool is_twin(const Part& part) const {
     if (placed_.empty() || part.size == 0 || part.kind != Kind::kSection) return false;
@@ -182,7 +185,7 @@ class Layout {
   }
 
   void place(const Part& part) {
-    const std::uint64_t size = size_of(part);
+    const std::uint64_t size = size_of(model_, part);
     std::uint64_t offset = part.offset;
     if (is_twin(part)) {
       offset = placed_.back().offset;
@@ -194,7 +197,7 @@ class Layout {
   }
 
   void place_at(const Part& part, std::uint64_t offset) {
-    const std::uint64_t size = size_of(part);
+    const std::uint64_t size = size_of(model_, part);
     if (size != 0) {
       if (std::max({offset, size, part.alignment}) > kLargestImage) {
         fail("the image would be larger than ", kLargestImage, " bytes");

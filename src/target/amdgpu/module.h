@@ -4,6 +4,7 @@
 
 #include "ir/module.h"
 #include "target/amdgpu/code_object/code_object.h"
+#include "target/amdgpu/gcn/table.h"
 
 namespace unkern::amdgpu {
 

@@ -10,6 +10,7 @@
 #include "target/amdgpu/gcn/hazards.h"
 #include "target/amdgpu/gcn/properties.h"
 #include "target/amdgpu/install/legacy_installer.h"
+#include "target/amdgpu/listing/enlarge.h"
 #include "target/amdgpu/listing/legacy_listing.h"
 #include "target/amdgpu/listing/reader.h"
 #include "target/amdgpu/listing/syntax.h"
@@ -111,14 +112,10 @@ class Target : public ir::Target {
   }
 
   void detach(ir::Function& function) override {
-    constexpr std::uint64_t kFarAway = 1 << 30;
     FunctionInfo& info = info_of(function);
     function.relocations.clear();
     function.unresolved.clear();
-    for (const SymbolReference& reference : std::exchange(info.references, {})) {
-      if (!reference.field.write(info.code, kFarAway))
-        std::ignore = reference.field.write(info.code, info.code.size());
-    }
+    lead_far_away(std::exchange(info.references, {}), info.code);
   }
 
   std::string text_of(const ir::Function& function, ir::Index index) override {
@@ -239,6 +236,12 @@ class Target : public ir::Target {
       return std::make_unique<LegacyInstaller>(open_legacy(module.bytes(), arch),
                                                ir::Base::kOldCode);
     return std::make_unique<Installer>(CodeObject(elf::Model(module.bytes())), ir::Base::kOldCode);
+  }
+
+  ir::Enlargement enlarge(const ir::Function& listed, ir::Placed old,
+                          const ir::Room& room) override {
+    if (room.kind == ir::Room::Kind::kShared) refuse_dynamic_lds(lift(old), old.kernel);
+    return amdgpu::enlarge(listed, room);
   }
 
   Buffer link_in_place(const ir::Function& listed, ir::Placed placed) const override {

@@ -35,15 +35,12 @@ CodeObject blank_code_object(const TargetId& target, unsigned version,
     const auto info = static_cast<std::uint8_t>(ELF64_ST_INFO(STB_GLOBAL, type));
     return object.add_symbol(name, {0, info, STV_PROTECTED, 0, start, size}, index);
   };
-  const auto pad_code = [&](std::uint64_t alignment, std::uint64_t more, std::uint32_t word) {
-    Buffer& code = object.sections[text].content.edit();
-    append(code, make_padding(code.size(), align_up(code.size(), alignment) + more, word));
-  };
+  Buffer& code = object.sections[text].content.edit();
 
   std::vector<Buffer> entries;
   std::deque<std::string> names;
   for (const auto& [name, size, launch] : functions) {
-    pad_code(launch ? kEntryAlignment : 4, 0, kNop);
+    pad_code(code, launch ? kEntryAlignment : 4);
     const std::uint32_t entry = define(name, STT_FUNC, text, size, Buffer(size, kAbsentCode));
     if (!launch) continue;
     object.relocations.push_back(
@@ -52,8 +49,7 @@ CodeObject blank_code_object(const TargetId& target, unsigned version,
            launch->descriptor().size(), launch->descriptor());
     entries.push_back(to_buffer(launch->metadata()));
   }
-  // As much as any processor fetches ahead.
-  pad_code(128, 1024, target.processor->major >= 10 ? kCodeEnd : kNop);
+  end_code(code, *target.processor);
   object.sections[note].content =
       elf::Content(make_note(kMetadataNote, make_metadata(target, version, entries)));
 

@@ -446,6 +446,15 @@ Buffer make_padding(std::uint64_t start, std::uint64_t end, std::uint32_t word) 
   return bytes;
 }
 
+void pad_code(Buffer& code, std::uint64_t alignment) {
+  append(code, make_padding(code.size(), align_up(code.size(), alignment), kNop));
+}
+
+void end_code(Buffer& code, const gcn::Processor& processor) {
+  append(code, make_padding(code.size(), align_up(code.size(), 128) + 1024,
+                            processor.major >= 10 ? kCodeEnd : kNop));
+}
+
 std::vector<Kernel> describe_kernels(const CodeObject& object) {
   std::vector<Kernel> kernels;
   kernels.reserve(object.functions.size());

@@ -61,6 +61,7 @@ class CodeObject {
   /// Throws Error.
   explicit CodeObject(elf::Model model, std::optional<Outside> outside = {});
   CodeObject(CodeObject&&) = default;
+  CodeObject& operator=(CodeObject&&) = default;
 
   bool is_linked() const { return elf.header.e_type != ET_REL; }
   elf::Spacing spacing() const {
@@ -109,6 +110,7 @@ class CodeObject {
   std::vector<FunctionSymbol> functions;  // by address
   std::vector<Note> metadata_notes;
   bool has_unnamed_functions = false;
+  std::size_t first_added_section = ~std::size_t{0};  // no old code refers to those from here on
 
  private:
   void index_symbols();
@@ -135,6 +137,9 @@ class CodeObject {
 std::size_t padding_size(Bytes bytes);
 /// What fills a section from one offset to another.
 Buffer make_padding(std::uint64_t start, std::uint64_t end, std::uint32_t word);
+void pad_code(Buffer& code, std::uint64_t alignment);
+/// Pads a section of code by as much as any processor fetches ahead.
+void end_code(Buffer& code, const gcn::Processor& processor);
 
 std::vector<Kernel> describe_kernels(const CodeObject& object);
 

@@ -8,6 +8,7 @@
 
 #include <numeric>
 
+#include "object/elf/symbol_tables.h"
 #include "support/source.h"
 #include "target/amdgpu/code_object/references.h"
 
@@ -58,20 +59,6 @@ std::string_view output_name(std::string_view name) {
     if (name == stem || (name.starts_with(stem) && name[stem.size()] == '.')) return stem;
   }
   return name;
-}
-
-std::uint32_t sysv_hash(std::string_view name) {
-  std::uint32_t hash = 0;
-  for (const unsigned char c : name) {
-    hash = (hash << 4) + c;
-    hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
-  }
-  return hash;
-}
-
-std::uint32_t gnu_hash(std::string_view name) {
-  return std::accumulate(name.begin(), name.end(), 5381U,
-                         [](std::uint32_t hash, unsigned char c) { return hash * 33 + c; });
 }
 
 bool is_defined(const LinkedSymbol& symbol) { return symbol.entry.st_shndx != SHN_UNDEF; }
@@ -255,47 +242,21 @@ class Linker {
     }
 
     exported.insert(exported.begin(), 0);
-    for (const std::uint32_t i : exported)
-      exports_.push_back(
-          {i, add_name(named(".dynstr"), symbols_[i].name), gnu_hash(symbols_[i].name)});
-    if (!is_lean_) write_gnu_hash_table();
-    write_hash_table();
-  }
-
-  void write_gnu_hash_table() {
-    const auto hashed = std::ranges::stable_partition(
-        exports_, [&](const Export& one) { return !is_defined(symbols_[one.symbol]); });
-    const Elf32_Word first = exports_.size() - hashed.size();
-    const Elf32_Word count = std::max<Elf32_Word>(hashed.size() / 4, 1);
-    const auto bucket_of = [&](const Export& one) { return one.hash % count; };
-    std::ranges::stable_sort(hashed, {}, bucket_of);
-
-    constexpr Elf32_Word kShift = 26;
-    constexpr std::size_t kBitsEach = 12;
-    std::vector<std::uint64_t> filter(std::bit_ceil(hashed.size() * kBitsEach / 64 + 1));
-    std::vector<Elf32_Word> words(count);
-    for (std::size_t i = 0; i < hashed.size(); ++i) {
-      const std::uint32_t hash = hashed[i].hash;
-      filter[hash / 64 % filter.size()] |= 1ULL << hash % 64 | 1ULL << (hash >> kShift);
-      if (words[hash % count] == 0) words[hash % count] = first + i;
-      const bool is_last = i + 1 == hashed.size() || bucket_of(hashed[i + 1]) != hash % count;
-      words.push_back((hash & ~1U) | (is_last ? 1 : 0));
+    std::vector<LinkedSymbol> dynamic;
+    for (const std::uint32_t i : exported) {
+      exports_.push_back({i, add_name(named(".dynstr"), symbols_[i].name)});
+      dynamic.push_back(symbols_[i]);
     }
-    const Elf32_Word head[] = {count, first, static_cast<Elf32_Word>(filter.size()), kShift};
-    for (const Bytes part : {bytes_of(head), bytes_of_all(filter), bytes_of_all(words)})
-      append(named(".gnu.hash").content.edit(), part);
-  }
-
-  // Two counts, the buckets, and a chain for each symbol.
-  void write_hash_table() {
-    const Elf32_Word count = exports_.size();
-    std::vector<Elf32_Word> words(2 + 2 * std::size_t{count});
-    words[0] = words[1] = count;
-    for (Elf32_Word i = 1; i < count; ++i) {
-      const std::uint32_t hash = sysv_hash(symbols_[exports_[i].symbol].name);
-      words[2 + count + i] = std::exchange(words[2 + hash % count], i);
+    if (!is_lean_) {
+      elf::GnuHashTable gnu = elf::make_gnu_hash_table(dynamic);
+      named(".gnu.hash").content = elf::Content(std::move(gnu.content));
+      const std::vector<Export> unsorted = exports_;
+      for (std::size_t i = 0; i < exports_.size(); ++i) {
+        exports_[i] = unsorted[gnu.order[i]];
+        dynamic[i] = symbols_[exports_[i].symbol];
+      }
     }
-    write(".hash", words);
+    named(".hash").content = elf::Content(elf::make_hash_table(dynamic));
   }
 
   template <typename Entry>
@@ -463,7 +424,6 @@ class Linker {
   struct Export {
     std::uint32_t symbol;
     Elf64_Word name;
-    std::uint32_t hash;
   };
 
   Unlinked object_;

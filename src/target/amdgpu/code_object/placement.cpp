@@ -155,6 +155,9 @@ std::vector<Placement::Landmark> Placement::landmarks() const {
       found.push_back({base, section_shifts_[index]});
     }
   }
+  std::erase_if(found, [&](const Landmark& landmark) {
+    return object_.section_at(landmark.address) >= object_.first_added_section;
+  });
   return found;
 }
 

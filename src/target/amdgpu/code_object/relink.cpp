@@ -11,7 +11,9 @@
 #include "target/amdgpu/code_object/relink.h"
 
 #include "object/dwarf/move.h"
+#include "object/elf/new_section.h"
 #include "support/source.h"
+#include "target/amdgpu/code_object/growth.h"
 #include "target/amdgpu/code_object/placement.h"
 
 namespace unkern::amdgpu {
@@ -25,6 +27,14 @@ constexpr Elf64_Sxword kAddressTags[] = {
     DT_FINI,       DT_REL,        DT_JMPREL,        DT_VERSYM,  DT_VERDEF, DT_VERNEED,
     DT_INIT_ARRAY, DT_FINI_ARRAY, DT_PREINIT_ARRAY, DT_GNU_HASH};
 
+std::vector<std::size_t> removed_among(const std::map<std::size_t, NewCode>& codes) {
+  std::vector<std::size_t> removed;
+  for (const auto& [index, code] : codes) {
+    if (code.is_removed) removed.push_back(index);
+  }
+  return removed;
+}
+
 class Relinker {
  public:
   Relinker(CodeObject& object, const gcn::Table& table, const std::map<std::size_t, NewCode>& codes)
@@ -33,6 +43,7 @@ class Relinker {
         table_(table),
         codes_(codes),
         descriptors_(object.descriptors()),
+        removal_(object, removed_among(codes)),
         placement_(object, codes) {}
 
   Buffer run() && {
@@ -46,6 +57,9 @@ class Relinker {
       follow_dynamic_section();
       follow_symbols();
     }
+    removal_.drop_symbols();
+    if (object_.is_linked() && object_.first_added_section < elf_.sections.size())
+      elf::put_loaded_sections_first(elf_);
     const elf::Spacing spacing = object_.spacing();
     return elf::write(std::move(elf_), spacing);
   }
@@ -95,6 +109,9 @@ class Relinker {
 
   std::uint64_t move(std::uint64_t target, std::uint64_t user, const char* at = nullptr) {
     note(target);
+    if (const FunctionSymbol* removed = removal_.owner_of(target))
+      refuse(at, user, "this still refers to ", quote_name(removed->name),
+             ", which therefore cannot be removed");
     if (const auto address = placement_.certain(target)) return *address;
     refuse(at, user, "this refers to ", describe(target),
            ", and no label says where that has gone; a listing from `dis --module` has one");
@@ -399,6 +416,7 @@ class Relinker {
   const gcn::Table& table_;
   const std::map<std::size_t, NewCode>& codes_;
   std::vector<std::uint64_t> descriptors_;
+  Removal removal_;
   Placement placement_;
   std::map<std::size_t, std::vector<elf::Relocation>> in_code_;  // by the section that they are in
   std::optional<std::vector<std::vector<std::uint64_t>>> anchors_;

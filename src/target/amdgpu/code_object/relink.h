@@ -30,6 +30,7 @@ struct NewCode {
   std::vector<Site> sites;
   std::span<const Extent> data;
   gcn::Wave wave = gcn::Wave::k64;
+  bool is_removed = false;         // then it has no code
   const char* fixed = nullptr;     // the line of a doubt that may be about another function or data
   const char* numbered = nullptr;  // one that leads out of the function by a number, in edited code
 };

@@ -82,6 +82,8 @@ std::vector<std::string_view> Installer::names() const {
 
 bool Installer::install(std::size_t index, const ir::Function& listed, std::vector<Fault>& notes,
                         Faults& faults) {
+  make_additions();
+  notes.insert(notes.end(), listed.notes.begin(), listed.notes.end());
   const FunctionSymbol& function = object_.functions[index];
   const FunctionInfo& own = info_of(listed);
   table_ = listed.table;
@@ -100,7 +102,7 @@ bool Installer::install(std::size_t index, const ir::Function& listed, std::vect
   });
   const bool edited = is_edited(index, listed);
   installed_[index] = {&listed, &notes, &faults, edited, launches_.contains(index)};
-  if (edited && base_ != ir::Base::kBlank) code.map = map_code(function, listed);
+  if (edited && base_of(index) != ir::Base::kBlank) code.map = map_code(function, listed);
   info_of(listed).risks.clear();
   if (edited) faults.attempt([&] { check_edited_addresses(edit_of(index, listed), code); });
   if (edited || launches_.contains(index))
@@ -111,7 +113,7 @@ bool Installer::install(std::size_t index, const ir::Function& listed, std::vect
 // It is not, if it would be the old code were nothing else to move.
 bool Installer::is_edited(std::size_t index, const ir::Function& listed) const {
   const FunctionSymbol& function = object_.functions[index];
-  if (base_ == ir::Base::kBlank || listed.code.size() != function.code.size()) return true;
+  if (base_of(index) == ir::Base::kBlank || listed.code.size() != function.code.size()) return true;
   const Buffer linked =
       codes_.at(index).links.empty() ? Buffer() : link_in_place(object_, index, listed);
   const Bytes bytes = linked.empty() ? listed.code : linked;
@@ -138,7 +140,7 @@ CodeMap Installer::map_code(const FunctionSymbol& function, const ir::Function& 
 }
 
 Edit Installer::edit_of(std::size_t index, const ir::Function& listed) const {
-  return {listed, object_.functions[index], base_, decoder(info_of(listed).wave)};
+  return {listed, object_.functions[index], base_of(index), decoder(info_of(listed).wave)};
 }
 
 Launch& Installer::launch_of(std::size_t index) {
@@ -161,7 +163,7 @@ void Installer::take_launch(std::size_t index, const ir::Function& listed,
   }
   if (metadata && !has_entry(function))
     blame(metadata->at, "its module has no such metadata for it");
-  if (base_ == ir::Base::kBlank || (!descriptor && !metadata)) return;
+  if (base_of(index) == ir::Base::kBlank || (!descriptor && !metadata)) return;
 
   Buffer bytes = copy_of(descriptor ? descriptor->bytes : function.descriptor);
   if (descriptor && !is_old_header(bytes))
@@ -186,7 +188,7 @@ void Installer::raise_registers(std::size_t index, const Entry& installed, CallG
                                 CallGraph& now) {
   const FunctionSymbol& function = object_.functions[index];
   const Needs needs = now.needs_with_callees(index);
-  const bool has_old_code = base_ == ir::Base::kOldCode;
+  const bool has_old_code = base_of(index) == ir::Base::kOldCode;
   if (has_old_code && !installed.has_new_launch && before.needs_with_callees(index).covers(needs))
     return;
   gcn::RegisterCounts counts = needs.registers;
@@ -210,6 +212,8 @@ void Installer::raise_registers(std::size_t index, const Entry& installed, CallG
     }
   };
   raise(index);
+  // Only edited code knows of an added function, and counts it among its callees.
+  if (base_of(index) != base_) return;
   for (std::size_t i = 0; i < object_.functions.size() && function.descriptor.empty(); ++i) {
     if (!object_.functions[i].descriptor.empty() && now.own_needs(i).makes_calls) raise(i);
   }
@@ -254,10 +258,15 @@ void Installer::write_launches() {
 }
 
 ir::Installed Installer::finish(std::uint64_t /*original*/) && {
-  if (installed_.empty()) return {elf::write(std::move(object_.elf), object_.spacing())};
-  const gcn::Table& table = *table_.value().gcn();
-  const std::map<std::size_t, NewCode> no_codes;
-  CallGraph before(object_, table, no_codes);
+  if (codes_.empty()) return {elf::write(std::move(object_.elf), object_.spacing())};
+  if (!table_) table_ = Table::built_in(arch());
+  if (!table_) fail("there is no table for ", arch());
+  const gcn::Table& table = *table_->gcn();
+  std::map<std::size_t, NewCode> absent;
+  for (const auto& [index, installed] : installed_) {
+    if (base_of(index) != base_) absent[index] = {};
+  }
+  CallGraph before(object_, table, absent);
   CallGraph now(object_, table, codes_);
   // A kernel whose descriptor or metadata was edited must still have room for its code.
   for (const auto& entry : installed_) {
@@ -270,7 +279,8 @@ ir::Installed Installer::finish(std::uint64_t /*original*/) && {
   write_launches();
 
   const auto is_edited = [](const auto& entry) { return entry.second.is_edited; };
-  if (!launches_.empty() || std::ranges::any_of(installed_, is_edited)) {
+  const bool has_grown = !new_names_.empty() || codes_.size() != installed_.size();
+  if (has_grown || !launches_.empty() || std::ranges::any_of(installed_, is_edited)) {
     for (const auto& [index, installed] : installed_) {
       if (!installed.is_edited)
         keep_addresses(edit_of(index, *installed.listed), codes_[index], *installed.notes);
@@ -304,15 +314,40 @@ Buffer link_in_place(const CodeObject& object, std::size_t index, const ir::Func
   return bytes;
 }
 
+BlankVariable blank_variable(const ir::Variable& variable) {
+  return {variable.name, variable.space == ir::Variable::Space::kConstant, variable.size,
+          variable.alignment, variable.data};
+}
+
+BlankFunction blank_function(const TargetId& target, const ir::Function& listed) {
+  const FunctionInfo& own = info_of(listed);
+  if (own.code.empty()) blame(listed.at, "this kernel has no code");
+  BlankFunction function{listed.name.value(), own.code.size()};
+  if (!own.descriptor) return function;
+  if (is_old_header(own.descriptor->bytes))
+    blame(own.descriptor->at, "a new kernel or code object needs an `.amdhsa_kernel` block");
+  Launch& launch = function.launch.emplace(target, own.descriptor->bytes,
+                                           own.metadata ? own.metadata->value : Buffer());
+  launch.size_arguments();
+  launch.complete(function.name, own.descriptor->counts);
+  return function;
+}
+
 CodeObject blank_for_functions(std::span<const ir::Function> kernels, Faults& faults) {
   const TargetId target = parse_target(kernels[0].arch).value();
   std::optional<unsigned> version;
   std::vector<BlankFunction> functions;
+  std::vector<BlankVariable> variables;
+  std::set<std::string_view> declared;
   for (const ir::Function& kernel : kernels) {
     const FunctionInfo& own = info_of(kernel);
+    // What is wrong with a variable is found when it is declared to the installer.
+    for (const ir::Variable& variable : kernel.variables) {
+      if (declared.insert(variable.name).second && variable.size <= elf::kLargestImage)
+        variables.push_back(blank_variable(variable));
+    }
     functions.push_back({kernel.name.value(), own.code.size()});
     faults.attempt([&] {
-      if (own.code.empty()) blame(kernel.at, "this kernel has no code");
       if (kernel.name->empty() || kernel.name->find('\0') != std::string::npos)
         blame(kernel.at, "a kernel in a new code object needs a name");
       if (own.version) {
@@ -322,17 +357,11 @@ CodeObject blank_for_functions(std::span<const ir::Function> kernels, Faults& fa
           blame(at, "a new code object has one version, from 4 to 6; a generic target needs 6");
         version = stated;
       }
-      if (!own.descriptor) return;
-      if (is_old_header(own.descriptor->bytes))
-        blame(own.descriptor->at, "a new code object needs an `.amdhsa_kernel` block");
-      Launch& launch = functions.back().launch.emplace(
-          target, own.descriptor->bytes, own.metadata ? own.metadata->value : Buffer());
-      launch.size_arguments();
-      launch.complete(*kernel.name, own.descriptor->counts);
+      functions.back() = blank_function(target, kernel);
     });
   }
   return blank_code_object(
-      target, version.value_or(target.processor->is_generic() ? 6 : kUsualVersion), functions);
+      target, version.value_or(target.processor->is_generic() ? 6 : kUsualVersion), functions, variables);
 }
 
 }  // namespace unkern::amdgpu

@@ -1,5 +1,6 @@
 // No instruction's size depends on a label, so one pass makes the code and a second, over the
 // symbolic operands alone, fills in the labels. What names anything else is left to the installer.
+// Only a function whose branches do not reach is read again, with islands.
 
 #include "support/spelling.h"
 #include "support/strings.h"
@@ -8,9 +9,11 @@
 #include "target/amdgpu/code_object/yaml.h"
 #include "target/amdgpu/gcn/bare_code.h"
 #include "text/expression.h"
+#include "target/amdgpu/listing/islands.h"
 #include "target/amdgpu/listing/reader.h"
 #include "target/amdgpu/listing/syntax.h"
 #include "text/data_reader.h"
+#include "text/growth.h"
 
 namespace unkern::amdgpu {
 namespace {
@@ -28,13 +31,13 @@ constexpr std::string_view kAmdDirectives[] = {kDescriptorBlock.begin,
                                                ".inst",
                                                ".kernel",
                                                ".long",
-                                               ".origin",
+                                               ".new", ".origin",
                                                ".p2align",
                                                ".reloc",
                                                ".string",
                                                ".target",
                                                ".unreachable",
-                                               ".version",
+                                               ".variable", ".version",
                                                ".wave",
                                                ".word",
                                                ".zero"};
@@ -72,8 +75,9 @@ std::string_view find_awkward_symbol(std::string_view line) {
 
 class FunctionReader {
  public:
-  FunctionReader(Assemblers& assemblers, ir::Function& listed, Faults& faults)
+  FunctionReader(Assemblers& assemblers, ir::Function& listed, Islands& islands, Faults& faults)
       : assemblers_(assemblers),
+        islands_(islands),
         listed_(listed),
         info_(listed.begin_assembling<FunctionInfo>()),
         code_(info_.code),
@@ -81,7 +85,9 @@ class FunctionReader {
         target_(parse_target(listed.arch).value()),
         checking_(gcn::checking_of_listing(listed.listing_version)) {}
 
-  void read() && {
+  /// False if it must be read again.
+  bool read() && {
+    const std::size_t earlier_faults = faults_.list.size();
     set_wave(find_wave(listed_, *target_.processor));
     // Compilers leave ends open, which listings say from version 2 on.
     if (listed_.listing_version < 2)
@@ -94,6 +100,9 @@ class FunctionReader {
         faults_.attempt([&] { take_prologue(mark.text); });
     }
     take_lines(listed_);
+    if (code_.size() >= Islands::kReach && faults_.list.size() == earlier_faults &&
+        !link_far_branches())
+      return false;
     listed_.code = code_;
     listed_.word_size = sizeof(std::uint32_t);
     listed_.is_entry = block_.has_value();
@@ -107,6 +116,7 @@ class FunctionReader {
       }
     }
     check_local_sums();
+    if (has_hops_ && faults_.list.size() == earlier_faults) faults_.attempt([&] { check_numbers(); });
     faults_.attempt([&] { finish_descriptor(); });
     for (const auto& [label, offset] : labels_) {
       const auto anchor = label.starts_with(kAnchorPrefix)
@@ -115,6 +125,7 @@ class FunctionReader {
       if (anchor) listed_.anchors[*anchor] = offset;
       if (!label.starts_with('.')) listed_.symbols[label] = offset;
     }
+    return true;
   }
 
  private:
@@ -139,7 +150,62 @@ class FunctionReader {
   void take_lines(ir::Function& lines) {
     lines.for_each_line(
         [&](const ir::Mark& mark) { faults_.attempt([&] { take_mark(mark); }); },
-        [&](ir::Index i) { faults_.attempt([&] { take_instruction(lines.instructions[i]); }); });
+        [&](ir::Index i) {
+          faults_.attempt([&] { take_instruction(lines.instructions[i]); });
+          if (!islands_.is_due(i) || &lines != &listed_) return;
+          islands_.put_next(code_, assemble("s_branch 0").word.get(0, 32));
+          info_.lines.resize(code_.size() / 4, lines.instructions[i].line());
+        });
+  }
+
+  // False if there is a new plan for islands. With none, resolve() blames the branch.
+  bool link_far_branches() {
+    const auto is_to_label = [&](const Operand& operand) {
+      return operand.fixup.kind == gcn::Fixup::Kind::kBranch &&
+             labels_.contains(operand.fixup.expression);
+    };
+    std::vector<Islands::Branch> branches;
+    for (const Operand& operand : operands_) {
+      if (is_to_label(operand))
+        branches.push_back({operand.instruction, labels_[operand.fixup.expression]});
+    }
+    if (!islands_.link(code_, branches))
+      return info_.fixed != nullptr || !islands_.plan(decoder(), listed_, branches);
+    if (islands_.hop_count() == 0) return true;
+    has_hops_ = true;
+    std::erase_if(operands_, is_to_label);
+    listed_.notes.push_back(
+        {info_.lines[branches[islands_.first_far_branch()].offset / 4],
+         concat("this branch's label is far away; such branches get there by ",
+                counted(islands_.hop_count(), "added `s_branch` instruction"))});
+    for (const Islands::Branch& branch : branches) linked_.push_back(branch.offset);
+    return true;
+  }
+
+  void check_span(std::uint64_t one, std::uint64_t other, const char* at) const {
+    if (one != other && islands_.separate(one, other))
+      blame(at, "far branches need a hop between here and the target, and a number would not "
+                "follow; write a label alone");
+  }
+
+  // Hops move code, so every distance over them must come from a label.
+  void check_numbers() {
+    Buffer code = code_;
+    lead_far_away(info_.references, code);
+    const References found = find_references(decoder(), code, info_.data);
+    if (found.doubt)
+      blame(info_.lines[found.doubt->offset / 4],
+            "far branches need hops, which would move this function's code, but ",
+            found.doubt->reason);
+    for (const Operand& operand : operands_) linked_.push_back(operand.instruction);
+    std::ranges::sort(linked_);
+    for (const auto& [instruction, field, target] : found.list) {
+      const bool is_hop = islands_.separate(instruction, instruction + 4) &&
+                          listed_.index_at(instruction) == ir::kNowhere;
+      if (!is_hop && field.kind != Field::Kind::kHigh && target <= code.size() &&
+          !std::ranges::binary_search(linked_, instruction))
+        check_span(field.from, target, info_.lines[instruction / 4]);
+    }
   }
 
   void take_prologue(std::string_view block) {
@@ -250,7 +316,7 @@ class FunctionReader {
       info_.data.push_back({start, code_.size() - start});
       listed_.data_size += code_.size() - start;
       info_.pads_to_entry |= code_.size() == kEntryAlignment;
-    } else {
+    } else if (!read_growth(line, listed_)) {
       const std::string_view name = line.token("a directive");
       blame(at, "`", name, "` is no directive, and a label ends in `:`",
             suggestion(name, kAmdDirectives));
@@ -319,7 +385,7 @@ class FunctionReader {
     if (field.write(code_, target)) return;
     blame(at, "this branch no longer reaches its target, which is ",
           static_cast<std::int64_t>(target - field.from),
-          " bytes away; a branch spans 128 KiB, so jump through s_getpc_b64 and s_setpc_b64");
+          " bytes away; a branch spans 128 KiB, and no hops can be added for it, so jump through s_getpc_b64 and s_setpc_b64");
   }
 
   // As compilers write a long branch: "(.L1-.L0)&0xffffffff" and "(.L1-.L0)>>32".
@@ -369,7 +435,10 @@ class FunctionReader {
     SymbolReference reference{field, line.symbol()};
     if (!is_branch) read_specifier(line, reference);
     read_addend(line, reference);
-    if (label != labels_.end()) reference.label = label->second;
+    if (label != labels_.end()) {
+      reference.label = label->second;
+      check_span(label->second, label->second + reference.addend, expression.data());
+    }
     const bool is_local = reference.label && (is_branch || label->first.starts_with('.'));
     if (!is_local) {
       listed_.unresolved.push_back({operand.instruction, reference.symbol.at});
@@ -483,6 +552,7 @@ class FunctionReader {
   }
 
   Assemblers& assemblers_;
+  Islands& islands_;
   ir::Function& listed_;
   FunctionInfo& info_;
   Buffer& code_;
@@ -500,12 +570,23 @@ class FunctionReader {
   std::vector<LineReader> other_bits_;
   std::optional<Stated<std::uint64_t>> aligned_;  // the first multiple of 256 that a line asks for
   bool has_moved_ = false;
+  bool has_hops_ = false;
+  std::vector<std::uint64_t> linked_;  // with those, the instructions that name their target
 };
 
 }  // namespace
 
+void lead_far_away(std::span<const SymbolReference> references, Buffer& code) {
+  constexpr std::uint64_t kFarAway = 1 << 30;
+  for (const SymbolReference& reference : references) {
+    if (!reference.field.write(code, kFarAway))
+      std::ignore = reference.field.write(code, code.size());
+  }
+}
+
 void read_function(Assemblers& assemblers, ir::Function& listed, Faults& faults) {
-  FunctionReader(assemblers, listed, faults).read();
+  Islands islands;
+  while (!FunctionReader(assemblers, listed, islands, faults).read()) continue;
 }
 
 }  // namespace unkern::amdgpu

@@ -28,6 +28,9 @@ class Assemblers {
 /// Assembles a function, and reads its directives into a FunctionInfo.
 void read_function(Assemblers& assemblers, ir::Function& listed, Faults& faults);
 
+/// Fills in distances that lead out of the code, in place of those that are not known yet.
+void lead_far_away(std::span<const SymbolReference> references, Buffer& code);
+
 /// The note that a metadata block in a skeleton stands for, if `line` opens one.
 std::optional<Buffer> read_metadata_note(LineReader& line, std::string_view& lines);
 
