@@ -92,6 +92,13 @@ A name is mangled, demangled or a glob. Each keyword takes one value or a list.)
       .def("kernel", select<&EditableBinary::kernel>, arg("name") = nb::none(), nb::kw_only(),
            arg("arch") = nb::none(), arg("image") = nb::none(), arg("id") = nb::none(),
            ReleasesGil(), "The one kernel that is selected. Several, or none, are an Error.")
+      .def("add_kernel", &EditableBinary::add_kernel, arg("listing"), nb::kw_only(),
+           arg("image") = nb::none(), ReleasesGil(),
+           R"(Adds the one kernel or device function of a listing to an image, and returns it.
+
+With no `image`, the file must have just one for the listing's target.)")
+      .def("remove_kernel", &EditableBinary::remove_kernel, arg("kernel"), ReleasesGil(),
+           "Takes a function out of its image. Saving raises if it is still called or pointed to.")
       .def("save", save_file, arg("path"), nb::kw_only(), arg("allow_hazards") = false,
            arg("reschedule") = false, arg("same") = false,
            R"(Writes the file with all edits so far, whole or not at all, as `unkern patch` does.

@@ -617,6 +617,18 @@ class Binary:
     def kernel(self, name: str | Sequence[str] | None = None, *, arch: str | Sequence[str] | None = None, image: int | Sequence[int] | None = None, id: str | Sequence[str] | None = None) -> Kernel:
         """The one kernel that is selected. Several, or none, are an Error."""
 
+    def add_kernel(self, listing: str, *, image: int | None = None) -> Kernel:
+        """
+        Adds the one kernel or device function of a listing to an image, and returns it.
+
+        With no `image`, the file must have just one for the listing's target.
+        """
+
+    def remove_kernel(self, kernel: Kernel) -> None:
+        """
+        Takes a function out of its image. Saving raises if it is still called or pointed to.
+        """
+
     def save(self, path: str | os.PathLike[str], *, allow_hazards: bool = False, reschedule: bool = False, same: bool = False) -> None:
         """
         Writes the file with all edits so far, whole or not at all, as `unkern patch` does.
@@ -661,11 +673,12 @@ def disassemble(data: bytes | bytearray | memoryview | str | os.PathLike[str], s
     keywords are the command's options; `threads=0` uses all.
     """
 
-def assemble(text: str, *, arch: str | None = None, allow_hazards: bool = False, reschedule: bool = False, table: str | os.PathLike[str] | None = None, threads: int = 0) -> bytes:
+def assemble(text: str, *, arch: str | None = None, allow_hazards: bool = False, reschedule: bool = False, table: str | os.PathLike[str] | None = None, threads: int = 0, defsym: Mapping[str, int] | None = None, include_dirs: Sequence[str | os.PathLike[str]] | None = None) -> bytes:
     """
     What `unkern asm` writes for a listing: a cubin or a code object.
 
-    `arch` is for a listing with no `.target` line.
+    `arch` is for a listing with no `.target` line. `defsym` gives symbols their values, and
+    `.include` looks in `include_dirs`.
     """
 
 def disassemble_raw(code: bytes | bytearray | memoryview, arch: str, style: str = 'source', *, base: int = 0, hex: bool = False, wave64: bool = False, table: str | os.PathLike[str] | None = None) -> str:
@@ -673,7 +686,7 @@ def disassemble_raw(code: bytes | bytearray | memoryview, arch: str, style: str 
     What `unkern dis --raw` prints for bare instruction bytes, the first at `base`.
     """
 
-def assemble_raw(text: str, arch: str | None = None, *, base: int = 0, wave64: bool = False, table: str | os.PathLike[str] | None = None) -> bytes:
+def assemble_raw(text: str, arch: str | None = None, *, base: int = 0, wave64: bool = False, table: str | os.PathLike[str] | None = None, defsym: Mapping[str, int] | None = None, include_dirs: Sequence[str | os.PathLike[str]] | None = None) -> bytes:
     """The bare bytes that `unkern asm --raw` writes for instruction lines."""
 
 def first_triton_function(data: bytes | bytearray | memoryview | str | os.PathLike[str], names: Sequence[str] | None) -> str | None:

@@ -15,6 +15,9 @@ struct Module::Impl {
   Impl(Impl&&) = default;
   virtual ~Impl() = default;
 
+  /// For bytes that stand in for an image of the binary.
+  static Module handle_of(std::shared_ptr<const Impl> impl) { return Module(std::move(impl)); }
+
   Binary binary;
   const Image& image;
   container::Unpacked unpacked;

@@ -1,14 +1,15 @@
 #include "driver/edit/assemble.h"
 
+#include <numeric>
 #include <set>
 
 #include "compat/bin2asm_reader.h"
 #include "compat/pasted.h"
 #include "driver/edit/check_launch.h"
+#include "driver/edit/match_skeleton.h"
 #include "driver/listing/parser.h"
 #include "support/digest.h"
 #include "support/fail.h"
-#include "target/arch_names.h"
 #include "target/images.h"
 
 namespace unkern {
@@ -32,27 +33,9 @@ void check_new_kernels(std::span<const ir::Function> kernels, std::string_view i
   }
 }
 
-// A module's kernels stand in the order in which it has them.
-void check_module_kernels(const listing::Listing& parsed, std::span<const std::string_view> names,
-                          std::string_view arch) {
-  const std::vector<ir::Function>& kernels = parsed.kernels;
-  for (std::size_t i = 0; i < std::min(kernels.size(), names.size()); ++i) {
-    if (kernels[i].name != names[i])
-      blame(kernels[i].at, "expected the module's next kernel, ", quote_name(names[i]));
-    if (target::base_arch(kernels[i].arch) != arch || kernels[i].arch != kernels[0].arch)
-      blame(kernels[i].at, "this kernel is for ", kernels[i].arch, ", and the module's flags say ",
-            arch);
-  }
-  if (kernels.size() > names.size())
-    blame(kernels[names.size()].at, "the module has no section for this kernel");
-  if (kernels.size() < names.size())
-    blame(parsed.skeleton->at, "the listing lacks the kernel ", quote_name(names[kernels.size()]));
-}
-
-std::optional<ir::Placed> find_old(const Module* old, const listing::Listing& parsed,
+std::optional<ir::Placed> find_old(const Module* old, const ir::Function& kernel,
                                    std::size_t index) {
-  if (old == nullptr || index >= old->kernels().size() ||
-      old->kernels()[index].name != parsed.kernels[index].name)
+  if (old == nullptr || index >= old->kernels().size() || old->kernels()[index].name != kernel.name)
     return {};
   return ir::Placed{*old, old->kernels()[index]};
 }
@@ -96,18 +79,24 @@ Assembly edit::build_image(const Source& source, listing::Listing& parsed, Revie
                ? target::fill_skeleton(*parsed.skeleton, kernels.empty() ? "" : kernels[0].arch)
                : kernels[0].target->blank_image(kernels, /*to_be_read=*/false, faults);
   });
-  if (parsed.skeleton)
-    faults.attempt([&] { check_module_kernels(parsed, installer->names(), installer->arch()); });
+  std::vector<std::size_t> indices(kernels.size());
+  std::iota(indices.begin(), indices.end(), 0);
+  if (parsed.skeleton) {
+    within_listing([&] { faults.attempt([&] { indices = match_skeleton(parsed, *installer); }); });
+  } else if (!parsed.removals.empty()) {
+    faults.list.push_back(
+        {parsed.removals[0].at, "only `patch` and a module listing can remove a function"});
+  }
   for (const ir::Function& kernel : kernels) installer->declare(kernel, faults);
   source.report(std::move(faults.list));
 
   std::vector<Fault> notes;
   ir::Installed image = within_listing([&] {
     for (std::size_t i = 0; i < kernels.size(); ++i) {
-      const std::optional<ir::Placed> replaced = find_old(old, parsed, i);
+      const std::optional<ir::Placed> replaced = find_old(old, kernels[i], indices[i]);
       if (reviewer != nullptr && replaced)
         reviewer->add_waits(kernels[i], *replaced, notes, faults);
-      if (installer->install(i, kernels[i], notes, faults) && reviewer != nullptr)
+      if (installer->install(indices[i], kernels[i], notes, faults) && reviewer != nullptr)
         reviewer->review(kernels[i], replaced, source, faults);
     }
     return faults.list.empty()

@@ -8,7 +8,8 @@
 #include "target/module_data.h"
 
 namespace unkern::edit {
-void check_replacement(const Module& old, const Module& fresh, bool is_meant) {
+void check_replacement(const Module& old, const Module& fresh, bool is_meant,
+                       const std::set<std::string_view>& removed) {
   const auto refuse = [&](const auto&... pieces) {
     fail(fresh.impl().binary.name(), ": cannot replace ",
          input::place_of(old.impl().binary, old.image()), ": ", pieces...);
@@ -17,7 +18,8 @@ void check_replacement(const Module& old, const Module& fresh, bool is_meant) {
   std::vector<std::string_view> lost;
   for (const Kernel& kernel : old.kernels()) {
     const Kernel* successor = successors[kernel.number - 1];
-    if (kernel.is_entry && (successor == nullptr || !successor->is_entry))
+    if (kernel.is_entry &&
+        (successor == nullptr ? !removed.contains(kernel.name) : !successor->is_entry))
       lost.push_back(kernel.name);
   }
   if (!lost.empty()) {
@@ -32,7 +34,8 @@ void check_replacement(const Module& old, const Module& fresh, bool is_meant) {
              "; if the program does not use that, give --allow-hazards");
   }
   for (const Kernel& kernel : old.kernels()) {
-    if (kernel.is_entry && !ir::have_same_parameters(kernel, *successors[kernel.number - 1])) {
+    const Kernel* successor = successors[kernel.number - 1];
+    if (kernel.is_entry && successor != nullptr && !ir::have_same_parameters(kernel, *successor)) {
       refuse("its ", quote_name(kernel.name),
              " has other parameters; if the program passes those, give --allow-hazards");
     }

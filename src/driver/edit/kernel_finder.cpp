@@ -22,8 +22,8 @@ struct Candidate {
 };
 
 // Keeps those that are wanted, if there are any.
-template <typename Predicate>
-bool prefer(std::vector<Candidate>& candidates, Predicate wanted) {
+template <typename Item, typename Predicate>
+bool prefer(std::vector<Item>& candidates, Predicate wanted) {
   if (std::ranges::none_of(candidates, wanted)) return false;
   std::erase_if(candidates, std::not_fn(wanted));
   return true;
@@ -222,6 +222,22 @@ class Finder {
 std::vector<Found> find_kernels(const Binary& binary, const DecodeOptions& options,
                                 std::span<const ir::Function* const> functions) {
   return Finder(binary, options, functions).run();
+}
+
+std::size_t find_home(const Binary& binary, const Selection& selection,
+                      const ir::Function& function, const std::set<std::size_t>& edited) {
+  std::vector<const Image*> images = input::Selector(binary, selection).images();
+  std::erase_if(images, [&](const Image* image) {
+    return !is_machine_code(image->kind) || !is_for(function.arch, image->arch);
+  });
+  if (images.empty())
+    blame(function.at, "no ", function.arch, " image of ", binary.name(), " is selected");
+  prefer(images, [&](const Image* image) { return image->arch == function.arch; });
+  prefer(images, [&](const Image* image) { return edited.contains(image->index); });
+  if (images.size() != 1)
+    blame(function.at, images.size(), " images of ", binary.name(),
+          " could take this function; choose one with --image");
+  return images[0]->index;
 }
 
 }  // namespace unkern::edit

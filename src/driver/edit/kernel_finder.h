@@ -1,6 +1,8 @@
 // Which kernels of a file a listing stands for.
 #pragma once
 
+#include <set>
+
 #include <unkern/binary.h>
 #include <unkern/disassemble.h>
 
@@ -27,5 +29,10 @@ using Found = std::variant<Match, Fault>;
 /// One answer for each function.
 std::vector<Found> find_kernels(const Binary& binary, const DecodeOptions& options,
                                 std::span<const ir::Function* const> functions);
+
+/// The image that a `.new` function goes into: the one that is selected for its target, or else
+/// the one among those that is in `edited`. Throws Fault.
+std::size_t find_home(const Binary& binary, const Selection& selection,
+                      const ir::Function& function, const std::set<std::size_t>& edited);
 
 }  // namespace unkern::edit

@@ -7,6 +7,7 @@
 #include "driver/edit/check_launch.h"
 #include "driver/edit/check_replacement.h"
 #include "driver/edit/kernel_finder.h"
+#include "driver/edit/match_skeleton.h"
 #include "driver/edit/other_copies.h"
 #include "driver/edit/patch_in_batches.h"
 #include "driver/edit/patched.h"
@@ -25,6 +26,8 @@
 namespace unkern {
 
 namespace {
+
+constexpr std::string_view kRemovalIsNoProof = "with --same, no function is removed";
 
 class Patcher {
  public:
@@ -45,6 +48,7 @@ class Patcher {
                         std::back_inserter(notes_));
     }
     jobs_.clear();
+    additions_.clear();
     inputs_.clear();
     merged_.clear();
   }
@@ -78,6 +82,23 @@ class Patcher {
     Input* input;
     ir::Function* function;
     bool is_twin = false;  // of the kernel that the function was checked against
+    bool removes = false;
+  };
+  /// What is to be done to one image. Indices are those of its old kernels.
+  struct Edits {
+    std::map<std::size_t, Job> replaced;
+    std::map<std::size_t, Job> removed;
+    std::vector<Job> added;
+
+    const Job& any() const {
+      return !added.empty() ? added[0] : (replaced.empty() ? removed : replaced).begin()->second;
+    }
+  };
+  /// A function of the new image that a job has put there.
+  struct Result {
+    const Job& job;
+    const Kernel* old;  // null if it was added
+    const Kernel& fresh;
   };
 
   template <typename Action>
@@ -107,7 +128,8 @@ class Patcher {
                                   .default_arch = archs.size() == 1 ? archs[0] : "",
                                   .table = options_.table,
                                   .threads = options_.threads,
-                                  .scheduling = scheduling_, .macros = macros};
+                                  .scheduling = scheduling_,
+                                  .macros = macros};
     Input& input = inputs_.emplace_back(content, options);
     input.listings = parser_.parse_each(input.source, options);
     if (input.text.is_rewritten)
@@ -125,10 +147,8 @@ class Patcher {
     }
 
     Input& input = parse(replacement.content, replacement.name, replacement.macros);
-    const auto is_empty = [](const listing::Listing& parsed) {
-      return !parsed.skeleton && parsed.kernels.empty();
-    };
-    if (std::ranges::all_of(input.listings, is_empty)) fail(replacement.name, ": holds no kernel");
+    if (std::ranges::all_of(input.listings, &listing::Listing::is_empty))
+      fail(replacement.name, ": holds no kernel");
     for (listing::Listing& parsed : input.listings) take(input, parsed);
   }
 
@@ -146,8 +166,10 @@ class Patcher {
                           (old && parsed.skeleton.value().digest == digest_of(old->bytes()));
     Assembly assembly = edit::build_image(source, parsed, &reviewer_, old ? &*old : nullptr);
     std::ranges::move(assembly.notes, std::back_inserter(notes_));
+    std::set<std::string_view> removed;
+    for (const ir::Function& removal : parsed.removals) removed.insert(removal.name.value());
     const Module fresh =
-        replace_image(image, old, source.name(), std::move(assembly.bytes), is_meant);
+        replace_image(image, old, source.name(), std::move(assembly.bytes), is_meant, removed);
     if (is_meant || !old || parsed.kernels.empty() ||
         parsed.kernels[0].target->have_same_constants(*old, fresh))
       return;
@@ -169,11 +191,16 @@ class Patcher {
     if (parsed.skeleton) return take_module(input.source, parsed);
     for (ir::Function& kernel : parsed.kernels) {
       if (kernel.name) {
-        jobs_.push_back({&input, &kernel});
+        (kernel.is_new ? additions_ : jobs_).push_back({&input, &kernel});
       } else {
         input.faults.list.push_back(
             {kernel.at, "a `.kernel NAME` line must say which kernel this replaces"});
       }
+    }
+    for (ir::Function& removal : parsed.removals) {
+      if (scheduling_.same)
+        input.faults.list.push_back({removal.at, std::string(kRemovalIsNoProof)});
+      jobs_.push_back({.input = &input, .function = &removal, .removes = true});
     }
   }
 
@@ -196,7 +223,8 @@ class Patcher {
 
   // Returns the new image. If a difference `is_meant`, only its kernels' names are checked.
   Module replace_image(const Image& image, const std::optional<Module>& old,
-                       const std::string& name, Buffer bytes, bool is_meant) {
+                       const std::string& name, Buffer bytes, bool is_meant,
+                       const std::set<std::string_view>& removed = {}) {
     const Module fresh = Binary::from_bytes(bytes, name).open(0);
     const std::string& arch = fresh.arch();
     if (const ImageKind kind = fresh.image().kind;
@@ -209,7 +237,8 @@ class Patcher {
       fail(name, ": ", input::place_of(binary_, image), " is replaced already");
     if (old) {
       if (std::ranges::equal(old->bytes(), bytes)) return fresh;
-      edit::check_replacement(*old, fresh, is_meant);
+      if (scheduling_.same && !removed.empty()) fail(name, ": ", kRemovalIsNoProof);
+      edit::check_replacement(*old, fresh, is_meant, removed);
       prove_image(*old, fresh, name);
     } else if (scheduling_.same) {
       fail(name, ": ", input::place_of(binary_, image),
@@ -238,21 +267,42 @@ class Patcher {
         }
         for (const auto [image, index] : twins) {
           if (!replaced_.contains(image))
-            by_image[image].emplace(index, Job{jobs_[i].input, jobs_[i].function, true});
+            by_image[image].emplace(index,
+                                    Job{jobs_[i].input, jobs_[i].function, true, jobs_[i].removes});
         }
       });
     }
-    for (auto& [image, jobs] : by_image) {
+    for (auto& [image, edits] : sort_jobs(by_image)) {
       const Module module = binary_.open(image);
-      for (auto& [index, job] : jobs) {
+      for (auto& [index, job] : edits.replaced) {
         const Kernel& old = module.kernels()[index];
         if (!job.input->bin2asm.empty()) job = merged(job, module, old);
         // A twin's code is the same, and it may come first.
         reviewer_.add_waits(*job.function, {module, old}, job.input->notes, job.input->faults);
       }
       within([&] { return input::place_of(binary_, module.image()); },
-             [&, &in_image = jobs] { edit_image(module, in_image); });
+             [&, &in_image = edits] { edit_image(module, in_image); });
     }
+  }
+
+  std::map<std::size_t, Edits> sort_jobs(
+      const std::map<std::size_t, std::map<std::size_t, Job>>& by_image) const {
+    std::map<std::size_t, Edits> all;
+    std::set<std::size_t> edited;
+    for (const auto& [image, jobs] : by_image) {
+      edited.insert(image);
+      for (const auto& entry : jobs)
+        (entry.second.removes ? all[image].removed : all[image].replaced).insert(entry);
+    }
+    for (const Job& job : additions_) {
+      job.input->faults.attempt([&] {
+        const ir::Function& function = *job.function;
+        const std::size_t image = edit::find_home(binary_, options_.selection, function, edited);
+        if (replaced_.contains(image)) blame(function.at, "image ", image, " is replaced already");
+        all[image].added.push_back(job);
+      });
+    }
+    return all;
   }
 
   Job merged(const Job& job, const Module& module, const Kernel& kernel) {
@@ -268,42 +318,91 @@ class Patcher {
     return {&input, &input.listings.at(0).kernels.at(0), job.is_twin};
   }
 
-  void edit_image(const Module& module, const std::map<std::size_t, Job>& jobs) {
-    if (!target::is_for(module.arch(), module.image().arch))
-      fail("its code is for ", module.arch(), ", which is not what its bundle says");
-    const ir::Function& first = *jobs.begin()->second.function;
-    const std::unique_ptr<ir::Installer> installer = first.target->edit_image(module, first.arch);
+  // Has no bytes if a listing has a fault.
+  ir::Installed install(const Module& module, const Edits& edits) {
+    std::vector<std::pair<std::size_t, Job>> jobs(edits.replaced.begin(), edits.replaced.end());
+    const ir::Function& first = *edits.any().function;
+    ir::Target& target = first.target ? *first.target : *reviewer_.targets().of(first.table);
+    const std::unique_ptr<ir::Installer> installer = target.edit_image(module, first.arch);
     bool sound = true;
+    for (const auto& [index, job] : edits.removed) {
+      installer->remove_function(index);
+      sound &= job.input->faults.list.empty();
+    }
+    for (const Job& job : edits.added) {
+      job.input->faults.attempt([&] {
+        edit::check_new_name(*job.function);
+        jobs.emplace_back(installer->add_function(*job.function), job);
+      });
+      sound &= job.input->faults.list.empty();
+    }
     for (const auto& [index, job] : jobs) installer->declare(*job.function, job.input->faults);
     for (const auto& [index, job] : jobs) {
-      const Kernel& old = module.kernels()[index];
+      std::optional<ir::Placed> old;
+      if (!job.function->is_new) old.emplace(module, module.kernels()[index]);
       Input& input = *job.input;
       if (installer->install(index, *job.function, input.notes, input.faults) && !job.is_twin)
-        reviewer_.review(*job.function, ir::Placed{module, old}, input.source, input.faults);
+        reviewer_.review(*job.function, old, input.source, input.faults);
       sound &= input.faults.list.empty();
     }
-    if (!sound) return;
-    ir::Installed image = std::move(*installer).finish(digest_of(module.bytes()));
+    return sound ? std::move(*installer).finish(digest_of(module.bytes())) : ir::Installed{};
+  }
+
+  // Functions of one name keep their order, and a new one has a name of its own.
+  static std::vector<Result> results_of(const Module& old, const Module& fresh,
+                                        const Edits& edits) {
+    std::multimap<std::string_view, const Kernel*> unpaired;
+    for (const Kernel& kernel : fresh.kernels()) unpaired.emplace(kernel.name, &kernel);
+    const auto take = [&](std::string_view name) -> const Kernel& {
+      const auto found = unpaired.lower_bound(name);
+      if (found == unpaired.end() || found->first != name)
+        fail("the new image lacks ", quote_name(name));
+      return *unpaired.extract(found).mapped();
+    };
+    std::vector<Result> results;
+    for (const Kernel& kernel : old.kernels()) {
+      if (edits.removed.contains(kernel.number - 1)) continue;
+      const Kernel& successor = edits.removed.empty() && edits.added.empty()
+                                    ? fresh.kernels()[kernel.number - 1]
+                                    : take(kernel.name);
+      if (const auto job = edits.replaced.find(kernel.number - 1); job != edits.replaced.end())
+        results.push_back({job->second, &kernel, successor});
+    }
+    for (const Job& job : edits.added)
+      results.push_back({job, nullptr, take(job.function->name.value())});
+    return results;
+  }
+
+  void edit_image(const Module& module, const Edits& edits) {
+    if (!target::is_for(module.arch(), module.image().arch))
+      fail("its code is for ", module.arch(), ", which is not what its bundle says");
+    ir::Installed image = install(module, edits);
     if (image.bytes.empty() || (!take_proof_ && std::ranges::equal(image.bytes, module.bytes())))
       return;
 
     const Module fresh = Binary::from_bytes(image.bytes, "the new image").open(0);
-    check_image(module, fresh, jobs);
-    prove_kernels(module, fresh, jobs);
+    const std::vector<Result> results = results_of(module, fresh, edits);
+    check_image(module, fresh, results);
+    prove_kernels(module, fresh, results);
     if (take_proof_) return;
 
     const std::size_t number = module.image().index;
     for (const std::string& note : image.notes)
       notes_.push_back(concat(input::place_of(binary_, module.image()), ": ", note));
-    for (const auto& [index, job] : jobs) {
-      const Kernel& kernel = module.kernels()[index];
-      if (jobs.size() != 1 && std::ranges::equal(kernel.code, job.function->code)) continue;
+    const auto note_change = [&](const Job& job, const Kernel& kernel) {
       changed_[number].emplace(kernel.name);
-      if (!job.is_twin) continue;
+      if (!job.is_twin) return;
       twins_.push_back(kernel.id());
-      job.input->notes.push_back({job.function->at, concat("its identical copy, kernel ",
-                                                           kernel.id(), ", is patched too")});
+      job.input->notes.push_back(
+          {job.function->at, concat("its identical copy, kernel ", kernel.id(), ", is ",
+                                    job.removes ? "removed" : "patched", " too")});
+    };
+    for (const auto& [job, old, kernel] : results) {
+      if (old == nullptr || results.size() == 1 ||
+          !std::ranges::equal(old->code, job.function->code))
+        note_change(job, old != nullptr ? *old : kernel);
     }
+    for (const auto& [index, job] : edits.removed) note_change(job, module.kernels()[index]);
     images_[number] =
         container::packed_ahead({std::move(image.bytes), image.has_companions}, module.image(),
                                 binary_.impl().contents.storage[number]);
@@ -311,27 +410,26 @@ class Patcher {
 
   // A fault of a kernel that has no function, such as a caller, is blamed on the first one that
   // has.
-  void check_image(const Module& old, const Module& fresh, const std::map<std::size_t, Job>& jobs) {
-    for (const auto& entry : jobs) {
-      const Job& job = entry.second;
-      const Kernel& kernel = old.kernels()[entry.first];
-      if (job.is_twin) continue;
+  void check_image(const Module& old, const Module& fresh, std::span<const Result> results) {
+    for (const Result& result : results) {
+      const Job& job = result.job;
+      if (job.is_twin || result.old == nullptr) continue;
       job.input->faults.attempt([&] {
-        job.function->target->check_stale(*job.function, {old, kernel},
-                                          {fresh, fresh.kernels()[entry.first]});
-        if (!ir::has_other_origin(*job.function, kernel)) return;
+        job.function->target->check_stale(*job.function, {old, *result.old}, {fresh, result.fresh});
+        if (!ir::has_other_origin(*job.function, *result.old)) return;
         job.input->notes.push_back(
             {job.function->at,
-             concat("this replaces kernel ", kernel.id(),
+             concat("this replaces kernel ", result.old->id(),
                     ", which is not the code that it was printed from, though it has the same "
                     "parameters and banks")});
       });
     }
-    if (scheduling_.allow_hazards) return;
+    if (scheduling_.allow_hazards || results.empty()) return;
     for (const edit::Objection& objection :
          edit::check_launches(&old, fresh, reviewer_.targets())) {
-      const Job& job =
-          (jobs.contains(objection.kernel) ? *jobs.find(objection.kernel) : *jobs.begin()).second;
+      const auto own = std::ranges::find(results, objection.kernel + 1,
+                                         [](const Result& one) { return one.fresh.number; });
+      const Job& job = (own != results.end() ? *own : results[0]).job;
       job.input->faults.list.push_back(objection.fault_in(*job.function));
     }
   }
@@ -342,17 +440,19 @@ class Patcher {
                                : " is not proved to compute the same: " + proof.message);
   }
 
-  void prove_kernels(const Module& old, const Module& fresh,
-                     const std::map<std::size_t, Job>& jobs) {
-    for (const auto& [index, job] : jobs) {
+  void prove_kernels(const Module& old, const Module& fresh, std::span<const Result> results) {
+    for (const auto& [job, original, successor] : results) {
       Input& input = *job.input;
-      const Kernel& kernel = old.kernels()[index];
+      if (original == nullptr && take_proof_)
+        take_proof_(proving::unproved(fresh, successor, "it is new"));
+      if (original == nullptr) continue;
+      const Kernel& kernel = *original;
       if (!input.faults.list.empty() || (job.is_twin && !scheduling_.same)) continue;
       const auto listed = [&, function = job.function] {
         return std::pair<const ir::Function*, const Source*>(
             function, input.text.is_rewritten ? nullptr : &input.source);
       };
-      Proof proof = prover_.prove({old, kernel}, {fresh, fresh.kernels()[index], listed});
+      Proof proof = prover_.prove({old, kernel}, {fresh, successor, listed});
       proof.id = kernel.id();
       const bool is_edited = !job.is_twin && !std::ranges::equal(kernel.code, job.function->code);
       if (take_proof_) {
@@ -392,6 +492,7 @@ class Patcher {
   std::deque<std::string> merged_;
   std::deque<Input> inputs_;
   std::vector<Job> jobs_;
+  std::vector<Job> additions_;
   std::set<std::size_t> replaced_;  // whole images
   std::map<std::size_t, container::NewImage> images_;
   edit::ChangedKernels changed_;

@@ -3,6 +3,7 @@
 #include "compat/bin2asm_source.h"
 #include "target/arch_names.h"
 #include "target/targets.h"
+#include "text/growth.h"
 #include "text/line_reader.h"
 #include "text/lines.h"
 
@@ -56,11 +57,18 @@ class Outliner {
         {".kernel", &Outliner::take_kernel},
         {".target", &Outliner::take_target},
         {".version", &Outliner::take_version},
+        {".remove", &Outliner::take_removal},
         {".end", &Outliner::take_end}};
     LineReader line(text);
     if (line.accept(".module")) {
       begin_module(text.data());
       return false;
+    }
+    if ((open_ == nullptr || open_ == &listing_->skeleton) && line.accept(".variable")) {
+      open_ = nullptr;
+      LineReader rest(without_remark({line.at(), text.data() + text.size()}));
+      faults_.attempt([&] { listing_->variables.push_back(read_variable(rest, text.data())); });
+      return true;
     }
     const auto* heading =
         std::ranges::find_if(kHeadings, [&](const auto& one) { return line.accept(one.first); });
@@ -86,6 +94,12 @@ class Outliner {
     outline_.kernels.back().name = line.name();
   }
 
+  void take_removal(LineReader& line, const char* at) {
+    ir::Heading heading = heading_at(at);
+    heading.name = line.name();
+    listing_->removals.push_back({std::move(heading)});
+  }
+
   void take_target(LineReader& line, const char* /*at*/) {
     choose_table(line.target());
     legacy_spellings_ = line.accept(compat::kLegacySpellings);
@@ -103,19 +117,21 @@ class Outliner {
   void take_end(LineReader& /*line*/, const char* /*at*/) { listing_ = nullptr; }
 
   void begin_kernel(const char* at) {
+    open_ = &outline_.kernels.emplace_back(ir::Function{heading_at(at)}).lines;
+  }
+
+  ir::Heading heading_at(const char* at) {
     if (!std::exchange(has_target_, true)) {
       table_ = options_.table ? options_.table : target::built_in_table(options_.default_arch);
       arch_ = table_ && options_.default_arch.empty() ? table_->arch() : options_.default_arch;
       if (!table_) faults_.list.push_back({at, explain_missing_target()});
     }
-    ir::Heading& heading = outline_.kernels.emplace_back();
-    heading = {.at = at,
-               .arch = arch_,
-               .table = table_,
-               .base = options_.base,
-               .listing_version = version_,
-               .legacy_spellings = legacy_spellings_};
-    open_ = &heading.lines;
+    return {.at = at,
+            .arch = arch_,
+            .table = table_,
+            .base = options_.base,
+            .listing_version = version_,
+            .legacy_spellings = legacy_spellings_};
   }
 
   std::string explain_missing_target() const {

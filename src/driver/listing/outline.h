@@ -18,7 +18,9 @@ struct Outline {
   struct Part {
     std::size_t first_kernel = 0;
     std::string_view skeleton;
-    bool ends_in_skeleton = false;  // and no `.end` closes it
+    bool ends_in_skeleton = false;        // and no `.end` closes it
+    std::vector<ir::Variable> variables;  // that are declared outside its kernels
+    std::vector<ir::Function> removals;
   };
 
   std::deque<Part> parts;

@@ -15,6 +15,18 @@
 #include "transform/schedule.h"
 
 namespace unkern::listing {
+namespace {
+
+// Variables that are declared outside a listing's kernels go into the module of the first.
+void hand_over(const Source& source, std::span<const ir::Variable> variables,
+               std::span<ir::Function> kernels) {
+  if (variables.empty()) return;
+  if (kernels.empty())
+    source.report({{variables[0].at, "a variable needs a kernel in its listing, to go with it"}});
+  kernels[0].variables.insert(kernels[0].variables.begin(), variables.begin(), variables.end());
+}
+
+}  // namespace
 
 Text::Text(std::string_view text, const AssembleOptions& options)
     : is_rewritten(compat::is_bin2asm(text)),
@@ -34,7 +46,9 @@ bool is_listing(std::string_view content) {
 bool is_source(std::string_view text) {
   for (std::string_view rest = without_byte_order_mark(text); !rest.empty();) {
     LineReader line(trim(take_any_line(rest)));
-    if (line.accept(".kernel") || line.accept(".module") || line.accept(".include") || line.accept('[')) return true;
+    if (line.accept(".kernel") || line.accept(".module") || line.accept(".remove") ||
+        line.accept(".include") || line.accept('['))
+      return true;
   }
   return false;
 }
@@ -57,13 +71,15 @@ std::vector<Listing> Parser::parse_each(const Source& source, const AssembleOpti
   for (std::size_t i = listings.size(); i-- > 0;) {
     const auto first = outline.kernels.begin() + outline.parts[i].first_kernel;
     std::move(first, std::exchange(end, first), std::back_inserter(listings[i].kernels));
+    listings[i].removals = std::move(outline.parts[i].removals);
+    hand_over(source, outline.parts[i].variables, listings[i].kernels);
   }
   return listings;
 }
 
 Listing Parser::parse(const Source& source, const AssembleOptions& options) {
   std::vector<Listing> listings = parse_each(source, options);
-  std::erase_if(listings, [](const Listing& one) { return !one.skeleton && one.kernels.empty(); });
+  std::erase_if(listings, [](const Listing& one) { return one.is_empty(); });
   if (listings.size() == 1) return std::move(listings[0]);
   Listing all;
   for (Listing& listing : listings) {
@@ -72,6 +88,7 @@ Listing Parser::parse(const Source& source, const AssembleOptions& options) {
           {{listing.skeleton->at,
             "this module needs a file of its own; only `patch` takes it among other listings"}});
     std::ranges::move(listing.kernels, std::back_inserter(all.kernels));
+    std::ranges::move(listing.removals, std::back_inserter(all.removals));
   }
   return all;
 }

@@ -32,6 +32,10 @@ struct Listing {
   std::optional<ir::Skeleton> skeleton;
   /// They are assembled and scheduled, and keep only their code.
   std::vector<ir::Function> kernels;
+  /// Those that `.remove` lines name. They have only their headings.
+  std::vector<ir::Function> removals;
+
+  bool is_empty() const { return !skeleton && kernels.empty() && removals.empty(); }
 };
 
 /// Reads listings. It learns as it goes, so keep one for many.

@@ -29,7 +29,9 @@ std::vector<EditableKernel> EditableBinary::kernels(const Selection& selection) 
     return is_machine_code(image.kind) ? input::Access::kWhole : input::Access::kSkip;
   };
   const auto collect = [&](const input::Piece& piece, std::string_view /*text*/) {
-    for (const Kernel* kernel : piece.kernels) found.push_back({session_, *piece.module, *kernel});
+    for (const Kernel* kernel : piece.kernels) {
+      if (!session_->is_removed(*kernel)) found.push_back({session_, *piece.module, *kernel});
+    }
   };
   const Problems problems =
       input::walk(original(), {selection},
@@ -51,6 +53,17 @@ EditableKernel EditableBinary::kernel(const Selection& selection) const {
   fail(original().name(), ": ", found.size(),
        " kernels are selected; choose one by its architecture or id:", choices,
        found.size() > kMostShown ? "\n  ..." : "");
+}
+
+EditableKernel EditableBinary::add_kernel(std::string_view listing,
+                                          std::optional<std::size_t> image) const {
+  const auto [module, kernel] = session_->add(listing, image);
+  return {session_, module, *kernel};
+}
+
+void EditableBinary::remove_kernel(const EditableKernel& kernel) const {
+  if (kernel.session_ != session_) fail(original().name(), ": that kernel is of another file");
+  session_->remove(kernel.module_, *kernel.kernel_);
 }
 
 Assembly EditableBinary::assemble(SchedulingOptions scheduling) const {

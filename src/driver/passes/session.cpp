@@ -13,6 +13,7 @@ std::string Session::Packed::unpack() const {
 std::shared_ptr<Code> Session::open(const Module& module, const Kernel& kernel) {
   constexpr std::size_t kRecent = 8;
   const Key key{kernel.image, kernel.number};
+  if (removed_.contains(key)) fail(binary.name(), ": kernel ", kernel.id(), " has been removed");
   std::weak_ptr<Code>& slot = open_[key];
   if (auto code = slot.lock()) return code;
   const auto packed = edited_.find(key);
@@ -80,22 +81,29 @@ Patched Session::patch(SchedulingOptions scheduling) {
   std::map<std::size_t,
            std::map<std::size_t, std::variant<std::string, std::shared_ptr<const Packed>>>>
       images;
+  std::set<Key> added;
   {
     const std::scoped_lock lock(mutex);
+    added = added_;
     for (const auto& [key, entry] : edited_) {
+      if (removed_.contains(key)) continue;
       auto& listing = images[key.first][key.second];
       entry.index() == 0 ? listing = std::get<0>(entry)->listing() : listing = std::get<1>(entry);
+    }
+    for (const auto& [key, listing] : removed_) {
+      if (!added.contains(key)) images[key.first][key.second] = listing;
     }
   }
   const auto give = [&](const edit::BatchTaker& take) {
     for (auto& [image, kernels] : images) {
       Selection selection;
+      selection.images = {image};
       std::vector<Replacement> replacements;
       for (auto& [number, listing] : kernels) {
         if (listing.index() != 0) listing = std::get<1>(listing)->unpack();
-        selection.ids.push_back(concat(image, ".", number));
-        replacements.push_back(
-            {concat(binary.name(), ": kernel ", selection.ids.back()), std::get<0>(listing)});
+        const std::string id = concat(image, ".", number);
+        if (!added.contains({image, number})) selection.ids.push_back(id);
+        replacements.push_back({concat(binary.name(), ": kernel ", id), std::get<0>(listing)});
       }
       take(replacements, selection);
       kernels.clear();
@@ -104,26 +112,35 @@ Patched Session::patch(SchedulingOptions scheduling) {
   return edit::patch_in_batches(binary, give, options, scheduling);
 }
 
-Module Session::patch_image(const Module& module, SchedulingOptions scheduling) {
+// Empty if there is nothing to do.
+Buffer Session::patch_alone(const Module& module, SchedulingOptions scheduling,
+                            std::optional<Replacement> addition) {
   const std::size_t image = module.image().index;
   DecodeOptions own = options;
   std::deque<std::string> listings;
   std::vector<Replacement> replacements;
+  Module original = module;
   {
     const std::scoped_lock lock(mutex);
+    if (originals_.contains(image)) original = originals_.at(image);
     for (const auto& [key, entry] : edited_) {
       if (key.first != image) continue;
       listings.push_back(entry.index() == 0 ? std::get<0>(entry)->listing()
                                             : std::get<1>(entry)->unpack());
-      own.selection.ids.push_back(concat("0.", key.second));
+      if (!added_.contains(key)) own.selection.ids.push_back(concat("0.", key.second));
       replacements.push_back(
           {concat(binary.name(), ": kernel ", image, ".", key.second), listings.back()});
     }
   }
-  if (replacements.empty()) return module;
-  const Binary alone = Binary::from_bytes(to_buffer(module.bytes()), binary.name());
-  Buffer patched = unkern::patch(alone, replacements, own, scheduling).bytes();
-  return Binary::from_bytes(std::move(patched), binary.name()).open(0);
+  if (addition) replacements.push_back(*addition);
+  if (replacements.empty()) return {};
+  const Binary alone = Binary::from_bytes(to_buffer(original.bytes()), binary.name());
+  return unkern::patch(alone, replacements, own, scheduling).bytes();
+}
+
+Module Session::patch_image(const Module& module, SchedulingOptions scheduling) {
+  Buffer patched = patch_alone(module, scheduling);
+  return patched.empty() ? module : Binary::from_bytes(std::move(patched), binary.name()).open(0);
 }
 
 }  // namespace unkern::passes

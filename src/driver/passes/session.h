@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mutex>
+#include <set>
 
 #include <unkern/patch.h>
 
@@ -24,8 +25,14 @@ struct Session {
   void edit(const Module& module, const Kernel& kernel, const std::function<void(Code&)>& action);
   std::uint32_t enlarge(const Module& module, const Kernel& kernel, const ir::Room& room);
 
+  /// Returns the image with the listing's function in it, and that function.
+  std::pair<Module, const Kernel*> add(std::string_view listing, std::optional<std::size_t> image);
+  void remove(const Module& module, const Kernel& kernel);
+  bool is_removed(const Kernel& kernel);
+
   Patched patch(SchedulingOptions scheduling);
-  /// One image with its edits, at a cost that does not grow with the rest of the file.
+  /// One image with its edits, at a cost that does not grow with the rest of the file. It keeps the
+  /// functions that were removed, so that each has its number.
   Module patch_image(const Module& module, SchedulingOptions scheduling);
 
   const Binary binary;
@@ -44,12 +51,18 @@ struct Session {
   };
 
   void pack_idle_kernels();
+  Buffer patch_alone(const Module& module, SchedulingOptions scheduling,
+                     std::optional<Replacement> addition = {});
 
+  std::mutex adding_;  // a new function takes the next number
   target::Targets targets_{options.table};
 
   std::map<Key, std::weak_ptr<Code>> open_;
   std::deque<std::shared_ptr<Code>> recent_;
   std::map<Key, std::variant<std::shared_ptr<Code>, std::shared_ptr<const Packed>>> edited_;
+  std::map<Key, std::string> removed_;       // with a listing that says so
+  std::map<std::size_t, Module> originals_;  // of the images that have been added to
+  std::set<Key> added_;
   std::deque<Key> whole_;       // the edited ones that are not packed, oldest first
   std::size_t whole_size_ = 0;  // of their original code
 };

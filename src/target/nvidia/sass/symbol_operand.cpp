@@ -1,23 +1,31 @@
 #include "target/nvidia/sass/symbol_operand.h"
 
+#include "text/expression.h"
 #include "text/line_reader.h"
 
 namespace unkern::sass {
 namespace {
+
+constexpr std::int64_t kMostAddend = std::int64_t{1} << 32;
 
 std::size_t find_ignoring_case(std::string_view text, std::string_view part) {
   const auto found = std::ranges::search(text, part, {}, to_upper, to_upper);
   return found.empty() ? std::string_view::npos : found.begin() - text.begin();
 }
 
-// "name", and any number of "+8" and "-8".
+// A name, and any terms that are added to it or taken from it.
 void read_sum(LineReader& line, SymbolOperand& operand) {
   operand.name = line.token("the name of a variable");
-  while (true) {
-    const bool subtracts = line.accept('-');
-    if (!subtracts && !line.accept('+')) return;
-    const auto term = static_cast<std::int64_t>(line.unsigned_number(~0U));
-    operand.addend += subtracts ? -term : term;
+  const Names names;
+  const Functions functions;
+  for (bool subtracts = false; (subtracts = line.accept('-')) || line.accept('+');) {
+    const char* at = line.at();
+    ExpressionReader reader(line.take_rest(), names, functions);
+    const auto term = reader.term();
+    if (!term) reader.blame_failure();
+    if (*term < -kMostAddend || *term > kMostAddend) blame(at, "this is too far from the variable");
+    operand.addend += subtracts ? -*term : *term;
+    line = LineReader(trim(reader.rest()));
   }
 }
 
