@@ -81,6 +81,7 @@ conformance: all python
 	@python3 -m conformance $(ARGS)
 	@python3 -m conformance.nvidia.edits
 	@python3 -m conformance.nvidia.legacy_edits
+	@python3 -m conformance.nvidia.growth
 	@python3 -m conformance.nvidia.shipped $(if $(SGL_KERNEL),'$(SGL_KERNEL)')
 	@python3 -m conformance.nvidia.learning
 	@scripts/reference-tools programs

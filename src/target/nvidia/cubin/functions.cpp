@@ -196,18 +196,24 @@ std::size_t add_function(EditableCubin& cubin, FunctionRecords& records, std::st
   return index;
 }
 
-std::set<std::pair<std::size_t, std::size_t>> find_calls(const EditableCubin& cubin) {
+std::map<std::uint64_t, std::size_t> calls_of(const EditableCubin& cubin, std::size_t caller) {
   constexpr std::uint32_t kOfJcal = 0x2a;
-  std::set<std::pair<std::size_t, std::size_t>> calls;
-  for (std::size_t caller = 0; caller < cubin.kernels.size(); ++caller) {
-    for (const std::size_t table : {cubin.kernels[caller].rel, cubin.kernels[caller].rela}) {
-      for (const elf::Relocation& one : cubin.elf.sections[table].relocations()) {
-        if ((!is_call(one.type) && one.type != kOfJcal) || one.symbol >= cubin.elf.symbols.size())
-          continue;
-        const auto callee = cubin.kernel_in(cubin.elf.symbols[one.symbol].section());
-        if (callee && cubin.kernels[*callee].symbol == one.symbol) calls.emplace(caller, *callee);
-      }
+  std::map<std::uint64_t, std::size_t> callees;
+  for (const std::size_t table : {cubin.kernels[caller].rel, cubin.kernels[caller].rela}) {
+    for (const elf::Relocation& one : cubin.elf.sections[table].relocations()) {
+      if ((!is_call(one.type) && one.type != kOfJcal) || one.symbol >= cubin.elf.symbols.size())
+        continue;
+      const auto callee = cubin.kernel_in(cubin.elf.symbols[one.symbol].section());
+      if (callee && cubin.kernels[*callee].symbol == one.symbol) callees[one.offset] = *callee;
     }
+  }
+  return callees;
+}
+
+Calls find_calls(const EditableCubin& cubin) {
+  Calls calls;
+  for (std::size_t caller = 0; caller < cubin.kernels.size(); ++caller) {
+    for (const auto& [offset, callee] : calls_of(cubin, caller)) calls.emplace(caller, callee);
   }
   return calls;
 }

@@ -11,8 +11,12 @@ namespace unkern::nvidia {
 std::size_t add_function(EditableCubin& cubin, FunctionRecords& records, std::string_view name,
                          bool is_entry);
 
-/// Pairs of a caller and its callee, as the relocations show them.
-std::set<std::pair<std::size_t, std::size_t>> find_calls(const EditableCubin& cubin);
+/// The functions of the module that one calls, by the offset of each call's relocation.
+std::map<std::uint64_t, std::size_t> calls_of(const EditableCubin& cubin, std::size_t caller);
+
+/// Pairs of a caller and its callee.
+using Calls = std::set<std::pair<std::size_t, std::size_t>>;
+Calls find_calls(const EditableCubin& cubin);
 
 /// Adds to .nv.callgraph those calls of these callers that it lacks.
 void record_calls(EditableCubin& cubin, const std::set<std::size_t>& callers);

@@ -3,6 +3,8 @@
 #include "support/fail.h"
 #include "target/nvidia/cubin/functions.h"
 #include "target/nvidia/install/fit_resources.h"
+#include "target/nvidia/install/marks.h"
+#include "target/nvidia/sass/instruction.h"
 #include "target/nvidia/sass/needs.h"
 
 namespace unkern::nvidia {
@@ -51,7 +53,8 @@ std::uint32_t stack_of(const FunctionRecords& records, const Calls& calls, std::
                                       : kUnboundedStack;
 }
 
-// The linker has put a function's constants among those of its old callers.
+// The linker has placed a function's constants and shared variables among those of its old callers,
+// and has worked out for them what its calls through pointers need.
 void check_is_portable(const EditableCubin& cubin, const isa::Table& table, std::size_t entry,
                        std::size_t callee) {
   const sass::Code code(cubin.generation(), cubin.code_of(callee));
@@ -63,11 +66,31 @@ void check_is_portable(const EditableCubin& cubin, const isa::Table& table, std:
   if (cubin.is_entry(callee)) refuse("is a kernel");
   if (sass::needs_of(table, roles, code).banks.contains(kOwnBank))
     refuse("reads its callers' bank 2");
+  const std::map<std::uint64_t, std::size_t> known = calls_of(cubin, callee);
+  for (std::size_t i = 0; i < code.size(); ++i) {
+    const ir::Properties* own = sass::properties_of(sass::Instruction(table, code.word(i)).mnemonic());
+    if (own == nullptr) refuse("has an instruction that is not known");
+    if (std::ranges::count(own->memory, "shared", &ir::Memory::space) != 0)
+      refuse("uses its callers' shared memory");
+    if (roles.of(code.word(i)) == sass::Role::kCall && !known.contains(code.offset(i)))
+      refuse("calls what the module does not show");
+  }
+}
+
+// The kernel gets what the linker would pass on from a function that it has come to call.
+void pass_on(EditableCubin& cubin, FunctionRecords& records, const isa::Table& table,
+             std::size_t entry, std::size_t callee, std::vector<std::string>& notes) {
+  raise_registers(cubin, records, entry, records.get(callee, kRegisterCount), notes);
+  raise_barriers(cubin, entry, barrier_count(cubin, callee), notes);
+  const sass::Code code(cubin.generation(), cubin.code_of(callee));
+  for (const KernelMark mark : find_missing_marks(cubin, entry, table, code)) {
+    if (auto note = add_mark(cubin, entry, table, mark)) notes.push_back(std::move(*note));
+  }
 }
 
 }  // namespace
 
-void fit_callees(EditableCubin& cubin, FunctionRecords& records, const Calls& old,
+void fit_callees(EditableCubin& cubin, FunctionRecords& records, const Calls& old, std::size_t first_new,
                  const isa::Table& table, std::vector<std::string>& notes) {
   const Calls calls = find_calls(cubin);
   std::set<std::size_t> callers;
@@ -86,9 +109,8 @@ void fit_callees(EditableCubin& cubin, FunctionRecords& records, const Calls& ol
     const std::set<std::size_t> old_reach = reach_of(old, entry);
     for (const std::size_t callee : reach) {
       if (old_reach.contains(callee)) continue;
-      check_is_portable(cubin, table, entry, callee);
-      raise_registers(cubin, records, entry, records.get(callee, kRegisterCount), notes);
-      raise_barriers(cubin, entry, barrier_count(cubin, callee), notes);
+      if (callee < first_new || cubin.is_entry(callee)) check_is_portable(cubin, table, entry, callee);
+      pass_on(cubin, records, table, entry, callee, notes);
     }
     raise_stack(cubin, records, entry, stack_of(records, calls, entry, reach), notes);
   }

@@ -498,15 +498,15 @@ std::map<std::size_t, unsigned> Installer::find_shortages() const {
   return shortages;
 }
 
-// A skeleton has no relocations, so all calls among its own functions count as old.
+// Only old code shows which calls are old. Otherwise, all among the image's own functions count so.
 void Installer::fit_new_calls(std::vector<std::string>& notes) {
   if (table_ == nullptr) return;
-  if (base_ == ir::Base::kSkeleton) {
+  if (base_ != ir::Base::kOldCode) {
     old_calls_ = find_calls(cubin_);
     std::erase_if(old_calls_,
                   [&](auto call) { return std::max(call.first, call.second) >= old_kernels_; });
   }
-  fit_callees(cubin_, records_, old_calls_, *table_, notes);
+  fit_callees(cubin_, records_, old_calls_, old_kernels_, *table_, notes);
 }
 
 // The indices of sections and symbols change here, so this comes last.
