@@ -165,7 +165,7 @@ class Reading(Growth):
         self.assertIn(b"has no global `step`", command(*line, f"step:{out}"))
 
     def test_run_saves_those_of_each_module(self):
-        if not (BUILD / "stand-in").exists() and not (BUILD / "rel/stand-in").exists():
+        if not (BUILD / "unkern").resolve().with_name("stand-in").exists():
             self.skipTest("the stand-in for CUDA is not built")
         folder = self.scratch()
         program = f"""if True:
@@ -243,7 +243,9 @@ class Functions(Growth):
         data = self.patch(LINKED, CALLER.format("double") + DOUBLE)
         self.assertEqual(names(data), [*names(LINKED), "caller", "double"])
         self.assertEqual(self.result_of(data), 42)
-        self.assertRegex(str(unkern.load(data).kernel("caller")), r"registers 43\n(.*\n){2}.stack 32")
+        self.assertRegex(
+            str(unkern.load(data).kernel("caller")), r"registers 43\n(.*\n){2}.stack 32"
+        )
         self.check_comes_back(data)
 
     def test_asm_makes_device_functions(self):

@@ -1,4 +1,5 @@
 #include <atomic>
+#include <set>
 
 #include "driver/listing/parser.h"
 
@@ -17,13 +18,17 @@
 namespace unkern::listing {
 namespace {
 
-// Variables that are declared outside a listing's kernels go into the module of the first.
+// Variables that are declared outside a listing's kernels go into the module of each.
 void hand_over(const Source& source, std::span<const ir::Variable> variables,
                std::span<ir::Function> kernels) {
   if (variables.empty()) return;
   if (kernels.empty())
     source.report({{variables[0].at, "a variable needs a kernel in its listing, to go with it"}});
-  kernels[0].variables.insert(kernels[0].variables.begin(), variables.begin(), variables.end());
+  std::set<std::pair<std::string_view, std::size_t>> modules;
+  for (ir::Function& kernel : kernels) {
+    if (modules.emplace(kernel.arch, kernel.origin ? kernel.origin->image + 1 : 0).second)
+      kernel.variables.insert(kernel.variables.begin(), variables.begin(), variables.end());
+  }
 }
 
 }  // namespace
