@@ -225,6 +225,16 @@ class Room(Growth):
         self.assertEqual(text.getvalue(), "number 3\n")
         self.assertEqual(unkern.load(binary.to_bytes()).kernel(id=kernel.id).frame_size, 56)
 
+    def test_each_generation_gets_a_frame(self):
+        for file in (KERNELS, FIXTURES / "older/sm_35.cubin", FIXTURES / "older/sm_50.cubin"):
+            binary = unkern.load(file)
+            kernels = [kernel for kernel in binary.kernels() if kernel.is_entry]
+            for kernel in kernels:
+                self.assertLessEqual(kernel.add_frame(4), kernel.frame_size)
+            grown = unkern.load(binary.to_bytes())
+            for kernel in kernels:
+                self.assertEqual(grown.kernel(id=kernel.id).frame_size, kernel.frame_size + 16)
+
     def test_a_frame_needs_a_known_prologue(self):
         kernel = unkern.load(LAUNCH).kernel("say", arch="sm_90")
         kernel.insert(first(kernel, "STL"), "LOP3.LUT R1, R1, 0xffffffc0, RZ, 0xc0, !PT")

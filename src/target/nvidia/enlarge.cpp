@@ -66,10 +66,11 @@ class Enlarger {
     if (frame > kMostFrame)
       fail("its frame would have ", frame, " bytes, and the most is ", kMostFrame);
     const auto [load, lowered] = find_prologue();
-    return {lowered,
-            {{last_directive(".frame"), concat(".frame ", frame)}},
-            {{load + 1, info_.layout.is_wide() ? concat("IADD3 R1, R1, -", Hex{more}, ", RZ ;")
-                                               : concat("IADD32I R1, R1, -", Hex{more}, " ;")}}};
+    const std::string line = cubin_.sm < 70 ? concat("IADD32I R1, R1, -", Hex{more}, " ;")
+                             : cubin_.sm < 100
+                                 ? concat("IADD3 R1, R1, -", Hex{more}, ", RZ ;")
+                                 : concat("IADD3 R1, PT, PT, R1, -", Hex{more}, ", RZ ;");
+    return {lowered, {{last_directive(".frame"), concat(".frame ", frame)}}, {{load + 1, line}}};
   }
 
  private:
