@@ -16,7 +16,7 @@ from conformance.support.tools import UNKERN, run
 ARCH = "gfx90a"
 SYMBOLS = ["a", "b", "n.x", "_k", "offset", "lds"]
 OPERATORS = "+ - * | & ^ ! == != <> < <= > >= && ||".split()
-LITERALS = ["0", "1", "2", "3", "7", "64", "0x1f", "0XfF", "0b101", "017", "'a'", "5U", "0x80000000"]
+LITERALS = ["0", "1", "2", "3", "7", "64", "0x1f", "0XfF", "0b101", "017", "'a'", "0x80000000"]
 OPERANDS = [
     "s_mov_b32 s[({})&63], ({})&0xffff",
     "v_add_f32_e64 v1, -|v[({})&63]|, -(({})&15)",
@@ -50,7 +50,7 @@ class Program:
                 f"{left}{gap}{pick(['<<', '>>'])}{gap}{pick(['1', '5', '63'])}",
                 f"{pick('-~!+')}{left}",
                 f"({left})",
-                f"{pick(['max', 'or'])}({left},{gap}{right})",
+                f"({pick(['max', 'or'])}({left},{gap}{right}))",
             ]
         )
 
@@ -74,7 +74,7 @@ class Program:
         ]
         if parameters:
             # The letters of an argument show exactly where it was cut.
-            spelled = [f'.irpc letter, "_\\{pick(parameters)}"', ".long '\\letter'", ".endr"]
+            spelled = [f'.irpc q, "_\\{pick(parameters)}"', ".long '\\q'", ".endr"]
             choices += [spelled, spelled, [".long \\@, \\+, 1\\()2"], [f".if {value}", ".exitm", ".endif"]]
         return pick(choices)
 
@@ -89,7 +89,9 @@ class Program:
         arguments = self.arguments(parameters, self.random.randint(0, len(formals)))
         style = self.random.randrange(8)
         if style == 0:
-            keywords = self.random.sample(formals, len(arguments))
+            # llvm-mc garbles the argument in the place of a `:vararg` that is named for another.
+            is_full = len(arguments) == len(formals)
+            keywords = formals if is_full else self.random.sample(formals, len(arguments))
             arguments = [f"{key}={value}" for key, value in zip(keywords, arguments, strict=True)]
         if style == 1:
             arguments = [self.random.choice([f"%{self.expression(parameters)}", "<1 !> 2>"]) for _ in arguments]

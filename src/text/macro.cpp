@@ -42,7 +42,8 @@ std::string take_argument(std::string_view& rest) {
       if (has_blank || rest.starts_with(',')) break;
     }
     std::size_t size = std::max({name_size(rest), operator_size(rest), std::size_t{1}});
-    if (rest[0] == '\'' && rest.size() > 2) size = std::min<std::size_t>(rest[1] == '\\' ? 4 : 3, rest.size());
+    if (rest[0] == '\'' && rest.size() > 2)
+      size = std::min<std::size_t>(rest[1] == '\\' ? 4 : 3, rest.size());
     if (rest[0] == '"' && size == 1) blame(rest.data(), "this string is never closed");
     if (rest[0] == '(') ++depth;
     if (rest[0] == ')' && depth != 0) --depth;
@@ -134,7 +135,8 @@ std::vector<std::string> read_macro_arguments(std::string_view text,
     if (!keyword && has_keywords)
       blame(text.data(), "after an argument with a name, all need their names");
     has_keywords = keyword.has_value();
-    const bool takes_rest = place + 1 == parameters.size() && parameters[place].takes_rest;
+    const bool takes_rest =
+        place + 1 == parameters.size() && parameters[keyword.value_or(place)].takes_rest;
     if (auto argument = take_actual(text, takes_rest, alternate)) {
       given.resize(std::max(given.size(), place + 1));
       given[keyword.value_or(place)] = std::move(argument);

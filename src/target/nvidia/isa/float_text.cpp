@@ -83,7 +83,8 @@ std::optional<std::uint64_t> round_decimal(std::string_view text, FloatFormat fo
   const auto value = parse_number<double>(text);
   if (!value || !std::isfinite(*value)) return {};
   // A decimal just beside the middle of two singles may become that middle as a double.
-  const auto single = layout.sign == 1U << 31 ? parse_number<float>(text) : std::nullopt;
+  const bool is_single = format.exponent_bits == 8 && format.mantissa_bits == 23;
+  const auto single = is_single ? parse_number<float>(text) : std::nullopt;
   if (single) return std::bit_cast<std::uint32_t>(*single);
   const double magnitude = std::abs(*value);
   const int exponent = std::max(magnitude != 0 ? binary_exponent(magnitude) : 0, 1 - layout.bias);
