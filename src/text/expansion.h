@@ -1,16 +1,19 @@
 // A listing with its macros expanded and its expressions worked out, as llvm-mc would. Text becomes
 // text, so nothing that reads a listing need know of macros: a fault in the result is shown at the
 // line that was written.
+//
+//   expansion       reads the lines, and expands macros and loops
+//   macro           cuts up their arguments, and puts those into a body
+//   conditions      decides which lines count
+//   scope           knows what each name stands for at the current line
+//   folder          replaces expressions by their values
+//   provenance      remembers where each line of the result came from
 #pragma once
-
-#include <filesystem>
-#include <map>
 
 #include <unkern/assemble.h>
 
-#include "support/input_file.h"
 #include "text/dialect.h"
-#include "text/provenance.h"
+#include "text/included_files.h"
 #include "text/symbol_table.h"
 
 namespace unkern {
@@ -36,18 +39,8 @@ class Expansion {
   const SymbolTable& symbols() const { return symbols_; }
 
  private:
-  friend class Expander;
-
-  struct Included {
-    explicit Included(const std::filesystem::path& path);
-
-    InputFile file;
-    Source source;
-    std::uint32_t first_line = 0;
-  };
-
   const Source written_;
-  std::map<std::filesystem::path, Included> included_;
+  IncludedFiles included_;
   Provenance provenance_;
   SymbolTable symbols_;
   std::optional<Source> expanded_;

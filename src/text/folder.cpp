@@ -7,22 +7,47 @@ constexpr unsigned kAllWords = ~0U;
 
 // How many words behind a directive are names, digests or bytes, whatever symbols there are.
 constexpr std::pair<std::string_view, unsigned> kLeadingWords[] = {
-    {".abi", kAllWords},       {".addrsig_sym", kAllWords}, {".amdgpu_hsa_kernel", kAllWords},
-    {".amdgpu_lds", 1},        {".amdhsa_kernel", 1},       {".attribute", 1},
-    {".code", kAllWords},      {".comm", 1},                {".descriptor", kAllWords},
-    {".extern", kAllWords},    {".file", kAllWords},        {".global", kAllWords},
-    {".globl", kAllWords},     {".hex", kAllWords},         {".hidden", kAllWords},
-    {".kernel", kAllWords},    {".loc", kAllWords},         {".local", kAllWords},
-    {".module", kAllWords},    {".origin", kAllWords},      {".pointer", 1},
-    {".protected", kAllWords}, {".reg", 2},                 {".section", kAllWords},
-    {".segment", kAllWords},   {".size", 1},                {".symbol", kAllWords},
-    {".table", 2},             {".target", kAllWords},      {".type", kAllWords},
-    {".variable", 2},          {".weak", kAllWords}};
+    {".abi", kAllWords},
+    {".addrsig_sym", kAllWords},
+    {".amdgpu_hsa_kernel", kAllWords},
+    {".amdgpu_lds", 1},
+    {".ascii", kAllWords},
+    {".reloc", kAllWords},
+    {".string", kAllWords},
+    {".amdhsa_kernel", 1},
+    {".attribute", 1},
+    {".code", kAllWords},
+    {".comm", 1},
+    {".descriptor", kAllWords},
+    {".extern", kAllWords},
+    {".file", kAllWords},
+    {".global", kAllWords},
+    {".globl", kAllWords},
+    {".hex", kAllWords},
+    {".hidden", kAllWords},
+    {".kernel", kAllWords},
+    {".loc", kAllWords},
+    {".local", kAllWords},
+    {".module", kAllWords},
+    {".origin", kAllWords},
+    {".pointer", 1},
+    {".protected", kAllWords},
+    {".reg", 2},
+    {".section", kAllWords},
+    {".segment", kAllWords},
+    {".size", 1},
+    {".symbol", kAllWords},
+    {".table", 2},
+    {".target", kAllWords},
+    {".type", kAllWords},
+    {".variable", 2},
+    {".weak", kAllWords}};
 
 bool is_one_of(char c, std::string_view marks) { return marks.find(c) != std::string_view::npos; }
 
 bool has_hex_number(std::string_view text) {
-  for (std::size_t at = 0; at < text.size(); at += std::max<std::size_t>(name_size(text.substr(at)), 1)) {
+  for (std::size_t at = 0; at < text.size();
+       at += std::max<std::size_t>(name_size(text.substr(at)), 1)) {
     if (equal_ignoring_case(text.substr(at, 2), "0x")) return true;
   }
   return false;
@@ -101,7 +126,13 @@ void Folder::fold_directive(std::string_view line) {
     copy(rest_.find_first_not_of(" \t,"));
     copy(rest_.starts_with('"') ? quoted_size(rest_) : rest_.find_first_of(" \t,"));
   }
-  if (name == ".attribute" && starts_with_name(trim(rest_), "hex")) copy(rest_.size());
+  if (equal_ignoring_case(name, ".attribute")) {
+    copy(rest_.find_first_not_of(" \t"));
+    if (starts_with_name(rest_, "hex")) copy(rest_.size());
+    for (const std::string_view format : {"all", "byte", "half", "none"}) {
+      if (starts_with_name(rest_, format)) copy(format.size());
+    }
+  }
   fold(rest_, /*is_value=*/true);
 }
 
@@ -157,16 +188,21 @@ Folder::Expect Folder::step(Expect expect) {
 Folder::Expect Folder::take_word(Expect expect) {
   const std::string_view word =
       rest_.substr(0, rest_[0] == '"' ? quoted_size(rest_) : word_size(rest_));
-  if (is_keyword(word)) {
+  const bool is_quoted = word[0] == '"';
+  // A name that needs no quotes, and has them, is a string.
+  if (is_keyword(word) || (is_quoted && is_bare_name(word.substr(1, word.size() - 2)))) {
     copy(word.size());
-  } else if (!take_constant(expect)) {
-    return take_name(word);
+    return Expect::kOperator;
   }
+  const std::string_view after = rest_.substr(word.size());
+  const bool may_have_value = is_quoted || is_digit(word[0]) || trim(after).starts_with('(') ||
+                              (!after.starts_with('[') && look_up(word).value);
+  if (!may_have_value || !take_constant(expect)) take_name(word);
   return Expect::kOperator;
 }
 
 // One that has no value.
-Folder::Expect Folder::take_name(std::string_view name) {
+void Folder::take_name(std::string_view name) {
   const std::string_view after = rest_.substr(name.size());
   const auto is_file = [&](std::string_view file) { return equal_ignoring_case(file, name); };
   if (after.starts_with('[') && std::ranges::any_of(dialect_.numbered_files, is_file)) {
@@ -179,20 +215,19 @@ Folder::Expect Folder::take_name(std::string_view name) {
     rest_.remove_prefix(1);
     put(*out_, name, number);
     is_value_ = was_value;
-    return Expect::kOperator;
+    return;
   }
   if (after.empty() || !is_one_of(after[0], "[(@")) {
     // A register's modifiers may follow its alias, as in `pointer.64`.
-    for (const std::string_view stem : {name, name.substr(0, name.find('.'))}) {
-      const std::string_view alias = stem.empty() ? stem : look_up(stem).alias;
+    for (const std::string_view stem : {name, name.substr(0, name.find('.', 1))}) {
+      const std::string_view alias = look_up(stem).alias;
       if (alias.empty()) continue;
       put(*out_, alias, name.substr(stem.size()));
       rest_ = after;
-      return Expect::kOperator;
+      return;
     }
   }
   copy(name.size());
-  return Expect::kOperator;
 }
 
 Folder::Expect Folder::take_mark() {
@@ -202,7 +237,8 @@ Folder::Expect Folder::take_mark() {
     return Expect::kOperator;
   }
   if (is_one_of(mark, "([{")) {
-    const bool is_index = mark == '[' && rest_.data() != start_ && is_in_bare_name(rest_.data()[-1]);
+    const bool is_index =
+        mark == '[' && rest_.data() != start_ && is_in_bare_name(rest_.data()[-1]);
     brackets_.push_back(is_index ? Bracket::kIndex : Bracket::kPlain);
   } else if (is_one_of(mark, ")]}")) {
     if (!brackets_.empty()) brackets_.pop_back();
@@ -276,8 +312,8 @@ bool Folder::is_keyword(std::string_view name) const {
   if (!after.empty() && is_one_of(after[0], ":=") && !after.substr(1).starts_with(after[0]))
     return true;
   const std::string_view before(start_, name.data());
-  return !before.empty() && is_blank(before.back()) &&
-         !is_one_of(trim(before).back(), ",:+-*/") && std::ranges::count(dialect_.flags, name) != 0;
+  return !before.empty() && is_blank(before.back()) && !is_one_of(trim(before).back(), ",:+-*/") &&
+         std::ranges::count(dialect_.flags, name) != 0;
 }
 
 // A float field takes a decimal as its value, and refuses a hexadecimal number. So what was made
@@ -310,8 +346,9 @@ ExpressionReader Folder::reader(std::string_view text) {
 
 std::string fold_alone(const Dialect& dialect, std::string_view line) {
   std::string folded;
-  Folder(dialect, [&](std::string_view name) { return Meaning{dialect.predefined(name)}; })
-      .fold_line(line, folded);
+  Folder(dialect, [&](std::string_view name) {
+    return Meaning{dialect.predefined(name)};
+  }).fold_line(line, folded);
   return folded;
 }
 

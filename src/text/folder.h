@@ -42,7 +42,7 @@ class Folder {
   void fold(std::string_view text, bool is_value);
   Expect step(Expect expect);
   Expect take_word(Expect expect);
-  Expect take_name(std::string_view name);
+  void take_name(std::string_view name);
   Expect take_mark();
   bool take_constant(Expect expect);
   bool take_offset();

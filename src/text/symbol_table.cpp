@@ -22,6 +22,11 @@ SymbolTable::Symbol& SymbolTable::define(std::string_view name, Definition defin
   return symbol;
 }
 
+void SymbolTable::clear() {
+  by_name_.clear();
+  symbols_.clear();
+}
+
 std::optional<std::int64_t> SymbolTable::evaluate(std::string_view text, const Names& others,
                                                   const Functions& functions) const {
   constexpr unsigned kLongestChain = 128;

@@ -32,6 +32,7 @@ class SymbolTable {
   const Symbol* find(std::string_view name) const;
   Symbol* find(std::string_view name);
   Symbol& define(std::string_view name, Definition definition);
+  void clear();
 
   /// Of an expression that is left in the expanded text, or in a definition. `others` gives the
   /// names that the table lacks, such as labels.

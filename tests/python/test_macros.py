@@ -123,6 +123,10 @@ class Macros(Case):
 
     def test_arithmetic_needs_no_macro_beside_it(self):
         self.assertEqual(raw("LDC R[1+1], c[0x0][gridDim.y]"), raw("LDC R2, c[0x0][0x10]"))
+        for line in ["x = 1", "here: .set x, 1", "12: NOP", "1:NOP"]:
+            for gap in range(17):
+                text = f"NOP / NOP / {' ' * gap}{line} / " + ("MOV R0, x" if "x" in line else "BRA " + line.split(":")[0] + "b")
+                self.assertTrue(raw(text + " / NOP" * 8), text)
         image = unkern.assemble(".kernel k\n.shared 4*256\nEXIT", arch="sm_86")
         self.assertIn(".shared 1024", unkern.disassemble(image))
 
@@ -149,7 +153,8 @@ class Macros(Case):
     def test_expanding_changes_no_plain_listing(self):
         for file in SAMPLES:
             text = unkern.disassemble(file, image=0, module=True)
-            self.assertEqual(unkern.assemble(text, defsym={"unused": 1}), unkern.assemble(text))
+            symbols = dict.fromkeys(["half", "all", "x", "v", "s", "c", "R", "offset", "glc"], 1)
+            self.assertEqual(unkern.assemble(text, defsym=symbols), unkern.assemble(text))
 
     def test_bad_input_is_refused_at_its_line(self):
         for text, message in ERRORS:
