@@ -15,7 +15,7 @@ from conformance.support.tools import UNKERN, run
 
 ARCH = "gfx90a"
 SYMBOLS = ["a", "b", "n.x", "_k", "offset", "lds"]
-OPERATORS = "+ - * | & ^ ! == != <> < <= > >= && ||".split()
+OPERATORS = ["+", "-", "*", "|", "&", "^", "!", "==", "!=", "<>", "<", "<=", ">", ">=", "&&", "||"]
 LITERALS = ["0", "1", "2", "3", "7", "64", "0x1f", "0XfF", "0b101", "017", "'a'", "0x80000000"]
 OPERANDS = [
     "s_mov_b32 s[({})&63], ({})&0xffff",
@@ -68,19 +68,30 @@ class Program:
         value, other = self.expression(parameters), self.expression(parameters)
         choices = [
             [f".long ({value})&0xffffffff, ({value})>>32"],
-            [pick([".set {}, ({})%99", ".equ {},({})%99", "{} = ({})%99"]).format(pick(SYMBOLS), value)],
+            [
+                pick([".set {}, ({})%99", ".equ {},({})%99", "{} = ({})%99"]).format(
+                    pick(SYMBOLS), value
+                )
+            ],
             [pick(OPERANDS).format(value, other)],
             [pick(["1:", "s_branch 1b", "s_branch 1f", "1: s_cbranch_scc0 1b ; again"])],
         ]
         if parameters:
             # The letters of an argument show exactly where it was cut.
             spelled = [f'.irpc q, "_\\{pick(parameters)}"', ".long '\\q'", ".endr"]
-            choices += [spelled, spelled, [".long \\@, \\+, 1\\()2"], [f".if {value}", ".exitm", ".endif"]]
+            choices += [
+                spelled,
+                spelled,
+                [".long \\@, \\+, 1\\()2"],
+                [f".if {value}", ".exitm", ".endif"],
+            ]
         return pick(choices)
 
     def arguments(self, parameters: list[str], count: int) -> list[str]:
         forms = ["{}", "{}", "{}", '"{}"', ""]
-        return [self.random.choice(forms).format(self.expression(parameters, 1)) for _ in range(count)]
+        return [
+            self.random.choice(forms).format(self.expression(parameters, 1)) for _ in range(count)
+        ]
 
     def call(self, parameters: list[str], depth: int) -> list[str]:
         if not self.macros:
@@ -94,7 +105,10 @@ class Program:
             keywords = formals if is_full else self.random.sample(formals, len(arguments))
             arguments = [f"{key}={value}" for key, value in zip(keywords, arguments, strict=True)]
         if style == 1:
-            arguments = [self.random.choice([f"%{self.expression(parameters)}", "<1 !> 2>"]) for _ in arguments]
+            arguments = [
+                self.random.choice([f"%{self.expression(parameters)}", "<1 !> 2>"])
+                for _ in arguments
+            ]
             return [".altmacro", f"{name} {', '.join(arguments)}", ".noaltmacro"]
         return [f"{name} " + self.random.choice([", ", ",", " , ", " "]).join(arguments)]
 
@@ -102,7 +116,8 @@ class Program:
         pick = self.random.choice
         word = pick(["", "1", *(f"\\{name}" for name in parameters)])
         tests = [
-            *[f".if{pick(['', 'eq', 'ne', 'lt', 'le', 'gt', 'ge'])} {self.expression(parameters)}"] * 3,
+            *[f".if{pick(['', 'eq', 'ne', 'lt', 'le', 'gt', 'ge'])} {self.expression(parameters)}"]
+            * 3,
             f".if{pick(['def', 'ndef'])} {pick([*SYMBOLS, 'unknown'])}",
             f".if{pick(['b', 'nb'])} {word}",
             f".if{pick(['c', 'nc'])} 1 , {word}",
@@ -115,10 +130,17 @@ class Program:
 
     def loop(self, parameters: list[str], depth: int) -> list[str]:
         name = self.new_name("i")
-        values = self.random.choice([", ", " "]).join(self.arguments(parameters, self.random.randrange(4)))
+        values = self.random.choice([", ", " "]).join(
+            self.arguments(parameters, self.random.randrange(4))
+        )
         head = self.random.choice([f".irp {name}, {values}", f".irpc {name}, 305", ""])
         if not head:
-            return [f".rept ({self.expression(parameters)})&3", ".long \\+", *self.block(parameters, depth), ".endr"]
+            return [
+                f".rept ({self.expression(parameters)})&3",
+                ".long \\+",
+                *self.block(parameters, depth),
+                ".endr",
+            ]
         return [head, *self.block([*parameters, name], depth), ".endr"]
 
     def macro(self, parameters: list[str], depth: int) -> list[str]:
@@ -173,12 +195,18 @@ def main() -> bool:
             if expected == found:
                 verdict = "both refuse" if found is None else "same bytes"
             else:
-                verdict = "we refuse" if found is None else "only we take" if expected is None else "other bytes"
+                verdict = (
+                    "we refuse"
+                    if found is None
+                    else "only we take"
+                    if expected is None
+                    else "other bytes"
+                )
                 print(f"seed {seed}: {verdict}")
             counts[verdict] += 1
     columns = ["same bytes", "both refuse", "we refuse", "only we take", "other bytes"]
     print_counts("Random programs", {ARCH: counts}, columns)
-    return counts["same bytes"] + counts["both refuse"] == options.programs
+    return set(counts) <= {"same bytes", "both refuse"}
 
 
 if __name__ == "__main__":

@@ -33,7 +33,6 @@ class Expansion {
   /// at its line is still there; symbols().evaluate() may know it by now. `1:` has become a label
   /// that starts with `.L`, and so has the `.` of `.set here, .`.
   const Source& source() const { return expanded_ ? *expanded_ : written_; }
-  const Source& written() const { return written_; }
 
   /// As they are at the end of the text.
   const SymbolTable& symbols() const { return symbols_; }

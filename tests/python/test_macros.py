@@ -29,10 +29,17 @@ EXPRESSIONS = [
 PROGRAMS = [
     (".set a, 1 / out a / a = a + 1 / out a / .equ a, 7 / out a / .equiv b, a / out b", "1 2 7 7"),
     (".set a, b + 1 / .set b, 2 / .set b, 5 / out a", "3"),
-    (".macro m a, b=2 / out \\a*10+\\b / .endm / m 1 / m 3 4 / m b=5, a=6 / m 1 + 1,", "12 34 65 13"),
+    (
+        ".macro m a, b=2 / out \\a*10+\\b / .endm / m 1 / m 3 4 / m b=5, a=6 / m 1 + 1,",
+        "12 34 65 13",
+    ),
     (".macro m a:req r:vararg / out \\a / .ifnb \\r / m \\r / .endif / .endm / m 1, 2, 3", "1 2 3"),
     (".macro m / out \\@*10+\\+ / .endm / m / m", "0 21"),
-    (".macro m a / out \\a\\()0 / .exitm / out 9 / .endm / m \"4\" / .purgem m / .macro m / .endm / m", "40"),
+    (
+        '.macro m a / out \\a\\()0 / .exitm / out 9 / .endm / m "4"'
+        " / .purgem m / .macro m / .endm / m",
+        "40",
+    ),
     (".macro m n / .macro k\\n / out \\n / .endm / .endm / m 5 / m 6 / k6 / k5", "6 5"),
     ("x3 = 8 / .macro m n / out x\\n / .endm / .altmacro / m %1+2 / m <3 !> 9>", "8 0"),
     (".altmacro / .macro m n / out n&0 / .endm / m 7", "70"),
@@ -40,7 +47,11 @@ PROGRAMS = [
     (".rept 2 / .rept 0 / out 9 / .endr / out \\+ / .endr", "0 1"),
     (".rept 5 / .if \\+ == 2 / .exitm / .endif / out \\+ / .endr / out 7", "0 1 7"),
     (".if 0 / .if junk( / .else / .err / .endif / .elseif 2 / out 1 / .else / .err / .endif", "1"),
-    ("here: / .ifdef here / .ifndef there / .ifc a b , a b / .ifnes \"a\", \"b\" / out 1" + " / .endif" * 4, "1"),
+    (
+        'here: / .ifdef here / .ifndef there / .ifc a b , a b / .ifnes "a", "b" / out 1'
+        + " / .endif" * 4,
+        "1",
+    ),
     (".iflt -1 / .ifge 0 / .ifeq 0 / .ifb / out 1" + " / .endif" * 4, "1"),
     ("\t.SET a, 3 // three\r / .Rept /* twice */ 2\r / out a ;\r / .ENDR\r", "3 3"),
 ]
@@ -56,16 +67,25 @@ NVIDIA = [
     ("FADD R0, -|R[i]|, N/2", "FADD R0, -|R1|, 8"),
     ("FADD R[i], R1, -1.5e-3", "FADD R1, R1, 0fbac49ba6"),
     ("[B0-----:R-:W-:-:S01] MOV R0, N ;", "[B0-----:R-:W-:-:S01] MOV R0, 0x10 ;"),
-    (".set h, 0.5 / .set p, R4 / FMUL p, p, -h / LDG.E R0, desc[UR4][p.64]", "FMUL R4, R4, -0.5 / LDG.E R0, desc[UR4][R4.64]"),
+    (
+        ".set h, 0.5 / .set p, R4 / FMUL p, p, -h / LDG.E R0, desc[UR4][p.64]",
+        "FMUL R4, R4, -0.5 / LDG.E R0, desc[UR4][R4.64]",
+    ),
     ("1: BRA 1f / 1: BRA 1b / BRA 1f / 1: EXIT", "BRA a / a: BRA a / BRA b / b: EXIT"),
 ]
 AMD = [
     ("v_add_f32_e64 v[i], -|v[N]|, -i", "v_add_f32_e64 v1, -|v16|, -1"),
     ("offset = 4 / ds_read_b64 v[N:N+1], v0 offset:offset*2", "ds_read_b64 v[16:17], v0 offset:8"),
     ("s0 = 2 / s_mov_b32 s[s0], s0", "s_mov_b32 s2, s0"),
-    ("glc = 2 / buffer_load_dword v0, off, s[0:3], glc glc", "buffer_load_dword v0, off, s[0:3], 2 glc"),
+    (
+        "glc = 2 / buffer_load_dword v0, off, s[0:3], glc glc",
+        "buffer_load_dword v0, off, s[0:3], 2 glc",
+    ),
     ("s_waitcnt vmcnt(i) & lgkmcnt(N-14)", "s_waitcnt vmcnt(1) lgkmcnt(2)"),
-    ("s_movk_i32 s0, .amdgcn.gfx_generation_number*N+.option.machine_version_stepping", "s_movk_i32 s0, 154"),
+    (
+        "s_movk_i32 s0, .amdgcn.gfx_generation_number*N+.option.machine_version_stepping",
+        "s_movk_i32 s0, 154",
+    ),
     ("1: s_branch 1f / 1: s_branch 1b ; N", "s_branch 0 / s_branch -1"),
 ]
 ERRORS = [
@@ -91,6 +111,7 @@ ERRORS = [
     (".macro m a:req / .endm / m", "3:2: the macro needs a value for `a`"),
     (".macro m a / .endm / m 1, 2", "3:6: the macro takes 1 argument"),
     (".macro m / .endm / m ; NOP", "3:3: one statement a line"),
+    ("arch = sm_90 / compile_size = 64bit", "2:16: expected an expression"),
     ('.error "too small"', "1:1: too small"),
     ('.include "/dev/null"', "1:10: /dev/null is no regular file"),
     (".kernel a / .param n, 4 / EXIT / .kernel b / LDC R0, c[0x0][n]", "5:16: "),
@@ -125,7 +146,9 @@ class Macros(Case):
         self.assertEqual(raw("LDC R[1+1], c[0x0][gridDim.y]"), raw("LDC R2, c[0x0][0x10]"))
         for line in ["x = 1", "here: .set x, 1", "12: NOP", "1:NOP"]:
             for gap in range(17):
-                text = f"NOP / NOP / {' ' * gap}{line} / " + ("MOV R0, x" if "x" in line else "BRA " + line.split(":")[0] + "b")
+                text = f"NOP / NOP / {' ' * gap}{line} / " + (
+                    "MOV R0, x" if "x" in line else "BRA " + line.split(":")[0] + "b"
+                )
                 self.assertTrue(raw(text + " / NOP" * 8), text)
         image = unkern.assemble(".kernel k\n.shared 4*256\nEXIT", arch="sm_86")
         self.assertIn(".shared 1024", unkern.disassemble(image))
@@ -133,7 +156,11 @@ class Macros(Case):
     def test_names_hold_on_every_architecture(self):
         text = ".kernel k / .param 4 / .param data, 8 / MOV R0, .sm / "
         text += "LDC R0, c[0x0][data+4] / LDC R0, c[0x0][blockDim.z] / LDC R0, c[0x0][stackPointer]"
-        for sm, offsets in [(50, (0x14C, 0x10, 0x20)), (80, (0x16C, 8, 0x28)), (120, (0x38C, 0x368, 0x37C))]:
+        for sm, offsets in [
+            (50, (0x14C, 0x10, 0x20)),
+            (80, (0x16C, 8, 0x28)),
+            (120, (0x38C, 0x368, 0x37C)),
+        ]:
             plain = f"MOV R0, {sm}" + "".join(f" / LDC R0, c[0x0][{offset}]" for offset in offsets)
             self.assertEqual(raw(text, f"sm_{sm}"), raw(plain, f"sm_{sm}"))
 
@@ -158,7 +185,10 @@ class Macros(Case):
 
     def test_bad_input_is_refused_at_its_line(self):
         for text, message in ERRORS:
-            with self.subTest(text=text), self.assertRaisesRegex(unkern.Error, "^listing:" + message):
+            with (
+                self.subTest(text=text),
+                self.assertRaisesRegex(unkern.Error, "^listing:" + message),
+            ):
                 raw(text)
 
     def test_an_error_shows_the_expansions_that_led_to_it(self):
@@ -213,4 +243,6 @@ class Macros(Case):
         kernel = unkern.load(DEMO).kernel("saxpy", arch="sm_90")
         kernel.insert(first(kernel, "EXIT"), ".irp i, 1, 2\nMOV R[20+\\i], \\i*8\n.endr")
         moves = [ins.operands for ins in kernel.instructions if ins.mnemonic == "MOV"]
-        self.assertEqual([list(map(str, move)) for move in moves[-2:]], [["R21", "8"], ["R22", "16"]])
+        self.assertEqual(
+            [list(map(str, move)) for move in moves[-2:]], [["R21", "8"], ["R22", "16"]]
+        )

@@ -31,14 +31,19 @@ void hand_over(const Source& source, std::span<const ir::Variable> variables,
   }
 }
 
+// Some lines of other tools would read as wrong definitions of symbols.
+std::string_view unless_pasted(std::string_view text, const std::string& name) {
+  if (compat::is_pasted(text)) compat::refuse_pasted(Source(text, name));
+  return text;
+}
+
 }  // namespace
 
 Text::Text(std::string_view text, const AssembleOptions& options)
     : is_rewritten(compat::is_bin2asm(text)),
       rewritten(is_rewritten ? compat::bin2asm_as_source(text, options) : ""),
-      expansion(is_rewritten ? rewritten : text, options, target::dialect_of) {
-  if (!is_rewritten) compat::refuse_pasted(expansion.written());
-}
+      expansion(is_rewritten ? rewritten : unless_pasted(text, options.name), options,
+                target::dialect_of) {}
 
 bool is_listing(std::string_view content) {
   const std::string_view head = content.substr(0, 1 << 16);

@@ -363,6 +363,9 @@ void Assembler::explain_failure(const Statement& statement) {
                 std::ranges::any_of(failure.nearest, takes_label))) {
       address_of(name);
     }
+    const auto is_small = [](char c) { return c != to_upper(c); };
+    if (!is_mnemonic && token.kind == TokenKind::kName && std::ranges::any_of(name, is_small))
+      fault.hints.push_back(concat("if `", name, "` is a symbol, it has no value at this line"));
     if (token.is(';')) blame(fault.at, "one instruction a line");
   }
   throw fault;  // NOLINT(misc-throw-by-value-catch-by-reference)
@@ -388,7 +391,8 @@ void Assembler::encode_with_labels(const Statement& statement, bool may_simplify
   lex_with_labels(statement);
   add_plus_before_offsets(tokens_);
   if (try_to_encode(statement) || try_newer_spellings(statement) ||
-      (may_simplify && try_simplified(statement))) return;
+      (may_simplify && try_simplified(statement)))
+    return;
   // Spelled-out bits may be legal only in an instruction that yields.
   if (!instruction_at(statement.index).prefix.empty() ||
       !try_to_encode({statement.index, statement.control & ~kStayBit, statement.text}))

@@ -60,7 +60,7 @@ TEST_F(Engine, RefusesWhatAFieldCannotHoldExactly) {
   EXPECT_EQ(word_of("add v1, [s2+0x6]"),
             "`0x6` does not fit: add takes -0x200 to 0x1fc in steps of 4 here");
   EXPECT_EQ(word_of("add v255, [s2]"), "`v255` does not fit: add takes v0 to v254 or vz here");
-  EXPECT_THAT(word_of("mov v7, 0.1"), testing::HasSubstr("hold exactly"));
+  EXPECT_THAT(word_of("mov v7, 1e39"), testing::HasSubstr("within the range"));
   EXPECT_EQ(word_of("add s1, [s2]"), "no form of add takes `s1` here");
   EXPECT_EQ(word_of("add v1"), "add needs more here");
   EXPECT_EQ(word_of("jmp 0x0"), "toy has no instruction `jmp`");

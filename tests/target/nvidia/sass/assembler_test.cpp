@@ -75,7 +75,7 @@ TEST(Assembler, ShowsThePlaceOfAnErrorAndTheFormsThatWouldFit) {
 }
 
 TEST(Assembler, ReportsEveryErrorInOrder) {
-  EXPECT_THAT(refusal("loop:\nBRA lop\n.registers many\nFADD R1, R2, 0.1\n[B] NOP\n"),
+  EXPECT_THAT(refusal("loop:\nBRA lop\n.registers many\nDADD R2, R2, 0.1\n[B] NOP\n"),
               testing::ContainsRegex(":2:5: there is no label `lop`; did you mean `loop`.*:3:12: "
                                      "expected a number.*:4:14: `0.1` does not fit.*:5:1: "));
 }
