@@ -134,7 +134,8 @@ nb::bytes assemble_image(std::string_view text, const std::optional<std::string>
 }
 
 nb::bytes assemble_code(std::string_view text, const std::optional<std::string>& arch,
-                        std::uint64_t base, bool wave64, const std::optional<Path>& table, const Symbols& defsym, const Folders& include_dirs) {
+                        std::uint64_t base, bool wave64, const std::optional<Path>& table,
+                        const Symbols& defsym, const Folders& include_dirs) {
   return take_bytes(without_gil([&] {
     AssembleOptions options = options_for(arch, table);
     options.macros = macros_of(defsym, include_dirs);
@@ -168,7 +169,8 @@ keywords are the command's options; `threads=0` uses all.)");
              arg("table") = nb::none(),
              "What `unkern dis --raw` prints for bare instruction bytes, the first at `base`.");
   module.def("assemble_raw", assemble_code, arg("text"), arg("arch") = nb::none(), nb::kw_only(),
-             arg("base") = 0, arg("wave64") = false, arg("table") = nb::none(), arg("defsym") = nb::none(), arg("include_dirs") = nb::none(),
+             arg("base") = 0, arg("wave64") = false, arg("table") = nb::none(),
+             arg("defsym") = nb::none(), arg("include_dirs") = nb::none(),
              "The bare bytes that `unkern asm --raw` writes for instruction lines.");
 }
 

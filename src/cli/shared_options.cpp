@@ -51,7 +51,8 @@ void add_macros(Arguments& arguments, MacroOptions& options) {
       fail("--defsym: expected NAME=VALUE, with an integer as the value");
     options.symbols[std::string(name)] = *value;
   };
-  arguments.add_option("--defsym", "NAME=VALUE", define, "Define a symbol, as .set does").repeatable();
+  arguments.add_option("--defsym", "NAME=VALUE", define, "Define a symbol, as .set does")
+      .repeatable();
 }
 
 Binary load_code(const std::string& file, const DecodeOptions& options, Purpose purpose) {

@@ -135,8 +135,9 @@ std::vector<std::string> Source::describe_notes(std::vector<Fault> notes) const 
   if (origins_ != nullptr) texts = origins_->notes();
   const std::vector<std::size_t> lines = sort_and_locate(notes);
   for (std::size_t i = 0; i < lines.size(); ++i) {
-    texts.push_back(concat(origins_ != nullptr ? origins_->locate(lines[i]) : concat(name_, ":", lines[i]),
-                           ": ", printable(notes[i].problem)));
+    texts.push_back(
+        concat(origins_ != nullptr ? origins_->locate(lines[i]) : concat(name_, ":", lines[i]),
+               ": ", printable(notes[i].problem)));
   }
   texts.erase(std::unique(texts.begin(), texts.end()), texts.end());
   return texts;

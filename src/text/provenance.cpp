@@ -77,10 +77,12 @@ std::string Provenance::describe(const Fault& fault, std::string_view text,
 std::string Provenance::describe(const Fault& fault, std::string_view text, Place place) const {
   const std::string_view code = lines_[place.line];
   text = trim(text);
-  const std::size_t column = std::clamp(fault.at, text.data(), text.data() + text.size()) - text.data();
+  const std::size_t column =
+      std::clamp(fault.at, text.data(), text.data() + text.size()) - text.data();
   const std::size_t written = written_column(code, text, column);
-  std::string message = concat(locate(place), ":", written + 1, ": ", printable(fault.problem), "\n",
-                               point_at(file_of(place).source->written_from(code.data()), written));
+  std::string message =
+      concat(locate(place), ":", written + 1, ": ", printable(fault.problem), "\n",
+             point_at(file_of(place).source->written_from(code.data()), written));
   if (code.find(text) == std::string_view::npos)
     put(message, "\n  which expands to:\n", point_at(concat("    ", text), 4 + column));
   message += describe_frames(place);

@@ -67,7 +67,8 @@ void refuse_hazards(const ir::Function& function, std::optional<Original>& old,
   std::vector<ir::Finding> found = find([&](ir::Index index) {
     const ir::Instruction& instruction = function.instructions[index];
     return concat("the ", instruction.opcode->mnemonic, " of ",
-                  source.name_line(std::ranges::lower_bound(line_ends, instruction.line()) - line_ends.begin() + 1));
+                  source.name_line(std::ranges::lower_bound(line_ends, instruction.line()) -
+                                   line_ends.begin() + 1));
   });
   ir::thin_out(found);
   const std::size_t first = faults.list.size();

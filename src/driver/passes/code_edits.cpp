@@ -1,10 +1,10 @@
 #include "driver/passes/code.h"
 #include "support/fail.h"
+#include "target/dialects.h"
+#include "text/expansion.h"
 #include "text/lines.h"
 #include "text/operands.h"
 #include "transform/schedule.h"
-#include "target/dialects.h"
-#include "text/expansion.h"
 
 namespace unkern::passes {
 namespace {
@@ -41,8 +41,11 @@ void prepend(std::vector<ir::Mark>& marks, const std::vector<ir::Mark>& more) {
 }  // namespace
 
 Code::Fragment Code::cut_fragment(std::string_view text, bool may_have_numbers) {
-  const Expansion expansion(text, {.name = "the new text", .default_arch = std::string(target_.table ? target_.table->arch() : "")},
-                            target::dialect_of, Expansion::When::kAlways);
+  const Expansion expansion(
+      text,
+      {.name = "the new text",
+       .default_arch = std::string(target_.table ? target_.table->arch() : "")},
+      target::dialect_of, Expansion::When::kAlways);
   const Source& source = expansion.source();
   const std::string_view code = keep(std::string(source.code()));
   ir::Function function;

@@ -14,9 +14,8 @@
 #include "target/nvidia/install/check_origin.h"
 #include "target/nvidia/install/counted_returns.h"
 #include "target/nvidia/install/installer.h"
-#include "text/folder.h"
-#include "target/nvidia/listing/dialect.h"
 #include "target/nvidia/listing/branch_text.h"
+#include "target/nvidia/listing/dialect.h"
 #include "target/nvidia/listing/kernel_reader.h"
 #include "target/nvidia/listing/kernel_writer.h"
 #include "target/nvidia/listing/skeleton_writer.h"
@@ -30,6 +29,7 @@
 #include "target/nvidia/sass/warpgroups.h"
 #include "target/nvidia/semantics.h"
 #include "target/nvidia/surroundings.h"
+#include "text/folder.h"
 
 namespace unkern::nvidia {
 namespace {
@@ -62,8 +62,9 @@ class Target : public ir::Target {
   }
 
   void assemble(ir::Function& function, Faults& faults) override {
-    if (!assembler_) 
-      assembler_.emplace(table->shared_impl(), std::bind_front(fold_alone, dialect_of(sass::sm_number(table->arch()))));
+    if (!assembler_)
+      assembler_.emplace(table->shared_impl(),
+                         std::bind_front(fold_alone, dialect_of(sass::sm_number(table->arch()))));
     read_kernel(*assembler_, function, faults);
   }
 

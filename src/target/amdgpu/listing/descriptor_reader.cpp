@@ -1,8 +1,8 @@
 #include "support/spelling.h"
 #include "support/strings.h"
 #include "target/amdgpu/code_object/yaml.h"
-#include "text/expression.h"
 #include "target/amdgpu/listing/reader.h"
+#include "text/expression.h"
 
 namespace unkern::amdgpu {
 namespace {

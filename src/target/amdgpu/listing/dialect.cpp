@@ -7,11 +7,12 @@
 namespace unkern::amdgpu {
 namespace {
 
-constexpr std::string_view kOperandFlags[] = {
-    "a16", "addr64", "clamp", "compr", "d16", "da",    "dlc", "done", "gds", "glc",
-    "high", "idxen", "lds",   "lwe",   "nt",  "nv",    "offen", "r128", "sc0", "sc1",
-    "slc", "tfe",    "unorm", "vm"};
-constexpr std::string_view kRegisterCounters[] = {".amdgcn.next_free_vgpr", ".amdgcn.next_free_sgpr"};
+constexpr std::string_view kOperandFlags[] = {"a16", "addr64", "clamp", "compr", "d16",   "da",
+                                              "dlc", "done",   "gds",   "glc",   "high",  "idxen",
+                                              "lds", "lwe",    "nt",    "nv",    "offen", "r128",
+                                              "sc0", "sc1",    "slc",   "tfe",   "unorm", "vm"};
+constexpr std::string_view kRegisterCounters[] = {".amdgcn.next_free_vgpr",
+                                                  ".amdgcn.next_free_sgpr"};
 constexpr ir::DirectiveBlock kRawBlocks[] = {
     kMetadataBlock, kTextMetadataBlock, {".amdgpu_pal_metadata", ".end_amdgpu_pal_metadata"}};
 

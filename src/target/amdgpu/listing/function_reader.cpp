@@ -8,11 +8,11 @@
 #include "target/amdgpu/code_object/relocation_types.h"
 #include "target/amdgpu/code_object/yaml.h"
 #include "target/amdgpu/gcn/bare_code.h"
-#include "text/expression.h"
 #include "target/amdgpu/listing/islands.h"
 #include "target/amdgpu/listing/reader.h"
 #include "target/amdgpu/listing/syntax.h"
 #include "text/data_reader.h"
+#include "text/expression.h"
 #include "text/growth.h"
 
 namespace unkern::amdgpu {
@@ -31,13 +31,15 @@ constexpr std::string_view kAmdDirectives[] = {kDescriptorBlock.begin,
                                                ".inst",
                                                ".kernel",
                                                ".long",
-                                               ".new", ".origin",
+                                               ".new",
+                                               ".origin",
                                                ".p2align",
                                                ".reloc",
                                                ".string",
                                                ".target",
                                                ".unreachable",
-                                               ".variable", ".version",
+                                               ".variable",
+                                               ".version",
                                                ".wave",
                                                ".word",
                                                ".zero"};
@@ -116,7 +118,8 @@ class FunctionReader {
       }
     }
     check_local_sums();
-    if (has_hops_ && faults_.list.size() == earlier_faults) faults_.attempt([&] { check_numbers(); });
+    if (has_hops_ && faults_.list.size() == earlier_faults)
+      faults_.attempt([&] { check_numbers(); });
     faults_.attempt([&] { finish_descriptor(); });
     for (const auto& [label, offset] : labels_) {
       const auto anchor = label.starts_with(kAnchorPrefix)
@@ -148,14 +151,13 @@ class FunctionReader {
   gcn::Decoder decoder() const { return {*listed_.table.value().gcn(), info_.wave}; }
 
   void take_lines(ir::Function& lines) {
-    lines.for_each_line(
-        [&](const ir::Mark& mark) { faults_.attempt([&] { take_mark(mark); }); },
-        [&](ir::Index i) {
-          faults_.attempt([&] { take_instruction(lines.instructions[i]); });
-          if (!islands_.is_due(i) || &lines != &listed_) return;
-          islands_.put_next(code_, assemble("s_branch 0").word.get(0, 32));
-          info_.lines.resize(code_.size() / 4, lines.instructions[i].line());
-        });
+    lines.for_each_line([&](const ir::Mark& mark) { faults_.attempt([&] { take_mark(mark); }); },
+                        [&](ir::Index i) {
+                          faults_.attempt([&] { take_instruction(lines.instructions[i]); });
+                          if (!islands_.is_due(i) || &lines != &listed_) return;
+                          islands_.put_next(code_, assemble("s_branch 0").word.get(0, 32));
+                          info_.lines.resize(code_.size() / 4, lines.instructions[i].line());
+                        });
   }
 
   // False if there is a new plan for islands. With none, resolve() blames the branch.
@@ -184,8 +186,9 @@ class FunctionReader {
 
   void check_span(std::uint64_t one, std::uint64_t other, const char* at) const {
     if (one != other && islands_.separate(one, other))
-      blame(at, "far branches need a hop between here and the target, and a number would not "
-                "follow; write a label alone");
+      blame(at,
+            "far branches need a hop between here and the target, and a number would not "
+            "follow; write a label alone");
   }
 
   // Hops move code, so every distance over them must come from a label.
@@ -385,7 +388,8 @@ class FunctionReader {
     if (field.write(code_, target)) return;
     blame(at, "this branch no longer reaches its target, which is ",
           static_cast<std::int64_t>(target - field.from),
-          " bytes away; a branch spans 128 KiB, and no hops can be added for it, so jump through s_getpc_b64 and s_setpc_b64");
+          " bytes away; a branch spans 128 KiB, and no hops can be added for it, so jump through "
+          "s_getpc_b64 and s_setpc_b64");
   }
 
   // As compilers write a long branch: "(.L1-.L0)&0xffffffff" and "(.L1-.L0)>>32".

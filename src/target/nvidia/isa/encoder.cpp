@@ -356,7 +356,9 @@ EncodeFailure Encoder::explain(std::span<const Token> tokens, std::uint64_t addr
                                                         : std::string(constant[-1].text);
     failure = {misfit->token, concat("`", tokens[misfit->token].text, "` does not fit: ", mnemonic,
                                      " takes ", wanted, " here",
- misfit->field != nullptr ? misfit->field->describe_nearest(tokens[misfit->token]) : "")};
+                                     misfit->field != nullptr
+                                         ? misfit->field->describe_nearest(tokens[misfit->token])
+                                         : "")};
   }
   return failure;
 }

@@ -124,7 +124,8 @@ std::optional<Word> Field::encode_number(const Token& token, std::uint64_t addre
   std::uint64_t number = token.value();
   if (is_float(notation)) {
     auto pattern = parse_float(token.text, float_format(notation));
-    if (!pattern && is_whole_single(*this)) pattern = round_decimal(token.text, float_format(notation));
+    if (!pattern && is_whole_single(*this))
+      pattern = round_decimal(token.text, float_format(notation));
     if (!pattern) return {};
     number = *pattern;
   } else {

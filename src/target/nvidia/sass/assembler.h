@@ -30,7 +30,8 @@ class Assembler {
     std::string_view text;
   };
 
-  /// Works out the arithmetic in an instruction. It is asked only of one that is wrong as it stands.
+  /// Works out the arithmetic in an instruction. It is asked only of one that is wrong as it
+  /// stands.
   using Simplifier = std::function<std::string(std::string_view)>;
 
   explicit Assembler(std::shared_ptr<const isa::Table> table, Simplifier simplify = {});
