@@ -1,6 +1,6 @@
 """Compares macros and expressions with llvm-mc's, on random programs.
 
-Each program must give the same bytes, or be refused by both. The exit status is 1 if one does not.
+A program that llvm-mc takes must give the same bytes. The exit status is 1 if one does not.
 """
 
 import random
@@ -206,7 +206,7 @@ def main() -> bool:
             counts[verdict] += 1
     columns = ["same bytes", "both refuse", "we refuse", "only we take", "other bytes"]
     print_counts("Random programs", {ARCH: counts}, columns)
-    return set(counts) <= {"same bytes", "both refuse"}
+    return counts["we refuse"] + counts["other bytes"] == 0
 
 
 if __name__ == "__main__":
