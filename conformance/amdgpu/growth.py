@@ -111,9 +111,10 @@ def grow_module(file: Path, target: str) -> Counter[str]:
             accumulators=".amdhsa_accum_offset 4" if re.match("gfx9(0a|4|5)", target) else "",
             addresses="".join(map(ADDRESS.format, ADDRESSED)),
         )
-        run(UNKERN, "patch", file, "-", "-o", scratch / "grown", stdin=listing.encode())
-        removals = ["--remove", "new_kernel", "--remove", "new_function"]
-        run(UNKERN, "patch", scratch / "grown", *removals, "-o", scratch / "shrunk")
+        patching = ["patch", "--reschedule", str(file), "-", "-o"]
+        run(UNKERN, *patching, scratch / "grown", stdin=listing.encode())
+        removals = f".target {target}\n.remove new_kernel\n.remove new_function\n".encode()
+        run(UNKERN, "patch", scratch / "grown", "-", "-o", scratch / "shrunk", stdin=removals)
         old, grown, shrunk = map(load, (file, scratch / "grown", scratch / "shrunk"))
 
         counts = Counter(modules=1) + look_up(grown.file) + look_up(shrunk.file)

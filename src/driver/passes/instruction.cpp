@@ -154,9 +154,14 @@ std::vector<EditableInstruction> EditableInstruction::at_indices(
 std::optional<EditableInstruction> EditableInstruction::target() const {
   const std::scoped_lock lock(hold_->session->mutex);
   const ir::Index lifted = hold_->code->lifted_index(line_);
-  const ir::Index target = hold_->code->function().instructions[lifted].target;
-  const auto line = target != ir::kNowhere ? hold_->code->line_at(target) : std::nullopt;
-  return line ? std::optional(EditableInstruction(hold_, *line)) : std::nullopt;
+  const std::vector<ir::Instruction>& all = hold_->code->function().instructions;
+  // A far branch goes by hops, which are no lines.
+  ir::Index target = all[lifted].target;
+  for (std::size_t hops = 0; target != ir::kNowhere && hops < all.size(); ++hops) {
+    if (const auto line = hold_->code->line_at(target)) return EditableInstruction(hold_, *line);
+    target = all[target].target;
+  }
+  return {};
 }
 
 BasicBlock EditableInstruction::block() const {

@@ -8,7 +8,9 @@ CallGraph::CallGraph(const CodeObject& object, const gcn::Table& table,
                      const std::map<std::size_t, NewCode>& codes)
     : object_(object), table_(table), codes_(codes) {
   for (std::size_t i = 0; i < object.functions.size(); ++i) {
-    if (object.functions[i].descriptor.empty()) device_functions_.insert(i);
+    const auto fresh = codes.find(i);
+    const bool is_absent = fresh != codes.end() && fresh->second.code.empty();
+    if (object.functions[i].descriptor.empty() && !is_absent) device_functions_.insert(i);
   }
 }
 

@@ -306,8 +306,12 @@ Buffer link_in_place(const CodeObject& object, std::size_t index, const ir::Func
   const FunctionSymbol& function = object.functions[index];
   NewCode code;
   Faults ignored;
-  for (const SymbolReference& reference : info_of(listed).references)
-    ignored.attempt([&] { add_reference(object, function, reference, code); });
+  for (const SymbolReference& reference : info_of(listed).references) {
+    // What the edit adds is not there yet, and to word that fault would take a search of all names.
+    const auto* name = std::get_if<std::string>(&reference.symbol.value);
+    if (name == nullptr || reference.label || object.find_address(*name))
+      ignored.attempt([&] { add_reference(object, function, reference, code); });
+  }
   Buffer bytes = info_of(listed).code;
   for (const Link& link : code.links)
     std::ignore = link.field.write(bytes, link.target - (link.is_own ? 0 : function.address));
@@ -360,8 +364,9 @@ CodeObject blank_for_functions(std::span<const ir::Function> kernels, Faults& fa
       functions.back() = blank_function(target, kernel);
     });
   }
-  return blank_code_object(
-      target, version.value_or(target.processor->is_generic() ? 6 : kUsualVersion), functions, variables);
+  return blank_code_object(target,
+                           version.value_or(target.processor->is_generic() ? 6 : kUsualVersion),
+                           functions, variables);
 }
 
 }  // namespace unkern::amdgpu
