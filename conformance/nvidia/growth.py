@@ -158,6 +158,10 @@ class Bench:
                 yield f"add {title}", self.differences(base, listing, more)
             listing = f".target {self.arch}\n" + "".join(f".remove {one}\n" for one in functions)
             yield f"remove {title}", self.differences(more, listing, base)
+        empty = self.folder / "empty.o"
+        run(UNKERN, "patch", base, "-", "--arch", self.arch, "-o", empty, stdin=b".remove first\n")
+        said = complaints(self.arch, empty).replace(complaints(self.arch, base), b"")
+        yield "remove all", said.decode().splitlines()
 
 
 def main() -> bool:

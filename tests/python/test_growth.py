@@ -272,6 +272,15 @@ class Functions(Growth):
             self.assertTrue(unkern.prove(unkern.load(LINKED).kernel(kernel.name), kernel))
         self.check_comes_back(data)
 
+    def test_a_cubin_may_lose_all_and_gain_one_again(self):
+        empty = self.scratch() / "empty.cubin"
+        empty.write_bytes(unkern.assemble(MARK))
+        empty.write_bytes(self.patch(empty, ".target sm_90\n.remove mark\n"))
+        self.assertEqual(names(empty), [])
+        self.assertNotIn(b".nv.info", command("dis", "--module", empty).split(b".section 4")[1])
+        kernel = unkern.load(self.patch(empty, MARK)).kernel()
+        self.assertEqual(words(kernel.launch(1, 1, [3]).globals["marks"]), [0, 3])
+
     def test_a_module_listing_does_the_same(self):
         listing = command("dis", "--module", LINKED).decode()
         more = CALLER.format("double") + DOUBLE + ".remove groups\n"

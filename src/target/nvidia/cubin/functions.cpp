@@ -131,7 +131,12 @@ class Remover {
       }
       append_attribute(records, {attribute.format, attribute.id, value});
     });
-    section.content = elf::Content(std::move(records));
+    // cuobjdump refuses an empty one, and ptxas leaves it out.
+    if (records.empty() && user == index) {
+      section = {};
+    } else {
+      section.content = elf::Content(std::move(records));
+    }
   }
 
   // The relocations have the last word on who needs whom.
@@ -180,6 +185,7 @@ std::size_t add_function(EditableCubin& cubin, FunctionRecords& records, std::st
   own.info = cubin.add_section(
       index, ".nv.info.", {.sh_type = kInfoSection, .sh_link = symbols, .sh_addralign = 4}, text);
   elf.sections[own.info].content = elf::Content(usual_attributes(cubin.sm, is_entry));
+  records.add_section();
   records.add(symbol, kRegisterCount, 0);
   records.add(symbol, kFrameSize, 0);
   if (!is_entry) return index;

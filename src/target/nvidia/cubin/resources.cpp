@@ -81,6 +81,14 @@ void FunctionRecords::add(std::uint32_t symbol, InfoId id, std::uint32_t value) 
   places_[{symbol, id}].push_back(records.size() - sizeof value);
 }
 
+void FunctionRecords::add_section() {
+  if (section_ != 0) return;
+  section_ = cubin_.module_section(
+      ".nv.info", {.sh_type = kInfoSection,
+                   .sh_link = static_cast<Elf64_Word>(cubin_.elf.symbol_section()),
+                   .sh_addralign = 4});
+}
+
 void set_shared_memory(EditableCubin& cubin, std::size_t kernel, std::uint64_t size) {
   std::size_t& shared = cubin.kernels[kernel].shared;
   if (shared == 0 && size == 0) return;

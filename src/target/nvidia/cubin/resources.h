@@ -14,6 +14,8 @@ class FunctionRecords {
   std::uint32_t get(std::size_t kernel, InfoId id) const;
   void set(std::size_t kernel, InfoId id, std::uint32_t value);
   void add(std::uint32_t symbol, InfoId id, std::uint32_t value);
+  /// A cubin with no functions may lack it.
+  void add_section();
 
  private:
   std::uint32_t value_at(std::size_t offset) const;
