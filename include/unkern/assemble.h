@@ -15,12 +15,15 @@
 
 namespace unkern {
 
-/// What happens to the control codes and waits of edited kernels.
+/// What happens to the control codes, waits and registers of edited kernels.
 struct SchedulingOptions {
   /// Takes edited kernels with hazards, or with resources that do not seem to fit their code.
   bool allow_hazards = false;
   bool reschedule = false;  ///< works out every control code afresh; on AMD, inserts the waits
   bool same = false;        ///< patching refuses a kernel that is not proved to compute what it did
+  /// The most general registers that an edited kernel may end up with, or 0 for as many as it can
+  /// be launched with. Virtual registers spill beyond it.
+  unsigned max_registers = 0;
 };
 
 /// What a listing's macros and expressions start from.

@@ -135,6 +135,15 @@ struct Dependence {
   std::string register_name;  ///< one of those that it is about; empty for the last two kinds
 };
 
+/// It gets physical registers when its kernel is saved.
+struct VirtualRegister {
+  std::string name;  ///< for inserted text: "%R_1"
+  unsigned width = 1;
+
+  /// One of its elements: "%R_1[1]".
+  std::string operator[](unsigned index) const { return name + "[" + std::to_string(index) + "]"; }
+};
+
 /// All handles to one kernel see the same edits.
 class EditableKernel {
  public:
@@ -150,8 +159,8 @@ class EditableKernel {
   std::size_t index_of(const EditableInstruction& instruction) const;
 
   /// Puts lines of instructions and labels before an instruction, and behind its labels: whatever
-  /// led to it now leads to them. `size()` appends. A label must be defined before it is
-  /// used, or in the same call. If it throws, nothing has changed.
+  /// led to it now leads to them. `size()` appends. The labels and virtual registers that they
+  /// define are their own; others must be defined already. If it throws, nothing has changed.
   void insert(std::size_t index, std::string_view lines) const;
   /// Puts them behind an instruction, and before the next one's labels; behind a call, where it
   /// returns to.
@@ -167,6 +176,10 @@ class EditableKernel {
   /// Gives single registers other names everywhere, all at once. Those of a range must stay
   /// consecutive, and no instruction may use one without naming it.
   void rename(const std::map<std::string, std::string>& registers) const;
+  /// `kind` is R, UR, P or UP; or v, s or a.
+  VirtualRegister new_register(std::string_view kind, unsigned width = 1) const;
+  /// Its virtual registers spill rather than give it more general ones than this.
+  void limit_registers(unsigned most) const;
   /// Works out every control code afresh; on AMD, inserts the missing waits.
   void reschedule() const;
 

@@ -41,13 +41,16 @@ auto select(const EditableBinary& binary, const Choice<std::string>& name,
 }
 
 void save_file(const EditableBinary& binary, const Path& path, bool allow_hazards, bool reschedule,
-               bool same) {
-  log(without_gil([&] { return binary.save(path, {allow_hazards, reschedule, same}); }));
+               bool same, unsigned max_registers) {
+  log(without_gil([&] {
+    return binary.save(path, {allow_hazards, reschedule, same, max_registers});
+  }));
 }
 
-nb::bytes to_bytes(const EditableBinary& binary, bool allow_hazards, bool reschedule, bool same) {
+nb::bytes to_bytes(const EditableBinary& binary, bool allow_hazards, bool reschedule, bool same,
+                   unsigned max_registers) {
   return take_bytes(without_gil([&] {
-    return binary.assemble({allow_hazards, reschedule, same});
+    return binary.assemble({allow_hazards, reschedule, same, max_registers});
   }));
 }
 
@@ -100,14 +103,16 @@ With no `image`, the file must have just one for the listing's target.)")
       .def("remove_kernel", &EditableBinary::remove_kernel, arg("kernel"), ReleasesGil(),
            "Takes a function out of its image. Saving raises if it is still called or pointed to.")
       .def("save", save_file, arg("path"), nb::kw_only(), arg("allow_hazards") = false,
-           arg("reschedule") = false, arg("same") = false,
+           arg("reschedule") = false, arg("same") = false, arg("max_registers") = 0,
            R"(Writes the file with all edits so far, whole or not at all, as `unkern patch` does.
 
 A hazard in an edited kernel is an Error, unless `allow_hazards`. `reschedule` works out the
 control codes of edited kernels afresh, and on AMD inserts their missing waits. With `same`, an
-edit that is not proved to compute the same is an Error too.)")
+edit that is not proved to compute the same is an Error too. With `max_registers`, virtual
+registers spill rather than give a kernel more general ones than that.)")
       .def("to_bytes", to_bytes, nb::kw_only(), arg("allow_hazards") = false,
-           arg("reschedule") = false, arg("same") = false, "What `save` would write.")
+           arg("reschedule") = false, arg("same") = false, arg("max_registers") = 0,
+           "What `save` would write.")
       .def("__repr__", [](const EditableBinary& binary) {
         return concat("<Binary ", binary.original().name(), ": ",
                       counted(binary.original().images().size(), "image"), ">");

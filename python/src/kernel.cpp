@@ -186,6 +186,7 @@ void define_kernel(nb::module_& module) {
           "code_size", [](const EditableKernel& kernel) { return kernel.original().code.size(); },
           "In bytes, as loaded.")
       .def_prop_ro("shared", as_loaded<&Kernel::shared>, "Bytes of static shared memory, or LDS.")
+      .def_prop_ro("wave_size", as_loaded<&Kernel::wave_size>, "The lanes of a warp or a wave.")
       .def_prop_ro("frame_size", as_loaded<&Kernel::frame_size>, "Bytes of frame, or scratch.")
       .def_prop_ro("instructions", instructions_of, ReleasesGil(), "In the order of the code.")
       .def_prop_ro("blocks", &EditableKernel::blocks, ReleasesGil(),
@@ -205,6 +206,18 @@ If it raises, nothing has changed.)")
            "Puts an instruction where `insert` would. On NVIDIA it gets a new control code.")
       .def("rename", &EditableKernel::rename, arg("registers"), ReleasesGil(),
            "Gives single registers other names everywhere, all at once, as in {'R4': 'R9'}.")
+      .def(
+          "new_register",
+          [](const EditableKernel& self, std::string_view kind, unsigned width) {
+            return nb::module_::import_("unkern._parts")
+                .attr("VirtualRegister")(self.new_register(kind, width).name, width);
+          },
+          arg("kind"), arg("width") = 1,
+          nb::sig(
+              "def new_register(self, kind: str, width: int = 1) -> unkern._parts.VirtualRegister"),
+          "A virtual register for inserted text, of class R, UR, P or UP; or v, s or a.")
+      .def("limit_registers", &EditableKernel::limit_registers, arg("most"),
+           "Its virtual registers spill rather than give it more general ones than this.")
       .def("reschedule", &EditableKernel::reschedule, ReleasesGil(),
            "Works out every control code afresh. On AMD, inserts the missing waits.")
       .def("replace", replace, arg("at"), arg("lines"), "Like `insert`, and removes the old one.")

@@ -156,7 +156,8 @@ LaunchResult launch_kernel(const EditableKernel& kernel, const Sizes& grid, cons
                            const std::optional<Sizes>& cluster, bool cooperative,
                            const std::optional<std::map<std::string, nb::object>>& variables,
                            bool gpu, bool races, bool allow_unwritten, bool profile,
-                           unsigned threads, bool allow_hazards, bool reschedule) {
+                           unsigned threads, bool allow_hazards, bool reschedule,
+                           unsigned max_registers) {
   Geometry geometry{extent_of(grid, "grid"), extent_of(block, "block"), shared, {}, cooperative};
   if (cluster) geometry.cluster = extent_of(*cluster, "cluster");
   LaunchOptions options{
@@ -178,7 +179,8 @@ LaunchResult launch_kernel(const EditableKernel& kernel, const Sizes& grid, cons
   }
 
   LaunchResult result = without_gil([&] {
-    return kernel.launch(geometry, arguments, options, {allow_hazards, reschedule});
+    return kernel.launch(geometry, arguments, options,
+                         {allow_hazards, reschedule, false, max_registers});
   });
   if (const std::string note = approximation_note(result.usage); !note.empty()) log({&note, 1});
   return result;
@@ -247,6 +249,7 @@ void define_launch(nb::module_& module, nb::class_<EditableKernel>& kernel) {
              arg("cooperative") = false, arg("variables") = nb::none(), arg("gpu") = false,
              arg("races") = false, arg("allow_unwritten") = false, arg("profile") = false,
              arg("threads") = 0, arg("allow_hazards") = false, arg("reschedule") = false,
+             arg("max_registers") = 0,
              R"(Runs an NVIDIA kernel, with all edits so far, on the CPU or with `gpu` on a GPU.
 
 A buffer, such as a NumPy array, is a pointer, and is changed in place. A number takes its

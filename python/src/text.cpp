@@ -122,13 +122,14 @@ MacroOptions macros_of(const Symbols& symbols, const Folders& folders) {
 }
 
 nb::bytes assemble_image(std::string_view text, const std::optional<std::string>& arch,
-                         bool allow_hazards, bool reschedule, const std::optional<Path>& table,
-                         unsigned threads, const Symbols& defsym, const Folders& include_dirs) {
+                         bool allow_hazards, bool reschedule, unsigned max_registers,
+                         const std::optional<Path>& table, unsigned threads, const Symbols& defsym,
+                         const Folders& include_dirs) {
   return take_bytes(without_gil([&] {
     AssembleOptions options = options_for(arch, table);
     options.macros = macros_of(defsym, include_dirs);
     options.threads = threads;
-    options.scheduling = {allow_hazards, reschedule};
+    options.scheduling = {allow_hazards, reschedule, false, max_registers};
     return assemble(text, options);
   }));
 }
@@ -158,8 +159,9 @@ void define_text(nb::module_& module) {
 `name`, `arch`, `image` and `id` select kernels, each by one value or by a list. The other
 keywords are the command's options; `threads=0` uses all.)");
   module.def("assemble", assemble_image, arg("text"), nb::kw_only(), arg("arch") = nb::none(),
-             arg("allow_hazards") = false, arg("reschedule") = false, arg("table") = nb::none(),
-             arg("threads") = 0, arg("defsym") = nb::none(), arg("include_dirs") = nb::none(),
+             arg("allow_hazards") = false, arg("reschedule") = false, arg("max_registers") = 0,
+             arg("table") = nb::none(), arg("threads") = 0, arg("defsym") = nb::none(),
+             arg("include_dirs") = nb::none(),
              R"(What `unkern asm` writes for a listing: a cubin or a code object.
 
 `arch` is for a listing with no `.target` line. `defsym` gives symbols their values, and

@@ -34,7 +34,7 @@ from ._native import (
     load_all,
     prove,
 )
-from ._parts import Modifiers, Operand, Operands, Register
+from ._parts import Modifiers, Operand, Operands, Register, VirtualRegister
 
 __all__ = [
     "Binaries",
@@ -58,6 +58,7 @@ __all__ = [
     "Proofs",
     "Register",
     "TensorMap",
+    "VirtualRegister",
     "assemble",
     "assemble_raw",
     "disassemble",

@@ -400,6 +400,16 @@ class Kernel:
         Gives single registers other names everywhere, all at once, as in {'R4': 'R9'}.
         """
 
+    def new_register(self, kind: str, width: int = 1) -> unkern._parts.VirtualRegister:
+        """
+        A virtual register for inserted text, of class R, UR, P or UP; or v, s or a.
+        """
+
+    def limit_registers(self, most: int) -> None:
+        """
+        Its virtual registers spill rather than give it more general ones than this.
+        """
+
     def reschedule(self) -> None:
         """
         Works out every control code afresh. On AMD, inserts the missing waits.
@@ -440,7 +450,7 @@ class Kernel:
     def add_frame(self, size: int) -> int:
         """Adds to each thread's frame, and returns the offset of the new bytes."""
 
-    def launch(self, grid: int | Sequence[int], block: int | Sequence[int], arguments: Sequence[object] = (), shared: int = 0, *, cluster: int | Sequence[int] | None = None, cooperative: bool = False, variables: Mapping[str, object] | None = None, gpu: bool = False, races: bool = False, allow_unwritten: bool = False, profile: bool = False, threads: int = 0, allow_hazards: bool = False, reschedule: bool = False) -> Launch:
+    def launch(self, grid: int | Sequence[int], block: int | Sequence[int], arguments: Sequence[object] = (), shared: int = 0, *, cluster: int | Sequence[int] | None = None, cooperative: bool = False, variables: Mapping[str, object] | None = None, gpu: bool = False, races: bool = False, allow_unwritten: bool = False, profile: bool = False, threads: int = 0, allow_hazards: bool = False, reschedule: bool = False, max_registers: int = 0) -> Launch:
         """
         Runs an NVIDIA kernel, with all edits so far, on the CPU or with `gpu` on a GPU.
 
@@ -630,15 +640,17 @@ class Binary:
         """
 
     def save(self, path: str | os.PathLike[str], *, allow_hazards: bool = False, reschedule: bool = False, same: bool = False) -> None:
+    def save(self, path: str | os.PathLike[str], *, allow_hazards: bool = False, reschedule: bool = False, same: bool = False, max_registers: int = 0) -> None:
         """
         Writes the file with all edits so far, whole or not at all, as `unkern patch` does.
 
         A hazard in an edited kernel is an Error, unless `allow_hazards`. `reschedule` works out the
         control codes of edited kernels afresh, and on AMD inserts their missing waits. With `same`, an
-        edit that is not proved to compute the same is an Error too.
+        edit that is not proved to compute the same is an Error too. With `max_registers`, virtual
+        registers spill rather than give a kernel more general ones than that.
         """
 
-    def to_bytes(self, *, allow_hazards: bool = False, reschedule: bool = False, same: bool = False) -> bytes:
+    def to_bytes(self, *, allow_hazards: bool = False, reschedule: bool = False, same: bool = False, max_registers: int = 0) -> bytes:
         """What `save` would write."""
 
     def __repr__(self) -> str: ...
@@ -674,6 +686,7 @@ def disassemble(data: bytes | bytearray | memoryview | str | os.PathLike[str], s
     """
 
 def assemble(text: str, *, arch: str | None = None, allow_hazards: bool = False, reschedule: bool = False, table: str | os.PathLike[str] | None = None, threads: int = 0, defsym: Mapping[str, int] | None = None, include_dirs: Sequence[str | os.PathLike[str]] | None = None) -> bytes:
+def assemble(text: str, *, arch: str | None = None, allow_hazards: bool = False, reschedule: bool = False, max_registers: int = 0, table: str | os.PathLike[str] | None = None, threads: int = 0, defsym: Mapping[str, int] | None = None, include_dirs: Sequence[str | os.PathLike[str]] | None = None) -> bytes:
     """
     What `unkern asm` writes for a listing: a cubin or a code object.
 

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, TypeVar
 
 if TYPE_CHECKING:
+    from typing import Self
+
     from ._native import Instruction
 
 Item = TypeVar("Item", bound=str)
@@ -27,6 +29,25 @@ class Register(str):
         """Its number within the file, if it has one."""
         digits = self[len(self.file) :]
         return int(digits) if digits else None
+
+
+class VirtualRegister(str):
+    """A name for inserted text, such as '%R_1'. `t[1]` is one element, and `t[2:4]` two."""
+
+    width: int
+
+    def __new__(cls, name: str, width: int) -> Self:
+        register = super().__new__(cls, name)
+        register.width = width
+        return register
+
+    def __getitem__(self, index: SupportsIndex | slice) -> str:
+        elements = range(self.width)[index]
+        if isinstance(elements, int):
+            return f"{self}[{elements}]"
+        if not elements or elements.step != 1:
+            raise IndexError("a part of a register has consecutive elements")
+        return f"{self}[{elements[0]}:{elements[-1]}]"
 
 
 _register = functools.cache(Register)

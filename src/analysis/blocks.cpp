@@ -5,12 +5,13 @@
 #include <set>
 
 namespace unkern::analysis {
-namespace {
 
 bool ends_block(const Instruction& instruction) {
   return instruction.flow != Flow::kNext && instruction.flow != Flow::kPush &&
          instruction.flow != Flow::kMark && !instruction.is_call_into_the_unknown();
 }
+
+namespace {
 
 class Builder {
  public:

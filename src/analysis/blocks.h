@@ -9,6 +9,8 @@ namespace unkern::analysis {
 using ir::Access, ir::Block, ir::BlockIndex, ir::Flow, ir::Function, ir::Guard, ir::Index,
     ir::Instruction, ir::kNowhere, ir::Register, ir::RegisterSet, ir::Subroutine;
 
+bool ends_block(const Instruction& instruction);
+
 /// Fills in the blocks and loops of a function whose instructions have their effects.
 void find_blocks(Function& function);
 

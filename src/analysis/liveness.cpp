@@ -199,6 +199,12 @@ RegisterSet Liveness::taken_at(Index at, std::size_t position) {
   return state.live |= function_.reserved;
 }
 
+std::pair<const RegisterSet&, const RegisterSet&> Liveness::before(Index at) {
+  const BlockIndex index = function_.block_of(at);
+  const State& state = states_in(kWhatCallersNeed, index)[at - function_.blocks[index].first];
+  return {state.live, state.held};
+}
+
 RegisterSet Liveness::withheld_at(Index index) {
   if (!is_solved_) solve();
   const ir::Restrictions& own =

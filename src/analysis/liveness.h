@@ -24,6 +24,9 @@ class Liveness {
   /// is free to be used by a line before the instruction, or after it.
   void taken_in(BlockIndex index, std::vector<RegisterSet>& sets) const;
 
+  /// Those that are live before an instruction; and those that are so only in idle lanes.
+  std::pair<const RegisterSet&, const RegisterSet&> before(Index at);
+
   /// What is not free at an instruction besides: ir::Restrictions say why.
   RegisterSet withheld_at(Index index);
 

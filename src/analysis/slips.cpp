@@ -6,30 +6,30 @@
 namespace unkern::analysis {
 namespace {
 
-struct Written {
-  RegisterSet set;
-
-  bool absorb(const Written& other) {
-    const RegisterSet old = set;
-    return (set |= other.set) != old;
-  }
-  void resume(const Written& /*at_call*/) {}
-};
-
 void add_writes(const Function& function, Index index, RegisterSet& set) {
   for (const Access& access : function.accesses_of(function.instructions[index])) {
     if (access.writes) set.insert(access.first, access.count);
   }
 }
 
+void step_over(const Function& kernel, Index index, Written& written) {
+  add_writes(kernel, index, written.set);
+  if (kernel.instructions[index].is_unknown) written.set |= kernel.everything;
+}
+
 }  // namespace
+
+std::vector<std::optional<Written>> find_written(const Function& kernel) {
+  return solve_forward(kernel, Written{kernel.set_at_launch},
+                       [&](const Block& block, Written& written) {
+                         for (Index i = block.first; i < block.end; ++i)
+                           step_over(kernel, i, written);
+                       });
+}
 
 std::vector<ir::Finding> find_unwritten(const Function& kernel) {
   std::vector<ir::Finding> found;
-  const auto step = [&](Index index, Written& written) {
-    add_writes(kernel, index, written.set);
-    if (kernel.instructions[index].is_unknown) written.set |= kernel.everything;
-  };
+  const auto step = std::bind_front(step_over, std::cref(kernel));
   for_each_state(
       kernel, Written{kernel.set_at_launch}, step, [&](Index index, const Written& written) {
         const auto accesses = kernel.accesses_of(kernel.instructions[index]);

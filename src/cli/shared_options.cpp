@@ -40,6 +40,8 @@ void add_scheduling(Arguments& arguments, SchedulingOptions& options) {
                  "Take edited kernels with hazards, or with doubtful resources");
   arguments.flag("--reschedule", options.reschedule,
                  "Work out every control code afresh; on AMD, insert the waits");
+  arguments.add("--max-registers", "N", options.max_registers,
+                "The most general registers that a kernel may end up with; virtual ones spill");
 }
 
 void add_macros(Arguments& arguments, MacroOptions& options) {

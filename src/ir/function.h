@@ -114,6 +114,11 @@ struct Heading {
   bool legacy_spellings = false;
   /// For a function of a whole source file, what the rest of that says of it.
   std::shared_ptr<const TargetInfo> surroundings;
+
+  // What comes of its virtual registers.
+  bool awaits_allocation = false;  // until the kernel that it replaces is known
+  std::uint32_t more_frame = 0;    // than it states, for spills and callees
+  std::shared_ptr<Rewrites> rewrites;
 };
 
 /// What assembling a function yields. Labels are offsets by now, and symbols are still names.

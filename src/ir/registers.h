@@ -79,6 +79,15 @@ class RegisterSet {
   }
   bool operator==(const RegisterSet&) const = default;
 
+  friend RegisterSet operator|(RegisterSet one, const RegisterSet& other) { return one |= other; }
+  friend RegisterSet operator&(RegisterSet one, const RegisterSet& other) { return one &= other; }
+  friend RegisterSet operator-(RegisterSet one, const RegisterSet& other) { return one -= other; }
+  /// One past the last of these registers that is in the set, counted from `first`.
+  unsigned extent(Register first, unsigned count) const {
+    while (count != 0 && !contains(first + count - 1)) --count;
+    return count;
+  }
+
  private:
   std::array<std::uint64_t, kSize / 64> words_{};
 };

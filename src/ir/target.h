@@ -17,6 +17,8 @@
 
 namespace unkern::ir {
 
+class RegisterRules;
+
 /// What is the same for all of a vendor's architectures.
 struct Vendor {
   const Syntax& (*syntax)();
@@ -202,6 +204,7 @@ class Target : public std::enable_shared_from_this<Target> {
 
   // Registers and the ABI.
 
+  virtual const RegisterRules& register_rules() = 0;
   virtual Restrictions restrictions_of(const Function& /*function*/, Branches /*branches*/) const {
     return {};
   }

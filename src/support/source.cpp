@@ -130,7 +130,22 @@ std::vector<std::size_t> Source::sort_and_locate(std::vector<Fault>& faults) con
   return lines;
 }
 
+void Source::find_originals(std::vector<Fault>& faults) const {
+  std::multimap<const char*, Fault*> by_place;
+  for (Fault& fault : faults) by_place.emplace(fault.at, &fault);
+  for (const auto& lines : by_place.empty() ? decltype(rewrites_)() : rewrites_) {
+    for (const auto& [text, at] : *lines) {
+      const auto end = by_place.upper_bound(text.data() + text.size());
+      for (auto one = by_place.lower_bound(text.data()); one != end; ++one) {
+        one->second->at = at;
+        one->second->hints.push_back(concat("this is about the line `", trim(text), "`"));
+      }
+    }
+  }
+}
+
 std::vector<std::string> Source::describe_notes(std::vector<Fault> notes) const {
+  find_originals(notes);
   std::vector<std::string> texts;
   if (origins_ != nullptr) texts = origins_->notes();
   const std::vector<std::size_t> lines = sort_and_locate(notes);
@@ -172,6 +187,7 @@ std::vector<Fault> Source::find_lookalikes(std::span<const Fault> faults) const 
 
 void Source::report(std::vector<Fault> faults) const {
   if (faults.empty()) return;
+  find_originals(faults);
   if (std::vector<Fault> causes = find_lookalikes(faults); !causes.empty())
     faults = std::move(causes);
   const bool too_many = faults.size() >= Faults::kMost;

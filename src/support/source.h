@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -37,6 +39,9 @@ void state(std::optional<Stated<T>>& slot, const char* at, T value) {
   if (slot) blame(at, "this kernel has said that already");
   slot = {std::move(value), at};
 }
+
+/// Lines that were made from those of a Source, each with the place of its original.
+using Rewrites = std::deque<Stated<std::string>>;
 
 class Faults {
  public:
@@ -109,6 +114,9 @@ class Source {
     return origins_ != nullptr ? origins_->name_line(line) : concat("line ", line);
   }
 
+  /// From now on, a place in one of these lines can be blamed too.
+  void adopt(std::shared_ptr<const Rewrites> lines) const { rewrites_.push_back(std::move(lines)); }
+
   /// "NAME:LINE: problem" for each, in order.
   std::vector<std::string> describe_notes(std::vector<Fault> notes) const;
 
@@ -120,6 +128,7 @@ class Source {
   std::string describe(const Fault& fault, std::size_t line) const;
   std::vector<std::size_t> sort_and_locate(std::vector<Fault>& faults) const;
   std::vector<Fault> find_lookalikes(std::span<const Fault> faults) const;
+  void find_originals(std::vector<Fault>& faults) const;
   void check_line_lengths() const;
   void blank_out_comments();
 
@@ -127,6 +136,8 @@ class Source {
   std::string name_;
   std::string code_;  // as long as the text, so that places in it are places in the text
   const Origins* origins_ = nullptr;
+
+  mutable std::vector<std::shared_ptr<const Rewrites>> rewrites_;
 };
 
 /// The size of the name that starts `text`, bare or in quotes as quote_name writes it; 0 if none.

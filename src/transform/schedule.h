@@ -12,4 +12,8 @@ namespace unkern::transform {
 /// had before, or kNowhere for a new one; or nothing if all are in their places.
 std::vector<ir::Index> schedule(ir::Function& function, Faults& faults);
 
+inline void open_all(ir::Function& function) {
+  for (ir::Instruction& instruction : function.instructions) instruction.is_open = true;
+}
+
 }  // namespace unkern::transform

@@ -44,7 +44,10 @@ void check_new_launches(const Source& source, listing::Listing& parsed, const Bu
                         edit::Reviewer& reviewer, const Module* old) {
   if (parsed.skeleton && parsed.skeleton->digest == digest_of(image)) return;
   const Module fresh = Binary::from_bytes(image, source.name()).open(0);
-  std::vector<Fault> faults;
+  Faults counts;
+  for (std::size_t i = 0; i < std::min(parsed.kernels.size(), fresh.kernels().size()); ++i)
+    reviewer.check_count(parsed.kernels[i], fresh.kernels()[i], counts);
+  std::vector<Fault> faults = std::move(counts.list);
   for (const edit::Objection& objection :
        edit::check_launches(old, fresh, reviewer.targets(), parsed.kernels)) {
     ir::Function& kernel = parsed.kernels.at(objection.kernel);
@@ -129,7 +132,7 @@ Assembly assemble(std::string_view text, const AssembleOptions& options) {
     input.source.report(
         {{parsed.kernels[0].at, concat("with no ", parsed.kernels[0].target->vendor.entry_directive,
                                        ", nothing here can be launched")}});
-  edit::Reviewer reviewer(options.table, options.scheduling.allow_hazards);
+  edit::Reviewer reviewer(options.table, options.scheduling);
   return edit::build_image(input.source, parsed, &reviewer);
 }
 

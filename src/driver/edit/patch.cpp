@@ -131,7 +131,7 @@ class Patcher {
                                   .scheduling = scheduling_,
                                   .macros = macros};
     Input& input = inputs_.emplace_back(content, options);
-    input.listings = parser_.parse_each(input.source, options);
+    input.listings = parser_.parse_each(input.source, options, listing::Allocation::kLater);
     if (input.text.is_rewritten)
       input.bin2asm = compat::read_bin2asm(content, name, options.default_arch);
     return input;
@@ -278,8 +278,15 @@ class Patcher {
         const Kernel& old = module.kernels()[index];
         if (!job.input->bin2asm.empty()) job = merged(job, module, old);
         // A twin's code is the same, and it may come first.
-        reviewer_.add_waits(*job.function, {module, old}, job.input->notes, job.input->faults);
+        Input& input = *job.input;
+        job.function->awaits_allocation
+            ? reviewer_.allocate(*job.function, {module, old}, input.source, input.faults)
+            : reviewer_.add_waits(*job.function, {module, old}, input.notes, input.faults);
       }
+      const auto has_failed = [](const auto& entry) {
+        return entry.second.function->rewrites && !entry.second.input->faults.list.empty();
+      };
+      if (std::ranges::any_of(edits.replaced, has_failed)) continue;
       within([&] { return input::place_of(binary_, module.image()); },
              [&, &in_image = edits] { edit_image(module, in_image); });
     }
@@ -413,6 +420,7 @@ class Patcher {
   void check_image(const Module& old, const Module& fresh, std::span<const Result> results) {
     for (const Result& result : results) {
       const Job& job = result.job;
+      reviewer_.check_count(*job.function, result.fresh, job.input->faults);
       if (job.is_twin || result.old == nullptr) continue;
       job.input->faults.attempt([&] {
         job.function->target->check_stale(*job.function, {old, *result.old}, {fresh, result.fresh});
@@ -485,7 +493,7 @@ class Patcher {
   const Binary& binary_;
   DecodeOptions options_;
   SchedulingOptions scheduling_;
-  edit::Reviewer reviewer_{options_.table, scheduling_.allow_hazards};
+  edit::Reviewer reviewer_{options_.table, scheduling_};
   proving::KernelProver prover_{options_.table};
   std::function<void(Proof)> take_proof_;
   listing::Parser parser_;

@@ -6,6 +6,7 @@
 #include "analysis/revision.h"
 #include "analysis/slips.h"
 #include "text/lines.h"
+#include "transform/registers/allocate.h"
 #include "transform/schedule.h"
 
 namespace unkern::edit {
@@ -153,11 +154,12 @@ void refuse_open_ends(const ir::Function& function, std::optional<Original>& old
 }
 
 // The offsets of the instructions that need a wait for which the edit's new lines are the cause.
-std::set<std::uint32_t> find_unprotected(const ir::Function& function, Original old) {
+std::set<std::uint32_t> find_unprotected(const ir::Function& function, Original old,
+                                         bool all = false) {
   std::set<std::uint32_t> offsets;
   for (const ir::Finding& finding : find_new_hazards(function, old, unnamed)) {
     const analysis::Revision& revision = old.revision();
-    if (revision.is_added(finding.index) || revision.is_added(finding.other) ||
+    if (all || revision.is_added(finding.index) || revision.is_added(finding.other) ||
         !revision.has_lost_a_wait())
       offsets.insert(function.instructions[finding.index].offset);
   }
@@ -184,12 +186,48 @@ void note_waits(const ir::Function& function, std::span<const ir::Instruction> w
 
 }  // namespace
 
+void Reviewer::allocate(ir::Function& function, ir::Placed old, const Source& source,
+                        Faults& faults) {
+  ir::Target& target = *function.target;
+  const ir::LineSyntax& syntax = target.vendor.syntax().lines;
+  Faults own;
+  function.awaits_allocation = false;
+  cut_lines(function.lines, syntax, function, own);
+  const std::vector<ir::Variable> of_listing = std::move(function.variables);
+  transform::allocate(function, {old, options_.max_registers}, own);
+  source.adopt(function.rewrites);
+  if (options_.reschedule) {
+    transform::open_all(function);
+  } else if (!syntax.has_prefixes && own.list.empty()) {
+    std::vector<ir::Instruction> written = function.instructions;
+    target.lift(function);
+    const std::set<std::uint32_t> offsets =
+        find_unprotected(function, {old, function, targets_}, true);
+    for (ir::Instruction& instruction : written)
+      instruction.is_open = offsets.contains(instruction.offset);
+    function.instructions = std::move(written);
+  }
+  transform::schedule(function, own);
+  function.variables.insert(function.variables.begin(), of_listing.begin(), of_listing.end());
+  function.keep_only_code();
+  std::ranges::move(own.list, std::back_inserter(faults.list));
+}
+
+void Reviewer::check_count(const ir::Function& listed, const Kernel& built, Faults& faults) const {
+  if (options_.max_registers != 0 && built.registers > options_.max_registers &&
+      !listed.is_as_printed())
+    faults.list.push_back(
+        {listed.at,
+         concat("this kernel has ", built.registers, " registers, and --max-registers allows ",
+                options_.max_registers, "; only virtual ones can spill")});
+}
+
 void Reviewer::add_waits(ir::Function& function, ir::Placed old, std::vector<Fault>& notes,
                          Faults& faults) {
   ir::Target& target = *function.target;
   const ir::LineSyntax& syntax = target.vendor.syntax().lines;
-  if (allow_hazards_ || syntax.has_prefixes || !target.table || function.code.empty() ||
-      function.is_as_printed() ||
+  if (allows_hazards() || syntax.has_prefixes || !target.table || function.code.empty() ||
+      function.rewrites || function.is_as_printed() ||
       std::ranges::equal(target.link_in_place(function, old), old.kernel.code))
     return;
   target.lift(function);
@@ -198,11 +236,13 @@ void Reviewer::add_waits(ir::Function& function, ir::Placed old, std::vector<Fau
   if (offsets.empty()) return;
 
   cut_lines(function.lines, syntax, function, faults);
+  std::vector<ir::Variable> variables = std::move(function.variables);  // with its listing's
   target.assemble(function, faults);
   for (ir::Instruction& instruction : function.instructions)
     instruction.is_open = offsets.contains(instruction.offset);
   const std::vector<ir::Instruction> written = function.instructions;
   note_waits(function, written, transform::schedule(function, faults), notes);
+  function.variables = std::move(variables);
   function.keep_only_code();
 }
 
@@ -213,10 +253,10 @@ void Reviewer::review(ir::Function& function, std::optional<ir::Placed> old, con
   std::optional<Original> original;
   if (old) original.emplace(*old, function, targets_);
   if (old && !function.launch_registers) function.launch_registers = old->kernel.registers;
-  faults.attempt([&] { refuse_open_ends(function, original, allow_hazards_); });
-  function.target->check_addresses(function, old, allow_hazards_, faults);
-  if (!allow_hazards_) refuse_hazards(function, original, source, faults);
-  if (!allow_hazards_ && original) refuse_slips(function, *original, faults);
+  faults.attempt([&] { refuse_open_ends(function, original, allows_hazards()); });
+  function.target->check_addresses(function, old, allows_hazards(), faults);
+  if (!allows_hazards()) refuse_hazards(function, original, source, faults);
+  if (!allows_hazards() && original) refuse_slips(function, *original, faults);
   function.keep_only_code();
 }
 

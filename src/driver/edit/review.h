@@ -10,8 +10,11 @@ namespace unkern::edit {
 
 class Reviewer {
  public:
-  Reviewer(std::optional<Table> table, bool allow_hazards)
-      : targets_(std::move(table)), allow_hazards_(allow_hazards) {}
+  Reviewer(std::optional<Table> table, SchedulingOptions options)
+      : targets_(std::move(table)), options_(options) {}
+
+  /// Assembles a function that awaits allocation, with all the waits that it needs.
+  void allocate(ir::Function& function, ir::Placed old, const Source& source, Faults& faults);
 
   /// Where waits are instructions, puts those that the edit has made necessary into the function,
   /// with a note. That is for before it is installed.
@@ -22,12 +25,14 @@ class Reviewer {
   void review(ir::Function& function, std::optional<ir::Placed> old, const Source& source,
               Faults& faults);
 
-  bool allows_hazards() const { return allow_hazards_; }
+  bool allows_hazards() const { return options_.allow_hazards; }
+  /// Blames an edited kernel that has ended up with more registers than it may.
+  void check_count(const ir::Function& listed, const Kernel& built, Faults& faults) const;
   target::Targets& targets() { return targets_; }
 
  private:
   target::Targets targets_;
-  bool allow_hazards_;
+  SchedulingOptions options_;
 };
 
 }  // namespace unkern::edit

@@ -11,8 +11,11 @@
 #include "target/arch_names.h"
 #include "target/dialects.h"
 #include "target/skeleton_reader.h"
+#include "text/data_reader.h"
 #include "text/line_reader.h"
 #include "text/lines.h"
+#include "transform/registers/allocate.h"
+#include "transform/registers/directives.h"
 #include "transform/schedule.h"
 
 namespace unkern::listing {
@@ -35,6 +38,13 @@ void hand_over(const Source& source, std::span<const ir::Variable> variables,
 std::string_view unless_pasted(std::string_view text, const std::string& name) {
   if (compat::is_pasted(text)) compat::refuse_pasted(Source(text, name));
   return text;
+}
+
+void find_origin(ir::Function& kernel, Faults& faults) {
+  for (const ir::Mark& mark : kernel.marks) {
+    if (LineReader line(mark.text); !mark.is_label && line.accept(".origin"))
+      faults.attempt([&] { kernel.origin = read_origin(line); });
+  }
 }
 
 }  // namespace
@@ -63,17 +73,22 @@ bool is_source(std::string_view text) {
   return false;
 }
 
-std::vector<Listing> Parser::parse_each(const Source& source, const AssembleOptions& options) {
+std::vector<Listing> Parser::parse_each(const Source& source, const AssembleOptions& options,
+                                        Allocation allocation) {
   Faults faults;
   Outline outline = find_outline(source, options, faults);
   std::vector<Listing> listings;
+  bool has_module = false;
   for (const Outline::Part& part : outline.parts) {
     Listing& listing = listings.emplace_back();
     if (part.skeleton.empty()) continue;
+    has_module = true;
     listing.skeleton = target::read_skeleton(part.skeleton, faults);
     if (part.ends_in_skeleton && faults.list.empty())
       faults.attempt([&] { target::check_last_section(*listing.skeleton); });
   }
+  for (ir::Function& kernel : outline.kernels)
+    kernel.awaits_allocation = allocation == Allocation::kLater && !has_module;
   read_kernels(source, options, outline.kernels, faults);
   source.report(std::move(faults.list));
 
@@ -103,15 +118,23 @@ Listing Parser::parse(const Source& source, const AssembleOptions& options) {
   return all;
 }
 
-void Parser::Worker::read(ir::Function& kernel, bool reschedule, Faults& faults) {
+void Parser::Worker::read(ir::Function& kernel, const SchedulingOptions& options, Faults& faults) {
   kernel.target = targets.of(kernel.table);
   kernel.instructions = std::move(room);
   cut_lines(kernel.lines, kernel.target->vendor.syntax().lines, kernel, faults);
-  kernel.target->assemble(kernel, faults);
-  if (reschedule) {
-    for (ir::Instruction& instruction : kernel.instructions) instruction.is_open = true;
+  const bool has_virtuals = kernel.table && transform::needs_allocation(kernel);
+  const auto says_new = [](const ir::Mark& mark) { return transform::is_directive(mark, ".new"); };
+  kernel.awaits_allocation &= has_virtuals && std::ranges::none_of(kernel.marks, says_new);
+  if (kernel.awaits_allocation) {
+    find_origin(kernel, faults);
+  } else {
+    has_virtuals ? void(transform::allocate(kernel, {{}, options.max_registers}, faults))
+                 : kernel.target->assemble(kernel, faults);
+    // Where waits are instructions, only now can it be known which are needed.
+    const bool lacks_waits = has_virtuals && !kernel.target->vendor.syntax().lines.has_prefixes;
+    if (options.reschedule || lacks_waits) transform::open_all(kernel);
+    transform::schedule(kernel, faults);
   }
-  transform::schedule(kernel, faults);
   room = std::move(kernel.instructions);
   room.clear();
   kernel.keep_only_code();
@@ -130,10 +153,11 @@ void Parser::read_kernels(const Source& source, const AssembleOptions& options,
         ir::Function& kernel = kernels[task];
         if (data_read > ir::kMostDataInCode || (!kernel.table && !target::is_unsaid(kernel.arch)))
           return;
-        workers_[worker].read(kernel, options.scheduling.reschedule, found[slot]);
+        workers_[worker].read(kernel, options.scheduling, found[slot]);
         data_read += kernel.data_size;
       },
       [&](std::size_t task, std::size_t slot) {
+        if (kernels[task].rewrites) source.adopt(kernels[task].rewrites);
         if ((data_before += kernels[task].data_size) > ir::kMostDataInCode)
           source.report({{kernels[task].at, concat("the functions of a listing hold at most ",
                                                    ir::kMostDataInCode, " bytes of data")}});

@@ -38,11 +38,15 @@ struct Listing {
   bool is_empty() const { return !skeleton && kernels.empty() && removals.empty(); }
 };
 
+/// When a kernel with virtual registers is assembled. A module's always are at once.
+enum class Allocation : bool { kNow, kLater };
+
 /// Reads listings. It learns as it goes, so keep one for many.
 class Parser {
  public:
   /// One for each listing in the text. Throws Error with all that is wrong in them.
-  std::vector<Listing> parse_each(const Source& source, const AssembleOptions& options);
+  std::vector<Listing> parse_each(const Source& source, const AssembleOptions& options,
+                                  Allocation allocation = Allocation::kNow);
 
   /// The same as one: a module, or the kernels of any number of listings.
   Listing parse(const Source& source, const AssembleOptions& options);
@@ -52,7 +56,7 @@ class Parser {
                     std::span<ir::Function> kernels, Faults& faults);
 
   struct Worker {
-    void read(ir::Function& kernel, bool reschedule, Faults& faults);
+    void read(ir::Function& kernel, const SchedulingOptions& options, Faults& faults);
 
     target::Targets targets;
     std::vector<ir::Instruction>

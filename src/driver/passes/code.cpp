@@ -6,6 +6,8 @@
 #include "support/fail.h"
 #include "text/lines.h"
 #include "text/operands.h"
+#include "transform/registers/allocate.h"
+#include "transform/registers/virtual_code.h"
 #include "transform/schedule.h"
 
 namespace unkern::passes {
@@ -33,7 +35,8 @@ Code::Code(ir::Target& target, Module module, const Kernel& kernel, std::string_
   cut_lines(code.substr(heading_.size()), syntax().lines, function, faults);
   source_->report(std::move(faults.list));
   for (ir::Mark& mark : function.marks) {
-    if (mark.is_label) labels_.insert(mark.text);
+    names_.add(mark);
+    needs_allocation_ |= transform::is_allocators(mark);
     mark.is_bound |= mark.text.starts_with(kOwnLabel);
   }
 
@@ -54,7 +57,12 @@ Code::Fragment Code::fragment_of(const ir::Function& function) {
   fragment.lines.reserve(function.instructions.size());
   Marks bound;
   function.for_each_line(
-      [&](const ir::Mark& mark) { (mark.is_bound ? bound : fragment.tail).push_back(mark); },
+      [&](const ir::Mark& mark) {
+        const bool is_bound = mark.is_bound ||
+                              transform::is_directive(mark, transform::kPreserve) ||
+                              transform::is_directive(mark, transform::kCall);
+        (is_bound ? bound : fragment.tail).push_back(mark);
+      },
       [&](ir::Index index) {
         fragment.lines.push_back({function.instructions[index], std::exchange(fragment.tail, {}),
                                   std::exchange(bound, {})});
@@ -134,7 +142,7 @@ std::size_t Code::index_of(Lines::Id id) const {
 ir::Parts Code::parts_of(Lines::Id id) const {
   ir::Parts parts = parse_parts(syntax(), lines_[id].text());
   for (ir::Operand& operand : parts.operands) {
-    if (operand.text != ".start" && !labels_.contains(operand.text)) continue;
+    if (operand.text != ".start" && !names_.is_label(operand.text)) continue;
     operand.kind = OperandKind::kLabel;
     operand.value = operand.text;
   }
@@ -164,7 +172,8 @@ std::optional<ControlCode> Code::control_of(Lines::Id id) {
 
 std::uint64_t Code::offset_of(Lines::Id id) {
   const std::size_t index = index_of(id);
-  if (const auto offset = target_.fixed_offset(kernel_, index)) return *offset;
+  if (const auto offset = target_.fixed_offset(kernel_, index); offset && !needs_allocation_)
+    return *offset;
   return has_moved_ ? function().instructions[lifted_index(id)].offset
                     : lines_[id].original_offset.value();
 }
@@ -182,16 +191,22 @@ std::optional<ir::Function> Code::assemble_alone(const Fragment& fragment) {
   return function;
 }
 
-// The lines keep their encodings for the next time. It is yet to be scheduled.
-ir::Function Code::assemble() {
+ir::Function Code::gather() const {
   ir::Function function = blank_function();
   function.instructions.reserve(size());
   for (std::size_t index = 0; index < size(); ++index) add_line(lines_[lines_.at(index)], function);
   add_marks(tail_, function);
+  return function;
+}
+
+// The lines keep their encodings for the next time. It is yet to be scheduled.
+ir::Function Code::assemble() {
+  ir::Function function = gather();
   Faults faults;
-  target_.assemble(function, faults);
+  needs_allocation_ ? void(transform::VirtualCode(function, faults).assemble(faults))
+                    : target_.assemble(function, faults);
   if (!faults.list.empty()) report(faults);
-  for (std::size_t index = 0; index < size(); ++index)
+  for (std::size_t index = 0; index < size() && !needs_allocation_; ++index)
     lines_[lines_.at(index)].instruction = function.instructions[index];
   return function;
 }
@@ -214,13 +229,19 @@ const std::shared_ptr<const ir::Function>& Code::original() {
 const std::shared_ptr<const ir::Function>& Code::shared_function() {
   if (!is_edited_) return original();
   if (edited_) return edited_;
-  ir::Function function = assemble();
+  ir::Function function = needs_allocation_ ? gather() : assemble();
   Faults faults;
+  std::vector<ir::Index> written;
+  if (needs_allocation_) {
+    written = transform::allocate(function, {ir::Placed{module_, kernel_}, 0, false}, faults);
+    if (!syntax().lines.has_prefixes) transform::open_all(function);
+  }
   const std::vector<ir::Index> origins = transform::schedule(function, faults);
   if (!faults.list.empty()) report(faults);
   offsets_.clear();
   for (ir::Index i = 0; i < function.instructions.size(); ++i) {
-    if (origins.empty() || origins[i] != ir::kNowhere)
+    const ir::Index origin = origins.empty() ? i : origins[i];
+    if (origin != ir::kNowhere && (written.empty() || written[origin] != ir::kNowhere))
       offsets_.push_back(function.instructions[i].offset);
   }
   target_.detach(function);

@@ -11,6 +11,7 @@
 #include "analysis/def_use.h"
 #include "driver/passes/lines.h"
 #include "driver/passes/live_registers.h"
+#include "driver/passes/local_names.h"
 #include "target/targets.h"
 
 namespace unkern::passes {
@@ -54,6 +55,8 @@ class Code {
   /// To the place before the instruction that now has the index `to`.
   void move(Lines::Id id, std::size_t to);
   void reschedule();
+  /// Declares a virtual register, and returns its name.
+  std::string new_register(std::string_view kind, unsigned width);
   /// Puts them among those behind the `.kernel` line, unless they are there.
   void add_directives(std::string lines);
   /// Returns where the new room lies.
@@ -86,6 +89,9 @@ class Code {
   struct Fragment {
     std::vector<Line> lines;
     Marks tail;
+    Marks declarations;  // which hold for the whole kernel
+    LocalNames::Renaming names;
+    bool needs_allocation = false;
   };
 
   /// Of the labels that give_own_label makes.
@@ -99,6 +105,7 @@ class Code {
   std::string_view shown(const ir::Mark& mark) const;
 
   Fragment cut_fragment(std::string_view text, bool may_have_numbers = false);
+  void check_virtual_lines(const ir::Function& lines, Faults& faults);
   [[noreturn]] void refuse_loss(std::string_view relocation) const;
   void check_symbol_stays(std::string_view old, std::string_view fresh) const;
   void pass_on_relocations(const Line& old, Fragment& fragment);
@@ -112,6 +119,8 @@ class Code {
   Marks cut_directives(std::string lines);
   void replace_directive(std::string_view old, std::string lines);
   Marks& lead_at(std::size_t index);
+  void keep_attributes(std::size_t index, const Fragment& fragment, const Marks& labels,
+                       Placement placement);
   void give_own_label(std::size_t index);
   void set_prefix(Line& line, std::string_view prefix);
   bool has_control(const Line& line) const;
@@ -120,6 +129,7 @@ class Code {
   void drop_lost_hints(Line& line, std::string_view scheduled);
 
   std::optional<ir::Function> assemble_alone(const Fragment& fragment);
+  ir::Function gather() const;
   ir::Function assemble();
   [[noreturn]] void report(const Faults& faults) const;
   const std::shared_ptr<const ir::Function>& original();
@@ -140,7 +150,8 @@ class Code {
   std::string_view heading_;  // up to the end of the `.kernel` line
   Lines lines_;
   Marks tail_;  // behind the last instruction
-  std::unordered_set<std::string_view> labels_;
+  LocalNames names_;
+  bool needs_allocation_ = false;
   bool is_edited_ = false;
   bool has_moved_ = false;
   bool has_modes_ = false;  // which change what other lines' registers mean

@@ -4,6 +4,8 @@
 #include "text/expansion.h"
 #include "text/lines.h"
 #include "text/operands.h"
+#include "transform/registers/allocate.h"
+#include "transform/registers/virtual_code.h"
 #include "transform/schedule.h"
 
 namespace unkern::passes {
@@ -34,6 +36,10 @@ bool have_same_result(const ir::Parts& one, const ir::Parts& other) {
   return one.operands.empty() || equal_ignoring_case(one.operands[0].text, other.operands[0].text);
 }
 
+bool has_flags(ir::Target& target) {
+  return std::ranges::any_of(target.register_rules().classes(), &ir::RegisterClass::is_flag);
+}
+
 void prepend(std::vector<ir::Mark>& marks, const std::vector<ir::Mark>& more) {
   marks.insert(marks.begin(), more.begin(), more.end());
 }
@@ -46,18 +52,32 @@ Code::Fragment Code::cut_fragment(std::string_view text, bool may_have_numbers) 
       {.name = "the new text",
        .default_arch = std::string(target_.table ? target_.table->arch() : "")},
       target::dialect_of, Expansion::When::kAlways);
-  const Source& source = expansion.source();
-  const std::string_view code = keep(std::string(source.code()));
+  const Source* source = &expansion.source();
+  std::optional<Source> other;
+  std::string_view code;
   ir::Function function;
   Faults faults;
-  cut_lines(code, syntax().lines, function, faults);
+  const auto cut = [&] {
+    code = keep(std::string(source->code()));
+    function.instructions.clear();
+    function.marks.clear();
+    cut_lines(code, syntax().lines, function, faults = {});
+  };
+  cut();
+  LocalNames::Renaming names = names_.rename(function.marks);
+  const std::optional<std::string> renamed = names_.apply(code, names);
+  if (renamed) {
+    source = &other.emplace(*renamed, source->name());
+    cut();
+  }
 
   std::unordered_set<std::string_view> labels;
   for (const ir::Mark& mark : function.marks) {
     const char* place = mark.text.data();
-    if (!mark.is_label) {
-      faults.list.push_back({place, "only instructions and labels can be inserted"});
-    } else if (labels_.contains(mark.text) || !labels.insert(mark.text).second) {
+    if (!mark.is_label && !transform::is_allocators(mark)) {
+      faults.list.push_back(
+          {place, "only instructions and labels can be inserted, and directives about registers"});
+    } else if (mark.is_label && !labels.insert(mark.text).second) {
       faults.list.push_back({place, concat("the label `", mark.text, "` is defined twice")});
     }
   }
@@ -68,9 +88,60 @@ Code::Fragment Code::cut_fragment(std::string_view text, bool may_have_numbers) 
           {instruction.line(),
            "a number would not follow later edits; insert a label, and branch to that"});
   }
-  for (Fault& fault : faults.list) fault.at = source.code().data() + (fault.at - code.data());
-  within([&] { return name(); }, [&] { source.report(std::move(faults.list)); });
-  return fragment_of(function);
+  function.lines = code;
+  const bool needs_allocation = transform::needs_allocation(function);
+  if (needs_allocation && faults.list.empty()) check_virtual_lines(function, faults);
+  for (Fault& fault : faults.list) {
+    const bool is_own =
+        !std::less<>()(fault.at, code.data()) && std::less<>()(fault.at, code.data() + code.size());
+    fault.at = source->code().data() + (is_own ? fault.at - code.data() : 0);
+  }
+  within([&] { return name(); }, [&] { source->report(std::move(faults.list)); });
+
+  const auto declarations = std::ranges::stable_partition(function.marks, [](const ir::Mark& mark) {
+    return !transform::is_directive(mark, transform::kRegisterDirective) &&
+           !transform::is_directive(mark, transform::kMaxRegisters);
+  });
+  Marks hoisted(declarations.begin(), declarations.end());
+  function.marks.resize(function.marks.size() - hoisted.size());
+  Fragment fragment = fragment_of(function);
+  fragment.declarations = std::move(hoisted);
+  fragment.names = std::move(names);
+  fragment.needs_allocation = needs_allocation;
+  return fragment;
+}
+
+// They are assembled with stand-ins for their registers, and for the kernel's labels.
+void Code::check_virtual_lines(const ir::Function& lines, Faults& faults) {
+  ir::Function function = blank_function();
+  function.at = lines.lines.data();
+  function.wave_size = kernel_.wave_size;
+  function.instructions = lines.instructions;
+  std::unordered_set<std::string_view> named;
+  for (const ir::Instruction& instruction : lines.instructions) {
+    for (std::string_view rest = instruction.text; !rest.empty();) {
+      const std::string_view name =
+          rest.substr(0, std::max({transform::virtual_name_size(rest), name_size(rest), 1UL}));
+      rest.remove_prefix(name.size());
+      const bool is_virtual = name[0] == '%';
+      const std::string_view known = is_virtual ? names_.declaration_of(name)
+                                     : name.size() > 1 && names_.is_label(name) ? name
+                                                                                : "";
+      if (!known.empty() && named.insert(name).second)
+        function.marks.push_back({0, known, !is_virtual});
+    }
+  }
+  function.marks.insert(function.marks.end(), lines.marks.begin(), lines.marks.end());
+  transform::VirtualCode code(function, faults);
+  if (faults.list.empty() && !function.instructions.empty()) code.lift(faults);
+}
+
+std::string Code::new_register(std::string_view kind, unsigned width) {
+  if (!is_bare_name(kind)) fail(name(), ": `", printable(kind), "` is no class of registers");
+  std::string fresh = names_.fresh(concat("%", kind, "_"));
+  splice(0, concat(transform::kRegisterDirective, " ", fresh, ", ", kind, ", ", width),
+         Placement::kBefore);
+  return fresh;
 }
 
 // Only the whole kernel can tell whether such an edit is right.
@@ -169,23 +240,51 @@ void Code::splice(std::size_t index, std::string_view text, Placement placement)
   }
   Marks labels = fragment.tail;
   for (const Line& line : fragment.lines) prepend(labels, line.lead);
+  const Marks declarations = std::move(fragment.declarations);
+  const LocalNames::Renaming names = std::move(fragment.names);
+  if (fragment.needs_allocation && !fragment.lines.empty() && has_flags(target_)) {
+    prepend(fragment.lines[0].bound, {{0, ".preserve flags"}});
+    fragment.tail.push_back({0, transform::kEndPreserve});
+  }
+  keep_attributes(index, fragment, labels, placement);
 
   const std::size_t end = index + fragment.lines.size();
   const bool is_empty = end == index;
-  const auto alone = is_empty ? std::optional(ir::Function()) : assemble_alone(fragment);
-  if (alone && (!is_empty || labels.empty())) {
+  if (fragment.needs_allocation) {
+    put(index, std::move(fragment), placement);
+    needs_allocation_ = true;
+    live_.reset();
+  } else if (const auto alone = is_empty ? std::optional(ir::Function()) : assemble_alone(fragment);
+             alone && (!is_empty || labels.empty())) {
     put(index, std::move(fragment), placement);
     if (appends || !labels.empty()) live_.reset();
     follow(index, *alone, neighbour, placement);
   } else {
     edit_and_assemble([&] { put(index, fragment, placement); });
   }
-  for (const ir::Mark& label : labels) labels_.insert(label.text);
+  lead_at(0).insert(lead_at(0).end(), declarations.begin(), declarations.end());
+  for (const ir::Mark& mark : declarations) names_.add(mark);
+  for (const ir::Mark& label : labels) names_.add(label);
+  names_.settle(names);
   for (; index < end; ++index) {
     std::string_view& own = lines_[lines_.at(index)].instruction.text;
     if (std::string usual = in_usual_case(own, syntax()); usual != own)
       own = keep(std::move(usual));
   }
+}
+
+// An attribute names the first instruction of its kind behind a label, and new lines could hide it.
+void Code::keep_attributes(std::size_t index, const Fragment& fragment, const Marks& labels,
+                           Placement placement) {
+  if (index == size() || placement != Placement::kBefore || !target_.vendor.names_instructions)
+    return;
+  const std::string_view mnemonic = mnemonic_in(lines_[lines_.at(index)].text());
+  const auto is_alike = [&](const Line& line) {
+    return equal_ignoring_case(mnemonic_in(line.text()), mnemonic);
+  };
+  if (std::ranges::any_of(labels, &ir::Mark::is_label) ||
+      std::ranges::any_of(fragment.lines, is_alike))
+    give_own_label(index);
 }
 
 Code::Marks& Code::lead_at(std::size_t index) {
@@ -207,7 +306,7 @@ void Code::put(std::size_t index, Fragment fragment, Placement placement) {
   }
   for (Line& line : fragment.lines) {
     prepend(line.lead, std::exchange(lead, {}));
-    line.bound = std::exchange(bound, {});
+    prepend(line.bound, std::exchange(bound, {}));
     note_mode(line);
     lines_.insert(index++, std::move(line));
   }
@@ -260,13 +359,11 @@ void Code::give_own_label(std::size_t index) {
   if (index == size() || !target_.vendor.names_instructions) return;
   Line& line = lines_[lines_.at(index)];
   const std::string_view mnemonic = mnemonic_in(line.text());
-  while (lead_at(index).empty()) {
+  while (std::ranges::none_of(lead_at(index), &ir::Mark::is_label)) {
     if (index == 0 || mnemonic_in(lines_[lines_.at(--index)].text()) == mnemonic) return;
   }
 
-  std::size_t number = labels_.size();
-  while (labels_.contains(concat(kOwnLabel, number))) ++number;
-  const std::string own = concat(kOwnLabel, number);
+  const std::string own = names_.fresh(kOwnLabel);
   bool is_named = false;
   for (const ir::Mark& label : lead_at(index)) {
     const std::string use = concat(" ", mnemonic, "(", label.text, ")");
@@ -277,7 +374,9 @@ void Code::give_own_label(std::size_t index) {
                                   .replace(at, use.size(), concat(" ", mnemonic, "(", own, ")")));
     }
   }
-  if (is_named) prepend(line.bound, {{0, *labels_.insert(keep(own)).first, true, true}});
+  if (!is_named) return;
+  prepend(line.bound, {{0, keep(own), true, true}});
+  names_.add(line.bound[0]);
 }
 
 // The instruction and the one behind its old place lose their control codes, so the scheduler
@@ -327,7 +426,7 @@ void Code::reschedule() {
   edit_and_assemble([&] {
     for (std::size_t index = 0; index < size(); ++index) set_prefix(lines_[lines_.at(index)], "");
     note_edit();
-    if (!syntax().lines.has_prefixes) insert_waits(/*opens_all=*/true);
+    if (!syntax().lines.has_prefixes && !needs_allocation_) insert_waits(/*opens_all=*/true);
   });
   adopt_schedule();
 }
@@ -357,10 +456,11 @@ void Code::set_prefix(Line& line, std::string_view prefix) {
       is_blank(text.at(0)) || prefix.empty() ? text : keep(concat(" ", text)));
 }
 
-// The waits that other lines get for a line with no prefix would be lost once it has one.
+// The waits that other lines get for a line with no prefix would be lost once it has one. With
+// virtual registers, they are not known until the kernel is saved.
 void Code::adopt_schedule() {
   const ir::ControlCodes* codes = target_.control_codes();
-  if (codes == nullptr) return;
+  if (codes == nullptr || needs_allocation_) return;
   if (function().instructions.size() != size()) insert_waits(/*opens_all=*/false);
   for (std::size_t index = 0; index < size(); ++index) {
     Line& line = lines_[lines_.at(index)];

@@ -78,6 +78,16 @@ void EditableKernel::reschedule() const {
   edit([](passes::Code& code) { code.reschedule(); });
 }
 
+VirtualRegister EditableKernel::new_register(std::string_view kind, unsigned width) const {
+  VirtualRegister fresh{.width = width};
+  edit([&](passes::Code& code) { fresh.name = code.new_register(kind, width); });
+  return fresh;
+}
+
+void EditableKernel::limit_registers(unsigned most) const {
+  insert(0, concat(".max_registers ", most));
+}
+
 void EditableKernel::remove(std::size_t index) const { replace(index, ""); }
 
 std::string EditableKernel::listing() const {

@@ -16,6 +16,8 @@
 #include "target/amdgpu/listing/syntax.h"
 #include "target/amdgpu/listing/writer.h"
 #include "target/amdgpu/module.h"
+#include "target/amdgpu/register_rules.h"
+#include "target/amdgpu/scratch_frame.h"
 #include "target/amdgpu/semantics.h"
 #include "text/operands.h"
 
@@ -82,6 +84,7 @@ class Target : public ir::Target {
     if (!table) return read_raw_function(function, faults);
     if (!assemblers_) assemblers_.emplace(forms());
     read_function(*assemblers_, function, faults);
+    grow_scratch(forms().processor(), function);
   }
 
   std::optional<Buffer> assemble_bare(const Source& source,
@@ -177,6 +180,11 @@ class Target : public ir::Target {
     return gcn::find_insertions(own, function, std::move(lifted), waits_);
   }
 
+  const ir::RegisterRules& register_rules() override {
+    if (!register_rules_) register_rules_ = make_register_rules(forms().processor());
+    return *register_rules_;
+  }
+
   bool may_call(ir::Placed caller, const Kernel& callee) override {
     const std::map<std::size_t, NewCode> no_edits;
     return CallGraph(object_of(caller.module), forms(), no_edits)
@@ -189,7 +197,7 @@ class Target : public ir::Target {
   }
 
   std::uint64_t declared_threads(ir::Placed placed) const override {
-    return declared_work_items(symbol_of(placed));
+    return declared_work_items(symbol_of(placed).metadata.entry);
   }
 
   // Shipped kernels may declare more work-items than fit, and new metadata declares the most. So
@@ -267,6 +275,7 @@ class Target : public ir::Target {
   std::map<gcn::Wave, gcn::Lifter> lifters_;
   std::map<gcn::Wave, gcn::Describer> describers_;
   std::optional<Assemblers> assemblers_;
+  std::unique_ptr<ir::RegisterRules> register_rules_;
   std::unordered_set<std::string> waits_;  // the texts of those that were inserted
 };
 

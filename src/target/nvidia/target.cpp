@@ -22,6 +22,7 @@
 #include "target/nvidia/listing/syntax.h"
 #include "target/nvidia/misaligned.h"
 #include "target/nvidia/module.h"
+#include "target/nvidia/register_rules.h"
 #include "target/nvidia/sass/constant_reads.h"
 #include "target/nvidia/sass/divergence.h"
 #include "target/nvidia/sass/hazards.h"
@@ -180,6 +181,11 @@ class Target : public ir::Target {
 
   bool issues_in_pairs() const override { return !generation_.layout.is_wide(); }
 
+  const ir::RegisterRules& register_rules() override {
+    if (!register_rules_) register_rules_ = make_register_rules(sm());
+    return *register_rules_;
+  }
+
   ir::Restrictions restrictions_of(const ir::Function& function,
                                    ir::Branches branches) const override {
     ir::Restrictions restrictions;
@@ -261,6 +267,7 @@ class Target : public ir::Target {
   std::optional<sass::Assembler> assembler_;
   std::optional<sass::Lifter> lifter_;
   std::optional<sass::Describer> describer_;
+  std::unique_ptr<ir::RegisterRules> register_rules_;
 };
 
 }  // namespace

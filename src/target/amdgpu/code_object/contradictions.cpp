@@ -61,8 +61,7 @@ std::vector<std::string> find_contradictions(const FunctionSymbol& kernel, const
   return found;
 }
 
-std::uint64_t declared_work_items(const FunctionSymbol& kernel) {
-  const Value& entry = kernel.metadata.entry;
+std::uint64_t declared_work_items(const Value& entry) {
   const std::vector<Value> required = entry[".reqd_workgroup_size"].items();
   return required.size() == 3 && required[0].number() != 0
              ? required[0].number() * required[1].number() * required[2].number()

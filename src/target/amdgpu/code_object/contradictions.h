@@ -13,6 +13,6 @@ std::vector<std::string> find_contradictions(const FunctionSymbol& kernel, const
 std::vector<std::string> find_flaws(const FunctionSymbol& kernel);
 
 /// The most work-items that the metadata lets a workgroup have; 0 if it does not say.
-std::uint64_t declared_work_items(const FunctionSymbol& kernel);
+std::uint64_t declared_work_items(const msgpack::Value& entry);
 
 }  // namespace unkern::amdgpu

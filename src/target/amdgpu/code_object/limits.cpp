@@ -66,6 +66,11 @@ ir::Capacity capacity_of(const gcn::Processor* processor, unsigned wave_size) {
   return own;
 }
 
+bool is_in_cu_mode(Bytes descriptor, const gcn::Processor& processor) {
+  return pairs_its_units(processor) && !descriptor.empty() &&
+         kWorkgroupProcessorMode.get(descriptor) == 0;
+}
+
 void find_excesses(const FunctionSymbol& function, const Kernel& kernel,
                    const gcn::Decoder& decoder, bool with_flaws,
                    std::vector<ir::Contradiction>& found) {
@@ -78,10 +83,8 @@ void find_excesses(const FunctionSymbol& function, const Kernel& kernel,
   if (auto scratch = find_unreachable_scratch(function, decoder))
     found.push_back(std::move(*scratch));
 
-  if (!with_flaws || !pairs_its_units(processor) || function.descriptor.empty() ||
-      kWorkgroupProcessorMode.get(function.descriptor) != 0)
-    return;
-  const std::uint64_t declared = declared_work_items(function);
+  if (!with_flaws || !is_in_cu_mode(function.descriptor, processor)) return;
+  const std::uint64_t declared = declared_work_items(function.metadata.entry);
   const ir::Capacity capacity = capacity_of(&processor, kernel.wave_size);
   if (2 * declared > analysis::most_threads(kernel, capacity)) {
     found.push_back({concat("in CU mode, the registers of its ", declared,

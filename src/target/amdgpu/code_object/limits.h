@@ -15,4 +15,7 @@ void find_excesses(const FunctionSymbol& function, const Kernel& kernel,
                    const gcn::Decoder& decoder, bool with_flaws,
                    std::vector<ir::Contradiction>& found);
 
+/// Whether a workgroup has only half the SIMDs that `capacity_of` counts.
+bool is_in_cu_mode(Bytes descriptor, const gcn::Processor& processor);
+
 }  // namespace unkern::amdgpu

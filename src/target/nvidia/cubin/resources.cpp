@@ -124,12 +124,16 @@ void set_small_attribute(EditableCubin& cubin, std::size_t kernel, Format format
   set_attribute(cubin, kernel, {format, id, bytes_of(value)});
 }
 
+std::optional<std::uint64_t> threads_in(const Attribute& attribute) {
+  if (attribute.id != kMaxThreads && attribute.id != kRequiredThreads) return {};
+  const auto [x, y, z] = attribute.as<std::array<std::uint32_t, 3>>();
+  return std::uint64_t{x} * y * z;
+}
+
 std::uint64_t declared_threads(const EditableCubin& cubin, std::size_t kernel) {
   std::uint64_t threads = 0;
   cubin.for_each_attribute_of(kernel, [&](const Attribute& attribute) {
-    if (attribute.id != kMaxThreads && attribute.id != kRequiredThreads) return;
-    const auto [x, y, z] = attribute.as<std::array<std::uint32_t, 3>>();
-    threads = std::uint64_t{x} * y * z;
+    threads = threads_in(attribute).value_or(threads);
   });
   return threads;
 }

@@ -37,6 +37,9 @@ void set_attribute(EditableCubin& cubin, std::size_t kernel, const Attribute& wa
 void set_small_attribute(EditableCubin& cubin, std::size_t kernel, Format format, InfoId id,
                          std::uint16_t value);
 
+/// The size of a block, if the attribute is one that limits it.
+std::optional<std::uint64_t> threads_in(const Attribute& attribute);
+
 /// The most threads a block that the kernel says it is launched with; 0 if it does not say.
 std::uint64_t declared_threads(const EditableCubin& cubin, std::size_t kernel);
 

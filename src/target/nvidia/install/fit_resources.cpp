@@ -63,7 +63,7 @@ std::optional<Growth> fit_resources(EditableCubin& cubin, FunctionRecords& recor
   // The stack holds the kernel's own frame and those of its callees.
   const std::uint32_t old_frame = records.get(kernel, kFrameSize);
   const std::uint32_t old_stack = records.get(kernel, kMinStackSize);
-  const std::uint32_t frame = stated_or_old(info.frame, kFrameSize);
+  const std::uint32_t frame = stated_or_old(info.frame, kFrameSize) + listed.more_frame;
   std::uint32_t stack = stated_or_old(info.stack, kMinStackSize);
   const std::uint32_t more_frame = frame - std::min(frame, old_frame);
   const bool is_entry = cubin.is_entry(kernel);

@@ -1,0 +1,170 @@
+#include "transform/registers/preservation.h"
+
+#include "analysis/revision.h"
+#include "ir/target.h"
+
+namespace unkern::transform {
+namespace {
+
+using ir::RegisterSet;
+
+RegisterSet flags_of(const ir::RegisterRules& rules) {
+  RegisterSet flags;
+  for (const ir::RegisterClass& kind : rules.classes()) {
+    if (kind.is_flag) flags.insert(kind.first, kind.count);
+  }
+  return flags;
+}
+
+RegisterSet written_in(const ir::Function& function, Interval interval) {
+  RegisterSet written;
+  for (Index at = interval.first; at < interval.end; ++at) {
+    for (const ir::Access& access : function.accesses_of(function.instructions[at])) {
+      if (access.writes) written.insert(access.first, access.count);
+    }
+  }
+  return written;
+}
+
+// The flags that lines set for the code behind them: the last write is asked for, and none of the
+// lines reads it. A write is asked for if an operand names the flag, or if it is all that the
+// instruction does, or if it is of the execution mask.
+RegisterSet handed_on(const VirtualCode& code, Interval interval, const RegisterSet& flags) {
+  const ir::Function& function = code.function();
+  RegisterSet meant;
+  for (Index at = interval.first; at < interval.end; ++at) {
+    const auto accesses = function.accesses_of(function.instructions[at]);
+    const bool has_results =
+        std::ranges::count(accesses, true, &ir::Access::writes) > 1 ||
+        std::ranges::any_of(code.uses_at(at), [](const Use& use) { return use.access.writes; });
+    for (const ir::Access& access : accesses) meant.erase(access.first, access.count);
+    for (const ir::Access& access : accesses) {
+      const bool is_carry = access.slot != '0' && has_results;
+      if (access.writes && (!is_carry || function.reserved.contains(access.first)))
+        meant.insert(access.first, access.count);
+    }
+  }
+  return meant & flags;
+}
+
+/// New lines, with the flags that they may overwrite for good.
+using Runs = std::vector<std::pair<Preserved, RegisterSet>>;
+
+// A wait that is new may have been taken for an old one, so it does not end a run.
+template <typename IsNew, typename Exempt>
+Runs find_runs(const VirtualCode& code, const IsNew& is_new, const Exempt& exempt) {
+  const std::vector<ir::Instruction>& instructions = code.function().instructions;
+  std::vector<bool> is_loose(instructions.size());
+  for (Index at = 0; at < is_loose.size(); ++at)
+    is_loose[at] = is_new(at) || !code.uses_at(at).empty();
+  for (const Preserved& block : code.preserved()) {
+    for (Index at = block.instructions.first; at < block.instructions.end; ++at)
+      is_loose[at] = false;
+  }
+  const auto only_waits = [&](Index at) {
+    return instructions[at].access_count == 0 && instructions[at].flow == ir::Flow::kNext &&
+           code.uses_at(at).empty();
+  };
+
+  Runs runs;
+  for (Index at = 0; at < is_loose.size(); ++at) {
+    Interval run{at, at};
+    bool has_virtuals = false;
+    for (; at < is_loose.size() && (is_loose[at] || (at != run.first && only_waits(at))); ++at) {
+      if (is_loose[at]) run.end = at + 1;
+      has_virtuals |= !code.uses_at(at).empty();
+    }
+    if (has_virtuals)
+      runs.emplace_back(Preserved{code.place_of(run.first), run, true}, exempt(run));
+  }
+  return runs;
+}
+
+// Lines that take the place of a flag's writer are meant to write it.
+Runs find_added_runs(const VirtualCode& code, const ir::Function& old) {
+  const analysis::Revision revision(old, code.function());
+  const std::span<const Index> kept = revision.old_indices();
+  const auto is_kept = [](Index index) { return index != kNowhere; };
+  return find_runs(
+      code, [&](Index at) { return revision.is_added(at); },
+      [&](Interval run) {
+        const auto before = std::find_if(kept.rend() - run.first, kept.rend(), is_kept);
+        const auto behind = std::find_if(kept.begin() + run.end, kept.end(), is_kept);
+        return written_in(
+            old, {before != kept.rend() ? *before + 1 : 0,
+                  behind != kept.end() ? *behind : static_cast<Index>(old.instructions.size())});
+      });
+}
+
+// Without the old code, a flag is known to be wanted only if a line has asked for it in vain.
+Runs find_virtual_runs(const VirtualCode& code, const RegisterSet& flags) {
+  constexpr Index kReach = 256;
+  const ir::Function& function = code.function();
+  return find_runs(
+      code, [](Index /*at*/) { return false; },
+      [&](Interval run) {
+        const Index first = std::max(function.blocks[function.block_of(run.first)].first,
+                                     run.first - std::min(run.first, kReach));
+        return flags - (handed_on(code, {first, run.first}, flags) - function.reserved);
+      });
+}
+
+class Preserver {
+ public:
+  Preserver(VirtualCode& code, PhysicalRegisters& physical, Spiller& spiller)
+      : code_(code), function_(code.function()), physical_(physical), spiller_(spiller) {}
+
+  void preserve(const Preserved& block, const RegisterSet& exempt) {
+    const Interval interval = block.instructions;
+    if (interval.end == function_.instructions.size()) return;
+    RegisterSet lost = written_in(function_, interval) - exempt;
+    if (block.only_flags) (lost &= flags_) -= handed_on(code_, interval, flags_);
+    if (lost == RegisterSet()) return;
+    lost &= (physical_.at(interval.end).live - physical_.at(interval.first).empty) |
+            (function_.reserved & flags_);
+    if (lost == RegisterSet()) return;
+
+    const auto enclosed = code_.enclose(interval, interval.end - interval.first);
+    if (!enclosed) {
+      throw Fault{block.at,
+                  concat(join(function_.machine->names_of(lost), ", "),
+                         " must be saved around the lines from here, and control does not simply ",
+                         "pass through them"),
+                  {"keep their branches among them, and put a `.call` line before a call"}};
+    }
+    lost.for_each([&](ir::Register id) {
+      if (code_.virtuals().class_of(id) == nullptr)
+        blame(block.at, "these lines destroy ", function_.machine->name_of(id),
+              ", which cannot be saved");
+    });
+    const auto instructions =
+        std::span(function_.instructions).subspan(interval.first, interval.end - interval.first);
+    if ((lost & function_.per_lane) != RegisterSet() &&
+        std::ranges::any_of(instructions, &ir::Instruction::changes_lanes))
+      blame(block.at, "these lines change the execution mask, so they must write virtual ",
+            "registers in place of ", function_.machine->names_of(lost & function_.per_lane)[0]);
+    spiller_.preserve(interval, lost);
+  }
+
+ private:
+  VirtualCode& code_;
+  const ir::Function& function_;
+  PhysicalRegisters& physical_;
+  Spiller& spiller_;
+  const RegisterSet flags_ = flags_of(code_.rules());
+};
+
+}  // namespace
+
+void preserve_registers(VirtualCode& code, PhysicalRegisters& physical,
+                        std::optional<ir::Placed> old, Spiller& spiller) {
+  Preserver preserver(code, physical, spiller);
+  for (const Preserved& block : code.preserved()) preserver.preserve(block, {});
+  const RegisterSet flags = flags_of(code.rules());
+  if (flags == RegisterSet() || !code.has_loose_mentions()) return;
+  for (const auto& [run, exempt] : old ? find_added_runs(code, code.function().target->lift(*old))
+                                       : find_virtual_runs(code, flags))
+    preserver.preserve(run, exempt);
+}
+
+}  // namespace unkern::transform
