@@ -1,10 +1,12 @@
 """The little of NVIDIA's driver that the GPU tests need. It is loaded at run time."""
 
 import ctypes
-from ctypes import byref, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
+from collections.abc import Callable
+from ctypes import byref, c_char_p, c_float, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 
 MAJOR, MINOR = 75, 76
 PTX_INPUT = 1
+Value = c_float | c_int | c_uint32 | c_uint64
 
 
 class NoGpu(Exception):
@@ -59,12 +61,30 @@ class Driver:
         self.call("cuMemcpyDtoH_v2", host, address, c_size_t(ctypes.sizeof(host)))
         return list(host)
 
-    def run(self, image: bytes, kernel: str, words: list[int], *more: c_uint32) -> list[int]:
-        """Runs a thread for each word, and returns what they have become."""
-        module, function, address = c_void_p(), c_void_p(), self.upload(words)
+    def load(self, image: bytes, kernel: str) -> c_void_p:
+        module, function = c_void_p(), c_void_p()
         self.call("cuModuleLoadData", byref(module), image)
         self.call("cuModuleGetFunction", byref(function), module, kernel.encode())
-        pointers = [ctypes.addressof(address), *map(ctypes.addressof, more)]
-        parameters = (c_void_p * len(pointers))(*pointers)
-        self.call("cuLaunchKernel", function, 1, 1, 1, len(words), 1, 1, 0, None, parameters, None)
+        return function
+
+    def launch(self, function: c_void_p, grid: tuple[int, int], block: int, *values: Value) -> None:
+        parameters = (c_void_p * len(values))(*map(ctypes.addressof, values))
+        self.call("cuLaunchKernel", function, *grid, 1, block, 1, 1, 0, None, parameters, None)
+
+    def time(self, work: Callable[[], None]) -> float:
+        """The seconds between an event before the work and one behind it."""
+        start, end, milliseconds = c_void_p(), c_void_p(), c_float()
+        for event in (start, end):
+            self.call("cuEventCreate", byref(event), 0)
+        self.call("cuEventRecord", start, None)
+        work()
+        self.call("cuEventRecord", end, None)
+        self.call("cuEventSynchronize", end)
+        self.call("cuEventElapsedTime", byref(milliseconds), start, end)
+        return milliseconds.value / 1e3
+
+    def run(self, image: bytes, kernel: str, words: list[int], *more: c_uint32) -> list[int]:
+        """Runs a thread for each word, and returns what they have become."""
+        address = self.upload(words)
+        self.launch(self.load(image, kernel), (1, 1), len(words), address, *more)
         return self.download(address, len(words))

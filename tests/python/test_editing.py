@@ -83,8 +83,8 @@ class Edits(Case):
         for lines, message in [
             ("NOP\nFOO R1", "no instruction `FOO`"),
             ("mine: BRA nowhere", "no label `nowhere`"),
-            (".L0: NOP", "defined twice"),
-            (".kernel other", "only instructions and labels"),
+            ("mine: NOP\nmine: NOP", "defined twice"),
+            (".kernel other", "only instructions, labels and"),
         ]:
             self.assertRaisesRegex(unkern.Error, message, kernel.insert, 3, lines)
             self.assertRaisesRegex(unkern.Error, message, kernel.replace, 3, lines)
