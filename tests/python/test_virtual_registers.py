@@ -45,9 +45,10 @@ def number(kernel, key):
     return int(re.search(rf"{re.escape(key)}:? (\d+)", str(kernel))[1])
 
 
-def results(kernel, words=INPUT):
+def results(kernel, words=INPUT, each=1):
+    """What the words become, if a thread takes so many."""
     data = array("I", words)
-    kernel.launch(1, 256 if words is INPUT else len(words) // 4, [data], races=True)
+    kernel.launch(1, len(words) // each, [data], races=True)
     return list(data)
 
 
@@ -129,8 +130,8 @@ class Placing(Case):
                 kernel = assembled(text, max_registers=option)
                 self.assertEqual(kernel.frame_size > 0, limit is not None)
                 self.assertIn(kernel.registers, range((limit or 92) - 8, (limit or 92) + 1))
-                words = INPUT * 16 if "REQNTID" in directive else INPUT[:128]
-                self.assertEqual(results(kernel, words), words)
+                words = INPUT * 16 if "REQNTID" in directive else INPUT
+                self.assertEqual(results(kernel, words, each=4), words)
 
     def test_a_pass_limits_one_kernel(self):
         binary = unkern.load(FIXTURES / "built/gpu.fatbin")
@@ -186,7 +187,7 @@ class Placing(Case):
         kernel.insert(first(kernel, "LDL"), pressure(20))
         new = saved(binary, kernel, max_registers=12)
         self.assertGreater(new.frame_size, 16)
-        self.assertEqual(results(new, INPUT[:128]), INPUT[:128])
+        self.assertEqual(results(new, INPUT, each=4), INPUT)
 
     def test_a_device_function_leaves_its_callers_their_registers(self):
         binary, function = fixture("built/moving.linked.fatbin", "triple*")
@@ -206,13 +207,15 @@ class Placing(Case):
         text = around("\n".join([*sets, pressure(3), *uses]))
         expected = [sum(1 << i for i in range(7) if lane < 4 * i + 2) for lane in range(32)]
         for most in (0, 12):
-            self.assertEqual(results(assembled(text, max_registers=most), [0] * 128)[::4], expected)
+            self.assertEqual(
+                results(assembled(text, max_registers=most), [0] * 128, each=4)[::4], expected
+            )
 
     def test_preserve_restores_physical_registers(self):
         body = "MOV R4, 7\nMOV R2, RZ\nUMOV UR4, 1\nISETP.EQ.AND P0, PT, RZ, RZ, PT"
         lines = f"ISETP.NE.AND P0, PT, RZ, RZ, PT\n.preserve\n{body}\n.end_preserve\n@P0 MOV R5, 1"
         kernel = assembled(around(lines))
-        self.assertEqual(results(kernel, INPUT[:128]), INPUT[:128])
+        self.assertEqual(results(kernel, INPUT, each=4), INPUT)
 
     def test_a_warp_keeps_to_its_budget(self):
         binary = unkern.load(
@@ -321,7 +324,7 @@ class Snippets(Case):
                 @%more BRA again
                 """,
             )
-        self.assertEqual(results(saved(binary, kernel), [0] * 4), [210, 0, 0, 0])
+        self.assertEqual(results(saved(binary, kernel), [0] * 4, each=4), [210, 0, 0, 0])
 
     def test_a_name_that_is_only_used_means_the_latest(self):
         binary = unkern.load(unkern.assemble(listing("sm_90")))
@@ -331,7 +334,7 @@ class Snippets(Case):
         kernel.insert(store, "MOV R4, %t")
         kernel.insert(store, ".reg %t, R\nMOV %t, 2")
         kernel.insert(store, "MOV R5, %t")
-        self.assertEqual(results(saved(binary, kernel), [0] * 4), [1, 2, 0, 0])
+        self.assertEqual(results(saved(binary, kernel), [0] * 4, each=4), [1, 2, 0, 0])
 
     def test_a_label_hides_the_kernels_own(self):
         for file, name, arch, lines in [
