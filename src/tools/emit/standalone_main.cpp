@@ -90,6 +90,11 @@ void run(int argc, char** argv) {
 }
 
 }  // namespace
+
+// Bare code has no module, so no operand can name a variable.
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static)
+bool sass::Assembler::encode_with_symbol(const Statement& /*statement*/) { return false; }
+
 }  // namespace unkern
 
 // NOLINTNEXTLINE(bugprone-exception-escape): `attempt` catches each Fault
