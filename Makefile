@@ -105,6 +105,10 @@ conformance: all python
 	@$(if $(TINYGRAD),PYTHONPATH=build/python python3 -m conformance.proofs.amd_mutants '$(TINYGRAD)')
 	@PYTHONPATH=build/python:build/reference/triton python3 -m conformance.proofs.libraries \
 	  $(if $(SGL_KERNEL),'$(SGL_KERNEL)') $(if $(TENSILE),'$(TENSILE)')
+	@PYTHONPATH=build/python:examples python3 -m conformance.instrumentation.programs
+	@PYTHONPATH=build/python:examples python3 -m conformance.instrumentation.libraries --images 100 --kernels 10 \
+	  $(or $(CUDA_HOME),/usr/local/cuda)/lib64/libcublas.so $(if $(SGL_KERNEL),'$(SGL_KERNEL)') $(if $(TENSILE),'$(TENSILE)')
+	@$(if $(TINYGRAD),PYTHONPATH=build/python:examples python3 -m conformance.instrumentation.amd '$(TINYGRAD)')
 	@python3 -m conformance.analysis.graphs
 	@python3 -m conformance.analysis.hazards
 	@python3 -m conformance.analysis.libraries $(if $(SGL_KERNEL),'$(SGL_KERNEL)')

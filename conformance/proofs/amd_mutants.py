@@ -50,17 +50,35 @@ def address(words: "array.array[int]") -> int:
     return words.buffer_info()[0]
 
 
-def emulate(image: bytes) -> list[bytes] | str:
+def section_of(image: bytes, name: str) -> bytes:
     with tempfile.NamedTemporaryFile() as file:
         (path := Path(file.name)).write_bytes(image)
-        text, descriptor = (elf.sections(path, name)[0] for name in (".text", ".rodata"))
-    scratch, resources = DESCRIPTOR.unpack(descriptor)
+        return elf.sections(path, name)[0]
+
+
+def settings_of(image: bytes) -> tuple[int, int]:
+    """The bytes of scratch, and the resources to launch it with."""
+    scratch, resources = DESCRIPTOR.unpack_from(section_of(image, ".rodata"))
+    return scratch, resources | ALL_LDS
+
+
+def use_tinygrad(checkout: Path) -> None:
+    if not (checkout / "test/mockgpu/amd/emu.py").exists():
+        raise ToolError(f"{checkout} has no test/mockgpu/amd/emu.py")
+    sys.path.insert(0, str(checkout))
+    sys.dont_write_bytecode = True
+    os.environ.setdefault("CC", "clang-22")
+
+
+def emulate(image: bytes) -> list[bytes] | str:
+    text = section_of(image, ".text")
+    scratch, resources = settings_of(image)
     code, results = array.array("B", text + bytes(16)), []
     run_asm = importlib.import_module("test.mockgpu.amd.emu").run_asm
     for given in INPUTS:
         arrays = given.arrays()
         arguments = array.array("Q", [*map(address, arrays), given.n])
-        launch = (1, 1, 1, THREADS, 1, 1, address(arguments), resources | ALL_LDS, scratch)
+        launch = (1, 1, 1, THREADS, 1, 1, address(arguments), resources, scratch)
         run_asm(address(code), len(text), *launch, FAMILIES[image[FLAGS]])
         results += [one.tobytes() for one in arrays]
     return results
@@ -71,11 +89,7 @@ def main() -> bool:
     parser.add_argument("tinygrad", type=Path, help="a checkout of github.com/tinygrad/tinygrad")
     parser.set_defaults(seconds=3)
     options = parser.parse_args()
-    if not (options.tinygrad / "test/mockgpu/amd/emu.py").exists():
-        raise ToolError(f"{options.tinygrad} has no test/mockgpu/amd/emu.py")
-    sys.path.insert(0, str(options.tinygrad))
-    sys.dont_write_bytecode = True
-    os.environ.setdefault("CC", "clang-22")
+    use_tinygrad(options.tinygrad)
     images = [path for target in TARGETS for path in code_objects(target)]
     return Trials(COMMON, emulate, options).run("Mutants for AMD", images)
 

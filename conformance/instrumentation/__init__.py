@@ -1,0 +1,21 @@
+"""The three tools of examples/, on libraries and on programs that know their answers."""
+
+from collections.abc import Callable
+
+import unkern
+
+import count_blocks
+import find_nan
+
+Tool = Callable[[unkern.Kernel], int]
+TOOLS: dict[str, Tool] = {
+    "count_blocks": count_blocks.instrument,
+    "find_nan": find_nan.instrument,
+}
+
+
+def apply(tool: Tool, kernel: unkern.Kernel, spill: bool) -> None:
+    """With `spill`, the kernel gets no more registers than it has."""
+    if spill and kernel.is_entry:
+        kernel.limit_registers(kernel.registers)
+    tool(kernel)

@@ -1,0 +1,96 @@
+"""Runs the programs of conformance.execute.programs with each tool, also with spills forced.
+
+They must still find their answers right. The counts of blocks must be those of `run --profile` on
+the program as it was, and counting must add at most 15% to the instructions of the GEMMs.
+"""
+
+import json
+import logging
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import unkern
+
+from conformance.execute.programs import PROGRAMS, verdicts
+from conformance.instrumentation import TOOLS, apply
+from conformance.support.script import argument_parser, exit_with
+from conformance.support.table import print_table
+from conformance.support.tools import UNKERN
+from instrumenting import own_name
+
+ARCHS = ["sm_80", "sm_90a", "sm_120a"]
+MOST_ADDED = 0.15
+Counts = Counter[tuple[str, int]]  # by a kernel's name and a block's offset
+
+
+def run(program: Path, arch: str, folder: Path) -> tuple[int, str, Any]:
+    profile = folder / "profile.json"
+    options = ["--arch", arch, "-j", "1", "--profile", profile, "--globals", folder / "globals"]
+    right, problem = verdicts(UNKERN, "run", *options, "--", program)
+    return right, problem, json.loads(profile.read_text()) if not problem else None
+
+
+def compare_counts(kernels: list[unkern.Kernel], profile: Any, folder: Path) -> tuple[int, int]:
+    """How many blocks were entered, and for how many of those the two counts differ."""
+    profiled: Counts = Counter()
+    for kernel in profile["kernels"]:
+        for instruction in kernel["instructions"]:
+            profiled[kernel["name"], instruction["offset"]] += instruction["executions"]
+    counted: Counts = Counter()
+    expected: Counts = Counter()
+    for kernel in kernels:
+        starts = [(kernel.name, block.start) for block in kernel.blocks]
+        expected |= Counter({start: profiled[start] for start in starts})
+        for file in (folder / "globals").glob(f"{own_name('block_counts', kernel)}.*npy"):
+            values = memoryview(file.read_bytes()[-8 * len(starts) :]).cast("Q")
+            counted.update(dict(zip(starts, values, strict=True)))
+    return len(expected), sum(counted[start] != expected[start] for start in counted | expected)
+
+
+def trial(name: str, arch: str, tool: str, spill: bool, plain: tuple[int, Any]) -> list[str]:
+    program = PROGRAMS[name](arch)
+    row = [f"{name} {arch} {tool}{' spilling' * spill}"]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, binary = Path(scratch), unkern.load(program)
+        try:
+            for kernel in binary.kernels(arch=arch.rstrip("a")):
+                apply(TOOLS[tool], kernel, spill)
+            binary.save(folder / program.name)
+        except unkern.Error as error:
+            return [*row, "", "", "", "", str(error)[:300]]
+        right, problem, profile = run(folder / program.name, arch, folder)
+        if problem or right != plain[0]:
+            return [*row, str(right), "", "", "", problem or "answers are missing"]
+        added = profile["warp_instructions"] / plain[1]["warp_instructions"] - 1
+        if tool != "count_blocks":
+            return [*row, str(right), f"{added:.1%}", "", "", "ok"]
+        kernels = unkern.load(program).kernels(arch=arch.rstrip("a"))
+        blocks, unlike = compare_counts(kernels, plain[1], folder)
+    is_slow = name == "gemms" and not spill and added > MOST_ADDED
+    verdict = "other counts" if unlike else "adds too much" if is_slow else "ok"
+    return [*row, str(right), f"{added:.1%}", str(blocks), str(unlike), verdict]
+
+
+def main() -> bool:
+    parser = argument_parser(__doc__)
+    parser.add_argument("--arch", action="append", help=f"by default {' '.join(ARCHS)}")
+    parser.add_argument("--program", action="append", choices=PROGRAMS)
+    parser.add_argument("--tool", action="append", choices=TOOLS)
+    options = parser.parse_args()
+    logging.getLogger("unkern").addHandler(logging.NullHandler())
+
+    rows = [["", "right", "added", "blocks", "unlike", ""]]
+    for name in options.program or PROGRAMS:
+        for arch in options.arch or ARCHS:
+            with tempfile.TemporaryDirectory() as folder:
+                right, _, profile = run(PROGRAMS[name](arch), arch, Path(folder))
+            for tool in options.tool or TOOLS:
+                rows += [trial(name, arch, tool, spill, (right, profile)) for spill in (False, True)]
+    print_table("Instrumented programs on the CPU", rows)
+    return all(row[-1] == "ok" for row in rows[1:])
+
+
+if __name__ == "__main__":
+    exit_with(main)
