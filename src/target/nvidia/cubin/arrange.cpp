@@ -1,6 +1,8 @@
 // ptxas and nvlink write sections in the order of their indices, and give each run of sections with
 // the same access one loadable segment. Older ones count constants as code.
 
+#include <map>
+
 #include "target/nvidia/cubin/arrange.h"
 
 #include "support/fail.h"
