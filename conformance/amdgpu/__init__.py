@@ -5,6 +5,7 @@ Checks:
     edits           edited code objects
     growth          added variables and functions, and far branches
     hand_written    no-ops in the kernels of Tensile, aiter and Triton
+    source_files    whole files from clang, Triton and by hand, against llvm-mc and ld.lld
     hazards         the waits that llc inserts into random sequences
     words           random words
     gfx6_gfx7       the generations that LLVM assembles but does not disassemble

@@ -202,14 +202,14 @@ class Runner {
     const bool takes_listing =
         job_.listings >= (file.is_named() ? Job::Listings::kNamed : Job::Listings::kAlsoFound);
     const bool is_sure = takes_listing && is_surely_listing(file, text);
-    const bool may_be = takes_listing && file.is_named() &&
-                        !has_extension(file, {".ptx", ".llir", ".amdgcn", ".json"});
+    const bool may_be =
+        takes_listing && file.is_named() && !has_extension(file, {".ptx", ".llir", ".json"});
     if (!(is_sure || may_be) || !listing::is_listing(text))
       return input::read_if_code(input, file.path());
     try {
       return load_code(input, file.path(), options_, job_.purpose);
     } catch (const Error&) {
-      if (is_sure || has_extension(file, {".sass", ".s"})) throw;
+      if (is_sure || has_extension(file, {".sass", ".s", ".amdgcn"})) throw;
       throw Unsupported(input.name() + ": neither a binary nor a sound listing");
     }
   }

@@ -23,7 +23,7 @@ bool is_foreign(std::string_view line) {
          (code.find("`(") != std::string_view::npos && code.ends_with(';'));
 }
 
-// Only the start is looked at, and none of a listing that says it is ours.
+// Only the start is looked at, and none of a listing that says it is ours or of a file for llvm-mc.
 template <typename Test>
 std::optional<std::size_t> find_line(std::string_view text, const Test& test) {
   constexpr std::size_t kHead = 64 << 10;
@@ -32,7 +32,9 @@ std::optional<std::size_t> find_line(std::string_view text, const Test& test) {
     const std::string_view line = trim(take_any_line(rest));
     if (LineReader reader(line);
         line.starts_with('.') &&
-        (reader.accept(".version") || reader.accept(".kernel") || reader.accept(".module")))
+        (reader.accept(".version") || reader.accept(".kernel") || reader.accept(".module") ||
+         reader.accept(".amdgcn_target") || reader.accept(".text") || reader.accept(".rodata") ||
+         reader.accept(".amdhsa_kernel")))
       break;
     if (test(line)) return number;
   }

@@ -280,7 +280,7 @@ class Expander {
   }
 
   void pass_on(const Statement& statement, std::string_view tail) {
-    scope_.folder().fold_line(statement.text, out_.text);
+    scope_.fold_line(statement);
     out_.end_line(tail);
     if (!statement.is_directive()) return;
     follow_target(statement);

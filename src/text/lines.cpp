@@ -6,16 +6,6 @@
 namespace unkern {
 namespace {
 
-// Empty unless the line starts with one.
-std::string_view take_label(std::string_view& line) {
-  if (line.starts_with('[')) return {};
-  const std::string_view name = line.substr(0, name_size(line));
-  const std::string_view rest = trim(line.substr(name.size()));
-  if (name.empty() || !rest.starts_with(':')) return {};
-  line = trim(rest.substr(1));
-  return name;
-}
-
 void add_directive(std::string_view line, std::string_view& rest, const ir::LineSyntax& syntax,
                    ir::Function& function) {
   ir::Mark mark{static_cast<ir::Index>(function.instructions.size()), line};
@@ -71,6 +61,15 @@ void cut_lines(std::string_view lines, const ir::LineSyntax& syntax, ir::Functio
   }
 }
 
+std::string_view take_label(std::string_view& line) {
+  if (line.starts_with('[')) return {};
+  const std::string_view name = line.substr(0, name_size(line));
+  const std::string_view rest = trim(line.substr(name.size()));
+  if (name.empty() || !rest.starts_with(':')) return {};
+  line = trim(rest.substr(1));
+  return name;
+}
+
 bool is_raw_word(std::string_view text) {
   text = trim(text);
   return starts_with_name(text, ".inst") || starts_with_name(text, ".inst.plain");
@@ -78,9 +77,9 @@ bool is_raw_word(std::string_view text) {
 
 std::string_view without_remark(std::string_view line) {
   if (line.starts_with('#')) return line.substr(0, 0);
-  for (std::size_t at = 0; (at = line.find_first_of(";\"", at)) != std::string_view::npos;) {
+  for (std::size_t at = 0; at < line.size();) {
     if (line[at] == ';') return trim(line.substr(0, at));
-    at += quoted_size(line.substr(at));
+    at += line[at] == '"' ? quoted_size(line.substr(at)) : 1;
   }
   return line;
 }

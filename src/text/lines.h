@@ -12,6 +12,9 @@ namespace unkern {
 void cut_lines(std::string_view lines, const ir::LineSyntax& syntax, ir::Function& function,
                Faults& faults);
 
+/// Takes the label that starts the line, if one does, and returns its name.
+std::string_view take_label(std::string_view& line);
+
 /// Whether an instruction's text is `.inst`, or `.inst.plain`.
 bool is_raw_word(std::string_view text);
 

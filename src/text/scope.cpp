@@ -32,6 +32,7 @@ void Scope::begin_listing(const std::map<std::string, std::int64_t>& symbols) {
   labels_.clear();
   begin_kernel();
   for (const auto& [name, value] : symbols) symbols_.define(name, {value});
+  has_dotless_symbols_ |= !symbols.empty();
 }
 
 void Scope::begin_kernel() {
@@ -82,6 +83,19 @@ Meaning Scope::meaning_of(SymbolTable::Symbol& symbol, std::string_view use) {
   return {};
 }
 
+// A compiler's symbols all have a dot in their names, so most of its lines need no second look.
+void Scope::fold_line(const Statement& statement) {
+  static constexpr auto kMayFold = character_table("+-*/%<>=&|^~!('\".");
+  const std::string_view rest = statement.rest;
+  bool is_plain = dialect_.is_llvm && !has_dotless_symbols_;
+  for (std::size_t i = 0; is_plain && i < rest.size(); ++i) {
+    const bool may_end_numeric_label =
+        (rest[i] == 'b' || rest[i] == 'f') && i != 0 && is_digit(rest[i - 1]);
+    is_plain = !kMayFold[static_cast<unsigned char>(rest[i])] && !may_end_numeric_label;
+  }
+  is_plain ? void(out_.text += statement.text) : folder_.fold_line(statement.text, out_.text);
+}
+
 void Scope::assign(const Statement& statement) {
   if (statement.is_assignment())
     return set(statement.name, trim(statement.rest.substr(1)), /*is_fixed=*/false);
@@ -114,6 +128,7 @@ void Scope::set(std::string_view token, std::string_view expression, bool is_fix
     out_.spend(0, definition.text.size(), expression.data());
     check_postponed(definition.text, name, expression.data());
   }
+  has_dotless_symbols_ |= name.find('.') == std::string_view::npos;
   symbols_.define(name, std::move(definition)).is_fixed = is_fixed;
 }
 

@@ -17,6 +17,8 @@ class Scope {
 
   /// Which takes its names from here.
   Folder& folder() { return folder_; }
+  /// Appends an instruction or a directive to the output, folded.
+  void fold_line(const Statement& statement);
   bool is_defined(std::string_view name) const;
 
   /// For `.set`, `.equ`, `.equiv` and `NAME = VALUE`.
@@ -54,6 +56,7 @@ class Scope {
   std::map<std::uint64_t, NumericLabel> numeric_labels_;
   std::string label_name_;
   bool is_assigning_ = false;
+  bool has_dotless_symbols_ = false;
   ByName<std::int64_t> parameters_;
   std::uint64_t parameters_end_ = 0;
 };

@@ -80,8 +80,9 @@ class Several(Case):
             for jobs in ("1", "3"):
                 self.assertEqual(self.unkern(name, "d", "-j", jobs), "\n".join(parts))
             self.assertEqual(self.unkern(name, "w.whl").replace("w.whl/", "d/"), "\n".join(parts))
-            named = [f"d/{file}" for file in sorted(CODE | OTHER)]
+            named = [f"d/{file}" for file in sorted(CODE | OTHER) if file != "b/k.amdgcn"]
             self.assertEqual(self.unkern(name, *named), "\n".join(parts))
+        self.assertIn("d/b/k.amdgcn:\n", self.unkern("cfg", "d/b/k.amdgcn", "d/a"))
 
     def test_json_is_that_of_each_file(self):
         for line, key in [(("ls", "--json"), "images"), (("cfg", "--format", "json"), "kernels")]:

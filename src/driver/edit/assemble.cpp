@@ -7,10 +7,12 @@
 #include "compat/pasted.h"
 #include "driver/edit/check_launch.h"
 #include "driver/edit/match_skeleton.h"
+#include "driver/edit/source_file.h"
 #include "driver/listing/parser.h"
 #include "support/digest.h"
 #include "support/fail.h"
 #include "target/images.h"
+#include "target/source_files.h"
 
 namespace unkern {
 namespace {
@@ -123,7 +125,9 @@ Assembly assemble(std::string_view text, const AssembleOptions& options) {
   if (options.base != 0)
     fail("a kernel in a cubin starts at 0; only bare bytes have a base address");
   const listing::Text input(text, options);
-  listing::Listing parsed = listing::Parser().parse(input.source, options);
+  listing::Listing parsed = listing::Parser().parse(input, options);
+  if (parsed.file)
+    return edit::link_source_file(input.source, parsed, ir::SourceFile::Product::kImage);
   const auto is_device_function = [](const ir::Function& kernel) {
     return kernel.name && kernel.table && !kernel.is_entry;
   };
@@ -144,6 +148,10 @@ std::vector<std::uint8_t> assemble_raw(std::string_view text, const AssembleOpti
   AssembleOptions own = options;
   if (table && own.default_arch.empty()) own.default_arch = table->arch();
   const listing::Text input(text, own);
+  if (target::is_source_file(input.source.code())) {
+    const listing::Listing parsed = listing::Parser().parse(input, own);
+    return edit::link_source_file(input.source, parsed, ir::SourceFile::Product::kBareCode).bytes;
+  }
   if (table && (is_pasted || !has_kernels(input.source.code()))) {
     if (auto bytes = target::make_target(table)->assemble_bare(input.source, options))
       return std::move(*bytes);

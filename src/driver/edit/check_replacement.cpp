@@ -29,7 +29,8 @@ void check_replacement(const Module& old, const Module& fresh, bool is_meant,
   if (is_meant) return;
   const std::set<std::string_view> variables = target::variables_of(fresh);
   for (const std::string_view name : target::variables_of(old)) {
-    if (!variables.contains(name))
+    // HIP names a byte after each compilation, and no program looks for it.
+    if (!variables.contains(name) && !name.starts_with("__hip_cuid_"))
       refuse("it lacks the variable ", quote_name(name),
              "; if the program does not use that, give --allow-hazards");
   }

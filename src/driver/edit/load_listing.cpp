@@ -7,6 +7,7 @@
 
 #include "compat/shown_code.h"
 #include "driver/edit/assemble.h"
+#include "driver/edit/source_file.h"
 #include "driver/listing/parser.h"
 #include "input/impl.h"
 #include "support/fail.h"
@@ -58,9 +59,16 @@ Binary load_listing(std::string_view text, const AssembleOptions& options, Purpo
                               : std::vector<compat::ShownKernel>();
   const std::string words = compat::shown_code_as_source(shown);
   const listing::Text input(shown.empty() ? text : words, options);
-  listing::Listing parsed = listing::Parser().parse(input.source, options);
+  listing::Listing parsed = listing::Parser().parse(input, options);
   Binary::Impl::Listing kept{
       std::string(shown.empty() ? text : words), options, !shown.empty(), {0}};
+  if (parsed.file) {
+    constexpr auto kProduct = ir::SourceFile::Product::kImageToBeRead;
+    Binary binary = Binary::from_bytes(edit::link_source_file(input.source, parsed, kProduct).bytes,
+                                       options.name);
+    binary.impl().listing = std::move(kept);
+    return binary;
+  }
   for (ir::Function& kernel : parsed.kernels) {
     if (parsed.skeleton) break;
     kernel.name = kernel.name.value_or("kernel");

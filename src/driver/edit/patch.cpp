@@ -11,6 +11,7 @@
 #include "driver/edit/other_copies.h"
 #include "driver/edit/patch_in_batches.h"
 #include "driver/edit/patched.h"
+#include "driver/edit/source_file.h"
 #include "driver/listing/parser.h"
 #include "driver/prove/kernel_prover.h"
 #include "input/impl.h"
@@ -131,7 +132,7 @@ class Patcher {
                                   .scheduling = scheduling_,
                                   .macros = macros};
     Input& input = inputs_.emplace_back(content, options);
-    input.listings = parser_.parse_each(input.source, options, listing::Allocation::kLater);
+    input.listings = parser_.parse_each(input.text, options, listing::Allocation::kLater);
     if (input.text.is_rewritten)
       input.bin2asm = compat::read_bin2asm(content, name, options.default_arch);
     return input;
@@ -187,8 +188,38 @@ class Patcher {
     }
   }
 
+  // False if its functions are to replace their namesakes one by one.
+  bool take_source_file(Input& input, listing::Listing& parsed) {
+    std::vector<const ir::Function*> entries;
+    for (const ir::Function& function : parsed.kernels) {
+      if (function.is_entry) entries.push_back(&function);
+    }
+    std::set<std::size_t> images;
+    for (const edit::Found& found : edit::find_kernels(binary_, options_, entries)) {
+      if (const auto* match = std::get_if<edit::Match>(&found)) {
+        for (const edit::KernelId& id : match->kernels) images.insert(id.image);
+      }
+    }
+    if (images.size() == 1) {
+      const Module old = binary_.open(*images.begin());
+      if (edit::replaces_whole(parsed, old)) {
+        Assembly assembly = edit::link_replacement(input.source, parsed, old, reviewer_);
+        std::ranges::move(assembly.notes, std::back_inserter(notes_));
+        replace_image(old.image(), old, input.source.name(), std::move(assembly.bytes),
+                      scheduling_.allow_hazards);
+        return true;
+      }
+    }
+    parsed.file->check_apart(parsed.kernels, input.faults);
+    if (const char* data = parsed.file->find_data(parsed.kernels))
+      input.notes.push_back(
+          {data, "only functions are replaced, and the image keeps its own data"});
+    return false;
+  }
+
   void take(Input& input, listing::Listing& parsed) {
     if (parsed.skeleton) return take_module(input.source, parsed);
+    if (parsed.file && take_source_file(input, parsed)) return;
     for (ir::Function& kernel : parsed.kernels) {
       if (kernel.name) {
         (kernel.is_new ? additions_ : jobs_).push_back({&input, &kernel});

@@ -7,8 +7,8 @@ const ir::Function* Listed::function_of(const Module& module, const Kernel& kern
   const std::scoped_lock lock(mutex_);
   const Binary::Impl::Listing& listing = *file_.listing;
   if (!text_)
-    parsed_ = listing::Parser().parse(text_.emplace(listing.text, listing.options).source,
-                                      listing.options);
+    parsed_ =
+        listing::Parser().parse(text_.emplace(listing.text, listing.options), listing.options);
   const std::size_t place = listing.first_kernels.at(module.image().index) + kernel.number - 1;
   if (place < parsed_.kernels.size() &&
       parsed_.kernels[place].name.value_or("kernel") == kernel.name)

@@ -2,6 +2,7 @@
 
 #include "compat/bin2asm_source.h"
 #include "target/arch_names.h"
+#include "target/source_files.h"
 #include "target/targets.h"
 #include "text/growth.h"
 #include "text/line_reader.h"
@@ -15,7 +16,8 @@ class Outliner {
   Outliner(const Source& source, const AssembleOptions& options, Faults& faults)
       : source_(source), options_(options), faults_(faults) {}
 
-  Outline run() && {
+  Outline run(const SymbolTable* symbols) && {
+    if (symbols != nullptr && take_source_file(*symbols)) return std::move(outline_);
     for (std::string_view rest = source_.code(); !rest.empty();) {
       const std::string_view line = take_line(rest);
       if (line.empty() || (open_ == nullptr && without_remark(line).empty())) continue;
@@ -28,6 +30,30 @@ class Outliner {
   }
 
  private:
+  bool take_source_file(const SymbolTable& symbols) try {
+    const auto said = target::find_source_target(source_.code());
+    if (!said) return false;
+    if (!said->empty()) {
+      choose_table(*said);
+    } else if (options_.default_arch.empty() && !options_.table) {
+      blame(said->data(),
+            "a file with sections needs an `.amdgcn_target` line, or else give --arch");
+    }
+    begin_listing();
+    has_target_ = !said->empty();
+    begin_kernel(said->data());
+    source_.report(std::move(faults_.list));
+    ir::Heading heading = std::exchange(outline_.kernels, {})[0];
+    heading.wave_size = options_.wave64 ? 64 : 0;
+    outline_.file =
+        target::cut_source_file(source_.code(), symbols, heading, outline_.kernels, faults_);
+    source_.report(std::move(faults_.list));
+    return true;
+  } catch (Fault& fault) {
+    source_.report({std::move(fault)});
+    return false;
+  }
+
   void begin_listing() {
     listing_ = &outline_.parts.emplace_back(Outline::Part{outline_.kernels.size()});
     version_ = 0;
@@ -176,8 +202,9 @@ class Outliner {
 
 }  // namespace
 
-Outline find_outline(const Source& source, const AssembleOptions& options, Faults& faults) {
-  return Outliner(source, options, faults).run();
+Outline find_outline(const Source& source, const SymbolTable* symbols,
+                     const AssembleOptions& options, Faults& faults) {
+  return Outliner(source, options, faults).run(symbols);
 }
 
 }  // namespace unkern::listing

@@ -6,7 +6,8 @@
 
 #include <unkern/assemble.h>
 
-#include "ir/function.h"
+#include "ir/source_file.h"
+#include "text/symbol_table.h"
 
 namespace unkern::listing {
 
@@ -26,9 +27,12 @@ struct Outline {
   std::deque<Part> parts;
   /// Of all the listings. Each has only its lines and what the headings say.
   std::vector<ir::Function> kernels;
+  std::shared_ptr<ir::SourceFile> file;  // if the text is a whole source file, and no listing
 };
 
 /// Throws Error if a listing has been cut off, since most other faults would follow from that.
-Outline find_outline(const Source& source, const AssembleOptions& options, Faults& faults);
+/// With no `symbols`, the text is taken for a listing.
+Outline find_outline(const Source& source, const SymbolTable* symbols,
+                     const AssembleOptions& options, Faults& faults);
 
 }  // namespace unkern::listing

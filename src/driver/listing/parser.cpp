@@ -11,6 +11,7 @@
 #include "target/arch_names.h"
 #include "target/dialects.h"
 #include "target/skeleton_reader.h"
+#include "target/source_files.h"
 #include "text/data_reader.h"
 #include "text/line_reader.h"
 #include "text/lines.h"
@@ -59,7 +60,7 @@ bool is_listing(std::string_view content) {
   const std::string_view head = content.substr(0, 1 << 16);
   if (head.find('\0') != std::string_view::npos || head.starts_with("!<")) return false;
   return is_source(content) || compat::is_bin2asm(content) || compat::is_pasted(content) ||
-         content.find("/* 0x") != std::string_view::npos ||
+         target::may_be_source_file(content) || content.find("/* 0x") != std::string_view::npos ||
          (head.find(" ;") != std::string_view::npos);
 }
 
@@ -73,12 +74,13 @@ bool is_source(std::string_view text) {
   return false;
 }
 
-std::vector<Listing> Parser::parse_each(const Source& source, const AssembleOptions& options,
+std::vector<Listing> Parser::parse_each(Input input, const AssembleOptions& options,
                                         Allocation allocation) {
+  const Source& source = input.source;
   Faults faults;
-  Outline outline = find_outline(source, options, faults);
+  Outline outline = find_outline(source, input.symbols, options, faults);
   std::vector<Listing> listings;
-  bool has_module = false;
+  bool has_module = outline.file != nullptr;
   for (const Outline::Part& part : outline.parts) {
     Listing& listing = listings.emplace_back();
     if (part.skeleton.empty()) continue;
@@ -91,6 +93,13 @@ std::vector<Listing> Parser::parse_each(const Source& source, const AssembleOpti
     kernel.awaits_allocation = allocation == Allocation::kLater && !has_module;
   read_kernels(source, options, outline.kernels, faults);
   source.report(std::move(faults.list));
+  if (outline.file) {
+    outline.file->settle(outline.kernels, [&](ir::Function& function) {
+      read_kernels(source, options, {&function, 1}, faults);
+      source.report(std::move(faults.list));
+    });
+    listings[0].file = std::move(outline.file);
+  }
 
   auto end = outline.kernels.end();
   for (std::size_t i = listings.size(); i-- > 0;) {
@@ -102,14 +111,14 @@ std::vector<Listing> Parser::parse_each(const Source& source, const AssembleOpti
   return listings;
 }
 
-Listing Parser::parse(const Source& source, const AssembleOptions& options) {
-  std::vector<Listing> listings = parse_each(source, options);
+Listing Parser::parse(Input input, const AssembleOptions& options) {
+  std::vector<Listing> listings = parse_each(input, options);
   std::erase_if(listings, [](const Listing& one) { return one.is_empty(); });
   if (listings.size() == 1) return std::move(listings[0]);
   Listing all;
   for (Listing& listing : listings) {
     if (listing.skeleton)
-      source.report(
+      input.source.report(
           {{listing.skeleton->at,
             "this module needs a file of its own; only `patch` takes it among other listings"}});
     std::ranges::move(listing.kernels, std::back_inserter(all.kernels));

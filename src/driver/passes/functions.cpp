@@ -35,7 +35,7 @@ std::pair<Module, const Kernel*> Session::add(std::string_view listing,
                                    .threads = 1};
   const listing::Text text(listing, assembling);
   Faults faults;
-  const listing::Outline outline = listing::find_outline(text.source, assembling, faults);
+  const listing::Outline outline = listing::find_outline(text.source, nullptr, assembling, faults);
   text.source.report(std::move(faults.list));
   const auto is_plain = [](const listing::Outline::Part& part) {
     return part.skeleton.empty() && part.removals.empty();

@@ -53,14 +53,6 @@ Rank segment_of(const Section& section) {
   return rank == Rank::kZeros ? Rank::kData : std::max(rank, Rank::kConstant);
 }
 
-// `.text.kernel` goes into `.text`.
-std::string_view output_name(std::string_view name) {
-  for (const std::string_view stem : {".text", ".rodata", ".data.rel.ro", ".data", ".bss"}) {
-    if (name == stem || (name.starts_with(stem) && name[stem.size()] == '.')) return stem;
-  }
-  return name;
-}
-
 bool is_defined(const LinkedSymbol& symbol) { return symbol.entry.st_shndx != SHN_UNDEF; }
 
 bool is_exported(const LinkedSymbol& symbol) {
@@ -120,6 +112,10 @@ class Linker {
     return address_of(symbol.section(), symbol.entry.st_value);
   }
 
+  bool is_loaded(const Unlinked::Relocation& relocation) const {
+    return (object_.sections[relocation.section].header.sh_flags & SHF_ALLOC) != 0;
+  }
+
   // Finds the slots of the global offset table, and all else that the loader fills in.
   void scan_relocations() {
     for (const Unlinked::Relocation& relocation : object_.relocations) {
@@ -133,7 +129,7 @@ class Linker {
       if (!is_dynamic && !is_distance(relocation.type))
         blame(relocation.at, "only the loader knows this address, and it fills in only a .quad; ",
               "use a distance, such as @rel32@lo");
-      if (relocation.type != kAbs64) continue;
+      if (relocation.type != kAbs64 || !is_loaded(relocation)) continue;
       if ((object_.sections[relocation.section].header.sh_flags & SHF_WRITE) == 0)
         blame(relocation.at, "the loader must fill in this address, so it needs a writable ",
               "section, such as .data or .data.rel.ro");
@@ -173,9 +169,10 @@ class Linker {
 
   void merge_sections() {
     std::vector<Section>& inputs = object_.sections;
-    for (Section& input : inputs) input.name = output_name(input.name);
     std::vector<std::size_t> order(inputs.size() - 1);
     std::iota(order.begin(), order.end(), 1);
+    std::ranges::stable_partition(order, [&](auto i) { return inputs[i].name == kCommonSection; });
+    for (Section& input : inputs) input.name = output_name(input.name);
     std::ranges::stable_sort(order, {}, [&](std::size_t i) { return rank_of(inputs[i]); });
     places_.resize(inputs.size());
     elf_.sections.emplace_back();
@@ -342,20 +339,20 @@ class Linker {
     std::uint64_t offset = elf_.header.e_phoff + elf_.segments.size() * sizeof(Elf64_Phdr);
     std::uint64_t address = offset;
     for (const std::span<Section> group : groups) {
-      const bool is_loaded = rank_of(group[0]) != Rank::kUnloaded;
-      if (group.data() != groups[0].data() && is_loaded) {
+      const bool has_address = rank_of(group[0]) != Rank::kUnloaded;
+      if (group.data() != groups[0].data() && has_address) {
         address += is_lean_ || address % kPage != 0 ? kPage : 0;
         address = align_up(address, group[0].header.sh_addralign);
         offset += (address - offset) % alignment_of(group);
       }
       for (Section& section : group) {
         Elf64_Shdr& header = section.header;
-        const std::uint64_t start = is_loaded ? address : offset;
+        const std::uint64_t start = has_address ? address : offset;
         const std::uint64_t padding = align_up(start, header.sh_addralign) - start;
         const bool is_padding = section.name == kRelroPadding;
         if (is_padding) section.reserved = align_up(address, kPage) - address;
         header.sh_size = section.size();
-        header.sh_addr = is_loaded ? address + padding : 0;
+        header.sh_addr = has_address ? address + padding : 0;
         header.sh_offset = offset + (section.has_bytes() ? padding : 0);
         if (!is_padding) address += padding + header.sh_size;
         if (section.has_bytes()) offset += padding + header.sh_size;
@@ -405,14 +402,14 @@ class Linker {
 
   void apply(const Unlinked::Relocation& relocation) {
     const std::uint32_t type = relocation.type;
-    if (type == kAbs64) return;
+    if (type == kAbs64 && is_loaded(relocation)) return;
     const Place& place = places_[relocation.section];
     const Field field{type == kRel16                             ? Field::Kind::kBranch
-                      : type == kRel64                           ? Field::Kind::kWhole
+                      : type == kRel64 || type == kAbs64         ? Field::Kind::kWhole
                       : type == kRel32High || type == kGot32High ? Field::Kind::kHigh
                                                                  : Field::Kind::kLow,
                       place.offset + relocation.offset,
-                      address_of(relocation.section, relocation.offset)};
+                      type == kAbs64 ? 0 : address_of(relocation.section, relocation.offset)};
     const std::uint64_t target = is_through_got(type)
                                      ? address_of(got_, slots_.at(relocation.symbol))
                                      : address_of(symbols_[relocation.symbol]);
@@ -452,6 +449,17 @@ std::uint32_t Unlinked::add_symbol(std::string_view name, const Elf64_Sym& entry
   symbols.push_back({name, entry});
   if (section != 0) symbols.back().set_section(section);
   return symbols.size() - 1;
+}
+
+bool is_part_of(std::string_view name, std::string_view stem) {
+  return name == stem || (name.starts_with(stem) && name[stem.size()] == '.');
+}
+
+std::string_view output_name(std::string_view name) {
+  for (const std::string_view stem : {".text", ".rodata", ".data.rel.ro", ".data", ".bss"}) {
+    if (is_part_of(name, stem)) return stem;
+  }
+  return name == kCommonSection ? ".bss" : name;
 }
 
 elf::Model link(Unlinked object, const TargetId& target, unsigned version, Linking linking) {

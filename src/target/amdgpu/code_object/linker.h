@@ -25,6 +25,14 @@ struct Unlinked {
 /// Whether a symbol of that name is for the assembler alone, unless it is made global.
 inline bool is_temporary(std::string_view name) { return name.starts_with(".L"); }
 
+/// A section of this name goes first in `.bss`.
+inline constexpr std::string_view kCommonSection = "COMMON";
+
+/// Whether a section is `stem`, or is named after it as `.text.kernel` is after `.text`.
+bool is_part_of(std::string_view name, std::string_view stem);
+/// That of the section which a linker puts it into.
+std::string_view output_name(std::string_view name);
+
 /// A lean image lacks what lld adds for a host's loader: the GNU hash table, and the segments for
 /// the stack and for what is read-only once it is relocated.
 enum class Linking : bool { kLean, kAsLld };

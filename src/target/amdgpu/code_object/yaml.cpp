@@ -2,9 +2,12 @@
 
 #include <yaml.h>
 
+#include <map>
+
 #include "support/digest.h"
 #include "support/hex_digits.h"
 #include "support/source.h"
+#include "text/expression.h"
 
 namespace unkern::amdgpu {
 namespace {
@@ -29,6 +32,14 @@ Head resolve(std::string_view text) {
   if (!number || (negative && *number > std::uint64_t{1} << 63)) return {Kind::kString};
   return negative && *number != 0 ? Head{Kind::kNegative, -*number}
                                   : Head{Kind::kUnsigned, *number};
+}
+
+Head resolve_as_llvm(std::string_view text) {
+  if (text == "true" || text == "false") return resolve(text);
+  const auto number = parse_integer(text);
+  if (!number) return {Kind::kString};
+  const bool is_negative = *number != 0 && text.starts_with('-');
+  return {is_negative ? Kind::kNegative : Kind::kUnsigned, static_cast<std::uint64_t>(*number)};
 }
 
 class Printer {
@@ -165,7 +176,8 @@ std::string_view indentation_of(std::string_view text) {
 
 class Reader {
  public:
-  explicit Reader(std::string_view text) : text_(text), tidy_(tidy_yaml(text)) {
+  Reader(std::string_view text, YamlRules rules)
+      : text_(text), tidy_(tidy_yaml(text)), is_for_llvm_(rules == YamlRules::kLlvm) {
     if (yaml_parser_initialize(&parser_) == 0) throw std::bad_alloc();
     yaml_parser_set_input_string(&parser_, as_bytes(tidy_).data(), tidy_.size());
   }
@@ -207,11 +219,46 @@ class Reader {
     const bool is_map = event_.type == YAML_MAPPING_START_EVENT;
     const auto start = static_cast<std::ptrdiff_t>(out_.size());
     std::uint64_t count = 0;
-    for (; next() != (is_map ? YAML_MAPPING_END_EVENT : YAML_SEQUENCE_END_EVENT); ++count)
+    std::string last_key;
+    bool is_sorted = true;
+    for (; next() != (is_map ? YAML_MAPPING_END_EVENT : YAML_SEQUENCE_END_EVENT); ++count) {
+      const std::size_t item = out_.size();
       read_value(depth + 1);
+      if (!is_for_llvm_ || !is_map || count % 2 != 0) continue;
+      const std::string_view key = msgpack::Value(Bytes(out_).subspan(item)).text();
+      if (key.empty()) blame(at(event_.start_mark), "expected a string as the key");
+      is_sorted &= key > last_key;
+      last_key = key;
+    }
+    if (!is_sorted) sort_pairs(start);
     head_.clear();
     msgpack::append_head(head_, is_map ? Kind::kMap : Kind::kArray, is_map ? count / 2 : count);
     out_.insert(out_.begin() + start, head_.begin(), head_.end());
+  }
+
+  void sort_pairs(std::size_t start) {
+    const Buffer written(out_.begin() + static_cast<std::ptrdiff_t>(start), out_.end());
+    std::map<std::string_view, Bytes> pairs;
+    for (msgpack::Cursor cursor(written); cursor.offset() < written.size();) {
+      const std::size_t first = cursor.offset();
+      const std::string_view key = cursor.text();
+      cursor.skip();
+      if (!pairs.emplace(key, Bytes(written).subspan(first, cursor.offset() - first)).second)
+        blame(at(event_.start_mark), "the map that ends here has the key ", key, " twice");
+    }
+    out_.resize(start);
+    for (const auto& [key, pair] : pairs) append(out_, pair);
+  }
+
+  Head resolve_for_llvm(std::string_view text, const char* tag) const {
+    if (tag != nullptr && std::string_view(tag) == "!str") return {Kind::kString};
+    const Head head = resolve_as_llvm(text);
+    if (text.empty() || text.starts_with('+') || text.starts_with("0o") ||
+        (head.kind == Kind::kString && parse_number<double>(text)))
+      blame(at(event_.start_mark),
+            "llvm-mc may take this for a kind of number that is not supported; write `!str` before "
+            "a string");
+    return head;
   }
 
   void read_scalar() {
@@ -220,7 +267,10 @@ class Reader {
     if (scalar.tag != nullptr && reinterpret_cast<const char*>(scalar.tag) == kHexTag)
       return read_hex(text);
     const bool is_plain = scalar.style == YAML_PLAIN_SCALAR_STYLE && scalar.tag == nullptr;
-    const Head head = is_plain ? resolve(text) : Head{Kind::kString};
+    const Head head = is_for_llvm_
+                          ? resolve_for_llvm(text, reinterpret_cast<const char*>(scalar.tag))
+                      : is_plain ? resolve(text)
+                                 : Head{Kind::kString};
     head.kind == Kind::kString ? msgpack::append_string(out_, text)
                                : msgpack::append_head(out_, head.kind, head.number);
   }
@@ -237,6 +287,7 @@ class Reader {
 
   std::string_view text_;
   std::string tidy_;
+  bool is_for_llvm_;
   yaml_parser_t parser_{};
   yaml_event_t event_{};
   Buffer head_;
@@ -265,6 +316,6 @@ std::string tidy_yaml(std::string_view text) {
   return tidy;
 }
 
-Buffer read_yaml(std::string_view text) { return Reader(text).read(); }
+Buffer read_yaml(std::string_view text, YamlRules rules) { return Reader(text, rules).read(); }
 
 }  // namespace unkern::amdgpu

@@ -14,7 +14,10 @@ bool put_yaml(const msgpack::Value& map, TextBuffer& out);
 /// would mind both.
 std::string tidy_yaml(std::string_view text);
 
+/// llvm-mc sorts keys, and takes a scalar for a number or a truth value even if it is in quotes.
+enum class YamlRules : bool { kOwn, kLlvm };
+
 /// One document, as MessagePack. Throws a Fault that points into `text`.
-Buffer read_yaml(std::string_view text);
+Buffer read_yaml(std::string_view text, YamlRules rules = YamlRules::kOwn);
 
 }  // namespace unkern::amdgpu

@@ -41,6 +41,7 @@ class CachingAssembler {
 
   /// As Assembler::assemble().
   Encoded assemble(std::string_view line, Checking checking);
+  Rules& rules() { return assembler_.rules(); }
 
  private:
   struct Known {

@@ -420,7 +420,8 @@ bool share_a_bank(Key a, Key b, unsigned banks) {
   return (used(a) & used(b)) != 0;
 }
 
-Breach check_banks(const Table& table, const Form& form, const Word& word, unsigned version) {
+Breach check_banks(const Table& table, const Form& form, const Word& word, unsigned version,
+                   bool shares_sources) {
   const auto operands = table.slots(form).first(form.operand_count);
   const auto join = std::ranges::find(operands, Notation::kSecond, &Slot::notation);
   const std::string_view mnemonic = table.mnemonic(form);
@@ -436,7 +437,7 @@ Breach check_banks(const Table& table, const Form& form, const Word& word, unsig
   for (std::size_t i = 1; i < x.size(); ++i) {
     const Key a = vgpr(x[i]);
     const Key b = vgpr(y[i]);
-    if (a == 0 || b == 0 || (a == b && version >= 1250)) continue;
+    if (a == 0 || b == 0 || (a == b && shares_sources)) continue;
     const bool has_two_banks = i == 3 && form.size == 8;
     if (!share_a_bank(a, b, has_two_banks ? 2 : 4)) continue;
     return {y[i], has_two_banks ? "of the two third sources, one must be even and the other odd"
@@ -597,7 +598,9 @@ Breach Rules::check(const Form& form, const Word& word) {
     if (kRules[rule].is_broken_by({*table_, form, word, slots[index]}))
       return {&slots[index], kRules[rule].cause};
   }
-  return form.second_size != 0 ? check_banks(*table_, form, word, processor_->version()) : Breach();
+  return form.second_size != 0
+             ? check_banks(*table_, form, word, processor_->version(), shares_sources_)
+             : Breach();
 }
 
 }  // namespace unkern::gcn

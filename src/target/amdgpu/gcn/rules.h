@@ -34,6 +34,9 @@ class Rules {
   /// The first rule that a word of this form breaks. None of its operands may be reserved.
   Breach check(const Form& form, const Word& word);
 
+  /// On gfx12, later releases than LLVM 22 let both halves of a dual instruction read one VGPR.
+  void allow_shared_sources() { shares_sources_ |= processor_->major >= 12; }
+
  private:
   /// What there is to check in the words of one form. The masks have a bit for each slot.
   struct Plan {
@@ -59,6 +62,7 @@ class Rules {
 
   const Table* table_;
   const Processor* processor_;
+  bool shares_sources_ = processor_->version() >= 1250;
   std::array<unsigned, 4> file_sizes_;  // by TokenKind
   std::vector<Plan> plans_;             // a hash table by form, at most half full
   std::size_t plan_count_ = 0;

@@ -66,8 +66,21 @@ std::optional<Buffer> read_metadata_note(LineReader& line, std::string_view& lin
   return make_note(kTextMetadataNote, as_bytes(text));
 }
 
+std::optional<gcn::Wave> stated_wave(std::string_view lines) {
+  while (!lines.empty()) {
+    const std::string_view text = take_line(lines);
+    if (text.empty() || (text[0] != '.' && to_upper(text[0]) != 'E')) continue;
+    LineReader line(without_remark(text));
+    if (line.accept(".amdhsa_wavefront_size32") ||
+        (line.accept("enable_wavefront_size32") && line.accept('=')))
+      return evaluate(line.take_rest()) == 0 ? gcn::Wave::k64 : gcn::Wave::k32;
+  }
+  return {};
+}
+
 ListedDescriptor read_descriptor(Stated<std::string_view> lines, const TargetId& target,
-                                 const std::function<gcn::RegisterCounts()>& used, Faults& faults) {
+                                 const std::function<gcn::RegisterCounts()>& used, Faults& faults,
+                                 const Evaluator& evaluator) {
   Settings settings(target);
   const std::size_t earlier_faults = faults.list.size();
   for_each_line(lines.value, faults, [&](LineReader& line) {
@@ -83,7 +96,8 @@ ListedDescriptor read_descriptor(Stated<std::string_view> lines, const TargetId&
       if (equal_ignoring_case(name, ".amdgcn.next_free_sgpr")) return used().sgprs;
       return {};
     };
-    const auto result = evaluate(line.take_rest(), count);
+    const std::string_view text = line.take_rest();
+    const auto result = evaluator ? evaluator(text, count) : evaluate(text, count);
     if (!result)
       blame(start,
             "expected an expression of numbers, .amdgcn.next_free_vgpr and .amdgcn.next_free_sgpr");

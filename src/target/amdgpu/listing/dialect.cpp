@@ -40,6 +40,11 @@ std::optional<std::int64_t> count_function(const gcn::Processor& processor, std:
     const bool is_shared = processor.agprs == gcn::Agprs::kUnified && agprs != 0;
     return is_shared ? align_up(vgprs, 4) + agprs : std::max(vgprs, agprs);
   }
+  if (name == "instprefsize" && list.size() == 1) {
+    constexpr std::uint64_t kCacheLine = 128;
+    const std::uint64_t most = processor.major >= 12 ? 255 : 63;
+    return std::min(align_up(list[0], kCacheLine) / kCacheLine, most);
+  }
   if (name != "extrasgprs" || list.size() != 3) return {};
   const bool has_flat_scratch = list[1] != 0 || processor.version() >= 940;
   if (processor.major < 10 && has_flat_scratch) return processor.major < 8 ? 4 : 6;

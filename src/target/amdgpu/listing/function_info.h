@@ -3,7 +3,9 @@
 #pragma once
 
 #include "ir/function.h"
-#include "target/amdgpu/code_object/references.h"
+#include "target/amdgpu/code_object/needs.h"
+#include "target/amdgpu/source/data.h"
+#include "target/amdgpu/source/line_table.h"
 
 namespace unkern::amdgpu {
 
@@ -43,11 +45,23 @@ struct FunctionInfo : ir::TargetInfo {
   /// What the installer finds that may be wrong, and that --allow-hazards waives.
   std::vector<Fault> risks;
 
+  // For the whole source file that it is part of.
+  std::unordered_map<std::string_view, std::uint64_t> labels;
+  std::vector<source::Postponed> postponed;
+  std::vector<source::Location> locations;
+  std::uint64_t alignment = 1;  // the largest that its lines ask for
+  bool reads_counters = false;  // its descriptor does
+
   Bytes descriptor_bytes() const { return descriptor ? Bytes(descriptor->bytes) : Bytes(); }
 };
 
 inline FunctionInfo& info_of(const ir::Function& listed) {
   return static_cast<FunctionInfo&>(*listed.info);
+}
+
+inline Needs needs_of(const ir::Function& listed) {
+  const FunctionInfo& info = info_of(listed);
+  return needs_of({*listed.table.value().gcn(), info.wave}, info.code, info.data);
 }
 
 }  // namespace unkern::amdgpu

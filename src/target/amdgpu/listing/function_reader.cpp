@@ -11,6 +11,7 @@
 #include "target/amdgpu/listing/islands.h"
 #include "target/amdgpu/listing/reader.h"
 #include "target/amdgpu/listing/syntax.h"
+#include "target/amdgpu/source/surroundings.h"
 #include "text/data_reader.h"
 #include "text/expression.h"
 #include "text/growth.h"
@@ -51,14 +52,7 @@ gcn::Wave find_wave(const ir::Function& listed, const gcn::Processor& processor)
     return processor.default_wave();
   if (listed.wave_size != 0) return static_cast<gcn::Wave>(listed.wave_size);
   for (const ir::Mark& mark : listed.marks) {
-    for (std::string_view lines = mark.is_label ? "" : mark.text; !lines.empty();) {
-      const std::string_view text = take_line(lines);
-      if (text.empty() || (text[0] != '.' && to_upper(text[0]) != 'E')) continue;
-      LineReader line(without_remark(text));
-      if (line.accept(".amdhsa_wavefront_size32") ||
-          (line.accept("enable_wavefront_size32") && line.accept('=')))
-        return evaluate(line.take_rest()) == 0 ? gcn::Wave::k64 : gcn::Wave::k32;
-    }
+    if (const auto wave = stated_wave(mark.is_label ? "" : mark.text)) return *wave;
   }
   return processor.default_wave();
 }
@@ -84,6 +78,8 @@ class FunctionReader {
         listed_(listed),
         info_(listed.begin_assembling<FunctionInfo>()),
         code_(info_.code),
+        labels_(info_.labels),
+        file_(source::surroundings_of(listed)),
         faults_(faults),
         target_(parse_target(listed.arch).value()),
         checking_(gcn::checking_of_listing(listed.listing_version)) {}
@@ -102,9 +98,13 @@ class FunctionReader {
       if (!mark.is_label && starts_with_name(mark.text, kPrologueBlock.begin))
         faults_.attempt([&] { take_prologue(mark.text); });
     }
+    if (file_ != nullptr) {
+      block_ = file_->descriptor;
+      info_.metadata = file_->metadata;
+    }
     take_lines(listed_);
-    if (code_.size() >= Islands::kReach && faults_.list.size() == earlier_faults &&
-        !link_far_branches())
+    if (code_.size() >= Islands::kReach && file_ == nullptr &&
+        faults_.list.size() == earlier_faults && !link_far_branches())
       return false;
     listed_.code = code_;
     listed_.word_size = sizeof(std::uint32_t);
@@ -118,6 +118,11 @@ class FunctionReader {
           faults_.attempt([&] { resolve(operand); });
       }
     }
+    std::erase_if(info_.postponed, [&](const source::Postponed& item) {
+      bool is_known = true;
+      faults_.attempt([&] { is_known = fill_in(item); });
+      return is_known;
+    });
     check_local_sums();
     if (has_hops_ && faults_.list.size() == earlier_faults)
       faults_.attempt([&] { check_numbers(); });
@@ -129,6 +134,7 @@ class FunctionReader {
       if (anchor) listed_.anchors[*anchor] = offset;
       if (!label.starts_with('.')) listed_.symbols[label] = offset;
     }
+    if (file_ == nullptr) labels_ = decltype(info_.labels)();
     return true;
   }
 
@@ -146,7 +152,7 @@ class FunctionReader {
 
   void set_wave(gcn::Wave wave) {
     info_.wave = wave;
-    assembler_ = &assemblers_.of(wave);
+    assembler_ = &assemblers_.of(wave, file_ != nullptr);
   }
 
   gcn::Decoder decoder() const { return {*listed_.table.value().gcn(), info_.wave}; }
@@ -228,6 +234,7 @@ class FunctionReader {
   }
 
   void take_mark(const ir::Mark& mark) {
+    if (file_ != nullptr && file_->has_taken(mark, listed_)) return;
     if (!mark.is_label) {
       rest_ = mark.text;
       LineReader line(without_remark(take_line(rest_)));
@@ -243,7 +250,8 @@ class FunctionReader {
     instruction.offset = code_.size();
     ir::Encoding& encoding = instruction.encoding;
     if (encoding.size == 0 || instruction.depends_on_layout) {
-      const gcn::Encoded encoded = assemble(instruction.text);
+      gcn::Encoded encoded = assemble(instruction.text);
+      if (file_ != nullptr && encoded.fixup) widen_literal(instruction.text, encoded);
       std::memcpy(encoding.data.data(), encoded.word.bytes(), gcn::Word::kMostBytes);
       encoding.size = encoded.size;
       instruction.depends_on_layout = encoded.fixup.has_value();
@@ -261,6 +269,20 @@ class FunctionReader {
       if (symbol.empty()) throw;
       return assemble_with_plain_name(line, symbol);
     }
+  }
+
+  // Where it can, llvm-mc gives 64 bits to an expression of labels in an operand of that size.
+  void widen_literal(std::string_view line, gcn::Encoded& encoded) try {
+    const std::string_view text = encoded.fixup.value().expression;
+    if (!target_.processor->has_literal64() ||
+        encoded.fixup->kind != gcn::Fixup::Kind::kLiteral32 ||
+        text.find('@') != std::string_view::npos)
+      return;
+    const std::string wide = concat(std::string_view(line.begin(), text.begin()), "lit64(", text,
+                                    ")", std::string_view(text.end(), line.end()));
+    encoded = assembler_->assemble(wide, checking_);
+    encoded.fixup.value().expression = text;
+  } catch (const Fault&) {  // NOLINT(bugprone-empty-catch): the operand has 32 bits
   }
 
   gcn::Encoded assemble_with_plain_name(std::string_view line, std::string_view symbol) {
@@ -283,7 +305,9 @@ class FunctionReader {
   void take_directive(LineReader& line) {
     const char* at = line.at();
     const std::uint64_t start = code_.size();
-    if (line.accept(".origin")) {
+    if (file_ != nullptr && take_file_directive(line)) {
+      info_.pads_to_entry |= code_.size() == kEntryAlignment;
+    } else if (line.accept(".origin")) {
       listed_.origin = read_origin(line);
     } else if (line.accept(kDescriptorBlock.begin)) {
       state(block_, at, take_block(rest_, kDescriptorBlock, at));
@@ -328,6 +352,42 @@ class FunctionReader {
     line.expect_end();
   }
 
+  // In a whole source file, data and alignment have all of llvm-mc's forms.
+  bool take_file_directive(LineReader& line) {
+    const std::uint64_t start = code_.size();
+    if (line.accept(".loc")) {
+      info_.locations.push_back(source::read_location(line, start));
+    } else if (const auto alignment = source::read_alignment(line, file_->scope)) {
+      if (start > ir::kMostDataInCode)
+        blame(alignment->at, "this function is too long to be padded");
+      alignment->pad(code_, file_->start, /*is_code=*/true);
+      info_.alignment = std::max(info_.alignment, alignment->size);
+    } else if (source::read_data(line, file_->scope, ir::kMostDataInCode, code_, info_.postponed)) {
+      info_.data.push_back({start, code_.size() - start});
+    } else {
+      return false;
+    }
+    listed_.data_size += code_.size() - start;
+    return true;
+  }
+
+  // False unless the function's own labels give it a value.
+  bool fill_in(const source::Postponed& item) {
+    const auto value = file_->scope.value(item.text, [&](std::string_view name) {
+      const auto offset = name == "." ? item.here : find_label(name);
+      return offset ? std::optional(source::Anchored{0, *offset}) : std::nullopt;
+    });
+    if (!value || value->subtracted || (!value->is_number() && !item.is_relative())) return false;
+    item.write(code_,
+               value->number - static_cast<std::int64_t>(value->is_number() ? 0 : item.offset));
+    return true;
+  }
+
+  std::optional<std::uint64_t> find_label(std::string_view name) const {
+    const auto found = labels_.find(name);
+    return found != labels_.end() ? std::optional(found->second) : std::nullopt;
+  }
+
   void take_fixed(LineReader& line, const char* at) try {
     info_.fixed = at;
     check_fixed(line, at, code_.size(), has_moved_);
@@ -366,9 +426,21 @@ class FunctionReader {
       if (!other_bits_.empty()) blame(other_bits_[0].at(), "this kernel has no descriptor block");
       return;
     }
-    const auto used = [&] { return needs_of(decoder(), code_, info_.data).registers; };
+    const auto used = [&] {
+      info_.reads_counters = true;
+      Needs needs = needs_of(listed_);
+      if (file_ != nullptr) needs.add({file_->counted});
+      return needs.registers;
+    };
+    const Evaluator evaluator = [&](std::string_view text, const Names& counters) {
+      if (file_ == nullptr) return evaluate(text, counters);
+      return file_->scope.number(text, [&](std::string_view name) -> std::optional<std::int64_t> {
+        if (const auto offset = find_label(name)) return offset;
+        return counters(name);
+      });
+    };
     info_.descriptor = is_old_ ? read_old_header(*block_, target_, faults_)
-                               : read_descriptor(*block_, target_, used, faults_);
+                               : read_descriptor(*block_, target_, used, faults_, evaluator);
     for (LineReader& line : other_bits_)
       faults_.attempt([&] { read_descriptor_bits(line, info_.descriptor->bytes); });
     if (has_second_entry(info_.descriptor->bytes, *target_.processor) && !info_.has_prologue &&
@@ -432,11 +504,18 @@ class FunctionReader {
 
     if (!is_branch) info_.symbolic.push_back(field.offset);
     LineReader line(expression);
+    if (is_branch && file_ != nullptr && expression == ".")
+      return put_distance(field, operand.instruction, expression.data());
     if (!is_branch && expression.find('@') == std::string_view::npos) {
+      if (file_ != nullptr)
+        return info_.postponed.push_back({expression, field.offset,
+                                          field.kind == Field::Kind::kWhole ? 8U : 4U,
+                                          operand.instruction, true});
       if (expression.find('-') != std::string_view::npos) return resolve_difference(line, field);
       blame(line.at(), "a symbol needs a specifier here, as in `table@rel32@lo+pc`");
     }
-    if (expression.starts_with(".L") && label == labels_.end()) read_label(line);
+    if (file_ == nullptr && expression.starts_with(".L") && label == labels_.end())
+      read_label(line);
     SymbolReference reference{field, line.symbol()};
     if (!is_branch) read_specifier(line, reference);
     read_addend(line, reference);
@@ -561,12 +640,13 @@ class FunctionReader {
   ir::Function& listed_;
   FunctionInfo& info_;
   Buffer& code_;
+  std::unordered_map<std::string_view, std::uint64_t>& labels_;
+  const source::Surroundings* file_;  // null in a listing
   Faults& faults_;
   const TargetId target_;
   const gcn::Checking checking_;
   gcn::CachingAssembler* assembler_ = nullptr;
   std::string_view rest_;  // of a block
-  std::unordered_map<std::string_view, std::uint64_t> labels_;
   std::vector<Operand> operands_;
   std::vector<LocalSum> local_sums_;
   std::optional<References> found_;
