@@ -49,9 +49,12 @@ void cut_line(std::string_view line, std::string_view& rest, const ir::LineSynta
 void cut_lines(std::string_view lines, const ir::LineSyntax& syntax, ir::Function& function,
                Faults& faults) {
   // The memory is touched only as far as it is used, and growing would copy it.
+  // Lines such as `s_nop 0` are allowed for only while that is little memory.
   constexpr std::size_t kShortLine = 24;
-  if (function.instructions.empty())
-    reserve_in_huge_pages(function.instructions, lines.size() / kShortLine);
+  constexpr std::size_t kShortestLine = 6;
+  const std::size_t room = std::max(lines.size() / kShortLine,
+                                    std::min<std::size_t>(lines.size() / kShortestLine, 1 << 16));
+  if (function.instructions.empty()) reserve_in_huge_pages(function.instructions, room);
   const bool has_semicolons = syntax.has_remarks && lines.find(';') != std::string_view::npos;
   while (!lines.empty()) {
     std::string_view line = take_line(lines);

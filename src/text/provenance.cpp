@@ -25,6 +25,7 @@ std::size_t written_column(std::string_view written, std::string_view text, std:
 std::uint32_t Provenance::add_file(const Source& file) {
   files_.push_back({&file, static_cast<std::uint32_t>(lines_.size())});
   std::string_view rest = file.code();
+  if (lines_.empty()) lines_.reserve(std::ranges::count(rest, '\n') + 1);
   do {
     lines_.push_back(take_until(rest, '\n'));
   } while (!rest.empty());
