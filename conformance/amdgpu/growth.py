@@ -2,9 +2,9 @@
 
 Modules: each gets two globals, a constant, a kernel, and a device function that the kernel calls.
 llvm-objdump must find every new address at its symbol, and every old branch, address, symbol and
-relocation where it led before. llvm-readelf and llvm-dwarfdump may have no new complaint. glibc then
-loads the file as data, once by each hash table, and must find every dynamic symbol, with the new
-variables' content. The same holds once the new functions are removed again.
+relocation where it led before. llvm-readelf and llvm-dwarfdump may have no new complaint. glibc
+then loads the file as data, once by each hash table, and must find every dynamic symbol, with the
+new variables' content. The same holds once the new functions are removed again.
 
 Far branches: seven no-ops go before every instruction of Tensile's largest kernels, and each kernel
 gets a global. Apart from no-ops and `s_branch`, llvm-objdump must show the same instructions, each
@@ -16,6 +16,7 @@ import ctypes
 import json
 import re
 import struct
+import sys
 import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -60,7 +61,7 @@ SYMBOL_TAGS = {0, 5, 6, 10, 11}  # the end, and the symbols with their names
 def load_with_glibc(file: Path, hash_tag: int) -> ctypes.CDLL:
     """A copy that claims to be the host's, with one hash table and nothing to relocate or run."""
     data = bytearray(file.read_bytes())
-    with open("/proc/self/exe", "rb") as host:
+    with Path(sys.executable).open("rb") as host:
         data[18:20] = host.read(20)[18:]
     data[7:9], data[48:52] = bytes(2), bytes(4)
     (table,), (count,) = struct.unpack_from("Q", data, 32), struct.unpack_from("H", data, 56)

@@ -5,6 +5,7 @@ import struct
 import unittest
 
 import unkern
+
 from support import FIXTURES, Case, command
 
 AMD = FIXTURES / "amd"
@@ -107,7 +108,9 @@ class Variables(Growth):
     def test_a_loader_finds_them_and_the_code_leads_there(self):
         for name in LINKED:
             with self.subTest(name):
-                file = self.patched(AMD / name, self.edited(AMD / name, VARIABLES + address("words")))
+                file = self.patched(
+                    AMD / name, self.edited(AMD / name, VARIABLES + address("words"))
+                )
                 image = Loaded(file.read_bytes())
                 zeros, words, table = map(image.find, ("zeros", "words", "table"))
                 self.assertEqual(image.memory[zeros:], bytes(5000))
@@ -117,7 +120,10 @@ class Variables(Growth):
                 descriptor = image.find("scale.kd")
                 self.assertEqual(descriptor + image.word(descriptor + 16), image.find("scale"))
                 self.assertIn("words@rel32@lo+pc\n", self.listing(file, "-k", "scale"))
-                self.assertEqual(command("asm", "-", "-o", "-", stdin=self.listing(file, "--module")), file.read_bytes())
+                self.assertEqual(
+                    command("asm", "-", "-o", "-", stdin=self.listing(file, "--module")),
+                    file.read_bytes(),
+                )
 
     def test_a_relocatable_object_gets_relocations(self):
         old = AMD / "relocatable.o"
@@ -126,7 +132,9 @@ class Variables(Growth):
 
     def test_a_new_code_object_has_them(self):
         file = self.scratch() / "out"
-        command("asm", "-", "-o", file, stdin=".target gfx900\n" + fresh(VARIABLES + address("table")))
+        command(
+            "asm", "-", "-o", file, stdin=".target gfx900\n" + fresh(VARIABLES + address("table"))
+        )
         self.assertIn(address("table"), self.listing(file))
 
     def test_declaring_one_again_changes_nothing(self):
@@ -135,7 +143,7 @@ class Variables(Growth):
         self.assertEqual(once.read_bytes(), twice.read_bytes())
 
     def test_code_that_cannot_move_is_no_obstacle(self):
-        lost = "    s_getpc_b64 s[40:41]\n    s_add_u32 s40, s40, s2\n    s_load_dword s42, s[40:41], 0x0\n"
+        lost = "s_getpc_b64 s[40:41]\ns_add_u32 s40, s40, s2\ns_load_dword s42, s[40:41], 0x0\n"
         fixed = self.patched(AMD / "gfx803.co", self.edited(AMD / "gfx803.co", lost))
         self.assertIn(".fixed", self.listing(fixed))
         self.patched(fixed, ".target gfx803\n" + fresh(VARIABLES + address("zeros")))
@@ -189,7 +197,9 @@ class Functions(Growth):
         text = "\n.kernel ".join([head, *(k for k in kernels if not k.startswith("scale"))])
         more = ".remove scale\n" + fresh(VARIABLES + address("zeros") + call("_Z5twicef"))
         file = self.scratch() / "out"
-        message = command("asm", "-", "-o", file, stdin=text.removesuffix(".end\n") + more + ".end\n")
+        message = command(
+            "asm", "-", "-o", file, stdin=text.removesuffix(".end\n") + more + ".end\n"
+        )
         self.assertTrue(file.exists(), message)
         self.assertEqual(self.names(file), ["_Z5twicef", "_Z6thricef", "_Z5callsPfi", "fresh"])
         self.assertIn(address("zeros") + call("_Z5twicef"), self.listing(file, "-k", "fresh"))
@@ -206,7 +216,11 @@ class Room(Growth):
     def test_each_kind_goes_behind_what_is_there(self):
         binary = unkern.load(AMD / "gfx1100.co")
         kernel = binary.kernel("scale")
-        had = int(re.search(r"\.kernarg_segment_size: (\d+)", self.listing(AMD / "gfx1100.co", "-k", "scale"))[1])
+        had = int(
+            re.search(
+                r"\.kernarg_segment_size: (\d+)", self.listing(AMD / "gfx1100.co", "-k", "scale")
+            )[1]
+        )
         parameter = kernel.add_parameter(8)
         self.assertIn(parameter - had, range(8))
         self.assertEqual([kernel.add_shared(4), kernel.add_shared(32)], [0, 16])
@@ -225,10 +239,11 @@ class Room(Growth):
     def test_what_has_no_known_end_cannot_grow(self):
         with self.assertRaisesRegex(unkern.Error, "stack is dynamic"):
             unkern.load(AMD / "gfx90a.co").kernel("calls").add_frame(4)
-        file = AMD / "gfx1100.co"
-        file = self.patched(file, self.edited(file, "    ds_store_b32 v0, v0\n"), "--allow-hazards")
-        with self.assertRaisesRegex(unkern.Error, "dynamic LDS"):
-            unkern.load(file).kernel("scale").add_shared(4)
+        old = AMD / "gfx1100.co"
+        for size, line in [(0, "ds_store_b32 v0, v0"), (512, "v_add_nc_u32 v0, 0x200, v0")]:
+            text = re.sub(r"(group_segment_fixed_size:?) 0", rf"\1 {size}", self.edited(old, line + "\n"))
+            with self.assertRaisesRegex(unkern.Error, "dynamic LDS"):
+                unkern.load(self.patched(old, text)).kernel("scale").add_shared(4)
 
 
 class FarBranches(Growth):
@@ -290,7 +305,9 @@ class FarBranches(Growth):
 
     def test_a_stretched_kernel_is_proved_to_be_the_same(self):
         text = self.listing(AMD / "gfx90a.co", "-k", "scale")
-        text = re.sub(r"    s_cbranch\w+ \.L\d+\n", r"\g<0>" + 33000 * "    s_nop 0\n", text, count=1)
+        text = re.sub(
+            r"    s_cbranch\w+ \.L\d+\n", r"\g<0>" + 33000 * "    s_nop 0\n", text, count=1
+        )
         file = self.patched(AMD / "gfx90a.co", text, "--same")
         self.assertIn("s_branch", self.listing(file, "-k", "scale"))
 

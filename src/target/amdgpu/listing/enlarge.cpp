@@ -4,6 +4,7 @@
 #include "support/strings.h"
 #include "target/amdgpu/listing/reader.h"
 #include "target/amdgpu/listing/writer.h"
+#include "text/expression.h"
 
 namespace unkern::amdgpu {
 namespace {
@@ -55,6 +56,27 @@ Buffer with_argument(const msgpack::Value& entry, std::uint64_t offset, const ir
       .with(kAlignment, msgpack::number(alignment));
 }
 
+// Whether an instruction accesses LDS from `end` on, or computes with that number. Before gfx9, m0
+// takes it as a limit.
+bool leads_behind(const ir::Function& lifted, ir::Index index, std::int64_t end) {
+  constexpr std::string_view kOffset = "offset:";
+  const ir::Instruction& instruction = lifted.instructions[index];
+  const ir::Opcode* opcode = instruction.opcode;
+  if (opcode == nullptr || opcode->properties == nullptr || instruction.flow != ir::Flow::kNext)
+    return false;
+  const bool is_access =
+      opcode->mnemonic.starts_with("ds_") && lifted.target->may_access(*opcode, "shared");
+  if (!is_access && (end == 0 || !opcode->properties->memory.empty())) return false;
+  const std::string text = lifted.target->text_of(lifted, index);
+  std::int64_t offset = 0;
+  for (std::string_view word : split(text, ' ')) {
+    if (word == "m0,") return false;
+    if (word.starts_with(kOffset)) offset = parse_integer(word.substr(kOffset.size())).value_or(0);
+    if (!is_access && parse_integer(take_until(word, ',')) == end) return true;
+  }
+  return is_access && offset >= end;
+}
+
 }  // namespace
 
 ir::Enlargement enlarge(const ir::Function& listed, const ir::Room& room) {
@@ -68,7 +90,8 @@ ir::Enlargement enlarge(const ir::Function& listed, const ir::Room& room) {
     fail("it has no metadata, in which an argument could be described");
 
   const auto& [bits, directive, key] = kSizeSettings[static_cast<std::size_t>(room.kind)];
-  const msgpack::Value entry = own.metadata ? msgpack::Value(own.metadata->value) : msgpack::Value();
+  const msgpack::Value entry =
+      own.metadata ? msgpack::Value(own.metadata->value) : msgpack::Value();
   std::uint64_t end = std::max(bits.get(descriptor), entry[key].number());
   if (room.kind == RoomKind::kParameter) {
     for (const msgpack::Value& argument : entry[".args"].items())
@@ -96,20 +119,16 @@ void refuse_dynamic_lds(const ir::Function& lifted, const Kernel& kernel) {
   const auto has_argument = [&](std::string_view kind) {
     return std::ranges::count(kernel.parameters, kind, &Parameter::kind) != 0;
   };
-  const auto lies_behind = [&](const ir::Instruction& instruction) {
-    constexpr std::string_view kOffset = " offset:";
-    if (instruction.opcode == nullptr || !instruction.opcode->mnemonic.starts_with("ds_") ||
-        !lifted.target->may_access(*instruction.opcode, "shared"))
-      return false;
-    const std::string text = lifted.target->text_of(lifted, &instruction - lifted.instructions.data());
-    const std::size_t at = text.find(kOffset);
-    return kernel.shared <=
-           (at == std::string::npos ? 0 : LineReader(text.substr(at + kOffset.size())).number());
+  const auto refuse = [](std::string_view sign) {
+    fail("it seems to use dynamic LDS, which starts where the new bytes would lie: ", sign,
+         "; if it does not, raise .amdhsa_group_segment_fixed_size in its listing");
   };
-  if (has_argument("hidden_dynamic_lds_size") ||
-      (!has_argument("dynamic_shared_pointer") &&
-       std::ranges::any_of(lifted.instructions, lies_behind)))
-    fail("it uses dynamic LDS, which starts where the new bytes would lie; ask for them at the launch");
+  if (has_argument("hidden_dynamic_lds_size")) refuse("a hidden argument gives its size");
+  if (has_argument("dynamic_shared_pointer")) return;
+  for (ir::Index i = 0; i < lifted.instructions.size(); ++i) {
+    if (leads_behind(lifted, i, kernel.shared))
+      refuse(concat("it has `", lifted.target->text_of(lifted, i), "`"));
+  }
 }
 
 }  // namespace unkern::amdgpu
