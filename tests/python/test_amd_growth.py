@@ -241,7 +241,9 @@ class Room(Growth):
             unkern.load(AMD / "gfx90a.co").kernel("calls").add_frame(4)
         old = AMD / "gfx1100.co"
         for size, line in [(0, "ds_store_b32 v0, v0"), (512, "v_add_nc_u32 v0, 0x200, v0")]:
-            text = re.sub(r"(group_segment_fixed_size:?) 0", rf"\1 {size}", self.edited(old, line + "\n"))
+            text = re.sub(
+                r"(group_segment_fixed_size:?) 0", rf"\1 {size}", self.edited(old, line + "\n")
+            )
             with self.assertRaisesRegex(unkern.Error, "dynamic LDS"):
                 unkern.load(self.patched(old, text)).kernel("scale").add_shared(4)
 
