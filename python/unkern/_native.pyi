@@ -357,6 +357,10 @@ class Kernel:
         """Bytes of static shared memory, or LDS."""
 
     @property
+    def wave_size(self) -> int:
+        """The lanes of a warp or a wave."""
+
+    @property
     def frame_size(self) -> int:
         """Bytes of frame, or scratch."""
 
@@ -639,7 +643,6 @@ class Binary:
         Takes a function out of its image. Saving raises if it is still called or pointed to.
         """
 
-    def save(self, path: str | os.PathLike[str], *, allow_hazards: bool = False, reschedule: bool = False, same: bool = False) -> None:
     def save(self, path: str | os.PathLike[str], *, allow_hazards: bool = False, reschedule: bool = False, same: bool = False, max_registers: int = 0) -> None:
         """
         Writes the file with all edits so far, whole or not at all, as `unkern patch` does.
@@ -685,7 +688,6 @@ def disassemble(data: bytes | bytearray | memoryview | str | os.PathLike[str], s
     keywords are the command's options; `threads=0` uses all.
     """
 
-def assemble(text: str, *, arch: str | None = None, allow_hazards: bool = False, reschedule: bool = False, table: str | os.PathLike[str] | None = None, threads: int = 0, defsym: Mapping[str, int] | None = None, include_dirs: Sequence[str | os.PathLike[str]] | None = None) -> bytes:
 def assemble(text: str, *, arch: str | None = None, allow_hazards: bool = False, reschedule: bool = False, max_registers: int = 0, table: str | os.PathLike[str] | None = None, threads: int = 0, defsym: Mapping[str, int] | None = None, include_dirs: Sequence[str | os.PathLike[str]] | None = None) -> bytes:
     """
     What `unkern asm` writes for a listing: a cubin or a code object.

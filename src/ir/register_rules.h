@@ -62,8 +62,9 @@ class Frame {
   virtual void survey() {}
   /// Lines that give a callee its stack. It is asked before any area is.
   virtual std::string prepare_call(std::uint32_t bytes, Index call, const char* at) = 0;
-  /// Where a value can lie throughout these instructions.
-  virtual std::size_t area_for(std::span<const Interval> intervals, const char* at) = 0;
+  /// Where a value can lie throughout the intervals, if it is accessed at those instructions.
+  virtual std::size_t area_for(std::span<const Interval> intervals, std::span<const Index> places,
+                               const char* at) = 0;
   /// The line that goes before the instruction; or behind it, if it `follows`.
   virtual std::string access(std::size_t area, unsigned word, std::string_view name, bool stores,
                              Index place, bool follows) const = 0;
@@ -80,6 +81,11 @@ class RegisterRules {
   virtual std::span<const RegisterClass> classes() const = 0;
   /// Behind a line, it keeps the assembler from judging the choice of registers.
   virtual std::string_view unchecked_mark() const { return {}; }
+
+  /// Whether the register at that place of a line must be odd or even, for it to assemble at all.
+  virtual std::optional<unsigned> parity_at(std::string_view /*line*/, std::size_t /*at*/) const {
+    return {};
+  }
 
   // The function is lifted, with no accesses to virtual registers. `old` is what it replaces.
 

@@ -8,6 +8,7 @@
 #include "target/amdgpu/listing/function_info.h"
 #include "target/amdgpu/module.h"
 #include "target/amdgpu/scratch_frame.h"
+#include "text/operands.h"
 
 namespace unkern::amdgpu {
 namespace {
@@ -44,6 +45,21 @@ class Rules : public ir::RegisterRules {
 
   std::span<const ir::RegisterClass> classes() const override { return classes_; }
   std::string_view unchecked_mark() const override { return "unchecked"; }
+
+  // A dual instruction has one bit for both its results, of which one is even and one odd.
+  std::optional<unsigned> parity_at(std::string_view line, std::size_t at) const override {
+    const std::size_t middle = line.find("::");
+    if (middle == std::string_view::npos || processor_.version() >= 1250) return {};
+    const auto result_of = [](std::string_view half) {
+      take_word(half = trim(half));
+      return take_word(half);
+    };
+    const std::array results{result_of(line.substr(0, middle)), result_of(line.substr(middle + 2))};
+    const unsigned own = at < middle ? 0 : 1;
+    if (results[own].data() != &line[at]) return {};
+    const std::string_view other = results[1 - own];
+    return other.starts_with('%') ? own : ~ir::split_register_name(other).second.value_or(0) & 1;
+  }
 
   ir::Budget budget(const ir::Function& function, const ir::RegisterSet& named,
                     std::optional<ir::Placed> old, unsigned most) const override {

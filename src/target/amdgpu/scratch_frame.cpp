@@ -36,7 +36,8 @@ class ScratchFrame : public ir::Frame {
                   "\ns_mov_b64 s[2:3], ", pair(*buffer_ + 2));
   }
 
-  std::size_t area_for(std::span<const ir::Interval> /*intervals*/, const char* at) override {
+  std::size_t area_for(std::span<const ir::Interval> /*intervals*/,
+                       std::span<const ir::Index> /*places*/, const char* at) override {
     open(at);
     return 0;
   }

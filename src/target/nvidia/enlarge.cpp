@@ -4,15 +4,13 @@
 #include "target/nvidia/cubin/parameters.h"
 #include "target/nvidia/listing/kernel_info.h"
 #include "target/nvidia/module.h"
-#include "text/operands.h"
+#include "target/nvidia/stack_pointer.h"
 
 namespace unkern::nvidia {
 namespace {
 
 constexpr std::uint64_t kMostStaticShared = 48 << 10;
 constexpr std::uint64_t kMostFrame = 512 << 10;
-// The stack pointer stays a multiple of the widest access.
-constexpr std::uint32_t kStackAlignment = 16;
 
 class Enlarger {
  public:
@@ -66,10 +64,7 @@ class Enlarger {
     if (frame > kMostFrame)
       fail("its frame would have ", frame, " bytes, and the most is ", kMostFrame);
     const auto [load, lowered] = find_prologue();
-    const std::string line = cubin_.sm < 70 ? concat("IADD32I R1, R1, -", Hex{more}, " ;")
-                             : cubin_.sm < 100
-                                 ? concat("IADD3 R1, R1, -", Hex{more}, ", RZ ;")
-                                 : concat("IADD3 R1, PT, PT, R1, -", Hex{more}, ", RZ ;");
+    const std::string line = add_to_stack_pointer(cubin_.sm, -static_cast<int>(more));
     return {lowered, {{last_directive(".frame"), concat(".frame ", frame)}}, {{load + 1, line}}};
   }
 
@@ -110,41 +105,16 @@ class Enlarger {
     Prologue prologue;
     for (ir::Index i = 0; i < code.instructions.size(); ++i) {
       const ir::Instruction& one = code.instructions[i];
-      const auto writes_r1 = [](const ir::Access& access) {
-        return access.writes && access.meets({1});
-      };
-      if (one.flow == ir::Flow::kCall || std::ranges::none_of(code.accesses_of(one), writes_r1) ||
-          code.blocks[code.block_of(i)].subroutine != 0)
-        continue;
+      if (!writes_stack_pointer(code, i) || code.blocks[code.block_of(i)].subroutine != 0) continue;
       const bool runs_once = code.block_of(i) == 0 && code.blocks[0].predecessors.empty();
-      const ir::Parts parts = parse_parts(target.vendor.syntax(), target.text_of(code, i));
-      const bool is_load = prologue.load == ir::kNowhere;
-      const std::optional<std::int64_t> step = is_load ? std::nullopt : step_of(parts);
-      if (!runs_once || parts.guard || (is_load ? !is_constant_load(parts) : step.value_or(0) >= 0))
+      const bool is_first = prologue.load == ir::kNowhere;
+      const StackStep step = stack_step(cubin_.sm, code, i);
+      if (!runs_once || (is_first ? step.kind != StackStep::Kind::kLoad : step.added >= 0))
         fail("it sets R1 in a way that is not known, at ", Hex{one.offset});
-      is_load ? prologue.load = i : prologue.lowered -= step.value_or(0);
+      is_first ? prologue.load = i : prologue.lowered -= step.added;
     }
     if (prologue.load == ir::kNowhere) fail("it does not load the stack pointer into R1");
     return prologue;
-  }
-
-  static bool is_constant_load(const ir::Parts& parts) {
-    const bool moves = parts.opcode == "MOV" || parts.opcode == "LDC" ||
-                       std::ranges::count(parts.modifiers, "MOV") != 0;
-    return moves && parts.operands.back().text.starts_with("c[0x0]");
-  }
-
-  // What an instruction such as `IADD3 R1, R1, -0x20, RZ` adds to R1.
-  static std::optional<std::int64_t> step_of(const ir::Parts& parts) {
-    std::vector<const ir::Operand*> operands;
-    for (const ir::Operand& operand : parts.operands) {
-      if (operand.text != "PT" && operand.text != "RZ") operands.push_back(&operand);
-    }
-    if (parts.opcode.find("IADD") == std::string::npos || !parts.modifiers.empty() ||
-        operands.size() != 3 || !(operands[1]->text == "R1" || operands[1]->text == "R1.reuse") ||
-        operands[2]->kind != OperandKind::kInteger)
-      return {};
-    return static_cast<std::int32_t>(std::get<std::int64_t>(operands[2]->value));
   }
 
   const ir::Function& listed_;

@@ -137,6 +137,7 @@ class Rules : public ir::RegisterRules {
     for (const ir::RegisterClass& kind : classes_) {
       if (kind.first != kGeneral.first) set.insert(kind.first, kind.count);
     }
+    set.erase(ids::kUniform, 4);  // no compiled code is seen to use them
     return set;
   }
 

@@ -6,36 +6,15 @@
 #include "target/nvidia/stack_frame.h"
 
 #include "analysis/forward.h"
-#include "ir/target.h"
 #include "support/rounding.h"
-#include "target/nvidia/cubin/driver_words.h"
-#include "text/operands.h"
+#include "target/nvidia/stack_pointer.h"
 
 namespace unkern::nvidia {
 namespace {
 
 using ir::Index;
 
-constexpr ir::Register kStackPointer = 1;
-constexpr unsigned kWord = 4;
-constexpr unsigned kStackAlignment = 16;
-
-struct StackLines {
-  unsigned first_sm;
-  std::string_view load;  // of R1
-  std::string_view add;
-  std::string_view add_end;
-};
-
-constexpr StackLines kStackLines[] = {{100, "LDC", "IADD3 R1, PT, PT, R1, ", ", RZ"},
-                                      {70, "MOV", "IADD3 R1, R1, ", ", RZ"},
-                                      {0, "MOV", "IADD32I R1, R1, ", ""}};
-
-// Where the driver leaves R1's first value.
-std::string top_of_stack(unsigned sm) {
-  const auto offset = find_driver_field("stackPointer")->offset(sm);
-  return offset ? concat("c[0x0][", Hex{*offset}, "]") : "c[0x1][0x100]";
-}
+constexpr int kWord = 4;
 
 /// How far R1 lies below where it started. The cases are in the order in which they absorb others.
 struct Depth {
@@ -55,10 +34,7 @@ struct Depth {
 class StackFrame : public ir::Frame {
  public:
   StackFrame(unsigned sm, const ir::Function& function, bool is_entry)
-      : lines_(*std::ranges::find_if(kStackLines, [&](auto row) { return row.first_sm <= sm; })),
-        top_(top_of_stack(sm)),
-        function_(function),
-        is_entry_(is_entry) {}
+      : sm_(sm), function_(function), is_entry_(is_entry) {}
 
   void survey() override {
     starts_.clear();
@@ -75,7 +51,7 @@ class StackFrame : public ir::Frame {
     analysis::for_each_state(
         function_, is_entry_ ? Depth() : unknown,
         [&](Index at, Depth& depth) {
-          if (writes_pointer(at)) step(at, unknown, depth);
+          if (writes_stack_pointer(function_, at)) step(at, unknown, depth);
           after_[at] = depth;
         },
         [&](Index at, const Depth& depth) { before_[at] = depth; });
@@ -87,14 +63,15 @@ class StackFrame : public ir::Frame {
     return {};
   }
 
-  std::size_t area_for(std::span<const ir::Interval> intervals, const char* at) override {
+  std::size_t area_for(std::span<const ir::Interval> intervals, std::span<const Index> places,
+                       const char* at) override {
     Depth::Kind worst = Depth::Kind::kKnown;
+    for (const Index i : places) worst = std::max({worst, before_[i].kind, after_[i].kind});
     bool uses_stack = false;
     for (const ir::Interval interval : intervals) {
-      for (Index i = interval.first; i < interval.end; ++i) {
-        worst = std::max({worst, before_[i].kind, after_[i].kind});
-        uses_stack |= function_.instructions[i].flow == ir::Flow::kCall || writes_pointer(i);
-      }
+      for (Index i = interval.first; i < interval.end && worst != Depth::Kind::kKnown; ++i)
+        uses_stack |=
+            function_.instructions[i].flow == ir::Flow::kCall || writes_stack_pointer(function_, i);
     }
     if (worst == Depth::Kind::kNoStack) refuse(at);
     if (worst == Depth::Kind::kVaries && uses_stack)
@@ -105,12 +82,9 @@ class StackFrame : public ir::Frame {
 
   std::string access(std::size_t area, unsigned word, std::string_view name, bool stores,
                      Index place, bool follows) const override {
-    const std::string address = concat(
-        "[R1+",
-        area == kTop
-            ? signed_hex((follows ? after_ : before_)[place].bytes + static_cast<int>(kWord * word))
-            : signed_hex(-static_cast<int>(kWord * (word + 1))),
-        "]");
+    const int offset = kWord * static_cast<int>(word);
+    const std::string address = on_stack(
+        area == kTop ? (follows ? after_ : before_)[place].bytes + offset : -offset - kWord);
     return stores ? concat("STL ", address, ", ", name) : concat("LDL ", name, ", ", address);
   }
 
@@ -122,7 +96,7 @@ class StackFrame : public ir::Frame {
     if (below != 0) setup.before_calls = add(-below), setup.after_calls = add(below);
     if (setup.bytes == 0 || !is_entry_) return setup;
     if (!starts_.contains(0))
-      setup.at_entry = concat(lines_.load, " R1, ", top_, "\n", top != 0 ? add(-top) : "");
+      setup.at_entry = concat(load_stack_pointer(sm_), "\n", top != 0 ? add(-top) : "");
     for (const Index start : top != 0 ? starts_ : std::set<Index>()) setup.after[start] = add(-top);
     return setup;
   }
@@ -134,43 +108,17 @@ class StackFrame : public ir::Frame {
     blame(at, "this needs the stack, and the kernel has another use for R1 here");
   }
 
-  static std::string signed_hex(int number) {
-    return concat(number < 0 ? "-" : "", Hex{static_cast<std::uint64_t>(std::abs(number))});
-  }
-  std::string add(int bytes) const { return concat(lines_.add, signed_hex(bytes), lines_.add_end); }
+  std::string add(int bytes) const { return add_to_stack_pointer(sm_, bytes); }
 
-  bool writes_pointer(Index at) const {
-    return std::ranges::any_of(
-        function_.accesses_of(function_.instructions[at]),
-        [](const ir::Access& access) { return access.writes && access.meets({kStackPointer}); });
-  }
-
-  // Without RZ and PT, it is "MOV R1, c[0x0][0x28]" or "IADD3 R1, R1, -0x10".
   void step(Index at, Depth unknown, Depth& depth) {
-    const ir::Instruction& instruction = function_.instructions[at];
-    ir::Parts parts =
-        parse_parts(function_.target->vendor.syntax(), function_.target->text_of(function_, at));
-    std::erase_if(parts.operands,
-                  [](const ir::Operand& one) { return one.text == "RZ" || one.text == "PT"; });
-    const std::vector<ir::Operand>& operands = parts.operands;
-    const auto is_among = [&](std::initializer_list<std::string_view> mnemonics) {
-      return !instruction.is_conditional && std::ranges::count(mnemonics, parts.opcode) != 0 &&
-             operands[0].text == "R1";
-    };
-    if (operands.size() == 2 && is_among({"MOV", "LDC", "IMAD"}) && operands[1].text == top_) {
-      starts_.insert(at);
-      depth = {};
-    } else if (operands.size() == 3 && is_among({"IADD3", "VIADD", "IADD", "IADD32I"}) &&
-               parts.modifiers.empty() && operands[1].text == "R1" &&
-               operands[2].kind == OperandKind::kInteger) {
-      depth.bytes -= static_cast<std::int32_t>(std::get<std::int64_t>(operands[2].value));
-    } else {
-      depth = unknown;
-    }
+    const auto [kind, added] = stack_step(sm_, function_, at);
+    if (kind == StackStep::Kind::kLoad) starts_.insert(at);
+    depth = kind == StackStep::Kind::kLoad  ? Depth()
+            : kind == StackStep::Kind::kAdd ? Depth{depth.kind, depth.bytes - added}
+                                            : unknown;
   }
 
-  const StackLines& lines_;
-  const std::string top_;
+  const unsigned sm_;
   const ir::Function& function_;
   const bool is_entry_;
   std::uint32_t callees_ = 0;  // bytes of their frames

@@ -9,15 +9,6 @@ namespace {
 // A register is at most three homes away from the frame, and each step may take a loan and a spill.
 constexpr int kMostRounds = 12;
 
-ir::RegisterSet named_in(const ir::Function& function) {
-  ir::RegisterSet named;
-  for (const ir::Instruction& instruction : function.instructions) {
-    for (const ir::Access& access : function.accesses_of(instruction))
-      named.insert(access.first, access.count);
-  }
-  return named;
-}
-
 NewLines as_lines(std::string text) { return {{std::move(text)}}; }
 
 class Allocator {
@@ -65,7 +56,7 @@ class Allocator {
   }
 
   void allocate() {
-    const ir::RegisterSet named = named_in(function_);
+    const ir::RegisterSet named = code_.named();
     const unsigned own = code_.most_registers();
     const unsigned most = own != 0 && options_.most_registers != 0
                               ? std::min(own, options_.most_registers)
@@ -133,7 +124,7 @@ class Allocator {
     Faults refusals;
     if (!assignment.loans.empty()) frame_->survey();
     for (const Loan& loan : assignment.loans)
-      refusals.attempt([&] { frame_->area_for({&loan.interval, 1}, function_.at); });
+      refusals.attempt([&] { frame_->area_for({&loan.interval, 1}, loan.ends(), function_.at); });
     return refusals.list.empty();
   }
 

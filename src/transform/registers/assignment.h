@@ -14,6 +14,8 @@ struct Loan {
   ir::Register first;
   ir::RegisterSet saved;  // those of them that hold something
   bool is_of_all_lanes;
+
+  std::array<Index, 2> ends() const { return {interval.first, interval.end - 1}; }
 };
 
 struct Assignment {

@@ -32,7 +32,7 @@ void Spiller::preserve(Interval interval, const ir::RegisterSet& registers) {
       if (!registers.contains(id)) continue;
       const std::string name = code_.function().machine->name_of(id);
       if (kind.copy.empty()) {
-        const Home home = make_home(kind, 1, {}, nullptr);
+        const Home home = make_home(kind, 1);
         const Transfer transfer{name, 0};
         append(saves, lines_for(home, {&transfer, 1}, true, 0, false));
         append(restores, lines_for(home, {&transfer, 1}, false, 0, true));
@@ -49,7 +49,8 @@ void Spiller::preserve(Interval interval, const ir::RegisterSet& registers) {
 }
 
 Spiller::Home Spiller::make_home(const ir::RegisterClass& kind, unsigned width,
-                                 std::span<const Interval> intervals, const char* at) {
+                                 std::span<const Interval> intervals,
+                                 std::span<const Index> places) {
   Home home{kind};
   Virtuals& virtuals = code_.virtuals();
   if (!kind.home.empty()) {
@@ -58,7 +59,7 @@ Spiller::Home Spiller::make_home(const ir::RegisterClass& kind, unsigned width,
                       kind.is_kept_in_lanes() ? (width - 1) / kLanes + 1 : width, Role::kKeeper);
     return home;
   }
-  home.area = frame_.area_for(intervals, at);
+  home.area = frame_.area_for(intervals, places, code_.place_of(places[0]));
   while (home.words.size() < width) home.words.push_back(take_word(home.area, intervals));
   return home;
 }
@@ -115,8 +116,10 @@ void Spiller::carry_out(Assignment assignment) {
 }
 
 void Spiller::spill(const LiveRange& range) {
-  const Home home = make_home(*code_.virtuals()[range.id].kind, range.width(), range.intervals,
-                              code_.place_of(range.uses[0]->at));
+  std::vector<Index> places;
+  for (const Use* use : range.uses) places.push_back(use->at);
+  const Home home =
+      make_home(*code_.virtuals()[range.id].kind, range.width(), range.intervals, places);
   for (std::span rest = range.uses; !rest.empty();) {
     const auto is_elsewhere = [&](const Use* use) { return use->at != rest[0]->at; };
     const std::size_t count = std::ranges::find_if(rest, is_elsewhere) - rest.begin();
@@ -143,8 +146,11 @@ void Spiller::spill_at(const LiveRange& range, const Home& home, std::span<const
   const bool is_of_all_lanes =
       code_.function().per_lane.contains(home.kind.first) &&
       (code_.rules().touches_idle_lanes(instruction) || code_.virtuals()[range.id].needs_all_lanes);
-  const bool keeps_old =
-      (added == nullptr || !added->starts_value) && (instruction.is_conditional || is_of_all_lanes);
+  const ir::Function& function = code_.function();
+  const bool is_first = (added != nullptr && added->starts_value) ||
+                        (function.blocks[function.block_of(at)].first != at &&
+                         std::ranges::binary_search(range.intervals, at, {}, &Interval::first));
+  const bool keeps_old = !is_first && (instruction.is_conditional || is_of_all_lanes);
   std::set<unsigned> loaded;
   std::set<unsigned> stored;
   for (const Use* use : uses) {
@@ -190,8 +196,8 @@ void Spiller::lend(const Loan& loan) {
   });
   if (transfers.empty()) return;
   const Interval interval = loan.interval;
-  const Home home = make_home(*virtuals[loan.range->id].kind, transfers.size(), {&interval, 1},
-                              code_.place_of(loan.range->uses[0]->at));
+  const Home home =
+      make_home(*virtuals[loan.range->id].kind, transfers.size(), {&interval, 1}, loan.ends());
   NewLines saves = lines_for(home, transfers, true, interval.first, false);
   NewLines restores = lines_for(home, transfers, false, interval.end - 1, true);
   for (std::size_t i = 0; i < saves.size(); i += kLanes) saves[i].starts_value = true;

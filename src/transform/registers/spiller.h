@@ -34,8 +34,8 @@ class Spiller {
     unsigned element;
   };
 
-  Home make_home(const ir::RegisterClass& kind, unsigned width, std::span<const Interval> intervals,
-                 const char* at);
+  Home make_home(const ir::RegisterClass& kind, unsigned width,
+                 std::span<const Interval> intervals = {}, std::span<const Index> places = {});
   unsigned take_word(std::size_t area, std::span<const Interval> intervals);
   NewLines lines_for(const Home& home, std::span<const Transfer> transfers, bool saves, Index place,
                      bool follows) const;

@@ -176,6 +176,12 @@ bool VirtualCode::lift(Faults& faults) {
       if (line.callee != nullptr) take_call(at, *line.callee);
     });
   }
+  // Scalar stand-ins would make all below them seem to be the function's own.
+  for (const ir::RegisterClass& kind : rules_.classes()) {
+    const unsigned used =
+        kind.is_kept_in_lanes() ? named().extent(kind.first, kind.count) : kind.count;
+    function_.everything.erase(kind.first + used, kind.count - used);
+  }
   if (!callees_.empty()) {
     function_.blocks.clear();
     function_.loops.clear();
@@ -267,6 +273,15 @@ void VirtualCode::find_preserved() {
       open.pop_back();
     }
   }
+}
+
+ir::RegisterSet VirtualCode::named() const {
+  ir::RegisterSet set;
+  for (const ir::Instruction& instruction : function_.instructions) {
+    for (const ir::Access& access : function_.accesses_of(instruction))
+      set.insert(access.first, access.count);
+  }
+  return set;
 }
 
 bool VirtualCode::has_loose_mentions() const {

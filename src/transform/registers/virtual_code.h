@@ -77,6 +77,8 @@ class VirtualCode {
 
   // Indices are those of the function as it was last lifted.
 
+  /// The physical registers that its lines use.
+  ir::RegisterSet named() const;
   /// Null for data and padding.
   const Line* line_of(Index at) const;
   const char* place_of(Index at) const;

@@ -153,8 +153,10 @@ std::string Virtuals::substitute(std::string_view text, std::span<const Mention>
   return result.append(text.substr(done));
 }
 
-// The first register of all is left alone, since calls are taken to read it.
+// The first register of all is left alone, since calls are taken to read it. AMD's scalar
+// ones come from the top, where they do not seem to overwrite an address that other lines make.
 std::string Virtuals::with_stand_ins(std::string_view text, std::span<Mention> mentions) const {
+  constexpr unsigned kTop = 16;
   ir::RegisterSet taken;
   taken.insert(0);
   for (Mention& mention : mentions) {
@@ -167,8 +169,16 @@ std::string Virtuals::with_stand_ins(std::string_view text, std::span<Mention> m
       mention.physical = mention.stand_in = same->stand_in;
       continue;
     }
-    unsigned number = mention.element % kind.alignment;
-    while (number < kind.count && taken.contains(kind.first + number)) number += kind.alignment;
+    const bool is_high = kind.is_kept_in_lanes() && mention.count <= kind.alignment;
+    unsigned number = is_high ? (kind.count - kTop) / kTop * kTop : 0;
+    unsigned step = kind.alignment;
+    if (const auto parity = rules_.parity_at(text, mention.start)) {
+      number += *parity;
+      step = 2;
+    } else {
+      number += mention.element % kind.alignment;
+    }
+    while (number < kind.count && taken.contains(kind.first + number)) number += step;
     if (number >= kind.count) blame(text.data(), "this line names too many registers");
     taken.insert(mention.physical = mention.stand_in = kind.first + number);
   }
