@@ -103,6 +103,7 @@ conformance: all python
 	@$(if $(VECTORS),PYTHONPATH=build/python:build/reference/numpy python3 -m conformance.execute.products '$(VECTORS)')
 	@PYTHONPATH=build/python python3 -m conformance.proofs.mutants
 	@$(if $(TINYGRAD),PYTHONPATH=build/python python3 -m conformance.proofs.amd_mutants '$(TINYGRAD)')
+	@$(if $(TINYGRAD),PYTHONPATH=build/python:examples python3 -m conformance.instrumentation.calls '$(TINYGRAD)')
 	@PYTHONPATH=build/python:build/reference/triton python3 -m conformance.proofs.libraries \
 	  $(if $(SGL_KERNEL),'$(SGL_KERNEL)') $(if $(TENSILE),'$(TENSILE)')
 	@PYTHONPATH=build/python:examples python3 -m conformance.instrumentation.programs

@@ -6,11 +6,13 @@ import unkern
 
 import count_blocks
 import find_nan
+import trace_addresses
 
 Tool = Callable[[unkern.Kernel], int]
 TOOLS: dict[str, Tool] = {
     "count_blocks": count_blocks.instrument,
     "find_nan": find_nan.instrument,
+    "trace_addresses": trace_addresses.instrument,
 }
 
 

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from conformance.proofs.mutations import COMMON
 from conformance.proofs.trials import INPUTS, THREADS, Trials, trial_parser
-from conformance.support import elf
+from conformance.support import elf, program_counter
 from conformance.support.cache import cached
 from conformance.support.script import exit_with
 from conformance.support.tools import ToolError, run
@@ -68,6 +68,7 @@ def use_tinygrad(checkout: Path) -> None:
     sys.path.insert(0, str(checkout))
     sys.dont_write_bytecode = True
     os.environ.setdefault("CC", "clang-22")
+    program_counter.teach(importlib.import_module("test.mockgpu.amd.emu"))
 
 
 def emulate(image: bytes) -> list[bytes] | str:

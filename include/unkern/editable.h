@@ -6,6 +6,7 @@
 /// the handles of one file may come from several threads, and take turns. All throw Error.
 #pragma once
 
+#include <bit>
 #include <map>
 
 #include <unkern/analysis.h>
@@ -40,10 +41,66 @@ struct BasicBlock {
   bool operator==(const BasicBlock&) const = default;
 };
 
+/// It gets physical registers when its kernel is saved.
+struct VirtualRegister {
+  std::string name;  ///< for inserted text: "%R_1"
+  unsigned width = 1;
+
+  /// One of its elements: "%R_1[1]".
+  std::string operator[](unsigned index) const { return name + "[" + std::to_string(index) + "]"; }
+};
+
+/// What a call passes. docs/calls.md says how each kind arrives.
+struct CallArgument {
+  enum class Kind : std::uint8_t { kNumber, kName, kOperand, kAddress, kGuard };
+
+  /// An integer or a float, of 4 or 8 bytes.
+  template <typename Number>
+  requires(std::is_arithmetic_v<Number> && (sizeof(Number) == 4 || sizeof(Number) == 8))
+      CallArgument(Number number)
+      : bits(std::bit_cast<std::conditional_t<sizeof number == 4, std::uint32_t, std::uint64_t>>(
+            number)),
+        size(sizeof number) {}
+  /// "R4", "R4.64", "!P0", "v[4:5]", "%sum[1]", "SR_TID.X", "c[0x0][0x210]"
+  CallArgument(std::string text) : kind(Kind::kName), name(std::move(text)) {}
+  CallArgument(const char* text) : CallArgument(std::string(text)) {}
+  CallArgument(const VirtualRegister& whole) : CallArgument(whole.name) {}
+
+  /// These are of the instruction at the call.
+  static CallArgument operand(std::size_t index) { return {Kind::kOperand, index}; }
+  static CallArgument address() { return {Kind::kAddress, 0}; }
+  static CallArgument guard() { return {Kind::kGuard, 0}; }
+
+  Kind kind = Kind::kNumber;
+  std::uint64_t bits = 0;  ///< or an operand's index
+  unsigned size = 0;
+  std::string name;
+
+ private:
+  CallArgument(Kind own, std::size_t index) : kind(own), bits(index) {}
+};
+
+struct CallOptions {
+  bool after = false;  ///< the instruction, and not before it
+  std::optional<VirtualRegister> result;
+};
+
 namespace passes {
+struct Linkage;
 struct Session;
 struct Hold;
 }  // namespace passes
+
+/// A device function that one kernel can call.
+class LinkedFunction {
+  friend class EditableKernel;
+  LinkedFunction(std::shared_ptr<passes::Session> session,
+                 std::shared_ptr<const passes::Linkage> linkage)
+      : session_(std::move(session)), linkage_(std::move(linkage)) {}
+
+  std::shared_ptr<passes::Session> session_;
+  std::shared_ptr<const passes::Linkage> linkage_;
+};
 
 /// It follows its instruction through edits. Once that is removed or replaced, only its text and
 /// the parts of that can be asked for.
@@ -82,6 +139,10 @@ class EditableInstruction {
 
   /// Empty if it accesses none. A copy has two: its source, and then its destination.
   std::vector<MemoryAccess> memory() const;
+  /// Lines to insert before it, which put the address of one of those accesses into a pair of class
+  /// R or v. None if it has no such address, as for a texture or a tensor.
+  std::optional<std::string> address_lines(const VirtualRegister& pair,
+                                           std::size_t access = 0) const;
   /// Where its label leads: that of a branch, a call within the kernel, or a BSSY.
   std::optional<EditableInstruction> target() const;
   BasicBlock block() const;
@@ -133,15 +194,6 @@ struct Dependence {
   /// "order", for barriers, fences, branches and their like.
   std::string_view kind;
   std::string register_name;  ///< one of those that it is about; empty for the last two kinds
-};
-
-/// It gets physical registers when its kernel is saved.
-struct VirtualRegister {
-  std::string name;  ///< for inserted text: "%R_1"
-  unsigned width = 1;
-
-  /// One of its elements: "%R_1[1]".
-  std::string operator[](unsigned index) const { return name + "[" + std::to_string(index) + "]"; }
 };
 
 /// All handles to one kernel see the same edits.
@@ -198,6 +250,18 @@ class EditableKernel {
   std::uint32_t add_shared(std::uint32_t size, std::uint32_t alignment = 16) const;
   /// Returns the offset of the new bytes in each thread's frame.
   std::uint32_t add_frame(std::uint32_t size) const;
+  /// @}
+
+  /// @name Calls
+  /// docs/calls.md describes them.
+  /// @{
+  /// Links in a device function as its file has it, with its callees and its variables. `frame` is
+  /// the stack that they need, in bytes, for a file that does not say.
+  LinkedFunction link(const EditableKernel& function,
+                      std::optional<std::uint32_t> frame = {}) const;
+  /// Inserts a call, and saves the registers that are live and that the callee destroys.
+  void call(std::size_t index, const LinkedFunction& callee,
+            const std::vector<CallArgument>& arguments = {}, const CallOptions& options = {}) const;
   /// @}
 
   /// In the source style. Messages count its lines.

@@ -140,70 +140,78 @@ void define_instruction(nb::module_& module) {
   find_makers();
   define_control(module);
   define_memory(module);
-  nb::class_<Handle>(module, "Instruction", nb::pooled(),
-                     R"(An instruction, which it follows through edits.
+  auto type =
+      nb::class_<Handle>(module, "Instruction", nb::pooled(),
+                         R"(An instruction, which it follows through edits.
 
 `str()` is its line in the listing. Once it is removed or replaced, only its text and the parts of
 that can be asked for.)")
-      .def_prop_ro("text", &Handle::text, "Its line without the control code.")
-      .def_prop_rw(
-          "guard", guard_of,
-          [](const Handle& self, std::optional<std::string_view> guard) {
-            self.set_guard(guard.value_or(""));
-          },
-          nb::for_setter(nb::arg("guard").none()), "Such as 'P0' or '!P0'; None if it has none.")
-      .def_prop_rw("mnemonic", &Handle::mnemonic, &Handle::set_mnemonic,
-                   "Such as 'LDG' or 'global_load_dword'.")
-      .def_prop_rw(
-          "modifiers", modifiers_of, &Handle::set_modifiers,
-          nb::for_getter(nb::sig("def modifiers(self) -> unkern._parts.Modifiers")),
-          "Such as ['E', '64'] or ['offset:16', 'glc']. Changing them edits the instruction.")
-      .def_prop_rw("operands", operands_of, set_operands,
-                   nb::for_getter(nb::sig("def operands(self) -> unkern._parts.Operands")),
-                   "Such as ['R2', 'desc[UR4][R4.64]']. Changing them edits the instruction.")
-      .def("_operand_kind", [](const Handle& self,
-                               std::size_t index) { return to_string(self.operand_kind(index)); })
-      .def("_operand_value", &Handle::operand_value)
-      .def("_operand_registers", &Handle::operand_registers)
-      .def("_set_operand_value", &Handle::set_operand_value)
-      .def("_set_operand_registers", &Handle::set_operand_registers)
-      .def_prop_ro("memory", memory_of, nb::sig("def memory(self) -> Memory | typing.Any"),
-                   "None if it accesses none. A copy reads and writes, and has its source's space.")
-      .def_prop_ro("memory_accesses", &Handle::memory,
-                   "Each by itself: a copy's source, then its destination.")
-      .def_prop_ro("target", &Handle::target, ReleasesGil(),
-                   "The instruction that its label leads to, or None.")
-      .def_prop_ro("block", &Handle::block, ReleasesGil(), "The basic block that it lies in.")
-      .def("producers", &Handle::producers, nb::arg("register"), ReleasesGil(),
-           "The instructions whose write to the register may reach it, in order.")
-      .def("consumers", &Handle::consumers, nb::arg("register"), ReleasesGil(),
-           "The instructions that may read what the register holds after it, in order.")
-      .def("can_move", &Handle::can_move, nb::arg("before"), ReleasesGil(),
-           "Whether `Kernel.move` to that place is proved to leave what the kernel computes.")
-      .def_prop_ro("index", &Handle::index, "Its place among the kernel's instructions now.")
-      .def_prop_ro("offset", &Handle::offset, "Bytes from the kernel's start, as the code is now.")
-      .def_prop_ro("is_removed", &Handle::is_removed, "Whether it was removed or replaced.")
-      // With Any for None, as in typeshed, a pass for NVIDIA alone need not test each one.
-      .def_prop_ro("control", control_of, nb::sig("def control(self) -> Control | typing.Any"),
-                   "None for AMD, before sm_50, and for most raw words.")
-      .def_prop_ro(
-          "reads", [](const Handle& self) { return as_registers(self.reads()); },
-          nb::sig("def reads(self) -> list[unkern._parts.Register]"),
-          "The single registers that it reads.")
-      .def_prop_ro(
-          "writes", [](const Handle& self) { return as_registers(self.writes()); },
-          nb::sig("def writes(self) -> list[unkern._parts.Register]"),
-          "The single registers that it writes.")
-      .def_prop_ro("has_known_effects", &Handle::has_known_effects,
-                   "If not, it is taken to read and write every register.")
-      .def_prop_ro("free_registers", free_registers_of,
-                   nb::sig("def free_registers(self) -> list[unkern._parts.Register]"),
-                   "Those of the kernel's registers that a line inserted before it may destroy.")
-      .def("__eq__", &Handle::operator==, nb::is_operator(),
-           nb::sig("def __eq__(self, other: object, /) -> bool"))
-      .def("__hash__", &Handle::hash)
-      .def("__str__", &Handle::line)
-      .def("__repr__", describe_instruction);
+          .def_prop_ro("text", &Handle::text, "Its line without the control code.")
+          .def_prop_rw(
+              "guard", guard_of,
+              [](const Handle& self, std::optional<std::string_view> guard) {
+                self.set_guard(guard.value_or(""));
+              },
+              nb::for_setter(nb::arg("guard").none()),
+              "Such as 'P0' or '!P0'; None if it has none.")
+          .def_prop_rw("mnemonic", &Handle::mnemonic, &Handle::set_mnemonic,
+                       "Such as 'LDG' or 'global_load_dword'.")
+          .def_prop_rw(
+              "modifiers", modifiers_of, &Handle::set_modifiers,
+              nb::for_getter(nb::sig("def modifiers(self) -> unkern._parts.Modifiers")),
+              "Such as ['E', '64'] or ['offset:16', 'glc']. Changing them edits the instruction.")
+          .def_prop_rw("operands", operands_of, set_operands,
+                       nb::for_getter(nb::sig("def operands(self) -> unkern._parts.Operands")),
+                       "Such as ['R2', 'desc[UR4][R4.64]']. Changing them edits the instruction.")
+          .def("_operand_kind",
+               [](const Handle& self, std::size_t index) {
+                 return to_string(self.operand_kind(index));
+               })
+          .def("_operand_value", &Handle::operand_value)
+          .def("_operand_registers", &Handle::operand_registers)
+          .def("_set_operand_value", &Handle::set_operand_value)
+          .def("_set_operand_registers", &Handle::set_operand_registers)
+          .def_prop_ro(
+              "memory", memory_of, nb::sig("def memory(self) -> Memory | typing.Any"),
+              "None if it accesses none. A copy reads and writes, and has its source's space.")
+          .def_prop_ro("memory_accesses", &Handle::memory,
+                       "Each by itself: a copy's source, then its destination.")
+          .def_prop_ro("target", &Handle::target, ReleasesGil(),
+                       "The instruction that its label leads to, or None.")
+          .def_prop_ro("block", &Handle::block, ReleasesGil(), "The basic block that it lies in.")
+          .def("producers", &Handle::producers, nb::arg("register"), ReleasesGil(),
+               "The instructions whose write to the register may reach it, in order.")
+          .def("consumers", &Handle::consumers, nb::arg("register"), ReleasesGil(),
+               "The instructions that may read what the register holds after it, in order.")
+          .def("can_move", &Handle::can_move, nb::arg("before"), ReleasesGil(),
+               "Whether `Kernel.move` to that place is proved to leave what the kernel computes.")
+          .def_prop_ro("index", &Handle::index, "Its place among the kernel's instructions now.")
+          .def_prop_ro("offset", &Handle::offset,
+                       "Bytes from the kernel's start, as the code is now.")
+          .def_prop_ro("is_removed", &Handle::is_removed, "Whether it was removed or replaced.")
+          // With Any for None, as in typeshed, a pass for NVIDIA alone need not test each one.
+          .def_prop_ro("control", control_of, nb::sig("def control(self) -> Control | typing.Any"),
+                       "None for AMD, before sm_50, and for most raw words.")
+          .def_prop_ro(
+              "reads", [](const Handle& self) { return as_registers(self.reads()); },
+              nb::sig("def reads(self) -> list[unkern._parts.Register]"),
+              "The single registers that it reads.")
+          .def_prop_ro(
+              "writes", [](const Handle& self) { return as_registers(self.writes()); },
+              nb::sig("def writes(self) -> list[unkern._parts.Register]"),
+              "The single registers that it writes.")
+          .def_prop_ro("has_known_effects", &Handle::has_known_effects,
+                       "If not, it is taken to read and write every register.")
+          .def_prop_ro(
+              "free_registers", free_registers_of,
+              nb::sig("def free_registers(self) -> list[unkern._parts.Register]"),
+              "Those of the kernel's registers that a line inserted before it may destroy.")
+          .def("__eq__", &Handle::operator==, nb::is_operator(),
+               nb::sig("def __eq__(self, other: object, /) -> bool"))
+          .def("__hash__", &Handle::hash)
+          .def("__str__", &Handle::line)
+          .def("__repr__", describe_instruction);
+  define_address_lines(type);
 }
 
 }  // namespace unkern::python

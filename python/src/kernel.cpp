@@ -228,6 +228,7 @@ If it raises, nothing has changed.)")
       .def("__str__", &EditableKernel::listing, ReleasesGil())
       .def("__repr__", describe_kernel);
   define_growth(type);
+  define_calls(module, type);
   define_launch(module, type);
   define_proofs(module, type);
 }

@@ -19,6 +19,10 @@ void define_kernel(nb::module_& module);
 /// `Kernel.add_global` and its like.
 void define_growth(nb::class_<EditableKernel>& kernel);
 
+/// `Instruction.address_lines`; and `Kernel.link` and `Kernel.call`, with what they take.
+void define_address_lines(nb::class_<EditableInstruction>& instruction);
+void define_calls(nb::module_& module, nb::class_<EditableKernel>& kernel);
+
 /// `Kernel.launch`, and what it takes and returns.
 void define_launch(nb::module_& module, nb::class_<EditableKernel>& kernel);
 

@@ -1,4 +1,5 @@
 from collections.abc import Iterator, Mapping, Sequence
+import enum
 import os
 from typing import Any, overload
 
@@ -210,6 +211,13 @@ class Instruction:
     def __str__(self) -> str: ...
 
     def __repr__(self) -> str: ...
+
+    def address_lines(self, pair: unkern._parts.VirtualRegister, access: int = 0) -> str | None:
+        """
+        Lines to insert before it, which put the address that it accesses into a virtual pair.
+
+        `access` counts among its `memory_accesses`. None if that has no such address.
+        """
 
 class Instructions:
     """
@@ -454,6 +462,21 @@ class Kernel:
     def add_frame(self, size: int) -> int:
         """Adds to each thread's frame, and returns the offset of the new bytes."""
 
+    def link(self, function: Kernel, *, frame: int | None = None) -> LinkedFunction:
+        """
+        Links in a device function of another file, with its callees and its variables.
+
+        `frame` is the stack that it needs, in bytes, for a file that does not say.
+        """
+
+    def call(self, at: Instruction, callee: LinkedFunction, arguments: Sequence[object] = (), *, after: bool = False, result: unkern._parts.VirtualRegister | None = None) -> None:
+        """
+        Calls a linked function before an instruction, or after it.
+
+        An argument is an int or a float, in 32 bits; a number of ctypes or NumPy, in its own size; the name
+        of a register; one of the instruction's operands; or Site.ADDRESS or Site.GUARD.
+        """
+
     def launch(self, grid: int | Sequence[int], block: int | Sequence[int], arguments: Sequence[object] = (), shared: int = 0, *, cluster: int | Sequence[int] | None = None, cooperative: bool = False, variables: Mapping[str, object] | None = None, gpu: bool = False, races: bool = False, allow_unwritten: bool = False, profile: bool = False, threads: int = 0, allow_hazards: bool = False, reschedule: bool = False, max_registers: int = 0) -> Launch:
         """
         Runs an NVIDIA kernel, with all edits so far, on the CPU or with `gpu` on a GPU.
@@ -468,6 +491,18 @@ class Kernel:
         """
         Whether, with all edits so far, it computes what it did when it was loaded.
         """
+
+class Site(enum.Enum):
+    """Arguments that come from the instruction at a call."""
+
+    ADDRESS = 0
+    """The address that it accesses, in 64 bits."""
+
+    GUARD = 1
+    """1 in the threads that execute it, and 0 in the others."""
+
+class LinkedFunction:
+    """A device function that one kernel can call."""
 
 class TensorMap:
     """

@@ -17,6 +17,7 @@
 
 namespace unkern::ir {
 
+class CallRules;
 class RegisterRules;
 
 /// What is the same for all of a vendor's architectures.
@@ -205,6 +206,7 @@ class Target : public std::enable_shared_from_this<Target> {
   // Registers and the ABI.
 
   virtual const RegisterRules& register_rules() = 0;
+  virtual const CallRules& call_rules() = 0;
   virtual Restrictions restrictions_of(const Function& /*function*/, Branches /*branches*/) const {
     return {};
   }

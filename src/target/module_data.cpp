@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/fail.h"
 #include "support/text.h"
 #include "target/amdgpu/module.h"
 #include "target/nvidia/cubin/variables.h"
@@ -178,6 +179,42 @@ std::set<std::string_view> variables_of(const Module& module) {
 std::vector<std::string> globals_of(const Module& module) {
   if (module.image().kind != ImageKind::kCubin) return {};
   return nvidia::globals_of(nvidia::parts_of(module).cubin);
+}
+
+std::optional<ir::Variable> export_variable(const Module& module, std::string_view name) {
+  constexpr std::uint64_t kMostAlignment = 256;
+  const amdgpu::CodeObject* object = amdgpu::find_object(module);
+  const elf::Model& elf = object != nullptr ? object->elf : nvidia::parts_of(module).cubin.elf;
+  const auto symbol = std::ranges::find(elf.symbols, name, &Symbol::name);
+  if (symbol != elf.symbols.end() && symbol->section() == 0 && object == nullptr &&
+      ELF64_ST_TYPE(symbol->entry.st_info) != STT_FUNC)
+    return {};
+  const auto holds_data = [&](std::string_view prefix) {
+    return elf.sections[symbol->section()].name.starts_with(prefix);
+  };
+  if (std::ranges::count(elf.symbols, name, &Symbol::name) != 1 || symbol->entry.st_size == 0 ||
+      symbol->section() >= elf.sections.size() || std::ranges::none_of(kDataSections, holds_data))
+    fail("it names ", quote_name(name), ", which is no global or constant variable of its module");
+  for (const Datum& datum : data_of(module)) {
+    if (datum.name == name && !datum.pointers.empty())
+      fail("its variable ", quote_name(name), " starts with a pointer in it");
+  }
+
+  const elf::Model::Section& section = elf.sections[symbol->section()];
+  const std::uint64_t offset = symbol->entry.st_value - section.header.sh_addr;
+  const Bytes all = section.content.bytes();
+  const bool is_constant = holds_data(nvidia::kBankPrefix) || holds_data(".rodata");
+  ir::Variable variable{
+      .name = std::string(name),
+      .space = is_constant ? ir::Variable::Space::kConstant : ir::Variable::Space::kGlobal,
+      .size = symbol->entry.st_size,
+      .alignment = 1U << std::countr_zero(offset | section.header.sh_addralign | kMostAlignment)};
+  if (fits(all, offset, variable.size))
+    variable.data = to_buffer(all.subspan(offset, variable.size));
+  if (is_constant ? !variables_of(module).contains(name)
+                  : name.starts_with("__") || name.find_first_of("$.") == 0)
+    put(variable.name, "$", digest_text(variable.data));
+  return variable;
 }
 
 std::vector<std::string> describe_change(const Datum& before, const Datum& after) {

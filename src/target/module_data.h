@@ -4,7 +4,7 @@
 #include <unkern/binary.h>
 #include <set>
 
-#include "support/bytes.h"
+#include "ir/function.h"
 
 namespace unkern::target {
 
@@ -26,6 +26,10 @@ std::set<std::string_view> variables_of(const Module& module);
 
 /// The symbols of a cubin's variables in global memory.
 std::vector<std::string> globals_of(const Module& module);
+
+/// As another module would declare it. One that the compiler has named gets the digest of its data
+/// into its name. None if the module only refers to it. Throws Error if it cannot leave the module.
+std::optional<ir::Variable> export_variable(const Module& module, std::string_view name);
 
 /// The first lines that differ, each marked with - or +.
 std::vector<std::string> describe_change(const Datum& before, const Datum& after);

@@ -29,6 +29,7 @@ BLOCK = re.compile(r"^```(.*)\n((?:.*\n)*?)```$", re.MULTILINE)
 STOCK = {
     "libfoo.so": BUILD / "tests/libhost_library.so",
     "app": FIXTURES / "built/program",
+    "callees.fatbin": FIXTURES / "built/callees.fatbin",
     "kernels.co": FIXTURES / "amd/gfx90a.co",
     "a.txt": FIXTURES / "older/sm_50.txt",
     "b.txt": FIXTURES / "older/sm_50.txt",

@@ -45,6 +45,15 @@ Code::Code(ir::Target& target, Module module, const Kernel& kernel, std::string_
   lines_.reserve(all.lines.size());
   auto end = ends.begin();
   for (Line& line : all.lines) {
+    if (!linked_.empty() || std::ranges::count(line.lead, kLinkedLabel, &ir::Mark::text) != 0) {
+      if (linked_.empty()) {
+        tail_.insert(tail_.begin(), line.lead.begin(), line.lead.end() - 1);
+        line.lead = {line.lead.back()};
+      }
+      linked_.push_back(std::move(line));
+      needs_allocation_ = true;
+      continue;
+    }
     while (end != ends.end() && code.data() + end->first < line.instruction.line()) ++end;
     if (end != ends.end()) line.original_offset = end->second;
     has_modes_ |= target.sets_mode(line.text());
@@ -71,7 +80,7 @@ Code::Fragment Code::fragment_of(const ir::Function& function) {
   return fragment;
 }
 
-void Code::add_marks(const Marks& marks, ir::Function& function) {
+void Code::add_marks(std::span<const ir::Mark> marks, ir::Function& function) {
   for (const ir::Mark& mark : marks)
     function.marks.emplace_back(mark).before = function.instructions.size();
 }
@@ -108,23 +117,33 @@ std::string_view Code::shown(const ir::Mark& mark) const {
   return printed_.view().substr(start, code.find('\n', at + mark.text.size()) - start);
 }
 
+// Linked functions come behind the last labels, and before the directives that end the listing.
+template <typename OnMarks, typename OnLine>
+void Code::for_each_line(const OnMarks& on_marks, const OnLine& on_line) const {
+  for (std::size_t index = 0; index < size(); ++index) on_line(lines_[lines_.at(index)]);
+  const auto trailer = std::ranges::find_if(tail_, [](const ir::Mark& mark) {
+    return !mark.is_label && !transform::is_allocators(mark);
+  });
+  on_marks(std::span(tail_.begin(), trailer));
+  std::ranges::for_each(linked_, on_line);
+  on_marks(std::span(trailer, tail_.end()));
+}
+
 std::string Code::listing() const {
   std::string text(heading_);
   text.reserve(printed_.size() + printed_.size() / 8);
-  const auto put_marks = [&](const Marks& marks) {
+  const auto put_marks = [&](std::span<const ir::Mark> marks) {
     for (const ir::Mark& mark : marks) {
       const std::string_view line = shown(mark);
       line.empty() ? unkern::put(text, mark.text, mark.is_label ? ":\n" : "\n")
                    : unkern::put(text, line, "\n");
     }
   };
-  for (std::size_t index = 0; index < size(); ++index) {
-    const Line& line = lines_[lines_.at(index)];
+  for_each_line(put_marks, [&](const Line& line) {
     put_marks(line.lead);
     put_marks(line.bound);
     unkern::put(text, "    ", line.instruction.prefix, line.instruction.text, "\n");
-  }
-  put_marks(tail_);
+  });
   text += "\n.end\n";
   return text;
 }
@@ -194,8 +213,8 @@ std::optional<ir::Function> Code::assemble_alone(const Fragment& fragment) {
 ir::Function Code::gather() const {
   ir::Function function = blank_function();
   function.instructions.reserve(size());
-  for (std::size_t index = 0; index < size(); ++index) add_line(lines_[lines_.at(index)], function);
-  add_marks(tail_, function);
+  for_each_line([&](std::span<const ir::Mark> marks) { add_marks(marks, function); },
+                [&](const Line& line) { add_line(line, function); });
   return function;
 }
 

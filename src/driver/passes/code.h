@@ -10,6 +10,7 @@
 #include "analysis/block_dependences.h"
 #include "analysis/def_use.h"
 #include "driver/passes/lines.h"
+#include "driver/passes/linker.h"
 #include "driver/passes/live_registers.h"
 #include "driver/passes/local_names.h"
 #include "target/targets.h"
@@ -46,6 +47,12 @@ class Code {
   ir::Parts parts_of(Lines::Id id) const;
   /// The same, with what only its encoding shows.
   ir::Parts complete_parts_of(Lines::Id id);
+  /// Empty if there is no such address.
+  std::string address_lines(Lines::Id id, std::size_t access, std::string_view pair) const;
+  /// The `.reg` line of a virtual register; empty if there is none.
+  std::string_view declaration_of(std::string_view name) const {
+    return names_.declaration_of(name);
+  }
 
   // An edit that throws has changed nothing.
 
@@ -61,6 +68,10 @@ class Code {
   void add_directives(std::string lines);
   /// Returns where the new room lies.
   std::uint32_t enlarge(const ir::Room& room);
+  /// The functions that the result still has are for the module.
+  Linkage link(ir::Placed callee, std::optional<std::uint32_t> frame);
+  void call(std::size_t index, const Linkage& callee, std::span<const CallArgument> arguments,
+            const CallOptions& options);
 
   std::optional<ControlCode> control_of(Lines::Id id);
   void set_stall(Lines::Id id, unsigned cycles);
@@ -96,10 +107,14 @@ class Code {
 
   /// Of the labels that give_own_label makes.
   static constexpr std::string_view kOwnLabel = ".Lown";
+  /// Before the functions that have been linked in.
+  static constexpr std::string_view kLinkedLabel = ".Llinked$";
 
   static Fragment fragment_of(const ir::Function& function);
   static void add_line(const Line& line, ir::Function& function);
-  static void add_marks(const Marks& marks, ir::Function& function);
+  static void add_marks(std::span<const ir::Mark> marks, ir::Function& function);
+  template <typename OnMarks, typename OnLine>
+  void for_each_line(const OnMarks& on_marks, const OnLine& on_line) const;
   ir::Function blank_function() const;
   std::string_view keep(std::string text);
   std::string_view shown(const ir::Mark& mark) const;
@@ -149,7 +164,8 @@ class Code {
 
   std::string_view heading_;  // up to the end of the `.kernel` line
   Lines lines_;
-  Marks tail_;  // behind the last instruction
+  std::vector<Line> linked_;  // they follow the others, and a pass does not see them
+  Marks tail_;                // behind the last instruction
   LocalNames names_;
   bool needs_allocation_ = false;
   bool is_edited_ = false;

@@ -74,6 +74,14 @@ std::pair<Module, const Kernel*> Session::add(std::string_view listing,
   return {module, &kernel};
 }
 
+void Session::add_once(std::string listing, std::size_t image) {
+  const std::scoped_lock one_at_a_time(adding_);
+  std::pair key(image, std::move(listing));
+  if (added_once_.contains(key)) return;
+  add(key.second, image);
+  added_once_.insert(std::move(key));
+}
+
 void Session::remove(const Module& module, const Kernel& kernel) {
   const std::scoped_lock lock(mutex);
   removed_.emplace(Key{kernel.image, kernel.number},

@@ -1,5 +1,7 @@
 // What a pass adds to a kernel or its module. Each is a change to the directives of its listing.
 
+#include "driver/passes/growth.h"
+
 #include <bit>
 
 #include "driver/passes/session.h"
@@ -8,28 +10,26 @@
 #include "text/lines.h"
 
 namespace unkern {
-namespace {
+namespace passes {
 
 // The listing's own reader checks it, so that a wrong one raises at once.
-std::string declaration(std::string_view name, std::string_view space, std::uint64_t size,
-                        Bytes data) try {
+std::string directive_of(const ir::Variable& variable) try {
   constexpr std::string_view kDigits = "0123456789abcdef";
-  if (data.size() > kMostInitialData)
+  if (variable.data.size() > kMostInitialData)
     fail("a variable starts with at most ", kMostInitialData, " bytes of data");
-  std::string line = concat(".variable ", quote_name(name), ", ", space, ", ", size,
-                            data.empty() ? "" : " = .hex ");
-  for (const std::uint8_t byte : data) line += {kDigits[byte >> 4], kDigits[byte & 15]};
+  std::string line =
+      concat(".variable ", quote_name(variable.name), ", ",
+             variable.space == ir::Variable::Space::kGlobal ? "global, " : "constant, ",
+             variable.size, variable.alignment != 0 ? concat(", ", variable.alignment) : "",
+             variable.data.empty() ? "" : " = .hex ");
+  for (const std::uint8_t byte : variable.data) line += {kDigits[byte >> 4], kDigits[byte & 15]};
   ir::Assembled scratch;
   LineReader reader(line);
   read_growth(reader, scratch);
   return line;
 } catch (const Fault& fault) {
-  fail("`", printable(name), "`: ", fault.problem);
+  fail("`", printable(variable.name), "`: ", fault.problem);
 }
-
-}  // namespace
-
-namespace passes {
 
 void Code::add_directives(std::string lines) {
   Marks& lead = lead_at(0);
@@ -81,13 +81,16 @@ std::uint32_t Code::enlarge(const ir::Room& room) {
 
 void EditableKernel::add_global(std::string_view name, std::uint64_t size, Bytes data) const {
   session_->edit(module_, *kernel_, [&](passes::Code& code) {
-    code.add_directives(declaration(name, "global", size, data));
+    code.add_directives(passes::directive_of(
+        {nullptr, std::string(name), ir::Variable::Space::kGlobal, size, 0, to_buffer(data)}));
   });
 }
 
 void EditableKernel::add_constant(std::string_view name, Bytes data) const {
   session_->edit(module_, *kernel_, [&](passes::Code& code) {
-    code.add_directives(declaration(name, "constant", data.size(), data));
+    code.add_directives(
+        passes::directive_of({nullptr, std::string(name), ir::Variable::Space::kConstant,
+                              data.size(), 0, to_buffer(data)}));
   });
 }
 

@@ -27,6 +27,8 @@ struct Session {
 
   /// Returns the image with the listing's function in it, and that function.
   std::pair<Module, const Kernel*> add(std::string_view listing, std::optional<std::size_t> image);
+  /// The same, unless the image has been given that listing already.
+  void add_once(std::string listing, std::size_t image);
   void remove(const Module& module, const Kernel& kernel);
   bool is_removed(const Kernel& kernel);
 
@@ -54,7 +56,8 @@ struct Session {
   Buffer patch_alone(const Module& module, SchedulingOptions scheduling,
                      std::optional<Replacement> addition = {});
 
-  std::mutex adding_;  // a new function takes the next number
+  std::recursive_mutex adding_;  // a new function takes the next number
+  std::set<std::pair<std::size_t, std::string>> added_once_;
   target::Targets targets_{options.table};
 
   std::map<Key, std::weak_ptr<Code>> open_;

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "support/fail.h"
+#include "target/amdgpu/call_rules.h"
 #include "target/amdgpu/code_object/call_graph.h"
 #include "target/amdgpu/code_object/contradictions.h"
 #include "target/amdgpu/code_object/limits.h"
@@ -185,6 +186,11 @@ class Target : public ir::Target {
     return *register_rules_;
   }
 
+  const ir::CallRules& call_rules() override {
+    if (!call_rules_) call_rules_ = make_call_rules(forms().processor());
+    return *call_rules_;
+  }
+
   bool may_call(ir::Placed caller, const Kernel& callee) override {
     const std::map<std::size_t, NewCode> no_edits;
     return CallGraph(object_of(caller.module), forms(), no_edits)
@@ -276,6 +282,7 @@ class Target : public ir::Target {
   std::map<gcn::Wave, gcn::Describer> describers_;
   std::optional<Assemblers> assemblers_;
   std::unique_ptr<ir::RegisterRules> register_rules_;
+  std::unique_ptr<ir::CallRules> call_rules_;
   std::unordered_set<std::string> waits_;  // the texts of those that were inserted
 };
 

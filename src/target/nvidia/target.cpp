@@ -4,6 +4,7 @@
 
 #include "support/fail.h"
 #include "support/strings.h"
+#include "target/nvidia/call_rules.h"
 #include "target/nvidia/capacity.h"
 #include "target/nvidia/control_codes.h"
 #include "target/nvidia/cubin/parameters.h"
@@ -186,6 +187,11 @@ class Target : public ir::Target {
     return *register_rules_;
   }
 
+  const ir::CallRules& call_rules() override {
+    if (!call_rules_) call_rules_ = make_call_rules(sm());
+    return *call_rules_;
+  }
+
   ir::Restrictions restrictions_of(const ir::Function& function,
                                    ir::Branches branches) const override {
     ir::Restrictions restrictions;
@@ -268,6 +274,7 @@ class Target : public ir::Target {
   std::optional<sass::Lifter> lifter_;
   std::optional<sass::Describer> describer_;
   std::unique_ptr<ir::RegisterRules> register_rules_;
+  std::unique_ptr<ir::CallRules> call_rules_;
 };
 
 }  // namespace

@@ -66,7 +66,7 @@ class Allocator {
     Spiller spiller(code_, *frame_);
     prepare_calls();
     if (!relift()) return;
-    preserve_registers(code_, physical(), options_.old, spiller);
+    preserve_registers(code_, budget_, options_.old, spiller);
     for (int round = 0; relift(); ++round) {
       const std::vector<LiveRange> ranges = find_live_ranges(code_);
       Assignment assignment = choose(ranges);

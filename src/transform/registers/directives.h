@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <functional>
+
 #include "ir/function.h"
 
 namespace unkern::transform {

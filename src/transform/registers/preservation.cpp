@@ -109,21 +109,60 @@ Runs find_virtual_runs(const VirtualCode& code, const RegisterSet& flags) {
       });
 }
 
+// What a block undoes is no concern of the code around it. Otherwise, a register that the next
+// block destroys would seem dead behind this one.
+void hide_accesses(ir::Function& function, Interval interval, const RegisterSet& undone) {
+  const ir::BlockIndex first = function.block_of(interval.first);
+  RegisterSet dominating;
+  RegisterSet own;  // written on every path from the block's start
+  for (Index at = interval.first; at < interval.end; ++at) {
+    const ir::Instruction& instruction = function.instructions[at];
+    if (at == function.blocks[first].end) dominating = own;
+    if (at == function.blocks[function.block_of(at)].first) own = dominating;
+    const RegisterSet before = own;
+    for (ir::Access& access :
+         std::span(function.accesses).subspan(instruction.first_access, instruction.access_count)) {
+      if (access.writes && !access.is_partial && !instruction.is_conditional)
+        own.insert(access.first, access.count);
+      const RegisterSet hidden = access.writes ? undone : before & undone;
+      while (access.count != 0 && hidden.contains(access.first + access.count - 1)) --access.count;
+      while (access.count != 0 && hidden.contains(access.first)) ++access.first, --access.count;
+    }
+  }
+}
+
 class Preserver {
  public:
-  Preserver(VirtualCode& code, PhysicalRegisters& physical, Spiller& spiller)
-      : code_(code), function_(code.function()), physical_(physical), spiller_(spiller) {}
+  Preserver(VirtualCode& code, Spiller& spiller)
+      : code_(code), function_(code.function()), spiller_(spiller) {}
 
-  void preserve(const Preserved& block, const RegisterSet& exempt) {
+  /// Inner blocks must come first.
+  void add(const Preserved& block, const RegisterSet& exempt) {
     const Interval interval = block.instructions;
     if (interval.end == function_.instructions.size()) return;
-    RegisterSet lost = written_in(function_, interval) - exempt;
-    if (block.only_flags) (lost &= flags_) -= handed_on(code_, interval, flags_);
-    if (lost == RegisterSet()) return;
-    lost &= (physical_.at(interval.end).live - physical_.at(interval.first).empty) |
-            (function_.reserved & flags_);
-    if (lost == RegisterSet()) return;
+    RegisterSet undone = written_in(function_, interval) - exempt;
+    if (block.only_flags) (undone &= flags_) -= handed_on(code_, interval, flags_);
+    if (undone == RegisterSet()) return;
+    if (blocks_.empty()) accesses_ = function_.accesses;
+    hide_accesses(function_, interval, undone);
+    blocks_.emplace_back(block, undone);
+  }
 
+  void preserve(const ir::Budget& budget) && {
+    if (blocks_.empty()) return;
+    PhysicalRegisters physical(function_, budget);
+    for (const auto& [block, undone] : blocks_) {
+      const Interval interval = block.instructions;
+      const RegisterSet needed = physical.at(interval.end).live - physical.at(interval.first).empty;
+      preserve(block, undone & (needed | (function_.reserved & flags_)));
+    }
+    function_.accesses = std::move(accesses_);
+  }
+
+ private:
+  void preserve(const Preserved& block, const RegisterSet& lost) {
+    const Interval interval = block.instructions;
+    if (lost == RegisterSet()) return;
     const auto enclosed = code_.enclose(interval, interval.end - interval.first);
     if (!enclosed) {
       throw Fault{block.at,
@@ -146,25 +185,27 @@ class Preserver {
     spiller_.preserve(interval, lost);
   }
 
- private:
   VirtualCode& code_;
-  const ir::Function& function_;
-  PhysicalRegisters& physical_;
+  ir::Function& function_;
   Spiller& spiller_;
+  Runs blocks_;                       // with what each undoes
+  std::vector<ir::Access> accesses_;  // before any were hidden
   const RegisterSet flags_ = flags_of(code_.rules());
 };
 
 }  // namespace
 
-void preserve_registers(VirtualCode& code, PhysicalRegisters& physical,
-                        std::optional<ir::Placed> old, Spiller& spiller) {
-  Preserver preserver(code, physical, spiller);
-  for (const Preserved& block : code.preserved()) preserver.preserve(block, {});
-  const RegisterSet flags = flags_of(code.rules());
-  if (flags == RegisterSet() || !code.has_loose_mentions()) return;
-  for (const auto& [run, exempt] : old ? find_added_runs(code, code.function().target->lift(*old))
-                                       : find_virtual_runs(code, flags))
-    preserver.preserve(run, exempt);
+void preserve_registers(VirtualCode& code, const ir::Budget& budget, std::optional<ir::Placed> old,
+                        Spiller& spiller) {
+  Runs runs;
+  if (const RegisterSet flags = flags_of(code.rules());
+      flags != RegisterSet() && code.has_loose_mentions())
+    runs = old ? find_added_runs(code, code.function().target->lift(*old))
+               : find_virtual_runs(code, flags);
+  Preserver preserver(code, spiller);
+  for (const Preserved& block : code.preserved()) preserver.add(block, {});
+  for (const auto& [run, exempt] : runs) preserver.add(run, exempt);
+  std::move(preserver).preserve(budget);
 }
 
 }  // namespace unkern::transform

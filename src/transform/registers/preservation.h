@@ -8,7 +8,7 @@ namespace unkern::transform {
 
 /// Has the spiller save what the `.preserve` blocks ask for. A run of new lines with virtual
 /// registers is such a block too, of the flags.
-void preserve_registers(VirtualCode& code, PhysicalRegisters& physical,
-                        std::optional<ir::Placed> old, Spiller& spiller);
+void preserve_registers(VirtualCode& code, const ir::Budget& budget, std::optional<ir::Placed> old,
+                        Spiller& spiller);
 
 }  // namespace unkern::transform

@@ -5,6 +5,7 @@
 
 #include <unkern/error.h>
 
+#include "ir/call_rules.h"
 #include "support/digest.h"
 #include "support/fail.h"
 #include "target/nvidia/cubin/arrange.h"
@@ -136,7 +137,11 @@ class Installer::Installation {
     const std::vector<std::uint64_t>& anchors = installer_.anchors_[kernel_];
     CodeMap map(cubin_, kernel_, anchors, listed_);
     section(own_.text).content = new_code();
-    if (base_ == ir::Base::kBlank) return add_symbols();
+    if (base_ == ir::Base::kBlank) {
+      cubin_.elf.symbols[own_.symbol].entry.st_size = listed_.code.size();
+      return add_symbols("$", "");
+    }
+    add_symbols(ir::kLinkedPrefix, concat("$", cubin_.name_of(kernel_)));
     if (!map.moves_anything()) return;
     installer_.moves_.insert_or_assign(kernel_, std::move(map));
     if (listed_.anchors.size() != anchors.size() && cubin_.elf.find(".debug_line") != 0) {
@@ -170,20 +175,20 @@ class Installer::Installation {
   }
 
   // The compiler's names for the functions inside a kernel start with a dollar sign.
-  void add_symbols() {
-    cubin_.elf.symbols[own_.symbol].entry.st_size = listed_.code.size();
+  void add_symbols(std::string_view start, std::string_view prefix) {
     std::multimap<std::uint64_t, std::string_view, std::greater<>> functions;
     for (const auto& [label, offset] : listed_.symbols) {
-      if (label.starts_with('$') && offset != 0 && offset < listed_.code.size())
+      if (label.starts_with(start) && offset != 0 && offset < listed_.code.size())
         functions.emplace(offset, label);
     }
     std::uint64_t end = listed_.code.size();
     for (const auto& [offset, label] : functions) {
-      const std::uint32_t symbol =
-          cubin_.add_symbol(label, ELF64_ST_INFO(STB_LOCAL, STT_FUNC), own_.text);
+      const std::uint32_t symbol = cubin_.add_symbol(cubin_.elf.keep(concat(prefix, label)),
+                                                     ELF64_ST_INFO(STB_LOCAL, STT_FUNC), own_.text);
       cubin_.elf.symbols[symbol].entry.st_value = offset;
       cubin_.elf.symbols[symbol].entry.st_size = std::exchange(end, offset) - offset;
       installer_.records_.add(symbol, kFrameSize, 0);
+      installer_.new_functions_[kernel_] = offset;
     }
   }
 
@@ -544,7 +549,9 @@ ir::Installed Installer::finish(std::uint64_t original) && {
     if (cubin_.kernels[kernel].symbol != 0) symbols.push_back(cubin_.kernels[kernel].symbol);
     for (const std::size_t symbol : symbols) {
       Elf64_Sym& entry = cubin_.elf.symbols[symbol].entry;
-      const std::uint64_t end = map(entry.st_value + entry.st_size);
+      std::uint64_t end = map(entry.st_value + entry.st_size);
+      if (new_functions_.contains(kernel) && symbol != cubin_.kernels[kernel].symbol)
+        end = std::min(end, new_functions_.at(kernel));
       entry.st_value = map(entry.st_value);
       entry.st_size = std::max(end, entry.st_value) - entry.st_value;
     }

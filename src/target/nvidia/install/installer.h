@@ -67,6 +67,7 @@ class Installer : public ir::Installer {
   FunctionRecords records_;
   std::vector<std::vector<std::uint64_t>> anchors_;
   std::map<std::size_t, CodeMap> moves_;
+  std::map<std::size_t, std::uint64_t> new_functions_;  // where the first starts, in each kernel
   std::vector<LinkedTable> tables_;
   std::vector<Unedited> unedited_;
   std::vector<Growth> outgrown_;

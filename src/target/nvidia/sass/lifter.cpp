@@ -449,9 +449,8 @@ void Lifter::lift(const Code& code, const Surroundings& surroundings, ir::Functi
   for (const Access& access : function.accesses)
     function.everything.insert(access.first, access.count);
   function.reserved.insert(kStackPointer);
-  // As the ABI has it, and nvdisasm with it.
   for (Register id = 0; id < kUniform; ++id) {
-    if (id == 2 || (id >= 16 && (id < 32 || id % 8 >= 4))) function.preserved.insert(id);
+    if (ids::is_preserved(id)) function.preserved.insert(id);
   }
   function.preserved &= function.everything;
   analysis::find_blocks(function);

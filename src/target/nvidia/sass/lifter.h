@@ -20,6 +20,11 @@ namespace ids {
 inline constexpr ir::Register kUniform = 256, kPredicates = 512, kUniformPredicates = 520,
                               kMeetingPoints = 528, kConditionCode = 592;
 
+/// Of the general ones, as the ABI has it, and nvdisasm with it.
+constexpr bool is_preserved(ir::Register id) {
+  return id == 2 || (id >= 16 && (id < 32 || id % 8 >= 4));
+}
+
 constexpr bool is_per_warp(ir::Register id) {
   return (id >= kUniform && id < kPredicates) || (id >= kUniformPredicates && id < kConditionCode);
 }
