@@ -5,67 +5,71 @@ that the instruction had in the kernel.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import unkern
 
 from instrumenting import generation, is_amd, load_address, own_name, run
 
-NVIDIA = {"FADD": "F", "FMUL": "F", "FFMA": "F", "MUFU": "F", "DADD": "D", "DMUL": "D", "DFMA": "D"}
+NVIDIA = re.compile(r"[FD](ADD|MUL|FMA)|MUFU(?!.*(16|64H))")
 AMD = re.compile(r"v_(add|sub|subrev|mul|fma|fmac|mad|mac|rcp|rsq|sqrt|log|sin|cos)_(f32|f64)")
-Check = Callable[[unkern.Instruction, int], str | None]
+PASSES_ON = ("ST", "ATOM", "RED", "SHFL", "CALL")  # a value, to other threads or other code
+Checks = Iterator[tuple[unkern.Instruction, str]]
 
 
-def nvidia(kernel: unkern.Kernel, first: str) -> Check:
+def nvidia(kernel: unkern.Kernel, first: str) -> Checks:
+    """A thread remembers its own first one, and tells of it before anyone else can see a NaN."""
     where, site = kernel.new_register("R", 2), kernel.new_register("R", 2)
-    is_nan = kernel.new_register("P")
-    record = f"""{load_address(kernel, where, first)}
-        MOV {site[0]}, RZ
-        MOV {site[1]}, SITE
-        @{is_nan} ATOMG.E.CAS.STRONG.GPU PT, RZ, [{where}], {site[0]}, {site[1]}
-    """
+    seen = kernel.new_register("P")
+    zero, number = site[0], site[1]
+    tell = f"""{load_address(kernel, where, first)}MOV {zero}, RZ
+        @{seen} ATOMG.E.CAS.STRONG.GPU PT, RZ, [{where}], {zero}, {number}"""
 
-    def check(instruction: unkern.Instruction, number: int) -> str | None:
-        kind = NVIDIA.get(instruction.mnemonic)
-        if kind is None or any("16" in one or "64H" in one for one in instruction.modifiers):
-            return None
-        result, guard = instruction.operands[0], instruction.guard or "PT"
-        test = f"{kind}SETP.NAN.AND {is_nan}, PT, {result}, {result}, {guard}\n"
-        return test + record.replace("SITE", str(number))
+    starts = {block.start for block in kernel.blocks}
+    runs: list[list[unkern.Instruction]] = [[]]
+    for one in kernel.instructions:
+        if runs[-1] and (one.offset in starts or one.mnemonic.startswith(PASSES_ON)):
+            runs.append([])
+        if NVIDIA.match(one.mnemonic) and NVIDIA.match(one.text, one.text.find(one.mnemonic)):
+            runs[-1].append(one)
 
-    return check
+    for each in runs:
+        for index, one in enumerate(each):
+            result, guard = one.operands[0], one.guard or "PT"
+            test = f"{'D' if one.mnemonic[0] == 'D' else 'F'}SETP.NAN"
+            lines = f"MOV {number}, {one.offset + 1}\n"
+            if index == 0:
+                lines += f"{test}.AND {seen}, PT, {result}, {result}, {guard}\n"
+            else:
+                lines = f"@!{seen} {lines}@{guard} {test}.OR {seen}, PT, {result}, {result}, {seen}\n"
+            yield one, lines + tell * (index == len(each) - 1)
 
 
-def amd(kernel: unkern.Kernel, first: str) -> Check:
+def amd(kernel: unkern.Kernel, first: str) -> Checks:
+    """Its lines need not save `vcc` and `scc`: that is done for them."""
     base, where, site = (kernel.new_register(kind, 2) for kind in "svv")
+    space, off = ("global", ", off") if generation(kernel) >= 9 else ("flat", "")
     scope = "scope:SCOPE_DEV" if generation(kernel) >= 12 else ""
-    swap = "flat_atomic_cmpswap {}, {}" if generation(kernel) < 9 else "global_atomic_cmpswap {}, {}, off"
-    record = f"""s_cbranch_vccz .Lnumber
+    mask = "vcc_lo" if kernel.wave_size == 32 else "vcc"
+    tell = f"""s_cbranch_vccz .Lnumber
         {load_address(kernel, base, first)}
         v_mov_b32 {where[0]}, {base[0]}
         v_mov_b32 {where[1]}, {base[1]}
         v_mov_b32 {site[0]}, SITE
         v_mov_b32 {site[1]}, 0
-        {swap.format(where, site)} {scope}
+        {space}_atomic_cmpswap {where}, {site}{off} {scope}
     .Lnumber:"""
-
-    def check(instruction: unkern.Instruction, number: int) -> str | None:
-        if not (match := AMD.match(instruction.mnemonic)):
-            return None
-        result, mask = instruction.operands[0], "vcc_lo" if kernel.wave_size == 32 else "vcc"
-        test = f"v_cmp_u_{match[2]} {mask}, {result}, {result}\n"
-        return test + record.replace("SITE", str(number))
-
-    return check
+    for one in kernel.instructions:
+        if match := AMD.match(one.mnemonic):
+            test = f"v_cmp_u_{match[2]} {mask}, {one.operands[0]}, {one.operands[0]}\n"
+            yield one, test + tell.replace("SITE", str(one.offset + 1))
 
 
 def instrument(kernel: unkern.Kernel) -> int:
-    offsets = {instruction: instruction.offset for instruction in kernel.instructions}
     first = own_name("first_nan", kernel)
+    checks = list((amd if is_amd(kernel) else nvidia)(kernel, first))
     kernel.add_global(first, 4)
-    check = (amd if is_amd(kernel) else nvidia)(kernel, first)
-    checks = {one: lines for one, offset in offsets.items() if (lines := check(one, offset + 1))}
-    for instruction, lines in checks.items():
+    for instruction, lines in checks:
         kernel.insert_after(instruction, lines)
     return len(checks)
 

@@ -1,6 +1,7 @@
 """What the three tools share: their command line, and a few lines in each vendor's words."""
 
 import argparse
+import logging
 import re
 from collections.abc import Callable
 
@@ -53,7 +54,9 @@ def run(instrument: Callable[[unkern.Kernel], int], noun: str, description: str 
     parser.add_argument("--arch")
     parser.add_argument("-k", "--kernel", dest="name")
     parser.add_argument("--spill", action="store_true", help="give no kernel more registers")
+    parser.add_argument("--notes", action="store_true", help="tell what each kernel has needed")
     options = parser.parse_args()
+    logging.getLogger("unkern").setLevel(logging.NOTSET if options.notes else logging.ERROR)
 
     binary = unkern.load(options.file)
     count = 0

@@ -61,7 +61,7 @@ class Matcher {
       matches_.emplace_back(from.first++, from.second++);
     while (has_room() && a_[to.first - 1] == b_[to.second - 1])
       matches_.emplace_back(--to.first, --to.second);
-    if (!has_room()) return;
+    if (!has_room() || match_if_only_added(from, to)) return;
     if ((to.first - from.first) * (to.second - from.second) <= kLargestTable)
       return match_exactly(from, to);
 
@@ -76,6 +76,17 @@ class Matcher {
       matches_.push_back(anchor);
     }
     match(from, to);
+  }
+
+  // Instrumented code has all that it had, and may have several times as much.
+  bool match_if_only_added(IndexPair from, IndexPair to) {
+    const std::size_t earlier = matches_.size();
+    for (; from.first < to.first && to.second - from.second >= to.first - from.first;
+         ++from.second) {
+      if (a_[from.first] == b_[from.second]) matches_.emplace_back(from.first++, from.second);
+    }
+    if (from.first != to.first) matches_.resize(earlier);
+    return from.first == to.first;
   }
 
   void match_exactly(IndexPair from, IndexPair to) {

@@ -55,6 +55,19 @@ std::size_t skip_plain_code(std::string_view code, std::size_t at) {
   return at;
 }
 
+// Whether a virtual register's index is more than a plain number or two, as in `%x[2 * 4]`.
+bool has_computed_index(std::string_view code) {
+  for (std::size_t at = 0; (at = code.find('%', at)) != std::string_view::npos;) {
+    ++at;
+    at += name_size(code.substr(at));
+    if (code.substr(at).starts_with('[') &&
+        !code.substr(std::min(code.find_first_not_of("0123456789:", at + 1), code.size()))
+             .starts_with(']'))
+      return true;
+  }
+  return false;
+}
+
 class Expander {
  public:
   Expander(const Source& file, const AssembleOptions& options, Dialects dialects,
@@ -131,7 +144,9 @@ class Expander {
   bool is_work(const Statement& statement) {
     if (!statement.is_directive()) return false;
     follow_target(statement);
-    if (handler_of(statement) != nullptr || Conditions::is_one(statement) || statement.is(".reg"))
+    if (handler_of(statement) != nullptr || Conditions::is_one(statement)) return true;
+    if (statement.is(".reg") && !std::exchange(has_registers_, true) &&
+        has_computed_index(files_[0]->code()))
       return true;
     if (statement.is(".param") && !statement.rest.empty() && !is_digit(statement.rest[0]))
       return true;
@@ -436,6 +451,7 @@ class Expander {
   ByName<std::shared_ptr<Macro>> macros_;
   std::uint64_t serial_ = 0;
   bool is_alternate_ = false;
+  bool has_registers_ = false;
 };
 
 }  // namespace

@@ -74,6 +74,7 @@ class Patcher {
 
     listing::Text text;
     const Source& source = text.source;
+    LineIndex lines{source};
     std::vector<compat::Bin2asmKernel> bin2asm;  // for each kernel, if it is in that style
     std::vector<listing::Listing> listings;
     Faults faults;
@@ -487,9 +488,11 @@ class Patcher {
       if (original == nullptr) continue;
       const Kernel& kernel = *original;
       if (!input.faults.list.empty() || (job.is_twin && !scheduling_.same)) continue;
+      // An edit that keeps its results in a global is not meant to compute the same.
+      if (!take_proof_ && !scheduling_.same && !job.function->variables.empty()) continue;
       const auto listed = [&, function = job.function] {
-        return std::pair<const ir::Function*, const Source*>(
-            function, input.text.is_rewritten ? nullptr : &input.source);
+        return std::pair<const ir::Function*, LineIndex*>(
+            function, input.text.is_rewritten ? nullptr : &input.lines);
       };
       Proof proof = prover_.prove({old, kernel}, {fresh, successor, listed});
       proof.id = kernel.id();

@@ -5,6 +5,7 @@
 #include "analysis/open_ends.h"
 #include "analysis/revision.h"
 #include "analysis/slips.h"
+#include "text/line_index.h"
 #include "text/lines.h"
 #include "transform/registers/allocate.h"
 #include "transform/schedule.h"
@@ -61,15 +62,10 @@ void refuse_hazards(const ir::Function& function, std::optional<Original>& old,
                : function.target->find_hazards(function, {name}).findings;
   };
   if (faults.list.size() >= Faults::kMost || find(unnamed).empty()) return;
-  const std::string_view code = source.code();
-  std::vector<const char*> line_ends;
-  for (std::size_t at = 0; (at = code.find('\n', at)) != std::string_view::npos; ++at)
-    line_ends.push_back(&code[at]);
+  LineIndex lines(source);
   std::vector<ir::Finding> found = find([&](ir::Index index) {
     const ir::Instruction& instruction = function.instructions[index];
-    return concat("the ", instruction.opcode->mnemonic, " of ",
-                  source.name_line(std::ranges::lower_bound(line_ends, instruction.line()) -
-                                   line_ends.begin() + 1));
+    return concat("the ", instruction.opcode->mnemonic, " of ", lines.name(instruction.line()));
   });
   ir::thin_out(found);
   const std::size_t first = faults.list.size();
@@ -153,14 +149,16 @@ void refuse_open_ends(const ir::Function& function, std::optional<Original>& old
   }
 }
 
-// The offsets of the instructions that need a wait for which the edit's new lines are the cause.
-std::set<std::uint32_t> find_unprotected(const ir::Function& function, Original old,
-                                         bool all = false) {
+/// A wait that the user has taken out is not put back, unless registers were chosen for them.
+enum class Blame : bool { kNewLines, kAnyNewHazard };
+
+// The offsets of the instructions that need a wait for which the edit is the cause.
+std::set<std::uint32_t> find_unprotected(const ir::Function& function, Original old, Blame blame) {
   std::set<std::uint32_t> offsets;
   for (const ir::Finding& finding : find_new_hazards(function, old, unnamed)) {
     const analysis::Revision& revision = old.revision();
-    if (all || revision.is_added(finding.index) || revision.is_added(finding.other) ||
-        !revision.has_lost_a_wait())
+    if (blame == Blame::kAnyNewHazard || revision.is_added(finding.index) ||
+        revision.is_added(finding.other) || !revision.has_lost_a_wait())
       offsets.insert(function.instructions[finding.index].offset);
   }
   return offsets;
@@ -202,7 +200,7 @@ void Reviewer::allocate(ir::Function& function, ir::Placed old, const Source& so
     std::vector<ir::Instruction> written = function.instructions;
     target.lift(function);
     const std::set<std::uint32_t> offsets =
-        find_unprotected(function, {old, function, targets_}, true);
+        find_unprotected(function, {old, function, targets_}, Blame::kAnyNewHazard);
     for (ir::Instruction& instruction : written)
       instruction.is_open = offsets.contains(instruction.offset);
     function.instructions = std::move(written);
@@ -231,7 +229,8 @@ void Reviewer::add_waits(ir::Function& function, ir::Placed old, std::vector<Fau
       std::ranges::equal(target.link_in_place(function, old), old.kernel.code))
     return;
   target.lift(function);
-  const std::set<std::uint32_t> offsets = find_unprotected(function, {old, function, targets_});
+  const std::set<std::uint32_t> offsets =
+      find_unprotected(function, {old, function, targets_}, Blame::kNewLines);
   function.keep_only_code();
   if (offsets.empty()) return;
 

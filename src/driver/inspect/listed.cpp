@@ -6,9 +6,11 @@ namespace unkern::inspect {
 const ir::Function* Listed::function_of(const Module& module, const Kernel& kernel) {
   const std::scoped_lock lock(mutex_);
   const Binary::Impl::Listing& listing = *file_.listing;
-  if (!text_)
+  if (!text_) {
     parsed_ =
         listing::Parser().parse(text_.emplace(listing.text, listing.options), listing.options);
+    lines_.emplace(text_->source);
+  }
   const std::size_t place = listing.first_kernels.at(module.image().index) + kernel.number - 1;
   if (place < parsed_.kernels.size() &&
       parsed_.kernels[place].name.value_or("kernel") == kernel.name)
@@ -24,7 +26,7 @@ proving::Version Listed::version_of(const Module& module, const Kernel& kernel) 
   version.listed = [this, &module, &kernel] {
     const ir::Function* function = function_of(module, kernel);
     const bool has_own_lines = !text_->is_rewritten && !file_.listing->is_converted;
-    return std::pair(function, has_own_lines ? &text_->source : nullptr);
+    return std::pair(function, has_own_lines ? &lines_.value() : nullptr);
   };
   return version;
 }

@@ -23,6 +23,7 @@ class Listed {
   const Binary::Impl& file_;
   std::mutex mutex_;
   std::optional<listing::Text> text_;
+  std::optional<LineIndex> lines_;
   listing::Listing parsed_;
 };
 

@@ -23,10 +23,7 @@ class Lines {
     if (same == ir::kNowhere ||
         listed_->instructions[same].opcode->mnemonic != own.opcode->mnemonic)
       return "";
-    const char* line = listed_->instructions[same].line();
-    const std::string_view text = source->code();
-    if (line < text.begin() || line > text.end()) return "";
-    return source->name_line(1 + std::count(text.begin(), line, '\n'));
+    return source->name(listed_->instructions[same].line());
   }
 
  private:

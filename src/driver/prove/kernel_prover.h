@@ -5,6 +5,7 @@
 #include <unkern/prove.h>
 
 #include "target/targets.h"
+#include "text/line_index.h"
 
 namespace unkern::proving {
 
@@ -14,7 +15,7 @@ struct Version {
   const Kernel& kernel;
   /// What it was assembled from, if it was: the function, and the text that that lies in. It is
   /// asked only when it is needed.
-  std::function<std::pair<const ir::Function*, const Source*>()> listed;
+  std::function<std::pair<const ir::Function*, LineIndex*>()> listed;
   bool lacks_module = false;  // its image has only stand-ins for the rest
 };
 
