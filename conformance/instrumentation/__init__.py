@@ -11,6 +11,7 @@ import trace_addresses
 Tool = Callable[[unkern.Kernel], int]
 TOOLS: dict[str, Tool] = {
     "count_blocks": count_blocks.instrument,
+    "trace_addresses": trace_addresses.instrument,
     "find_nan": find_nan.instrument,
     "trace_addresses": trace_addresses.instrument,
 }

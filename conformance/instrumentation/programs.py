@@ -6,6 +6,7 @@ the program as it was, and counting must add at most 15% to the instructions of 
 
 import json
 import logging
+import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -87,6 +88,7 @@ def main() -> bool:
             with tempfile.TemporaryDirectory() as folder:
                 right, _, profile = run(PROGRAMS[name](arch), arch, Path(folder))
             for tool in options.tool or TOOLS:
+                print(name, arch, tool, file=sys.stderr)
                 rows += [trial(name, arch, tool, spill, (right, profile)) for spill in (False, True)]
     print_table("Instrumented programs on the CPU", rows)
     return all(row[-1] == "ok" for row in rows[1:])

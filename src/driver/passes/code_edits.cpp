@@ -251,9 +251,11 @@ void Code::splice(std::size_t index, std::string_view text, Placement placement)
   const std::size_t end = index + fragment.lines.size();
   const bool is_empty = end == index;
   if (fragment.needs_allocation) {
-    put(index, std::move(fragment), placement);
     needs_allocation_ = true;
-    live_.reset();
+    if (!is_empty || !labels.empty() || placement == Placement::kInstead) {
+      put(index, std::move(fragment), placement);
+      live_.reset();
+    }
   } else if (const auto alone = is_empty ? std::optional(ir::Function()) : assemble_alone(fragment);
              alone && (!is_empty || labels.empty())) {
     put(index, std::move(fragment), placement);
