@@ -9,7 +9,7 @@ import struct
 from collections.abc import Callable
 
 import unkern
-from instrumenting import generation, global_memory, is_amd, load_address, run
+from instrumenting import generation, is_amd, load_address, run
 
 CAPACITY = 1 << 16
 RECORD = struct.Struct("QII")
@@ -17,28 +17,27 @@ Recorder = Callable[[unkern.Instruction, int], str]
 
 
 def nvidia(kernel: unkern.Kernel, address: unkern.VirtualRegister, number: str) -> Recorder:
+    """Its stores are exchanges: those need no descriptor, and so no register of the warp."""
     where, slot = kernel.new_register("R", 2), kernel.new_register("R", 2)
     records = kernel.new_register("P")
-    load_descriptor, descriptor = global_memory(kernel)
-    at = f"{descriptor}[{where}{'.64' * bool(descriptor)}"
 
     def record(access: unkern.Instruction, offset: int) -> str:
         # A load may have a second predicate, without which it gives zeros.
         last = access.operands[-1]
         reads = last if last.kind == "predicate" else "PT"
         return f"""PLOP3.LUT {records}, PT, {access.guard or "PT"}, {reads}, PT, 0x80, 0x0
-            {load_descriptor}{load_address(kernel, where, "address_count")}
+            {load_address(kernel, where, "address_count")}
             MOV {slot[0]}, 0x1
             MOV {slot[1]}, RZ
-            @{records} ATOMG.E.ADD.64.STRONG.GPU PT, {slot}, {at}], {slot}
+            @{records} ATOMG.E.ADD.64.STRONG.GPU PT, {slot}, [{where}], {slot}
             ISETP.LT.U32.AND {records}, PT, {slot[0]}, {CAPACITY}, {records}
             ISETP.EQ.AND {records}, PT, {slot[1]}, RZ, {records}
             {load_address(kernel, where, "address_trace")}
             IMAD.WIDE.U32 {where}, {slot[0]}, {RECORD.size}, {where}
             MOV {slot[0]}, {offset}
             MOV {slot[1]}, {number}
-            @{records} STG.E.64.STRONG.GPU {at}], {address}
-            @{records} STG.E.64.STRONG.GPU {at}+8], {slot}
+            @{records} ATOMG.E.EXCH.64.STRONG.GPU PT, RZ, [{where}], {address}
+            @{records} ATOMG.E.EXCH.64.STRONG.GPU PT, RZ, [{where}+8], {slot}
         """
 
     return record

@@ -88,8 +88,8 @@ class CallSite {
     }
     put(lines, ".end_preserve\n");
     if (!is_after_) return code_.splice(code_.index_of(id_), early_ + lines, Placement::kBefore);
-    code_.splice(code_.index_of(id_), lines, Placement::kAfter);
     if (!early_.empty()) code_.splice(code_.index_of(id_), early_, Placement::kBefore);
+    code_.splice(code_.index_of(id_), lines, Placement::kAfter);
   }
 
  private:

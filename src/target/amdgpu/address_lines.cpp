@@ -24,7 +24,7 @@ class AddressSum {
   // [result,] address [, data] [, scalar base]
   std::string of_flat(bool has_data) && {
     const ir::Operand& last = operands_.back();
-    const bool has_base = last.text == "off" || is_scalar(last);
+    const bool has_base = last.text == "off" || last.text == "null" || is_scalar(last);
     const ir::Operand& address = operands_.at(operands_.size() - 1 - has_base - has_data);
     if (is_scalar(last)) start(last);
     is_scalar(last) ? add(address) : start(address);
@@ -61,13 +61,12 @@ class AddressSum {
   std::string of_scalar() && {
     start(operands_.at(1));
     if (operands_.size() > 2) add(operands_[2]);
-    put(lines_, "v_and_b32 ", low_, ", -4, ", low_, "\n");
     return finish();
   }
 
  private:
   static bool is_scalar(const ir::Operand& operand) {
-    return !operand.registers.empty() && operand.registers[0].file != "v" &&
+    return !operand.register_names().empty() && operand.registers[0].file != "v" &&
            operand.registers[0].file != "a";
   }
   bool has(std::string_view modifier) const {
