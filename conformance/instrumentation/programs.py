@@ -42,6 +42,8 @@ def compare_counts(kernels: list[unkern.Kernel], profile: Any, folder: Path) -> 
     counted: Counts = Counter()
     expected: Counts = Counter()
     for kernel in kernels:
+        if any(one.mnemonic == "YIELD" for one in kernel.instructions):
+            continue  # how often it polls depends on how long the others take
         starts = [(kernel.name, block.start) for block in kernel.blocks]
         expected |= Counter({start: profiled[start] for start in starts})
         for file in (folder / "globals").glob(f"{own_name('block_counts', kernel)}.*npy"):

@@ -24,6 +24,7 @@ constexpr u64 kInstructionsBetweenLooks = 20'000;
 constexpr u64 kInstructionsOfARun = 20'000;
 constexpr u64 kLongestRun = 256;
 constexpr u64 kIdleRoundsForMore = 16;
+constexpr u64 kBusyRoundsForMore = 1024;
 constexpr u64 kIdleRoundsForSuspicion = 256;
 
 /// What the threads tell each other.
@@ -163,6 +164,9 @@ class Runner {
     } else if (has_polled && !resident_.empty()) {
       be_idle();
     }
+    // A loop that waits may change memory all the while, as when it counts its turns.
+    busy_rounds_ = has_changed && has_polled ? busy_rounds_ + 1 : has_polled ? busy_rounds_ : 0;
+    if (busy_rounds_ >= kBusyRoundsForMore && admit()) has_waited_ = true, busy_rounds_ = 0;
   }
 
   void give_turns(Cluster& cluster) {
@@ -230,6 +234,7 @@ class Runner {
   u64 run_started_at_ = 0;
   bool has_waited_ = false;
   u64 idle_rounds_ = 0;
+  u64 busy_rounds_ = 0;
   std::pair<u64, u64> remembered_{0, kNone};
   u64 next_look_ = 0;
   Clock::time_point next_poll_ = Clock::now() + kPollInterval;
