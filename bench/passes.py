@@ -47,16 +47,16 @@ def time_questions(library: Path) -> None:
         report.print()
 
 
-def time_library(library: Path) -> None:
+def time_library(library: Path, tool: str, *options: str, under: float = 0) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, f"{ROOT}/examples/mark_loads.py", str(library), f"{scratch}/out"]
+        command = [sys.executable, f"{ROOT}/examples/{tool}", str(library), f"{scratch}/out", *options]
         quiet = [(os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)]
         child = os.posix_spawn(sys.executable, command, os.environ, file_actions=quiet)
         _, status, usage = os.wait4(child, 0)
     if status != 0:
         sys.exit(f"failed: {' '.join(command)}")
-    report = Report(f"mark_loads.py on {library.name}")
-    report.time("time", usage.ru_utime + usage.ru_stime)
+    report = Report(f"{tool} on {library.name} {' '.join(options)}")
+    report.time("time", usage.ru_utime + usage.ru_stime, under, at_least=1 if under else 0)
     report.memory("peak memory", usage.ru_maxrss * 1024, under=10**9)
     report.print()
 
@@ -68,7 +68,9 @@ def main() -> None:
     options = parser.parse_args()
     time_questions(options.kernels)
     if options.library:
-        time_library(options.library)
+        time_library(options.library, "mark_loads.py")
+        for tool in ("count_blocks.py", "trace_addresses.py", "find_nan.py"):
+            time_library(options.library, tool, "--arch", "sm_90", under=30)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from array import array
 
 import unkern
 from edits import listing
+import test_sgemm
 from random_programs import Program
 
 from support import FIXTURES, Case, command, first
@@ -637,3 +638,29 @@ class Errors(Case):
         out = self.scratch() / "out"
         self.assertRaisesRegex(unkern.Error, "writ", binary.save, out)
         self.assertFalse(out.exists())
+
+
+class Mended(Case):
+    def test_a_guarded_first_write_loads_no_slot(self):
+        a, c = array("f", [1]) * 1024, array("f", [0]) * 128 * 128
+        kernel = test_sgemm.sgemm("sm_90", max_registers=64)
+        kernel.launch(1, 256, [a, a[:], c, 128, 8, 1.0, 0.0], races=True)
+        self.assertEqual(set(c), {8})
+
+    def test_the_results_of_a_dual_instruction_get_an_odd_and_an_even_register(self):
+        for line in ["v7, v4 :: v_dual_mov_b32 %t[0], v5", "%t[1], v4 :: v_dual_mov_b32 %t[3], v5"]:
+            kernel = assembled(around(f".reg %t, v, 4\nv_dual_mov_b32 {line}", "gfx1100"))
+            one, other = first(kernel, "v_dual_mov_b32").writes
+            self.assertNotEqual(one.number % 2, other.number % 2)
+
+    def test_a_scalar_may_come_between_the_pc_and_its_sum(self):
+        binary, kernel = fixture("amd/gfx90a.co", "scale")
+        kernel.insert_after(first(kernel, "s_getpc_b64"), ".reg %t, s\ns_mov_b32 %t, 1")
+        self.assertEqual(saved(binary, kernel).findings, [])
+
+    def test_a_value_lasts_through_a_call_by_pointer(self):
+        binary, kernel = fixture("built/gpu.fatbin", "calls", "sm_90")
+        expected, t = results(kernel), kernel.new_register("R")
+        kernel.insert(1, f"MOV {t}, RZ")
+        kernel.insert(first(kernel, "EXIT"), f"MOV {t}, {t}")
+        self.assertEqual(results(saved(binary, kernel)), expected)

@@ -188,15 +188,17 @@ void Reviewer::allocate(ir::Function& function, ir::Placed old, const Source& so
                         Faults& faults) {
   ir::Target& target = *function.target;
   const ir::LineSyntax& syntax = target.vendor.syntax().lines;
+  constexpr int kMostRounds = 16;
   Faults own;
   function.awaits_allocation = false;
   cut_lines(function.lines, syntax, function, own);
   const std::vector<ir::Variable> of_listing = std::move(function.variables);
   transform::allocate(function, {old, options_.max_registers}, own);
   source.adopt(function.rewrites);
-  if (options_.reschedule) {
-    transform::open_all(function);
-  } else if (!syntax.has_prefixes && own.list.empty()) {
+  if (options_.reschedule) transform::open_all(function);
+  transform::schedule(function, own);
+  // A wait may bring out a hazard of the old code's that an earlier one had hidden.
+  for (int round = 0; round < kMostRounds && !syntax.has_prefixes && own.list.empty(); ++round) {
     std::vector<ir::Instruction> written = function.instructions;
     target.lift(function);
     const std::set<std::uint32_t> offsets =
@@ -204,8 +206,8 @@ void Reviewer::allocate(ir::Function& function, ir::Placed old, const Source& so
     for (ir::Instruction& instruction : written)
       instruction.is_open = offsets.contains(instruction.offset);
     function.instructions = std::move(written);
+    if (transform::schedule(function, own).empty()) break;
   }
-  transform::schedule(function, own);
   function.variables.insert(function.variables.begin(), of_listing.begin(), of_listing.end());
   function.keep_only_code();
   std::ranges::move(own.list, std::back_inserter(faults.list));

@@ -138,7 +138,7 @@ void Code::check_virtual_lines(const ir::Function& lines, Faults& faults) {
 
 std::string Code::new_register(std::string_view kind, unsigned width) {
   if (!is_bare_name(kind)) fail(name(), ": `", printable(kind), "` is no class of registers");
-  std::string fresh = names_.fresh(concat("%", kind, "_"));
+  std::string fresh = names_.fresh(concat("%", kind));
   splice(0, concat(transform::kRegisterDirective, " ", fresh, ", ", kind, ", ", width),
          Placement::kBefore);
   return fresh;
