@@ -225,6 +225,20 @@ class Calls(Case):
         self.assertEqual(executed_with(range(24, 60)), least)
         self.assertEqual(executed_with([4]), least + 2)
 
+    def test_a_callee_that_is_never_called(self):
+        binary, kernel = caller("sm_90")
+        churn, count = (kernel.link(callee(name, "sm_90")) for name in ("churn", "count"))
+        self.assertRaises(unkern.Error, kernel.call, kernel.instructions[1], churn, ["nonsense"])
+        kernel.call(kernel.instructions[1], count)
+        self.assertEqual(unkern.load(binary.to_bytes()).kernel(arch="sm_90").frame_size, 0)
+
+    def test_all_of_a_product_s_factors_are_live(self):
+        factors = {f"R{n}" for n in [*range(8, 12), 12, 13]}
+        for arch in ["sm_80", "sm_86", "sm_120"]:
+            setup = "".join(f"MOV {name}, RZ\n" for name in factors)
+            kernel = by_hand(arch, f"{setup}IMMA.16832.S8.S8 R4, R8.ROW, R12.COL, RZ")
+            self.assertEqual(set(first(kernel, "IMMA").reads), factors)
+
     def test_amd(self):
         for arch in AMD_ARCHS:
             with self.subTest(arch):

@@ -240,26 +240,31 @@ std::string Code::address_lines(Lines::Id id, std::size_t access, std::string_vi
 }
 
 Linkage Code::link(ir::Placed callee, std::optional<std::uint32_t> frame) {
-  const auto name_for = [&](std::string wanted) { return names_.fresh(wanted); };
-  Linkage linkage =
-      within([&] { return name(); },
-             [&] {
-               return link_function(target_, callee, {module_, kernel_}, frame, name_for);
-             });
-  if (linkage.convention.shares_code) return linkage;
-  for (const Linkage::Function& function : std::exchange(linkage.functions, {})) {
+  Linkage linkage = within([&] { return name(); },
+                           [&] {
+                             return link_function(target_, callee, {module_, kernel_}, frame);
+                           });
+  for (const Linkage::Function& function : linkage.functions) {
+    for (const std::string& variable : function.variables) {
+      if (!linkage.convention.shares_code) add_directives(variable);
+    }
+  }
+  return linkage;
+}
+
+// This waits for the first call, since only that gives the kernel the frame which they need.
+void Code::take_in(const Linkage& linkage) {
+  for (const Linkage::Function& function : linkage.functions) {
+    if (names_.is_label(quote_name(function.name))) continue;
     const std::string fence = linked_.empty() ? target_.call_rules().fence(kLinkedLabel) : "";
-    Fragment fragment = cut_fragment(fence + function.lines, /*may_have_numbers=*/true);
-    for (const std::string& variable : function.variables) add_directives(variable);
-    for (Line& line : fragment.lines) {
+    for (Line& line : cut_fragment(fence + function.lines, /*may_have_numbers=*/true).lines) {
       for (const ir::Mark& label : line.lead) names_.add(label);
       linked_.push_back(std::move(line));
     }
+    needs_allocation_ = true;
+    live_.reset();
+    note_edit();
   }
-  needs_allocation_ = true;
-  live_.reset();
-  note_edit();
-  return linkage;
 }
 
 void Code::call(std::size_t index, const Linkage& callee, std::span<const CallArgument> arguments,
@@ -270,7 +275,17 @@ void Code::call(std::size_t index, const Linkage& callee, std::span<const CallAr
   for (const CallArgument& argument : arguments)
     within([&] { return concat(name(), ": argument ", &argument - arguments.data()); },
            [&] { site.pass(argument); });
-  site.insert(options.result);
+  const std::size_t linked = linked_.size();
+  try {
+    if (!callee.convention.shares_code) take_in(callee);
+    site.insert(options.result);
+  } catch (const Error&) {
+    for (; linked_.size() > linked; linked_.pop_back()) {
+      for (const ir::Mark& label : linked_.back().lead) names_.remove_label(label.text);
+    }
+    note_edit();
+    throw;
+  }
 }
 
 }  // namespace passes
@@ -289,10 +304,11 @@ LinkedFunction EditableKernel::link(const EditableKernel& function,
   session_->edit(module_, *kernel_, [&](passes::Code& code) {
     linkage = code.link({function.module_, *function.kernel_}, frame);
   });
-  for (const passes::Linkage::Function& own : std::exchange(linkage.functions, {}))
-    session_->add_once(concat(".target ", arch(), "\n.kernel ", quote_name(own.name), "\n",
-                              join(own.variables, "\n"), "\n", own.lines),
-                       kernel_->image);
+  for (const passes::Linkage::Function& own : linkage.functions)
+    if (linkage.convention.shares_code)
+      session_->add_once(concat(".target ", arch(), "\n.kernel ", quote_name(own.name), "\n",
+                                join(own.variables, "\n"), "\n", own.lines),
+                         kernel_->image);
   return {session_, std::make_shared<passes::Linkage>(std::move(linkage))};
 }
 

@@ -68,7 +68,6 @@ class Code {
   void add_directives(std::string lines);
   /// Returns where the new room lies.
   std::uint32_t enlarge(const ir::Room& room);
-  /// The functions that the result still has are for the module.
   Linkage link(ir::Placed callee, std::optional<std::uint32_t> frame);
   void call(std::size_t index, const Linkage& callee, std::span<const CallArgument> arguments,
             const CallOptions& options);
@@ -127,6 +126,7 @@ class Code {
   void put(std::size_t index, Fragment fragment, Placement placement);
   template <typename Edit>
   void edit_and_assemble(const Edit& edit);
+  void take_in(const Linkage& linkage);
   void note_edit();
   void note_mode(const Line& line);
   void follow(std::size_t index, const ir::Function& added, Lines::Id neighbour,

@@ -56,14 +56,16 @@ Footprint footprint_of(const ir::Function& function) {
 
 class Linker {
  public:
-  Linker(ir::Target& target, const Module& module,
-         const std::function<std::string(std::string)>& name_for)
-      : target_(target), rules_(target.call_rules()), module_(module), name_for_(name_for) {
+  Linker(ir::Target& target, const Module& module)
+      : target_(target), rules_(target.call_rules()), module_(module) {
     linkage_.convention = rules_.convention();
   }
 
   Linkage run(const Kernel& callee, ir::Placed caller, std::optional<std::uint32_t> frame) && {
     const ir::Convention& convention = linkage_.convention;
+    // Where registers are renamed, each callee has its own copies of what it calls.
+    if (!convention.shares_code)
+      suffix_ = concat("$", digest_text(digest_of(module_.bytes()) + callee.number));
     const auto [name, footprint] = link(callee);
     if (!frame && rules_.frame_of(callee)) frame = footprint.frame;
     const bool has_stack = (footprint.inputs & convention.stack) != RegisterSet();
@@ -145,7 +147,7 @@ class Linker {
     Visit visit(*this);
     visit.module = &module_;
     visit.kernel = &kernel;
-    visit.name = name_for_(concat(ir::kLinkedPrefix, kernel.name));
+    visit.name = concat(ir::kLinkedPrefix, kernel.name, suffix_);
     visit.lifted = target_.lift({module_, kernel});
     visit.lifted.is_entry = false;
     machine_ = visit.lifted.machine;
@@ -233,7 +235,7 @@ class Linker {
   ir::Target& target_;
   const ir::CallRules& rules_;
   const Module& module_;
-  const std::function<std::string(std::string)>& name_for_;
+  std::string suffix_;  // of the new names
   const ir::Machine* machine_ = nullptr;
   std::map<std::size_t, std::optional<Linked>> linked_;  // none while it is being linked
   Linkage linkage_;
@@ -242,8 +244,7 @@ class Linker {
 }  // namespace
 
 Linkage link_function(ir::Target& target, ir::Placed callee, ir::Placed caller,
-                      std::optional<std::uint32_t> frame,
-                      const std::function<std::string(std::string)>& name_for) {
+                      std::optional<std::uint32_t> frame) {
   if (!caller.kernel.is_entry)
     fail("only a kernel can be given calls, and this is a device function");
   // Code for sm_90 serves sm_90a, and code for gfx90a serves gfx90a:xnack+.
@@ -253,7 +254,7 @@ Linkage link_function(ir::Target& target, ir::Placed callee, ir::Placed caller,
   if (caller.kernel.wave_size != callee.kernel.wave_size)
     fail(quote_name(callee.kernel.name), " is for waves of ", callee.kernel.wave_size,
          ", and this kernel for waves of ", caller.kernel.wave_size);
-  return Linker(target, callee.module, name_for).run(callee.kernel, caller, frame);
+  return Linker(target, callee.module).run(callee.kernel, caller, frame);
 }
 
 }  // namespace unkern::passes

@@ -2,8 +2,6 @@
 
 #pragma once
 
-#include <functional>
-
 #include "ir/call_rules.h"
 
 namespace unkern::passes {
@@ -23,9 +21,8 @@ struct Linkage {
   static constexpr std::string_view kArgumentsHere = "{arguments}";
 };
 
-/// `name_for` gives a function its new name. Throws Error.
+/// Throws Error.
 Linkage link_function(ir::Target& target, ir::Placed callee, ir::Placed caller,
-                      std::optional<std::uint32_t> frame,
-                      const std::function<std::string(std::string)>& name_for);
+                      std::optional<std::uint32_t> frame);
 
 }  // namespace unkern::passes

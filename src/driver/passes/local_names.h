@@ -16,6 +16,7 @@ class LocalNames {
 
   /// Takes those of a kernel's marks. They must outlive it.
   void add(const ir::Mark& mark);
+  void remove_label(std::string_view name) { labels_.erase(name); }
   bool is_label(std::string_view name) const { return labels_.contains(name); }
   bool has_virtuals() const { return !declarations_.empty(); }
   /// The `.reg` line; empty if there is none.

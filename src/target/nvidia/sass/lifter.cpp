@@ -116,6 +116,25 @@ bool names_one_channel(const isa::Table& table, Word word) {
   return trim(std::string_view(text).substr(text.rfind(',') + 1)).size() == 1;
 }
 
+// On several architectures, nvdisasm has the factors of an IMMA too narrow. The shape gives their
+// registers: `.16832` has 16 rows, 8 columns and a depth of 32.
+void widen_factors(const Instruction& decoded, std::vector<Lifter::Kind::Operand>& operands) {
+  constexpr unsigned kBitsInWarp = 32 * 32;
+  const std::string_view shape = decoded.modifiers().at(decoded.has(".SP") ? 1 : 0);
+  const unsigned rows = shape.starts_with(".168") ? 16 : 8;
+  const unsigned depth =
+      parse_number<unsigned>(shape.substr(std::min<std::size_t>(shape.size(), rows == 16 ? 4 : 3)))
+          .value_or(0);
+  const unsigned bits = depth * (decoded.has(".S4") || decoded.has(".U4") ? 4 : 8);
+  const unsigned widths[] = {0, rows * bits / (decoded.has(".SP") ? 2 : 1) / kBitsInWarp,
+                             8 * bits / kBitsInWarp};
+  const unsigned* width = widths;
+  for (Lifter::Kind::Operand& operand : operands) {
+    if (operand.file == 0 && width != std::end(widths))
+      operand.use.read = std::max<unsigned>(operand.use.read, std::min(*width++, 4U));
+  }
+}
+
 // Before Volta, global loads go through the texture unit.
 std::string_view queue_of(const Instruction& decoded, const ir::Properties& properties,
                           bool is_wide) {
@@ -224,6 +243,7 @@ Lifter::Kind Lifter::examine(const isa::Form& form, Word word) {
     kind.operands.push_back({&field, use, file->first, is_early ? ir::kEarly : own->second});
   }
 
+  if (kind.mnemonic == "IMMA") widen_factors(decoded, kind.operands);
   kind.has_channels = properties.has("channels");
   kind.merges = decoded.has(".MRG_H0") || decoded.has(".MRG_H1");
   kind.is_uniform_branch = effects.flow == Flow::kBranch && decoded.has(".U");
