@@ -53,7 +53,7 @@ struct VirtualRegister {
 /// What a call passes. docs/calls.md says how each kind arrives.
 struct CallArgument {
   enum class Kind : std::uint8_t { kNumber, kName, kOperand, kAddress, kGuard };
-
+  // NOLINTBEGIN(google-explicit-constructor): a list of arguments is written in braces
   /// An integer or a float, of 4 or 8 bytes.
   template <typename Number>
   requires(std::is_arithmetic_v<Number> && (sizeof(Number) == 4 || sizeof(Number) == 8))
@@ -65,7 +65,7 @@ struct CallArgument {
   CallArgument(std::string text) : kind(Kind::kName), name(std::move(text)) {}
   CallArgument(const char* text) : CallArgument(std::string(text)) {}
   CallArgument(const VirtualRegister& whole) : CallArgument(whole.name) {}
-
+  // NOLINTEND(google-explicit-constructor)
   /// These are of the instruction at the call.
   static CallArgument operand(std::size_t index) { return {Kind::kOperand, index}; }
   static CallArgument address() { return {Kind::kAddress, 0}; }
