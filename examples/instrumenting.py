@@ -7,6 +7,8 @@ from collections.abc import Callable
 
 import unkern
 
+FEWEST = 16  # registers in which any line of the tools fits
+
 
 def is_amd(kernel: unkern.Kernel) -> bool:
     return kernel.arch.startswith("gfx")
@@ -53,7 +55,7 @@ def run(instrument: Callable[[unkern.Kernel], int], noun: str, description: str 
     parser.add_argument("out")
     parser.add_argument("--arch")
     parser.add_argument("-k", "--kernel", dest="name")
-    parser.add_argument("--spill", action="store_true", help="give no kernel more registers")
+    parser.add_argument("--spill", action="store_true", help="spill rather than take more registers")
     parser.add_argument("--notes", action="store_true", help="tell what each kernel has needed")
     options = parser.parse_args()
     logging.getLogger("unkern").setLevel(logging.NOTSET if options.notes else logging.ERROR)
@@ -69,7 +71,7 @@ def run(instrument: Callable[[unkern.Kernel], int], noun: str, description: str 
             if options.name and kernel not in chosen:
                 continue
             if options.spill and kernel.is_entry:
-                kernel.limit_registers(kernel.registers)
+                kernel.limit_registers(max(kernel.registers, FEWEST))
             count += instrument(kernel)
     binary.save(options.out)
     print(f"instrumented {count} {noun}")

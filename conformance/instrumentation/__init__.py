@@ -7,6 +7,7 @@ import unkern
 import count_blocks
 import find_nan
 import trace_addresses
+from instrumenting import FEWEST
 
 Tool = Callable[[unkern.Kernel], int]
 TOOLS: dict[str, Tool] = {
@@ -20,5 +21,5 @@ TOOLS: dict[str, Tool] = {
 def apply(tool: Tool, kernel: unkern.Kernel, spill: bool) -> None:
     """With `spill`, the kernel gets no more registers than it has."""
     if spill and kernel.is_entry:
-        kernel.limit_registers(kernel.registers)
+        kernel.limit_registers(max(kernel.registers, FEWEST))
     tool(kernel)

@@ -33,17 +33,25 @@ def run(program: Path, arch: str, folder: Path) -> tuple[int, str, Any]:
     return right, problem, json.loads(profile.read_text()) if not problem else None
 
 
-def compare_counts(kernels: list[unkern.Kernel], profile: Any, folder: Path) -> tuple[int, int]:
-    """How many blocks were entered, and for how many of those the two counts differ."""
-    profiled: Counts = Counter()
+def executions(profile: Any) -> Counts:
+    counts: Counts = Counter()
     for kernel in profile["kernels"]:
         for instruction in kernel["instructions"]:
-            profiled[kernel["name"], instruction["offset"]] += instruction["executions"]
+            counts[kernel["name"], instruction["offset"]] += instruction["executions"]
+    return counts
+
+
+def compare_counts(
+    kernels: list[unkern.Kernel], profiled: Counts, now: Counts, folder: Path
+) -> tuple[int, int]:
+    """How many blocks were entered, and for how many of those the two counts differ."""
     counted: Counts = Counter()
     expected: Counts = Counter()
     for kernel in kernels:
         if any(one.mnemonic == "YIELD" for one in kernel.instructions):
             continue  # how often it polls depends on how long the others take
+        if now[kernel.name, 0] != profiled[kernel.name, 0]:
+            continue  # the program sizes its grid by the registers
         starts = [(kernel.name, block.start) for block in kernel.blocks]
         expected |= Counter({start: profiled[start] for start in starts})
         for file in (folder / "globals").glob(f"{own_name('block_counts', kernel)}.*npy"):
@@ -70,7 +78,7 @@ def trial(name: str, arch: str, tool: str, spill: bool, plain: tuple[int, Any]) 
         if tool != "count_blocks":
             return [*row, str(right), f"{added:.1%}", "", "", "ok"]
         kernels = unkern.load(program).kernels(arch=arch.rstrip("a"))
-        blocks, unlike = compare_counts(kernels, plain[1], folder)
+        blocks, unlike = compare_counts(kernels, executions(plain[1]), executions(profile), folder)
     is_slow = name == "gemms" and not spill and added > MOST_ADDED
     verdict = "other counts" if unlike else "adds too much" if is_slow else "ok"
     return [*row, str(right), f"{added:.1%}", str(blocks), str(unlike), verdict]

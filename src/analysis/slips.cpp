@@ -17,6 +17,20 @@ void step_over(const Function& kernel, Index index, Written& written) {
   if (kernel.instructions[index].is_unknown) written.set |= kernel.everything;
 }
 
+// Whether the new lines around an instruction read the register first, and then write it twice: as
+// when they borrow it, and give it back.
+bool is_put_aside(const Function& fresh, const Revision& revision, Index at, Register id) {
+  const Block& block = fresh.blocks[fresh.block_of(at)];
+  while (at != block.first && revision.is_added(at - 1)) --at;
+  std::string order;
+  for (; at != block.end && revision.is_added(at); ++at) {
+    for (const Access& access : fresh.accesses_of(fresh.instructions[at])) {
+      if (access.meets({id})) order += access.writes ? 'w' : 'r';
+    }
+  }
+  return order.starts_with("rw") && order.ends_with('w') && order.size() > 2;
+}
+
 }  // namespace
 
 std::vector<std::optional<Written>> find_written(const Function& kernel) {
@@ -76,6 +90,7 @@ std::vector<ir::Finding> find_clobbered_for_others(const Function& old, const Fu
     if (!liveness) liveness.emplace(old, ir::Branches::kOnValuesThatDiffer);
     (written &= liveness->withheld_at(next_kept)) -= liveness->taken_at(next_kept, 0);
     written.for_each([&](Register id) {
+      if (is_put_aside(fresh, revision, i, id)) return;
       found.push_back({i, i, "clobbered-for-others",
                        concat(fresh.machine->name_of(id),
                               " belongs to the whole warp, and threads on another path still need "

@@ -31,6 +31,7 @@ struct Budget {
   RegisterSet of_callers;  // in which they may keep something
   std::string limit;       // what allows no more: "with --max-registers 32"
   std::string immodesty;   // a note, for when more than the modest ones are taken
+  unsigned count = 0;      // of general registers, that it has without any virtual one
   bool is_entry = true;
 };
 

@@ -327,15 +327,16 @@ class Snippets(Case):
             )
         self.assertEqual(results(saved(binary, kernel), [0] * 4, each=4), [210, 0, 0, 0])
 
-    def test_a_name_that_is_only_used_means_the_latest(self):
+    def test_a_name_that_is_only_used_must_have_one_meaning(self):
         binary = unkern.load(unkern.assemble(listing("sm_90")))
         kernel = binary.kernel("k")
         store = first(kernel, "STG")
         kernel.insert(store, ".reg %t, R\nMOV %t, 1")
         kernel.insert(store, "MOV R4, %t")
         kernel.insert(store, ".reg %t, R\nMOV %t, 2")
-        kernel.insert(store, "MOV R5, %t")
-        self.assertEqual(results(saved(binary, kernel), [0] * 4, each=4), [1, 2, 0, 0])
+        self.assertRaisesRegex(unkern.Error, "several", kernel.insert, store, "MOV R5, %t")
+        next(one for one in kernel.instructions if one.text == "MOV %t, 1").operands[1] = "7"
+        self.assertEqual(results(saved(binary, kernel), [0] * 4, each=4)[0], 7)
 
     def test_a_label_hides_the_kernels_own(self):
         for file, name, arch, lines in [
@@ -664,3 +665,42 @@ class Mended(Case):
         kernel.insert(1, f"MOV {t}, RZ")
         kernel.insert(first(kernel, "EXIT"), f"MOV {t}, {t}")
         self.assertEqual(results(saved(binary, kernel)), expected)
+
+    def test_the_factors_of_an_integer_product_are_not_free(self):
+        for arch in ("sm_80", "sm_86", "sm_120"):
+            kernel = assembled(f".target {arch}\n.kernel k\nIMMA.16832.S8.S8 R4, R36.ROW, R40.COL, R4\nEXIT")
+            numbers = {one.number for one in first(kernel, "IMMA").reads}
+            self.assertEqual(numbers, {4, 5, 6, 7, 36, 37, 38, 39, 40, 41})
+
+    def test_lines_that_replace_a_sum_hand_its_carry_on(self):
+        binary, kernel = fixture("amd/gfx90a.co", "scale")
+        kernel.insert(0, "s_add_u32 s20, s4, 1\ns_addc_u32 s21, s5, 0")
+        kernel = unkern.load(binary.to_bytes()).kernel(kernel.name)
+        kernel.replace(0, ".reg %t, s\ns_mov_b32 %t, 1\ns_add_u32 s20, s4, %t")
+        self.assertEqual(kernel.instructions[2].producers("scc"), [kernel.instructions[1]])
+
+    def test_a_carry_between_two_texts_is_refused(self):
+        binary, kernel = fixture("amd/gfx90a.co", "scale")
+        t = kernel.new_register("s")
+        kernel.insert(0, f"s_addc_u32 {t}, s5, 0")
+        kernel.insert(0, f"s_add_u32 {t}, s4, 1")
+        self.assertRaisesRegex(unkern.Error, "takes a carry", binary.to_bytes)
+
+    def test_a_carry_is_saved_though_its_reader_is_edited(self):
+        binary, kernel = fixture("amd/gfx90a.co", "scale")
+        kernel.insert(0, "s_add_u32 s20, s4, 1\ns_addc_u32 s21, s5, 0")
+        kernel = unkern.load(binary.to_bytes()).kernel(kernel.name)
+        kernel.replace(1, ".reg %t, s\ns_add_u32 %t, s4, 1\ns_addc_u32 s22, s5, 0")
+        (restore,) = kernel.instructions[2].producers("scc") or [None]
+        self.assertIsNone(restore)  # it is none of the kernel's own lines
+
+    def test_saved_lines_do_not_move_apart(self):
+        _, kernel = fixture("amd/gfx90a.co", "scale")
+        kernel.insert(3, ".reg %t, s\ns_mov_b32 %t, 1\ns_add_u32 %t, %t, 1")
+        self.assertRaisesRegex(unkern.Error, "stay together", kernel.move, 3, 0)
+
+    def test_a_limit_holds_for_physical_registers_too(self):
+        binary, kernel = fixture("built/gpu.fatbin", "sums", "sm_90")
+        kernel.insert(1, "MOV R60, RZ")
+        kernel.limit_registers(40)
+        self.assertRaisesRegex(unkern.Error, "63 physical registers", binary.to_bytes)

@@ -257,7 +257,7 @@ void Code::take_in(const Linkage& linkage) {
   for (const Linkage::Function& function : linkage.functions) {
     if (names_.is_label(quote_name(function.name))) continue;
     const std::string fence = linked_.empty() ? target_.call_rules().fence(kLinkedLabel) : "";
-    for (Line& line : cut_fragment(fence + function.lines, /*may_have_numbers=*/true).lines) {
+    for (Line& line : cut_fragment(fence + function.lines, {}, /*may_have_numbers=*/true).lines) {
       for (const ir::Mark& label : line.lead) names_.add(label);
       linked_.push_back(std::move(line));
     }

@@ -118,7 +118,8 @@ class Code {
   std::string_view keep(std::string text);
   std::string_view shown(const ir::Mark& mark) const;
 
-  Fragment cut_fragment(std::string_view text, bool may_have_numbers = false);
+  Fragment cut_fragment(std::string_view text, std::string_view replaced = {},
+                        bool may_have_numbers = false);
   void check_virtual_lines(const ir::Function& lines, Faults& faults);
   [[noreturn]] void refuse_loss(std::string_view relocation) const;
   void check_symbol_stays(std::string_view old, std::string_view fresh) const;
@@ -136,6 +137,7 @@ class Code {
   Marks& lead_at(std::size_t index);
   void keep_attributes(std::size_t index, const Fragment& fragment, const Marks& labels,
                        Placement placement);
+  bool is_preserved(std::size_t index, bool counts_own);
   void give_own_label(std::size_t index);
   void set_prefix(Line& line, std::string_view prefix);
   bool has_control(const Line& line) const;

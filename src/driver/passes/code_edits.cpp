@@ -46,7 +46,8 @@ void prepend(std::vector<ir::Mark>& marks, const std::vector<ir::Mark>& more) {
 
 }  // namespace
 
-Code::Fragment Code::cut_fragment(std::string_view text, bool may_have_numbers) {
+Code::Fragment Code::cut_fragment(std::string_view text, std::string_view replaced,
+                                  bool may_have_numbers) {
   const Expansion expansion(
       text,
       {.name = "the new text",
@@ -65,7 +66,8 @@ Code::Fragment Code::cut_fragment(std::string_view text, bool may_have_numbers) 
   };
   cut();
   LocalNames::Renaming names = names_.rename(function.marks);
-  const std::optional<std::string> renamed = names_.apply(code, names);
+  std::optional<std::string> renamed;
+  faults.attempt([&] { renamed = names_.apply(code, names, replaced); });
   if (renamed) {
     source = &other.emplace(*renamed, source->name());
     cut();
@@ -225,7 +227,8 @@ void Code::splice(std::size_t index, std::string_view text, Placement placement)
       return splice(index, text, Placement::kBefore);
   }
 
-  Fragment fragment = cut_fragment(text);
+  Fragment fragment =
+      cut_fragment(text, placement == Placement::kInstead ? lines_[neighbour].text() : "");
   if (placement == Placement::kInstead) {
     const Line& old = lines_[neighbour];
     if (std::ranges::any_of(old.bound,
@@ -242,7 +245,9 @@ void Code::splice(std::size_t index, std::string_view text, Placement placement)
   for (const Line& line : fragment.lines) prepend(labels, line.lead);
   const Marks declarations = std::move(fragment.declarations);
   const LocalNames::Renaming names = std::move(fragment.names);
-  if (fragment.needs_allocation && !fragment.lines.empty() && has_flags(target_)) {
+  // Lines that replace another are compared with it when the kernel is saved.
+  if (fragment.needs_allocation && !fragment.lines.empty() && placement != Placement::kInstead &&
+      has_flags(target_)) {
     prepend(fragment.lines[0].bound, {{0, ".preserve flags"}});
     fragment.tail.push_back({0, transform::kEndPreserve});
   }
@@ -327,8 +332,9 @@ void Code::rewrite(const std::map<Lines::Id, ir::Parts>& changed) {
     if (!parts.relocations.empty() &&
         !have_same_form(parse_parts(syntax(), text), parse_parts(syntax(), old.text())))
       refuse_loss(parts.relocations);
-    const Fragment fragment = cut_fragment(
-        text, target_.leads_to_a_number(trim(old.text().substr(0, old.text().find(';')))));
+    const Fragment fragment =
+        cut_fragment(text, old.text(),
+                     target_.leads_to_a_number(trim(old.text().substr(0, old.text().find(';')))));
     if (fragment.lines.size() != 1 || fragment.lines[0].instruction.text != text)
       fail(name(), ": `", printable(text), "` is not one instruction alone");
     const std::string_view prefix = old.instruction.prefix;
@@ -381,6 +387,22 @@ void Code::give_own_label(std::size_t index) {
   names_.add(line.bound[0]);
 }
 
+// Whether the place before a line is in a `.preserve` block, or in one that the line opens.
+bool Code::is_preserved(std::size_t index, bool counts_own) {
+  int depth = 0;
+  const auto count = [&](const Marks& marks) {
+    for (const ir::Mark& mark : marks) {
+      depth += transform::is_directive(mark, transform::kPreserve) ? 1 : 0;
+      depth -= transform::is_directive(mark, transform::kEndPreserve) ? 1 : 0;
+    }
+  };
+  for (std::size_t i = 0; i <= index; ++i) {
+    count(lead_at(i));
+    if (i != size() && (i != index || counts_own)) count(lines_[lines_.at(i)].bound);
+  }
+  return depth > 0;
+}
+
 // The instruction and the one behind its old place lose their control codes, so the scheduler
 // mends every dependence that the move has touched.
 void Code::move(Lines::Id id, std::size_t to) {
@@ -388,6 +410,9 @@ void Code::move(Lines::Id id, std::size_t to) {
   if (to != size()) at(to);
   if (to == from || (to == from + 1 && lead_at(to).empty())) return;
 
+  if (needs_allocation_ &&
+      (is_preserved(from, /*counts_own=*/true) || is_preserved(to, /*counts_own=*/false)))
+    fail(name(), ": lines that save what they destroy stay together; remove them, and insert anew");
   give_own_label(from);
   give_own_label(to);
   Line& line = lines_[id];

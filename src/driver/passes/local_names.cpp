@@ -28,7 +28,7 @@ std::string_view LocalNames::declaration_of(std::string_view name) const {
 std::string LocalNames::fresh(std::string_view stem) {
   std::string name(stem);
   const std::size_t end = stem.size() - (stem.ends_with('"') ? 1 : 0);
-  while (has(name)) name = concat(stem.substr(0, end), "_", ++count_, stem.substr(end));
+  while (has(name)) name = concat(stem.substr(0, end), "$", ++count_, stem.substr(end));
   return name;
 }
 
@@ -43,9 +43,10 @@ LocalNames::Renaming LocalNames::rename(std::span<const ir::Mark> marks) {
   return own;
 }
 
-std::optional<std::string> LocalNames::apply(std::string_view lines, const Renaming& own) const {
+std::optional<std::string> LocalNames::apply(std::string_view lines, const Renaming& own,
+                                             std::string_view replace) const {
   const auto stays = [](const auto& entry) { return entry.first == entry.second; };
-  if (latest_.empty() && std::ranges::all_of(own, stays)) return {};
+  if (ambiguous_.empty() && std::ranges::all_of(own, stays)) return {};
   std::string text;
   std::size_t done = 0;
   bool is_mnemonic_due = true;
@@ -58,11 +59,14 @@ std::optional<std::string> LocalNames::apply(std::string_view lines, const Renam
     const bool is_mnemonic =
         size != 0 && !is_defined && !is_guard && std::exchange(is_mnemonic_due, false);
     is_mnemonic_due |= rest[0] == '\n';
-    const Renaming& names = own.contains(name) ? own : latest_;
-    if (const auto known = names.find(name);
-        !is_mnemonic && known != names.end() && !stays(*known)) {
+    const auto known = is_mnemonic ? own.end() : own.find(name);
+    if (known != own.end() && !stays(*known)) {
       put(text, lines.substr(done, at - done), known->second);
       done = at + size;
+    } else if (!is_mnemonic && known == own.end() && ambiguous_.contains(name) &&
+               replace.find(name) == std::string_view::npos) {
+      blame(name.data(), "several inserted texts have defined `", name,
+            "`; give this one a name of its own");
     }
     at += is_mnemonic_due && rest[0] == '[' ? std::min(rest.find(']'), rest.size())
                                             : std::max<std::size_t>(size, 1);
@@ -76,7 +80,7 @@ void LocalNames::settle(const Renaming& own) {
     if (name == given) {
       inserted_.insert(name);
     } else if (inserted_.contains(name)) {
-      latest_[name] = given;
+      ambiguous_.insert(name);
     }
   }
 }

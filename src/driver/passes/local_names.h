@@ -1,9 +1,10 @@
 // Labels and virtual registers that inserted text defines are its own, so that it can go in many
-// times. Text that only uses such a name means the latest.
+// times. The first copy keeps a name, and later ones get `name$2` and so on.
 
 #pragma once
 
 #include <map>
+#include <set>
 #include <unordered_set>
 
 #include "ir/function.h"
@@ -26,8 +27,10 @@ class LocalNames {
   std::string fresh(std::string_view stem);
   /// The name in the kernel for each that these marks define.
   Renaming rename(std::span<const ir::Mark> marks);
-  /// The lines with those names, and with the latest for others. None if they stay as they are.
-  std::optional<std::string> apply(std::string_view lines, const Renaming& own) const;
+  /// The lines with those names; none if they stay as they are. Blames a name that they only use
+  /// and that several texts have defined, unless the line that they `replace` has it.
+  std::optional<std::string> apply(std::string_view lines, const Renaming& own,
+                                   std::string_view replace) const;
   /// To be called once the lines are in the kernel.
   void settle(const Renaming& own);
 
@@ -37,8 +40,8 @@ class LocalNames {
   std::unordered_set<std::string_view> labels_;
   std::unordered_map<std::string_view, std::string_view> declarations_;
   std::unordered_set<std::string> inserted_;
-  Renaming latest_;
-  std::size_t count_ = 0;
+  std::set<std::string, std::less<>> ambiguous_;
+  std::size_t count_ = 1;
 };
 
 }  // namespace unkern::passes

@@ -113,6 +113,7 @@ class Rules : public ir::RegisterRules {
                           std::min(std::max(most_vgprs, named_vgprs), kVectorRegisters));
     budget.allowed.insert(ids::kAgprs, std::min(most_agprs, kVectorRegisters));
     budget.allowed.insert(ids::kSgprs, sgprs);
+    budget.count = std::max(named_vgprs, old ? old->kernel.registers : 0);
     budget.modest = budget.allowed;
     budget.owned.insert(ids::kVgprs, std::min(owned, kVectorRegisters));
     budget.owned.insert(ids::kAgprs, agprs);

@@ -25,6 +25,8 @@ class ScratchFrame : public ir::Frame {
         descriptor_(to_buffer(info_of(function).descriptor_bytes())),
         lanes_(static_cast<unsigned>(info_of(function).wave)),
         named_(named),
+        calls_(
+            std::ranges::any_of(function.instructions, &ir::Instruction::is_call_into_the_unknown)),
         sgprs_(sgprs) {}
 
   // A callee's frame lies before the spills, so that its place is known before their number is.
@@ -82,9 +84,10 @@ class ScratchFrame : public ir::Frame {
       if (has_second_entry(descriptor_, processor_)) refuse("where arguments are preloaded");
       if (user_sgpr_bits(processor_).get(descriptor_) + shift() > kMostUserSgprs)
         refuse("with so many user SGPRs");
-      // Those of a callee's stack and return address come below s36.
-      for (unsigned first = sgprs_ / kBufferSgprs * kBufferSgprs - kBufferSgprs; first >= 36;
-           first -= kBufferSgprs) {
+      // Those of a callee's stack and return address come below s36, and callees keep those from
+      // s96.
+      for (unsigned first = sgprs_ / kBufferSgprs * kBufferSgprs - kBufferSgprs;
+           first >= (calls_ ? 96 : 36); first -= kBufferSgprs) {
         if (!named_.meets(gcn::ids::kSgprs + first, kBufferSgprs)) buffer_ = first;
       }
       if (!buffer_) refuse("unless four SGPRs in a row are unused");
@@ -106,6 +109,7 @@ class ScratchFrame : public ir::Frame {
   const Buffer descriptor_;  // as the listing has it
   const unsigned lanes_;
   const ir::RegisterSet named_;
+  const bool calls_;
   const unsigned sgprs_;
   bool is_open_ = false;
   std::uint32_t start_ = 0;

@@ -94,6 +94,7 @@ class Rules : public ir::RegisterRules {
                                 " threads no longer fits; --max-registers ", modest, " keeps that");
     }
     budget.owned = up_to(std::min(own, allowed));
+    budget.count = has_budgets ? stated : own;
     budget.modest = up_to(modest);
     budget.allowed = up_to(allowed);
     if (!budget.is_entry) budget.of_callers = up_to(generation_.most_registers);

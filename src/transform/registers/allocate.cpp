@@ -62,6 +62,9 @@ class Allocator {
                               ? std::min(own, options_.most_registers)
                               : std::max(own, options_.most_registers);
     budget_ = code_.rules().budget(function_, named, options_.old, most);
+    if (most != 0 && budget_.count > most)
+      blame(function_.at, "this kernel has ", budget_.count, " physical registers, and may have ",
+            most, "; only virtual ones can spill");
     frame_ = code_.rules().frame(function_, named, budget_);
     Spiller spiller(code_, *frame_);
     prepare_calls();

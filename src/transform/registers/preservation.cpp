@@ -50,7 +50,8 @@ RegisterSet handed_on(const VirtualCode& code, Interval interval, const Register
 /// New lines, with the flags that they may overwrite for good.
 using Runs = std::vector<std::pair<Preserved, RegisterSet>>;
 
-// A wait that is new may have been taken for an old one, so it does not end a run.
+// A wait that is new may have been taken for an old one, so it does not end a run. `exempt` may
+// shorten one.
 template <typename IsNew, typename Exempt>
 Runs find_runs(const VirtualCode& code, const IsNew& is_new, const Exempt& exempt) {
   const std::vector<ir::Instruction>& instructions = code.function().instructions;
@@ -74,29 +75,51 @@ Runs find_runs(const VirtualCode& code, const IsNew& is_new, const Exempt& exemp
       if (is_loose[at]) run.end = at + 1;
       has_virtuals |= !code.uses_at(at).empty();
     }
-    if (has_virtuals)
-      runs.emplace_back(Preserved{code.place_of(run.first), run, true}, exempt(run));
+    if (!has_virtuals) continue;
+    const RegisterSet meant = exempt(run);
+    runs.emplace_back(Preserved{code.place_of(run.first), run, true}, meant);
   }
   return runs;
 }
 
-// Lines that take the place of a flag's writer are meant to write it.
+// Lines that take the place of a flag's writer are meant to write it. One at either end that has
+// the mnemonic of the old line there, and no virtual register, is that line with other operands.
 Runs find_added_runs(const VirtualCode& code, const ir::Function& old) {
   const analysis::Revision revision(old, code.function());
   const std::span<const Index> kept = revision.old_indices();
   const auto is_kept = [](Index index) { return index != kNowhere; };
+  const auto stands_for = [&](Index at, Index old_at) {
+    return code.uses_at(at).empty() && code.function().instructions[at].opcode->mnemonic ==
+                                           old.instructions[old_at].opcode->mnemonic;
+  };
   return find_runs(
       code, [&](Index at) { return revision.is_added(at); },
-      [&](Interval run) {
+      [&](Interval& run) {
         const auto before = std::find_if(kept.rend() - run.first, kept.rend(), is_kept);
         const auto behind = std::find_if(kept.begin() + run.end, kept.end(), is_kept);
-        return written_in(
-            old, {before != kept.rend() ? *before + 1 : 0,
-                  behind != kept.end() ? *behind : static_cast<Index>(old.instructions.size())});
+        Interval gone{before != kept.rend() ? *before + 1 : 0,
+                      behind != kept.end() ? *behind : static_cast<Index>(old.instructions.size())};
+        while (gone.first < gone.end && stands_for(run.first, gone.first))
+          ++run.first, ++gone.first;
+        while (gone.first < gone.end && stands_for(run.end - 1, gone.end - 1))
+          --run.end, --gone.end;
+        return written_in(old, gone);
       });
 }
 
+// Whether it reads one of the flags and writes one, as the upper half of a sum does.
+bool takes_carry(const ir::Function& function, Index at, const RegisterSet& flags) {
+  const RegisterSet carries = flags - function.reserved;
+  const auto reads = [&](const ir::Access& one) {
+    return !one.writes && carries.meets(one.first, one.count);
+  };
+  return at < function.instructions.size() &&
+         std::ranges::any_of(function.accesses_of(function.instructions[at]), reads) &&
+         (written_in(function, {at, at + 1}) & carries) != RegisterSet();
+}
+
 // Without the old code, a flag is known to be wanted only if a line has asked for it in vain.
+// Between the halves of a physical sum, either carry may be the one that is meant.
 Runs find_virtual_runs(const VirtualCode& code, const RegisterSet& flags) {
   constexpr Index kReach = 256;
   const ir::Function& function = code.function();
@@ -105,7 +128,15 @@ Runs find_virtual_runs(const VirtualCode& code, const RegisterSet& flags) {
       [&](Interval run) {
         const Index first = std::max(function.blocks[function.block_of(run.first)].first,
                                      run.first - std::min(run.first, kReach));
-        return flags - (handed_on(code, {first, run.first}, flags) - function.reserved);
+        const Interval before{first, run.first};
+        const RegisterSet twice = written_in(function, before) & written_in(function, run) & flags;
+        if (takes_carry(function, run.end, twice))
+          throw Fault{
+              code.place_of(run.end),
+              "this carry may be that of the lines with virtual registers, or an earlier one",
+              {"for the earlier one, put `.preserve flags` and `.end_preserve` around "
+               "them; for theirs, take this line in too"}};
+        return flags - (handed_on(code, before, flags) - function.reserved);
       });
 }
 
@@ -163,6 +194,10 @@ class Preserver {
   void preserve(const Preserved& block, const RegisterSet& lost) {
     const Interval interval = block.instructions;
     if (lost == RegisterSet()) return;
+    if (block.only_flags && !code_.uses_at(interval.end).empty() &&
+        takes_carry(function_, interval.end, lost))
+      blame(code_.place_of(interval.end), "this takes a carry that the lines before it give back ",
+            "as it was; put both in one text, or in one `.preserve` block");
     const auto enclosed = code_.enclose(interval, interval.end - interval.first);
     if (!enclosed) {
       throw Fault{block.at,
