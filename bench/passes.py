@@ -49,7 +49,13 @@ def time_questions(library: Path) -> None:
 
 def time_library(library: Path, tool: str, *options: str, under: float = 0) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, f"{ROOT}/examples/{tool}", str(library), f"{scratch}/out", *options]
+        command = [
+            sys.executable,
+            f"{ROOT}/examples/{tool}",
+            str(library),
+            f"{scratch}/out",
+            *options,
+        ]
         quiet = [(os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)]
         child = os.posix_spawn(sys.executable, command, os.environ, file_actions=quiet)
         _, status, usage = os.wait4(child, 0)

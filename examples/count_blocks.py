@@ -4,7 +4,6 @@ Kernel 12.3 gets the global `block_counts_12_3`, with 64 bits for each block tha
 """
 
 import unkern
-
 from instrumenting import generation, global_memory, is_amd, load_address, own_name, run
 
 ROOMY = 120  # with five registers more, such a kernel keeps the usual sizes of its blocks
@@ -22,18 +21,25 @@ def nvidia(kernel: unkern.Kernel, counts: str) -> tuple[str, str]:
         MOV {one[1]}, RZ
         S2R {below}, SR_LTMASK
         {load_descriptor}"""
-    return setup, f"""
+    return (
+        setup,
+        f"""
         VOTE.ANY {lanes}, PT, PT
         LOP3.LUT {is_later}, RZ, {lanes}, {below}, RZ, 0xc0, !PT
         @!{is_later} {add}.E.ADD.64.STRONG.GPU {descriptor}[{where}{".64" * bool(descriptor)}+OFFSET], {one}
-    """
+    """,
+    )
 
 
 def amd(kernel: unkern.Kernel, counts: str) -> str:
     """Lines with which lane 0 counts. They need not save `exec` and `scc`: that is done for them."""
     base, where, one = (kernel.new_register(kind, 2) for kind in "svv")
     scope = "scope:SCOPE_DEV" if generation(kernel) >= 12 else ""
-    add = "flat_atomic_add_x2 {}, {}" if generation(kernel) < 9 else "global_atomic_add_x2 {}, {}, off"
+    add = (
+        "flat_atomic_add_x2 {}, {}"
+        if generation(kernel) < 9
+        else "global_atomic_add_x2 {}, {}, off"
+    )
     return f"""{load_address(kernel, base, f"{counts}+OFFSET")}
         {"s_mov_b32 exec_lo" if kernel.wave_size == 32 else "s_mov_b64 exec"}, 1
         v_mov_b32 {where[0]}, {base[0]}

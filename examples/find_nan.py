@@ -8,11 +8,13 @@ import re
 from collections.abc import Iterator
 
 import unkern
-
 from instrumenting import generation, is_amd, load_address, own_name, run
 
 NVIDIA = re.compile(r"[FD](ADD|MUL|FMA)|MUFU(?!.*(16|64H))")
-AMD = re.compile(r"v_(add|sub|subrev|mul|fma|fmac|mad|mac|rcp|rsq|sqrt|log|sin|cos)_(f32|f64)")
+AMD = re.compile(
+    r"v_(?:dual_|(pk_))?(?:add|sub|mul|fma|ma[cd]|rcp|rsq|sqrt|log|sin|cos|div_fixup)\w*?_(f32|f64)"
+    r"(?:_e32|_e64|_dpp|_sdwa)* (v\[(\d+):\d+\]|v\d+)"
+)
 PASSES_ON = ("ST", "ATOM", "RED", "SHFL", "CALL")  # a value, to other threads or other code
 Checks = Iterator[tuple[unkern.Instruction, str]]
 
@@ -41,7 +43,9 @@ def nvidia(kernel: unkern.Kernel, first: str) -> Checks:
             if index == 0:
                 lines += f"{test}.AND {seen}, PT, {result}, {result}, {guard}\n"
             else:
-                lines = f"@!{seen} {lines}@{guard} {test}.OR {seen}, PT, {result}, {result}, {seen}\n"
+                lines = (
+                    f"@!{seen} {lines}@{guard} {test}.OR {seen}, PT, {result}, {result}, {seen}\n"
+                )
             yield one, lines + tell * (index == len(each) - 1)
 
 
@@ -60,8 +64,9 @@ def amd(kernel: unkern.Kernel, first: str) -> Checks:
         {space}_atomic_cmpswap {where}, {site}{off} {scope}
     .Lnumber:"""
     for one in kernel.instructions:
-        if match := AMD.match(one.mnemonic):
-            test = f"v_cmp_u_{match[2]} {mask}, {one.operands[0]}, {one.operands[0]}\n"
+        for packed, kind, result, low in AMD.findall(one.text):
+            pair = f"v{low}, v{int(low) + 1}" if packed else f"{result}, {result}"
+            test = f"v_cmp_u_{kind} {mask}, {pair}\n"
             yield one, test + tell.replace("SITE", str(one.offset + 1))
 
 

@@ -55,7 +55,9 @@ def run(instrument: Callable[[unkern.Kernel], int], noun: str, description: str 
     parser.add_argument("out")
     parser.add_argument("--arch")
     parser.add_argument("-k", "--kernel", dest="name")
-    parser.add_argument("--spill", action="store_true", help="spill rather than take more registers")
+    parser.add_argument(
+        "--spill", action="store_true", help="spill rather than take more registers"
+    )
     parser.add_argument("--notes", action="store_true", help="tell what each kernel has needed")
     options = parser.parse_args()
     logging.getLogger("unkern").setLevel(logging.NOTSET if options.notes else logging.ERROR)

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 
-import unkern
-
 import count_blocks
 import find_nan
 import trace_addresses
+import unkern
 from instrumenting import FEWEST
 
 Tool = Callable[[unkern.Kernel], int]

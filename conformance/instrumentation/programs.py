@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Any
 
 import unkern
+from instrumenting import own_name
 
 from conformance.execute.programs import PROGRAMS, verdicts
 from conformance.instrumentation import TOOLS, apply
 from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
 from conformance.support.tools import UNKERN
-from instrumenting import own_name
 
 ARCHS = ["sm_80", "sm_90a", "sm_120a"]
 MOST_ADDED = 0.15
@@ -99,7 +99,9 @@ def main() -> bool:
                 right, _, profile = run(PROGRAMS[name](arch), arch, Path(folder))
             for tool in options.tool or TOOLS:
                 print(name, arch, tool, file=sys.stderr)
-                rows += [trial(name, arch, tool, spill, (right, profile)) for spill in (False, True)]
+                rows += [
+                    trial(name, arch, tool, spill, (right, profile)) for spill in (False, True)
+                ]
     print_table("Instrumented programs on the CPU", rows)
     return all(row[-1] == "ok" for row in rows[1:])
 

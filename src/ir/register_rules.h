@@ -70,8 +70,8 @@ class Frame {
   virtual std::string access(std::size_t area, unsigned word, std::string_view name, bool stores,
                              Index place, bool follows) const = 0;
   virtual Setup finish(Words used) const = 0;
-  /// The registers that it has taken for itself.
-  virtual RegisterSet reserved() const { return {}; }
+  /// The registers that it has taken for itself; or that it would take, if it `may_be_needed`.
+  virtual RegisterSet reserved(bool /*may_be_needed*/) const { return {}; }
 };
 
 class RegisterRules {

@@ -84,7 +84,7 @@ class Edits(Case):
             ("NOP\nFOO R1", "no instruction `FOO`"),
             ("mine: BRA nowhere", "no label `nowhere`"),
             ("mine: NOP\nmine: NOP", "defined twice"),
-            (".kernel other", "only instructions, labels and"),
+            (".kernel other", "only instructions and labels"),
         ]:
             self.assertRaisesRegex(unkern.Error, message, kernel.insert, 3, lines)
             self.assertRaisesRegex(unkern.Error, message, kernel.replace, 3, lines)

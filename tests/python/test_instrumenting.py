@@ -40,7 +40,9 @@ class Tools(Case):
             count_blocks.instrument(kernel)
             launch, y = saxpy(kernel, [2] * 50)
             self.assertEqual(y, expected)
-            self.assertEqual(list(array("Q", launch.globals[own_name("block_counts", kernel)])), counts)
+            self.assertEqual(
+                list(array("Q", launch.globals[own_name("block_counts", kernel)])), counts
+            )
             self.assertGreater(len(set(counts)), 1)
 
     def test_the_product_of_zero_and_infinity_is_found(self):
@@ -49,7 +51,9 @@ class Tools(Case):
             find_nan.instrument(kernel)
             for value, site in [(3, 0), (math.inf, offset + 1)]:
                 launch, _ = saxpy(kernel, [1] * 40 + [value])
-                self.assertEqual(launch.globals[own_name("first_nan", kernel)], struct.pack("I", site))
+                self.assertEqual(
+                    launch.globals[own_name("first_nan", kernel)], struct.pack("I", site)
+                )
 
     def test_amd_kernels_have_no_new_findings(self):
         for name in ("gfx90a", "gfx1100"):

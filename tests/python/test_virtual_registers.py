@@ -7,9 +7,9 @@ import subprocess
 import unittest
 from array import array
 
+import test_sgemm
 import unkern
 from edits import listing
-import test_sgemm
 from random_programs import Program
 
 from support import FIXTURES, Case, command, first
@@ -668,7 +668,9 @@ class Mended(Case):
 
     def test_the_factors_of_an_integer_product_are_not_free(self):
         for arch in ("sm_80", "sm_86", "sm_120"):
-            kernel = assembled(f".target {arch}\n.kernel k\nIMMA.16832.S8.S8 R4, R36.ROW, R40.COL, R4\nEXIT")
+            kernel = assembled(
+                f".target {arch}\n.kernel k\nIMMA.16832.S8.S8 R4, R36.ROW, R40.COL, R4\nEXIT"
+            )
             numbers = {one.number for one in first(kernel, "IMMA").reads}
             self.assertEqual(numbers, {4, 5, 6, 7, 36, 37, 38, 39, 40, 41})
 
@@ -704,3 +706,24 @@ class Mended(Case):
         kernel.insert(1, "MOV R60, RZ")
         kernel.limit_registers(40)
         self.assertRaisesRegex(unkern.Error, "63 physical registers", binary.to_bytes)
+
+    def computed(self, lines):
+        """What R4 and R5 hold behind the lines."""
+        binary = unkern.load(unkern.assemble(listing("sm_90")))
+        kernel = binary.kernel("k")
+        kernel.insert(first(kernel, "STG"), lines)
+        return results(saved(binary, kernel), [0] * 4, each=4)[:2]
+
+    def test_an_inner_block_saves_for_the_outer(self):
+        lines = ".reg %t, R\n.preserve\nMOV R6, 1\n.preserve\nMOV R6, 2\n.end_preserve\nMOV %t, R6"
+        self.assertEqual(self.computed(f"{lines}\n.end_preserve\nMOV R4, %t")[0], 1)
+
+    def test_a_virtual_guard_is_not_among_all_predicates(self):
+        lines = ".reg %p, P\nISETP.EQ.AND %p, PT, RZ, RZ, PT\n@%p R2P PR, RZ, 0x1"
+        self.assertEqual(self.computed(f"{lines}\nSEL R4, RZ, 0x5, !%p")[0], 5)
+
+    def test_half_a_mask_is_not_handed_on(self):
+        binary, kernel = fixture("amd/gfx90a.co", "scale")
+        kernel.insert(0, "v_add_co_u32 v20, vcc, 1, v0\nv_addc_co_u32 v21, vcc, 0, v0, vcc")
+        kernel.insert(1, ".reg %t, v\nv_cmp_eq_u32 vcc, 1, v0\nv_mov_b32 %t, vcc_lo")
+        self.assertRegex(str(saved(binary, kernel)), r"s_mov_b32 vcc_hi, s\d")

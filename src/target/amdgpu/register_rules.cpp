@@ -198,6 +198,7 @@ class Rules : public ir::RegisterRules {
   ir::RegisterSet kept_by_callers(std::optional<ir::Placed> old) const {
     ir::RegisterSet kept;
     kept.insert(ids::kAgprs, kVectorRegisters);
+    kept.insert(ids::kSgprs + kSgprsKeptForScratch, kBufferSgprs);
     if (!old) {
       kept.insert(ids::kVgprs, 32);
       for (unsigned first = 40; first < kVectorRegisters; first += 16) kept.insert(first, 8);

@@ -14,7 +14,6 @@ namespace {
 
 constexpr unsigned kWord = 4;
 constexpr unsigned kStackAlignment = 16;
-constexpr unsigned kBufferSgprs = 4;
 constexpr unsigned kMostUserSgprs = 16;
 
 class ScratchFrame : public ir::Frame {
@@ -23,11 +22,17 @@ class ScratchFrame : public ir::Frame {
                const ir::RegisterSet& named, unsigned sgprs)
       : processor_(processor),
         descriptor_(to_buffer(info_of(function).descriptor_bytes())),
-        lanes_(static_cast<unsigned>(info_of(function).wave)),
-        named_(named),
-        calls_(
-            std::ranges::any_of(function.instructions, &ir::Instruction::is_call_into_the_unknown)),
-        sgprs_(sgprs) {}
+        lanes_(static_cast<unsigned>(info_of(function).wave)) {
+    // Those of a callee's stack and return address come below s36.
+    const bool calls =
+        std::ranges::any_of(function.instructions, &ir::Instruction::is_call_into_the_unknown);
+    for (unsigned first = calls ? kSgprsKeptForScratch : 36;
+         first + kBufferSgprs <= sgprs && !buffer_ && !has_architected_scratch(processor);
+         first += kBufferSgprs) {
+      if (!named.meets(gcn::ids::kSgprs + first, kBufferSgprs)) buffer_ = first;
+      if (calls) break;
+    }
+  }
 
   // A callee's frame lies before the spills, so that its place is known before their number is.
   std::string prepare_call(std::uint32_t bytes, ir::Index /*call*/, const char* at) override {
@@ -61,9 +66,10 @@ class ScratchFrame : public ir::Frame {
             .bytes = start_ - old_size + callees_ + kWord * used[0]};
   }
 
-  ir::RegisterSet reserved() const override {
+  ir::RegisterSet reserved(bool may_be_needed) const override {
     ir::RegisterSet set;
-    if (buffer_) set.insert(gcn::ids::kSgprs + *buffer_, kBufferSgprs);
+    if (buffer_ && (is_open_ || may_be_needed))
+      set.insert(gcn::ids::kSgprs + *buffer_, kBufferSgprs);
     return set;
   }
 
@@ -84,12 +90,6 @@ class ScratchFrame : public ir::Frame {
       if (has_second_entry(descriptor_, processor_)) refuse("where arguments are preloaded");
       if (user_sgpr_bits(processor_).get(descriptor_) + shift() > kMostUserSgprs)
         refuse("with so many user SGPRs");
-      // Those of a callee's stack and return address come below s36, and callees keep those from
-      // s96.
-      for (unsigned first = sgprs_ / kBufferSgprs * kBufferSgprs - kBufferSgprs;
-           first >= (calls_ ? 96 : 36); first -= kBufferSgprs) {
-        if (!named_.meets(gcn::ids::kSgprs + first, kBufferSgprs)) buffer_ = first;
-      }
       if (!buffer_) refuse("unless four SGPRs in a row are unused");
     }
     is_open_ = true;
@@ -108,9 +108,6 @@ class ScratchFrame : public ir::Frame {
   const gcn::Processor& processor_;
   const Buffer descriptor_;  // as the listing has it
   const unsigned lanes_;
-  const ir::RegisterSet named_;
-  const bool calls_;
-  const unsigned sgprs_;
   bool is_open_ = false;
   std::uint32_t start_ = 0;
   std::uint32_t callees_ = 0;

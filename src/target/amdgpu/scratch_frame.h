@@ -7,6 +7,10 @@
 
 namespace unkern::amdgpu {
 
+/// A kernel that makes calls has the descriptor of its scratch in these, which callees preserve.
+inline constexpr unsigned kSgprsKeptForScratch = 96;
+inline constexpr unsigned kBufferSgprs = 4;
+
 /// The function's lines name the registers `named`, and it may have `sgprs` scalar ones.
 std::unique_ptr<ir::Frame> make_scratch_frame(const gcn::Processor& processor,
                                               const ir::Function& function,

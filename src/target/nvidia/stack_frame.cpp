@@ -31,6 +31,14 @@ struct Depth {
   void resume(const Depth& at_call) { *this = at_call; }
 };
 
+bool stores_to_stack(const ir::Function& function) {
+  const std::size_t end = function.subroutines.size() > 1 ? function.subroutines[1].start
+                                                          : function.instructions.size();
+  return std::ranges::any_of(
+      std::span(function.instructions).first(end),
+      [](const ir::Instruction& one) { return one.opcode->mnemonic == "STL"; });
+}
+
 class StackFrame : public ir::Frame {
  public:
   StackFrame(unsigned sm, const ir::Function& function, bool is_entry)
@@ -39,26 +47,20 @@ class StackFrame : public ir::Frame {
   void survey() override {
     starts_.clear();
     const std::size_t size = function_.instructions.size();
-    // Code that is out of sight, such as a callee by pointer, keeps to the ABI.
-    const bool keeps_to_abi =
-        !is_entry_ || function_.subroutines.size() > 1 ||
-        std::ranges::any_of(function_.instructions, [&](const ir::Instruction& one) {
-          return one.opcode->mnemonic == "STL" || one.is_call_into_the_unknown();
-        });
-    const Depth unknown{keeps_to_abi ? Depth::Kind::kVaries : Depth::Kind::kNoStack};
+    const Depth unknown{Depth::Kind::kVaries};
     before_.assign(size, unknown);
     after_.assign(size, unknown);
     analysis::for_each_state(
         function_, is_entry_ ? Depth() : unknown,
         [&](Index at, Depth& depth) {
-          if (writes_stack_pointer(function_, at)) step(at, unknown, depth);
+          if (writes_stack_pointer(function_, at)) step(at, depth);
           after_[at] = depth;
         },
         [&](Index at, const Depth& depth) { before_[at] = depth; });
   }
 
   std::string prepare_call(std::uint32_t bytes, Index call, const char* at) override {
-    if (before_[call].kind == Depth::Kind::kNoStack) refuse(at);
+    if (before_[call].kind == Depth::Kind::kNoStack || has_other_pointer()) refuse(at);
     callees_ = bytes;
     return {};
   }
@@ -73,7 +75,7 @@ class StackFrame : public ir::Frame {
         uses_stack |=
             function_.instructions[i].flow == ir::Flow::kCall || writes_stack_pointer(function_, i);
     }
-    if (worst == Depth::Kind::kNoStack) refuse(at);
+    if (worst == Depth::Kind::kNoStack || has_other_pointer()) refuse(at);
     if (worst == Depth::Kind::kVaries && uses_stack)
       blame(at, "this register does not fit, and cannot be spilled: it lives through a call or a ",
             "change of R1, where the depth of the stack is not known");
@@ -105,24 +107,35 @@ class StackFrame : public ir::Frame {
   enum Area : std::uint8_t { kTop, kBelow };
 
   [[noreturn]] static void refuse(const char* at) {
-    blame(at, "this needs the stack, and the kernel has another use for R1 here");
+    blame(at, "this needs the stack, and R1 is not the kernel's stack pointer here");
   }
 
+  bool has_other_pointer() const { return is_entry_ && starts_.empty() && uses_stack_; }
   std::string add(int bytes) const { return add_to_stack_pointer(sm_, bytes); }
 
-  void step(Index at, Depth unknown, Depth& depth) {
+  // A callee keeps to the ABI. A kernel may put anything into R1, and only `alloca` reads it too.
+  void step(Index at, Depth& depth) {
     const auto [kind, added] = stack_step(sm_, function_, at);
-    if (kind == StackStep::Kind::kLoad) starts_.insert(at);
-    depth = kind == StackStep::Kind::kLoad  ? Depth()
-            : kind == StackStep::Kind::kAdd ? Depth{depth.kind, depth.bytes - added}
-                                            : unknown;
+    const auto reads_it = [](const ir::Access& one) { return !one.writes && one.meets({1}); };
+    if (kind == StackStep::Kind::kLoad) {
+      starts_.insert(at);
+      depth = {};
+    } else if (kind == StackStep::Kind::kAdd) {
+      depth.bytes -= added;
+    } else if (!is_entry_ || function_.blocks[function_.block_of(at)].subroutine != 0 ||
+               std::ranges::any_of(function_.accesses_of(function_.instructions[at]), reads_it)) {
+      depth.kind = std::max(depth.kind, Depth::Kind::kVaries);
+    } else {
+      depth.kind = Depth::Kind::kNoStack;
+    }
   }
 
   const unsigned sm_;
   const ir::Function& function_;
   const bool is_entry_;
-  std::uint32_t callees_ = 0;  // bytes of their frames
-  std::set<Index> starts_;     // the instructions that give R1 its first value
+  const bool uses_stack_ = stores_to_stack(function_);  // as it was written
+  std::uint32_t callees_ = 0;                           // bytes of their frames
+  std::set<Index> starts_;  // the instructions that give R1 its first value
   std::vector<Depth> before_;
   std::vector<Depth> after_;
 };

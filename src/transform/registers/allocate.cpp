@@ -107,9 +107,9 @@ class Allocator {
   // are enough for that.
   Assignment choose(std::span<const LiveRange> ranges) {
     for (;; budget_.modest = budget_.allowed) {
-      const ir::RegisterSet allowed = budget_.modest - frame_->reserved();
       Assignment assignment;
       for (const Order order : {Order::kPacked, Order::kDearestFirst}) {
+        const ir::RegisterSet allowed = budget_.modest - frame_->reserved(order != Order::kPacked);
         assignment = assign(code_, ranges, physical(), budget_.owned, allowed, order);
         if (assignment.left_over.empty()) break;
       }

@@ -1,5 +1,7 @@
 #include "transform/registers/preservation.h"
 
+#include <ranges>
+
 #include "analysis/revision.h"
 #include "ir/target.h"
 
@@ -37,9 +39,11 @@ RegisterSet handed_on(const VirtualCode& code, Interval interval, const Register
     const bool has_results =
         std::ranges::count(accesses, true, &ir::Access::writes) > 1 ||
         std::ranges::any_of(code.uses_at(at), [](const Use& use) { return use.access.writes; });
-    for (const ir::Access& access : accesses) meant.erase(access.first, access.count);
+    // The halves of a mask go together.
+    for (const ir::Access& access : accesses) meant.erase(access.first & ~1U, 2);
     for (const ir::Access& access : accesses) {
-      const bool is_carry = access.slot != '0' && has_results;
+      const bool is_carry =
+          function.instructions[at].changes_lanes || (access.slot != '0' && has_results);
       if (access.writes && (!is_carry || function.reserved.contains(access.first)))
         meant.insert(access.first, access.count);
     }
@@ -171,26 +175,47 @@ class Preserver {
   void add(const Preserved& block, const RegisterSet& exempt) {
     const Interval interval = block.instructions;
     if (interval.end == function_.instructions.size()) return;
-    RegisterSet undone = written_in(function_, interval) - exempt;
+    RegisterSet undone = written_in(function_, interval);
+    for (Block& inner : std::views::reverse(blocks_)) {
+      if (inner.lines.instructions.first < interval.first ||
+          inner.lines.instructions.end > interval.end)
+        break;
+      inner.of_outer |= undone;
+    }
+    undone -= exempt;
     if (block.only_flags) (undone &= flags_) -= handed_on(code_, interval, flags_);
     if (undone == RegisterSet()) return;
     if (blocks_.empty()) accesses_ = function_.accesses;
     hide_accesses(function_, interval, undone);
-    blocks_.emplace_back(block, undone);
+    blocks_.push_back({block, undone});
   }
 
   void preserve(const ir::Budget& budget) && {
     if (blocks_.empty()) return;
     PhysicalRegisters physical(function_, budget);
-    for (const auto& [block, undone] : blocks_) {
+    for (auto& [block, undone, of_outer] : blocks_) {
       const Interval interval = block.instructions;
-      const RegisterSet needed = physical.at(interval.end).live - physical.at(interval.first).empty;
-      preserve(block, undone & (needed | (function_.reserved & flags_)));
+      RegisterSet needed = physical.at(interval.end).live;
+      for (Index at = interval.first; at < interval.end; ++at) {
+        const ir::Instruction& jump = function_.instructions[at];
+        if (jump.flow == ir::Flow::kBranch && jump.target != kNowhere &&
+            (jump.target < interval.first || jump.target > interval.end))
+          needed |= physical.at(jump.target).live;
+      }
+      needed -= physical.at(interval.first).empty;
+      undone &= needed | of_outer | (function_.reserved & flags_);
     }
     function_.accesses = std::move(accesses_);
+    for (const Block& block : blocks_) preserve(block.lines, block.undone);
   }
 
  private:
+  struct Block {
+    Preserved lines;
+    RegisterSet undone;
+    RegisterSet of_outer;  // the blocks around it write these, and hide that they read them
+  };
+
   void preserve(const Preserved& block, const RegisterSet& lost) {
     const Interval interval = block.instructions;
     if (lost == RegisterSet()) return;
@@ -223,7 +248,7 @@ class Preserver {
   VirtualCode& code_;
   ir::Function& function_;
   Spiller& spiller_;
-  Runs blocks_;                       // with what each undoes
+  std::vector<Block> blocks_;
   std::vector<ir::Access> accesses_;  // before any were hidden
   const RegisterSet flags_ = flags_of(code_.rules());
 };

@@ -34,6 +34,8 @@ VirtualCode::VirtualCode(ir::Function& function, Faults& faults)
                                               .callee = std::exchange(callee, nullptr)});
         faults.attempt([&] { set_text(line, line.instruction.text); });
       });
+  if (callee != nullptr)
+    faults.list.push_back({function.at, "no call follows its last `.call` line"});
   for (const char* at : open)
     faults.list.push_back({at, concat("this block has no `", kEndPreserve, "`")});
 }
@@ -199,11 +201,17 @@ void VirtualCode::take_uses(Index at, const Line& line) {
   const auto accesses =
       std::span(function_.accesses).subspan(instruction.first_access, instruction.access_count);
   const auto mentions = std::span(mentions_).subspan(line.first_mention, line.mention_count);
+  // An instruction on all predicates at once may have a guard's stand-in among them.
+  const auto is_of = [&](const Mention& mention, const ir::Access& access) {
+    const bool is_guard = trim(line.written.substr(0, mention.start)).find_first_not_of("@! ") ==
+                          std::string_view::npos;
+    return access.first == mention.stand_in && (!is_guard || access.slot == 'g');
+  };
   for (const Mention& mention : mentions) {
     const Virtual& own = virtuals_[mention.id];
     const std::size_t earlier = uses_.size();
     for (ir::Access access : accesses) {
-      if (access.first != mention.stand_in) continue;
+      if (!is_of(mention, access)) continue;
       access.first = mention.element;
       if (access.slot == ir::kAssumed)
         access.count = std::min<unsigned>(access.count, own.width - mention.element);
@@ -218,7 +226,7 @@ void VirtualCode::take_uses(Index at, const Line& line) {
             "known, so it needs physical ones");
   }
   const auto is_virtual = [&](const ir::Access& access) {
-    return std::ranges::count(mentions, access.first, &Mention::stand_in) != 0;
+    return std::ranges::any_of(mentions, [&](const Mention& one) { return is_of(one, access); });
   };
   instruction.access_count -= std::ranges::remove_if(accesses, is_virtual).size();
   // A branch must still be seen to test something that may differ between threads.
