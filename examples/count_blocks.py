@@ -16,23 +16,20 @@ def nvidia(kernel: unkern.Kernel, counts: str) -> tuple[str, str]:
     is_later = kernel.new_register("P")
     load_descriptor, descriptor = global_memory(kernel)
     add = "REDG" if generation(kernel) >= 90 else "RED"
-    setup = f"""{load_address(kernel, where, counts)}
+    counter = f"{descriptor}[{where}.64+OFFSET]" if descriptor else f"[{where}+OFFSET]"
+    setup = f"""{load_address(kernel, where, counts)}{load_descriptor}
         MOV {one[0]}, 0x1
         MOV {one[1]}, RZ
-        S2R {below}, SR_LTMASK
-        {load_descriptor}"""
-    return (
-        setup,
-        f"""
+        S2R {below}, SR_LTMASK"""
+    count = f"""
         VOTE.ANY {lanes}, PT, PT
         LOP3.LUT {is_later}, RZ, {lanes}, {below}, RZ, 0xc0, !PT
-        @!{is_later} {add}.E.ADD.64.STRONG.GPU {descriptor}[{where}{".64" * bool(descriptor)}+OFFSET], {one}
-    """,
-    )
+        @!{is_later} {add}.E.ADD.64.STRONG.GPU {counter}, {one}"""
+    return setup, count
 
 
 def amd(kernel: unkern.Kernel, counts: str) -> str:
-    """Lines with which lane 0 counts. They need not save `exec` and `scc`: that is done for them."""
+    """Lines with which lane 0 counts. `exec` and `scc` are saved for them."""
     base, where, one = (kernel.new_register(kind, 2) for kind in "svv")
     scope = "scope:SCOPE_DEV" if generation(kernel) >= 12 else ""
     add = (

@@ -13,7 +13,6 @@ TOOLS: dict[str, Tool] = {
     "count_blocks": count_blocks.instrument,
     "trace_addresses": trace_addresses.instrument,
     "find_nan": find_nan.instrument,
-    "trace_addresses": trace_addresses.instrument,
 }
 
 

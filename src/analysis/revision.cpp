@@ -72,6 +72,19 @@ void Revision::keep_new(std::vector<ir::Finding>& now, std::span<const ir::Findi
     return true;
   });
 
+  // Of a new line and an old one that are alike, either may have been taken for the old one.
+  std::erase_if(now, [&](const ir::Finding& finding) {
+    if (is_added(finding.index) == is_added(finding.other)) return false;
+    const auto same = std::ranges::find_if(by_ends, [&](const auto& entry) {
+      const ir::Finding& old = *entry.second;
+      return (old.index == old_indices_[finding.index] ||
+              old.other == old_indices_[finding.other]) &&
+             opcodes_of(old_, old) == opcodes_of(fresh_, finding) &&
+             old.shortfall >= finding.shortfall;
+    });
+    return same != by_ends.end() && (by_ends.erase(same), true);
+  });
+
   std::map<decltype(opcodes_of(old_, had[0])), std::multiset<unsigned>> gone;
   for (const auto& [ends, finding] : by_ends) {
     if (!is_kept(finding->index) || !is_kept(finding->other))
