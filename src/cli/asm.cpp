@@ -43,6 +43,7 @@ class Asm : public Command {
       const std::string_view text = as_text(bytes);
       return raw_ ? Assembly{assemble_raw(text, options_)} : assemble(text, options_);
     });
+    check_is_not_included(output_, input, options_);
     write_file(output_, as_text(assembly.bytes));
     for (const std::string& note : assembly.notes) print_note(note);
     return Status::kSuccess;

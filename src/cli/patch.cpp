@@ -43,7 +43,15 @@ class Patch : public Command {
       replacements.push_back({input.name(), as_text(input.bytes()), macros_});
     const Patched patched = binary.impl().file.use(
         [&](Bytes /*all*/) { return patch(binary, replacements, options_, scheduling_); });
-    for (const InputFile& input : inputs) input.check_unchanged();
+    const auto& archs = options_.selection.archs;
+    for (const InputFile& input : inputs) {
+      input.check_unchanged();
+      check_is_not_included(output_, input,
+                            {.name = input.name(),
+                             .default_arch = archs.size() == 1 ? archs[0] : "",
+                             .table = options_.table,
+                             .macros = macros_});
+    }
     const bool has_other_names = replaces_one_of_several_links();
     patched.save(output_);
     if (has_other_names)

@@ -1,9 +1,12 @@
 #include "cli/shared_options.h"
 
+#include <fstream>
+
 #include "driver/listing/named_table.h"
 #include "driver/listing/parser.h"
 #include "input/files.h"
 #include "input/impl.h"
+#include "support/output_file.h"
 #include "text/expression.h"
 
 namespace unkern::cli {
@@ -55,6 +58,24 @@ void add_macros(Arguments& arguments, MacroOptions& options) {
   };
   arguments.add_option("--defsym", "NAME=VALUE", define, "Define a symbol, as .set does")
       .repeatable();
+}
+
+void check_is_not_included(const std::string& output, const InputFile& text,
+                           const AssembleOptions& options) {
+  // Only an output that holds text is worth expanding the macros once more.
+  const auto is_text = [](std::string_view head) {
+    return head.find('\0') == std::string_view::npos;
+  };
+  std::error_code missing;
+  if (output == "-" || !std::filesystem::is_regular_file(output, missing)) return;
+  std::array<char, 256> head{};
+  const std::streamsize size = std::ifstream(output).read(head.data(), head.size()).gcount();
+  if (size == 0 || !is_text({head.data(), static_cast<std::size_t>(size)}) ||
+      !is_text(as_text(text.bytes())))
+    return;
+  const listing::Text expanded(as_text(text.bytes()), options);
+  for (const auto& [path, file] : expanded.expansion.included().files())
+    check_is_not_input(output, path);
 }
 
 Binary load_code(const std::string& file, const DecodeOptions& options, Purpose purpose) {

@@ -29,6 +29,10 @@ void add_scheduling(Arguments& arguments, SchedulingOptions& options);
 /// -I and --defsym.
 void add_macros(Arguments& arguments, MacroOptions& options);
 
+/// Throws Error if the output is a file that the text includes.
+void check_is_not_included(const std::string& output, const InputFile& text,
+                           const AssembleOptions& options);
+
 /// A binary, or a listing in any style.
 Binary load_code(const std::string& file, const DecodeOptions& options,
                  Purpose purpose = Purpose::kPrinting);

@@ -53,6 +53,33 @@ constexpr Lookalike kLookalikes[] = {{"```", "a Markdown fence", "delete the lin
                                      {"\u00ad", "a soft hyphen (U+00AD)", kDelete},
                                      {kByteOrderMark, "a byte order mark (U+FEFF)", kDelete}};
 
+enum class Vendor : std::uint8_t { kUnknown, kNvidia, kAmd };
+
+// By the first line that shows it.
+Vendor vendor_of(std::string_view code) {
+  while (!code.empty()) {
+    const std::string_view line = take_line(code);
+    if (starts_with_name(line, ".target"))
+      return line.find("gfx") != std::string_view::npos ? Vendor::kAmd : Vendor::kNvidia;
+    if (line.starts_with(".amd") || line.starts_with("s_") || line.starts_with("v_"))
+      return Vendor::kAmd;
+  }
+  return Vendor::kUnknown;
+}
+
+// Whether a line that starts so is within one of AMD's comments. In NVIDIA's code, a `;` closes an
+// instruction. In doubt it is a comment, since a `*/` is then refused and no code is lost.
+bool ends_in_remark(std::string_view line, Vendor vendor) {
+  if (vendor == Vendor::kNvidia) return false;
+  if (line.starts_with('#')) return true;
+  std::size_t at = 0;
+  while (at < line.size() && line[at] != ';')
+    at += line[at] == '"' ? quoted_size(line.substr(at)) : 1;
+  if (at == line.size()) return false;
+  return vendor == Vendor::kAmd || at == 0 || at + 1 < line.size() || line.starts_with('.') ||
+         line.find('=') != std::string_view::npos;
+}
+
 }  // namespace
 
 Source::Source(std::string_view text, std::string name)
@@ -84,13 +111,25 @@ void Source::check_line_lengths() const {
 
 void Source::blank_out_comments() {
   const std::string_view code = code_;
+  std::optional<Vendor> vendor;
+  std::size_t line_end = 0;
   for (std::size_t at = 0; (at += std::strcspn(code.data() + at, "/\"")) < code.size();) {
     const std::string_view rest = code.substr(at);
     std::size_t size = 0;
     if (rest.starts_with("//")) {
       size = std::min(rest.find('\n'), rest.size());
     } else if (rest.starts_with("/*")) {
-      size = rest.find("*/", 2);
+      if (line_end <= at) line_end = std::min(code.find('\n', at), code.size());
+      size = rest.substr(0, line_end - at).find("*/", 2);
+      if (size == std::string_view::npos) {
+        if (!vendor) vendor = vendor_of(code);
+        const std::string_view before = code.substr(0, at);
+        if (ends_in_remark(trim(before.substr(before.rfind('\n') + 1)), *vendor)) {
+          at = line_end;
+          continue;
+        }
+        size = rest.find("*/", 2);
+      }
       if (size == std::string_view::npos) report({{rest.data(), "this comment is never closed"}});
       size += 2;
     } else {

@@ -6,6 +6,13 @@
 
 namespace unkern {
 
+/// What comes before a word in an instruction.
+struct WordContext {
+  std::string_view mnemonic;
+  std::size_t commas = 0;  // outside brackets
+  std::string_view key;    // of `key:word`, `key:[word]` or `key(word)`
+};
+
 struct Dialect {
   /// llvm-mc reads this code too. So `;` and `#` start comments, a symbol is only ever an integer,
   /// and it may share its name with a register.
@@ -14,6 +21,10 @@ struct Dialect {
   Names predefined;
   Functions functions;
   bool (*is_register)(std::string_view name) = [](std::string_view) { return false; };
+  /// Whether a word is the instruction's own there, even if a symbol has its name.
+  bool (*is_reserved)(std::string_view word, const WordContext& context) = nullptr;
+  /// Whether a predefined name is that of a place in bank 0.
+  bool (*is_place)(std::string_view name) = nullptr;
   std::span<const std::string_view> numbered_files;  // in which `R[4]` is another way to say `R4`
   std::span<const std::string_view> flags;           // words behind the operands, such as `glc`
   std::span<const std::string_view> counters;        // symbols that the target keeps up itself

@@ -155,7 +155,7 @@ class Expander {
     if (std::ranges::none_of(statement.rest, may_compute)) return false;
     const std::string_view text = without_remark(statement.text);
     std::string folded;
-    Faults().attempt([&] { scope_.folder().fold_line(text, folded); });
+    Faults().attempt([&] { folded = fold_alone(dialect_, text); });
     return folded != text;
   }
 
@@ -300,6 +300,7 @@ class Expander {
     if (!statement.is_directive()) return;
     follow_target(statement);
     if (statement.is(".kernel")) scope_.begin_kernel();
+    if (statement.is(".variable")) scope_.declare_variable(statement);
     raw_block_ = block_of(statement, dialect_.raw_blocks);
     if (key_block_ == nullptr || statement.is(key_block_->end))
       key_block_ = block_of(statement, dialect_.key_blocks);

@@ -37,6 +37,8 @@ class Expansion {
   /// As they are at the end of the text.
   const SymbolTable& symbols() const { return symbols_; }
 
+  const IncludedFiles& included() const { return included_; }
+
  private:
   const Source written_;
   IncludedFiles included_;

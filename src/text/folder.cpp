@@ -12,8 +12,8 @@ constexpr std::pair<std::string_view, unsigned> kLeadingWords[] = {
     {".amdgpu_hsa_kernel", kAllWords},
     {".amdgpu_lds", 1},
     {".ascii", kAllWords},
-    {".reloc", kAllWords},
-    {".string", kAllWords},
+    {".asciz", kAllWords},
+    {".amdgcn_target", kAllWords},
     {".amdhsa_kernel", 1},
     {".attribute", 1},
     {".code", kAllWords},
@@ -25,17 +25,24 @@ constexpr std::pair<std::string_view, unsigned> kLeadingWords[] = {
     {".globl", kAllWords},
     {".hex", kAllWords},
     {".hidden", kAllWords},
+    {".ident", kAllWords},
+    {".internal", kAllWords},
     {".kernel", kAllWords},
+    {".lcomm", 1},
     {".loc", kAllWords},
     {".local", kAllWords},
     {".module", kAllWords},
     {".origin", kAllWords},
     {".pointer", 1},
     {".protected", kAllWords},
+    {".pushsection", kAllWords},
     {".reg", 2},
+    {".reloc", kAllWords},
+    {".remove", kAllWords},
     {".section", kAllWords},
     {".segment", kAllWords},
     {".size", 1},
+    {".string", kAllWords},
     {".symbol", kAllWords},
     {".table", 2},
     {".target", kAllWords},
@@ -45,10 +52,14 @@ constexpr std::pair<std::string_view, unsigned> kLeadingWords[] = {
 
 bool is_one_of(char c, std::string_view marks) { return marks.find(c) != std::string_view::npos; }
 
+// A decimal of 64 bits counts too, since it turns negative.
 bool has_hex_number(std::string_view text) {
   for (std::size_t at = 0; at < text.size();
        at += std::max<std::size_t>(name_size(text.substr(at)), 1)) {
     if (equal_ignoring_case(text.substr(at, 2), "0x")) return true;
+    if (is_digit(text[at]) &&
+        parse_integer(text.substr(at, name_size(text.substr(at)))).value_or(0) < 0)
+      return true;
   }
   return false;
 }
@@ -75,7 +86,22 @@ std::size_t guard_size(std::string_view text) {
   return size;
 }
 
+// As in `c[0x0]`.
+bool ends_in_bank_zero(std::string_view text) {
+  constexpr std::size_t kLongestBank = 64;
+  text = trim(text.substr(text.size() - std::min(text.size(), kLongestBank)));
+  if (!text.ends_with(']')) return false;
+  text.remove_suffix(1);
+  return parse_integer(trim(text.substr(text.rfind('[') + 1))) == 0;
+}
+
 }  // namespace
+
+Meaning predefined_meaning(const Dialect& dialect, std::string_view name) {
+  const auto value = dialect.predefined ? dialect.predefined(name) : std::nullopt;
+  return {.value = value,
+          .is_place = value && dialect.is_place != nullptr && dialect.is_place(name)};
+}
 
 Folder::Folder(const Dialect& dialect, Lookup lookup)
     : dialect_(dialect), lookup_(std::move(lookup)), names_([this](std::string_view name) {
@@ -86,7 +112,9 @@ Folder::Folder(const Dialect& dialect, Lookup lookup)
 
 void Folder::fold_line(std::string_view line, std::string& out) {
   out_ = &out;
-  line.starts_with('.') ? fold_directive(line) : fold_instruction(line);
+  is_instruction_ = !line.starts_with('.');
+  is_instruction_ ? fold_instruction(line) : fold_directive(line);
+  is_instruction_ = false;
 }
 
 void Folder::fold_expression(std::string_view text, std::string& out) {
@@ -133,7 +161,22 @@ void Folder::fold_directive(std::string_view line) {
       if (starts_with_name(rest_, format)) copy(format.size());
     }
   }
-  fold(rest_, /*is_value=*/true);
+  if (!equal_ignoring_case(name, ".variable") || !fold_variable()) fold(rest_, /*is_value=*/true);
+}
+
+// Behind its `=`, a variable has a directive of data. False if it has none.
+bool Folder::fold_variable() {
+  for (std::size_t at = 1; (at = rest_.find('=', at)) != std::string_view::npos; ++at) {
+    const std::string_view data = trim(rest_.substr(at + 1));
+    if (is_one_of(rest_[at - 1], "=!<>") || !data.starts_with('.')) continue;
+    if (starts_with_name(data, ".variable")) break;
+    const std::string_view sign(&rest_[at], data.data());
+    fold(rest_.substr(0, at), /*is_value=*/true);
+    *out_ += sign;
+    fold_directive(data);
+    return true;
+  }
+  return false;
 }
 
 void Folder::fold_instruction(std::string_view line) {
@@ -148,7 +191,8 @@ void Folder::fold_instruction(std::string_view line) {
     rest_ = after;
     copy(rest_.find_first_not_of(" \t"));
   }
-  copy(name_size(rest_));
+  context_.mnemonic = rest_.substr(0, name_size(rest_));
+  copy(context_.mnemonic.size());
   fold(rest_, /*is_value=*/false);
 }
 
@@ -157,8 +201,12 @@ void Folder::fold(std::string_view text, bool is_value) {
   start_ = trim(text).data();
   brackets_.clear();
   is_value_ = is_value;
+  context_ = {context_.mnemonic};
   for (Expect expect = Expect::kExpression; !rest_.empty();) {
-    if (rest_[0] == ',' && brackets_.empty()) is_value_ = is_value;
+    if (rest_[0] == ',' && brackets_.empty()) {
+      is_value_ = is_value;
+      context_ = {context_.mnemonic, context_.commas + 1};
+    }
     expect = step(expect);
   }
 }
@@ -189,8 +237,10 @@ Folder::Expect Folder::take_word(Expect expect) {
   const std::string_view word =
       rest_.substr(0, rest_[0] == '"' ? quoted_size(rest_) : word_size(rest_));
   const bool is_quoted = word[0] == '"';
-  // A name that needs no quotes, and has them, is a string.
-  if (is_keyword(word) || (is_quoted && is_bare_name(word.substr(1, word.size() - 2)))) {
+  starts_round_ = false;
+  // Only llvm-mc takes a name that needs no quotes, and has them, for a symbol.
+  if (is_reserved(word) || is_keyword(word) ||
+      (is_quoted && !dialect_.is_llvm && is_bare_name(word.substr(1, word.size() - 2)))) {
     copy(word.size());
     return Expect::kOperator;
   }
@@ -217,7 +267,11 @@ void Folder::take_name(std::string_view name) {
     is_value_ = was_value;
     return;
   }
-  if (after.empty() || !is_one_of(after[0], "[(@")) {
+  // A name that is left in the text means the symbol's first definition.
+  if (dialect_.is_llvm && after.starts_with('@') &&
+      lookup_(name[0] == '"' ? name.substr(1, name.size() - 2) : name).is_set_again)
+    blame(name.data(), "`", name, "` has been set again, so no `@` can follow it");
+  if (after.empty() || !is_one_of(after[0], is_digit(name[0]) ? "[(" : "[(@")) {
     // A register's modifiers may follow its alias, as in `pointer.64`.
     for (const std::string_view stem : {name, name.substr(0, name.find('.', 1))}) {
       const std::string_view alias = look_up(stem).alias;
@@ -239,7 +293,10 @@ Folder::Expect Folder::take_mark() {
   if (is_one_of(mark, "([{")) {
     const bool is_index =
         mark == '[' && rest_.data() != start_ && is_in_bare_name(rest_.data()[-1]);
-    brackets_.push_back(is_index ? Bracket::kIndex : Bracket::kPlain);
+    const bool is_bank_zero = mark == '[' && !dialect_.is_llvm && ends_in_bank_zero(*out_);
+    brackets_.push_back(is_bank_zero ? Bracket::kBankZero
+                        : is_index   ? Bracket::kIndex
+                                     : Bracket::kPlain);
   } else if (is_one_of(mark, ")]}")) {
     if (!brackets_.empty()) brackets_.pop_back();
     copy(1);
@@ -316,6 +373,18 @@ bool Folder::is_keyword(std::string_view name) const {
          std::ranges::count(dialect_.flags, name) != 0;
 }
 
+// Such as the `DWORD` of `dst_sel:DWORD`. It also notes the key of the words that follow.
+bool Folder::is_reserved(std::string_view word) {
+  if (!is_instruction_ || dialect_.is_reserved == nullptr) return false;
+  const bool is_own = !is_digit(word[0]) && (brackets_.empty() || !context_.key.empty()) &&
+                      dialect_.is_reserved(word, context_);
+  if (brackets_.empty()) {
+    const std::string_view after = trim(rest_.substr(word.size()));
+    context_.key = after.starts_with(':') || after.starts_with('(') ? word : "";
+  }
+  return is_own;
+}
+
 // A float field takes a decimal as its value, and refuses a hexadecimal number. So what was made
 // from one must stay one.
 void Folder::write(std::int64_t value, std::string_view spelling) {
@@ -332,6 +401,14 @@ void Folder::copy(std::size_t size) {
 
 Meaning Folder::look_up(std::string_view name) {
   const Meaning meaning = lookup_(name);
+  if (meaning.is_place && is_instruction_ && !starts_round_) {
+    if (brackets_.empty()) {
+      blame(name.data(), "`", name, "` is a place in bank 0; write `c[0x0][", name,
+            "]` for its value, or `(", name, ")` for its offset");
+    }
+    // In another bank or in an address, the name can only be a variable's.
+    if (brackets_.front() != Bracket::kBankZero) return {};
+  }
   if ((!meaning.value && meaning.alias.empty()) || !dialect_.is_register(name)) return meaning;
   if (!dialect_.is_llvm)
     blame(name.data(), "`", name, "` is a register and a symbol too; rename the symbol");
@@ -341,13 +418,14 @@ Meaning Folder::look_up(std::string_view name) {
 
 ExpressionReader Folder::reader(std::string_view text) {
   has_hex_symbol_ = false;
+  starts_round_ = trim(text).starts_with('(');
   return {text, names_, dialect_.functions};
 }
 
 std::string fold_alone(const Dialect& dialect, std::string_view line) {
   std::string folded;
   Folder(dialect, [&](std::string_view name) {
-    return Meaning{dialect.predefined(name)};
+    return predefined_meaning(dialect, name);
   }).fold_line(line, folded);
   return folded;
 }

@@ -12,7 +12,11 @@ struct Meaning {
   std::optional<std::int64_t> value;
   bool is_hex = false;
   std::string_view alias;  // text to put in its place, such as a register or a label
+  bool is_place = false;   // the value is an offset in bank 0
+  bool is_set_again = false;
 };
+
+Meaning predefined_meaning(const Dialect& dialect, std::string_view name);
 
 class Folder {
  public:
@@ -35,9 +39,10 @@ class Folder {
 
  private:
   enum class Expect : std::uint8_t { kExpression, kFactor, kOperator };
-  enum class Bracket : std::uint8_t { kPlain, kIndex, kVirtualIndex };
+  enum class Bracket : std::uint8_t { kPlain, kIndex, kVirtualIndex, kBankZero };
 
   void fold_directive(std::string_view line);
+  bool fold_variable();
   void fold_instruction(std::string_view line);
   void fold(std::string_view text, bool is_value);
   Expect step(Expect expect);
@@ -47,6 +52,7 @@ class Folder {
   bool take_constant(Expect expect);
   bool take_offset();
   bool is_keyword(std::string_view name) const;
+  bool is_reserved(std::string_view word);
   void write(std::int64_t value, std::string_view spelling);
   void copy(std::size_t size);
   Meaning look_up(std::string_view name);
@@ -62,6 +68,9 @@ class Folder {
   std::vector<Bracket> brackets_;
   bool is_value_ = false;  // no register can stand here
   bool has_hex_symbol_ = false;
+  bool is_instruction_ = false;
+  bool starts_round_ = false;  // the expression that is being read starts with `(`
+  WordContext context_;
 };
 
 /// A line with no symbols but the dialect's.

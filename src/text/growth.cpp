@@ -5,10 +5,17 @@
 #include "text/data_reader.h"
 
 namespace unkern {
+namespace {
+
+std::uint32_t default_alignment(std::uint64_t size) {
+  constexpr std::uint64_t kWidestAccess = 16;
+  return std::bit_floor(std::min(size, kWidestAccess));
+}
+
+}  // namespace
 
 ir::Variable read_variable(LineReader& line, const char* at) {
   constexpr std::uint32_t kMostAlignment = 256;  // all that an allocation promises
-  constexpr std::uint64_t kWidestAccess = 16;
   ir::Variable variable{at, line.name()};
   if (variable.name.empty() || variable.name.find('\0') != std::string::npos)
     blame(at, "a variable needs a name");
@@ -24,7 +31,7 @@ ir::Variable read_variable(LineReader& line, const char* at) {
   if (variable.size == 0 || variable.size > kLargestVariable)
     blame(size_at, "a variable has 1 to ", kLargestVariable, " bytes");
 
-  variable.alignment = std::bit_floor(std::min(variable.size, kWidestAccess));
+  variable.alignment = default_alignment(variable.size);
   if (line.accept(',')) {
     const char* alignment_at = line.at();
     variable.alignment = line.unsigned_number(kMostAlignment);
@@ -43,6 +50,20 @@ ir::Variable read_variable(LineReader& line, const char* at) {
   }
   line.expect_end();
   return variable;
+}
+
+void check_redeclaration(const ir::Variable& variable, Bytes data, std::uint64_t offset,
+                         std::uint64_t section_alignment) {
+  const auto refuse = [&](const auto&... pieces) {
+    blame(variable.at, "the module has a `", printable(variable.name), "` already, ", pieces...);
+  };
+  const std::uint64_t alignment =
+      std::uint64_t{1} << std::countr_zero(offset | std::max<std::uint64_t>(section_alignment, 1));
+  if (alignment < variable.alignment && variable.alignment != default_alignment(variable.size))
+    refuse("which is aligned to only ", counted(alignment, "byte"));
+  if (!variable.data.empty() && (!as_text(data).starts_with(as_text(variable.data)) ||
+                                 !all_zero(data.subspan(variable.data.size()))))
+    refuse("which starts with other data");
 }
 
 bool read_growth(LineReader& line, ir::Assembled& function) {

@@ -16,4 +16,9 @@ ir::Variable read_variable(LineReader& line, const char* at);
 /// Takes a `.variable` or `.new` line to its end. False for any other line.
 bool read_growth(LineReader& line, ir::Assembled& function);
 
+/// Blames a variable that states other data, or more alignment, than the module's own of its name,
+/// space and size has. `offset` is that one's in its section.
+void check_redeclaration(const ir::Variable& variable, Bytes data, std::uint64_t offset,
+                         std::uint64_t section_alignment);
+
 }  // namespace unkern

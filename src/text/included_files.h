@@ -24,6 +24,8 @@ class IncludedFiles {
   const File& open(std::string_view name, std::span<const std::string> folders,
                    const Source& includer, Emitter& out);
 
+  const std::map<std::filesystem::path, File>& files() const { return files_; }
+
  private:
   std::map<std::filesystem::path, File> files_;
 };

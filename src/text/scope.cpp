@@ -31,7 +31,12 @@ void Scope::begin_listing(const std::map<std::string, std::int64_t>& symbols) {
   symbols_.clear();
   labels_.clear();
   begin_kernel();
-  for (const auto& [name, value] : symbols) symbols_.define(name, {value});
+  set_from_counters_.clear();
+  // These have no spelling, so one that may be the bits of a float counts as hexadecimal.
+  constexpr std::int64_t kSmallestNormalHalf = 0x400;
+  for (const auto& [name, value] : symbols)
+    symbols_.define(name,
+                    {value, "", value >= kSmallestNormalHalf || value <= -kSmallestNormalHalf});
   has_dotless_symbols_ |= !symbols.empty();
 }
 
@@ -60,9 +65,22 @@ Meaning Scope::look_up(std::string_view name) {
   if (name.empty()) return {};
   if (is_digit(name[0])) return {.alias = find_numeric_label(name)};
   if (name == "." && is_assigning_) return {.alias = label_here()};
+  if (is_assigning_ || !set_from_counters_.empty()) check_counters(name);
   if (SymbolTable::Symbol* symbol = symbols_.find(name)) return meaning_of(*symbol, name);
-  if (const auto found = parameters_.find(name); found != parameters_.end()) return {found->second};
-  return {dialect_.predefined ? dialect_.predefined(name) : std::nullopt};
+  if (const auto found = parameters_.find(name); found != parameters_.end())
+    return {.value = found->second, .is_place = true};
+  return predefined_meaning(dialect_, name);
+}
+
+void Scope::check_counters(std::string_view name) {
+  const auto found = set_from_counters_.find(name);
+  const bool is_found = found != set_from_counters_.end();
+  if (is_found && found->second != counter_changes_) {
+    blame(name.data(), "`", name,
+          "` was set from a count of registers, which may have changed "
+          "since; put the descriptor right behind its kernel");
+  }
+  has_read_counter_ |= is_found || std::ranges::count(dialect_.counters, name) != 0;
 }
 
 Meaning Scope::meaning_of(SymbolTable::Symbol& symbol, std::string_view use) {
@@ -72,7 +90,10 @@ Meaning Scope::meaning_of(SymbolTable::Symbol& symbol, std::string_view use) {
     out_.spend(0, text.size(), use.data());
     definition.value = symbols_.evaluate(text, dialect_.predefined, dialect_.functions);
   }
-  if (definition.value) return {definition.value, definition.is_hex};
+  if (definition.value)
+    return {.value = definition.value,
+            .is_hex = definition.is_hex,
+            .is_set_again = symbol.later.has_value()};
   const auto real = parse_real(text);
   if (real && dialect_.is_llvm) return {std::bit_cast<std::int64_t>(*real)};
   if (real || text.starts_with('%') || (text.starts_with(".L") && is_bare_name(text)) ||
@@ -87,6 +108,7 @@ Meaning Scope::meaning_of(SymbolTable::Symbol& symbol, std::string_view use) {
 void Scope::fold_line(const Statement& statement) {
   static constexpr auto kMayFold = character_table("+-*/%<>=&|^~!('\".");
   const std::string_view rest = statement.rest;
+  if (!statement.is_directive() && !rest.empty()) ++counter_changes_;
   bool is_plain = dialect_.is_llvm && !has_dotless_symbols_;
   for (std::size_t i = 0; is_plain && i < rest.size(); ++i) {
     const bool may_end_numeric_label =
@@ -112,6 +134,7 @@ void Scope::set(std::string_view token, std::string_view expression, bool is_fix
   if (std::ranges::count(dialect_.counters, name) != 0) {
     put(out_.text, ".set ", name, ", ");
     folder_.fold_expression(expression, out_.text);
+    ++counter_changes_;
     return out_.end_line();
   }
   const SymbolTable::Symbol* old = symbols_.find(name);
@@ -119,6 +142,7 @@ void Scope::set(std::string_view token, std::string_view expression, bool is_fix
       (old != nullptr && (old->is_fixed || is_fixed)))
     blame(token.data(), "`", name, "` is defined already, and cannot be set");
 
+  has_read_counter_ = false;
   const Meaning meaning = folder_.evaluate(expression);
   SymbolTable::Definition definition{meaning.value, "", meaning.is_hex};
   if (!meaning.value) {
@@ -127,6 +151,11 @@ void Scope::set(std::string_view token, std::string_view expression, bool is_fix
     is_assigning_ = false;
     out_.spend(0, definition.text.size(), expression.data());
     check_postponed(definition.text, name, expression.data());
+  }
+  if (has_read_counter_) {
+    set_from_counters_[std::string(name)] = counter_changes_;
+  } else if (!set_from_counters_.empty()) {
+    set_from_counters_.erase(std::string(name));
   }
   has_dotless_symbols_ |= name.find('.') == std::string_view::npos;
   symbols_.define(name, std::move(definition)).is_fixed = is_fixed;
@@ -143,6 +172,13 @@ void Scope::define_label(std::string_view token) {
     out_.text += token;
   }
   out_.end_line(":");
+}
+
+void Scope::declare_variable(const Statement& statement) {
+  const std::string_view token = Statement(statement.rest).name;
+  if (symbols_.find(unquoted(token)) != nullptr)
+    blame(token.data(), "`", token, "` is a symbol already");
+  labels_.emplace(unquoted(token));
 }
 
 std::string_view Scope::name_numeric_label(std::uint64_t number, std::uint64_t count) {
@@ -177,7 +213,7 @@ void Scope::define_parameter(const Statement& statement) {
   const bool has_name =
       operands.rest.starts_with(',') && !operands.name.empty() && !is_digit(operands.name[0]);
   const std::string_view name = operands.name;
-  if (has_name && is_defined(name))
+  if (has_name && is_symbol(name))
     blame(name.data(), "`", name, "` is defined already; if it is the size, write `(", name, ")`");
   std::string_view rest = has_name ? operands.rest.substr(1) : operands.text;
   const std::int64_t size = folder_.take_value(rest);

@@ -25,6 +25,8 @@ class Scope {
   void assign(const Statement& statement);
   /// Emits it, on a line of its own.
   void define_label(std::string_view token);
+  /// For a `.variable` line, whose name no symbol may hide.
+  void declare_variable(const Statement& statement);
   /// Emits the `.param` line without its name.
   void define_parameter(const Statement& statement);
 
@@ -42,6 +44,7 @@ class Scope {
   bool is_symbol(std::string_view name) const;
   Meaning look_up(std::string_view name);
   Meaning meaning_of(SymbolTable::Symbol& symbol, std::string_view use);
+  void check_counters(std::string_view name);
   void set(std::string_view token, std::string_view expression, bool is_fixed);
   std::string_view name_numeric_label(std::uint64_t number, std::uint64_t count);
   std::string_view find_numeric_label(std::string_view word);
@@ -57,6 +60,10 @@ class Scope {
   std::string label_name_;
   bool is_assigning_ = false;
   bool has_dotless_symbols_ = false;
+  // A counter is read only where a descriptor stands, so a symbol that was set from one goes stale.
+  std::uint64_t counter_changes_ = 0;
+  ByName<std::uint64_t> set_from_counters_;  // with the changes at that time
+  bool has_read_counter_ = false;
   ByName<std::int64_t> parameters_;
   std::uint64_t parameters_end_ = 0;
 };

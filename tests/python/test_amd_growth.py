@@ -192,6 +192,16 @@ class Functions(Growth):
         self.assertIn(call("copy"), self.listing(file, "-k", "scale"))
         self.assertIn("factors@rel32@lo+pc\n", self.listing(file, "-k", "copy"))
 
+    def test_a_variable_that_is_there_must_be_declared_alike(self):
+        grown = self.patched(AMD / "gfx803.co", ".target gfx803\n" + fresh(VARIABLES))
+        self.patched(grown, self.edited(grown, VARIABLES))
+        for line, message in [
+            (".variable words, global, 8 = .word 1", "starts with other data"),
+            (".variable zeros, global, 5000 = .word 1", "starts with other data"),
+            (".variable table, constant, 4, 256", "is aligned to only"),
+        ]:
+            self.assertIn(message, self.refusal(grown, self.edited(grown, line + "\n")))
+
     def test_a_module_listing_gains_and_loses_a_kernel(self):
         head, *kernels = self.listing(AMD / "gfx803.co", "--module").split("\n.kernel ")
         text = "\n.kernel ".join([head, *(k for k in kernels if not k.startswith("scale"))])

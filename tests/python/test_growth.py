@@ -4,12 +4,13 @@ import contextlib
 import io
 import struct
 import subprocess
+import subprocess
 import sys
 from array import array
 
 import unkern
 
-from support import BUILD, FIXTURES, Case, command, first
+from support import BUILD, BUILD, FIXTURES, Case, command, first
 
 LAUNCH = FIXTURES / "built/launch.fatbin"
 LINKED = FIXTURES / "built/moving.linked.fatbin"
@@ -125,6 +126,7 @@ class Variables(Growth):
         for message, lines in [
             ("has a `counter` already, of 4 bytes", ".variable counter, global, 8"),
             ("starts with other data", ".variable counter, global, 4 = .word 8"),
+            ("is aligned to only", ".variable counter, global, 4, 256"),
             ("of another kind", ".variable step, global, 8"),
             ("of another kind", ".variable copy, global, 8"),
             ("expected `global` or `constant`", ".variable v, shared, 8"),
@@ -286,8 +288,21 @@ class Functions(Growth):
         more = CALLER.format("double") + DOUBLE + ".remove groups\n"
         edited = listing.replace("\n.end", "\n" + more.replace(".new\n", "") + ".end")
         self.assertEqual(self.patch(LINKED, edited), self.patch(LINKED, more))
-        start = listing.index(".kernel recursion")
-        self.assertIn(b"lacks the kernel recursion", self.patch(LINKED, listing[:start] + ".end"))
+
+    def test_kernels_are_simply_written_and_deleted(self):
+        head, *kernels = command("dis", "--module", LINKED).decode().split("\n.kernel ")
+        kept = [kernel for kernel in kernels if not kernel.startswith("groups")]
+        edited = "\n.kernel ".join([head, "fresh\nEXIT", *kept])
+        plain = ".target sm_90\n.kernel fresh\n.new\nEXIT\n.remove groups\n"
+        self.assertEqual(self.patch(LINKED, edited), self.patch(LINKED, plain))
+        notes = subprocess.run(
+            [BUILD / "unkern", "asm", "-", "-o", "-"], input=edited.encode(), capture_output=True
+        ).stderr
+        self.assertIn(b"fresh is added", notes)
+        self.assertIn(b"groups is removed", notes)
+        cut = "\n.kernel ".join([head, *kernels[:-1]])
+        self.assertIn(b"has been cut off", self.patch(LINKED, cut))
+        self.assertIn(b"lacks the kernel", self.patch(LINKED, cut.replace(".version 2", "")))
 
     def test_a_pass_does_the_same(self):
         binary = unkern.load(LINKED)

@@ -71,6 +71,12 @@ NVIDIA = [
         ".set h, 0.5 / .set p, R4 / FMUL p, p, -h / LDG.E R0, desc[UR4][p.64]",
         "FMUL R4, R4, -0.5 / LDG.E R0, desc[UR4][R4.64]",
     ),
+    (
+        ".kernel k / .param n, 4 / MOV R0, (n) / LDC R0, c[i-1][R2+n]",
+        "MOV R0, 0x210 / LDC R0, c[0x0][R2+0x210]",
+    ),
+    (".kernel a / done: EXIT / .param done, 4 / LDC R0, c[0][done]", "EXIT / LDC R0, c[0][0x210]"),
+    ("NOP ; /* of two / lines */ / EXIT ;", "NOP / EXIT"),
     ("1: BRA 1f / 1: BRA 1b / BRA 1f / 1: EXIT", "BRA a / a: BRA a / BRA b / b: EXIT"),
 ]
 AMD = [
@@ -87,6 +93,26 @@ AMD = [
         "s_movk_i32 s0, 154",
     ),
     ("1: s_branch 1f / 1: s_branch 1b ; N", "s_branch 0 / s_branch -1"),
+    ('N = 2 / s_mov_b32 s0, "N"', "s_mov_b32 s0, 2"),
+    ("DWORD = 4 / ds_read_b32 v[DWORD], v0 offset:DWORD", "ds_read_b32 v4, v0 offset:4"),
+    ("glc = 2 / s_mov_b32 s0, glc", "s_mov_b32 s0, 2"),
+    ("s_nop 1 ; see kernels/*.s / s_nop 2 / s_nop 3 /* c */", "s_nop 1 / s_nop 2 / s_nop 3"),
+    (";/*** / s_nop 1 ; /* / s_nop 2 / # /* / s_nop 3 / ;***/", "s_nop 1 / s_nop 2 / s_nop 3"),
+]
+# A symbol of that name changes nothing in the line, with llvm-mc 22 as here.
+OWN_WORDS = [
+    ("DWORD", "v_mov_b32_sdwa v0, v1 dst_sel:DWORD"),
+    ("WORD_1", "v_mov_b32_sdwa v0, v1 src0_sel:WORD_1"),
+    ("UNUSED_PAD", "v_mov_b32_sdwa v0, v1 dst_unused:UNUSED_PAD"),
+    ("HW_REG_MODE", "s_getreg_b32 s1, hwreg(HW_REG_MODE, 0, 4)"),
+    ("MSG_INTERRUPT", "s_sendmsg sendmsg(MSG_INTERRUPT)"),
+    ("GS_OP_CUT", "s_sendmsg sendmsg(MSG_GS, GS_OP_CUT)"),
+    ("glc", "s_load_dword s0, s[0:1], glc"),
+    ("glc", "s_load_dword s0, s[0:1], 4, glc"),
+    ("offen", "buffer_load_dword v0, v1, s[0:3], 0, offen"),
+    ("row_mirror", "v_mov_b32_dpp v0, v1 row_mirror"),
+    ("SWAP", "ds_swizzle_b32 v0, v1 offset:swizzle(SWAP,1)"),
+    ("SRC0", "s_set_gpr_idx_on s0, gpr_idx(SRC0)"),
 ]
 ERRORS = [
     (".macro m / m / .endm / m", "2:1: macros, loops and included files nest at most 256 deep"),
@@ -106,6 +132,12 @@ ERRORS = [
     (".equiv a, 1 / a = 2", "2:1: `a` is defined already"),
     ("R1 = 2 / MOV R0, R1", "2:9: `R1` is a register and a symbol"),
     ("one = 0x3f800000 / FADD R0, R0, one", "2:14: `0x3f800000` does not fit"),
+    ("h = 10000000000000000000 / FADD R0, R0, h", "2:14: .* does not fit"),
+    ("IMAD R0, R1, blockDim.x, R2", "1:14: `blockDim.x` is a place in bank 0"),
+    (".kernel k / .param n, 4 / MOV R0, 4*n", "3:11: `n` is a place in bank 0"),
+    ("v = 1 / .variable v, global, 4", "2:11: `v` is a symbol already"),
+    (".variable v, global, 4 / v = 1", "2:1: `v` is defined already"),
+    (".kernel k / .shared 1f+1", "2:9: "),
     ("1: BRA 1f", "1:8: no label `1:` follows"),
     ("BRA 1b / 1:", "1:5: no label `1:` comes before"),
     (".macro m a:req / .endm / m", "3:2: the macro needs a value for `a`"),
@@ -141,6 +173,49 @@ class Macros(Case):
             for text, plain in cases:
                 with self.subTest(text=text):
                     self.assertEqual(raw(text, arch, defsym={"i": 1, "N": 16}), raw(plain, arch))
+
+    def test_a_symbol_replaces_no_word_of_the_instruction(self):
+        for name, line in OWN_WORDS:
+            with self.subTest(line):
+                self.assertEqual(raw(f"{name} = 3 / {line}", "gfx90a"), raw(line, "gfx90a"))
+
+    def test_a_variable_keeps_its_name_and_its_data(self):
+        for text, plain in [
+            (".variable t, global, 4 = .hex 0b101010", ".variable t, global, 4 = .word 0x1010100b"),
+            (".variable t, global, 4 = .hex ab 1f", ".variable t, global, 4 = .word 0x1fab"),
+            (".variable t, global, ab = .word ab+1", ".variable t, global, 4 = .word 5"),
+            (
+                ".variable smCount, constant, 4 / LDC R0, c[3][smCount]",
+                ".variable smCount, constant, 4 / LDC R0, c[3][0]",
+            ),
+            (
+                ".param t, 8 / .variable t, constant, 4 / LDC R0, c[3][t] / LDC R1, c[0][t]",
+                ".param 8 / .variable t, constant, 4 / LDC R0, c[3][0] / LDC R1, c[0][0x210]",
+            ),
+        ]:
+            whole = [f".kernel k / {lines} / EXIT".replace(" / ", "\n") for lines in (text, plain)]
+            with self.subTest(text):
+                self.assertEqual(
+                    unkern.assemble(whole[0], arch="sm_90", defsym={"ab": 4}),
+                    unkern.assemble(whole[1], arch="sm_90"),
+                )
+
+    def test_a_large_defsym_is_no_float(self):
+        self.assertEqual(raw("FMUL R0, R0, N", defsym={"N": 1023}), raw("FMUL R0, R0, 1023"))
+        self.assertEqual(raw("LDS R0, [R2+N]", defsym={"N": -4096}), raw("LDS R0, [R2-4096]"))
+        for line, bits in [("FMUL R0, R0, N", 0x3F800000), ("HADD2 R0, R0, N, N", 0x3C00)]:
+            with self.assertRaisesRegex(unkern.Error, "does not fit"):
+                raw(line, defsym={"N": bits})
+
+    def test_the_output_replaces_no_included_file(self):
+        folder = self.scratch()
+        (folder / "lib.inc").write_text("NOP\n")
+        kernel = unkern.disassemble(DEMO, name="saxpy", arch="sm_90")
+        (folder / "k.s").write_text(kernel.replace("\n.end", '\n.include "lib.inc"\n.end'))
+        for start in [["asm"], ["patch", DEMO]]:
+            message = command(*start, folder / "k.s", "-o", folder / "lib.inc")
+            self.assertIn(b"would overwrite the input", message)
+            self.assertEqual((folder / "lib.inc").read_text(), "NOP\n")
 
     def test_arithmetic_needs_no_macro_beside_it(self):
         self.assertEqual(raw("LDC R[1+1], c[0x0][gridDim.y]"), raw("LDC R2, c[0x0][0x10]"))

@@ -62,6 +62,28 @@ class SourceFiles(Case):
                     self.assertEqual(loaded(image), loaded((AMD / name).read_bytes()))
                     self.assertEqual(unkern.assemble(unkern.disassemble(image, module=True)), image)
 
+    def test_data_may_name_numeric_labels_and_quoted_symbols(self):
+        for lines, plain in [
+            (".long 2f-1f\n1: .byte 7\n2:", ".long 1\n.byte 7"),
+            ('N = 1\nN = 2\n.long "N"\n.asciz "N"', ".long 2\n.byte 78, 0"),
+        ]:
+            one, other = (unkern.assemble(f"{SMALL}.data\n{data}\n") for data in (lines, plain))
+            self.assertEqual(loaded(one), loaded(other))
+
+    def test_a_symbol_that_would_have_an_older_value_is_refused(self):
+        text = edited(SMALL, "next_free_vgpr 4", "next_free_vgpr n")
+        count = "n = .amdgcn.next_free_vgpr\n"
+        self.assertEqual(
+            loaded(unkern.assemble(edited(text, ".rodata\n", count + ".rodata\n"))),
+            loaded(unkern.assemble(edited(SMALL, "next_free_vgpr 4", "next_free_vgpr 2"))),
+        )
+        for lines, message in [
+            (count + "v_mov_b32 v40, 0\n", "was set from a count of registers"),
+            ("n = 1\nn = 2\ns_mov_b32 s0, n@abs32@lo\n", "has been set again"),
+        ]:
+            with self.assertRaisesRegex(unkern.Error, message):
+                unkern.assemble(edited(text, "    s_endpgm", lines + "s_endpgm"))
+
     def test_source_lines_are_kept(self):
         def lines(file):
             return [

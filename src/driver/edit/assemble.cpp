@@ -84,10 +84,12 @@ Assembly edit::build_image(const Source& source, listing::Listing& parsed, Revie
                ? target::fill_skeleton(*parsed.skeleton, kernels.empty() ? "" : kernels[0].arch)
                : kernels[0].target->blank_image(kernels, /*to_be_read=*/false, faults);
   });
+  std::vector<Fault> notes;
   std::vector<std::size_t> indices(kernels.size());
   std::iota(indices.begin(), indices.end(), 0);
   if (parsed.skeleton) {
-    within_listing([&] { faults.attempt([&] { indices = match_skeleton(parsed, *installer); }); });
+    within_listing(
+        [&] { faults.attempt([&] { indices = match_skeleton(parsed, *installer, notes); }); });
   } else if (!parsed.removals.empty()) {
     faults.list.push_back(
         {parsed.removals[0].at, "only `patch` and a module listing can remove a function"});
@@ -95,7 +97,6 @@ Assembly edit::build_image(const Source& source, listing::Listing& parsed, Revie
   for (const ir::Function& kernel : kernels) installer->declare(kernel, faults);
   source.report(std::move(faults.list));
 
-  std::vector<Fault> notes;
   ir::Installed image = within_listing([&] {
     for (std::size_t i = 0; i < kernels.size(); ++i) {
       const std::optional<ir::Placed> replaced = find_old(old, kernels[i], indices[i]);

@@ -2,16 +2,17 @@
 
 #include "target/amdgpu/code_object/growth.h"
 #include "target/amdgpu/install/installer.h"
+#include "text/growth.h"
 
 namespace unkern::amdgpu {
 
 void Installer::check_growth(const char* at, bool is_of_functions) const {
   const Elf64_Ehdr& header = object_.elf.header;
-  const std::string_view problem =
-      header.e_ident[EI_OSABI] != kHsaAbi ? "only a code object for HSA can grow or shrink"
-      : is_of_functions && version_of(header) < 3
-          ? "functions are added and removed from code object v3 on"
-          : "";
+  const std::string_view problem = header.e_ident[EI_OSABI] != kHsaAbi
+                                       ? "only a code object for HSA can grow or shrink"
+                                   : is_of_functions && version_of(header) < 3
+                                       ? "functions are added and removed from code object v3 on"
+                                       : "";
   if (!problem.empty()) at != nullptr ? blame(at, problem) : fail(problem);
 }
 
@@ -27,8 +28,15 @@ void Installer::add_variable(const ir::Variable& variable) {
     const bool is_global = variable.space == ir::Variable::Space::kGlobal;
     if (object_.is_loaded(old.section()) && ELF64_ST_TYPE(old.entry.st_info) == STT_OBJECT &&
         old.entry.st_size == variable.size && !variable.name.ends_with(kDescriptorSuffix) &&
-        is_global == ((object_.elf.sections[old.section()].header.sh_flags & SHF_WRITE) != 0))
-      return;
+        is_global == ((object_.elf.sections[old.section()].header.sh_flags & SHF_WRITE) != 0)) {
+      const elf::Model::Section& section = object_.elf.sections[old.section()];
+      const std::uint64_t offset = object_.address_of(old) - object_.address_of(old.section());
+      const Bytes all = section.content.bytes();
+      const Bytes rest = all.subspan(std::min<std::uint64_t>(offset, all.size()));
+      return check_redeclaration(variable,
+                                 rest.first(std::min<std::uint64_t>(variable.size, rest.size())),
+                                 offset, section.header.sh_addralign);
+    }
   }
   check_growth(variable.at, /*is_of_functions=*/false);
   if (variable.name.ends_with(kDescriptorSuffix))

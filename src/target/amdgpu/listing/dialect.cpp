@@ -7,10 +7,42 @@
 namespace unkern::amdgpu {
 namespace {
 
-constexpr std::string_view kOperandFlags[] = {"a16", "addr64", "clamp", "compr", "d16",   "da",
-                                              "dlc", "done",   "gds",   "glc",   "high",  "idxen",
-                                              "lds", "lwe",    "nt",    "nv",    "offen", "r128",
-                                              "sc0", "sc1",    "slc",   "tfe",   "unorm", "vm"};
+constexpr std::string_view kOperandFlags[] = {
+    "a16", "addr64", "clamp", "compr", "d16",   "da", "dlc",        "done",           "gds",
+    "glc", "high",   "idxen", "lds",   "lwe",   "nt", "nv",         "offen",          "r128",
+    "sc0", "sc1",    "slc",   "tfe",   "unorm", "vm", "row_mirror", "row_half_mirror"};
+// How a key starts, and how the names start that it takes.
+constexpr std::pair<std::string_view, std::string_view> kNamedValues[] = {
+    {"dim", "SQ_RSRC_IMG_"},
+    {"dim", "CUBE"},
+    {"dst_sel", ""},
+    {"dst_unused", ""},
+    {"format", "BUF_"},
+    {"gpr_idx", ""},
+    {"hwreg", "HW_REG_"},
+    {"instid", ""},
+    {"instskip", ""},
+    {"matrix_", "MATRIX_"},
+    {"scope", "SCOPE_"},
+    {"sendmsg", "GS_OP_"},
+    {"sendmsg", "MSG_"},
+    {"sendmsg", "SYSMSG_OP_"},
+    {"src0_sel", ""},
+    {"src1_sel", ""},
+    {"swizzle", "\""},
+    {"swizzle", "BITMASK_PERM"},
+    {"swizzle", "BROADCAST"},
+    {"swizzle", "FFT"},
+    {"swizzle", "QUAD_PERM"},
+    {"swizzle", "REVERSE"},
+    {"swizzle", "ROTATE"},
+    {"swizzle", "SWAP"},
+    {"th", "TH_"}};
+// How a mnemonic starts, and behind how many commas its flags may stand.
+constexpr std::pair<std::string_view, std::size_t> kFirstFlags[] = {
+    {"buffer_", 4},    {"ds_", 1},       {"flat_", 1},     {"global_", 1},
+    {"image_", 1},     {"s_atomic_", 2}, {"s_buffer_", 2}, {"s_load_", 2},
+    {"s_scratch_", 2}, {"s_store_", 2},  {"scratch_", 1},  {"tbuffer_", 4}};
 constexpr std::string_view kRegisterCounters[] = {".amdgcn.next_free_vgpr",
                                                   ".amdgcn.next_free_sgpr"};
 constexpr ir::DirectiveBlock kRawBlocks[] = {
@@ -18,6 +50,24 @@ constexpr ir::DirectiveBlock kRawBlocks[] = {
 
 bool names_register(std::string_view name) {
   return gcn::is_register_name(name) || gcn::is_register(gcn::lex_one(name).key);
+}
+
+bool is_reserved(std::string_view word, const WordContext& context) {
+  const auto starts = [](std::string_view text, std::string_view start) {
+    return equal_ignoring_case(text.substr(0, start.size()), start);
+  };
+  if (!context.key.empty()) {
+    return std::ranges::any_of(kNamedValues, [&](const auto& one) {
+      return starts(context.key, one.first) && word.starts_with(one.second);
+    });
+  }
+  // A scalar access may leave out its offset, and has few flags.
+  const bool is_flag = starts(context.mnemonic, "s_")
+                           ? word == "glc" || word == "dlc"
+                           : std::ranges::count(kOperandFlags, word) != 0;
+  return is_flag && std::ranges::any_of(kFirstFlags, [&](const auto& one) {
+           return starts(context.mnemonic, one.first) && context.commas >= one.second;
+         });
 }
 
 // llvm-mc has one set of names for HSA and one for other systems.
@@ -56,6 +106,7 @@ std::optional<std::int64_t> count_function(const gcn::Processor& processor, std:
 
 Dialect dialect_of(const gcn::Processor* processor) {
   Dialect dialect{.is_register = names_register,
+                  .is_reserved = is_reserved,
                   .flags = kOperandFlags,
                   .counters = kRegisterCounters,
                   .raw_blocks = kRawBlocks,

@@ -1,5 +1,7 @@
 #include "target/nvidia/cubin/variables.h"
 
+#include "text/growth.h"
+
 namespace unkern::nvidia {
 namespace {
 
@@ -32,11 +34,9 @@ void check_is_same(const EditableCubin& cubin, std::uint32_t index, const ir::Va
   };
   if (space_of(cubin, symbol) != variable.space) refuse("of another kind");
   if (symbol.entry.st_size != variable.size) refuse("of ", counted(symbol.entry.st_size, "byte"));
-  if (variable.data.empty()) return;
-  const Bytes data = cubin.initial_value(index);
-  if (!as_text(data).starts_with(as_text(variable.data)) ||
-      !all_zero(data.subspan(variable.data.size())))
-    refuse("which starts with other data");
+  check_redeclaration(variable, variable.data.empty() ? Bytes() : cubin.initial_value(index),
+                      symbol.entry.st_value,
+                      cubin.elf.sections[symbol.section()].header.sh_addralign);
 }
 
 }  // namespace

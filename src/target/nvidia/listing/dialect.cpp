@@ -30,12 +30,17 @@ std::optional<std::int64_t> predefined_symbol(unsigned sm, std::string_view name
   return *offset + 4 * (axis - kAxes);
 }
 
+bool names_place(std::string_view name) {
+  return find_driver_field(name.substr(0, name.find('.'))) != nullptr;
+}
+
 }  // namespace
 
 Dialect dialect_of(unsigned sm) {
   return {.is_llvm = false,
           .predefined = [=](std::string_view name) { return predefined_symbol(sm, name); },
           .is_register = names_register,
+          .is_place = names_place,
           .numbered_files = kNumberedFiles,
           .place_parameter = usual_offset,
           .parameter_base = parameter_base(sm)};
