@@ -4,13 +4,12 @@ import contextlib
 import io
 import struct
 import subprocess
-import subprocess
 import sys
 from array import array
 
 import unkern
 
-from support import BUILD, BUILD, FIXTURES, Case, command, first
+from support import BUILD, FIXTURES, Case, command, first
 
 LAUNCH = FIXTURES / "built/launch.fatbin"
 LINKED = FIXTURES / "built/moving.linked.fatbin"
