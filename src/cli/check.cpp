@@ -54,6 +54,7 @@ class Check : public Command {
     inputs_.declare(arguments, options_);
     arguments.flag("--json", json_, "Print JSON");
     arguments.flag("--unchecked", lists_unchecked_, "Also list what could not be judged");
+    add_macros(arguments, macros_);
     table_.declare(arguments);
     add_output(arguments, output_);
   }
@@ -73,8 +74,9 @@ class Check : public Command {
   }
 
   Problems check_one(const InputFile& file, const TextSink& sink) {
-    const Checked result = check(load_code(file, inputs_.paths()[0], options_, Purpose::kAnalysis),
-                                 options_, unchecked());
+    const Checked result =
+        check(load_code(file, inputs_.paths()[0], options_, Purpose::kAnalysis, macros_), options_,
+              unchecked());
     count(result);
     sink(json_ ? concat(json_list_start("findings"), findings_as_json(result), totals())
                : findings_as_lines(result) + totals());
@@ -92,6 +94,7 @@ class Check : public Command {
                     : Job{.run = run, .heading = name_as_heading, .separator = "\n"};
     job.listings = Job::Listings::kAlsoFound;
     job.purpose = Purpose::kAnalysis;
+    job.macros = macros_;
     Problems problems = inputs_.for_each(options_, output_, job, sink);
     sink(json_ ? totals() : counted(files_, "file") + ", " + totals());
     return problems;
@@ -130,6 +133,7 @@ class Check : public Command {
   bool lists_unchecked_ = false;
   TableOption table_;
   DecodeOptions options_;
+  MacroOptions macros_;
 };
 
 }  // namespace

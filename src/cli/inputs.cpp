@@ -207,7 +207,7 @@ class Runner {
     if (!(is_sure || may_be) || !listing::is_listing(text))
       return input::read_if_code(input, file.path());
     try {
-      return load_code(input, file.path(), options_, job_.purpose);
+      return load_code(input, file.path(), options_, job_.purpose, job_.macros);
     } catch (const Error&) {
       if (is_sure || has_extension(file, {".sass", ".s", ".amdgcn"})) throw;
       throw Unsupported(input.name() + ": neither a binary nor a sound listing");

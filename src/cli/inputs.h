@@ -50,6 +50,7 @@ struct Job {
 
   Listings listings = Listings::kNone;
   Purpose purpose = Purpose::kPrinting;
+  MacroOptions macros;
   bool prints_code = false;  // its text is larger than the file
   /// Makes Input::label. It sees the files one at a time, in a fixed order.
   std::function<std::string(const FoundFile&)> label;

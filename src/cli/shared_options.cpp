@@ -83,7 +83,7 @@ Binary load_code(const std::string& file, const DecodeOptions& options, Purpose 
 }
 
 Binary load_code(const InputFile& input, const std::string& path, const DecodeOptions& options,
-                 Purpose purpose) {
+                 Purpose purpose, const MacroOptions& macros) {
   if (!listing::is_listing(as_text(input.bytes()))) return input::read_binary(input, path);
   const auto& archs = options.selection.archs;
   return input.use([&](Bytes bytes) {
@@ -91,7 +91,8 @@ Binary load_code(const InputFile& input, const std::string& path, const DecodeOp
                         {.name = input.name(),
                          .default_arch = archs.size() == 1 ? archs[0] : "",
                          .table = options.table,
-                         .threads = options.threads},
+                         .threads = options.threads,
+                         .macros = macros},
                         purpose);
   });
 }

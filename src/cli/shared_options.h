@@ -38,7 +38,7 @@ Binary load_code(const std::string& file, const DecodeOptions& options,
                  Purpose purpose = Purpose::kPrinting);
 /// The same, for a file that is open already.
 Binary load_code(const InputFile& input, const std::string& path, const DecodeOptions& options,
-                 Purpose purpose = Purpose::kPrinting);
+                 Purpose purpose = Purpose::kPrinting, const MacroOptions& macros = {});
 
 /// --table
 class TableOption {

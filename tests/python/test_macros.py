@@ -314,6 +314,17 @@ class Macros(Case):
         self.assertTrue(plain.startswith(b"\x7fELF"))
         self.assertEqual(patched('.include "wait"', "-I", folder / "inc", "--defsym", "N=2"), plain)
 
+    def test_check_takes_symbols_and_folders(self):
+        folder = self.scratch()
+        (folder / "inc").mkdir()
+        (folder / "inc/wait").write_text(".rept N\ns_nop 0\n.endr\n")
+        files = [folder / "a.s", folder / "b.s"]
+        for file in files:
+            file.write_text('.target gfx90a\n.kernel k\n.include "wait"\ns_endpgm\n')
+        options = ["-I", folder / "inc", "--defsym", "N=2"]
+        self.assertIn(b" 3 instructions", command("check", files[0], *options))
+        self.assertIn(b" 6 instructions", command("check", *files, *options))
+
     def test_inserted_text_takes_macros(self):
         kernel = unkern.load(DEMO).kernel("saxpy", arch="sm_90")
         kernel.insert(first(kernel, "EXIT"), ".irp i, 1, 2\nMOV R[20+\\i], \\i*8\n.endr")
