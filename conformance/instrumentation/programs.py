@@ -19,7 +19,7 @@ from conformance.execute.programs import PROGRAMS, verdicts
 from conformance.instrumentation import TOOLS, apply
 from conformance.support.script import argument_parser, exit_with
 from conformance.support.table import print_table
-from conformance.support.tools import UNKERN
+from conformance.support.tools import UNKERN, Argument
 
 ARCHS = ["sm_80", "sm_90a", "sm_120a"]
 MOST_ADDED = 0.15
@@ -28,7 +28,16 @@ Counts = Counter[tuple[str, int]]  # by a kernel's name and a block's offset
 
 def run(program: Path, arch: str, folder: Path) -> tuple[int, str, Any]:
     profile = folder / "profile.json"
-    options = ["--arch", arch, "-j", "1", "--profile", profile, "--globals", folder / "globals"]
+    options: list[Argument] = [
+        "--arch",
+        arch,
+        "-j",
+        "1",
+        "--profile",
+        profile,
+        "--globals",
+        folder / "globals",
+    ]
     right, problem = verdicts(UNKERN, "run", *options, "--", program)
     return right, problem, json.loads(profile.read_text()) if not problem else None
 
