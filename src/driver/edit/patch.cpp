@@ -306,15 +306,17 @@ class Patcher {
     }
     for (auto& [image, edits] : sort_jobs(by_image)) {
       const Module module = binary_.open(image);
+      std::vector<edit::Reviewer::Awaiting> awaiting;
       for (auto& [index, job] : edits.replaced) {
         const Kernel& old = module.kernels()[index];
         if (!job.input->bin2asm.empty()) job = merged(job, module, old);
         // A twin's code is the same, and it may come first.
         Input& input = *job.input;
-        job.function->awaits_allocation
-            ? reviewer_.allocate(*job.function, {module, old}, input.source, input.faults)
+        std::exchange(job.function->awaits_allocation, false)
+            ? awaiting.push_back({*job.function, {module, old}, input.source, input.faults})
             : reviewer_.add_waits(*job.function, {module, old}, input.notes, input.faults);
       }
+      reviewer_.allocate(awaiting, options_.threads);
       const auto has_failed = [](const auto& entry) {
         return entry.second.function->rewrites && !entry.second.input->faults.list.empty();
       };

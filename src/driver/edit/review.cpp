@@ -5,6 +5,7 @@
 #include "analysis/open_ends.h"
 #include "analysis/revision.h"
 #include "analysis/slips.h"
+#include "support/parallel.h"
 #include "text/line_index.h"
 #include "text/lines.h"
 #include "transform/registers/allocate.h"
@@ -184,17 +185,29 @@ void note_waits(const ir::Function& function, std::span<const ir::Instruction> w
 
 }  // namespace
 
-void Reviewer::allocate(ir::Function& function, ir::Placed old, const Source& source,
-                        Faults& faults) {
-  ir::Target& target = *function.target;
+void Reviewer::allocate(std::span<const Awaiting> all, unsigned threads) {
+  if (all.empty()) return;
+  const OrderedLoop loop(all.size(), threads);
+  while (workers_.size() < loop.workers()) workers_.emplace_back(table_);
+  std::vector<Faults> found(loop.slots());
+  loop.run(
+      [&](std::size_t task, std::size_t worker, std::size_t slot) {
+        found[slot] = allocate(all[task].function, all[task].old, workers_[worker]);
+      },
+      [&](std::size_t task, std::size_t slot) {
+        all[task].source.adopt(all[task].function.rewrites);
+        std::ranges::move(found[slot].list, std::back_inserter(all[task].faults.list));
+      });
+}
+
+Faults Reviewer::allocate(ir::Function& function, ir::Placed old, target::Targets& targets) const {
+  ir::Target& target = *(function.target = targets.of(function.table));
   const ir::LineSyntax& syntax = target.vendor.syntax().lines;
   constexpr int kMostRounds = 16;
   Faults own;
-  function.awaits_allocation = false;
   cut_lines(function.lines, syntax, function, own);
   const std::vector<ir::Variable> of_listing = std::move(function.variables);
   transform::allocate(function, {old, options_.max_registers}, own);
-  source.adopt(function.rewrites);
   if (options_.reschedule) transform::open_all(function);
   transform::schedule(function, own);
   // A wait may bring out a hazard of the old code's that an earlier one had hidden.
@@ -202,7 +215,7 @@ void Reviewer::allocate(ir::Function& function, ir::Placed old, const Source& so
     std::vector<ir::Instruction> written = function.instructions;
     target.lift(function);
     const std::set<std::uint32_t> offsets =
-        find_unprotected(function, {old, function, targets_}, Blame::kAnyNewHazard);
+        find_unprotected(function, {old, function, targets}, Blame::kAnyNewHazard);
     for (ir::Instruction& instruction : written)
       instruction.is_open = offsets.contains(instruction.offset);
     function.instructions = std::move(written);
@@ -210,7 +223,7 @@ void Reviewer::allocate(ir::Function& function, ir::Placed old, const Source& so
   }
   function.variables.insert(function.variables.begin(), of_listing.begin(), of_listing.end());
   function.keep_only_code();
-  std::ranges::move(own.list, std::back_inserter(faults.list));
+  return own;
 }
 
 void Reviewer::check_count(const ir::Function& listed, const Kernel& built, Faults& faults) const {

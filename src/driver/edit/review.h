@@ -11,10 +11,17 @@ namespace unkern::edit {
 class Reviewer {
  public:
   Reviewer(std::optional<Table> table, SchedulingOptions options)
-      : targets_(std::move(table)), options_(options) {}
+      : table_(std::move(table)), options_(options) {}
 
-  /// Assembles a function that awaits allocation, with all the waits that it needs.
-  void allocate(ir::Function& function, ir::Placed old, const Source& source, Faults& faults);
+  /// A function that awaits allocation, with the kernel that it replaces and its listing's parts.
+  struct Awaiting {
+    ir::Function& function;
+    ir::Placed old;
+    const Source& source;
+    Faults& faults;
+  };
+  /// Assembles each, with all the waits that it needs.
+  void allocate(std::span<const Awaiting> all, unsigned threads);
 
   /// Where waits are instructions, puts those that the edit has made necessary into the function,
   /// with a note. That is for before it is installed.
@@ -31,7 +38,11 @@ class Reviewer {
   target::Targets& targets() { return targets_; }
 
  private:
-  target::Targets targets_;
+  Faults allocate(ir::Function& function, ir::Placed old, target::Targets& targets) const;
+
+  std::optional<Table> table_;
+  target::Targets targets_{table_};
+  std::deque<target::Targets> workers_;
   SchedulingOptions options_;
 };
 

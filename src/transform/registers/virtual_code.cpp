@@ -356,7 +356,7 @@ std::vector<VirtualCode::Line> VirtualCode::lines_for(NewLines lines, const char
     const NewLine& own = added_.emplace_back(std::move(fresh));
     for (const std::string_view text : split(own.text, '\n')) {
       Line& line = made.emplace_back(
-          Line{.instruction = ir::Instruction::written({at, 0}, {}), .added = &own});
+          Line{.instruction = ir::Instruction::written({at, at}, {}), .added = &own});
       set_text(line, keep(std::string(text), at));
     }
   }

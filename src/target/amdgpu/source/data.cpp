@@ -1,5 +1,7 @@
 #include "target/amdgpu/source/data.h"
 
+#include <cmath>
+
 #include "support/hex_digits.h"
 #include "target/amdgpu/code_object/code_object.h"
 
@@ -30,7 +32,7 @@ const DataDirective* take_data_directive(LineReader& line) {
 template <typename Real>
 void append_real(std::string_view text, Buffer& bytes) {
   const auto real = parse_number<Real>(text.substr(text.starts_with('+') ? 1 : 0));
-  if (!real || *real != *real) blame(text.data(), "expected a decimal that this type holds");
+  if (!real || std::isnan(*real)) blame(text.data(), "expected a decimal that this type holds");
   append(bytes, bytes_of(*real));
 }
 
