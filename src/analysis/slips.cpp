@@ -17,18 +17,20 @@ void step_over(const Function& kernel, Index index, Written& written) {
   if (kernel.instructions[index].is_unknown) written.set |= kernel.everything;
 }
 
-// Whether the new lines around an instruction read the register first, and then write it twice: as
-// when they borrow it, and give it back.
+// Whether a new line of the block copies the register aside before this one, and another copies it
+// back: as when it is borrowed.
 bool is_put_aside(const Function& fresh, const Revision& revision, Index at, Register id) {
   const Block& block = fresh.blocks[fresh.block_of(at)];
-  while (at != block.first && revision.is_added(at - 1)) --at;
-  std::string order;
-  for (; at != block.end && revision.is_added(at); ++at) {
-    for (const Access& access : fresh.accesses_of(fresh.instructions[at])) {
-      if (access.meets({id})) order += access.writes ? 'w' : 'r';
-    }
+  bool is_copied = false;
+  for (Index i = block.first; i < block.end; ++i) {
+    const auto accesses = fresh.accesses_of(fresh.instructions[i]);
+    const auto own = std::ranges::find(accesses, id, &Access::first);
+    if (!revision.is_added(i) || accesses.size() != 2 || own == accesses.end()) continue;
+    const Access& other = own == accesses.begin() ? accesses[1] : accesses[0];
+    is_copied |= i < at && !own->writes && other.writes;
+    if (i >= at && is_copied && own->writes && !other.writes) return true;
   }
-  return order.starts_with("rw") && order.ends_with('w') && order.size() > 2;
+  return false;
 }
 
 }  // namespace

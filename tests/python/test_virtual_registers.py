@@ -727,3 +727,19 @@ class Mended(Case):
         kernel.insert(0, "v_add_co_u32 v20, vcc, 1, v0\nv_addc_co_u32 v21, vcc, 0, v0, vcc")
         kernel.insert(1, ".reg %t, v\nv_cmp_eq_u32 vcc, 1, v0\nv_mov_b32 %t, vcc_lo")
         self.assertRegex(str(saved(binary, kernel)), r"s_mov_b32 vcc_hi, s\d")
+
+    def test_far_branches_get_past_many_addresses(self):
+        sums = "s_getpc_b64 %p\ns_add_u32 %p[0], %p[0], g@rel32@lo+pc\n"
+        sums += "s_addc_u32 %p[1], %p[1], g@rel32@hi+pc\n" + "v_mov_b32 v9, 0x1234\n" * 4
+        binary, kernel = fixture("amd/gfx90a.co", "scale")
+        kernel.add_global("g", 4)
+        kernel.insert(0, f".reg %p, s, 2\ns_cbranch_execz far\n.rept 3000\n{sums}.endr\nfar:")
+        self.assertIn("s_branch", [one.mnemonic for one in saved(binary, kernel).instructions])
+
+    def test_a_uniform_register_is_borrowed_where_all_may_be_needed(self):
+        binary, kernel = fixture("built/gpu.fatbin", "calls", "sm_90")
+        expected = results(kernel)
+        for block in kernel.blocks[::-1]:
+            (start,) = (one for one in kernel.instructions if one.offset == block.start)
+            kernel.insert(start, ".reg %u, UR, 2\nULDC.64 %u, c[0x0][globalDescriptor]")
+        self.assertEqual(results(saved(binary, kernel)), expected)

@@ -1,6 +1,6 @@
-// Each stretch of 32 KiB has one place for an island. A branch hops to the furthest that it reaches,
-// and shares that hop with all others to its label. Hops push code apart, so routes are planned with
-// a margin, which doubles in the rare case that it was too small.
+// Each stretch of 32 KiB has one place for an island. A branch hops to the furthest that it
+// reaches, and shares that hop with all others to its label. Hops push code apart, so routes are
+// planned with a margin, which doubles in the rare case that it was too small.
 
 #include "target/amdgpu/listing/islands.h"
 
@@ -13,12 +13,13 @@ constexpr std::uint64_t kStretch = Islands::kReach / 4;
 constexpr std::uint64_t kFirstMargin = 2 << 10;
 constexpr std::uint64_t kLastMargin = Islands::kReach / 2;
 constexpr std::size_t kHopSize = 4;
+// Of the instructions that add to the program counter: a compiler's, and Tensile's with its test.
+constexpr unsigned kShortSum = 3;
+constexpr unsigned kLongestSum = 16;
 
 // How many of the instructions behind this one must stay right behind it.
 unsigned followers_of(const gcn::Instruction& instruction, std::string_view mnemonic) {
-  constexpr unsigned kLongestSum = 16;  // Tensile's, with its test of the sign
   constexpr unsigned kLongestSkip = 6;
-  if (instruction.role == gcn::Role::kGetPc) return kLongestSum;
   if (mnemonic == "s_clause") return (instruction.word.parts[0] & 63) + 1;
   return mnemonic == "s_delay_alu" ? kLongestSkip : 0;
 }
@@ -40,6 +41,7 @@ bool put_branch(Buffer& code, std::uint64_t offset, std::uint64_t target) {
 void Islands::find_places(const gcn::Decoder& decoder, const ir::Function& listed) {
   const std::vector<ir::Instruction>& lines = listed.instructions;
   ir::Index free_from = 0;
+  ir::Index sum_end = 0;
   bool needs_jump = true;
   for (ir::Index i = 0; i < lines.size(); ++i) {
     const gcn::Instruction instruction = decoder.decode(lines[i].encoding.bytes());
@@ -47,7 +49,7 @@ void Islands::find_places(const gcn::Decoder& decoder, const ir::Function& liste
         instruction.form != nullptr ? decoder.mnemonic(instruction) : "";
     const std::uint64_t place = i == 0 ? 0 : lines[i - 1].offset + lines[i - 1].encoding.size;
     const bool is_apart = place == lines[i].offset && !mnemonic.starts_with("s_wait");
-    if (i >= free_from && place > kEntryAlignment && (is_apart || !needs_jump)) {
+    if (i >= std::max(free_from, sum_end) && place > kEntryAlignment && (is_apart || !needs_jump)) {
       if (islands_.empty() || islands_.back().place / kStretch != place / kStretch) {
         islands_.push_back({i - 1, place, needs_jump});
       } else if (islands_.back().needs_jump || !needs_jump) {
@@ -55,6 +57,10 @@ void Islands::find_places(const gcn::Decoder& decoder, const ir::Function& liste
       }
     }
     free_from = std::max(free_from, i + 1 + followers_of(instruction, mnemonic));
+    if (instruction.role == gcn::Role::kGetPc) sum_end = i + 1 + kLongestSum;
+    // A jump to the sum may follow it.
+    if (instruction.role == gcn::Role::kAddHigh && i + 1 + kLongestSum <= sum_end + kShortSum)
+      sum_end = i + 2;
     needs_jump = falls_through(mnemonic);
   }
 }
@@ -115,7 +121,8 @@ std::uint64_t Islands::offset_of(const Hop& hop) const {
 
 bool Islands::link(Buffer& code, std::span<const Branch> branches) const {
   const auto lead = [&](std::uint64_t offset, std::size_t hop, std::size_t branch) {
-    return put_branch(code, offset, hop != kLabel ? offset_of(hops_[hop]) : branches[branch].target);
+    return put_branch(code, offset,
+                      hop != kLabel ? offset_of(hops_[hop]) : branches[branch].target);
   };
   for (std::size_t i = 0; i < branches.size(); ++i) {
     if (!lead(branches[i].offset, hops_.empty() ? kLabel : first_hops_[i], i)) return false;
