@@ -743,3 +743,11 @@ class Mended(Case):
             (start,) = (one for one in kernel.instructions if one.offset == block.start)
             kernel.insert(start, ".reg %u, UR, 2\nULDC.64 %u, c[0x0][globalDescriptor]")
         self.assertEqual(results(saved(binary, kernel)), expected)
+
+    def test_hops_may_lie_among_lines_that_are_preserved(self):
+        block = ".preserve\n" + "v_mov_b32 v0, 0x1234\n" * 99 + "v_mov_b32 %t, v0\n.end_preserve\n"
+        binary, kernel = fixture("amd/gfx90a.co", "scale")
+        kernel.insert(0, f".reg %t, v\ns_cbranch_execz far\n.rept 400\n{block}.endr\nfar:")
+        made = saved(binary, kernel).instructions
+        self.assertIn("s_branch", [one.mnemonic for one in made])
+        self.assertEqual(sum(bool(re.match(r"v_mov\S* v0, v", one.text)) for one in made), 400)

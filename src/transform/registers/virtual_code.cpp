@@ -330,6 +330,14 @@ std::optional<Interval> VirtualCode::enclose(Interval interval, std::size_t long
     for (ir::BlockIndex index = function_.block_of(old.first);
          index < function_.blocks.size() && function_.blocks[index].first < old.end; ++index) {
       const ir::Block& block = function_.blocks[index];
+      // A hop that the assembler has added for a far branch only happens to lie here.
+      const auto is_outside = [&](ir::BlockIndex before) {
+        return function_.blocks[before].end <= old.first || function_.blocks[before].end > old.end;
+      };
+      if (block.first > old.first && line_of(block.first) == nullptr &&
+          function_.instructions[block.first].flow == ir::Flow::kBranch &&
+          std::ranges::all_of(block.predecessors, is_outside))
+        continue;
       for (const ir::BlockIndex before : block.predecessors) {
         const Index jump = function_.blocks[before].end - 1;
         if (block.first > old.first) include(jump, jump + 1);
