@@ -62,10 +62,14 @@ def compare_counts(
         if now[kernel.name, 0] != profiled[kernel.name, 0]:
             continue  # the program sizes its grid by the registers
         starts = [(kernel.name, block.start) for block in kernel.blocks]
-        expected |= Counter({start: profiled[start] for start in starts})
+        own: Counts = Counter()
         for file in (folder / "globals").glob(f"{own_name('block_counts', kernel)}.*npy"):
             values = memoryview(file.read_bytes()[-8 * len(starts) :]).cast("Q")
-            counted.update(dict(zip(starts, values, strict=True)))
+            own.update(dict(zip(starts, values, strict=True)))
+        counted += own
+        # Kernels of one name may differ in their blocks, and the profile has only the name.
+        entered = starts if own.total() else starts[:1]
+        expected |= Counter({start: profiled[start] for start in entered})
     return len(expected), sum(counted[start] != expected[start] for start in counted | expected)
 
 
