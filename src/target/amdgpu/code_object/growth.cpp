@@ -42,8 +42,11 @@ class Grower {
   explicit Grower(CodeObject& object) : object_(object), elf_(object.elf) {}
 
   void add(const BlankVariable& variable) {
-    const Part part = variable.is_constant ? kConstants : variable.content.empty() ? kZeros : kGlobals;
-    add_symbol(variable.name, STT_OBJECT, part, variable.alignment, variable.size, variable.content);
+    const Part part = variable.is_constant       ? kConstants
+                      : variable.content.empty() ? kZeros
+                                                 : kGlobals;
+    add_symbol(variable.name, STT_OBJECT, part, variable.alignment, variable.size,
+               variable.content);
   }
 
   void add(const BlankFunction& function) {
@@ -58,7 +61,8 @@ class Grower {
   }
 
   void finish() && {
-    if (sections_[kCode].size() != 0) end_code(sections_[kCode].content.edit(), object_.processor());
+    if (sections_[kCode].size() != 0)
+      end_code(sections_[kCode].content.edit(), object_.processor());
     std::size_t indices[kParts] = {};
     for (std::size_t part = 0; part < kParts; ++part) {
       if (sections_[part].size() == 0) continue;
@@ -106,7 +110,8 @@ class Grower {
       const std::uint64_t address = symbols_[index].entry.st_value;
       const std::uint64_t field = address - elf_.sections[section].header.sh_addr + kEntryOffsetAt;
       write_at(elf_.sections[section].content.edit(), field,
-               object_.is_linked() ? symbols_[index - 1].entry.st_value - address : 0, "descriptor");
+               object_.is_linked() ? symbols_[index - 1].entry.st_value - address : 0,
+               "descriptor");
       relocations.push_back({field, kRel64,
                              static_cast<std::uint32_t>(elf_.symbols.size() + index - 1),
                              kEntryOffsetAt});
@@ -179,7 +184,8 @@ void Removal::clear_descriptor(const FunctionSymbol& kernel) {
   if (object_.is_linked() || object_.relocations_for(section) == 0) return;
   elf::Model::Section& table = object_.elf.sections[object_.relocations_for(section)];
   std::vector<elf::Relocation> relocations = table.relocations();
-  std::erase_if(relocations, [&](const auto& one) { return one.offset - offset < kDescriptorSize; });
+  std::erase_if(relocations,
+                [&](const auto& one) { return one.offset - offset < kDescriptorSize; });
   table.set_relocations(relocations);
 }
 

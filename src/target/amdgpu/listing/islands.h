@@ -54,7 +54,8 @@ class Islands {
   };
 
   void find_places(const gcn::Decoder& decoder, const ir::Function& listed);
-  bool route(std::size_t branch, std::map<std::pair<std::size_t, std::uint64_t>, std::size_t>& known);
+  bool route(std::size_t branch,
+             std::map<std::pair<std::size_t, std::uint64_t>, std::size_t>& known);
   std::uint64_t offset_of(const Hop& hop) const;
 
   std::vector<Branch> unrelaxed_;  // in the layout with no hops

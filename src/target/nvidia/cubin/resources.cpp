@@ -83,10 +83,10 @@ void FunctionRecords::add(std::uint32_t symbol, InfoId id, std::uint32_t value) 
 
 void FunctionRecords::add_section() {
   if (section_ != 0) return;
-  section_ = cubin_.module_section(
-      ".nv.info", {.sh_type = kInfoSection,
-                   .sh_link = static_cast<Elf64_Word>(cubin_.elf.symbol_section()),
-                   .sh_addralign = 4});
+  section_ = cubin_.module_section(".nv.info",
+                                   {.sh_type = kInfoSection,
+                                    .sh_link = static_cast<Elf64_Word>(cubin_.elf.symbol_section()),
+                                    .sh_addralign = 4});
 }
 
 void set_shared_memory(EditableCubin& cubin, std::size_t kernel, std::uint64_t size) {

@@ -68,7 +68,8 @@ void check_is_portable(const EditableCubin& cubin, const isa::Table& table, std:
     refuse("reads its callers' bank 2");
   const std::map<std::uint64_t, std::size_t> known = calls_of(cubin, callee);
   for (std::size_t i = 0; i < code.size(); ++i) {
-    const ir::Properties* own = sass::properties_of(sass::Instruction(table, code.word(i)).mnemonic());
+    const ir::Properties* own =
+        sass::properties_of(sass::Instruction(table, code.word(i)).mnemonic());
     if (own == nullptr) refuse("has an instruction that is not known");
     if (std::ranges::count(own->memory, "shared", &ir::Memory::space) != 0)
       refuse("uses its callers' shared memory");
@@ -90,8 +91,8 @@ void pass_on(EditableCubin& cubin, FunctionRecords& records, const isa::Table& t
 
 }  // namespace
 
-void fit_callees(EditableCubin& cubin, FunctionRecords& records, const Calls& old, std::size_t first_new,
-                 const isa::Table& table, std::vector<std::string>& notes) {
+void fit_callees(EditableCubin& cubin, FunctionRecords& records, const Calls& old,
+                 std::size_t first_new, const isa::Table& table, std::vector<std::string>& notes) {
   const Calls calls = find_calls(cubin);
   std::set<std::size_t> callers;
   for (const auto& call : calls) {
@@ -109,7 +110,8 @@ void fit_callees(EditableCubin& cubin, FunctionRecords& records, const Calls& ol
     const std::set<std::size_t> old_reach = reach_of(old, entry);
     for (const std::size_t callee : reach) {
       if (old_reach.contains(callee)) continue;
-      if (callee < first_new || cubin.is_entry(callee)) check_is_portable(cubin, table, entry, callee);
+      if (callee < first_new || cubin.is_entry(callee))
+        check_is_portable(cubin, table, entry, callee);
       pass_on(cubin, records, table, entry, callee, notes);
     }
     raise_stack(cubin, records, entry, stack_of(records, calls, entry, reach), notes);

@@ -31,7 +31,8 @@ bool Assembler::encode_with_symbol(const Statement& statement) {
       blame(operand->text.data(), "only ", layout_.is_wide() ? "MOV and UMOV take" : "MOV32I takes",
             " half of an address");
     if (!layout_.is_wide() && operand->addend != 0)
-      blame(operand->text.data(), "before sm_70, a relocation adds nothing; put the offset in the access");
+      blame(operand->text.data(),
+            "before sm_70, a relocation adds nothing; put the offset in the access");
     if (!encode(0)) explain_failure(statement);
     instruction.is_relocated = true;
   }
