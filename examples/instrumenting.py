@@ -8,6 +8,7 @@ from collections.abc import Callable
 import unkern
 
 FEWEST = 16  # registers in which any line of the tools fits
+Tool = Callable[[unkern.Kernel], int]
 
 
 def is_amd(kernel: unkern.Kernel) -> bool:
@@ -48,7 +49,14 @@ def global_memory(kernel: unkern.Kernel) -> tuple[str, str]:
     return f"{load}.64 {pair}, c[0x0][globalDescriptor]\n", f"desc[{pair}]"
 
 
-def run(instrument: Callable[[unkern.Kernel], int], noun: str, description: str | None) -> None:
+def apply(instrument: Tool, kernel: unkern.Kernel, spill: bool) -> int:
+    """With `spill`, the kernel gets no more registers than it has."""
+    if spill and kernel.is_entry:
+        kernel.limit_registers(max(kernel.registers, FEWEST))
+    return instrument(kernel)
+
+
+def run(instrument: Tool, noun: str, description: str | None) -> None:
     """Instruments the selected kernels of a file. `instrument` returns how many sites it had."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("file")
@@ -72,8 +80,6 @@ def run(instrument: Callable[[unkern.Kernel], int], noun: str, description: str 
         for kernel in binary.kernels(image=image.index):
             if options.name and kernel not in chosen:
                 continue
-            if options.spill and kernel.is_entry:
-                kernel.limit_registers(max(kernel.registers, FEWEST))
-            count += instrument(kernel)
+            count += apply(instrument, kernel, options.spill)
     binary.save(options.out)
     print(f"instrumented {count} {noun}")
